@@ -1,0 +1,1 @@
+"""Pure mathematics: testers, bounds, confidence intervals and ERM. It knows no game."""

@@ -1,0 +1,111 @@
+"""The tolerant identity tester of Theorem 4.1, with constants. docs/proofs.md has the proof."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import bdtrc
+
+from pacgym.arrays import Floats, Ints
+from pacgym.theory.numerics import least
+
+
+def weights(claim: Floats, smoothing: float) -> Floats:
+    """w = 1 / (q + c/n), along the last axis."""
+    return 1 / (claim + smoothing / claim.shape[-1])
+
+
+def statistic(weight: Floats, claim: Floats, counts: Ints) -> Floats:
+    """U, the unbiased estimate of D² = Σ w (p - q)², along the last axis.
+
+    It works on shares in float64, since the usual form with N(N - 1) overflows int64.
+    """
+    samples = counts.sum(axis=-1, keepdims=True)
+    share = counts / samples
+    return (weight * ((share - claim) ** 2 - share * (1 - share) / (samples - 1))).sum(axis=-1)
+
+
+def majority_error(error: float, blocks: int) -> float:
+    """The chance that most of an odd number of independent votes err."""
+    return float(bdtrc(blocks // 2, blocks, error))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to spend a sample: accept when U ≤ `threshold` in most of `blocks` equal blocks."""
+
+    blocks: int
+    threshold: float
+    error: float
+    """The proven bound on either error of the test."""
+
+
+@dataclass(frozen=True)
+class IdentityTest:
+    """Accept claims within TV `tolerance` of the truth, and reject those past `distance`."""
+
+    cells: int
+    distance: float
+    tolerance: float
+    failure: float
+    """The chance of error that the test is allowed."""
+    smoothing: float = 5.0
+
+    def __post_init__(self) -> None:
+        if self.near >= self.far:
+            raise ValueError("the tolerance is too near the distance for this smoothing")
+
+    @property
+    def near(self) -> float:
+        """The largest D² of a claim within the tolerance."""
+        return 2 * self.cells * self.tolerance**2 / self.smoothing
+
+    @property
+    def far(self) -> float:
+        """The least D² of a claim past the distance."""
+        return 4 * self.distance**2 / (1 + self.smoothing)
+
+    def variance(self, d_squared: float, samples: int) -> float:
+        """V(D), a bound on Var U for every truth and claim with this D²."""
+        d, r = math.sqrt(d_squared), math.sqrt(self.cells / self.smoothing)
+        return 4 * (d**2 + r * d**3) / samples + 2 * (r / 2 + r * d) ** 2 / (
+            samples * (samples - 1)
+        )
+
+    def in_blocks(self, samples: int, blocks: int) -> Plan:
+        """The plan that cuts `samples` into this many blocks."""
+        s0, s1 = (math.sqrt(self.variance(d2, samples // blocks)) for d2 in (self.near, self.far))
+        z = (self.far - self.near) / (s0 + s1)
+        return Plan(blocks, self.near + z * s0, majority_error(1 / (1 + z**2), blocks))
+
+    def plan(self, samples: int) -> Plan:
+        """The plan of least error.
+
+        It takes no more blocks than the budget does: more would slow every trial, only to lower
+        a bound that is already met.
+        """
+        most = min(self._cheapest[1], samples // 2)
+        plans = (self.in_blocks(samples, blocks) for blocks in range(1, most + 1, 2))
+        return min(plans, key=lambda plan: plan.error)
+
+    @property
+    def budget(self) -> int:
+        """The fewest samples at which the proven error is at most `failure`."""
+        return self._cheapest[0]
+
+    @cached_property
+    def _cheapest(self) -> tuple[int, int]:
+        def cost(blocks: int) -> int:
+            return blocks * least(
+                lambda size: self.in_blocks(size * blocks, blocks).error <= self.failure, 2
+            )
+
+        # The best number of blocks is about 2.5 ln(1/failure).
+        most = 4 + round(4 * math.log(1 / self.failure))
+        return min((cost(blocks), blocks) for blocks in range(1, most, 2))
+
+
+def total_variation(p: Floats, q: Floats) -> Floats:
+    """Half the L1 distance along the last axis, which numpy sums pairwise when it is contiguous."""
+    return np.ascontiguousarray(np.abs(p - q)).sum(axis=-1) / 2

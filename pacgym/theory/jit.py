@@ -1,0 +1,35 @@
+"""Numba compilation, put off until a function is first called so that start-up stays light."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Lazy:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        functools.update_wrapper(self, function)
+
+    @functools.cached_property
+    def _dispatcher(self) -> Any:
+        import numba
+
+        try:
+            return numba.njit(cache=True, nogil=True)(self._function)
+        except RuntimeError:  # No folder for the cache is writable.
+            return numba.njit(nogil=True)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one compiled function call another."""
+        return self._dispatcher._numba_type_
+
+    def __call__(self, *args: Any) -> Any:
+        return self._dispatcher(*args)
+
+
+def compiled(function: F) -> F:
+    """Compile `function` at its first call. It takes positional arguments only."""
+    return cast(F, _Lazy(function))
