@@ -1,0 +1,1 @@
+"""The true distributions: sampling and exact losses. They know no protocol."""

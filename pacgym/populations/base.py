@@ -1,0 +1,87 @@
+"""What every population and every verifier's sample offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from pacgym.arrays import Floats, Ints, Rng
+
+
+class Draws(ABC):
+    """Independent samples of one size, known only as far as they have been asked about."""
+
+    def __init__(self, number: int, size: int, rng: Rng) -> None:
+        self.number, self.size, self.rng = number, size, rng
+
+    @abstractmethod
+    def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
+        """Shape (len(index), blocks, cells): trial t's counts, from draw `index[t]`."""
+
+
+class Sample:
+    """The verifier's private data for a batch of trials. It shows counts, never the population."""
+
+    def __init__(self, draws: Draws, index: Ints | None = None) -> None:
+        self._draws = draws
+        self._index = np.arange(draws.number) if index is None else index
+
+    @property
+    def trials(self) -> int:
+        return len(self._index)
+
+    def counts(self, partition: Any = None, blocks: int = 1) -> Ints:
+        """Shape (trials, blocks, cells), in a new array. Each block holds ⌊m / blocks⌋ samples.
+
+        Asked again, on any partition, it answers from the same draw. The number of blocks is
+        fixed by the first call.
+        """
+        return self._draws.counts(partition, blocks, self._index)
+
+    def shared(self, index: Ints) -> "Sample":
+        """A batch whose trial t has the data of trial `index[t]`. For search and training only."""
+        return Sample(self._draws, self._index[index])
+
+
+class Population(ABC):
+    """A distribution that the referee knows exactly."""
+
+    name: str
+
+    @abstractmethod
+    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
+        """An independent sample of `size` for each trial."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Floats]:
+        """The keywords, beside the name, from which the constructor makes it again."""
+
+
+P = TypeVar("P", bound=Population, covariant=True)
+
+
+@dataclass(frozen=True)
+class Family(Generic[P]):
+    """Built-in populations, one for each shape: a point of the unit cube."""
+
+    name: str
+    summary: str
+    make: Callable[[str, int, float, tuple[float, ...]], P]
+    """From a name, the game's size, ε and a shape."""
+    shape: tuple[float, ...] = ()
+    """The member that the family's name stands for."""
+
+    def member(self, size: int, epsilon: float, shape: tuple[float, ...] | None = None) -> P:
+        if shape is None:
+            return self.make(self.name, size, epsilon, self.shape)
+        label = ", ".join(f"{value:.2f}" for value in shape)
+        return self.make(f"{self.name}({label})", size, epsilon, shape)
+
+
+def frozen(values: Any) -> Floats:
+    """A read-only float64 copy."""
+    array = np.array(values, dtype=np.float64)
+    array.setflags(write=False)
+    return array

@@ -1,0 +1,104 @@
+"""The built-in populations. An audit also tries other shapes of each family."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pacgym.arrays import Floats
+from pacgym.populations.base import Family
+from pacgym.populations.categorical import Categorical
+from pacgym.populations.line import Line
+
+Shape = tuple[float, ...]
+
+
+def _categorical(
+    name: str, summary: str, weigh: Callable[[int, float, float], Floats], shape: Shape
+) -> Family[Categorical]:
+    """The last entry of a shape arranges the cells: falling, rising or shuffled."""
+
+    def make(label: str, n: int, epsilon: float, shape: Shape) -> Categorical:
+        weights = weigh(n, *shape[:2])
+        if shape[2] > 2 / 3:
+            weights = np.random.default_rng(0).permutation(weights)
+        elif shape[2] > 1 / 3:
+            weights = weights[::-1]
+        return Categorical(label, weights / weights.sum())
+
+    return Family(name, summary, make, shape)
+
+
+def _zipf(n: int, exponent: float, offset: float) -> Floats:
+    return (np.arange(1.0, n + 1) + offset**3 * n / 4) ** (-2 * exponent)
+
+
+def _sparse(n: int, support: float, slope: float) -> Floats:
+    used = max(1, round(n * 0.01**support))
+    return np.pad(1 - slope * np.arange(used) / used, (0, n - used))
+
+
+def _heavy_light(n: int, few: float, mass: float) -> Floats:
+    heavy = min(n - 1, max(1, round(n**few / 2)))
+    mass = 0.05 + 0.9 * mass
+    return np.repeat([mass / heavy, (1 - mass) / (n - heavy)], [heavy, n - heavy])
+
+
+CATEGORICAL = (
+    Family(
+        "uniform",
+        "all cells alike",
+        lambda label, n, epsilon, shape: Categorical(label, np.full(n, 1 / n)),
+    ),
+    _categorical("zipf", "the i-th cell has mass in proportion to 1/i", _zipf, (0.5, 0, 0)),
+    _categorical("sparse", "uniform on a tenth of the cells", _sparse, (0.5, 0, 0)),
+    _categorical("heavy-light", "√n/2 cells hold half the mass", _heavy_light, (0.5, 0.5, 0)),
+)
+
+
+def _alternating(name: str, edges: Floats, masses: Floats, bias: Floats | float) -> Line:
+    """Pieces whose chance of label 1 is ½ - bias, ½ + bias, and so on by turns."""
+    rates = 0.5 + np.minimum(bias, 0.5) * (-1.0) ** np.arange(1, len(masses) + 1)
+    table = np.stack([1 - rates, rates], axis=1) * (masses / masses.sum())[:, None]
+    return Line(name, edges[:, 0], edges[:, 1], table)
+
+
+def _runs(name: str, widths: Floats, bias: float) -> Line:
+    """x uniform on [0, 1], in runs of these relative widths."""
+    borders = np.concatenate([[0], np.cumsum(widths)]) / widths.sum()
+    return _alternating(name, np.stack([borders[:-1], borders[1:]], axis=1), widths, bias)
+
+
+def _uneven(count: int, spread: float) -> Floats:
+    return np.exp(spread * np.random.default_rng(0).uniform(-1, 1, count))
+
+
+def _noisy_union(name: str, d: int, epsilon: float, shape: Shape) -> Line:
+    return _runs(name, _uneven(2 * d + 1, shape[1]), 0.5 - 0.4 * shape[0])
+
+
+def _many_runs(name: str, d: int, epsilon: float, shape: Shape) -> Line:
+    return _runs(name, _uneven(2 * d * (2 + round(4 * shape[0])) + 1, 1), 0.5 - 0.3 * shape[1])
+
+
+def _point_masses(name: str, d: int, epsilon: float, shape: Shape) -> Line:
+    count = 2 * d * (1 + round(4 * shape[0])) + 1
+    points = np.repeat(np.linspace(0, 1, count)[:, None], 2, axis=1)
+    return _alternating(name, points, _uneven(count, 1.5), 0.5 - 0.4 * shape[1])
+
+
+def _near_fair(name: str, d: int, epsilon: float, shape: Shape) -> Line:
+    # At a bias of ε/2 the worst hypothesis has excess exactly ε, so the family starts just above.
+    return _runs(name, _uneven(2 * d, shape[1]), epsilon * (0.505 + 0.5 * shape[0] ** 2))
+
+
+LINE = (
+    Family("noisy-union", "d intervals, a tenth of the labels flipped", _noisy_union, (0.25, 0.5)),
+    Family("many-runs", "4d intervals, so that no hypothesis is good", _many_runs, (0.5, 1 / 3)),
+    Family("point-masses", "6d + 1 points of uneven mass", _point_masses, (0.5, 0.5)),
+    Family(
+        "fair",
+        "every label is a fair coin, so that no lie can do harm",
+        lambda name, d, epsilon, shape: _runs(name, np.ones(1), 0),
+    ),
+    Family("near-fair", "2d runs of coins with bias ±0.525ε", _near_fair, (0.2, 0)),
+)

@@ -1,0 +1,60 @@
+"""Populations from users' files. A table is a finite population: each row is equally likely."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym import limits
+from pacgym.errors import InputError
+from pacgym.populations.categorical import Categorical
+from pacgym.populations.line import Line
+from pacgym.populations.table import Table, read_table
+
+
+def read_array(path: Path) -> NDArray[Any]:
+    """The array in a `.npy` file. It is mapped first, so that a huge one is refused unread."""
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not a .npy array of numbers: {error}") from None
+    limits.whole(f"{path}: the number of entries", array.size, 0, limits.CELLS)
+    return np.array(array)
+
+
+def read_categorical(path: Path, x: str | None, encoding: str) -> Categorical:
+    """A `.npy` probability vector, or the shares of the categories in column `x`, sorted."""
+    if path.suffix.lower() == ".npy":
+        if x is not None:
+            raise InputError(f"--x names a column of a table, but {path} is a vector")
+        return Categorical(path.name, read_array(path))
+    if x is None:
+        raise InputError(f"name the column of {path} that holds the categories with --x")
+    table = read_table(path, [x], encoding)
+    values = table.numbers(0) if table.is_numeric(0) else table.texts(0)
+    _, cell = np.unique(np.array(values, dtype=object), return_inverse=True)
+    counts = np.bincount(cell, weights=list(table.counts.values()))
+    return Categorical(_name(table, len(counts)), counts / counts.sum())
+
+
+def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
+    """The numbers in column `x` with the labels in column `y`."""
+    if path.suffix.lower() == ".npy":
+        raise InputError(f"this game needs a table of numbers and labels, not the vector {path}")
+    if x is None or y is None:
+        raise InputError(f"name the columns of {path}: numbers with --x, labels with --y")
+    table = read_table(path, [x, y], encoding)
+    points, piece = np.unique(table.numbers(0), return_inverse=True)
+    limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
+    counts = np.zeros((len(points), 2))
+    np.add.at(counts, (piece, table.labels(1)), list(table.counts.values()))
+    return Line(_name(table, len(points)), points, points, counts / counts.sum())
+
+
+def _name(table: Table, distinct: int) -> str:
+    """Says what was read, since the name is shown beside every result."""
+    columns = ", ".join(table.columns)
+    return f"{table.path.name} [{columns}: {table.counts.total():,} rows, {distinct:,} values]"

@@ -1,0 +1,169 @@
+"""Labelled populations on the real line, made of flat pieces and point masses."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.base import Draws, Population, Sample, frozen
+from pacgym.populations.sampling import bridge, multinomial
+from pacgym.theory.erm import best_runs
+from pacgym.theory.numerics import cumulative
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Sorted points (x, u), each of shape (rows, k - 1), that cut the line into k cells.
+
+    Every draw has a fresh uniform tie-breaker u, and points are ordered by x, then u. A cell holds
+    its right end, and the outer cells are unbounded.
+    """
+
+    x: Floats
+    u: Floats
+
+
+class Line(Population):
+    """Piece i spreads `masses[i, y]` of label y evenly from `left[i]` to `right[i]`.
+
+    Pieces are in order and do not overlap. One of no width is a point mass.
+    """
+
+    def __init__(self, name: str, left: ArrayLike, right: ArrayLike, masses: ArrayLike) -> None:
+        self.name = name
+        self.left, self.right, self.masses = frozen(left), frozen(right), frozen(masses)
+        if self.masses.shape != (self.left.size, 2) or self.right.shape != (self.left.size,):
+            raise InputError(f"{name}: each piece needs two ends and two masses")
+        ends = np.stack([self.left, self.right], axis=1).ravel()
+        apart = self.left[:-1] < self.right[1:]
+        if not (np.isfinite(ends).all() and (ends[:-1] <= ends[1:]).all() and apart.all()):
+            raise InputError(f"{name}: the pieces must be finite, in order and apart")
+        if not ((self.masses >= 0).all() and abs(self.masses.sum() - 1) < 1e-12):
+            raise InputError(f"{name}: the masses must be non-negative and add up to 1")
+        self._before = cumulative(self.masses)
+        self.least_loss = cache(self._least_loss)
+
+    def __reduce__(self) -> tuple[type["Line"], tuple[object, ...]]:
+        return Line, (self.name, self.left, self.right, self.masses)
+
+    def below(self, x: Floats, u: Floats | float = 1.0) -> Floats:
+        """The mass of each label at or before (x, u): shape `x.shape + (2,)`."""
+        after = np.searchsorted(self.left, x)
+        piece = np.minimum(after, len(self.left) - 1)
+        on_point = (self.left[piece] == x) & (self.right[piece] == x)
+        piece = np.where(on_point, piece, np.maximum(after - 1, 0))
+        left, right = self.left[piece], self.right[piece]
+        across = (np.clip(x, left, right) - left) / np.where(right > left, right - left, 1)
+        share = np.where(on_point, u, np.where(x >= right, 1.0, across))[..., None]
+        start, end = self._before[piece], self._before[piece + 1]
+        return np.where(share < 1, np.minimum(start + share * (end - start), end), end)
+
+    def edges(self, cuts: Cuts) -> Floats:
+        """The mass of each label before each of the k + 1 cell borders: (rows, k + 1, 2)."""
+        edges = np.empty((len(cuts.x), cuts.x.shape[1] + 2, 2))
+        edges[:, 0], edges[:, 1:-1], edges[:, -1] = 0, self.below(cuts.x, cuts.u), self._before[-1]
+        return edges
+
+    def table(self, cuts: Cuts) -> Floats:
+        """The true mass of each (cell, label): (rows, k, 2)."""
+        return np.diff(self.edges(cuts), axis=1)
+
+    def quantiles(self, levels: Floats) -> tuple[Cuts, Floats]:
+        """The points with these masses before them, and the chance of label 1 at each."""
+        totals = self._before.sum(axis=1)
+        levels = np.clip(levels, 1e-300, totals[-1])
+        piece = np.searchsorted(totals, levels) - 1
+        share = (levels - totals[piece]) / (totals[piece + 1] - totals[piece])
+        left, right = self.left[piece], self.right[piece]
+        x = np.minimum(left + share * (right - left), right)
+        # At either end of a flat piece there may be a point mass, which lies outside the piece.
+        u = np.where(right > left, (x < right).astype(np.float64), share)
+        zeros, ones = self.masses[piece, 0], self.masses[piece, 1]
+        return Cuts(x, u), ones / (zeros + ones)
+
+    def loss(self, intervals: Floats) -> Floats:
+        """The 0-1 loss of unions of disjoint intervals (low, high]: (rows, d, 2) gives (rows,)."""
+        inside = np.diff(self.below(intervals), axis=-2)[..., 0, :]
+        return self._before[-1, 1] + (inside[..., 0] - inside[..., 1]).sum(axis=-1)
+
+    def _least_loss(self, d: int) -> float:
+        """The loss of the best union of at most d intervals."""
+        zeros, ones = self.masses.T
+        labels = best_runs(ones - zeros, np.zeros(len(ones) - 1, dtype=np.bool_), d)
+        return float(np.where(labels, zeros, ones).sum())
+
+    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
+        return Sample(_LineDraws(self, trials, size, rng))
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"left": self.left, "right": self.right, "masses": self.masses}
+
+
+class _LineDraws(Draws):
+    """A partition is `Cuts`, and the counts run (cell 0, label 0), (cell 0, label 1), and so on.
+
+    Measured by its own mass, each label's sample is uniform. So a draw is two empirical
+    distribution functions, known at the borders asked about so far and bridged to new ones.
+    """
+
+    def __init__(self, line: Line, number: int, size: int, rng: Rng) -> None:
+        super().__init__(number, size, rng)
+        self._line = line
+        self._answers: list[tuple[Floats, Ints]] = []
+
+    def counts(self, partition: Cuts, blocks: int, index: Ints) -> Ints:
+        x, u = partition.x, partition.u
+        if (x == x[0]).all() and (u == u[0]).all():
+            return self._answer(self._line.edges(Cuts(x[:1], u[:1])), blocks)[index]
+        # Trials that share a draw but not their cuts take turns.
+        edges = self._line.edges(partition)
+        counts = np.empty((len(index), blocks, 2 * edges.shape[1] - 2), dtype=np.int64)
+        waiting = np.arange(len(index))
+        while waiting.size:
+            draws, first = np.unique(index[waiting], return_index=True)
+            asked = np.repeat(edges[:1], self.number, axis=0)
+            asked[draws] = edges[waiting[first]]
+            counts[waiting[first]] = self._answer(asked, blocks)[draws]
+            waiting = np.delete(waiting, first)
+        return counts
+
+    def _answer(self, edges: Floats, blocks: int) -> Ints:
+        if self._answers and self._answers[0][1].shape[1] != blocks:
+            raise ValueError("a sample keeps the number of blocks that it was first asked for")
+        for asked, counts in self._answers:
+            if np.array_equal(asked, edges):
+                return counts
+        if self._answers:
+            counts = self._refine(edges, blocks)
+        else:
+            masses = np.diff(edges, axis=1).reshape(len(edges), 1, -1)
+            counts = multinomial(self.size // blocks, masses, (self.number, blocks), self.rng)
+        self._answers.append((edges, counts))
+        return counts
+
+    def _refine(self, edges: Floats, blocks: int) -> Ints:
+        rows = (self.number, blocks, 2)
+
+        def per_row(borders: Floats) -> Floats:
+            return np.broadcast_to(borders.transpose(0, 2, 1)[:, None], (*rows, borders.shape[1]))
+
+        def running(counts: Ints) -> Ints:
+            by_label = counts.reshape(*rows[:2], -1, 2).swapaxes(2, 3)
+            return np.cumulative_sum(by_label, axis=-1, include_initial=True)
+
+        # The new outer borders are known already; without them, both ends of each row are too.
+        inner = per_row(edges[:, 1:-1])
+        old = np.concatenate([per_row(asked) for asked, _ in self._answers], axis=-1)
+        known = np.concatenate([running(counts) for _, counts in self._answers], axis=-1)
+        points = np.concatenate([old[..., :1], inner, old[..., 1:]], axis=-1)
+        below = np.concatenate([known[..., :1], np.full(inner.shape, -1), known[..., 1:]], axis=-1)
+        order = np.argsort(points, axis=-1, kind="stable")
+        filled = bridge(
+            np.take_along_axis(points, order, -1), np.take_along_axis(below, order, -1), self.rng
+        )
+        np.put_along_axis(below, order, filled, -1)
+        counts = np.diff(below[..., : inner.shape[-1] + 1], append=known[..., -1:], axis=-1)
+        return counts.swapaxes(2, 3).reshape(*rows[:2], -1)
