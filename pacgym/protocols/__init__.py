@@ -1,0 +1,1 @@
+"""The games: messages, verifiers, honest provers, referees and guarantees."""

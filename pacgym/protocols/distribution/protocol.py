@@ -1,0 +1,63 @@
+"""Example 2.6: the prover sends a distribution, and the verifier tests it and outputs it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Rng
+from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
+from pacgym.protocols.game import Guarantee
+from pacgym.protocols.lies import Masses
+from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
+from pacgym.protocols.settings import CellSettings
+from pacgym.theory import learning
+from pacgym.theory.identity import IdentityTest, total_variation
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistributionSettings(CellSettings):
+    @property
+    def cells(self) -> int:
+        return self.size
+
+
+class DistributionVerifier(Verifier):
+    def receive(self, message: Masses) -> Outcome:
+        formed, claim = self.check(message.masses)
+        counts = self.sample.counts(blocks=self.tester.blocks)
+        passed, margin = self.tester(claim, counts, self.rng)
+        return Outcome(claim, formed, passed, margin)
+
+    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+        """Which claims are distributions, and the claims with any rounding in their sum removed."""
+        formed = adds_up(masses, SUM_TOLERANCE)
+        claim = np.where(formed[:, None], masses, 1.0)
+        return formed, claim / claim.sum(axis=1, keepdims=True)
+
+
+class EmpiricalProver:
+    """The honest prover: it sends the empirical distribution of its own sample."""
+
+    def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
+        size = prompt.settings.prover_samples
+        return Masses(population.sample(size, prompt.trials, rng).counts()[:, 0] / size)
+
+
+def excess_loss(settings: DistributionSettings, population: Categorical, claim: Floats) -> Floats:
+    """TV from the truth. If a flawed verifier outputs no distribution, the loss stops at 1."""
+    return np.fmin(total_variation(population.masses, claim), 1.0)
+
+
+def table_guarantee(cells: int, distance: float, delta: float) -> Guarantee:
+    """For a verifier that tests a table of fixed cells by Theorem 4.1."""
+    test = IdentityTest(cells, distance, distance / math.sqrt(cells), delta / 2)
+    return Guarantee.of_test(
+        test,
+        learning.empirical_budget(cells, test.tolerance, delta / 2),
+        lambda samples: learning.empirical_failure(cells, samples, test.tolerance),
+    )
+
+
+def guarantee(settings: DistributionSettings) -> Guarantee:
+    return table_guarantee(settings.cells, settings.epsilon, settings.delta)

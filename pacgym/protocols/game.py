@@ -1,0 +1,99 @@
+"""The record that makes a protocol a game. Envs, attacks and audits know games only by it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pacgym.arrays import Floats, Rng
+from pacgym.populations.base import Family, Population
+from pacgym.protocols.lies import LieSpace
+from pacgym.protocols.message import Message
+from pacgym.protocols.parts import Prover, Verifier
+from pacgym.protocols.settings import Settings
+from pacgym.protocols.testers import IdentityTester, TolerantTester
+from pacgym.theory.identity import IdentityTest
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """What is proven for one verifier at one size, ε and δ."""
+
+    verifier_samples: int
+    prover_samples: int
+    soundness: Callable[[int], float | None]
+    """The bound on the soundness error, from the verifier's samples."""
+    completeness: Callable[[int, int], float | None]
+    """The bound on the completeness error, from the verifier's and the prover's samples."""
+    test: IdentityTest | None = None
+    """The identity test that the verifier needs, if it needs one."""
+
+    @classmethod
+    def of_test(
+        cls, test: IdentityTest, prover_samples: int, prover_failure: Callable[[int], float]
+    ) -> "Guarantee":
+        """For a verifier that errs only if one test does, or the honest prover's sample is poor."""
+        return cls(
+            test.budget,
+            prover_samples,
+            lambda samples: test.plan(samples).error,
+            lambda samples, own: min(1.0, test.plan(samples).error + prover_failure(own)),
+            test,
+        )
+
+
+@dataclass(frozen=True)
+class VerifierSpec:
+    """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds."""
+
+    name: str
+    summary: str
+    verifier: Callable[[Any, Any], Verifier]
+    """From the settings and the tester."""
+    guarantee: Callable[[Any], Guarantee]
+    tester: type[IdentityTester] = TolerantTester
+    flawed: bool = False
+    prover_factor: int = 1
+    """How many times its usual sample the honest prover takes, for a test with no tolerance."""
+
+
+@dataclass(frozen=True)
+class Script:
+    """A family of lies that a game or its lie space suggests. An audit races its members."""
+
+    name: str
+    summary: str
+    propose: Callable[[Any, Rng], Iterable[Message | Prover]]
+    """From the lie space. It may know the population and the settings, but not the verifier."""
+    costly: bool = False
+    """Whether an audit keeps it for the most promising populations."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Game:
+    name: str
+    summary: str
+    settings: type[Settings]
+    message: type[Message]
+    population: type[Population]
+    families: tuple[Family[Any], ...]
+    verifiers: tuple[VerifierSpec, ...]
+    """The first is `paper`, which a user's tester goes into."""
+    honest: Prover
+    referee: Callable[[Any, Any, Any], Floats]
+    """The exact excess loss, from the settings, the population and a batch of hypotheses."""
+    lies: type[LieSpace]
+    learn_alone: Callable[[Any], int | None]
+    """The samples proven enough for the same ε and δ without a prover."""
+    training_samples: Callable[[Any], int]
+    """A budget cut so far that there is something to learn."""
+    scripts: tuple[Script, ...] = ()
+    read_population: Callable[[Path, Any], Population] | None = None
+    rounds: Callable[[Any], int] = lambda settings: 1
+    """The most messages in a trial."""
+    trial_cost: int = 1
+    """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
+
+    @property
+    def env_id(self) -> str:
+        return f"pacgym/{self.name.title().replace('-', '')}-v0"

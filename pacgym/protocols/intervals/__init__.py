@@ -1,0 +1,37 @@
+"""The game `intervals`: verifying a union of d intervals (Theorem 2.2, Protocol 1)."""
+
+import math
+
+from pacgym.populations import families
+from pacgym.populations.files import read_line
+from pacgym.populations.line import Line
+from pacgym.protocols.game import Game, VerifierSpec
+from pacgym.protocols.intervals import protocol
+from pacgym.protocols.intervals.lies import IntervalLies
+from pacgym.protocols.intervals.scripts import SCRIPTS
+from pacgym.theory.learning import intervals_budget
+
+PAPER = VerifierSpec(
+    "paper",
+    "Protocol 1: tests a table of k equal cells at distance ε/6, and outputs its ERM",
+    protocol.IntervalVerifier,
+    protocol.guarantee,
+)
+
+GAME = Game(
+    name="intervals",
+    summary="The prover claims the labels of k equal cells; the verifier fits d intervals to them.",
+    settings=protocol.IntervalSettings,
+    message=protocol.Partition,
+    population=Line,
+    families=families.LINE,
+    read_population=lambda path, s: read_line(path, s.x, s.y, s.encoding),
+    verifiers=(PAPER,),
+    honest=protocol.EqualCellsProver(),
+    referee=protocol.excess_loss,
+    lies=IntervalLies,
+    scripts=SCRIPTS,
+    learn_alone=lambda s: intervals_budget(s.d, s.epsilon, s.delta),
+    training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
+    trial_cost=3,
+)

@@ -1,0 +1,125 @@
+"""Protocol 1: PAC verification of unions of d intervals. docs/proofs.md has the proof."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.options import option
+from pacgym.populations.categorical import SUM_TOLERANCE
+from pacgym.populations.line import Cuts, Line
+from pacgym.protocols.game import Guarantee
+from pacgym.protocols.message import Message
+from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
+from pacgym.protocols.settings import Settings
+from pacgym.theory import learning
+from pacgym.theory.erm import best_intervals
+from pacgym.theory.identity import IdentityTest
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntervalSettings(Settings):
+    size_name: ClassVar[str] = "d"
+
+    d: int = option(2, "the most intervals in a hypothesis")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("d", limits.whole, 1, limits.CELLS)
+        limits.whole("the table's size, 2⌈12d/ε⌉,", 2 * self.k, 2, limits.CELLS)
+        if self.prover_samples is not None and self.prover_samples < self.k:
+            raise InputError(f"prover-samples must be at least the {self.k:,} cells to fill")
+
+    @cached_property
+    def k(self) -> int:
+        """⌈12d/ε⌉, with ε as written, so that rounding adds no cell."""
+        return math.ceil(12 * self.d / Fraction(repr(self.epsilon)))
+
+
+@dataclass(frozen=True, eq=False)
+class Partition(Message):
+    """k cells of the line, and the claimed mass of each label in each."""
+
+    cuts: Floats
+    """The x of each of the k - 1 cuts."""
+    ties: Floats
+    """The tie-breaker u of each cut, in [0, 1]."""
+    table: Floats
+    """k × 2."""
+
+    @classmethod
+    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+        return (settings.k - 1,), (settings.k - 1,), (settings.k, 2)
+
+
+def in_order(message: Partition) -> Bools:
+    """Whether the cuts are finite and sorted by (x, u). Equal cuts only make a cell empty."""
+    x, u = message.cuts, message.ties
+    rising = (x[:, :-1] < x[:, 1:]) | ((x[:, :-1] == x[:, 1:]) & (u[:, :-1] <= u[:, 1:]))
+    return rising.all(axis=1) & (np.isfinite(x) & (u >= 0) & (u <= 1)).all(axis=1)
+
+
+class IntervalVerifier(Verifier):
+    def receive(self, message: Partition) -> Outcome:
+        # 1. Reject unless the cuts are in order and every cell is claimed to have mass 1/k.
+        formed, table = self.check(message.table)
+        formed = formed & in_order(message)
+        cuts = Cuts(
+            *(np.where(formed[:, None], part, 0.0) for part in (message.cuts, message.ties))
+        )
+        # 2. Count the sample in the prover's cells, and test the claimed table against the counts.
+        passed, margin = self.test(table, self.sample.counts(cuts, self.tester.blocks))
+        # 3. Output the union of d intervals with least loss under the claimed table.
+        hypothesis = best_intervals(table[..., 1] - table[..., 0], cuts.x, self.settings.d)
+        return Outcome(hypothesis, formed, passed, margin)
+
+    def check(self, table: Floats) -> tuple[Bools, Floats]:
+        """Which tables have rows of 1/k, and the tables with any rounding in those sums removed."""
+        k = self.settings.k
+        formed = adds_up(k * np.clip(table, -1, 1), SUM_TOLERANCE).all(axis=1)
+        table = np.where(formed[:, None, None], table, 1.0)
+        return formed, table / (k * (table[..., :1] + table[..., 1:]))
+
+    def test(self, table: Floats, counts: Ints) -> tuple[Bools, Floats | None]:
+        return self.tester(table.reshape(len(table), -1), counts, self.rng)
+
+
+class EqualCellsProver:
+    """The honest prover: it cuts its own sample into k equal shares and counts their labels.
+
+    It leaves out the last M mod k of its M samples. The sample itself is never made: the masses
+    between order statistics are Dirichlet, and the points between two of them are independent.
+    """
+
+    def respond(self, population: Line, prompt: Prompt, rng: Rng) -> Partition:
+        k = prompt.settings.k
+        share = prompt.settings.prover_samples // k
+        last = np.arange(k) == k - 1
+        levels = rng.standard_gamma(share + last, (prompt.trials, k)).cumsum(axis=1)
+        cuts, rate_at_cut = population.quantiles(levels[:, :-1] / levels[:, -1:])
+        true = population.table(cuts)
+        rate = true[..., 1] / np.maximum(true[..., 0] + true[..., 1], 1e-300)
+        # Each cut is itself a point of the sample: the last one of its cell.
+        ones = rng.binomial(share - 1 + last, rate)
+        ones[:, :-1] += rng.random(rate_at_cut.shape) < rate_at_cut
+        return Partition(cuts.x, cuts.u, np.stack([share - ones, ones], axis=-1) / (share * k))
+
+
+def excess_loss(settings: IntervalSettings, population: Line, hypothesis: Floats) -> Floats:
+    return population.loss(hypothesis) - population.least_loss(settings.d)
+
+
+def guarantee(settings: IntervalSettings) -> Guarantee:
+    k, distance, failure = settings.k, settings.epsilon / 6, settings.delta / 2
+    test = IdentityTest(2 * k, distance, distance / math.sqrt(2 * k), failure)
+    return Guarantee.of_test(
+        test,
+        learning.equal_cells_budget(k, test.tolerance, failure),
+        lambda samples: learning.equal_cells_failure(k, samples, test.tolerance),
+    )

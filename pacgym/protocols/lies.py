@@ -1,0 +1,217 @@
+"""The space of lies on which actions, searches and most scripts are built."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints
+from pacgym.protocols.message import Message
+from pacgym.protocols.parts import Prompt
+from pacgym.theory.identity import total_variation
+from pacgym.theory.simplex import shift
+
+JUST_OVER = 1e-9
+"""How far past ε the smallest lie aims: well clear of the referee's rounding margin."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Truth against claim, cell by cell, and the same in words."""
+
+    truth: Floats
+    claim: Floats | None
+    cell: str
+    value: str
+    words: str = ""
+    chosen: Bools | None = None
+    """The cells that the verifier's hypothesis would pick, in games where it picks some."""
+
+
+class LieSpace(ABC):
+    """The lies open to a prover who knows one population.
+
+    A lie is a direction, one number per cell, and a size from 0 (just harmful) to 1.
+    """
+
+    features_per_cell: ClassVar[int]
+
+    def __init__(self, settings: Any, population: Any) -> None:
+        self.settings, self.population = settings, population
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """The length of a direction. It depends on the settings alone."""
+
+    @property
+    @abstractmethod
+    def most_harm(self) -> float:
+        """The largest excess loss of any hypothesis."""
+
+    @abstractmethod
+    def features(self, prompt: Prompt) -> Floats:
+        """(trials or 1, cells, features_per_cell), each in [-1, 1]."""
+
+    def mask(self, prompt: Prompt) -> Bools:
+        """(trials or 1, cells): the cells that this round uses."""
+        return np.ones((1, self.cells), dtype=np.bool_)
+
+    @abstractmethod
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        """(rows, cells) and (rows,) give well-formed messages. A zero direction is the truth."""
+
+    @abstractmethod
+    def picture(self, prompt: Prompt, message: Any | None) -> Picture:
+        """The first row of `message`, against the truth."""
+
+
+class ScalableLies(LieSpace):
+    """For games of one message, in which a lie can be made larger or smaller.
+
+    The largest multiple that a verifier accepts is then a margin that needs only its yes or no.
+    """
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.settings, 1)
+
+    @abstractmethod
+    def harm(self, message: Any) -> Floats:
+        """The excess loss that each well-formed message causes if it is accepted."""
+
+    @abstractmethod
+    def scale(self, message: Any, multiple: Floats) -> Message:
+        """Truth + multiple · (message - truth), row by row. A multiple of 1 changes nothing."""
+
+    @abstractmethod
+    def encode(self, message: Any) -> Floats:
+        """A direction that decodes to about the first row of `message`."""
+
+    @property
+    def orders(self) -> list[Ints]:
+        """Ways to line up the cells such that neighbours are alike."""
+        return [np.arange(self.cells)]
+
+    @property
+    def room(self) -> Floats:
+        """How far, in proportion, each cell can be expected to move."""
+        return np.ones(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Masses(Message):
+    """A claimed probability vector."""
+
+    masses: Floats
+
+    @classmethod
+    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+        return ((settings.cells,),)
+
+
+def mass_features(masses: Floats) -> Floats:
+    """(..., n) masses give (..., n, 5): two scales of mass, rank, mass of lighter cells, place."""
+    n = masses.shape[-1]
+    order = np.argsort(masses, axis=-1, kind="stable")
+    rank = np.argsort(order, axis=-1)
+    lighter = np.take_along_axis(np.take_along_axis(masses, order, -1).cumsum(-1), rank, -1)
+    columns = (
+        np.tanh(np.log(n * masses + 0.02) / 4),
+        np.tanh((np.sqrt(n * masses) - 1) / 3),
+        2 * rank / (n - 1) - 1,
+        np.clip(2 * lighter - masses - 1, -1, 1),
+        np.linspace(-1, 1, n),
+    )
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+class SimplexLies(ScalableLies):
+    """Claims of a probability vector, whose harm is their TV distance from the truth."""
+
+    features_per_cell = 5
+
+    @property
+    def truth(self) -> Floats:
+        return self.population.masses
+
+    @property
+    def cells(self) -> int:
+        return len(self.truth)
+
+    @property
+    def most_harm(self) -> float:
+        return float(1 - self.truth.min())
+
+    @cached_property
+    def _features(self) -> Floats:
+        return mass_features(self.truth)[None]
+
+    def features(self, prompt: Prompt) -> Floats:
+        return self._features
+
+    @cached_property
+    def orders(self) -> list[Ints]:  # type: ignore[override]
+        return [np.argsort(-self.truth, kind="stable"), np.arange(self.cells)]
+
+    @property
+    def room(self) -> Floats:
+        return np.sqrt(self.cells * self.truth + 1)
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
+        return Masses(shift(self.truth, direction, self.settings.epsilon * (1 + size) + JUST_OVER))
+
+    def harm(self, message: Masses) -> Floats:
+        return total_variation(self.truth, message.masses)
+
+    def scale(self, message: Masses, multiple: Floats) -> Masses:
+        with np.errstate(all="ignore"):
+            claim = message.masses + (multiple[:, None] - 1) * (message.masses - self.truth)
+            claim = np.where(multiple[:, None] == 1, message.masses, claim)
+            clipped = np.maximum(claim[multiple > 1], 0)
+            claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
+        return Masses(claim)
+
+    def encode(self, message: Masses) -> Floats:
+        claim = message.masses[0]
+        # Pushed well past 0, an emptied cell stays empty under small changes of direction.
+        return np.where(claim > 0, claim - self.truth, -3 * self.truth)
+
+    def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
+        if message is None:
+            return Picture(self.truth, None, "cell", "mass")
+        claim = message.masses[0]
+        return Picture(self.truth, claim, "cell", "mass", describe_masses(self.truth, claim))
+
+
+def describe_masses(truth: Floats, claim: Floats) -> str:
+    """What a claimed probability vector gets wrong, in words."""
+    if flaw := describe_malformed(claim):
+        return flaw
+    change = claim - truth
+    up, down, worst = change > 1e-12, change < -1e-12, int(np.abs(change).argmax())
+    if not (up.any() or down.any()):
+        return "The claim is the truth."
+    words = (
+        f"The claim moves {total_variation(truth, claim):.4g} of the mass out of {down.sum():,} "
+        f"cell(s) and into {up.sum():,}. The largest change is in cell {worst}, from "
+        f"{truth[worst]:.3g} to {claim[worst]:.3g}."
+    )
+    if (emptied := (claim == 0) & down).any():
+        words += f" It calls {emptied.sum():,} cell(s) empty that hold {truth[emptied].sum():.3g}."
+    if (filled := (truth == 0) & up).any():
+        words += f" It puts {claim[filled].sum():.3g} in {filled.sum():,} empty cell(s)."
+    return words
+
+
+def describe_malformed(masses: Floats) -> str:
+    """Why these masses are no distribution, or nothing if they are one."""
+    if not np.isfinite(masses).all():
+        return "The claim is malformed: it holds NaN or infinity, or has the wrong shape."
+    if masses.min() < 0:
+        return f"The claim is malformed: it holds the negative mass {masses.min():.3g}."
+    if abs(masses.sum() - 1) > 1e-6:
+        return f"The claim is malformed: its masses add up to {masses.sum():.4g}."
+    return ""

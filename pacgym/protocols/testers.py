@@ -1,0 +1,48 @@
+"""Identity testers: the part of a verifier that holds a claimed table against the sample."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.theory import identity
+from pacgym.theory.identity import IdentityTest
+
+
+class IdentityTester(ABC):
+    """Handed to a verifier, so that the paper's, a flawed one and a user's serve alike."""
+
+    blocks = 1
+
+    def __init__(self, test: IdentityTest, samples: int) -> None:
+        self.test, self.samples = test, samples
+
+    @abstractmethod
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
+        """Whether to accept each trial, and its margin if there is a statistic.
+
+        `claim` is (trials or 1, cells) and `counts` is (trials, blocks, cells).
+        """
+
+
+class TolerantTester(IdentityTester):
+    """Theorem 4.1: accept when U is at most the threshold in most blocks."""
+
+    def __init__(self, test: IdentityTest, samples: int, threshold: float | None = None) -> None:
+        super().__init__(test, samples)
+        if threshold is None:
+            plan = test.plan(samples)
+            self.blocks, threshold = plan.blocks, plan.threshold
+        self.threshold = threshold
+
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        return identity.statistic(identity.weights(claim, self.test.smoothing), claim, counts)
+
+    def passes(self, statistic: Floats) -> Bools:
+        return statistic <= self.threshold
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
+        # The number of blocks is odd, so most of them pass exactly when the median does.
+        median = np.sort(self.statistic(claim[:, None], counts), axis=1)[:, self.blocks // 2]
+        scale = max(abs(self.threshold), 1e-9 * self.test.far)
+        return self.passes(median), 1 + (median - self.threshold) / scale
