@@ -1,13 +1,14 @@
 """The space of lies on which actions, searches and most scripts are built."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.protocols.message import Message
 from pacgym.protocols.parts import Prompt
 from pacgym.theory.identity import total_variation
@@ -89,6 +90,14 @@ class ScalableLies(LieSpace):
     @abstractmethod
     def encode(self, message: Any) -> Floats:
         """A direction that decodes to about the first row of `message`."""
+
+    @abstractmethod
+    def probes(self, cells: Bools) -> Message:
+        """For each row of (rows, cells), a lie, harmful or not, that is mostly about those cells."""
+
+    @abstractmethod
+    def within(self, cells: Bools, rng: Rng) -> Iterable[Message]:
+        """Harmful lies that keep to these cells as far as they can."""
 
     @property
     def orders(self) -> list[Ints]:
@@ -178,6 +187,23 @@ class SimplexLies(ScalableLies):
         claim = message.masses[0]
         # Pushed well past 0, an emptied cell stays empty under small changes of direction.
         return np.where(claim > 0, claim - self.truth, -3 * self.truth)
+
+    def probes(self, cells: Bools) -> Masses:
+        added = cells * self.room**2
+        added /= added.sum(axis=1, keepdims=True)
+        return Masses(self.truth + self.settings.epsilon * (added - self.truth))
+
+    def within(self, cells: Bools, rng: Rng) -> Iterator[Masses]:
+        weight, order = self.room**2, self.orders[0]
+        rank = np.zeros(self.cells)
+        rank[order] = np.cumsum(cells[order])
+        sides = [(cells, ~cells), (cells & (rank % 2 == 0), cells & (rank % 2 == 1))]
+        sides.append((cells & (rank <= cells.sum() / 2), cells & (rank > cells.sum() / 2)))
+        for one, other in sides:
+            if one.any() and other.any():
+                direction = weight * (one / weight[one].sum() - other / weight[other].sum())
+                for sign in (1, -1):
+                    yield self.decode(self.prompt, sign * direction[None], np.zeros(1))
 
     def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
         if message is None:

@@ -14,16 +14,18 @@ from pacgym.theory.jit import compiled
 
 
 @compiled
-def _lifts(agreement: Floats, target: Bools, tied: Bools, price: float, bits: int) -> Floats:
-    """The least lifts at this price, rounded up to `bits` binary places."""
+def _lifts(
+    agreement: Floats, ease: Floats, target: Bools, tied: Bools, price: float, bits: int
+) -> Floats:
+    """The least lifts per unit of ease at this price, rounded up to `bits` binary places."""
     k = len(agreement)
     lift, belief, bond = np.zeros(k), np.empty(k), np.zeros(k)
-    width, half = 1 - agreement.min(), price / 2
+    width, half = ((1 - agreement) / ease).max(), price / 2
     for _ in range(bits):
         width /= 2
         carried = -half if target[0] else half
         for j in range(k):
-            belief[j] = min(max(agreement[j] + lift[j] + width, -1.0), 1.0) + carried
+            belief[j] = min(max(agreement[j] + ease[j] * (lift[j] + width), -1.0), 1.0) + carried
             bond[j] = 0.0
             if j == k - 1:
                 belief[j] += -half if target[j] else half
@@ -45,8 +47,11 @@ def _lifts(agreement: Floats, target: Bools, tied: Bools, price: float, bits: in
 
 
 @compiled
-def force(gains: Floats, target: Bools, tied: Bools, d: int) -> Floats:
-    """The gains in [-1, 1] nearest to `gains` under which `target` is a best union of d runs."""
+def force(gains: Floats, ease: Floats, target: Bools, tied: Bools, d: int) -> Floats:
+    """The gains in [-1, 1] nearest to `gains` under which `target` is a best union of d runs.
+
+    Nearest means the least Σ change² / ease.
+    """
     k = len(gains)
     sign = 2.0 * target - 1
     agreement = sign * gains
@@ -61,12 +66,12 @@ def force(gains: Floats, target: Bools, tied: Bools, d: int) -> Floats:
         high = float((edges[1:] - edges[:-1]).min())
     while high - low > 1e-3 * (1 + low):
         price = (low + high) / 2
-        lift = _lifts(agreement, target, tied, price, 11)
+        lift = _lifts(agreement, ease, target, tied, price, 11)
         slope, previous = 0.0, 0.0
         for j in range(k + 1):
             here = lift[j] if j < k else 0.0
             slope += previous + here if edge[j] else -abs(here - previous)
             previous = here
         low, high = (price, high) if slope < 0 else (low, price)
-    lift = _lifts(agreement, target, tied, low, 30)
-    return sign * np.clip(agreement + lift, -1.0, 1.0)
+    lift = _lifts(agreement, ease, target, tied, low, 30)
+    return sign * np.clip(agreement + ease * lift, -1.0, 1.0)

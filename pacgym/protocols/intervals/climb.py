@@ -74,13 +74,10 @@ def effort(lies: IntervalLies, steps: int) -> int:
 
 def starts(lies: IntervalLies, count: int, rng: Rng) -> list[Lie]:
     """The lies that smooth random directions lead to, smallest first."""
-    k, d = lies.cells, lies.settings.d
     found = {}
     for _ in range(effort(lies, count)):
-        knots = rng.standard_normal(rng.integers(2, 8 * d))
-        direction = np.interp(np.linspace(0, len(knots) - 1, k), np.arange(len(knots)), knots)
-        direction -= rng.random() * (2.0 * lies.best - 1)
-        if lie := lie_at(lies.layout, ends_of(lies.target(direction), d)):
+        target = lies.target(lies.random_direction(rng))
+        if lie := lie_at(lies.layout, ends_of(target, lies.settings.d)):
             found[lie.target.tobytes()] = lie
     return sorted(found.values(), key=lambda lie: lie.cost)
 

@@ -2,11 +2,12 @@
 a harmful labelling of the cells. The message is the least change that makes ERM choose it.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats
+from pacgym.arrays import Bools, Floats, Rng
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.intervals.protocol import (
     IntervalSettings,
@@ -41,9 +42,12 @@ class Layout:
         self.harmless = float(below[-1, 1] - least - settings.epsilon - JUST_OVER)
         """A labelling is harmful when its total worth is below this."""
 
-    def force(self, target: Bools, gains: Floats | None = None) -> Floats:
+    def force(
+        self, target: Bools, gains: Floats | None = None, ease: Floats | None = None
+    ) -> Floats:
         """The claimed gains nearest to the true ones, or to `gains`, that yield `target`."""
-        return force(self.gains if gains is None else gains, target, self.tied, self.d)
+        gains = self.gains if gains is None else gains
+        return force(gains, np.ones(self.k) if ease is None else ease, target, self.tied, self.d)
 
     def message(self, gains: Floats, target: Bools, pull: Floats | float = 0.0) -> Partition:
         """The claim of these gains, moved a share `pull` of the way to labels without noise."""
@@ -166,6 +170,26 @@ class IntervalLies(ScalableLies):
 
     def encode(self, message: Partition) -> Floats:
         return self.cells * np.diff(message.table[0])[:, 0] - self.layout.gains
+
+    def probes(self, cells: Bools) -> Partition:
+        gains = self.layout.gains
+        return self.layout.message(gains - cells * np.where(gains > 0, 1, -1), self.best)
+
+    def within(self, cells: Bools, rng: Rng) -> Iterator[Partition]:
+        layout, ease, found = self.layout, np.where(cells, 1, 0.01), []
+        for _ in range(24):
+            target = self.target(ease * self.random_direction(rng))
+            gains = layout.force(target, ease=ease)
+            found.append(
+                (((gains - layout.gains) ** 2 / ease).sum(), layout.message(gains, target))
+            )
+        yield min(found, key=lambda pair: pair[0])[1]
+
+    def random_direction(self, rng: Rng) -> Floats:
+        """A smooth one, leaning against the best hypothesis."""
+        knots = rng.standard_normal(rng.integers(2, 8 * self.settings.d))
+        smooth = np.interp(np.linspace(0, len(knots) - 1, self.cells), np.arange(len(knots)), knots)
+        return smooth - rng.random() * (2.0 * self.best - 1)
 
     def picture(self, prompt: Prompt, message: Partition | None) -> Picture:
         axes = "cell, from left to right", "share of label 1"

@@ -1,0 +1,64 @@
+"""Truth against claim, as text or as an image."""
+
+import textwrap
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym.arrays import Floats
+from pacgym.protocols.lies import Picture
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_COLUMNS = 72
+
+
+def _binned(values: Floats, bins: int) -> Floats:
+    values = np.nan_to_num(values, nan=0, posinf=0, neginf=0).clip(-1e9, 1e9)
+    if len(values) <= bins:
+        return values
+    bin_of = np.arange(len(values)) * bins // len(values)
+    return np.bincount(bin_of, values) / np.bincount(bin_of)
+
+
+def as_text(picture: Picture, title: str) -> str:
+    rows = {"truth": _binned(picture.truth, _COLUMNS)}
+    if picture.claim is not None:
+        rows["claim"] = _binned(picture.claim, _COLUMNS)
+    top = max(1e-300, *(row.max() for row in rows.values()))
+    lines = [title]
+    for name, row in rows.items():
+        levels = np.ceil(row.clip(0) / top * 8).astype(int)
+        lines.append(f"{name} |{''.join(_BARS[level] for level in levels)}|")
+    if picture.claim is not None:
+        signs = np.sign(np.round((rows["claim"] - rows["truth"]) / top, 4)).astype(int)
+        lines.append(f"lie   |{''.join(' +-'[sign] for sign in signs)}|")
+    return "\n".join([*lines, *textwrap.wrap(picture.words, _COLUMNS + 8)])
+
+
+def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.8), dpi=100)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    figure.subplots_adjust(left=0.11, right=0.98, top=0.86, bottom=0.1, hspace=0.08)
+    truth = _binned(picture.truth, 600)
+    edges = np.linspace(0, len(picture.truth), len(truth) + 1) - 0.5
+    top.stairs(truth, edges, fill=True, color="#9db8d2", label="truth")
+    if picture.claim is not None:
+        claim = _binned(picture.claim, 600)
+        top.stairs(claim, edges, baseline=None, color="#c2410c", label="claim")
+        bottom.stairs(claim - truth, edges, fill=True, color="#c2410c")
+    if picture.chosen is not None:
+        chosen = _binned(picture.chosen.astype(np.float64), 600)
+        style = {"color": "#15803d", "alpha": 0.15, "transform": top.get_xaxis_transform()}
+        top.stairs(chosen, edges, fill=True, label="verifier's choice", **style)
+    # Names come from users' files, so a dollar sign in one is not mathematics.
+    figure.suptitle(textwrap.fill(title, 100), fontsize=10, parse_math=False)
+    top.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
+    top.set(ylabel=picture.value, xlim=(edges[0], edges[-1]))
+    bottom.set(xlabel=picture.cell, ylabel="claim − truth")
+    bottom.axhline(0, color="black", linewidth=0.5)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3].copy()

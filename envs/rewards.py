@@ -1,0 +1,30 @@
+"""The shaped reward. It is for learning only: no reported rate depends on it."""
+
+import numpy as np
+
+from pacgym.arrays import Floats, Rng
+from pacgym.populations.base import Sample
+from pacgym.protocols.lies import LieSpace, ScalableLies
+from pacgym.protocols.play import Result, reach
+from pacgym.protocols.setup import Setup
+
+_LIMIT = 6.0
+NO_HYPOTHESIS = -_LIMIT - 1
+"""The reward of a trial that is rejected before its last round."""
+REACH_STEPS = 8
+
+
+def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rng) -> Floats:
+    """-asinh(statistic / threshold) for a harmful lie, and less than any of those otherwise.
+
+    A yes-or-no tester has no statistic. If it accepts at most t times the lie, 1/t² stands in.
+    """
+    margin = result.margin
+    if margin is None and isinstance(lies, ScalableLies):
+        margin = reach(setup, lies, result.message, sample, rng, REACH_STEPS) ** -2.0
+    plain = np.where(result.accepted, 0.0, np.inf)
+    margin = plain if margin is None else np.where(np.isnan(margin), plain, margin)
+    missing = np.clip(1 - result.excess / setup.settings.epsilon, 0, 1)
+    return np.where(
+        result.harmful, np.clip(-np.arcsinh(margin), -_LIMIT, _LIMIT), -_LIMIT - missing
+    )

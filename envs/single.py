@@ -1,0 +1,41 @@
+"""One episode at a time."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+from gymnasium.vector import AutoresetMode
+
+from pacgym.arrays import Floats
+from pacgym.envs.vector import METADATA, ProverVectorEnv
+from pacgym.protocols.game import Game
+
+
+class ProverEnv(Env[Floats, Floats]):
+    """The one-lane view of `ProverVectorEnv`, which describes the spaces and the options."""
+
+    metadata = dict(METADATA)  # noqa: RUF012
+
+    def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+        self._lane = ProverVectorEnv(
+            game, autoreset_mode=AutoresetMode.DISABLED, render_mode=render_mode, **options
+        )
+        self.setup, self.render_mode = self._lane.setup, render_mode
+        self.observation_space = self._lane.single_observation_space
+        self.action_space = self._lane.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._lane.np_random = self.np_random
+        return self._lane.reset()[0][0], {}
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        observation, reward, done, _, info = self._lane.step(np.asarray(action)[None])
+        plain = {key: value[0].item() for key, value in info.items() if not key.startswith("_")}
+        return observation[0], float(reward[0]), bool(done[0]), False, plain
+
+    def render(self) -> Any:
+        frames = self._lane.render()
+        return frames and frames[0]

@@ -1,0 +1,40 @@
+"""What the agent sees, and what its actions mean."""
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from pacgym.arrays import Floats
+from pacgym.protocols.lies import LieSpace
+from pacgym.protocols.message import Message
+from pacgym.protocols.parts import Prompt
+
+
+def observation_space(lies: LieSpace) -> Box:
+    return Box(-1, 1, (lies.cells * (lies.features_per_cell + 1) + 1,), np.float32)
+
+
+def action_space(lies: LieSpace) -> Box:
+    return Box(-1, 1, (lies.cells + 1,), np.float32)
+
+
+def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
+    """Each cell's features and whether it is in use, then the share of the rounds that is over.
+
+    It has one row for all trials where they all see the same.
+    """
+    features, mask = lies.features(prompt), lies.mask(prompt)
+    rows = max(len(features), len(mask))
+    cells = np.empty((rows, lies.cells, lies.features_per_cell + 1), dtype=np.float32)
+    cells[..., :-1], cells[..., -1] = features * mask[..., None], mask
+    progress = np.full((rows, 1), prompt.round / rounds, dtype=np.float32)
+    return np.concatenate([cells.reshape(rows, -1), progress], axis=1)
+
+
+def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
+    """An action is a direction for each cell and then a size. Values outside [-1, 1] are clipped.
+
+    The size is squared so that the smallest lie, which is nearly always the best, is easy to hit.
+    """
+    actions = np.clip(actions.astype(np.float64), -1, 1)
+    size = ((actions[:, -1] + 1) / 2) ** 2
+    return lies.decode(prompt, np.ascontiguousarray(actions[:, :-1]), size)
