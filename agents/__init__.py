@@ -1,0 +1,1 @@
+"""Malicious provers: scripted, searched and learned. None of them knows a particular game."""

@@ -1,0 +1,69 @@
+"""Successive halving: effort moves to the provers that look best. Nothing here is reported."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from pacgym.agents.arena import Arena, Entrant
+from pacgym.arrays import Rng
+from pacgym.protocols.lies import ScalableLies
+
+T = TypeVar("T")
+
+_STEPS = 7
+
+
+def halve(
+    field: Sequence[T],
+    trials: int,
+    measure: Callable[[list[T], int], None],
+    rank: Callable[[list[T]], list[T]],
+) -> list[T]:
+    """Everyone, best first. Each round has an equal share of the trials, and keeps a third."""
+    alive, out = list(field), list[T]()
+    rounds = max(1, math.ceil(math.log(max(len(alive), 1), 3)))
+    for _ in range(rounds if alive else 0):
+        measure(alive, max(1, trials // (rounds * len(alive))))
+        alive, keep = rank(alive), math.ceil(len(alive) / 3)
+        alive, out = alive[:keep], alive[keep:] + out
+    return alive + out
+
+
+def race(field: Sequence[Entrant], trials: int, rng: Rng) -> list[Entrant]:
+    """Rank provers by their wins and, where wins are too rare to tell, by how near they come."""
+
+    def measure(alive: list[Entrant], each: int) -> None:
+        for arena in dict.fromkeys(entrant.arena for entrant in alive):
+            _measure(arena, [entrant for entrant in alive if entrant.arena is arena], each, rng)
+
+    return halve(field, trials, measure, _rank)
+
+
+def _measure(arena: Arena, entrants: list[Entrant], each: int, rng: Rng) -> None:
+    """All see the same draws, so that luck cancels between them."""
+    for size in arena.chunks(math.ceil(each * 2 / 3)):
+        sample = arena.draw(size, rng)
+        probed = np.arange(math.ceil(size / (2 * _STEPS)))
+        for entrant in entrants:
+            result = arena.play(entrant.prover, sample, rng)
+            entrant.trials += size
+            entrant.wins += int(result.won.sum())
+            entrant.excess += float(result.excess.sum())
+            entrant.probes += len(probed)
+            if not result.harmful[probed].any():
+                continue
+            if isinstance(arena.lies, ScalableLies):
+                near = arena.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
+            else:
+                near = result.accepted[probed].astype(np.float64)
+            entrant.reach += float((np.minimum(near, 1) * result.harmful[probed]).sum())
+
+
+def _rank(alive: list[Entrant]) -> list[Entrant]:
+    """The most wins and the nearest misses take turns: each alone would drop some good lies."""
+    by_wins = sorted(alive, key=lambda entrant: (-entrant.rate, -entrant.nearness))
+    by_nearness = sorted(by_wins, key=lambda entrant: -entrant.nearness)
+    turns = (entrant for pair in zip(by_wins, by_nearness, strict=True) for entrant in pair)
+    return list({id(entrant): entrant for entrant in turns}.values())
