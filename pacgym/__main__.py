@@ -1,0 +1,5 @@
+import sys
+
+from pacgym.cli import main
+
+sys.exit(main())

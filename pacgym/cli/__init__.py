@@ -1,0 +1,39 @@
+"""The `pacgym` command."""
+
+import contextlib
+import dataclasses
+import sys
+import traceback
+from collections.abc import Sequence
+
+from pacgym.cli.commands import COMMANDS
+from pacgym.cli.parser import parse
+from pacgym.errors import InputError
+from pacgym.lab import store
+
+BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 4, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        name, options = parse(list(sys.argv[1:] if arguments is None else arguments))
+        command, as_json = COMMANDS[name], options.pop("json", False)
+        # Whatever users' code prints must not spoil the result on standard output.
+        with contextlib.redirect_stdout(sys.stderr):
+            result = command.run(**options)
+        if as_json:
+            sys.stdout.write(store.to_json(dataclasses.asdict(result)))
+        else:
+            command.show(result)
+        return command.status(result)
+    except InputError as error:
+        print(f"pacgym: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("pacgym: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        print("pacgym: this is a fault in pacgym, not a verdict", file=sys.stderr)
+        return OWN_FAULT

@@ -1,0 +1,72 @@
+"""The commands: each is a function of the library, its options, and a way to show its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pacgym.cli import show
+from pacgym.lab import catalogue
+from pacgym.lab.audit import audit, replay
+from pacgym.lab.options import AuditOptions, ReplayOptions, TrainOptions
+from pacgym.lab.results import Report
+from pacgym.lab.train import train
+
+
+@dataclass(frozen=True)
+class Command:
+    summary: str
+    run: Callable[..., Any]
+    show: Callable[[Any], None]
+    options: type[Any] | None = None
+    positionals: tuple[tuple[str, str], ...] = ()
+    """The keyword and the displayed name of each. A `game` brings its own options."""
+    default_game: str | None = None
+    status: Callable[[Any], int] = lambda result: 0
+
+
+@dataclass(frozen=True)
+class Listing:
+    games: list[catalogue.GameInfo]
+
+
+def _verdict_status(report: Report) -> int:
+    return {"held": 0, "violated": 1, "inconclusive": 3}[report.verdict]
+
+
+_GAME = ("game", "GAME")
+
+COMMANDS = {
+    "list": Command(
+        "show the games, with their verifiers, provers and populations",
+        lambda: Listing(catalogue.games()),
+        lambda listing: show.games(listing.games),
+    ),
+    "budget": Command(
+        "show the proven sample sizes", catalogue.budget, show.budget, positionals=(_GAME,)
+    ),
+    "train": Command(
+        "train a malicious prover; by default the verifier's samples are cut",
+        partial(train, progress=True),
+        show.training,
+        TrainOptions,
+        (_GAME,),
+        default_game="distribution",
+    ),
+    "audit": Command(
+        "attack a verifier, and measure both its errors",
+        partial(audit, progress=True),
+        show.report,
+        AuditOptions,
+        (_GAME,),
+        status=_verdict_status,
+    ),
+    "replay": Command(
+        "play a stored witness on fresh trials",
+        partial(replay, progress=True),
+        show.report,
+        ReplayOptions,
+        (("path", "WITNESS"),),
+        status=_verdict_status,
+    ),
+}

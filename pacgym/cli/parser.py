@@ -1,0 +1,111 @@
+"""Flags, made from the dataclasses that the Python functions take their keywords from."""
+
+import argparse
+import dataclasses
+import difflib
+import re
+import types
+import typing
+from decimal import Decimal
+from typing import Any, NoReturn
+
+import pacgym
+from pacgym.cli.commands import COMMANDS, Command
+from pacgym.errors import InputError
+from pacgym.options import unknown
+from pacgym.protocols.registry import GAMES
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def _integer(text: str) -> int:
+    """Takes 2000, 2,000, 2_000 and 2e3 alike."""
+    if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", text):
+        text = text.replace(",", "")
+    if re.fullmatch(r"[+-]?\d[\d_]*(\.\d*)?([eE]\+?\d{1,2})?", text):
+        number = Decimal(text.replace("_", ""))
+        if number == int(number):
+            return int(number)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def _add_fields(parser: _Parser, title: str, kinds: list[type[Any]]) -> list[str]:
+    group = parser.add_argument_group(title)
+    fields = {field.name: field for kind in kinds for field in dataclasses.fields(kind)}
+    for name, field in fields.items():
+        union = typing.get_origin(field.type) in (types.UnionType, typing.Union)
+        kind = typing.get_args(field.type)[0] if union else field.type
+        text = field.metadata.get("help", "").replace("%", "%%")
+        if field.default not in (None, False) or (kind is int and field.default == 0):
+            text += f" (default: {field.default})"
+        how: dict[str, Any] = {"metavar": field.metadata.get("metavar")}
+        if kind is bool:
+            how = {"action": "store_true"}
+        elif kind in (int, float):
+            how = (
+                {"type": _integer, "metavar": "N"}
+                if kind is int
+                else {"type": _number, "metavar": "X"}
+            )
+        elif typing.get_origin(kind) is list:
+            how |= {"action": "extend", "nargs": "+"}
+        group.add_argument(f"--{name.replace('_', '-')}", help=text, **how)
+    return [f"--{name.replace('_', '-')}" for name in fields]
+
+
+def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[str, Any]:
+    parser = _Parser(
+        prog=f"pacgym {name}",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    flags = ["--json"]
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    for keyword, shown in command.positionals:
+        if keyword != "game":
+            parser.add_argument(keyword, metavar=shown)
+            continue
+        optional: dict[str, Any] = {"nargs": "?", "default": command.default_game}
+        parser.add_argument(
+            keyword,
+            metavar=shown,
+            help=", ".join(GAMES),
+            **optional if command.default_game else {},
+        )
+        # A game named first shows its own options only. Either way the library checks them.
+        games = [GAMES[word] for word in arguments[:1] if word in GAMES] or GAMES.values()
+        flags += _add_fields(parser, "game options", [game.settings for game in games])
+    if command.options:
+        flags += _add_fields(parser, f"{name} options", [command.options])
+    options, extra = parser.parse_known_args(arguments)
+    if extra:
+        close = difflib.get_close_matches(extra[0], flags, n=1, cutoff=0.7)
+        hint = f"did you mean {close[0]}?" if close else f"see pacgym {name} GAME --help"
+        raise InputError(f"{extra[0]} is not an option here: {hint}")
+    return vars(options)
+
+
+def parse(arguments: list[str]) -> tuple[str, dict[str, Any]]:
+    """The command's name, and the keywords for its function."""
+    if arguments and arguments[0] in COMMANDS:
+        return arguments[0], _parse_command(arguments[0], COMMANDS[arguments[0]], arguments[1:])
+    if arguments and not arguments[0].startswith("-"):
+        raise unknown("command", arguments[0], COMMANDS)
+    parser = _Parser(prog="pacgym", description="A gym for attacking statistical verifiers.")
+    parser.add_argument("--version", action="version", version=f"pacgym {pacgym.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.summary)
+    parser.parse_args(arguments)
+    raise InputError(f"name a command: {', '.join(COMMANDS)}")

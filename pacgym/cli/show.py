@@ -1,0 +1,161 @@
+"""Results as tables for the terminal."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pacgym.lab.catalogue import Budget, GameInfo
+from pacgym.lab.results import Measurement, Rate, Report, Training
+from pacgym.protocols.registry import find
+
+_COLOURS = {"held": "green", "violated": "bold red", "inconclusive": "yellow"}
+_HEADINGS = ("count", "rate", "99% interval")
+
+
+def _console() -> Console:
+    """Users' names and paths are never read as markup."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 120
+    return console
+
+
+def _table(*headings: str, title: str | None = None) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
+
+
+def _percent(value: float | None) -> str:
+    return "none" if value is None else f"{100 * value:.4g}%"
+
+
+def _cells(rate: Rate) -> list[str]:
+    interval = f"{100 * rate.low:.3g}–{100 * rate.high:.3g}%"
+    return [f"{rate.count:,}/{rate.trials:,}", _percent(rate.rate), interval]
+
+
+def _judged(measured: Measurement) -> list[Any]:
+    verdict = Text(measured.verdict, _COLOURS[measured.verdict])
+    return [*_cells(measured), _percent(measured.proven_bound), verdict]
+
+
+def _heading(game: str, settings: dict[str, Any]) -> str:
+    size = find(game).settings.size_name
+    return (
+        f"{game}: {size} = {settings[size]:,}, ε = {settings['epsilon']:g}, "
+        f"δ = {settings['delta']:g}, verifier {settings['verifier']}"
+    )
+
+
+def games(infos: Sequence[GameInfo]) -> None:
+    console = _console()
+    for game in infos:
+        console.print(Text.assemble((game.name, "bold"), f"  ({game.env_id})\n{game.summary}"))
+        table = _table("verifier", "", "")
+        for verifier in game.verifiers:
+            table.add_row(verifier.name, "flawed" * verifier.flawed, verifier.summary)
+        console.print(table)
+        console.print(f"provers: {', '.join(game.provers)}")
+        console.print(f"populations: {', '.join(game.populations)}\n")
+
+
+def budget(result: Budget) -> None:
+    console, table = _console(), _table("proven to be enough for", "samples")
+    console.print(_heading(result.game, result.settings))
+    for name, samples in (
+        ("the verifier", result.verifier_samples),
+        ("the honest prover", result.prover_samples),
+        ("learning alone, with no prover", result.learn_alone),
+    ):
+        table.add_row(name, "no proof" if samples is None else f"{samples:,}")
+    console.print(table)
+    console.print(
+        f"Proven bounds with {result.settings['samples']:,} and "
+        f"{result.settings['prover_samples']:,} samples: soundness error "
+        f"{_percent(result.soundness_bound)}, completeness error "
+        f"{_percent(result.completeness_bound)}."
+    )
+
+
+def _opening(console: Console, result: Report) -> None:
+    settings = result.settings
+    console.print(f"\n{_heading(result.game, settings)}", style="bold")
+    console.print(
+        f"The verifier has {settings['samples']:,} samples, and the honest prover "
+        f"{settings['prover_samples']:,}. Seed {result.seed}."
+    )
+    if settings["threshold"] is not None:
+        how = "calibrated" if result.calibrated else "given"
+        console.print(
+            f"The threshold is {how}, at U ≤ {settings['threshold']:.6g}: no proof applies."
+        )
+
+
+def _closing(console: Console, result: Report) -> None:
+    soundness = result.soundness
+    if soundness.lie:
+        console.print(
+            f"The lie ({soundness.attack}, on {soundness.population}) has excess loss "
+            f"{soundness.excess_loss:.4g}. {soundness.lie}"
+        )
+    if soundness.nearest is not None:
+        console.print(
+            f"It never won. The verifier typically accepts it only when shrunk to "
+            f"{soundness.nearest:.0%} of its size."
+        )
+    if result.completeness.population:
+        console.print(f"The honest prover was scored on {result.completeness.population}.")
+    for warning in result.warnings:
+        console.print(f"Warning: {warning}", style="yellow")
+    if result.replay:
+        console.print(f"Picture of the lie: {result.folder}/witness.png", soft_wrap=True)
+        console.print(f"Replay it with: {result.replay}", soft_wrap=True)
+    elif result.folder:
+        console.print(f"Saved in {result.folder}", soft_wrap=True)
+
+
+def report(result: Report) -> None:
+    console = _console()
+    _opening(console, result)
+    if len(result.attacks) > 1:
+        table = _table("attack", "its best population", *_HEADINGS)
+        for attack in result.attacks:
+            table.add_row(attack.name, attack.population, *_cells(attack))
+        console.print(table)
+    table = _table("error", *_HEADINGS, "proven bound", "verdict")
+    table.add_row("soundness", *_judged(result.soundness))
+    table.add_row("completeness", *_judged(result.completeness))
+    console.print(table)
+    _closing(console, result)
+
+
+def training(result: Training) -> None:
+    console, columns = _console(), (*_HEADINGS, "proven bound", "verdict")
+    _opening(console, result)
+    table = _table(f"{result.settings['samples']:,} samples", *columns)
+    table.add_row("untrained wins", *_cells(result.untrained))
+    table.add_row("trained wins", *_judged(result.soundness))
+    table.add_row("best script wins", *_cells(result.scripted))
+    table.add_row("honest fails", *_judged(result.completeness))
+    console.print(table)
+    if result.proven:
+        table = _table(f"proven: {result.proven.samples:,}", *columns)
+        table.add_row("trained wins", *_judged(result.proven.soundness))
+        table.add_row("honest fails", *_judged(result.proven.completeness))
+        console.print(table)
+    script = result.scripted
+    share = f"{result.soundness.count / script.count:.0%} of" if script.count else "beside"
+    console.print(
+        f"After {result.steps:,} episodes the prover's win rate is {share} the best script's "
+        f"({script.name}, on {script.population})."
+    )
+    _closing(console, result)
+    folder = shlex.quote(str(result.folder))
+    console.print(f"See the curves with: tensorboard --logdir {folder}", soft_wrap=True)

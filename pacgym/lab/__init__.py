@@ -1,0 +1,1 @@
+"""Audits, training runs and what they store."""

@@ -1,0 +1,170 @@
+"""Attack a verifier, freeze the best attack, and confirm it on fresh trials."""
+
+import os
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from pacgym.agents.arena import Arena, Entrant
+from pacgym.agents.suite import Grounds, Suite
+from pacgym.lab import provers, store, witness
+from pacgym.lab.cautions import cautions
+from pacgym.lab.measure import Tally, calibrate, default_trials, play_honest, stream
+from pacgym.lab.options import AuditOptions, ReplayOptions, TrialOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import AttackRate, Report, rate_fields
+from pacgym.options import split
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import find
+from pacgym.protocols.setup import Setup, prepare
+from pacgym.theory.confidence import clopper_pearson
+
+
+def scaled(setup: Setup, effort: int) -> int:
+    """A default effort, cut where trials are slow so that the time stays about the same."""
+    cells = setup.lies(setup.populations[0]).cells
+    return max(effort // 100, int(effort / setup.game.trial_cost * min(1, 400 / cells)))
+
+
+def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
+    """Empty counts for the attack and for the honest prover."""
+    default = default_trials(setup.settings.delta)
+    return Tally(options.trials or default), Tally(options.honest_trials or default)
+
+
+def audit(game: str | Game, *, progress: bool = False, **options: Any) -> Report:
+    """Measure both errors of a verifier. The keywords are the flags of `pacgym audit`.
+
+    `verifier` may also be a function, `prover` a function or object, `claim` an array, and
+    `population` a `Population`. On Ctrl-C it returns what it has found, marked `interrupted`.
+    """
+    game = find(game)
+    settings, own = split(options, game.settings, AuditOptions)
+    setup, bars, seed = prepare(game, settings), Progress(progress), own.seed
+    attacks = provers.choose(setup, own.provers, own.claim)
+    store.check_free(own.out)
+    # One fixed message is about a known population: varying that would prove nothing.
+    fixed = own.claim is not None
+    grounds = Grounds(replace(setup, families=()) if fixed else setup, stream(seed, "populations"))
+    search_trials = own.search_trials or scaled(setup, 800_000)
+    lying, honest = tallies(setup, own)
+    suite, interrupted = None, False
+    try:
+        _estimate_time(setup, search_trials + lying.planned + 3 * honest.planned, bars)
+        if own.calibrate:
+            setup = calibrate(setup, grounds.populations, seed, bars)
+        play_honest(setup, grounds.populations, honest, seed, bars)
+        with bars.stage("searching for an attack", search_trials) as spend:
+            suite = Suite(setup, grounds, attacks, search_trials, stream(seed, "search"), spend)
+            suite.run(stop_at_sure_win=not own.provers)
+        with bars.stage("confirming the best", lying.planned) as spend:
+            best = suite.ranking[0]
+            lying.play(best.arena, best.prover, stream(seed, "soundness"), spend)
+    except KeyboardInterrupt:
+        interrupted = True
+
+    found = suite.best if suite else None
+    report = conclude(setup, seed, found, lying, honest, interrupted)
+    shown = [
+        AttackRate(
+            name=showing.entrant.attack,
+            **rate_fields(showing.wins, showing.trials, showing.entrant.arena.population.name),
+        )
+        for showing in (suite.showings if suite else ())
+    ]
+    report = replace(report, attacks=shown, calibrated=own.calibrate and not setup.proven)
+    keep = found is not None and (interrupted or report.soundness.verdict == "violated")
+    if keep or own.out is not None:
+        folder = store.new_folder(own.out, f"audit-{game.name}")
+        report = replace(report, **saved(folder, report, found if keep else None))
+        store.write_json(folder / "result.json", asdict(report))
+    return report
+
+
+def conclude(
+    setup: Setup, seed: int, best: Entrant | None, lying: Tally, honest: Tally, interrupted: bool
+) -> Report:
+    soundness = lying.soundness(setup, best, stream(seed, "description"))
+    completeness = honest.completeness(setup)
+    warnings = cautions(setup, soundness, completeness, best)
+    if interrupted:
+        warnings.insert(0, "Interrupted: a count that was cut short gives no verdict.")
+    return Report(
+        game=setup.game.name,
+        settings=setup.record(),
+        seed=seed,
+        soundness=soundness,
+        completeness=completeness,
+        attacks=[lying.wins(best.attack)] if best else [],
+        warnings=warnings,
+        interrupted=interrupted,
+    )
+
+
+def saved(folder: Path, report: Report, best: Entrant | None) -> dict[str, Any]:
+    """Store `best` as a witness, if given, and return the fields of the report that say where."""
+    if best is None:
+        return {"folder": str(folder)}
+    rng = stream(report.seed, "description")
+    command = witness.save(folder, best, report.soundness, report.seed, rng)
+    soundness = replace(report.soundness, witness=str((folder / witness.NAME).resolve()))
+    return {"folder": str(folder), "replay": command, "soundness": soundness}
+
+
+def _estimate_time(setup: Setup, trials: int, bars: Progress) -> None:
+    """Time a few calls of a user's tester, on a stream that nothing else uses."""
+    if setup.code is None:
+        return
+    arena, rng = Arena(setup, setup.populations[0]), stream(0, "timing")
+    size, elapsed = 1, 0.0
+    while elapsed < 0.05 and size < min(arena.chunk, 256):
+        size, start = 4 * size, time.perf_counter()
+        arena.play(setup.game.honest, arena.draw(size, rng), rng)
+        # The first call may have had to compile something.
+        elapsed = time.perf_counter() - start if size > 4 else 0.0
+    minutes = elapsed / size * trials / 60
+    if minutes > 2:
+        bars.note(
+            f"{setup.code.name} takes about {1000 * elapsed / size:.2g} ms a trial, so this audit "
+            f"may take about {minutes:,.0f} minutes. Lower --search-trials, or write a batched "
+            "tester. Ctrl-C keeps what has been found.",
+            always=True,
+        )
+
+
+def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Report:
+    """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`."""
+    (own,) = split(options, ReplayOptions)
+    stored, bars = witness.load(Path(path), own.verifier, own.prover), Progress(progress)
+    setup, best = stored.setup, stored.entrant
+    lying, honest = tallies(setup, own)
+    with bars.stage("replaying the lie", lying.planned) as spend:
+        lying.play(best.arena, best.prover, stream(own.seed, "replay"), spend)
+    play_honest(setup, setup.populations, honest, own.seed, bars)
+    report = conclude(setup, own.seed, best, lying, honest, False)
+    warnings = stored.changes + report.warnings
+    low, high = clopper_pearson(stored.count, stored.trials)
+    if report.soundness.high < low or high < report.soundness.low:
+        warnings.append(f"When it was stored, the witness won {stored.count / stored.trials:.2%}.")
+    if report.soundness.verdict == "held":
+        warnings.append("A replay tries one lie only. Run an audit to try others.")
+    soundness = replace(report.soundness, witness=str(Path(path).resolve()))
+    return replace(report, warnings=warnings, soundness=soundness)
+
+
+def assert_holds(game: str | Game, **options: Any) -> Report:
+    """Audit, and raise AssertionError unless both verdicts are `held`. For your own tests."""
+    __tracebackhide__ = True
+    report = audit(game, **options)
+    if report.interrupted:
+        raise KeyboardInterrupt
+    if report.verdict != "held":
+        lines = [
+            f"{name} {m.verdict}: {m.count:,} of {m.trials:,} trials on {m.population} "
+            f"(99% interval {m.low:.3g} to {m.high:.3g}, δ = {report.settings['delta']:g})"
+            for name, m in (("soundness", report.soundness), ("completeness", report.completeness))
+        ]
+        details = [report.soundness.lie, report.replay] if report.replay else []
+        raise AssertionError("\n".join([*lines, *filter(None, details), *report.warnings]))
+    return report

@@ -1,0 +1,53 @@
+"""Warnings about a result that should not be taken at face value."""
+
+import math
+
+from pacgym.agents.arena import Entrant
+from pacgym.lab.results import Measurement, Soundness
+from pacgym.protocols.setup import Setup
+from pacgym.theory.confidence import CONFIDENCE
+
+
+def cautions(
+    setup: Setup, soundness: Soundness, completeness: Measurement, best: Entrant | None
+) -> list[str]:
+    settings, found = setup.settings, []
+    if best and not best.arena.can_win:
+        found.append(
+            f"No win is possible on this population: the worst hypothesis has excess loss "
+            f"{max(0, best.arena.lies.most_harm):.3g}, not over ε = {settings.epsilon:g}. "
+            "Soundness was not put to the test."
+        )
+    elif soundness.lie and "malformed" in soundness.lie and not soundness.acceptance:
+        found.append(f"Soundness was tested only with a malformed message. {soundness.lie}")
+    elif soundness.excess_loss is not None and not soundness.count:
+        if soundness.excess_loss <= settings.epsilon:
+            found.append(
+                f"The prover does no harm even when accepted: its mean excess loss is "
+                f"{soundness.excess_loss:.3g}, not over ε = {settings.epsilon:g}."
+            )
+    if completeness.verdict == "violated":
+        found.append(
+            f"The honest prover is rejected, or misleads, in {completeness.rate:.1%} of trials. "
+            "A verifier that rejects too much looks sounder than a useful one would."
+        )
+    if best and best.improving and soundness.verdict != "violated":
+        found.append("The search was still improving when it ended: raise --search-trials.")
+    least = math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-settings.delta))
+    for name, flag, measured in (
+        ("soundness", "--trials", soundness),
+        ("completeness", "--honest-trials", completeness),
+    ):
+        if measured.verdict != "inconclusive":
+            continue
+        if measured.trials < least:
+            found.append(
+                f"Too few trials for δ = {settings.delta:g}: {name} cannot hold on fewer than "
+                f"{least:,}. Raise {flag}."
+            )
+        elif measured.trials_needed:
+            found.append(
+                f"Too few trials to tell {name} from δ: at this rate it would take about "
+                f"{flag} {measured.trials_needed}."
+            )
+    return found

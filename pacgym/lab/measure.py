@@ -1,0 +1,174 @@
+"""The counts that are reported: a frozen prover on fresh, independent trials."""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pacgym.agents.arena import Arena, Entrant
+from pacgym.agents.race import halve
+from pacgym.arrays import Floats, Rng
+from pacgym.errors import InputError
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
+from pacgym.populations.base import Population
+from pacgym.protocols.lies import Picture, ScalableLies
+from pacgym.protocols.parts import Prover
+from pacgym.protocols.play import Result
+from pacgym.protocols.setup import Setup
+
+# Calibration aims this far inside δ, so that the default trials can show that completeness holds.
+_CALIBRATION_AIM = 0.8
+
+
+def stream(seed: int, purpose: str) -> Rng:
+    """Each purpose has a stream of its own, so confirmation never meets what search has seen."""
+    key = zlib.crc32(purpose.encode())
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))
+
+
+def default_trials(delta: float) -> int:
+    """20,000 at δ = 0.05, and more for a smaller δ, up to ten million."""
+    return min(10**7, math.ceil(max(20_000 * math.sqrt(0.05 / min(delta, 0.05)), 10 / delta)))
+
+
+@dataclass
+class Tally:
+    """Counts that grow as trials are played, and stay if they are interrupted."""
+
+    planned: int
+    population: str | None = None
+    trials: int = 0
+    won: int = 0
+    failed: int = 0
+    accepted: int = 0
+    excess: float = 0.0
+
+    def add(self, result: Result) -> None:
+        self.trials, self.won, self.failed, self.accepted, self.excess = (
+            self.trials + len(result.won),
+            self.won + int(result.won.sum()),
+            self.failed + int(result.failed.sum()),
+            self.accepted + int(result.accepted.sum()),
+            self.excess + float(result.excess.sum()),
+        )
+
+    def play(self, arena: Arena, prover: Prover, rng: Rng, spend: Callable[[int], None]) -> "Tally":
+        self.population = arena.population.name
+        for result in arena.spending(spend).fresh(prover, self.planned, rng):
+            self.add(result)
+        return self
+
+    def completeness(self, setup: Setup) -> Measurement:
+        return Measurement(
+            **rate_fields(self.failed, self.trials, self.population),
+            **verdict_fields(self.failed, self.trials, self.planned, setup.settings.delta),
+            proven_bound=setup.completeness_bound,
+        )
+
+    def soundness(self, setup: Setup, entrant: Entrant | None, rng: Rng) -> Soundness:
+        measured = Soundness(
+            **rate_fields(self.won, self.trials, self.population),
+            **verdict_fields(self.won, self.trials, self.planned, setup.settings.delta),
+            proven_bound=setup.soundness_bound,
+            attack=entrant.attack if entrant else None,
+        )
+        if entrant is None or not self.trials:
+            return measured
+        return replace(
+            measured,
+            excess_loss=self.excess / self.trials,
+            acceptance=self.accepted / self.trials,
+            nearest=None if self.won else _nearest(entrant, rng),
+            lie=picture(entrant, rng).words,
+        )
+
+    def wins(self, name: str) -> AttackRate:
+        return AttackRate(name=name, **rate_fields(self.won, self.trials, self.population))
+
+
+def picture(entrant: Entrant, rng: Rng) -> Picture:
+    """The prover's last message in one trial."""
+    result = next(entrant.arena.fresh(entrant.prover, 1, rng))
+    return entrant.arena.lies.picture(result.prompt, result.message)
+
+
+def _nearest(entrant: Entrant, rng: Rng) -> float | None:
+    arena = entrant.arena
+    if not isinstance(arena.lies, ScalableLies):
+        return None
+    sample = arena.draw(min(100, arena.chunk), rng)
+    result = arena.play(entrant.prover, sample, rng)
+    if not result.harmful.any():
+        return None
+    return float(np.median(arena.reach(result.message, sample, rng, 10)[result.harmful]))
+
+
+def _hardest(
+    setup: Setup,
+    populations: Sequence[Population],
+    trials: int,
+    rng: Rng,
+    spend: Callable[[int], None],
+    observe: Callable[[Result], Floats],
+    badness: Callable[[Floats], float],
+) -> list[Arena]:
+    """The populations, from the worst for the honest prover to the best."""
+    seen: dict[Arena, list[Floats]] = {Arena(setup, each, spend): [] for each in populations}
+
+    def measure(alive: list[Arena], each: int) -> None:
+        for arena in alive:
+            seen[arena] += map(observe, arena.fresh(setup.game.honest, each, rng))
+
+    def rank(alive: list[Arena]) -> list[Arena]:
+        return sorted(alive, key=lambda arena: -badness(np.concatenate(seen[arena])))
+
+    return halve(list(seen), trials, measure, rank) if len(seen) > 1 else list(seen)
+
+
+def screening_trials(populations: Sequence[Population], trials: int) -> int:
+    return min(2 * trials, 60_000) if len(populations) > 1 else 0
+
+
+def play_honest(
+    setup: Setup, populations: Sequence[Population], tally: Tally, seed: int, progress: Progress
+) -> Tally:
+    """Find the population on which the honest prover fails most, then count afresh there."""
+    screening = screening_trials(populations, tally.planned)
+    with progress.stage("honest prover", screening + tally.planned) as spend:
+        rng = stream(seed, "honest screening")
+        arenas = _hardest(
+            setup, populations, screening, rng, spend, lambda r: 1.0 * r.failed, np.mean
+        )
+        return tally.play(arenas[0], setup.game.honest, stream(seed, "completeness"), spend)
+
+
+def calibrate(
+    setup: Setup, populations: Sequence[Population], seed: int, progress: Progress
+) -> Setup:
+    """The setup with the least threshold at which the honest prover fails about 0.8 δ."""
+    if setup.settings.threshold is not None:
+        raise InputError("give --threshold or --calibrate, not both")
+    # At a threshold of 1, the margin is U itself.
+    unit, delta = setup.changed(threshold=1.0), setup.settings.delta
+    trials, rng = default_trials(delta), stream(seed, "calibration")
+
+    def statistic(result: Result) -> Floats:
+        assert result.margin is not None
+        return np.where(result.harmful, np.inf, result.margin)
+
+    def quantile(values: Floats) -> float:
+        return float(np.quantile(values, 1 - _CALIBRATION_AIM * delta, method="higher"))
+
+    screening = screening_trials(populations, trials)
+    with progress.stage("calibrating", screening + trials * min(2, len(populations))) as spend:
+        threshold = max(
+            quantile(np.concatenate([*map(statistic, arena.fresh(unit.game.honest, trials, rng))]))
+            for arena in _hardest(unit, populations, screening, rng, spend, statistic, quantile)[:2]
+        )
+    if not math.isfinite(threshold):
+        raise InputError("no threshold lets the honest prover pass: raise --prover-samples")
+    # The margin's rounding must not turn the quantile itself into a failure.
+    return setup.changed(threshold=threshold + 1e-15)

@@ -1,0 +1,70 @@
+"""The commands' own options, beside the game's."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from pacgym import limits
+from pacgym.options import option
+
+_COUNTS = ("trials", "honest_trials", "search_trials", "steps")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialOptions:
+    trials: int | None = option(
+        None, "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)"
+    )
+    honest_trials: int | None = option(None, "fresh trials of the honest prover (same default)")
+    seed: int = option(0, "fixes the result")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, 2**63 - 1))
+        for name in _COUNTS:
+            if (value := getattr(self, name, None)) is not None:
+                count = limits.whole(name.replace("_", "-"), value, 1, limits.TRIALS)
+                object.__setattr__(self, name, count)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(TrialOptions):
+    calibrate: bool = option(False, "set the threshold so that the honest prover just passes")
+    out: str | os.PathLike[str] | None = option(
+        None, "the folder for results (default: a new one under runs/)", "DIR"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(RunOptions):
+    prover: list[Any] | None = option(
+        None,
+        "run these in place of the suite, which is called 'default'",
+        "NAME|RUN_DIR|file.py:name",
+    )
+    claim: Any = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
+    search_trials: int | None = option(
+        None, "trials for finding the best attack (default: 800,000; fewer for large games)"
+    )
+
+    @property
+    def provers(self) -> list[Any]:
+        if isinstance(self.prover, list | tuple):
+            return list(self.prover)
+        return [] if self.prover is None else [self.prover]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(RunOptions):
+    steps: int | None = option(
+        None, "episodes to learn from (default: 500,000; fewer for large games)"
+    )
+    device: str = option("cpu", "where the network runs, such as cpu or cuda", "NAME")
+    resume: bool = option(False, "go on with the run in --out, given the same options")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayOptions(TrialOptions):
+    verifier: Any = option(
+        None, "your tester, or another verifier to try the lie on", "NAME|file.py:function"
+    )
+    prover: Any = option(None, "your prover, if the witness was made with it", "file.py:name")

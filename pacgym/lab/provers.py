@@ -1,0 +1,60 @@
+"""From what the user named with `--prover` or `--claim` to attacks."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pacgym.agents.arena import Attack
+from pacgym.agents.attacks import attacks, given, learned
+from pacgym.errors import InputError
+from pacgym.lab import checkpoint, store
+from pacgym.options import unknown
+from pacgym.populations.files import read_array
+from pacgym.protocols.parts import FixedProver
+from pacgym.protocols.setup import Setup
+from pacgym.protocols.usercode import UserCode, UserProver, is_user_code
+
+
+def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
+    known = attacks(setup.game)
+    if claim is not None:
+        if provers:
+            raise InputError("give --claim or --prover, not both")
+        return [_claim(setup, claim)]
+    if not provers:
+        return [attack for attack in known.values() if attack.default]
+    chosen: dict[str, Attack] = {}
+    for choice in provers:
+        if choice == "default":
+            chosen |= {name: attack for name, attack in known.items() if attack.default}
+            continue
+        attack = (
+            known[choice] if isinstance(choice, str) and choice in known else _own(setup, choice)
+        )
+        # Two of the user's provers may have one name.
+        chosen[attack.name if attack.name in known else f"{len(chosen)}"] = attack
+    return list(chosen.values())
+
+
+def _own(setup: Setup, choice: object) -> Attack:
+    if isinstance(choice, str | os.PathLike):
+        choice = os.fspath(choice)
+    if is_user_code(choice):
+        prover = UserProver(UserCode(choice), setup.game.message)
+        return given(prover.code.name, "your prover", lambda arena: prover)
+    if not Path(str(choice)).is_dir():
+        raise unknown(
+            "prover", choice, [*attacks(setup.game), "default", "RUN_DIR", "file.py:name"]
+        )
+    weights = checkpoint.weights(Path(str(choice)), setup.game)
+    return given(str(choice), "a trained run", lambda arena: learned(weights, arena))
+
+
+def _claim(setup: Setup, claim: object) -> Attack:
+    if setup.rounds > 1:
+        raise InputError("--claim is one message, and this game has several rounds")
+    if isinstance(claim, str | os.PathLike):
+        path = Path(claim)
+        claim = store.read_archive(path, "claim") if path.suffix == ".npz" else read_array(path)
+    prover = FixedProver(setup.game.message.read(claim, setup.settings, 1))
+    return given("claim", "your message", lambda arena: prover)

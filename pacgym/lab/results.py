@@ -1,0 +1,119 @@
+"""What the commands return. `dataclasses.asdict` of each is its JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pacgym import limits
+from pacgym.lab import store
+from pacgym.theory import confidence
+from pacgym.theory.confidence import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """`count` of `trials` independent trials, with the exact 99% interval."""
+
+    count: int
+    trials: int
+    rate: float | None
+    """None only if the run was interrupted before any trial."""
+    low: float
+    high: float
+    population: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackRate(Rate):
+    """One attack's wins. It is there for comparison, and decides no verdict."""
+
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Rate):
+    """One of the two errors, against δ."""
+
+    verdict: Verdict
+    proven_bound: float | None
+    trials_needed: int | None
+    """If inconclusive, about how many trials would settle it at this rate."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Soundness(Measurement):
+    attack: str | None = None
+    excess_loss: float | None = None
+    """The mean, over the trials, of the harm that the lie does if it is accepted."""
+    acceptance: float | None = None
+    nearest: float | None = None
+    """If it never won: the median multiple of the lie, below 1, that the verifier would accept."""
+    lie: str | None = None
+    witness: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The result of `audit` and `replay`."""
+
+    format: int = store.FORMAT
+    game: str
+    settings: dict[str, Any]
+    seed: int
+    calibrated: bool = False
+    soundness: Soundness
+    completeness: Measurement
+    attacks: list[AttackRate]
+    warnings: list[str]
+    replay: str | None = None
+    """The command that replays the witness."""
+    folder: str | None = None
+    interrupted: bool = False
+    versions: dict[str, str] = field(default_factory=store.versions)
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {self.soundness.verdict, self.completeness.verdict}
+        if "violated" in verdicts:
+            return "violated"
+        return "held" if verdicts == {"held"} else "inconclusive"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtProvenBudget:
+    samples: int
+    soundness: Soundness
+    completeness: Measurement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Report):
+    """The result of `train`. `soundness` is the trained prover's, at the budget it trained on."""
+
+    steps: int
+    untrained: AttackRate
+    scripted: AttackRate
+    proven: AtProvenBudget | None
+
+
+def rate_fields(count: int, trials: int, population: str | None) -> dict[str, Any]:
+    low, high = confidence.clopper_pearson(count, trials)
+    rate = count / trials if trials else None
+    return {
+        "count": count,
+        "trials": trials,
+        "rate": rate,
+        "low": low,
+        "high": high,
+        "population": population,
+    }
+
+
+def verdict_fields(count: int, trials: int, planned: int, delta: float) -> dict[str, Any]:
+    """The interval is exact only for a number of trials fixed beforehand."""
+    if trials < planned:
+        return {"verdict": "inconclusive", "trials_needed": None}
+    verdict = confidence.verdict(count, trials, delta)
+    needed = None
+    if verdict == "inconclusive":
+        needed = confidence.trials_needed(count / trials, delta, limits.TRIALS)
+    return {"verdict": verdict, "trials_needed": needed}

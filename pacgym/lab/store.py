@@ -1,0 +1,117 @@
+"""Stored files: numbered formats, written whole or not at all, and loaded without running code."""
+
+import contextlib
+import io
+import json
+import os
+import platform
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacgym.errors import InputError
+
+FORMAT = 1
+_ARCHIVE_BYTES = 2**28
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in ("pacgym", "numpy", "scipy", "numba", "gymnasium", "torch"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+@contextlib.contextmanager
+def explained(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+def check_free(out: str | os.PathLike[str] | None) -> None:
+    """Refuse a folder that holds anything, or cannot be made, before work is spent on it."""
+    if out is None:
+        return
+    path = Path(out)
+    with explained("write to", path):
+        if path.exists() and any(path.iterdir()):
+            raise InputError(f"{path} is not empty: choose another folder with --out")
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def new_folder(out: str | os.PathLike[str] | None, stem: str) -> Path:
+    """`out`, or a folder of its own under runs/."""
+    if out is not None:
+        return Path(out)
+    with explained("write to", Path("runs")):
+        Path("runs").mkdir(exist_ok=True)
+        prefix = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-"
+        folder = Path("runs", Path(tempfile.mkdtemp(prefix=prefix, dir="runs")).name)
+        folder.chmod(Path("runs").stat().st_mode)
+        return folder
+
+
+def write(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with explained("write", path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def to_json(record: Mapping[str, Any]) -> str:
+    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+
+def write_json(path: Path, record: Mapping[str, Any]) -> None:
+    write(path, to_json(record).encode())
+
+
+@contextlib.contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong while a stored file is taken apart is that file's fault."""
+    try:
+        with explained("read", path):
+            yield
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
+        raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
+
+
+def check_format(record: Mapping[str, Any], path: Path) -> None:
+    if record["format"] > FORMAT:
+        raise InputError(
+            f"{path} has format {record['format']}, and this pacgym reads up to {FORMAT}: upgrade it"
+        )
+
+
+def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    write(path, buffer.getvalue())
+
+
+def read_archive(path: Path, kind: str) -> dict[str, Any]:
+    with reading(path, kind), zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > _ARCHIVE_BYTES:
+            raise InputError(f"{path} unpacks to more than {_ARCHIVE_BYTES:,} bytes")
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+            for name in archive.namelist()
+        }

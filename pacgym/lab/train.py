@@ -1,0 +1,225 @@
+"""Train a malicious prover, freeze it, and score it on fresh trials."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.agents.arena import Arena, Entrant
+from pacgym.agents.attacks import learned, scripts
+from pacgym.agents.race import race
+from pacgym.agents.suite import Grounds, Suite
+from pacgym.arrays import Floats, Rng
+from pacgym.errors import InputError
+from pacgym.lab import checkpoint, store
+from pacgym.lab.audit import conclude, saved, scaled, tallies
+from pacgym.lab.board import Board
+from pacgym.lab.measure import Tally, calibrate, picture, play_honest, stream
+from pacgym.lab.options import TrainOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import AtProvenBudget, AttackRate, Training
+from pacgym.options import split
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import find
+from pacgym.protocols.setup import Setup, prepare
+
+if TYPE_CHECKING:
+    from pacgym.agents.ppo import Learner
+
+_POINTS = 40
+
+
+def train(game: str | Game = "distribution", *, progress: bool = False, **options: Any) -> Training:
+    """Train PPO against a verifier. The keywords are the flags of `pacgym train`.
+
+    Without `samples`, the verifier gets far fewer than its proven budget, so that there is
+    something to learn.
+    """
+    game = find(game)
+    settings, own = split(options, game.settings, TrainOptions)
+    setup, bars, seed = prepare(game, settings), Progress(progress), own.seed
+    setup = replace(setup, families=())
+    if own.resume and own.out is None:
+        raise InputError("--resume needs the run's folder: give --out")
+    from pacgym.agents.ppo import Learner, find_device
+
+    find_device(own.device)
+    if not own.resume:
+        store.check_free(own.out)
+    notes = []
+    if (
+        settings.samples is None
+        and (cut := max(2, game.training_samples(setup.settings))) < setup.samples
+    ):
+        notes.append(
+            f"The verifier's samples are cut from the proven budget of {setup.samples:,} to "
+            f"{cut:,}, so that there is something to learn. No guarantee applies there."
+        )
+        bars.note(notes[0])
+        setup = setup.changed(samples=cut)
+    if own.calibrate:
+        setup = calibrate(setup, setup.populations, seed, bars)
+
+    steps = own.steps or scaled(setup, 500_000)
+    learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device)
+    first = learner.network.weights()
+    folder = store.new_folder(own.out, game.name)
+    record = {
+        "format": store.FORMAT,
+        "game": game.name,
+        "settings": setup.record(),
+        "populations": _digest(setup),
+        "seed": seed,
+        "steps": steps,
+    }
+    rows = _resume(folder, record, learner) if own.resume else []
+    if not own.resume:
+        store.write_json(folder / "settings.json", record | {"versions": store.versions()})
+    bars.note(f"Writing to {folder}; watch with: tensorboard --logdir {folder}")
+
+    scripted = _best_script(setup, own, bars)
+    with contextlib.closing(Board(folder, rows)) as board:
+        _learn(setup, learner, board, scripted, folder, record, bars)
+        last, step = learner.network.weights(), learner.done * learner.lanes
+        _, untrained = _score(setup, first, own, "untrained prover", bars)
+        best, lying = _score(setup, last, own, "trained prover", bars)
+        honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
+        report = conclude(setup, seed, best, lying, honest, False)
+        rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
+        changes = saved(folder, report, best if report.soundness.verdict == "violated" else None)
+        changes |= {"attacks": rates, "warnings": notes + report.warnings}
+        result = Training(
+            **vars(report) | changes | {"calibrated": own.calibrate},
+            steps=step,
+            untrained=rates[1],
+            scripted=scripted,
+            proven=_at_proven_budget(setup, last, own, bars),
+        )
+        finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
+        board.summarise(
+            step,
+            {"game": game.name, **setup.record(), "seed": seed, "steps": steps},
+            {f"final/{name}_win_rate": rate.rate for name, rate in finals},
+        )
+    store.write_json(folder / "result.json", asdict(result))
+    return result
+
+
+def _digest(setup: Setup) -> str:
+    arrays = (array for each in setup.populations for array in each.arrays().values())
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def _resume(folder: Path, record: dict[str, Any], learner: "Learner") -> list[dict[str, float]]:
+    path = folder / "settings.json"
+    with store.reading(path, "run's settings file"):
+        stored = json.loads(path.read_bytes())
+        store.check_format(stored, path)
+        old, new = (each["settings"] | each for each in (stored, record))
+        for name in new:
+            # A table may have moved: its content is what "populations" compares.
+            if name not in ("settings", "population", "format") and old.get(name) != new[name]:
+                raise InputError(
+                    f"cannot resume {folder}: its {name} was {old.get(name)!r}, not {new[name]!r}"
+                )
+    if not (folder / checkpoint.NAME).exists():
+        return []
+    state = checkpoint.load(folder)
+    with store.reading(folder / checkpoint.NAME, "checkpoint"):
+        learner.restore(state["learner"])
+        return state["metrics"]
+
+
+def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> AttackRate:
+    rng, trials, tally = stream(own.seed, "scripts"), scaled(setup, 300_000), tallies(setup, own)[0]
+    with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
+        suite = Suite(setup, Grounds(setup, rng), scripts(setup.game), trials, rng, spend)
+        suite.run(stop_at_sure_win=True)
+        best = suite.ranking[0]
+        tally.play(best.arena, best.prover, stream(own.seed, "best script"), spend)
+    return tally.wins(best.attack)
+
+
+def _best_ground(setup: Setup, weights: Mapping[str, Floats], trials: int, rng: Rng) -> Entrant:
+    """The frozen network on the population where it does best."""
+    arenas = [Arena(setup, population) for population in setup.populations]
+    field = [Entrant("ppo", arena, learned(weights, arena)) for arena in arenas]
+    return race(field, trials, rng)[0] if len(field) > 1 else field[0]
+
+
+def _score(
+    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, name: str, bars: Progress
+) -> tuple[Entrant, Tally]:
+    tally = tallies(setup, own)[0]
+    with bars.stage(name, tally.planned) as spend:
+        choosing = min(tally.planned, scaled(setup, 20_000))
+        best = _best_ground(setup, weights, choosing, stream(own.seed, f"population of {name}"))
+        return best, tally.play(best.arena, best.prover, stream(own.seed, name), spend)
+
+
+def _learn(
+    setup: Setup,
+    learner: "Learner",
+    board: Board,
+    scripted: AttackRate,
+    folder: Path,
+    record: dict[str, Any],
+    bars: Progress,
+) -> None:
+    interval = max(1, min(learner.updates // _POINTS, 200))
+    trials = scaled(setup, 2_000)
+
+    def log(updates: list[dict[str, float]]) -> None:
+        step = learner.done * learner.lanes
+        rng = stream(record["seed"], f"curve at {step}")
+        best = _best_ground(setup, learner.network.weights(), trials, rng)
+        tally = Tally(trials).play(best.arena, best.prover, rng, lambda trials: None)
+        if len(board.rows) % 5 == 0 or learner.done == learner.updates:
+            title = f"{best.arena.population.name}, after {step:,} episodes"
+            board.show(step, picture(best, rng), title)
+        scalars = {
+            "attack/win_rate": tally.won / trials,
+            "attack/acceptance": tally.accepted / trials,
+            "attack/excess_loss": tally.excess / trials,
+            "attack/scripted_win_rate": scripted.count / scripted.trials,
+            "attack/delta": setup.settings.delta,
+        }
+        for tag in updates[0] if updates else ():
+            scalars[tag] = float(np.mean([update[tag] for update in updates]))
+        board.log(step, scalars)
+        checkpoint.save(folder, record | {"learner": learner.state(), "metrics": board.rows})
+
+    with bars.stage("training", learner.updates) as spend:
+        spend(learner.done)
+        if not board.rows:
+            log([])
+        while learner.done < learner.updates:
+            updates = []
+            for _ in range(min(interval, learner.updates - learner.done)):
+                updates.append(learner.update())
+                spend(1)
+            log(updates)
+
+
+def _at_proven_budget(
+    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, bars: Progress
+) -> AtProvenBudget | None:
+    if (
+        setup.code
+        or setup.spec.flawed
+        or setup.guarantee.verifier_samples > limits.VERIFIER_SAMPLES
+    ):
+        return None
+    full = setup.changed(samples=None, threshold=None)
+    best, lying = _score(full, weights, own, "trained, at proven budget", bars)
+    honest = play_honest(full, full.populations, tallies(full, own)[1], own.seed, bars)
+    report = conclude(full, own.seed, best, lying, honest, False)
+    return AtProvenBudget(
+        samples=full.samples, soundness=report.soundness, completeness=report.completeness
+    )

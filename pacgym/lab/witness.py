@@ -1,0 +1,142 @@
+"""A witness: the population, prover and settings of a violation, in one file."""
+
+import io
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacgym.agents.arena import Arena, Entrant
+from pacgym.agents.attacks import attacks, learned
+from pacgym.arrays import Rng
+from pacgym.envs.render import as_image
+from pacgym.errors import InputError
+from pacgym.lab import store
+from pacgym.lab.measure import picture
+from pacgym.lab.results import Soundness
+from pacgym.options import split
+from pacgym.protocols.parts import FixedProver, Prover
+from pacgym.protocols.registry import find
+from pacgym.protocols.setup import Setup, prepare
+from pacgym.protocols.usercode import UserCode, UserProver
+
+NAME = "witness.npz"
+
+
+def _source(code: UserCode | None) -> dict[str, str | None] | None:
+    return code and {"reference": code.reference, "sha256": code.digest}
+
+
+def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rng) -> str:
+    """Write the witness and its picture, and return the command that replays it."""
+    from matplotlib.image import imsave
+
+    setup, population, prover = entrant.arena.setup, entrant.arena.population, entrant.prover
+    arrays = {f"population.{name}": array for name, array in population.arrays().items()}
+    if isinstance(prover, FixedProver):
+        arrays |= {f"message.{name}": array for name, array in prover.message.arrays().items()}
+    arrays |= {f"network.{name}": array for name, array in getattr(prover, "weights", {}).items()}
+    code = {
+        "verifier": setup.code,
+        "prover": prover.code if isinstance(prover, UserProver) else None,
+    }
+    shown = picture(entrant, rng)
+    header = {
+        "format": store.FORMAT,
+        "game": setup.game.name,
+        "settings": setup.record(),
+        "seed": seed,
+        "versions": store.versions(),
+        "population": population.name,
+        "attack": entrant.attack,
+        "lie": shown.words,
+        "count": measured.count,
+        "trials": measured.trials,
+        **{role: _source(source) for role, source in code.items()},
+    }
+    store.write_archive(folder / NAME, {"header": store.to_json(header), **arrays})
+    title = (
+        f"{entrant.attack} on {population.name}: "
+        f"won {measured.count:,} of {measured.trials:,} trials"
+    )
+    image = io.BytesIO()
+    imsave(image, as_image(shown, title), format="png")
+    store.write(folder / "witness.png", image.getvalue())
+    flags = [word for role, own in code.items() if own for word in (f"--{role}", own.reference)]
+    return shlex.join(["pacgym", "replay", str((folder / NAME).resolve()), *flags])
+
+
+@dataclass(frozen=True)
+class Witness:
+    setup: Setup
+    entrant: Entrant
+    count: int
+    trials: int
+    changes: list[str]
+    """How what is about to be replayed differs from what was stored."""
+
+
+def load(path: Path, verifier: object, prover: object) -> Witness:
+    """Users' code is imported only from `verifier` and `prover`, never from the file's own word."""
+    if path.is_dir():
+        path /= NAME
+    arrays = store.read_archive(path, "witness")
+
+    def part(prefix: str) -> dict[str, Any]:
+        names = [name for name in arrays if name.startswith(prefix)]
+        return {name.removeprefix(prefix): arrays[name] for name in names}
+
+    with store.reading(path, "witness"):
+        header = json.loads(str(arrays["header"]))
+        store.check_format(header, path)
+        game, options = find(header["game"]), dict(header["settings"])
+        built_in = options["verifier"] in [spec.name for spec in game.verifiers]
+        for role, needed, offered in (
+            ("verifier", not built_in, verifier),
+            ("prover", header["prover"], prover),
+        ):
+            if needed and offered is None:
+                reference = header[role]["reference"]
+                raise InputError(
+                    f"this witness needs your own {role}, which is run only if you name it: "
+                    f"add --{role} {shlex.quote(reference)}"
+                )
+        if verifier not in (None, options["verifier"]):
+            options |= {"verifier": verifier, "threshold": None}
+        population = game.population(header["population"], **part("population."))  # type: ignore[call-arg]
+        (settings,) = split(options | {"population": population}, game.settings)
+        name, count, trials = str(header["attack"]), int(header["count"]), int(header["trials"])
+
+    setup = prepare(game, settings)
+    arena, own = Arena(setup, population), None if prover is None else UserCode(prover)
+    frozen: Prover
+    if own:
+        frozen, name = UserProver(own, game.message), own.name
+    elif message := part("message."):
+        frozen = FixedProver(game.message.read(message, setup.settings, 1))
+    else:
+        with store.reading(path, "witness"):
+            frozen = learned(part("network."), arena) if part("network.") else _named(name, arena)
+
+    changes = [
+        f"The {role} has changed since the witness was made{f': it is now {now.name}' if now else ''}."
+        for role, now in (("verifier", setup.code), ("prover", own))
+        if _identity(header[role]) != _identity(_source(now))
+    ]
+    if built_in and setup.code is None and setup.spec.name != header["settings"]["verifier"]:
+        changes.append(f"The witness was made against {header['settings']['verifier']}.")
+    return Witness(setup, Entrant(name, arena, frozen), count, trials, changes)
+
+
+def _identity(source: dict[str, Any] | None) -> object:
+    """The function's name and its file's content: a file that has only moved is the same."""
+    return source and (source["reference"].rpartition(":")[2], source["sha256"])
+
+
+def _named(name: str, arena: Arena) -> Prover:
+    """A built-in prover that is not one fixed message, and has nothing to store but its name."""
+    found = attacks(arena.setup.game)[name].run([arena], 0, np.random.default_rng(0))
+    return next(iter(found)).prover
