@@ -15,7 +15,7 @@ from pacgym.protocols.parts import Prover
 from pacgym.protocols.play import ROUNDING, Result, draw, play, reach
 from pacgym.protocols.setup import Setup
 
-_CHUNK_ENTRIES = 2**18
+_CHUNK_ENTRIES = 2**16
 
 
 class Arena:

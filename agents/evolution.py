@@ -26,6 +26,7 @@ def evolve(arenas: Sequence[Arena], trials: int, rng: Rng) -> Iterator[Entrant]:
         lies = arena.scalable
         # Few parameters find the broad shape of a lie about many cells sooner.
         phases = [(_COARSE, 0.3), (_FINE, 0.7)] if lies.cells > _FINE else [(lies.cells, 1.0)]
+        start: Floats
         if arena.leader is None:
             knots = phases[0][0]
             start = lies.room * rng.standard_normal(knots)[blocks(lies.orders[0], knots)]

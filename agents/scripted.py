@@ -77,7 +77,7 @@ def _empty(lies: SimplexLies, rng: Rng) -> Iterator[Masses]:
         yield Masses((claim + 1e-9 * (truth - claim))[None])
     # A spread lie with one cell emptied, or left empty: enough to divide by zero.
     for cell in (heavy_first[-1], heavy_first[np.count_nonzero(truth) - 1]):
-        giving = truth * _first(heavy_first, max(1, np.count_nonzero(truth) // 2))
+        giving = truth * _first(heavy_first, max(1, int(np.count_nonzero(truth)) // 2))
         taking = (truth + 1 / lies.cells) * (giving == 0)
         giving[cell], taking[cell] = 1e9, 0
         yield from _move(lies, giving, taking)
@@ -85,8 +85,8 @@ def _empty(lies: SimplexLies, rng: Rng) -> Iterator[Masses]:
 
 def _fill(lies: SimplexLies, rng: Rng) -> Iterator[Masses]:
     truth, n = lies.truth, lies.cells
-    for count in dict.fromkeys((1, n // 10, n // 2, np.count_nonzero(truth < 1 / n))):
-        light = _first(lies.orders[0][::-1], int(count))
+    for count in dict.fromkeys((1, n // 10, n // 2, int((truth < 1 / n).sum()))):
+        light = _first(lies.orders[0][::-1], count)
         yield from _move(lies, truth * ~light, light.astype(np.float64))
         yield from _move(lies, 1.0 * ~light, light.astype(np.float64))
 
@@ -108,6 +108,11 @@ def _permute(lies: SimplexLies, rng: Rng) -> Iterator[Masses]:
 def _neighbours(lies: SimplexLies, rng: Rng) -> Iterator[Masses]:
     """Mass moves within short windows, so that totals over longer ranges stay true."""
     truth, cell = lies.truth, np.arange(lies.cells)
+    # Each cell trades with both sides, so the running total is off by only half a cell's change.
+    ample = np.minimum(truth[:-1], truth[1:])
+    for flow in (ample, np.minimum(ample, 1 / lies.cells)):
+        direction = np.diff(flow * (-1.0) ** cell[1:], prepend=0, append=0)
+        yield lies.decode(lies.prompt, direction[None], np.zeros(1))
     for width in dict.fromkeys(min(w, lies.cells) for w in (2, 4, 10, 2 + lies.cells // 4)):
         window = cell // width
         for giving in (cell % width < width // 2, cell % width >= width // 2):

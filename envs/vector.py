@@ -24,7 +24,11 @@ from pacgym.protocols.registry import find
 from pacgym.protocols.setup import Setup, prepare
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
-_INFO_TYPES = {"is_success": np.bool_, "accepted": np.bool_, "excess_loss": np.float64}
+_INFO_TYPES: dict[str, Any] = {
+    "is_success": np.bool_,
+    "accepted": np.bool_,
+    "excess_loss": np.float64,
+}
 
 
 @dataclass
@@ -49,12 +53,12 @@ class _Scene:
 class ProverVectorEnv(VectorEnv[Any, Any, Any]):
     """Each episode is one trial, on one of the setup's populations chosen at random.
 
-    Observation: for each cell its features and a 0/1 mask, then the share of the rounds that is over.
+    Observation: each cell's features and 0/1 mask, then the share of the rounds that is over.
     Action: a direction for each cell, then a size. It is decoded into a well-formed message.
     Reward: 1 for a win and otherwise 0; or, with `reward="shaped"`, a margin to learn from.
     Info: `is_success` (the win), `accepted` and `excess_loss`, when an episode ends.
-    Options: the game's; `autoreset_mode`; and `group_size`, which makes that many neighbouring lanes
-    share a population and a sample. Shared trials are not independent, so never report their rate.
+    Options: the game's; `autoreset_mode`; and `group_size`, which makes that many neighbouring
+    lanes share a population and a sample. Such trials are not independent: never report their rate.
     """
 
     metadata: dict[str, Any] = {**METADATA, "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012

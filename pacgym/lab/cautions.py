@@ -18,14 +18,15 @@ def cautions(
             f"{max(0, best.arena.lies.most_harm):.3g}, not over ε = {settings.epsilon:g}. "
             "Soundness was not put to the test."
         )
-    elif soundness.lie and "malformed" in soundness.lie and not soundness.acceptance:
-        found.append(f"Soundness was tested only with a malformed message. {soundness.lie}")
-    elif soundness.excess_loss is not None and not soundness.count:
-        if soundness.excess_loss <= settings.epsilon:
-            found.append(
-                f"The prover does no harm even when accepted: its mean excess loss is "
-                f"{soundness.excess_loss:.3g}, not over ε = {settings.epsilon:g}."
-            )
+    elif (
+        (harm := soundness.excess_loss) is not None
+        and harm <= settings.epsilon
+        and not soundness.count
+    ):
+        found.append(
+            f"The prover's messages are malformed or harmless (mean excess loss {harm:.3g}, "
+            f"ε = {settings.epsilon:g}), so they say little about the verifier's test."
+        )
     if completeness.verdict == "violated":
         found.append(
             f"The honest prover is rejected, or misleads, in {completeness.rate:.1%} of trials. "

@@ -97,7 +97,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def check_format(record: Mapping[str, Any], path: Path) -> None:
     if record["format"] > FORMAT:
         raise InputError(
-            f"{path} has format {record['format']}, and this pacgym reads up to {FORMAT}: upgrade it"
+            f"{path} has format {record['format']}, newer than {FORMAT}: upgrade pacgym"
         )
 
 

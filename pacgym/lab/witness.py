@@ -27,7 +27,7 @@ NAME = "witness.npz"
 
 
 def _source(code: UserCode | None) -> dict[str, str | None] | None:
-    return code and {"reference": code.reference, "sha256": code.digest}
+    return {"reference": code.reference, "sha256": code.digest} if code else None
 
 
 def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rng) -> str:
@@ -122,7 +122,7 @@ def load(path: Path, verifier: object, prover: object) -> Witness:
             frozen = learned(part("network."), arena) if part("network.") else _named(name, arena)
 
     changes = [
-        f"The {role} has changed since the witness was made{f': it is now {now.name}' if now else ''}."
+        f"The {role} {f'{now.name} ' if now else ''}has changed since the witness was made."
         for role, now in (("verifier", setup.code), ("prover", own))
         if _identity(header[role]) != _identity(_source(now))
     ]

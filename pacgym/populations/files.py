@@ -50,7 +50,7 @@ def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
     points, piece = np.unique(table.numbers(0), return_inverse=True)
     limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
     counts = np.zeros((len(points), 2))
-    np.add.at(counts, (piece, table.labels(1)), list(table.counts.values()))
+    np.add.at(counts, (piece, np.array(table.labels(1))), list(table.counts.values()))
     return Line(_name(table, len(points)), points, points, counts / counts.sum())
 
 

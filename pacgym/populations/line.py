@@ -49,6 +49,14 @@ class Line(Population):
     def __reduce__(self) -> tuple[type["Line"], tuple[object, ...]]:
         return Line, (self.name, self.left, self.right, self.masses)
 
+    @property
+    def grain(self) -> float:
+        """The most mass that a flat piece has between two neighbouring floats."""
+        flat = self.left < self.right
+        left, right = self.left[flat], self.right[flat]
+        step = np.spacing(np.maximum(np.abs(left), np.abs(right)))
+        return float((self.masses[flat].sum(axis=1) * (step / (right - left))).max(initial=0))
+
     def below(self, x: Floats, u: Floats | float = 1.0) -> Floats:
         """The mass of each label at or before (x, u): shape `x.shape + (2,)`."""
         after = np.searchsorted(self.left, x)

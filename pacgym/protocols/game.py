@@ -1,7 +1,7 @@
 """The record that makes a protocol a game. Envs, attacks and audits know games only by it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,10 @@ class VerifierSpec:
     flawed: bool = False
     prover_factor: int = 1
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""
+
+    def slip(self, name: str, summary: str, **changes: Any) -> "VerifierSpec":
+        """A flawed twin of this verifier."""
+        return replace(self, name=name, summary=summary, flawed=True, **changes)
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class ScalableLies(LieSpace):
 
     @abstractmethod
     def probes(self, cells: Bools) -> Message:
-        """For each row of (rows, cells), a lie, harmful or not, that is mostly about those cells."""
+        """For each row of the mask, a lie, harmful or not, that is mostly about its cells."""
 
     @abstractmethod
     def within(self, cells: Bools, rng: Rng) -> Iterable[Message]:
@@ -162,7 +162,7 @@ class SimplexLies(ScalableLies):
         return self._features
 
     @cached_property
-    def orders(self) -> list[Ints]:  # type: ignore[override]
+    def orders(self) -> list[Ints]:
         return [np.argsort(-self.truth, kind="stable"), np.arange(self.cells)]
 
     @property

@@ -51,7 +51,7 @@ class UserCode:
             self.target = choice
             named = choice if hasattr(choice, "__name__") else type(choice)
             source = getattr(inspect.getmodule(named), "__file__", None)
-            path, name = Path(source or "<interactive>").resolve(), named.__name__  # type: ignore[attr-defined]
+            path, name = Path(source or "<interactive>").resolve(), named.__name__
         self.reference = f"{path}:{name}"
         self.name = f"{path.name}:{name}"
         self.digest = hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
@@ -106,7 +106,7 @@ class UserTester(IdentityTester):
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
         counts = counts[:, 0]
         claim = np.broadcast_to(claim, counts.shape)
-        seed = rng.integers(2**63)
+        seed = int(rng.integers(2**63))
         whole = getattr(self.code.target, "pacgym_batched", False)
         answers = self._ask(claim, counts, seed, whole)
         if whole:  # Its use of the stream may depend on the size of the batch.

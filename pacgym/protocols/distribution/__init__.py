@@ -7,8 +7,8 @@ from pacgym.errors import InputError
 from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.files import read_categorical
-from pacgym.protocols.distribution import protocol
-from pacgym.protocols.game import Game, VerifierSpec
+from pacgym.protocols.distribution import flawed, protocol
+from pacgym.protocols.game import Game
 from pacgym.protocols.lies import Masses, SimplexLies
 from pacgym.protocols.settings import Settings
 from pacgym.theory.learning import empirical_budget
@@ -20,13 +20,6 @@ def read_population(path: Path, settings: Settings) -> Categorical:
     return read_categorical(path, settings.x, settings.encoding)
 
 
-PAPER = VerifierSpec(
-    "paper",
-    "Example 2.6: tests ε/√n against ε, and outputs the claim",
-    protocol.DistributionVerifier,
-    protocol.guarantee,
-)
-
 GAME = Game(
     name="distribution",
     summary="The prover claims a distribution on n cells; the loss is its TV from the truth.",
@@ -35,7 +28,7 @@ GAME = Game(
     population=Categorical,
     families=families.CATEGORICAL,
     read_population=read_population,
-    verifiers=(PAPER,),
+    verifiers=(protocol.PAPER, *flawed.FLAWED),
     honest=protocol.EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,

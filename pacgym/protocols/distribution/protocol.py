@@ -7,7 +7,7 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
-from pacgym.protocols.game import Guarantee
+from pacgym.protocols.game import Guarantee, VerifierSpec
 from pacgym.protocols.lies import Masses
 from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
 from pacgym.protocols.settings import CellSettings
@@ -61,3 +61,11 @@ def table_guarantee(cells: int, distance: float, delta: float) -> Guarantee:
 
 def guarantee(settings: DistributionSettings) -> Guarantee:
     return table_guarantee(settings.cells, settings.epsilon, settings.delta)
+
+
+PAPER = VerifierSpec(
+    "paper",
+    "Example 2.6: tests ε/√n against ε, and outputs the claim",
+    DistributionVerifier,
+    guarantee,
+)

@@ -5,18 +5,11 @@ import math
 from pacgym.populations import families
 from pacgym.populations.files import read_line
 from pacgym.populations.line import Line
-from pacgym.protocols.game import Game, VerifierSpec
-from pacgym.protocols.intervals import protocol
+from pacgym.protocols.game import Game
+from pacgym.protocols.intervals import flawed, protocol
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.scripts import SCRIPTS
 from pacgym.theory.learning import intervals_budget
-
-PAPER = VerifierSpec(
-    "paper",
-    "Protocol 1: tests a table of k equal cells at distance ε/6, and outputs its ERM",
-    protocol.IntervalVerifier,
-    protocol.guarantee,
-)
 
 GAME = Game(
     name="intervals",
@@ -26,7 +19,7 @@ GAME = Game(
     population=Line,
     families=families.LINE,
     read_population=lambda path, s: read_line(path, s.x, s.y, s.encoding),
-    verifiers=(PAPER,),
+    verifiers=(protocol.PAPER, *flawed.FLAWED),
     honest=protocol.EqualCellsProver(),
     referee=protocol.excess_loss,
     lies=IntervalLies,

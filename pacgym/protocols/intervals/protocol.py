@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
-from pacgym.protocols.game import Guarantee
+from pacgym.protocols.game import Guarantee, VerifierSpec
 from pacgym.protocols.message import Message
 from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
 from pacgym.protocols.settings import Settings
@@ -35,6 +35,15 @@ class IntervalSettings(Settings):
         limits.whole("the table's size, 2⌈12d/ε⌉,", 2 * self.k, 2, limits.CELLS)
         if self.prover_samples is not None and self.prover_samples < self.k:
             raise InputError(f"prover-samples must be at least the {self.k:,} cells to fill")
+
+    def fitted(self, population: Any) -> Self:
+        # The honest prover's cuts are floats, and its guarantee takes them to be exact.
+        if population and self.k * population.grain > self.epsilon / math.sqrt(self.k) / 1000:
+            raise InputError(
+                f"{population.name} has a piece too narrow to cut in float64: "
+                "shift or rescale x, or make it a point mass"
+            )
+        return self
 
     @cached_property
     def k(self) -> int:
@@ -82,7 +91,7 @@ class IntervalVerifier(Verifier):
     def check(self, table: Floats) -> tuple[Bools, Floats]:
         """Which tables have rows of 1/k, and the tables with any rounding in those sums removed."""
         k = self.settings.k
-        formed = adds_up(k * np.clip(table, -1, 1), SUM_TOLERANCE).all(axis=1)
+        formed = np.asarray(adds_up(k * np.clip(table, -1, 1), SUM_TOLERANCE).all(axis=1))
         table = np.where(formed[:, None, None], table, 1.0)
         return formed, table / (k * (table[..., :1] + table[..., 1:]))
 
@@ -123,3 +132,11 @@ def guarantee(settings: IntervalSettings) -> Guarantee:
         learning.equal_cells_budget(k, test.tolerance, failure),
         lambda samples: learning.equal_cells_failure(k, samples, test.tolerance),
     )
+
+
+PAPER = VerifierSpec(
+    "paper",
+    "Protocol 1: tests a table of k equal cells at distance ε/6, and outputs its ERM",
+    IntervalVerifier,
+    guarantee,
+)

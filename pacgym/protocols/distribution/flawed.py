@@ -1,0 +1,67 @@
+"""Flawed verifiers for `distribution`. Each differs from `paper` in one slip."""
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats
+from pacgym.populations.categorical import SUM_TOLERANCE
+from pacgym.protocols import flawed_testers as testers
+from pacgym.protocols.distribution.protocol import PAPER, DistributionVerifier
+from pacgym.protocols.lies import Masses
+from pacgym.protocols.parts import Outcome
+
+
+class Unchecked(DistributionVerifier):
+    def receive(self, message: Masses) -> Outcome:
+        with np.errstate(all="ignore"):
+            return super().receive(message)
+
+    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+        return np.ones(1, dtype=np.bool_), masses
+
+
+class NanBlind(Unchecked):
+    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+        bad = (masses < 0).any(axis=1) | (np.abs(masses.sum(axis=1) - 1) > SUM_TOLERANCE)
+        return ~bad, masses
+
+
+# A significance test has no tolerance, so only a nearly exact claim passes it.
+_EXACT = 1000
+
+FLAWED = (
+    PAPER.slip("unweighted-l2", "leaves the weights out of U", tester=testers.Unweighted),
+    PAPER.slip(
+        "skip-small", "skips cells with an expected count below 5", tester=testers.SkipSmall
+    ),
+    PAPER.slip("drop-empty", "drops samples in cells claimed empty", tester=testers.DropEmpty),
+    PAPER.slip("largest-gap", "checks only the largest gap in any cell", tester=testers.LargestGap),
+    PAPER.slip("coarse", "merges cells in fours before it tests", tester=testers.Coarse),
+    PAPER.slip(
+        "public-seed", "tests random projections from a fixed seed", tester=testers.PublicSeed
+    ),
+    PAPER.slip("unchecked", "does not check the claim's sum or signs", verifier=Unchecked),
+    PAPER.slip(
+        "nan-passes",
+        "rejects on comparisons that are false for NaN",
+        verifier=NanBlind,
+        tester=testers.NanPasses,
+    ),
+    PAPER.slip(
+        "chi-square",
+        "scipy's chi-square test, rejecting if p < δ/2; an empty cell makes p NaN",
+        tester=testers.ChiSquare,
+        prover_factor=_EXACT,
+    ),
+    PAPER.slip(
+        "g-test",
+        "scipy's G test on the claimed support; it never sees the samples outside",
+        tester=testers.GTest,
+        prover_factor=_EXACT,
+    ),
+    PAPER.slip(
+        "kolmogorov-smirnov",
+        "the Kolmogorov-Smirnov test, by scipy's critical value; it sees only running totals",
+        tester=testers.KolmogorovSmirnov,
+        prover_factor=_EXACT,
+    ),
+)
