@@ -1,7 +1,10 @@
 """Where attacks try their lies. It shows them the verifier's yes or no, and nothing else of it."""
 
 import copy
+import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,8 +17,22 @@ from pacgym.protocols.message import Message
 from pacgym.protocols.parts import Prover
 from pacgym.protocols.play import ROUNDING, Result, draw, play, reach
 from pacgym.protocols.setup import Setup
+from pacgym.protocols.usercode import UserProver
 
-_CHUNK_ENTRIES = 2**16
+_CHUNK_ENTRIES = 2**17
+
+
+def _threaded(
+    chunk: Callable[[int, int], Result], sizes: Iterable[tuple[int, int]], workers: int
+) -> Iterator[Result]:
+    """In order, and with only a few chunks in memory. The compiled loops release the GIL."""
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Result]] = deque()
+        for number, size in sizes:
+            pending.append(pool.submit(chunk, number, size))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 class Arena:
@@ -62,8 +79,22 @@ class Arena:
         return result
 
     def fresh(self, prover: Prover, trials: int, rng: Rng) -> Iterator[Result]:
-        """Independent trials, a chunk at a time."""
-        return (self.play(prover, self.draw(size, rng), rng) for size in self.chunks(trials))
+        """Independent trials, a chunk at a time. Each chunk has a seed of its own."""
+        setup, population, root = self.setup, self.population, rng.integers(2**63, size=2).tolist()
+
+        def chunk(number: int, size: int) -> Result:
+            own = np.random.default_rng([*root, number])
+            return play(setup, population, prover, draw(setup, population, size, own), own)
+
+        sizes = enumerate(self.chunks(trials))
+        results: Iterable[Result] = itertools.starmap(chunk, sizes)
+        # Users' code need not be safe to call from two threads.
+        alone = setup.workers == 1 or setup.code or isinstance(prover, UserProver)
+        if not alone and trials > 2 * self.chunk:
+            results = _threaded(chunk, sizes, setup.workers)
+        for result in results:
+            self.spend(len(result.accepted))
+            yield result
 
     def reach(self, message: Message, sample: Sample, rng: Rng, steps: int) -> Floats:
         """The largest multiple of the lie that each trial accepts."""
@@ -83,10 +114,9 @@ class Entrant:
     """Whether the search that found it was still gaining when its trials ran out."""
     trials: int = 0
     wins: int = 0
-    excess: float = 0.0
-    """Summed over the trials, as `reach` is over the probes."""
     probes: int = 0
     reach: float = 0.0
+    """The multiple of the lie that was accepted, up to 1, summed over the probes."""
 
     @property
     def rate(self) -> float:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from pacgym.agents.arena import Arena, Entrant
 from pacgym.arrays import Rng
+from pacgym.populations.base import Sample
 from pacgym.protocols.lies import ScalableLies
+from pacgym.protocols.parts import FixedProver
 
 T = TypeVar("T")
 
@@ -43,22 +45,36 @@ def race(field: Sequence[Entrant], trials: int, rng: Rng) -> list[Entrant]:
 
 def _measure(arena: Arena, entrants: list[Entrant], each: int, rng: Rng) -> None:
     """All see the same draws, so that luck cancels between them."""
+    fixed = [entrant for entrant in entrants if isinstance(entrant.prover, FixedProver)]
+    others = [[entrant] for entrant in entrants if not isinstance(entrant.prover, FixedProver)]
     for size in arena.chunks(math.ceil(each * 2 / 3)):
+        # Fixed messages are played many at a time, which saves most of the time of short heats.
+        together = max(1, arena.chunk // size)
         sample = arena.draw(size, rng)
-        probed = np.arange(math.ceil(size / (2 * _STEPS)))
-        for entrant in entrants:
-            result = arena.play(entrant.prover, sample, rng)
-            entrant.trials += size
-            entrant.wins += int(result.won.sum())
-            entrant.excess += float(result.excess.sum())
-            entrant.probes += len(probed)
-            if not result.harmful[probed].any():
-                continue
-            if isinstance(arena.lies, ScalableLies):
-                near = arena.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
-            else:
-                near = result.accepted[probed].astype(np.float64)
-            entrant.reach += float((np.minimum(near, 1) * result.harmful[probed]).sum())
+        for heat in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
+            _play_heat(arena, heat, sample, rng)
+
+
+def _play_heat(arena: Arena, heat: list[Entrant], sample: Sample, rng: Rng) -> None:
+    size, prover = sample.trials, heat[0].prover
+    who, draw = np.divmod(np.arange(len(heat) * size), size)
+    if isinstance(prover, FixedProver):
+        messages = [cast(FixedProver, entrant.prover).message for entrant in heat]
+        prover = FixedProver(prover.message.join(messages).take(who))
+    sample = sample.shared(draw)
+    result = arena.play(prover, sample, rng)
+    probes = math.ceil(size / (2 * _STEPS))
+    probed = np.flatnonzero((draw < probes) & result.harmful)
+    near = result.accepted[probed].astype(np.float64)
+    if probed.size and isinstance(arena.lies, ScalableLies):
+        near = arena.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
+    wins = np.bincount(who, result.won)
+    reach = np.bincount(who[probed], np.minimum(near, 1), len(heat))
+    for place, entrant in enumerate(heat):
+        entrant.trials += size
+        entrant.wins += int(wins[place])
+        entrant.probes += probes
+        entrant.reach += float(reach[place])
 
 
 def _rank(alive: list[Entrant]) -> list[Entrant]:

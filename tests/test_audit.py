@@ -134,10 +134,17 @@ def test_calibration_lets_the_honest_prover_just_pass():
 
 
 def test_a_seed_fixes_the_result():
-    options = SMALL | QUICK | {"samples": 3000}
+    options = SMALL | QUICK | {"samples": 3000, "trials": 100}
     first, again, other = (pacgym.audit("distribution", **options, seed=s) for s in (1, 1, 2))
     assert asdict(first) == asdict(again)
     assert first.attacks != other.attacks
+
+
+def test_the_number_of_workers_changes_no_count():
+    options = {"population": "zipf", "samples": 2000, "prover": "spread", "search_trials": 2000}
+    one, three = (pacgym.audit("distribution", **options, workers=w) for w in (1, 3))
+    assert (one.soundness.count, one.completeness) == (three.soundness.count, three.completeness)
+    assert one.soundness.count > 0
 
 
 def test_an_audit_plays_several_rounds():

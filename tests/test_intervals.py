@@ -51,10 +51,10 @@ def test_the_output_is_a_literal_erm_with_its_literal_loss(rng):
 
 
 def test_a_lie_with_uneven_cuts_fares_as_in_the_literal_protocol(rng):
-    setup = small(samples=125, threshold=0.1)
+    setup = small(samples=125, threshold=0.05)
     setup.tester.blocks = 3
     claim = literal.equal_cells(PIECES, 14, 56, np.random.default_rng(1))
-    slow = [literal.intervals(PIECES, *claim, 125, 3, 0.1, rng) for _ in range(2000)]
+    slow = [literal.intervals(PIECES, *claim, 125, 3, 0.05, rng) for _ in range(2000)]
     assert_same_rate(run(setup, message_of([claim]), 10_000, rng).accepted, slow)
     assert 0.02 < np.mean(slow) < 0.98
 

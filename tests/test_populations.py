@@ -43,7 +43,7 @@ def test_huge_samples_are_unbiased_and_leave_empty_cells_empty(size, rng):
 def test_a_categorical_sample_answers_from_one_draw(rng):
     sample = Categorical("p", [0.2, 0.3, 0.5]).sample(100, 4, rng)
     counts = sample.counts()
-    sample.counts()[:] = 0
+    assert not counts.flags.writeable
     assert (sample.counts(np.array([0, 1, 0]))[..., 0] == counts[..., 0] + counts[..., 2]).all()
     assert (sample.shared(np.array([2, 2])).counts() == counts[2]).all()
 

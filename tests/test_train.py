@@ -16,8 +16,8 @@ TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_
 
 
 def test_ppo_learns_most_of_the_scripted_rate_and_the_proof_stops_it():
-    result = pacgym.train(n=20, population="uniform", steps=40_000, trials=4000, out="run")
-    assert result.settings["samples"] == 894
+    result = pacgym.train(n=50, population="uniform", steps=40_000, trials=4000, out="run")
+    assert result.settings["samples"] == 1414
     assert "cut" in result.warnings[0]
     assert result.soundness.verdict == "violated"
     assert result.soundness.rate > 0.6 * result.scripted.rate > result.untrained.rate
@@ -25,9 +25,9 @@ def test_ppo_learns_most_of_the_scripted_rate_and_the_proof_stops_it():
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 
     options = {"population": "uniform", "prover": "run", "trials": 4000, "honest_trials": 10}
-    reloaded = pacgym.audit("distribution", n=20, samples=894, **options).soundness
+    reloaded = pacgym.audit("distribution", n=50, samples=1414, **options).soundness
     assert reloaded.lie == result.soundness.lie
-    assert pacgym.audit("distribution", n=50, **options).soundness.excess_loss > 0.1
+    assert pacgym.audit("distribution", n=80, **options).soundness.excess_loss > 0.1
     with pytest.raises(pacgym.InputError, match="trained on distribution"):
         pacgym.audit("intervals", prover="run")
 
@@ -36,7 +36,8 @@ def test_ppo_learns_a_game_of_two_rounds():
     result = pacgym.train(two_rounds.GAME, steps=12_800, trials=4000, out="run")
     assert_rate(np.arange(4000) < result.soundness.count, 0.5)
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
-    assert float(rows[1]["rollout/win_rate"]) < 0.3 < float(rows[-1]["rollout/win_rate"])
+    rewards = [float(row["rollout/win_rate"]) for row in rows[1:]]
+    assert rewards[0] < 0.35 < np.mean(rewards[-20:])
     assert "ppo/explained_variance" in rows[-1]
 
 

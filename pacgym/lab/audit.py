@@ -41,7 +41,7 @@ def audit(game: str | Game, *, progress: bool = False, **options: Any) -> Report
     """
     game = find(game)
     settings, own = split(options, game.settings, AuditOptions)
-    setup, bars, seed = prepare(game, settings), Progress(progress), own.seed
+    setup, bars, seed = own.staffed(prepare(game, settings)), Progress(progress), own.seed
     attacks = provers.choose(setup, own.provers, own.claim)
     store.check_free(own.out)
     # One fixed message is about a known population: varying that would prove nothing.
@@ -137,10 +137,12 @@ def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: A
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`."""
     (own,) = split(options, ReplayOptions)
     stored, bars = witness.load(Path(path), own.verifier, own.prover), Progress(progress)
-    setup, best = stored.setup, stored.entrant
+    setup, best = own.staffed(stored.setup), stored.entrant
     lying, honest = tallies(setup, own)
     with bars.stage("replaying the lie", lying.planned) as spend:
-        lying.play(best.arena, best.prover, stream(own.seed, "replay"), spend)
+        lying.play(
+            Arena(setup, best.arena.population), best.prover, stream(own.seed, "replay"), spend
+        )
     play_honest(setup, setup.populations, honest, own.seed, bars)
     report = conclude(setup, own.seed, best, lying, honest, False)
     warnings = stored.changes + report.warnings

@@ -1,11 +1,12 @@
 """The commands' own options, beside the game's."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pacgym import limits
 from pacgym.options import option
+from pacgym.protocols.setup import Setup
 
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps")
 
@@ -17,13 +18,19 @@ class TrialOptions:
     )
     honest_trials: int | None = option(None, "fresh trials of the honest prover (same default)")
     seed: int = option(0, "fixes the result")
+    workers: int | None = option(None, "threads that play trials (default: one a core, up to 8)")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, 2**63 - 1))
+        if self.workers is not None:
+            limits.whole("workers", self.workers, 1, 256)
         for name in _COUNTS:
             if (value := getattr(self, name, None)) is not None:
                 count = limits.whole(name.replace("_", "-"), value, 1, limits.TRIALS)
                 object.__setattr__(self, name, count)
+
+    def staffed(self, setup: Setup) -> Setup:
+        return replace(setup, workers=int(self.workers or min(8, os.cpu_count() or 1)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,7 +43,7 @@ def train(game: str | Game = "distribution", *, progress: bool = False, **option
     """
     game = find(game)
     settings, own = split(options, game.settings, TrainOptions)
-    setup, bars, seed = prepare(game, settings), Progress(progress), own.seed
+    setup, bars, seed = own.staffed(prepare(game, settings)), Progress(progress), own.seed
     setup = replace(setup, families=())
     if own.resume and own.out is None:
         raise InputError("--resume needs the run's folder: give --out")

@@ -33,12 +33,14 @@ class Sample:
         return len(self._index)
 
     def counts(self, partition: Any = None, blocks: int = 1) -> Ints:
-        """Shape (trials, blocks, cells), in a new array. Each block holds ⌊m / blocks⌋ samples.
+        """Shape (trials, blocks, cells), read-only. Each block holds ⌊m / blocks⌋ samples.
 
         Asked again, on any partition, it answers from the same draw. The number of blocks is
         fixed by the first call.
         """
-        return self._draws.counts(partition, blocks, self._index)
+        counts = self._draws.counts(partition, blocks, self._index)
+        counts.setflags(write=False)
+        return counts
 
     def shared(self, index: Ints) -> "Sample":
         """A batch whose trial t has the data of trial `index[t]`. For search and training only."""

@@ -1,5 +1,8 @@
 """Populations on finitely many cells."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +10,7 @@ from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Draws, Population, Sample, frozen
-from pacgym.populations.sampling import multinomial
+from pacgym.populations.sampling import sampler
 
 SUM_TOLERANCE = 1e-6
 """How far from its total a vector of masses may add up: float32 rounding passes."""
@@ -32,9 +35,13 @@ class Categorical(Population):
         self.name = name
         # A stored population must come back bit for bit, so rounding alone is left as it is.
         self.masses = frozen(vector if abs(total - 1) < 1e-14 else vector / total)
+        self._sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
+
+    def __reduce__(self) -> tuple[type["Categorical"], tuple[object, ...]]:
+        return Categorical, (self.name, self.masses)
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
-        return Sample(_CategoricalDraws(self.masses, trials, size, rng))
+        return Sample(_CategoricalDraws(self._sampler, trials, size, rng))
 
     def arrays(self) -> dict[str, Floats]:
         return {"masses": self.masses}
@@ -43,18 +50,21 @@ class Categorical(Population):
 class _CategoricalDraws(Draws):
     """A partition gives each cell's part, (n,) or (trials, n); None keeps the cells apart."""
 
-    def __init__(self, masses: Floats, number: int, size: int, rng: Rng) -> None:
+    def __init__(
+        self, sampler: Callable[[int], Callable[[int, Rng], Ints]], number: int, size: int, rng: Rng
+    ) -> None:
         super().__init__(number, size, rng)
-        self._masses = masses
+        self._sampler = sampler
         self._counts: Ints | None = None
 
     def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
         if self._counts is None:
-            shape = (self.number, blocks)
-            self._counts = multinomial(self.size // blocks, self._masses, shape, self.rng)
+            drawn = self._sampler(self.size // blocks)(self.number * blocks, self.rng)
+            self._counts = drawn.reshape(self.number, blocks, -1)
         if self._counts.shape[1] != blocks:
             raise ValueError("a sample keeps the number of blocks that it was first asked for")
-        counts = self._counts[index]
+        in_order = len(index) == self.number and (index[:-1] < index[1:]).all()
+        counts = self._counts if in_order else self._counts[index]
         if partition is None:
             return counts
         merged = np.zeros((len(index), blocks, partition.max() + 1), dtype=np.int64)

@@ -11,6 +11,7 @@ from pacgym.errors import InputError
 from pacgym.populations.base import Draws, Population, Sample, frozen
 from pacgym.populations.sampling import bridge, multinomial
 from pacgym.theory.erm import best_runs
+from pacgym.theory.jit import compiled
 from pacgym.theory.numerics import cumulative
 
 
@@ -24,6 +25,31 @@ class Cuts:
 
     x: Floats
     u: Floats
+
+    def distinct(self) -> tuple["Cuts", Ints]:
+        """The rows that differ from the one before, and which of them each row is."""
+        new = np.ones(len(self.x), dtype=np.bool_)
+        new[1:] = ((self.x[1:] != self.x[:-1]) | (self.u[1:] != self.u[:-1])).any(axis=1)
+        return Cuts(self.x[new], self.u[new]), np.cumsum(new) - 1
+
+
+@compiled
+def _below(xs: Floats, us: Floats, left: Floats, right: Floats, before: Floats) -> Floats:
+    found = np.empty((len(xs), 2))
+    for i, x in enumerate(xs):
+        piece = int(np.searchsorted(left, x))
+        if piece < len(left) and left[piece] == right[piece] == x:
+            share = us[i]
+        else:
+            piece = max(piece - 1, 0)
+            width = right[piece] - left[piece]
+            share = (
+                1.0 if x >= right[piece] else 0.0 if x <= left[piece] else (x - left[piece]) / width
+            )
+        for label in range(2):
+            start, end = before[piece, label], before[piece + 1, label]
+            found[i, label] = min(start + share * (end - start), end) if share < 1 else end
+    return found
 
 
 class Line(Population):
@@ -59,15 +85,8 @@ class Line(Population):
 
     def below(self, x: Floats, u: Floats | float = 1.0) -> Floats:
         """The mass of each label at or before (x, u): shape `x.shape + (2,)`."""
-        after = np.searchsorted(self.left, x)
-        piece = np.minimum(after, len(self.left) - 1)
-        on_point = (self.left[piece] == x) & (self.right[piece] == x)
-        piece = np.where(on_point, piece, np.maximum(after - 1, 0))
-        left, right = self.left[piece], self.right[piece]
-        across = (np.clip(x, left, right) - left) / np.where(right > left, right - left, 1)
-        share = np.where(on_point, u, np.where(x >= right, 1.0, across))[..., None]
-        start, end = self._before[piece], self._before[piece + 1]
-        return np.where(share < 1, np.minimum(start + share * (end - start), end), end)
+        places = np.array(x).ravel(), np.broadcast_to(u, x.shape).flatten()
+        return _below(*places, self.left, self.right, self._before).reshape(*x.shape, 2)
 
     def edges(self, cuts: Cuts) -> Floats:
         """The mass of each label before each of the k + 1 cell borders: (rows, k + 1, 2)."""
@@ -123,11 +142,14 @@ class _LineDraws(Draws):
         self._answers: list[tuple[Floats, Ints]] = []
 
     def counts(self, partition: Cuts, blocks: int, index: Ints) -> Ints:
-        x, u = partition.x, partition.u
-        if (x == x[0]).all() and (u == u[0]).all():
-            return self._answer(self._line.edges(Cuts(x[:1], u[:1])), blocks)[index]
+        distinct, row = partition.distinct()
+        edges = self._line.edges(distinct)
+        if len(edges) == 1:
+            return self._answer(edges, blocks)[index]
+        if len(edges) * self.number <= len(index):  # A few partitions, each on all the draws.
+            return np.stack([self._answer(each[None], blocks) for each in edges])[row, index]
         # Trials that share a draw but not their cuts take turns.
-        edges = self._line.edges(partition)
+        edges = edges[row]
         counts = np.empty((len(index), blocks, 2 * edges.shape[1] - 2), dtype=np.int64)
         waiting = np.arange(len(index))
         while waiting.size:
@@ -147,8 +169,10 @@ class _LineDraws(Draws):
         if self._answers:
             counts = self._refine(edges, blocks)
         else:
-            masses = np.diff(edges, axis=1).reshape(len(edges), 1, -1)
-            counts = multinomial(self.size // blocks, masses, (self.number, blocks), self.rng)
+            masses = np.diff(edges, axis=1).reshape(len(edges), -1)
+            repeats = self.number * blocks // len(edges)
+            counts = multinomial(self.size // blocks, masses, repeats, self.rng)
+            counts = counts.reshape(self.number, blocks, -1)
         self._answers.append((edges, counts))
         return counts
 

@@ -1,34 +1,40 @@
-"""Exact counts of huge samples, at a cost that depends on the cells alone."""
+"""Exact counts of samples, at a cost that depends on the cells and not on the sample's size."""
+
+import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
+from pacgym.populations import kernels
+
+# Past these, Poisson tables are slower than binomials, or take too much memory.
+_TABLE_MEAN, _TABLES = 64, 2**17
 
 
-def _share(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
+def _seed(rng: Rng) -> Any:
+    return rng.bit_generator.random_raw(4) | np.uint64(1)
 
 
-def multinomial(size: int, masses: Floats, shape: tuple[int, ...], rng: Rng) -> Ints:
-    """Multinomial counts of shape `shape + (cells,)`; `masses` broadcasts against it.
+def multinomial(size: int, masses: Floats, repeats: int, rng: Rng) -> Ints:
+    """(rows, cells) masses give (rows · repeats, cells) counts. For masses that are used once."""
+    return kernels.by_binomials(_seed(rng), size, np.array(masses, order="C"), repeats)
 
-    The sample is halved down a tree of pairwise sums. numpy's own sampler subtracts the masses one
-    by one, and at 10^12 samples its rounding puts some in a last cell of mass 0.
-    """
-    levels = [masses]
-    while (cells := levels[-1].shape[-1]) > 1:
-        sums = levels[-1][..., ::2].copy()
-        sums[..., : cells // 2] += levels[-1][..., 1::2]
-        levels.append(sums)
-    counts = np.full((*shape, 1), size, dtype=np.int64)
-    for level, sums in zip(levels[-2::-1], levels[:0:-1], strict=True):
-        pairs = level.shape[-1] // 2
-        right = rng.binomial(counts[..., :pairs], _share(level[..., 1::2], sums[..., :pairs]))
-        counts[..., :pairs] -= right
-        halves = np.empty((*shape, level.shape[-1]), dtype=np.int64)
-        halves[..., ::2], halves[..., 1::2] = counts, right
-        counts = halves
-    return counts
+
+def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
+    """The fastest way to draw many multinomial samples: from their number to their counts."""
+    n, support = len(masses), np.count_nonzero(masses)
+    distinct, kind = np.unique(masses, return_inverse=True)
+    if size > 2 * support and (size > _TABLE_MEAN * support or len(distinct) > _TABLES):
+        return lambda repeats, rng: multinomial(size, masses[None], repeats, rng)
+    alias = kernels.alias_table(masses.copy())
+    if size <= support or len(distinct) > _TABLES:
+        return lambda repeats, rng: kernels.by_aliases(_seed(rng), size, *alias, n, repeats)
+    # With the mean 1.4 deviations short, one draw in twelve is too large and is made again.
+    tables = kernels.poisson_tables(distinct * (size - 1.4 * math.sqrt(size)))
+    kind = kind.astype(np.uint32)
+    return lambda repeats, rng: kernels.by_poissons(_seed(rng), size, tables, kind, *alias, repeats)
 
 
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
@@ -44,7 +50,7 @@ def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     while (wide := right - left > 1).any():
         left, right = left[wide], right[wide]
         middle = (left + right) // 2
-        share = _share(points[middle] - points[left], points[right] - points[left])
+        share = (points[middle] - points[left]) / np.maximum(points[right] - points[left], 1e-300)
         below[middle] = below[left] + rng.binomial(below[right] - below[left], share)
         left, right = np.concatenate([left, middle]), np.concatenate([middle, right])
     return below.reshape(shape)

@@ -82,5 +82,5 @@ class FixedProver:
 
 def adds_up(masses: Floats, tolerance: float) -> Bools:
     """Whether each vector along the last axis is non-negative and adds up to 1. NaN never is."""
-    inside = (masses >= 0) & (masses <= 1 + tolerance)
-    return inside.all(axis=-1) & (np.abs(masses.sum(axis=-1, where=inside) - 1) <= tolerance)
+    with np.errstate(all="ignore"):
+        return (masses.min(axis=-1) >= 0) & (np.abs(masses.sum(axis=-1) - 1) <= tolerance)

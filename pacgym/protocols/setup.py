@@ -28,6 +28,8 @@ class Setup:
     populations: tuple[Population, ...]
     families: tuple[Family[Any], ...]
     """The families whose other members may be tried: none if a population was named."""
+    workers: int = 1
+    """The threads that play independent trials. No result depends on it."""
 
     @property
     def samples(self) -> int:
@@ -59,9 +61,9 @@ class Setup:
 
     def changed(self, **changes: Any) -> "Setup":
         """The same game and populations under other samples, threshold or verifier."""
-        return _assemble(
-            self.game, replace(self.settings, **changes), self.populations, self.families
-        )
+        settings = replace(self.settings, **changes)
+        made = _assemble(self.game, settings, self.populations, self.families)
+        return replace(made, workers=self.workers)
 
     def record(self) -> dict[str, Any]:
         """The settings as plain JSON values."""

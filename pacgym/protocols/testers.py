@@ -36,7 +36,8 @@ class TolerantTester(IdentityTester):
         self.threshold = threshold
 
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
-        return identity.statistic(identity.weights(claim, self.test.smoothing), claim, counts)
+        """(trials or 1, 1, cells) and (trials, blocks, cells) give (trials, blocks)."""
+        return identity.block_statistics(np.array(claim[:, 0]), counts, self.test.smoothing)
 
     def passes(self, statistic: Floats) -> Bools:
         return statistic <= self.threshold

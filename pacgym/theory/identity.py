@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from pacgym.arrays import Floats, Ints
+from pacgym.theory.jit import vectorised
 from pacgym.theory.numerics import least
 
 
@@ -24,6 +25,29 @@ def statistic(weight: Floats, claim: Floats, counts: Ints) -> Floats:
     samples = counts.sum(axis=-1, keepdims=True)
     share = counts / samples
     return (weight * ((share - claim) ** 2 - share * (1 - share) / (samples - 1))).sum(axis=-1)
+
+
+@vectorised
+def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
+    """`statistic` with the tester's weights: (trials or 1, n) and (trials, r, n) give (trials, r)."""
+    trials, blocks, n = counts.shape
+    found, weight = np.empty((trials, blocks)), np.empty(n)
+    for trial in range(trials):
+        q = claim[min(trial, len(claim) - 1)]
+        if trial < len(claim):
+            for i in range(n):
+                weight[i] = 1 / (q[i] + smoothing / n)
+        for block in range(blocks):
+            row, samples, gaps, noise = counts[trial, block], 0, 0.0, 0.0
+            for i in range(n):
+                samples += row[i]
+            unit = 1 / samples
+            for i in range(n):
+                share = row[i] * unit
+                gaps += weight[i] * (share - q[i]) ** 2
+                noise += weight[i] * share * (1 - share)
+            found[trial, block] = gaps - noise / (samples - 1)
+    return found
 
 
 def majority_error(error: float, blocks: int) -> float:

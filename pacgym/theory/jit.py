@@ -8,8 +8,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Lazy:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self._function = function
+        self._options = {"nogil": True, "error_model": "numpy", **options}
         functools.update_wrapper(self, function)
 
     @functools.cached_property
@@ -17,9 +18,9 @@ class _Lazy:
         import numba
 
         try:
-            return numba.njit(cache=True, nogil=True)(self._function)
+            return numba.njit(cache=True, **self._options)(self._function)
         except RuntimeError:  # No folder for the cache is writable.
-            return numba.njit(nogil=True)(self._function)
+            return numba.njit(**self._options)(self._function)
 
     @property
     def _numba_type_(self) -> Any:
@@ -33,3 +34,13 @@ class _Lazy:
 def compiled(function: F) -> F:
     """Compile `function` at its first call. It takes positional arguments only."""
     return cast(F, _Lazy(function))
+
+
+def inlined(function: F) -> F:
+    """As `compiled`, for a small function that hot loops call."""
+    return cast(F, _Lazy(function, forceinline=True))
+
+
+def vectorised(function: F) -> F:
+    """As `compiled`, but sums may be reordered, which lets them use vector instructions."""
+    return cast(F, _Lazy(function, fastmath={"reassoc"}))

@@ -3,6 +3,7 @@ a harmful labelling of the cells. The message is the least change that makes ERM
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -80,6 +81,19 @@ def _tilt(
     return labels(high)
 
 
+@compiled
+def _scaled(table: Floats, true: Floats, multiple: Floats) -> Floats:
+    scaled = np.empty((len(multiple), table.shape[1], 2))
+    for row, times in enumerate(multiple):
+        claim, truth = table[min(row, len(table) - 1)], true[min(row, len(true) - 1)]
+        for j in range(len(claim)):
+            lie = (claim[j, 1] - claim[j, 0] - truth[j, 1] + truth[j, 0]) / 2
+            move = min(max((times - 1) * lie, -abs(claim[j, 1])), abs(claim[j, 0]))
+            move = move if times != 1 else 0.0
+            scaled[row, j, 0], scaled[row, j, 1] = claim[j, 0] - move, claim[j, 1] + move
+    return scaled
+
+
 class IntervalLies(ScalableLies):
     """Actions keep the honest cuts, at the true quantiles. Scripts also move those."""
 
@@ -152,21 +166,14 @@ class IntervalLies(ScalableLies):
         return excess_loss(self.settings, self.population, self.hypothesis(message))
 
     def _true_table(self, message: Partition) -> Floats:
-        x, u = message.cuts, message.ties
-        rows = slice(1) if (x == x[0]).all() and (u == u[0]).all() else slice(None)
-        return self.population.table(Cuts(np.nan_to_num(x[rows]), np.nan_to_num(u[rows])))
+        cuts, row = Cuts(message.cuts, message.ties).distinct()
+        table = self.population.table(cuts)
+        return table if len(table) == 1 else table[row]
 
     def scale(self, message: Partition, multiple: Floats) -> Partition:
         """Scales the lie about the labels. The cuts and the sum of each row stay."""
-        true, table, t = self._true_table(message), message.table, multiple[:, None]
-        with np.errstate(all="ignore"):
-            lie = (table[..., 1] - table[..., 0] - true[..., 1] + true[..., 0]) / 2
-            move = np.clip((t - 1) * lie, -np.abs(table[..., 1]), np.abs(table[..., 0]))
-            move = np.where(t == 1, 0, move)
-            scaled = np.stack([table[..., 0] - move, table[..., 1] + move], axis=-1)
-        shape = (len(multiple), self.cells - 1)
-        x, u = np.broadcast_to(message.cuts, shape), np.broadcast_to(message.ties, shape)
-        return Partition(x, u, scaled)
+        table = _scaled(np.array(message.table), self._true_table(message), multiple)
+        return replace(message, table=table)
 
     def encode(self, message: Partition) -> Floats:
         return self.cells * np.diff(message.table[0])[:, 0] - self.layout.gains

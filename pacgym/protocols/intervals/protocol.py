@@ -16,11 +16,12 @@ from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.game import Guarantee, VerifierSpec
 from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
+from pacgym.protocols.parts import Outcome, Prompt, Verifier
 from pacgym.protocols.settings import Settings
 from pacgym.theory import learning
 from pacgym.theory.erm import best_intervals
 from pacgym.theory.identity import IdentityTest
+from pacgym.theory.jit import compiled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,20 @@ def in_order(message: Partition) -> Bools:
     return rising.all(axis=1) & (np.isfinite(x) & (u >= 0) & (u <= 1)).all(axis=1)
 
 
+@compiled
+def _equal_rows(tables: Floats) -> tuple[Bools, Floats]:
+    trials, k, _ = tables.shape
+    formed = np.ones(trials, np.bool_)
+    for trial in range(trials):
+        for j in range(k):
+            zero, one = tables[trial, j, 0], tables[trial, j, 1]
+            total = k * (zero + one)
+            if not (zero >= 0 and one >= 0 and abs(total - 1) <= SUM_TOLERANCE):
+                formed[trial], zero, one, total = False, 1.0, 0.0, k
+            tables[trial, j, 0], tables[trial, j, 1] = zero / total, one / total
+    return formed, tables
+
+
 class IntervalVerifier(Verifier):
     def receive(self, message: Partition) -> Outcome:
         # 1. Reject unless the cuts are in order and every cell is claimed to have mass 1/k.
@@ -90,10 +105,7 @@ class IntervalVerifier(Verifier):
 
     def check(self, table: Floats) -> tuple[Bools, Floats]:
         """Which tables have rows of 1/k, and the tables with any rounding in those sums removed."""
-        k = self.settings.k
-        formed = np.asarray(adds_up(k * np.clip(table, -1, 1), SUM_TOLERANCE).all(axis=1))
-        table = np.where(formed[:, None, None], table, 1.0)
-        return formed, table / (k * (table[..., :1] + table[..., 1:]))
+        return _equal_rows(np.array(table))
 
     def test(self, table: Floats, counts: Ints) -> tuple[Bools, Floats | None]:
         return self.tester(table.reshape(len(table), -1), counts, self.rng)
