@@ -50,11 +50,13 @@ class CellNetwork(nn.Module):
         where = torch.cat([angle.sin(), angle.cos(), 2 * (place % 2) - 1], dim=1)
         progress = observations[:, None, -1:].expand_as(mask)
         hidden = self.embed(torch.cat([features, progress, where.expand(rows, -1, -1)], dim=2))
-        pooled = (hidden * mask).sum(1) / mask.sum(1).clamp(min=1)
+        used = mask.sum(1).clamp(min=1)
+        pooled = (hidden * mask).sum(1) / used
         direction = self.direction(torch.cat([hidden, pooled[:, None].expand_as(hidden)], dim=2))
-        # Good lies have sharp signs and smooth lengths, so the two have an output each.
-        sign, length = (4 * direction[..., 0]).tanh(), (2 * direction[..., 1].tanh()).exp()
-        mean = torch.cat([sign * length * mask[..., 0], self.size(pooled)], dim=1)
+        # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
+        side, length = direction[..., :1], (2 * direction[..., 1:].tanh()).exp()
+        side = side - (side * mask).sum(1, keepdim=True) / used[:, None]
+        mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
         return mean, self.critic(pooled.detach())[:, 0]
 
     def noise(self, cells: int) -> LowRankMultivariateNormal:

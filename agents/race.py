@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from pacgym.agents.arena import Arena, Entrant
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.populations.base import Sample
 from pacgym.protocols.lies import ScalableLies
 from pacgym.protocols.parts import FixedProver
@@ -65,7 +65,7 @@ def _play_heat(arena: Arena, heat: list[Entrant], sample: Sample, rng: Rng) -> N
     result = arena.play(prover, sample, rng)
     probes = math.ceil(size / (2 * _STEPS))
     probed = np.flatnonzero((draw < probes) & result.harmful)
-    near = result.accepted[probed].astype(np.float64)
+    near: Floats = result.accepted[probed].astype(np.float64)
     if probed.size and isinstance(arena.lies, ScalableLies):
         near = arena.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
     wins = np.bincount(who, result.won)

@@ -28,7 +28,7 @@ def _word(state: Any) -> tuple[Any, Any]:
 @inlined
 def _uniform(state: Any) -> tuple[Any, float]:
     state, word = _word(state)
-    return state, np.int64(word >> _U(11)) * 2.0**-53  # type: ignore[return-value]
+    return state, np.int64(word >> _U(11)) * 2.0**-53
 
 
 @compiled

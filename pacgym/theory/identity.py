@@ -29,7 +29,7 @@ def statistic(weight: Floats, claim: Floats, counts: Ints) -> Floats:
 
 @vectorised
 def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
-    """`statistic` with the tester's weights: (trials or 1, n) and (trials, r, n) give (trials, r)."""
+    """U with the tester's weights: (trials or 1, n) and (trials, r, n) give (trials, r)."""
     trials, blocks, n = counts.shape
     found, weight = np.empty((trials, blocks)), np.empty(n)
     for trial in range(trials):
