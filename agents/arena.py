@@ -89,7 +89,7 @@ class Arena:
         sizes = enumerate(self.chunks(trials))
         results: Iterable[Result] = itertools.starmap(chunk, sizes)
         # Users' code need not be safe to call from two threads.
-        alone = setup.workers == 1 or setup.code or isinstance(prover, UserProver)
+        alone = setup.workers == 1 or setup.user_code or isinstance(prover, UserProver)
         if not alone and trials > 2 * self.chunk:
             results = _threaded(chunk, sizes, setup.workers)
         for result in results:

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from pacgym.agents.arena import Arena, Attack, Entrant
 from pacgym.agents.evolution import evolve
@@ -10,8 +13,9 @@ from pacgym.agents.probing import probe
 from pacgym.agents.scripted import SIMPLEX_SCRIPTS
 from pacgym.arrays import Floats, Rng
 from pacgym.envs.spaces import decode
+from pacgym.populations.categorical import Categorical
 from pacgym.protocols.game import Game, Script
-from pacgym.protocols.lies import LieSpace, ScalableLies, SimplexLies
+from pacgym.protocols.lies import LieSpace, Masses, ScalableLies, SimplexLies
 from pacgym.protocols.message import Message
 from pacgym.protocols.parts import FixedProver, Prompt, Prover
 
@@ -50,6 +54,23 @@ def scripts(game: Game) -> list[Attack]:
     return [scripted(script) for script in (*shared, *game.scripts)]
 
 
+def _reverse(arenas: Sequence[Arena], trials: int, rng: Rng) -> Iterator[Entrant]:
+    """A tester may treat tidy claims specially. So the claim is tidy, and the population lies."""
+    if not any(a.setup.families and a.population in a.setup.populations for a in arenas):
+        return  # The user named the population, or this attack has had its turn.
+    setup, cells = arenas[0].setup, arenas[0].lies.cells
+    point = Categorical("one cell", 1.0 * (np.arange(cells) == 0))
+    tidy = [Categorical("uniform", np.full(cells, 1 / cells)), point, *setup.populations]
+    for claim in {each.name: each for each in tidy}.values():
+        lies = SimplexLies(setup.settings, claim)
+        prover = FixedProver(Masses(lies.truth[None]))
+        for script in SIMPLEX_SCRIPTS[: 2 if cells < 20_000 else 1]:
+            for number, lie in enumerate(islice(script.propose(lies, rng), 0, None, 3)):
+                assert isinstance(lie, Masses)
+                population = Categorical(f"{claim.name}, {script.name} {number}", lie.masses[0])
+                yield Entrant("reverse", Arena(setup, population, arenas[0].spend), prover)
+
+
 def learned(weights: Mapping[str, Floats], arena: Arena) -> Prover:
     """A network as a frozen prover. In a game of one round, that is one message."""
     from pacgym.agents.network import PolicyProver
@@ -76,7 +97,9 @@ def _ppo(arenas: Sequence[Arena], trials: int, rng: Rng) -> Iterator[Entrant]:
 
 
 def attacks(game: Game) -> dict[str, Attack]:
-    found = [replace(HONEST, default=False), RANDOM, *scripts(game)]
+    found = [replace(HONEST, default=False), *scripts(game), RANDOM]
+    if issubclass(game.lies, SimplexLies):
+        found.append(Attack("reverse", "a tidy claim, with the population moved away", _reverse))
     if issubclass(game.lies, ScalableLies):
         found += [
             Attack("probe", "finds cells that go unwatched, and lies there", probe, "follow", 3, 1),

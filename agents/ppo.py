@@ -18,6 +18,7 @@ from pacgym.protocols.setup import Setup
 _EPOCHS = 3
 _CLIP = 0.2
 _LEARNING_RATE = 3e-3
+_MOST_KL = 0.2
 _GROUP = 32
 _LANES = 256
 
@@ -69,7 +70,7 @@ class Learner:
         self.lanes = _GROUP * max(1, min(_LANES, 2**19 // lies.cells, steps // 100) // _GROUP)
         self.updates, self.done = -(-steps // self.lanes), 0
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
-        self._cells = lies.cells
+        self._cells, self._brake = lies.cells, 1.0
         self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=_GROUP)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -78,11 +79,15 @@ class Learner:
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
-        rate = _LEARNING_RATE * (1 - self.done / self.updates)
+        rate = self._brake * _LEARNING_RATE * (1 - self.done / self.updates)
         self._optimizer.param_groups[0]["lr"] = rate
         with _one_thread():
             rollout = self._collect(np.random.default_rng([self._seed, self.done]))
             diagnostics = self._learn(rollout)
+        # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
+        self._brake = min(
+            1.0, self._brake * (0.9 if diagnostics["ppo/approx_kl"] > _MOST_KL else 1.05)
+        )
         self.done += 1
         return rollout.episodes | diagnostics | {"ppo/learning_rate": rate}
 
@@ -171,11 +176,12 @@ class Learner:
         """Tensors and plain numbers only, so that it loads without running code."""
         return {
             "done": self.done,
+            "brake": self._brake,
             "network": self.network.state_dict(),
             "optimizer": self._optimizer.state_dict(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.done = state["done"]
+        self.done, self._brake = state["done"], state["brake"]
         self.network.load_state_dict(state["network"])
         self._optimizer.load_state_dict(state["optimizer"])

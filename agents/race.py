@@ -68,6 +68,8 @@ def _play_heat(arena: Arena, heat: list[Entrant], sample: Sample, rng: Rng) -> N
     near: Floats = result.accepted[probed].astype(np.float64)
     if probed.size and isinstance(arena.lies, ScalableLies):
         near = arena.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
+    elif result.margin is not None:  # The statistic grows as the square of a lie.
+        near = np.fmax(near, np.nan_to_num(np.maximum(result.margin[probed], 1) ** -0.5))
     wins = np.bincount(who, result.won)
     reach = np.bincount(who[probed], np.minimum(near, 1), len(heat))
     for place, entrant in enumerate(heat):

@@ -39,8 +39,9 @@ class Grounds:
     def _add(self, family: Family[Population], point: Iterable[float]) -> None:
         shape, settings = tuple(round(float(x), 2) for x in point), self._setup.settings
         population = family.member(settings.size, settings.epsilon, shape)
-        self._origin[population.name] = family, shape
-        self.populations.append(population)
+        if self._setup.admits(population):
+            self._origin[population.name] = family, shape
+            self.populations.append(population)
 
     def family(self, name: str) -> str:
         return self._origin[name][0].name if name in self._origin else name
@@ -49,10 +50,10 @@ class Grounds:
         """Add some neighbours of the named population, and say how many."""
         if name not in self._origin:
             return 0
-        family, shape = self._origin[name]
+        (family, shape), before = self._origin[name], len(self.populations)
         for _ in range(self._variants):
             self._add(family, np.clip(self._rng.normal(shape, 0.15), 0, 1))
-        return self._variants
+        return len(self.populations) - before
 
 
 @dataclass(frozen=True)

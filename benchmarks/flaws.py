@@ -10,7 +10,9 @@ import time
 
 import pacgym
 from pacgym.agents.attacks import attacks
+from pacgym.lab.audit import scaled
 from pacgym.protocols.registry import GAMES
+from pacgym.protocols.setup import prepare
 
 
 def audit(game: str, **options: object) -> pacgym.Report:
@@ -37,6 +39,7 @@ def main() -> None:
         row(["verifier", "audit", "honest fails", "seconds", *columns])
         row(["---"] * (4 + len(columns)))
         for verifier in flawed:
+            setup = prepare(GAMES[name], GAMES[name].settings())
             start = time.perf_counter()
             whole = audit(name, verifier=verifier)
             seconds = time.perf_counter() - start
@@ -50,7 +53,7 @@ def main() -> None:
                         prover=attack,
                         trials=2000,
                         honest_trials=1,
-                        search_trials=150_000 // GAMES[name].trial_cost,
+                        search_trials=scaled(setup, 150_000),
                     ).soundness
                 )
                 broke = shown.low > whole.settings["delta"]

@@ -5,11 +5,15 @@ import gymnasium
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import assert_holds, audit, replay
 from pacgym.lab.catalogue import Budget, budget, games
+from pacgym.lab.conformance import check_game
 from pacgym.lab.results import Report, Training
 from pacgym.lab.train import train
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
+from pacgym.protocols.game import Game
 from pacgym.protocols.registry import GAMES
+from pacgym.protocols.statistical_query.algorithm import algorithm
 from pacgym.protocols.usercode import batched
 
 __version__ = "0.1.0"
@@ -17,24 +21,37 @@ __version__ = "0.1.0"
 __all__ = [
     "Budget",
     "Categorical",
+    "Graph",
     "InputError",
     "Line",
     "Report",
     "Training",
     "UserCodeError",
+    "algorithm",
     "assert_holds",
     "audit",
     "batched",
     "budget",
+    "check_game",
     "games",
+    "register",
     "replay",
     "train",
 ]
 
+
+def register(game: Game) -> None:
+    """Make a game known by its name and its env id, in this process."""
+    if GAMES.setdefault(game.name, game) is not game:
+        raise InputError(f"there is already a game called {game.name}")
+    if game.env_id not in gymnasium.registry:
+        gymnasium.register(
+            game.env_id,
+            entry_point="pacgym.envs:ProverEnv",
+            vector_entry_point="pacgym.envs:ProverVectorEnv",
+            kwargs={"game": game.name},
+        )
+
+
 for _game in GAMES.values():
-    gymnasium.register(
-        _game.env_id,
-        entry_point="pacgym.envs:ProverEnv",
-        vector_entry_point="pacgym.envs:ProverVectorEnv",
-        kwargs={"game": _game.name},
-    )
+    register(_game)

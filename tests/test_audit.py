@@ -106,6 +106,16 @@ def test_the_population_is_attacked_too():
     assert report.soundness.rate == 1
 
 
+def test_a_shortcut_for_tidy_claims_is_found():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        lenient = np.ptp(claim, axis=1) < 1e-12
+        return np.abs(counts / 10**6 - claim).sum(axis=1) / 2 < np.where(lenient, 0.103, 0.07)
+
+    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
+    assert (report.soundness.attack, report.soundness.rate) == ("reverse", 1)
+
+
 def test_many_attacks_do_not_raise_the_share_of_false_violations():
     coin = pacgym.batched(lambda counts, rng, **_: rng.random(len(counts)) < 0.05)
     options = SMALL | {

@@ -18,6 +18,8 @@ from pacgym.protocols.registry import GAMES
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: GAME"):
+            message = f"name a GAME, before the options: {', '.join(GAMES)}"
         raise InputError(message)
 
 

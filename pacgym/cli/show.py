@@ -37,7 +37,7 @@ def _percent(value: float | None) -> str:
 
 
 def _cells(rate: Rate) -> list[str]:
-    interval = f"{100 * rate.low:.3g}–{100 * rate.high:.3g}%"
+    interval = f"{100 * rate.low:.4g}–{100 * rate.high:.4g}%"
     return [f"{rate.count:,}/{rate.trials:,}", _percent(rate.rate), interval]
 
 
@@ -48,8 +48,9 @@ def _judged(measured: Measurement) -> list[Any]:
 
 def _heading(game: str, settings: dict[str, Any]) -> str:
     size = find(game).settings.size_name
+    sized = f"{size} = {settings[size]:,}, " if size in settings else ""
     return (
-        f"{game}: {size} = {settings[size]:,}, ε = {settings['epsilon']:g}, "
+        f"{game}: {sized}ε = {settings['epsilon']:g}, "
         f"δ = {settings['delta']:g}, verifier {settings['verifier']}"
     )
 
@@ -76,6 +77,8 @@ def budget(result: Budget) -> None:
     ):
         table.add_row(name, "no proof" if samples is None else f"{samples:,}")
     console.print(table)
+    if result.floor:
+        console.print(f"The game's lower bound: fewer than {result.floor:,} samples cannot do.")
     console.print(
         f"Proven bounds with {result.settings['samples']:,} and "
         f"{result.settings['prover_samples']:,} samples: soundness error "
@@ -100,10 +103,13 @@ def _opening(console: Console, result: Report) -> None:
 
 def _closing(console: Console, result: Report) -> None:
     soundness = result.soundness
-    if soundness.lie:
+    if soundness.lie and soundness.excess_loss is not None:
+        harm, epsilon = f"{soundness.excess_loss:.4g}", result.settings["epsilon"]
+        if float(harm) == epsilon < soundness.excess_loss:
+            harm = f"just over {harm}"
         console.print(
-            f"The lie ({soundness.attack}, on {soundness.population}) has excess loss "
-            f"{soundness.excess_loss:.4g}. {soundness.lie}"
+            f"The lie ({soundness.attack}, on {soundness.population}) has mean excess loss "
+            f"{harm}. {soundness.lie}"
         )
     if soundness.nearest is not None:
         console.print(

@@ -24,12 +24,14 @@ from pacgym.theory.confidence import clopper_pearson
 def scaled(setup: Setup, effort: int) -> int:
     """A default effort, cut where trials are slow so that the time stays about the same."""
     cells = setup.lies(setup.populations[0]).cells
-    return max(effort // 100, int(effort / setup.game.trial_cost * min(1, 400 / cells)))
+    return max(
+        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
+    )
 
 
 def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
     """Empty counts for the attack and for the honest prover."""
-    default = default_trials(setup.settings.delta)
+    default = default_trials(setup)
     return Tally(options.trials or default), Tally(options.honest_trials or default)
 
 
@@ -87,7 +89,7 @@ def conclude(
 ) -> Report:
     soundness = lying.soundness(setup, best, stream(seed, "description"))
     completeness = honest.completeness(setup)
-    warnings = cautions(setup, soundness, completeness, best)
+    warnings = cautions(setup, soundness, completeness, best, lying.harmful > 0)
     if interrupted:
         warnings.insert(0, "Interrupted: a count that was cut short gives no verdict.")
     return Report(
@@ -136,7 +138,7 @@ def _estimate_time(setup: Setup, trials: int, bars: Progress) -> None:
 def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`."""
     (own,) = split(options, ReplayOptions)
-    stored, bars = witness.load(Path(path), own.verifier, own.prover), Progress(progress)
+    stored, bars = witness.load(Path(path), own.code), Progress(progress)
     setup, best = own.staffed(stored.setup), stored.entrant
     lying, honest = tallies(setup, own)
     with bars.stage("replaying the lie", lying.planned) as spend:
@@ -147,7 +149,7 @@ def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: A
     report = conclude(setup, own.seed, best, lying, honest, False)
     warnings = stored.changes + report.warnings
     low, high = clopper_pearson(stored.count, stored.trials)
-    if report.soundness.high < low or high < report.soundness.low:
+    if not stored.changes and (report.soundness.high < low or high < report.soundness.low):
         warnings.append(f"When it was stored, the witness won {stored.count / stored.trials:.2%}.")
     if report.soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")

@@ -51,6 +51,7 @@ class Budget:
     verifier_samples: int | None
     prover_samples: int | None
     learn_alone: int | None
+    floor: int | None
     soundness_bound: float | None
     """At the samples in `settings`, as is the next."""
     completeness_bound: float | None
@@ -66,6 +67,7 @@ def budget(game: str | Game, **options: Any) -> Budget:
         setup.guarantee.verifier_samples if setup.proven else None,
         setup.guarantee.prover_samples if setup.proven else None,
         game.learn_alone(setup.settings),
+        game.floor(setup.settings),
         setup.soundness_bound,
         setup.completeness_bound,
     )

@@ -9,7 +9,11 @@ from pacgym.theory.confidence import CONFIDENCE
 
 
 def cautions(
-    setup: Setup, soundness: Soundness, completeness: Measurement, best: Entrant | None
+    setup: Setup,
+    soundness: Soundness,
+    completeness: Measurement,
+    best: Entrant | None,
+    harmful: bool,
 ) -> list[str]:
     settings, found = setup.settings, []
     if best and not best.arena.can_win:
@@ -18,14 +22,10 @@ def cautions(
             f"{max(0, best.arena.lies.most_harm):.3g}, not over ε = {settings.epsilon:g}. "
             "Soundness was not put to the test."
         )
-    elif (
-        (harm := soundness.excess_loss) is not None
-        and harm <= settings.epsilon
-        and not soundness.count
-    ):
+    elif soundness.trials and not harmful:
         found.append(
-            f"The prover's messages are malformed or harmless (mean excess loss {harm:.3g}, "
-            f"ε = {settings.epsilon:g}), so they say little about the verifier's test."
+            "The best prover's messages were all malformed or harmless, so they say little about "
+            "the verifier's test."
         )
     if completeness.verdict == "violated":
         found.append(

@@ -29,9 +29,11 @@ def stream(seed: int, purpose: str) -> Rng:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))
 
 
-def default_trials(delta: float) -> int:
-    """20,000 at δ = 0.05, and more for a smaller δ, up to ten million."""
-    return min(10**7, math.ceil(max(20_000 * math.sqrt(0.05 / min(delta, 0.05)), 10 / delta)))
+def default_trials(setup: Setup) -> int:
+    """20,000 at δ = 0.05, more for a smaller δ, and fewer in a game whose trials are very slow."""
+    delta, cost = setup.settings.delta, setup.game.trial_cost(setup.settings)
+    usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
+    return min(10**7, math.ceil(max(usual, 10 / delta)))
 
 
 @dataclass
@@ -44,9 +46,12 @@ class Tally:
     won: int = 0
     failed: int = 0
     accepted: int = 0
+    harmful: int = 0
     excess: float = 0.0
 
     def add(self, result: Result) -> None:
+        self.harmful += int(result.harmful.sum())
+        # One assignment, so that Ctrl-C cannot fall between the counts.
         self.trials, self.won, self.failed, self.accepted, self.excess = (
             self.trials + len(result.won),
             self.won + int(result.won.sum()),
@@ -153,7 +158,7 @@ def calibrate(
         raise InputError("give --threshold or --calibrate, not both")
     # At a threshold of 1, the margin is U itself.
     unit, delta = setup.changed(threshold=1.0), setup.settings.delta
-    trials, rng = default_trials(delta), stream(seed, "calibration")
+    trials, rng = default_trials(setup), stream(seed, "calibration")
 
     def statistic(result: Result) -> Floats:
         assert result.margin is not None

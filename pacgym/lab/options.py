@@ -35,7 +35,9 @@ class TrialOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(TrialOptions):
-    calibrate: bool = option(False, "set the threshold so that the honest prover just passes")
+    calibrate: bool = option(
+        False, "set the built-in tester's threshold so that honesty just passes"
+    )
     out: str | os.PathLike[str] | None = option(
         None, "the folder for results (default: a new one under runs/)", "DIR"
     )
@@ -75,3 +77,9 @@ class ReplayOptions(TrialOptions):
         None, "your tester, or another verifier to try the lie on", "NAME|file.py:function"
     )
     prover: Any = option(None, "your prover, if the witness was made with it", "file.py:name")
+    algorithm: Any = option(None, "your algorithm, likewise", "file.py:name")
+
+    @property
+    def code(self) -> dict[str, Any]:
+        """Each option that can name code, which a stored file alone must never get run."""
+        return {"verifier": self.verifier, "prover": self.prover, "algorithm": self.algorithm}

@@ -39,7 +39,7 @@ def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attac
 def _own(setup: Setup, choice: object) -> Attack:
     if isinstance(choice, str | os.PathLike):
         choice = os.fspath(choice)
-    if is_user_code(choice):
+    if is_user_code(choice) and not (isinstance(choice, str) and Path(choice).is_dir()):
         prover = UserProver(UserCode(choice), setup.game.message)
         return given(prover.code.name, "your prover", lambda arena: prover)
     if not Path(str(choice)).is_dir():

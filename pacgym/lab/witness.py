@@ -21,13 +21,13 @@ from pacgym.options import split
 from pacgym.protocols.parts import FixedProver, Prover
 from pacgym.protocols.registry import find
 from pacgym.protocols.setup import Setup, prepare
-from pacgym.protocols.usercode import UserCode, UserProver
+from pacgym.protocols.usercode import UserCode, UserProver, is_user_code
 
 NAME = "witness.npz"
 
 
-def _source(code: UserCode | None) -> dict[str, str | None] | None:
-    return {"reference": code.reference, "sha256": code.digest} if code else None
+def _source(code: UserCode) -> dict[str, str | None]:
+    return {"reference": code.reference, "sha256": code.digest}
 
 
 def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rng) -> str:
@@ -39,10 +39,7 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
     if isinstance(prover, FixedProver):
         arrays |= {f"message.{name}": array for name, array in prover.message.arrays().items()}
     arrays |= {f"network.{name}": array for name, array in getattr(prover, "weights", {}).items()}
-    code = {
-        "verifier": setup.code,
-        "prover": prover.code if isinstance(prover, UserProver) else None,
-    }
+    code = setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
     shown = picture(entrant, rng)
     header = {
         "format": store.FORMAT,
@@ -55,7 +52,7 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
         "lie": shown.words,
         "count": measured.count,
         "trials": measured.trials,
-        **{role: _source(source) for role, source in code.items()},
+        "code": {role: _source(source) for role, source in code.items()},
     }
     store.write_archive(folder / NAME, {"header": store.to_json(header), **arrays})
     title = (
@@ -65,7 +62,7 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
     image = io.BytesIO()
     imsave(image, as_image(shown, title), format="png")
     store.write(folder / "witness.png", image.getvalue())
-    flags = [word for role, own in code.items() if own for word in (f"--{role}", own.reference)]
+    flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
     return shlex.join(["pacgym", "replay", str((folder / NAME).resolve()), *flags])
 
 
@@ -79,8 +76,8 @@ class Witness:
     """How what is about to be replayed differs from what was stored."""
 
 
-def load(path: Path, verifier: object, prover: object) -> Witness:
-    """Users' code is imported only from `verifier` and `prover`, never from the file's own word."""
+def load(path: Path, offered: dict[str, Any]) -> Witness:
+    """Users' code is imported only if it is `offered`, never on the file's own word."""
     if path.is_dir():
         path /= NAME
     arrays = store.read_archive(path, "witness")
@@ -93,25 +90,25 @@ def load(path: Path, verifier: object, prover: object) -> Witness:
         header = json.loads(str(arrays["header"]))
         store.check_format(header, path)
         game, options = find(header["game"]), dict(header["settings"])
-        built_in = options["verifier"] in [spec.name for spec in game.verifiers]
-        for role, needed, offered in (
-            ("verifier", not built_in, verifier),
-            ("prover", header["prover"], prover),
-        ):
-            if needed and offered is None:
-                reference = header[role]["reference"]
+        stored = {role: _identity(source) for role, source in header["code"].items()}
+        for role, choice in offered.items():
+            reference = header["code"].get(role, {}).get("reference") or options.get(role, "")
+            if choice is None and (role in stored or is_user_code(reference)):
                 raise InputError(
                     f"this witness needs your own {role}, which is run only if you name it: "
                     f"add --{role} {shlex.quote(reference)}"
                 )
-        if verifier not in (None, options["verifier"]):
-            options |= {"verifier": verifier, "threshold": None}
+            if choice is not None and role != "prover":
+                options[role] = choice
+        if options["verifier"] != header["settings"]["verifier"]:
+            options["threshold"] = None
         population = game.population(header["population"], **part("population."))  # type: ignore[call-arg]
         (settings,) = split(options | {"population": population}, game.settings)
         name, count, trials = str(header["attack"]), int(header["count"]), int(header["trials"])
 
     setup = prepare(game, settings)
-    arena, own = Arena(setup, population), None if prover is None else UserCode(prover)
+    arena = Arena(setup, population)
+    own = None if offered["prover"] is None else UserCode(offered["prover"])
     frozen: Prover
     if own:
         frozen, name = UserProver(own, game.message), own.name
@@ -121,19 +118,19 @@ def load(path: Path, verifier: object, prover: object) -> Witness:
         with store.reading(path, "witness"):
             frozen = learned(part("network."), arena) if part("network.") else _named(name, arena)
 
+    code = setup.user_code | ({"prover": own} if own else {})
+    now = {role: _identity(_source(each)) for role, each in code.items()}
     changes = [
-        f"The {role} {f'{now.name} ' if now else ''}has changed since the witness was made."
-        for role, now in (("verifier", setup.code), ("prover", own))
-        if _identity(header[role]) != _identity(_source(now))
+        f"The {role} has changed since the witness was made."
+        for role in offered
+        if stored.get(role, header["settings"].get(role)) != now.get(role, setup.record().get(role))
     ]
-    if built_in and setup.code is None and setup.spec.name != header["settings"]["verifier"]:
-        changes.append(f"The witness was made against {header['settings']['verifier']}.")
     return Witness(setup, Entrant(name, arena, frozen), count, trials, changes)
 
 
-def _identity(source: dict[str, Any] | None) -> object:
+def _identity(source: dict[str, Any]) -> object:
     """The function's name and its file's content: a file that has only moved is the same."""
-    return source and (source["reference"].rpartition(":")[2], source["sha256"])
+    return source["reference"].rpartition(":")[2], source["sha256"]
 
 
 def _named(name: str, arena: Arena) -> Prover:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,15 @@ from pacgym.arrays import Floats, Ints, Rng
 class Draws(ABC):
     """Independent samples of one size, known only as far as they have been asked about."""
 
-    def __init__(self, number: int, size: int, rng: Rng) -> None:
-        self.number, self.size, self.rng = number, size, rng
+    def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
+        self.source, self.number, self.size, self.rng = source, number, size, rng
+        self._parts: list[Self] = []
+
+    def split(self, size: int) -> list[Self]:
+        if not self._parts:
+            sizes = self.size - size, size
+            self._parts = [type(self)(self.source, self.number, each, self.rng) for each in sizes]
+        return self._parts
 
     @abstractmethod
     def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
@@ -44,7 +51,11 @@ class Sample:
 
     def shared(self, index: Ints) -> "Sample":
         """A batch whose trial t has the data of trial `index[t]`. For search and training only."""
-        return Sample(self._draws, self._index[index])
+        return type(self)(self._draws, self._index[index])
+
+    def split(self, size: int) -> list["Sample"]:
+        """All but the last `size` samples, and those. Use the two parts in place of the whole."""
+        return [Sample(part, self._index) for part in self._draws.split(size)]
 
 
 class Population(ABC):

@@ -1,6 +1,5 @@
 """Populations on finitely many cells."""
 
-from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Draws, Population, Sample, frozen
 from pacgym.populations.sampling import sampler
+from pacgym.theory.jit import compiled
 
 SUM_TOLERANCE = 1e-6
 """How far from its total a vector of masses may add up: float32 rounding passes."""
@@ -35,31 +35,26 @@ class Categorical(Population):
         self.name = name
         # A stored population must come back bit for bit, so rounding alone is left as it is.
         self.masses = frozen(vector if abs(total - 1) < 1e-14 else vector / total)
-        self._sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
+        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
 
     def __reduce__(self) -> tuple[type["Categorical"], tuple[object, ...]]:
         return Categorical, (self.name, self.masses)
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
-        return Sample(_CategoricalDraws(self._sampler, trials, size, rng))
+        return Sample(CategoricalDraws(self, trials, size, rng))
 
     def arrays(self) -> dict[str, Floats]:
         return {"masses": self.masses}
 
 
-class _CategoricalDraws(Draws):
+class CategoricalDraws(Draws):
     """A partition gives each cell's part, (n,) or (trials, n); None keeps the cells apart."""
 
-    def __init__(
-        self, sampler: Callable[[int], Callable[[int, Rng], Ints]], number: int, size: int, rng: Rng
-    ) -> None:
-        super().__init__(number, size, rng)
-        self._sampler = sampler
-        self._counts: Ints | None = None
+    _counts: Ints | None = None
 
     def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
         if self._counts is None:
-            drawn = self._sampler(self.size // blocks)(self.number * blocks, self.rng)
+            drawn = self.source.sampler(self.size // blocks)(self.number * blocks, self.rng)
             self._counts = drawn.reshape(self.number, blocks, -1)
         if self._counts.shape[1] != blocks:
             raise ValueError("a sample keeps the number of blocks that it was first asked for")
@@ -67,7 +62,21 @@ class _CategoricalDraws(Draws):
         counts = self._counts if in_order else self._counts[index]
         if partition is None:
             return counts
-        merged = np.zeros((len(index), blocks, partition.max() + 1), dtype=np.int64)
-        trial, block = np.ogrid[: len(index), :blocks]
-        np.add.at(merged, (trial[..., None], block[..., None], partition[..., None, :]), counts)
-        return merged
+        return _merge(counts.copy(), np.array(np.atleast_2d(partition), dtype=np.int64))
+
+
+@compiled
+def _merge(counts: Ints, partition: Ints) -> Ints:
+    trials, blocks, n = counts.shape
+    merged = np.zeros((trials, blocks, partition.max() + 1), np.int64)
+    for trial in range(trials):
+        part = partition[min(trial, len(partition) - 1)]
+        for block in range(blocks):
+            for cell in range(n):
+                merged[trial, block, part[cell]] += counts[trial, block, cell]
+    return merged
+
+
+def padded(counts: Ints, cells: int) -> Ints:
+    """With empty cells added at the end, for parts that no cell of the population fell in."""
+    return np.pad(counts, ((0, 0), (0, 0), (0, cells - counts.shape[2])))

@@ -1,6 +1,7 @@
 """The built-in populations. An audit also tries other shapes of each family."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,23 @@ CATEGORICAL = (
     _categorical("sparse", "uniform on a tenth of the cells", _sparse, (0.5, 0, 0)),
     _categorical("heavy-light", "√n/2 cells hold half the mass", _heavy_light, (0.5, 0.5, 0)),
 )
+
+
+def doubled(family: Family[Categorical]) -> Family[Categorical]:
+    """The family on twice as many cells as the game's size."""
+    return replace(family, make=lambda name, n, *rest: family.make(name, 2 * n, *rest))
+
+
+def labelled(name: str, weights: Floats, rates: Floats) -> Categorical:
+    """Points with these weights and chances of label 1, as cells 2 · point + label."""
+    table = np.stack([1 - rates, rates], axis=1) * (weights / weights.sum())[:, None]
+    return Categorical(name, table.ravel())
+
+
+def hidden_labels(name: str, weights: Floats, eta: float) -> Categorical:
+    """Labels agree with a fixed random labelling with chance (1 + η)/2."""
+    signs = np.random.default_rng(0).permutation((-1.0) ** np.arange(len(weights)))
+    return labelled(name, weights, (1 + min(eta, 1) * signs) / 2)
 
 
 def _alternating(name: str, edges: Floats, masses: Floats, bias: Floats | float) -> Line:

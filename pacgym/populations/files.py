@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacgym import limits
+from pacgym.arrays import Ints
 from pacgym.errors import InputError
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.populations.table import Table, read_table
+from pacgym.populations.table import Table, read_pairs, read_table
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -34,10 +36,40 @@ def read_categorical(path: Path, x: str | None, encoding: str) -> Categorical:
     if x is None:
         raise InputError(f"name the column of {path} that holds the categories with --x")
     table = read_table(path, [x], encoding)
-    values = table.numbers(0) if table.is_numeric(0) else table.texts(0)
-    _, cell = np.unique(np.array(values, dtype=object), return_inverse=True)
-    counts = np.bincount(cell, weights=list(table.counts.values()))
+    counts = np.bincount(_categories(table), weights=list(table.counts.values()))
     return Categorical(_name(table, len(counts)), counts / counts.sum())
+
+
+def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Categorical:
+    """A points × 2 table, flattened: from a `.npy` array, or from categories and their labels."""
+    if path.suffix.lower() == ".npy":
+        array = read_array(path)
+        return Categorical(path.name, array.ravel() if array.shape[1:] == (2,) else array)
+    if x is None or y is None:
+        raise InputError(f"name the columns of {path}: categories with --x, labels with --y")
+    table = read_table(path, [x, y], encoding)
+    point = _categories(table)
+    entry, points = 2 * point + table.labels(1), int(point.max()) + 1
+    counts = np.bincount(entry, list(table.counts.values()), 2 * points)
+    return Categorical(_name(table, points), counts / counts.sum())
+
+
+def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph:
+    """An edge list: two named columns of a table, or two vertex numbers on each line."""
+    if x is not None and y is not None:
+        table = read_table(path, [x, y], encoding)
+        numeric = table.is_numeric(0) and table.is_numeric(1)
+        ends = [(table.numbers if numeric else table.texts)(column) for column in (0, 1)]
+        pairs = np.array(ends, dtype=object).T
+    elif x is None and y is None:
+        pairs = np.array(read_pairs(path, encoding), dtype=object)
+    else:
+        raise InputError(f"name both columns of {path}, with --x and --y, or neither")
+    names, vertex = np.unique(pairs, return_inverse=True)
+    if (loops := pairs[:, 0] == pairs[:, 1]).any():
+        raise InputError(f"{path}: vertex {pairs[loops][0, 0]!r} has an edge to itself")
+    edges = np.unique(np.sort(vertex.reshape(-1, 2), axis=1), axis=0)
+    return Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
 
 
 def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
@@ -52,6 +84,12 @@ def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
     counts = np.zeros((len(points), 2))
     np.add.at(counts, (piece, np.array(table.labels(1))), list(table.counts.values()))
     return Line(_name(table, len(points)), points, points, counts / counts.sum())
+
+
+def _categories(table: Table) -> Ints:
+    """The place of each distinct row's first value among them all, sorted."""
+    values = table.numbers(0) if table.is_numeric(0) else table.texts(0)
+    return np.unique(np.array(values, dtype=object), return_inverse=True)[1]
 
 
 def _name(table: Table, distinct: int) -> str:

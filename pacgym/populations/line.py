@@ -73,7 +73,7 @@ class Line(Population):
         self.least_loss = cache(self._least_loss)
 
     def __reduce__(self) -> tuple[type["Line"], tuple[object, ...]]:
-        return Line, (self.name, self.left, self.right, self.masses)
+        return type(self), (self.name, self.left, self.right, self.masses)
 
     @property
     def grain(self) -> float:
@@ -137,13 +137,12 @@ class _LineDraws(Draws):
     """
 
     def __init__(self, line: Line, number: int, size: int, rng: Rng) -> None:
-        super().__init__(number, size, rng)
-        self._line = line
+        super().__init__(line, number, size, rng)
         self._answers: list[tuple[Floats, Ints]] = []
 
     def counts(self, partition: Cuts, blocks: int, index: Ints) -> Ints:
         distinct, row = partition.distinct()
-        edges = self._line.edges(distinct)
+        edges = self.source.edges(distinct)
         if len(edges) == 1:
             return self._answer(edges, blocks)[index]
         if len(edges) * self.number <= len(index):  # A few partitions, each on all the draws.

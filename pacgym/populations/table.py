@@ -1,5 +1,6 @@
 """Named columns of a CSV table, as people save them."""
 
+import contextlib
 import csv
 import itertools
 import math
@@ -80,11 +81,37 @@ class Table:
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Table:
     """Read the rows under the first line that names every one of `columns`."""
+    with _opened(path, encoding) as file:
+        return _read(file, path, columns)
+
+
+def read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
+    """Two whole numbers on each line, with no header. A # starts a comment."""
+    pairs = []
+    with _opened(path, encoding) as file:
+        for number, line in enumerate(file, 1):
+            words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
+            if not words:
+                continue
+            if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
+                raise InputError(
+                    f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
+                    "for a table with a header, name its columns with --x and --y"
+                )
+            pairs.append((int(words[0]), int(words[1])))
+            limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
+    if not pairs:
+        raise InputError(f"{path} has no edges")
+    return pairs
+
+
+@contextlib.contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         if path.stat().st_size > limits.TABLE_BYTES:
             raise InputError(f"{path} is over the limit of {limits.TABLE_BYTES:,} bytes")
         with path.open(encoding=encoding, newline="") as file:
-            return _read(file, path, columns)
+            yield file
     except UnicodeError:
         raise InputError(
             f"{path} is not {encoding} text: name its encoding with --encoding"

@@ -27,6 +27,8 @@ class Guarantee:
     """The bound on the completeness error, from the verifier's and the prover's samples."""
     test: IdentityTest | None = None
     """The identity test that the verifier needs, if it needs one."""
+    tested: Callable[[int], int] = lambda samples: samples
+    """How many of the verifier's samples go to that test."""
 
     @classmethod
     def of_test(
@@ -40,6 +42,15 @@ class Guarantee:
             lambda samples, own: min(1.0, test.plan(samples).error + prover_failure(own)),
             test,
         )
+
+    @classmethod
+    def of_learner(cls, budget: int, failure: Callable[[int], float]) -> "Guarantee":
+        """For a game in which the prover has no sample, and both errors are one event."""
+
+        def bound(samples: int, own: int = 1) -> float:
+            return min(1.0, failure(samples))
+
+        return cls(max(2, budget), 1, bound, bound)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,8 @@ class VerifierSpec:
     flawed: bool = False
     prover_factor: int = 1
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""
+    objection: Callable[[Any, Any], str | None] = lambda settings, population: None
+    """Why a population is outside what the verifier is promised, or None if it is inside."""
 
     def slip(self, name: str, summary: str, **changes: Any) -> "VerifierSpec":
         """A flawed twin of this verifier."""
@@ -95,7 +108,9 @@ class Game:
     read_population: Callable[[Path, Any], Population] | None = None
     rounds: Callable[[Any], int] = lambda settings: 1
     """The most messages in a trial."""
-    trial_cost: int = 1
+    floor: Callable[[Any], int | None] = lambda settings: None
+    """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
+    trial_cost: Callable[[Any], int] = lambda settings: 1
     """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
 
     @property

@@ -235,7 +235,9 @@ def describe_masses(truth: Floats, claim: Floats) -> str:
 def describe_malformed(masses: Floats) -> str:
     """Why these masses are no distribution, or nothing if they are one."""
     if not np.isfinite(masses).all():
-        return "The claim is malformed: it holds NaN or infinity, or has the wrong shape."
+        return (
+            f"The claim is malformed: it is not {len(masses):,} finite numbers in the right shape."
+        )
     if masses.min() < 0:
         return f"The claim is malformed: it holds the negative mass {masses.min():.3g}."
     if abs(masses.sum() - 1) > 1e-6:

@@ -57,7 +57,13 @@ class Settings:
 
     @property
     def size(self) -> int:
-        return getattr(self, self.size_name)
+        """What the built-in populations are made for; 0 in a game that has no size."""
+        return getattr(self, self.size_name, 0)
+
+    @property
+    def user_code(self) -> dict[str, Any]:
+        """The `UserCode` of each of the game's own options that names some."""
+        return {}
 
     def fitted(self, population: Population | None) -> Self:
         """These settings, with whatever the user's own population decides filled in."""
@@ -74,13 +80,42 @@ class CellSettings(Settings):
         super().__post_init__()
         self._check_given("n", limits.whole, 2, limits.CELLS)
 
-    def size_of(self, population: Any) -> int:
-        return len(population.masses)
+    @property
+    def cells(self) -> int:
+        return self.size
 
-    def fitted(self, population: Population | None) -> Self:
-        if population is None:
-            return replace(self, n=self.n or 100)
-        n = self.size_of(population)
-        if self.n not in (None, n):
-            raise InputError(f"n is {self.n}, but {population.name} has n = {n}")
-        return replace(self, n=n)
+    def fitted(self, population: Any) -> Self:
+        return replace(self, n=sized("n", self.n, 100, population, lambda each: len(each.masses)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairSettings(CellSettings):
+    """For a game on 2n cells: 2n items, or n points with two labels each."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_given("n", limits.whole, 2, limits.CELLS // 2)
+
+    @property
+    def cells(self) -> int:
+        return 2 * self.size
+
+    def fitted(self, population: Any) -> Self:
+        return replace(self, n=sized("n", self.n, 100, population, pairs_of))
+
+
+def pairs_of(population: Any) -> int:
+    if len(population.masses) % 2:
+        raise InputError(f"this game needs an even number of cells, which {population.name} lacks")
+    return len(population.masses) // 2
+
+
+def sized(
+    name: str, given: int | None, default: int, population: Any, measure: Callable[[Any], int]
+) -> int:
+    """The game's size: that of the user's own population, if there is one."""
+    if population is None:
+        return given or default
+    if given not in (None, size := measure(population)):
+        raise InputError(f"{name} is {given}, but {population.name} has {name} = {size}")
+    return size

@@ -1,7 +1,7 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,13 @@ class Setup:
         return self.game.rounds(self.settings)
 
     @property
+    def user_code(self) -> dict[str, UserCode]:
+        return self.settings.user_code | ({"verifier": self.code} if self.code else {})
+
+    def admits(self, population: Population) -> bool:
+        return self.spec.objection(self.settings, population) is None
+
+    @property
     def proven(self) -> bool:
         """Whether the verifier is one that a proof covers."""
         return not self.spec.flawed and self.code is None and self.settings.threshold is None
@@ -70,12 +77,9 @@ class Setup:
         population = self.settings.population
         if isinstance(population, Population):
             population = population.name
-        plain = replace(
-            self.settings,
-            population=population and os.fspath(population),
-            verifier=self.code.reference if self.code else self.spec.name,
-        )
-        return asdict(plain)
+        plain = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
+        plain["population"] = population and os.fspath(population)
+        return plain | {role: code.reference for role, code in self.user_code.items()}
 
 
 def prepare(game: Game, settings: Settings) -> Setup:
@@ -112,6 +116,10 @@ def _assemble(
     if not own and settings.verifier not in specs:
         raise unknown("verifier", settings.verifier, [*specs, "file.py:function"])
     spec = game.verifiers[0] if own else specs[str(settings.verifier)]
+    objections = [spec.objection(settings, population) for population in populations]
+    if all(objections):
+        raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
+    populations = tuple(each for each, why in zip(populations, objections, strict=True) if not why)
     guarantee = spec.guarantee(settings)
     test = guarantee.test
     if own and test is None:
@@ -138,6 +146,7 @@ def _assemble(
     )
 
     tester: IdentityTester | None = None
+    samples = guarantee.tested(samples)
     if settings.threshold is not None:
         if test is None or own or not issubclass(spec.tester, TolerantTester):
             raise InputError(

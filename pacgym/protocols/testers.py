@@ -33,7 +33,7 @@ class TolerantTester(IdentityTester):
         if threshold is None:
             plan = test.plan(samples)
             self.blocks, threshold = plan.blocks, plan.threshold
-        self.threshold = threshold
+        self.threshold, self._scale = threshold, max(abs(threshold), 1e-9 * test.far)
 
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         """(trials or 1, 1, cells) and (trials, blocks, cells) give (trials, blocks)."""
@@ -45,5 +45,7 @@ class TolerantTester(IdentityTester):
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
         # The number of blocks is odd, so most of them pass exactly when the median does.
         median = np.sort(self.statistic(claim[:, None], counts), axis=1)[:, self.blocks // 2]
-        scale = max(abs(self.threshold), 1e-9 * self.test.far)
-        return self.passes(median), 1 + (median - self.threshold) / scale
+        return self.passes(median), 1 + (median - self.threshold) / self._scale
+
+    def statistic_of(self, margin: Floats) -> Floats:
+        return (margin - 1) * self._scale + self.threshold

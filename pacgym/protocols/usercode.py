@@ -32,7 +32,7 @@ def batched(function: F) -> F:
 
 
 def is_user_code(choice: object) -> bool:
-    return not isinstance(choice, str) or ".py:" in choice or choice.endswith(".py")
+    return not isinstance(choice, str) or ":" in choice or choice.endswith(".py")
 
 
 class UserCode:
@@ -43,14 +43,14 @@ class UserCode:
         if isinstance(choice, str):
             file, _, name = choice.rpartition(":")
             if not file.endswith(".py"):
-                raise InputError(f"name a function in the file, as in {choice}:accept")
+                raise InputError(f"{choice!r}: name a function and its file, as in mine.py:accept")
             path = Path(file).expanduser().resolve()
             self.target = _load(path, name)
             self._choice = f"{path}:{name}"
         else:
             self.target = choice
             named = choice if hasattr(choice, "__name__") else type(choice)
-            source = getattr(inspect.getmodule(named), "__file__", None)
+            source = getattr(inspect.getmodule(getattr(named, "run", named)), "__file__", None)
             path, name = Path(source or "<interactive>").resolve(), named.__name__
         self.reference = f"{path}:{name}"
         self.name = f"{path.name}:{name}"
@@ -102,6 +102,12 @@ class UserTester(IdentityTester):
     def __init__(self, test: IdentityTest, samples: int, code: UserCode) -> None:
         super().__init__(test, samples)
         self.code = code
+        try:
+            inspect.signature(code.target).bind(claim=0, counts=0, epsilon=0, delta=0, rng=0)
+        except TypeError as error:
+            raise UserCodeError(
+                f"{code.name} must take the keywords claim, counts, epsilon, delta and rng: {error}"
+            ) from None
 
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
         counts = counts[:, 0]

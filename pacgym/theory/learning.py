@@ -3,6 +3,7 @@
 import math
 
 from pacgym.theory.numerics import least
+from pacgym.theory.vc import epsilon_sample_size
 
 
 def empirical_failure(cells: int, samples: int, distance: float) -> float:
@@ -37,7 +38,20 @@ def equal_cells_budget(k: int, distance: float, failure: float) -> int:
 def intervals_budget(d: int, epsilon: float, delta: float) -> int:
     """Samples from which ERM over unions of d intervals has excess ≤ ε with chance 1 - δ."""
     by_dkw = math.ceil(32 * d**2 * math.log(2 / delta) / epsilon**2)
-    by_vc = least(
-        lambda m: m * epsilon**2 / 32 >= 2 * d * math.log(math.e * m / d) + math.log(4 / delta), d
-    )
-    return min(by_dkw, by_vc)
+    return min(by_dkw, epsilon_sample_size(2 * d, epsilon / 2, delta))
+
+
+def finite_class_budget(log_size: float, epsilon: float, delta: float, *, realizable: bool) -> int:
+    """The same for ERM over a class of e^log_size hypotheses."""
+    if realizable:
+        return math.ceil((log_size + math.log(1 / delta)) / epsilon)
+    return math.ceil(2 * (log_size + math.log(2 / delta)) / epsilon**2)
+
+
+def coupon_failure(items: int, samples: int) -> float:
+    """A bound on the chance that a sample misses one of at most this many equally likely items."""
+    return min(1.0, items * math.exp(-samples / items))
+
+
+def coupon_budget(items: int, failure: float) -> int:
+    return math.ceil(items * math.log(items / failure))

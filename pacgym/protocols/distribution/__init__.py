@@ -10,7 +10,7 @@ from pacgym.populations.files import read_categorical
 from pacgym.protocols.distribution import flawed, protocol
 from pacgym.protocols.game import Game
 from pacgym.protocols.lies import Masses, SimplexLies
-from pacgym.protocols.settings import Settings
+from pacgym.protocols.settings import CellSettings, Settings
 from pacgym.theory.learning import empirical_budget
 
 
@@ -23,7 +23,7 @@ def read_population(path: Path, settings: Settings) -> Categorical:
 GAME = Game(
     name="distribution",
     summary="The prover claims a distribution on n cells; the loss is its TV from the truth.",
-    settings=protocol.DistributionSettings,
+    settings=CellSettings,
     message=Masses,
     population=Categorical,
     families=families.CATEGORICAL,

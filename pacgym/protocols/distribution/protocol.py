@@ -1,7 +1,7 @@
 """Example 2.6: the prover sends a distribution, and the verifier tests it and outputs it."""
 
 import math
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,19 +15,16 @@ from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest, total_variation
 
 
-@dataclass(frozen=True, kw_only=True)
-class DistributionSettings(CellSettings):
-    @property
-    def cells(self) -> int:
-        return self.size
-
-
 class DistributionVerifier(Verifier):
     def receive(self, message: Masses) -> Outcome:
         formed, claim = self.check(message.masses)
         counts = self.sample.counts(blocks=self.tester.blocks)
         passed, margin = self.tester(claim, counts, self.rng)
-        return Outcome(claim, formed, passed, margin)
+        return Outcome(self.solve(claim), formed, passed, margin)
+
+    def solve(self, claim: Floats) -> Any:
+        """The hypothesis. Games that do a task on a verified distribution override this."""
+        return claim
 
     def check(self, masses: Floats) -> tuple[Bools, Floats]:
         """Which claims are distributions, and the claims with any rounding in their sum removed."""
@@ -44,7 +41,7 @@ class EmpiricalProver:
         return Masses(population.sample(size, prompt.trials, rng).counts()[:, 0] / size)
 
 
-def excess_loss(settings: DistributionSettings, population: Categorical, claim: Floats) -> Floats:
+def excess_loss(settings: CellSettings, population: Categorical, claim: Floats) -> Floats:
     """TV from the truth. If a flawed verifier outputs no distribution, the loss stops at 1."""
     return np.fmin(total_variation(population.masses, claim), 1.0)
 
@@ -59,7 +56,7 @@ def table_guarantee(cells: int, distance: float, delta: float) -> Guarantee:
     )
 
 
-def guarantee(settings: DistributionSettings) -> Guarantee:
+def guarantee(settings: CellSettings) -> Guarantee:
     return table_guarantee(settings.cells, settings.epsilon, settings.delta)
 
 

@@ -26,5 +26,5 @@ GAME = Game(
     scripts=SCRIPTS,
     learn_alone=lambda s: intervals_budget(s.d, s.epsilon, s.delta),
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
-    trial_cost=3,
+    trial_cost=lambda s: 3,
 )

@@ -1,15 +1,17 @@
 """Scripted lies for `intervals`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pacgym.arrays import Rng
+from pacgym.populations.line import Line
 from pacgym.protocols.game import Script
 from pacgym.protocols.intervals.climb import Lie, climb, effort, ends_of, lie_at, starts
 from pacgym.protocols.intervals.lies import IntervalLies
-from pacgym.protocols.intervals.protocol import Partition
+from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
+from pacgym.protocols.parts import Prompt
 
 
 def _push(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
@@ -67,6 +69,21 @@ def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
             yield min(balanced, key=lambda lie: lie.cost).message
 
 
+@dataclass(frozen=True)
+class _FairCoins:
+    """Theorem 2.1's attack: the honest prover, run as if every label were a fair coin."""
+
+    fair: Line
+
+    def respond(self, population: Line, prompt: Prompt, rng: Rng) -> Partition:
+        return EqualCellsProver().respond(self.fair, prompt, rng)
+
+
+def _fair_coins(lies: IntervalLies, rng: Rng) -> Iterator[_FairCoins]:
+    line = lies.population
+    yield _FairCoins(Line("fair", line.left, line.right, (line.masses + line.masses[:, ::-1]) / 2))
+
+
 def _malformed(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     k = lies.cells
     # The true table, on cuts so uneven that one cell hides nearly the whole line.
@@ -89,6 +106,7 @@ SCRIPTS = (
     Script("slide", "moves one end of the best hypothesis until it does harm", _slide),
     Script("pure", "claims that the disputed cells hold one label only", _pure),
     Script("balance", "keeps the label totals of blocks of cells true", _balance),
+    Script("fair-coins", "the honest prover, on labels that are fair coins", _fair_coins),
     Script("malformed", "unequal cells, unsorted cuts, NaN and negative masses", _malformed),
     Script(
         "endpoints", "climbs to the harmful hypothesis that needs the least lie", _endpoints, True

@@ -1,0 +1,117 @@
+"""A graph as a population: a sample is one of its edges, each with equal chance."""
+
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacgym import limits
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.base import Family, Population, Sample
+from pacgym.populations.categorical import CategoricalDraws, padded
+from pacgym.populations.sampling import sampler
+from pacgym.theory import graphs
+
+
+class Graph(Population):
+    """`edges` are pairs of vertices from 0 to `vertices` - 1. They are kept sorted."""
+
+    def __init__(self, name: str, vertices: ArrayLike, edges: ArrayLike) -> None:
+        self.name = name
+        self.vertices = limits.whole(
+            f"{name}: the number of vertices", np.asarray(vertices).item(), 2, limits.VERTICES
+        )
+        pairs = np.asarray(edges, dtype=np.float64)
+        if (
+            pairs.shape[1:] != (2,)
+            or not (pairs >= 0).all()
+            or not graphs.simple(pairs, self.vertices)
+        ):
+            raise InputError(f"{name}: a graph needs one or more distinct pairs of its vertices")
+        self.edges = np.unique(np.sort(pairs.astype(np.int64), axis=1), axis=0)
+        self.edges.setflags(write=False)
+        masses = np.full(len(self.edges), 1 / len(self.edges))
+        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=masses))
+
+    def __reduce__(self) -> tuple[type["Graph"], tuple[object, ...]]:
+        return Graph, (self.name, self.vertices, self.edges)
+
+    @cached_property
+    def degrees(self) -> Ints:
+        return np.bincount(self.edges.ravel(), minlength=self.vertices)
+
+    @cached_property
+    def components(self) -> Ints:
+        return graphs.components(self.vertices, self.edges)
+
+    def places(self, claimed: Ints) -> Ints:
+        """(rows, slots, 2) claims give (rows, edges): each true edge's slot, or `slots` if none."""
+        rows, slots, _ = claimed.shape
+        own = graphs.keys(self.edges, self.vertices)
+        key = graphs.keys(claimed, self.vertices)
+        edge = np.minimum(np.searchsorted(own, key), len(own) - 1)
+        row, slot = np.nonzero(own[edge] == key)
+        places = np.full((rows, len(own)), slots)
+        places[row, edge[row, slot]] = slot
+        return places
+
+    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
+        return Sample(_GraphDraws(self, trials, size, rng))
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"vertices": np.array(float(self.vertices)), "edges": self.edges.astype(np.float64)}
+
+
+class _GraphDraws(CategoricalDraws):
+    """A partition is a claimed edge list: a cell for each slot, and a last for all other edges."""
+
+    def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
+        if partition is None:
+            return super().counts(None, blocks, index)
+        counts = super().counts(self.source.places(partition), blocks, index)
+        return padded(counts, partition.shape[1] + 1)
+
+
+def _copies(name: str, n: int, size: int, pieces: list[list[tuple[int, int]]]) -> Graph:
+    """Groups of `size` vertices, which hold the pieces by turns, shuffled."""
+    rng, edges = np.random.default_rng(0), []
+    for group in range(n // size):
+        vertex = size * group + rng.permutation(size)
+        edges += [(vertex[a], vertex[b]) for a, b in pieces[group % len(pieces)]]
+    return Graph(name, n, edges)
+
+
+def _path(length: int) -> list[tuple[int, int]]:
+    return [(vertex, vertex + 1) for vertex in range(length - 1)]
+
+
+_MIXED = [
+    [*_path(6), (0, 5)],
+    [(0, 1), (0, 2), (0, 3), (3, 4), (3, 5)],
+    [*_path(4), (0, 3), (4, 5)],
+]
+
+FAMILIES = (
+    Family(
+        "triplets",
+        "one edge in every three vertices",
+        lambda s, n, *_: _copies(s, n, 3, [_path(2)]),
+    ),
+    Family(
+        "half-triplets",
+        "one edge in half of the triplets",
+        lambda s, n, *_: _copies(s, n, 3, [[], _path(2)]),
+    ),
+    Family("short-paths", "paths of six vertices", lambda s, n, *_: _copies(s, n, 6, [_path(6)])),
+    Family("mixed", "hexagons, trees and squares", lambda s, n, *_: _copies(s, n, 6, _MIXED)),
+    Family("path", "one path through every vertex", lambda s, n, *_: Graph(s, n, _path(n))),
+)
+
+PERFECT = (
+    Family(
+        "random",
+        "a random perfect matching",
+        lambda s, n, *_: Graph(s, n, np.random.default_rng(0).permutation(n).reshape(-1, 2)),
+    ),
+)

@@ -1,0 +1,84 @@
+"""The game `statistical-query`: verifying a run of an algorithm (Theorem B.8)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats
+from pacgym.populations.base import Family
+from pacgym.populations.categorical import Categorical
+from pacgym.populations.families import CATEGORICAL, labelled
+from pacgym.populations.files import read_categorical, read_labelled
+from pacgym.protocols.game import Game, VerifierSpec
+from pacgym.protocols.lies import Masses
+from pacgym.protocols.statistical_query import protocol
+from pacgym.protocols.statistical_query.lies import SCRIPTS, QueryLies
+from pacgym.protocols.statistical_query.protocol import QuerySettings, QueryVerifier
+
+
+class Leaky(QueryVerifier):
+    def reveal(self) -> dict[str, Any]:
+        if not self._margins:
+            return super().reveal()
+        recent = np.stack(self._margins[-self.settings.program.batches :], axis=1)
+        return super().reveal() | {"statistics": self.tester.statistic_of(recent.clip(-1e30))}
+
+
+class FirstBatchOnly(QueryVerifier):
+    def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
+        if self._round == 0:
+            return super().test(claim)
+        return np.ones(self.sample.trials, dtype=np.bool_), None
+
+
+def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    """The label is the majority of the point's bits, under noise. Slightly uneven weights keep the
+    algorithms' choices free of exact ties.
+    """
+    points = np.arange(n // 2)
+    ones = 2 * np.bitwise_count(points).astype(np.int64) + points % 2 > (n // 2 - 1).bit_length()
+    weights = np.random.default_rng(0).uniform(0.97, 1.03, len(points))
+    return labelled(name, weights, 0.5 + (0.1 + 0.35 * shape[0]) * (2 * ones - 1))
+
+
+def _read(path: Path, settings: QuerySettings) -> Categorical:
+    if settings.y is None:
+        return read_categorical(path, settings.x, settings.encoding)
+    return read_labelled(path, settings.x, settings.y, settings.encoding)
+
+
+PAPER = VerifierSpec(
+    "paper",
+    "Protocols 2 and 3: tests the atoms of every batch on one sample, at distance τ",
+    QueryVerifier,
+    protocol.guarantee,
+)
+
+GAME = Game(
+    name="statistical-query",
+    summary="The prover answers an algorithm's batches of queries; the verifier tests each answer.",
+    settings=QuerySettings,
+    message=Masses,
+    population=Categorical,
+    families=(
+        Family("majority", "a noisy majority of the point's bits", _majority, (0.5,)),
+        Family(
+            CATEGORICAL[1].name, CATEGORICAL[1].summary, lambda *a: CATEGORICAL[1].member(*a[1:3])
+        ),
+    ),
+    read_population=_read,
+    verifiers=(
+        PAPER,
+        PAPER.slip("leaky", "shows its statistic after each round, and reuses S", verifier=Leaky),
+        PAPER.slip("first-batch", "tests only the first batch", verifier=FirstBatchOnly),
+    ),
+    honest=protocol.FreshSampleProver(),
+    referee=protocol.excess_loss,
+    lies=QueryLies,
+    scripts=SCRIPTS,
+    learn_alone=protocol.learn_alone,
+    training_samples=lambda s: round(s.cells**0.5 / s.epsilon**2 / 5),
+    rounds=lambda s: s.rounds,
+    trial_cost=lambda s: 3 * s.rounds * -(-s.n // 32),
+)

@@ -1,0 +1,224 @@
+"""Protocols 2 and 3: PAC verification of a statistical-query algorithm (Theorem B.8)."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.errors import InputError, UserCodeError
+from pacgym.options import option, unknown
+from pacgym.populations.base import Sample
+from pacgym.populations.categorical import SUM_TOLERANCE, Categorical, padded
+from pacgym.populations.sampling import multinomial
+from pacgym.protocols.game import Guarantee
+from pacgym.protocols.lies import Masses
+from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
+from pacgym.protocols.settings import Settings, sized
+from pacgym.protocols.statistical_query.algorithm import Algorithm, Execution
+from pacgym.protocols.statistical_query.builtin import ALGORITHMS
+from pacgym.protocols.usercode import UserCode, is_user_code
+from pacgym.theory import learning
+from pacgym.theory.identity import IdentityTest
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuerySettings(Settings):
+    n: int | None = option(None, "the size of the domain (default: 32, or the file's)")
+    algorithm: Any = option(
+        "decision-list", ", ".join(ALGORITHMS) + ", or yours", "NAME|file.py:name"
+    )
+    tau: float = option(0.01, "the precision τ of the algorithm's queries")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_given("n", limits.whole, 4, limits.QUERY_DOMAIN)
+        self._check("tau", limits.fraction, limits.LEAST_EPSILON)
+        if not isinstance(self.program, Algorithm):
+            raise InputError("the algorithm must be decorated with @pacgym.algorithm(...)")
+
+    def fitted(self, population: Any) -> Self:
+        n = sized("n", self.n, 32, population, lambda each: len(each.masses))
+        if population is None and n % 2:
+            raise InputError(f"the built-in populations need an even n, not {n}")
+        return replace(self, n=n)
+
+    @cached_property
+    def user_code(self) -> dict[str, Any]:
+        return {"algorithm": UserCode(self.algorithm)} if is_user_code(self.algorithm) else {}
+
+    @property
+    def program(self) -> Algorithm:
+        if self.user_code:
+            return self.user_code["algorithm"].target
+        if self.algorithm not in ALGORITHMS:
+            raise unknown("algorithm", self.algorithm, [*ALGORITHMS, "file.py:name"])
+        return ALGORITHMS[self.algorithm]
+
+    @property
+    def cells(self) -> int:
+        """s: a message has a mass for each possible atom, and 0 for those that a batch lacks."""
+        return min(self.program.atoms or self.size, self.size)
+
+    @property
+    def repetitions(self) -> int:
+        """k. A deterministic algorithm needs only one."""
+        return (
+            math.ceil(8 * math.log(4 / self.delta) / self.epsilon) if self.program.randomised else 1
+        )
+
+    @property
+    def rounds(self) -> int:
+        return self.repetitions * self.program.batches
+
+    @property
+    def selection(self) -> int:
+        """|S′|, which gets each of the k losses within ε/4."""
+        k = self.repetitions
+        return math.ceil(8 * math.log(8 * k / self.delta) / self.epsilon**2) if k > 1 else 0
+
+    def held_out(self, samples: int) -> int:
+        """S′ takes its full size, but no more than half of the samples."""
+        return min(self.selection, (samples - 1) // 2)
+
+
+def atom_masses(masses: Floats, atom: Ints, cells: int) -> Floats:
+    """(n,) or (trials, n) masses, summed over (trials, n) atoms, give (trials, cells)."""
+    place = atom + cells * np.arange(len(atom))[:, None]
+    weights = np.broadcast_to(masses, atom.shape).ravel()
+    totals = np.bincount(place.ravel(), weights, len(atom) * cells)
+    return np.asarray(totals, np.float64).reshape(-1, cells)
+
+
+class QueryVerifier(Verifier):
+    """Each repetition has b rounds. If the algorithm ends sooner, the rest ask nothing."""
+
+    settings: QuerySettings
+
+    def start(self, sample: Sample, rng: Rng) -> Prompt:
+        super().start(sample, rng)
+        assert self.settings.samples is not None
+        self._tested, held_out = sample.split(self.settings.held_out(self.settings.samples))
+        self._held_out = held_out.counts()[:, 0] if self.settings.repetitions > 1 else 0
+        self._round, self._live = 0, np.ones(sample.trials, dtype=np.bool_)
+        self._margins: list[Floats] = []
+        self._best = np.zeros((sample.trials, self.settings.size))
+        self._least = np.full(sample.trials, np.inf)
+        return self._ask()
+
+    def _ask(self) -> Prompt:
+        settings = self.settings
+        if self._round % settings.program.batches == 0:
+            self._runs = {
+                trial: Execution(settings.program, settings.size, self.rng)
+                for trial in np.flatnonzero(self._live).tolist()
+            }
+        self._atom = np.zeros(self._best.shape, dtype=np.int64)
+        self._asking = np.zeros(len(self._live), dtype=np.bool_)
+        for trial, run in self._runs.items():
+            self._atom[trial], self._asking[trial] = run.atom, run.losses is None
+        return Prompt(settings, len(self._live), self._round, self._live.copy(), self.reveal())
+
+    def reveal(self) -> dict[str, Any]:
+        """Reusing S is safe only because a prover learns just this, and who is not rejected."""
+        return {"atoms": self._atom.copy()}
+
+    def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
+        counts = self._tested.counts(self._atom, self.tester.blocks)
+        return self.tester(claim, padded(counts, self.settings.cells), self.rng)
+
+    def receive(self, message: Masses) -> Prompt | Outcome:
+        # Protocol 3: test the claimed masses of the atoms on S, and answer the queries from them.
+        formed = adds_up(message.masses, SUM_TOLERANCE)
+        claim = np.where(formed[:, None], message.masses, 1.0)
+        claim /= claim.sum(axis=1, keepdims=True)
+        passed, margin = self.test(claim)
+        if margin is not None:
+            self._margins.append(np.where(self._asking, margin, -np.inf))
+        self._live &= formed | ~self._asking
+        passed = passed | ~self._asking
+        self._round += 1
+        last = self._round == self.settings.rounds
+        if not last:
+            self._live &= passed
+        self._runs = {trial: run for trial, run in self._runs.items() if self._live[trial]}
+        for trial, run in self._runs.items():
+            run.answer(claim[trial % len(claim)])
+        # Protocol 2: of the k outputs, keep the first with least loss on S′.
+        if self._round % self.settings.program.batches == 0:
+            self._keep_best()
+        if not last and self._live.any():
+            return self._ask()
+        worst = np.max(self._margins, axis=0) if self._margins else None
+        return Outcome(self._best, self._live, passed, worst)
+
+    def _keep_best(self) -> None:
+        outputs = np.zeros_like(self._best)
+        for trial, run in self._runs.items():
+            outputs[trial] = run.losses
+        loss = (outputs * self._held_out).sum(axis=1)
+        better = loss < self._least
+        self._best[better], self._least[better] = outputs[better], loss[better]
+
+
+class FreshSampleProver:
+    """The honest prover. Later atoms depend on its earlier answers, so each batch gets a fresh,
+    equal share of its samples.
+    """
+
+    def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
+        settings = prompt.settings
+        share = max(1, settings.prover_samples // settings.rounds)
+        true = atom_masses(population.masses, prompt.data["atoms"], settings.cells)
+        return Masses(multinomial(share, true, 1, rng) / share)
+
+
+@lru_cache(maxsize=256)
+def baseline(program: Algorithm, population: Categorical, tau: float) -> float:
+    try:
+        value = limits.finite("its result", program.baseline(population.masses.copy(), tau))
+    except Exception as error:
+        raise UserCodeError(f"the baseline of {program.__name__} failed: {error}") from error
+    return value
+
+
+def excess_loss(settings: QuerySettings, population: Categorical, losses: Floats) -> Floats:
+    least = baseline(settings.program, population, settings.tau)
+    return (losses * population.masses).sum(axis=-1) - least
+
+
+def guarantee(settings: QuerySettings) -> Guarantee:
+    s, k, rounds, tau = settings.cells, settings.repetitions, settings.rounds, settings.tau
+    test = IdentityTest(s, tau, tau / (2 * math.sqrt(s)), settings.delta / (4 * rounds))
+
+    def tested(samples: int) -> int:
+        return samples - settings.held_out(samples)
+
+    def unlucky(samples: int) -> float:
+        """That no repetition is good, or that S′ misjudges one."""
+        misjudged = 2 * k * math.exp(-settings.held_out(samples) * settings.epsilon**2 / 8)
+        return (1 - settings.epsilon / 8) ** k + misjudged if k > 1 else 0.0
+
+    def completeness(samples: int, own: int) -> float:
+        poor = learning.empirical_failure(s, max(1, own // rounds), test.tolerance)
+        return min(1.0, rounds * (test.plan(tested(samples)).error + poor) + unlucky(samples))
+
+    return Guarantee(
+        max(test.budget, settings.selection + 1) + settings.selection,
+        rounds * learning.empirical_budget(s, test.tolerance, test.failure),
+        lambda samples: min(1.0, test.plan(tested(samples)).error + unlucky(samples)),
+        completeness,
+        test,
+        tested,
+    )
+
+
+def learn_alone(settings: QuerySettings) -> int:
+    """Corollary B.9's other side: answer each batch from a fresh sample of one's own."""
+    each = learning.empirical_budget(
+        settings.cells, settings.tau, settings.delta / (2 * settings.rounds)
+    )
+    return settings.rounds * each + settings.selection
