@@ -17,6 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 QUICK = {"trials": 500, "honest_trials": 500, "search_trials": 4000}
 QUICK_FLAGS = ["--trials", "500", "--honest-trials", "500", "--search-trials", "4000"]
 
+SMALL = {"distribution": {"n": 12}, "intervals": {"d": 1}, "portfolio": {"n": 6}}
+SMALL |= {"statistical-query": {"n": 8}, "matching": {"n": 36}, "coloring": {"n": 36}}
+
 # A correct implementation fails a statistical test for about one seed in this many.
 LEVEL = 1e-5
 

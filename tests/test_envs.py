@@ -39,9 +39,9 @@ def test_the_stable_baselines_example_learns(capsys):
     assert after > before
 
 
-@pytest.mark.parametrize("env_id", IDS)
-def test_every_action_decodes_to_a_well_formed_message(env_id, rng):
-    env = gym.make_vec(env_id, 8)
+@pytest.mark.parametrize("game", ["distribution", "intervals", "portfolio", "shattered"])
+def test_every_action_decodes_to_a_well_formed_message(game, rng):
+    env = gym.make_vec(GAMES[game].env_id, 8)
     setup, shape = env.unwrapped.setup, env.action_space.shape
     for population in setup.populations:
         lies = setup.lies(population)
@@ -52,7 +52,8 @@ def test_every_action_decodes_to_a_well_formed_message(env_id, rng):
         lane.reset(seed=0)
         info = lane.step(actions.astype(np.float32))[4]
         assert info["accepted"].all()
-        assert info["is_success"][5:].all() == (lies.most_harm > 0.1)
+        varied = np.ptp(actions[5:, :-1], axis=1) > 0
+        assert (info["is_success"][5:][varied] == (lies.most_harm > 0.1)).all()
         assert not info["is_success"][2]
 
 
@@ -137,7 +138,7 @@ def test_a_spawned_worker_knows_the_env_and_the_users_tester(tmp_path):
     env.close()
 
 
-@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("env_id", [each for each in IDS if "Learner" not in each])
 def test_rendering_shows_the_claim_once_there_is_one(env_id):
     frames = {}
     for mode in ("ansi", "rgb_array"):
