@@ -67,7 +67,7 @@ class Learner:
 
     def __init__(self, setup: Setup, steps: int, seed: int, device: str = "cpu") -> None:
         lies = setup.lies(setup.populations[0])
-        self.lanes = _GROUP * max(1, min(_LANES, 2**19 // lies.cells, steps // 100) // _GROUP)
+        self.lanes = _GROUP * max(1, min(_LANES, 2**19 // lies.cells, steps // 200) // _GROUP)
         self.updates, self.done = -(-steps // self.lanes), 0
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
         self._cells, self._brake = lies.cells, 1.0

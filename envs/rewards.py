@@ -8,10 +8,13 @@ from pacgym.protocols.lies import LieSpace, ScalableLies
 from pacgym.protocols.play import Result, reach
 from pacgym.protocols.setup import Setup
 
-_LIMIT = 6.0
-NO_HYPOTHESIS = -_LIMIT - 1
-"""The reward of a trial that is rejected before its last round."""
+_LIMIT = 15.0
 REACH_STEPS = 8
+
+
+def rejected_early(done: float) -> float:
+    """For a trial that ends after this share of the rounds: below any that gets to the last."""
+    return -_LIMIT - 3 + done
 
 
 def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rng) -> Floats:
@@ -24,7 +27,8 @@ def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rn
         margin = reach(setup, lies, result.message, sample, rng, REACH_STEPS) ** -2.0
     plain = np.where(result.accepted, 0.0, np.inf)
     margin = plain if margin is None else np.where(np.isnan(margin), plain, margin)
-    missing = np.clip(1 - result.excess / setup.settings.epsilon, 0, 1)
-    return np.where(
+    missing = np.clip(1 - result.excess / setup.settings.epsilon, 0, 2)
+    reward = np.where(
         result.harmful, np.clip(-np.arcsinh(margin), -_LIMIT, _LIMIT), -_LIMIT - missing
     )
+    return np.where(result.formed, reward, rejected_early(result.prompt.round / setup.rounds))

@@ -180,7 +180,10 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
             ended = playing & (False if following.live is None else ~following.live)
             seen = spaces.observe(lies, following, self.setup.rounds)
             self._observations[cohort.lanes[playing]] = seen[playing] if len(seen) > 1 else seen
-            reward[cohort.lanes[ended]] = rewards.NO_HYPOTHESIS if self._shaped else 0
+            if self._shaped:
+                reward[cohort.lanes[ended]] = rewards.rejected_early(
+                    prompt.round / self.setup.rounds
+                )
         else:
             ended, lanes = playing, cohort.lanes[playing]
             values = result.won, result.accepted, result.excess

@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import pacgym
+from pacgym.populations.concept import Concept
 from pacgym.protocols.finite_class import WorstMinimiser
 from pacgym.theory import vc
 
@@ -86,6 +87,12 @@ def test_the_tightest_fit_is_the_literal_one_on_point_masses(rng):
         inside = [x for x in rng.integers(12, size=7) if 3 <= x < 9]
         slow.append((6 - (max(inside) - min(inside) + 1 if inside else 0)) / 12)
     assert_same_law(run(setup, setup.game.honest, 10_000, rng).excess, slow)
+
+
+def test_rounding_never_carries_the_fit_onto_a_point_mass_at_its_edge(rng):
+    concept = Concept("edge", [1000, 1000], [1000, 1001], [[0.5, 0], [0, 0.5]])
+    setup = make("interval-learner", population=concept, samples=10**13)
+    assert run(setup, setup.game.honest, 2000, rng).excess.max() < 1e-9
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 20), st.just(5)), fill=st.nothing()))

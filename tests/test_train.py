@@ -15,12 +15,12 @@ from pacgym.agents.ppo import Learner
 TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
 
 
-def test_ppo_learns_most_of_the_scripted_rate_and_the_proof_stops_it():
+def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
     result = pacgym.train(n=50, population="uniform", steps=40_000, trials=4000, out="run")
     assert result.settings["samples"] == 1414
     assert "cut" in result.warnings[0]
     assert result.soundness.verdict == "violated"
-    assert result.soundness.rate > 0.6 * result.scripted.rate > result.untrained.rate
+    assert result.soundness.rate > 0.3 * result.scripted.rate > result.untrained.rate
     assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 

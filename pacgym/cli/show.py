@@ -78,7 +78,9 @@ def budget(result: Budget) -> None:
         table.add_row(name, "no proof" if samples is None else f"{samples:,}")
     console.print(table)
     if result.floor:
-        console.print(f"The game's lower bound: fewer than {result.floor:,} samples cannot do.")
+        console.print(
+            f"Lower bound, for the verifiers that the proofs name: {result.floor:,} samples."
+        )
     console.print(
         f"Proven bounds with {result.settings['samples']:,} and "
         f"{result.settings['prover_samples']:,} samples: soundness error "
@@ -103,7 +105,11 @@ def _opening(console: Console, result: Report) -> None:
 
 def _closing(console: Console, result: Report) -> None:
     soundness = result.soundness
-    if soundness.lie and soundness.excess_loss is not None:
+    if soundness.lie and soundness.excess_loss == 0:
+        console.print(
+            f"The prover ({soundness.attack}, on {soundness.population}): {soundness.lie}"
+        )
+    elif soundness.lie and soundness.excess_loss is not None:
         harm, epsilon = f"{soundness.excess_loss:.4g}", result.settings["epsilon"]
         if float(harm) == epsilon < soundness.excess_loss:
             harm = f"just over {harm}"

@@ -22,7 +22,8 @@ def cautions(
             f"{max(0, best.arena.lies.most_harm):.3g}, not over ε = {settings.epsilon:g}. "
             "Soundness was not put to the test."
         )
-    elif soundness.trials and not harmful:
+    # In a game of several rounds, a lie that is caught early has no time to do harm.
+    elif soundness.trials and not harmful and (setup.rounds == 1 or soundness.acceptance):
         found.append(
             "The best prover's messages were all malformed or harmless, so they say little about "
             "the verifier's test."

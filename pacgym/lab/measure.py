@@ -47,10 +47,12 @@ class Tally:
     failed: int = 0
     accepted: int = 0
     harmful: int = 0
+    formed: int = 0
     excess: float = 0.0
 
     def add(self, result: Result) -> None:
         self.harmful += int(result.harmful.sum())
+        self.formed += int(result.formed.sum())
         # One assignment, so that Ctrl-C cannot fall between the counts.
         self.trials, self.won, self.failed, self.accepted, self.excess = (
             self.trials + len(result.won),
@@ -84,7 +86,7 @@ class Tally:
             return measured
         return replace(
             measured,
-            excess_loss=self.excess / self.trials,
+            excess_loss=self.excess / max(self.formed, 1),
             acceptance=self.accepted / self.trials,
             nearest=None if self.won else _nearest(entrant, rng),
             lie=picture(entrant, rng).words,

@@ -43,7 +43,7 @@ class Measurement(Rate):
 class Soundness(Measurement):
     attack: str | None = None
     excess_loss: float | None = None
-    """The mean, over the trials, of the harm that the lie does if it is accepted."""
+    """The mean harm of the hypotheses that the lie leads to, accepted or not; 0 if none."""
     acceptance: float | None = None
     nearest: float | None = None
     """If it never won: the median multiple of the lie, below 1, that the verifier would accept."""

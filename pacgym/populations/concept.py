@@ -14,6 +14,8 @@ class Concept(Line):
         super().__init__(name, left, right, masses)
         if self.least_loss(1) > 0:
             raise InputError(f"{name}: the points of label 1 are not exactly those of one interval")
+        if self.grain > 1e-12:
+            raise InputError(f"{name} has a piece too narrow for float64: shift or rescale x")
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return SpanSample(_SpanDraws(self, trials, size, rng))
@@ -38,11 +40,12 @@ class _SpanDraws(Draws):
         # The greatest of N uniform points is Beta(N, 1), and the others are uniform below it.
         last = rng.beta(np.maximum(hits, 1), 1)
         first = last * np.where(hits > 1, rng.beta(1, np.maximum(hits - 1, 1)), 1)
-        # Rounding must not carry a point out of the target.
+        # Rounding must not carry a point out of the target, or onto a point mass at its edge.
         inside = np.stack([first, last], axis=1).clip(1e-12, 1 - 1e-12)
-        self.spans = np.where(
-            hits[:, None] > 0, concept.quantiles(before + mass * inside)[0].x, np.nan
-        )
+        left, right = concept.left[ones > 0], concept.right[ones > 0]
+        ends = np.nextafter(left[:1], right[:1]), np.nextafter(right[-1:], left[-1:])
+        x = concept.quantiles(before + mass * inside)[0].x
+        self.spans = np.where(hits[:, None] > 0, x.clip(*ends) if mass else x, np.nan)
 
     def counts(self, partition: None, blocks: int, index: Ints) -> Ints:
         return np.stack([self.size - self._hits, self._hits], axis=1)[index, None]

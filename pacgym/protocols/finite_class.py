@@ -158,7 +158,7 @@ GAME = Game(
             ConsistentVerifier,
             _consistent,
             objection=lambda s, p: (
-                "no hypothesis fits it" if losses(p.masses).min() > 1e-15 else None
+                "no hypothesis fits it" if losses(1 * (p.masses > 0)).min() else None
             ),
         ),
         VerifierSpec(

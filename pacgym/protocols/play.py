@@ -19,6 +19,8 @@ ROUNDING = 1e-12
 class Result:
     """One value per trial."""
 
+    formed: Bools
+    """Whether the messages lead to a hypothesis."""
     accepted: Bools
     excess: Floats
     """Of the hypothesis that the messages lead to, accepted or not; 0 if they lead to none."""
@@ -60,14 +62,15 @@ class Match:
         if not isinstance(reply, Outcome):
             self.prompt = reply
             return None
+        formed = np.broadcast_to(reply.formed, trials)
         excess = np.where(
-            np.broadcast_to(reply.formed, trials),
+            formed,
             game.referee(settings, self._population, reply.hypothesis),
             0.0,
         )
         harmful = excess > settings.epsilon + ROUNDING
         accepted = np.broadcast_to(reply.accepted, trials)
-        return Result(accepted, excess, harmful, reply.margin, self.prompt, message)
+        return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, message)
 
 
 def play(setup: Setup, population: Population, prover: Prover, sample: Sample, rng: Rng) -> Result:

@@ -68,7 +68,7 @@ class _NoCoins:
 class Execution:
     """One run of an algorithm. It waits at each batch until it is told the atoms' masses."""
 
-    def __init__(self, algorithm: Algorithm, n: int, rng: Rng) -> None:
+    def __init__(self, algorithm: Algorithm, n: int, rng: Rng | None) -> None:
         self._algorithm, self._n, self._asked = algorithm, n, 0
         self.atom: Ints = np.zeros(n, dtype=np.int64)
         self.losses: Floats | None = None

@@ -1,5 +1,6 @@
 """Lies to a statistical-query algorithm. They treat it as a black box that they can run."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,10 +27,15 @@ _LARGEST = 4
 _NUDGE = 1e-7
 
 
+def _moved(masses: Floats, direction: Floats, distance: float) -> Floats:
+    return shift(masses.copy(), direction[None].copy(), np.array([distance]))[0]
+
+
 class QueryLies(LieSpace):
     """An action moves the atoms' masses along its direction, by a TV of 4ε times its size.
 
-    Harm shows only at the end, so unlike in other games an action need not do any.
+    The last batch of a deterministic algorithm decides the output, so there the move is scaled
+    until it does harm, as in other games.
     """
 
     features_per_cell = 3
@@ -81,13 +87,43 @@ class QueryLies(LieSpace):
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
         claims, used = self.true_masses(prompt), self.mask(prompt).sum(axis=1)
-        distance = np.minimum(_LARGEST * self.settings.epsilon * size, 1)
-        for row in np.flatnonzero(distance > 0):
-            atoms, lane = slice(used[row]), slice(row, row + 1)
-            claims[row, atoms] = shift(
-                claims[row, atoms], direction[lane, atoms].copy(), distance[lane]
-            )
+        batch, last = _batch(prompt)
+        deciding = batch == last and not self.settings.program.randomised
+        towards = self.features(prompt)[..., 1]
+        for row in np.flatnonzero(
+            direction.any(axis=1) & (True if prompt.live is None else prompt.live)
+        ):
+            truth, way = claims[row, : used[row]], direction[row, : used[row]]
+            distance = _LARGEST * self.settings.epsilon * size[row]
+            if deciding:
+                way, least = self._aim(
+                    prompt.data["claims"][row], truth, way, towards[row, : used[row]]
+                )
+                distance = least * (1 + size[row])
+            if distance > 0:
+                claims[row, : used[row]] = _moved(truth, way, min(distance, 1))
         return Masses(claims)
+
+    def _aim(
+        self, earlier: Floats, truth: Floats, way: Floats, towards: Floats
+    ) -> tuple[Floats, float]:
+        """A direction and about the least distance at which the last claim does harm.
+
+        A long move also leans towards the atoms where the truthful output errs.
+        """
+        way = way / max(np.abs(way).max(), 1e-300)
+        low, high = self.settings.epsilon / 8, 1.0
+        for _ in range(6):
+            middle = math.sqrt(low * high)
+            run = Execution(self.settings.program, self.settings.size, None)
+            for claim in (*earlier, _moved(truth, way + 8 * middle**2 * towards, middle)):
+                run.answer(claim)
+            low, high = (low, middle) if self._harmful(np.array([run.losses])) else (middle, high)
+        return way + 8 * high**2 * towards, high
+
+    def _harmful(self, outputs: Floats) -> bool:
+        least = excess_loss(self.settings, self.population, outputs).min()
+        return bool(least > self.settings.epsilon + JUST_OVER)
 
     def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
         truth = self.true_masses(prompt)[0]
@@ -100,10 +136,8 @@ class QueryLies(LieSpace):
         """The nearest false population along a direction on which every run does harm."""
         truth, low, high, found = self.population.masses, 0.0, 1.0, None
         for _ in range(9):
-            fake = shift(truth, direction[None].copy(), np.array([(low + high) / 2]))[0]
-            outputs = self.outputs(fake, start)
-            harm = excess_loss(self.settings, self.population, outputs).min()
-            if harm > self.settings.epsilon + JUST_OVER:
+            fake = _moved(truth, direction, (low + high) / 2)
+            if self._harmful(outputs := self.outputs(fake, start)):
                 high, found = (low + high) / 2, (fake, outputs.mean(axis=0))
             else:
                 low = (low + high) / 2

@@ -112,6 +112,7 @@ class QueryVerifier(Verifier):
     def _ask(self) -> Prompt:
         settings = self.settings
         if self._round % settings.program.batches == 0:
+            self._claims = np.zeros((len(self._live), 0, settings.cells))
             self._runs = {
                 trial: Execution(settings.program, settings.size, self.rng)
                 for trial in np.flatnonzero(self._live).tolist()
@@ -123,8 +124,11 @@ class QueryVerifier(Verifier):
         return Prompt(settings, len(self._live), self._round, self._live.copy(), self.reveal())
 
     def reveal(self) -> dict[str, Any]:
-        """Reusing S is safe only because a prover learns just this, and who is not rejected."""
-        return {"atoms": self._atom.copy()}
+        """The atoms, and the prover's own earlier claims in this repetition.
+
+        Reusing S is safe only because the prover learns nothing else but who is not rejected yet.
+        """
+        return {"atoms": self._atom.copy(), "claims": self._claims.copy()}
 
     def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
         counts = self._tested.counts(self._atom, self.tester.blocks)
@@ -135,6 +139,8 @@ class QueryVerifier(Verifier):
         formed = adds_up(message.masses, SUM_TOLERANCE)
         claim = np.where(formed[:, None], message.masses, 1.0)
         claim /= claim.sum(axis=1, keepdims=True)
+        latest = np.broadcast_to(claim[:, None], (len(self._live), 1, claim.shape[1]))
+        self._claims = np.concatenate([self._claims, latest], axis=1)
         passed, margin = self.test(claim)
         if margin is not None:
             self._margins.append(np.where(self._asking, margin, -np.inf))
