@@ -14,7 +14,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.populations.base import Population, Sample
 from pacgym.protocols.lies import ScalableLies
 from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Prover
+from pacgym.protocols.parts import FixedProver, Prover
 from pacgym.protocols.play import ROUNDING, Result, draw, play, reach
 from pacgym.protocols.setup import Setup
 from pacgym.protocols.usercode import UserProver
@@ -67,8 +67,9 @@ class Arena:
         blocks = self.setup.tester.blocks if self.setup.tester else 1
         return max(1, _CHUNK_ENTRIES // (self.lies.cells * blocks))
 
-    def chunks(self, trials: int) -> Iterator[int]:
-        return (min(self.chunk, trials - start) for start in range(0, trials, self.chunk))
+    def chunks(self, trials: int, times: int = 1) -> Iterator[int]:
+        size = times * self.chunk
+        return (min(size, trials - start) for start in range(0, trials, size))
 
     def draw(self, trials: int, rng: Rng) -> Sample:
         return draw(self.setup, self.population, trials, rng)
@@ -86,11 +87,13 @@ class Arena:
             own = np.random.default_rng([*root, number])
             return play(setup, population, prover, draw(setup, population, size, own), own)
 
-        sizes = enumerate(self.chunks(trials))
+        # One message for all trials takes little memory, so its chunks can be larger.
+        times = 8 if isinstance(prover, FixedProver) else 1
+        sizes = enumerate(self.chunks(trials, times))
         results: Iterable[Result] = itertools.starmap(chunk, sizes)
         # Users' code need not be safe to call from two threads.
         alone = setup.workers == 1 or setup.user_code or isinstance(prover, UserProver)
-        if not alone and trials > 2 * self.chunk:
+        if not alone and trials > times * self.chunk:
             results = _threaded(chunk, sizes, setup.workers)
         for result in results:
             self.spend(len(result.accepted))

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scipy import stats
 import pacgym
 from pacgym.agents.arena import Arena
 from pacgym.agents.attacks import scripts
+from pacgym.lab.measure import Tally
 from pacgym.protocols.registry import GAMES
 
 SMALL = {"n": 10, "population": "uniform", "samples": 200}
@@ -156,6 +158,17 @@ def test_the_number_of_workers_changes_no_count():
     one, three = (pacgym.audit("distribution", **options, workers=w) for w in (1, 3))
     assert (one.soundness.count, one.completeness) == (three.soundness.count, three.completeness)
     assert one.soundness.count > 0
+
+
+def test_memory_does_not_grow_with_the_trials(rng):
+    setup, peaks = make("distribution", population="zipf", samples=2000), []
+    arena = Arena(setup, setup.populations[0])
+    for trials in (10, 10_000, 100_000):
+        tracemalloc.start()
+        Tally(trials).play(arena, setup.game.honest, rng, lambda trials: None)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
 
 
 def test_an_audit_plays_several_rounds():

@@ -68,6 +68,13 @@ def test_compiled_code_runs_with_nowhere_to_cache_it():
     assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "[[0.75 0.25]]\n"
 
 
+def test_compiled_code_is_cached_between_runs(tmp_path):
+    code = "import numpy as np; from pacgym.theory.identity import block_statistics as f\n"
+    code += "f(np.full((1, 2), 0.5), np.ones((1, 1, 2), int), 5.0)\n"
+    code += "print(sum(f._dispatcher.stats.cache_hits.values()))"
+    assert [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
+
+
 def test_the_wheel_holds_every_module_and_nothing_outside_pacgym(tmp_path):
     skipped = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, "source", symlinks=True, ignore=skipped)

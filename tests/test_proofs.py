@@ -82,6 +82,8 @@ def test_u_does_not_overflow_at_the_limit_of_samples():
     claim, counts = np.array([0.5, 0.5]), np.array([7 * 10**12, 3 * 10**12])
     value = identity.statistic(identity.weights(claim, 5), claim, counts)
     assert value == pytest.approx(2 * 0.2**2 / 3)
+    compiled = identity.block_statistics(claim[None], counts[None, None], 5.0)
+    assert compiled[0, 0] == pytest.approx(value)
 
 
 def test_the_empirical_bound_holds_exactly_on_small_cases():

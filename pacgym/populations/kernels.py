@@ -13,7 +13,6 @@ from pacgym.arrays import Floats, Ints
 from pacgym.theory.jit import compiled, inlined
 
 _U = np.uint64
-_BUCKETS = 256
 
 
 @inlined
@@ -112,19 +111,28 @@ def by_binomials(seed: Any, size: int, masses: Floats, repeats: int) -> Ints:
 
 
 @compiled
-def alias_table(masses: Floats) -> tuple[Floats, Ints]:
-    """Walker's table on the support: slot s gives cell `cells[s, u ≥ keep[s]]`."""
-    support = np.flatnonzero(masses)
-    keep = masses[support] * (len(support) / masses.sum())
-    cells = np.stack((support, support), axis=1).astype(np.int32)
+def _aliases(keep: Floats) -> Ints:
+    """Walker's method. Turns weights into the chance that each slot gives itself, and returns
+    what it gives otherwise.
+    """
+    keep *= len(keep) / keep.sum()
+    other = np.arange(len(keep))
     small, large = list(np.flatnonzero(keep < 1)), list(np.flatnonzero(keep >= 1))
     while small and large:
         short, tall = small.pop(), large[-1]
-        cells[short, 1] = support[tall]
+        other[short] = tall
         keep[tall] -= 1 - keep[short]
         if keep[tall] < 1:
             small.append(large.pop())
-    return keep, cells
+    return other
+
+
+@compiled
+def alias_table(masses: Floats) -> tuple[Floats, Ints]:
+    """On the support alone: slot s gives cell `cells[s, u ≥ keep[s]]`."""
+    support = np.flatnonzero(masses)
+    keep = masses[support]
+    return keep, np.stack((support, support[_aliases(keep)]), axis=1).astype(np.int32)
 
 
 @inlined
@@ -144,70 +152,62 @@ def by_aliases(seed: Any, size: int, keep: Floats, cells: Ints, n: int, repeats:
     return counts
 
 
-@compiled
-def poisson_tables(means: Floats) -> tuple[Ints, Ints, Ints, Floats]:
-    """For each mean: a guide from 8 random bits, its least count, and its place in the CDFs.
-
-    Each CDF leaves out under 10^-20 of the law. A guide entry g ≥ 0 is the count above the least;
-    otherwise the search of the CDF starts at -1 - g strides.
-    """
-    reach = np.where(means > 0, 10 * np.sqrt(means) + 15, 0)
+def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
+    """The least count and the log₂ of a number of counts that leave out under 10^-20 of the law."""
+    reach = 10 * np.sqrt(means) + 15
     least = np.maximum(means - reach, 0).astype(np.int64)
-    starts = np.zeros(len(means) + 1, np.int64)
-    starts[1:] = np.cumsum((means + reach).astype(np.int64) + 1 - least)
-    cdfs, guides = np.empty(starts[-1]), np.empty((len(means), _BUCKETS), np.int8)
-    for i in range(len(means)):
-        cdf, chance, total = cdfs[starts[i] : starts[i + 1]], 1.0, 0.0
-        for k in range(len(cdf)):
-            total += chance
-            cdf[k] = total
-            chance *= means[i] / (least[i] + k + 1)
-        cdf /= total
-        k, stride = 0, len(cdf) // 128 + 1
-        for bucket in range(_BUCKETS):
-            while cdf[k] <= bucket / _BUCKETS:
-                k += 1
-            settled = k < 128 and cdf[k] >= (bucket + 1) / _BUCKETS
-            guides[i, bucket] = k if settled else -1 - k // stride
-    return guides, least, starts, cdfs
+    return least, np.ceil(np.log2(means + reach + 1 - least)).astype(np.int64)
+
+
+@compiled
+def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tuple[Ints, Floats]:
+    """Alias tables that 16 random bits r nearly always settle. The top `bits` of r are the slot.
+
+    An entry is the r below which the slot gives itself, and what it gives above that. At that r
+    itself, it gives itself with the chance in the second array.
+    """
+    entries, rest = np.empty((starts[-1], 2), np.uint16), np.empty(starts[-1])
+    for table, mean in enumerate(means):
+        keep, width = np.ones(1 << bits[table]), 1 << (16 - bits[table])
+        for k in range(1, len(keep)):
+            keep[k] = keep[k - 1] * mean / (least[table] + k)
+        other = _aliases(keep)
+        for slot in range(len(keep)):
+            whole, place = min(int(keep[slot] * width), width - 1), starts[table] + slot
+            entries[place, 0], entries[place, 1] = slot * width + whole, other[slot]
+            rest[place] = keep[slot] * width - whole
+    return entries, rest
 
 
 @compiled
 def by_poissons(
-    seed: Any, size: int, tables: Any, kind: Ints, keep: Floats, cells: Ints, repeats: int
+    seed: Any, size: int, layout: Ints, tables: Any, keep: Floats, cells: Ints, repeats: int
 ) -> Ints:
     """Independent Poisson counts are multinomial given their total. So those that total at most
     `size`, topped up with single draws, are a multinomial sample of exactly `size`.
+
+    `layout` has each cell's first entry, its 16 - `bits`, and its least count.
     """
-    state, (guides, least, starts, cdfs), n = (
-        (seed[0], seed[1], seed[2], seed[3]),
-        tables,
-        len(kind),
-    )
-    counts, unsettled = np.empty((repeats, n), np.int64), np.empty(n + 1, np.uint32)
-    words = np.empty(n // 8 + 1, np.uint64)
-    buckets, row = words.view(np.uint8), 0
+    state, (entries, rest), n = (seed[0], seed[1], seed[2], seed[3]), tables, len(layout)
+    counts, words = np.empty((repeats, n), np.int64), np.empty(n // 4 + 1, np.uint64)
+    randoms, row = words.view(np.uint16), 0
     while row < repeats:
         for j in range(len(words)):
             state, words[j] = _word(state)
-        # The few cells that 8 bits do not settle are put off, so that this loop has no branch.
-        out, total, waiting = counts[row], 0, _U(0)
+        out, total = counts[row], 0
         for i in range(n):
-            guide = guides[kind[i], buckets[i]]
-            out[i] = least[kind[i]] + guide
-            total += out[i]
-            unsettled[waiting] = i
-            waiting += _U(guide < 0)
-        for cell in unsettled[:waiting]:
-            table = kind[cell]
-            guide, first = guides[table, buckets[cell]], starts[table]
-            k = (-1 - guide) * ((starts[table + 1] - first) // 128 + 1)
-            state, u = _uniform(state)
-            u = min((buckets[cell] + u) / _BUCKETS, 1 - 2.0**-53)
-            while cdfs[first + k] <= u:
-                k += 1
-            out[cell] += k - guide
-            total += k - guide
+            r = randoms[i]
+            slot = _U(r) >> _U(layout[i, 1])
+            place = _U(layout[i, 0]) + slot
+            edge, other = entries[place, 0], entries[place, 1]
+            own = r < edge
+            if r == edge:
+                state, u = _uniform(state)
+                own = u < rest[place]
+            # Arithmetic, since a branch here would be mispredicted half the time.
+            count = np.int64(layout[i, 2]) + other + own * (np.int64(slot) - other)
+            out[i] = count
+            total += int(count)
         if total <= size:
             state = _scatter(state, size - total, keep, cells, out)
             row += 1

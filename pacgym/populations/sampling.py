@@ -9,8 +9,8 @@ import numpy as np
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.populations import kernels
 
-# Past these, Poisson tables are slower than binomials, or take too much memory.
-_TABLE_MEAN, _TABLES = 64, 2**17
+# Larger Poisson tables cost more to build and to keep than they save.
+_TABLE_ENTRIES = 2**22
 
 
 def _seed(rng: Rng) -> Any:
@@ -26,15 +26,26 @@ def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
     """The fastest way to draw many multinomial samples: from their number to their counts."""
     n, support = len(masses), np.count_nonzero(masses)
     distinct, kind = np.unique(masses, return_inverse=True)
-    if size > 2 * support and (size > _TABLE_MEAN * support or len(distinct) > _TABLES):
+    # With the mean 1.6 deviations short, one Poisson draw in 18 is too large and is made again.
+    short = 1.6 * math.sqrt(size)
+    means = distinct * max(size - short, 0)
+    least, bits = kernels.poisson_windows(means)
+    starts = np.concatenate([[0], np.cumsum(2**bits)])
+    # In units of one alias draw, a table costs about 1 a cell, and a binomial 12.
+    costs = {"aliases": size, "binomials": 12 * support + n}
+    if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13:
+        costs["poissons"] = int(n + short)
+    method = min(costs, key=costs.__getitem__)
+    if method == "binomials":
         return lambda repeats, rng: multinomial(size, masses[None], repeats, rng)
     alias = kernels.alias_table(masses.copy())
-    if size <= support or len(distinct) > _TABLES:
+    if method == "aliases":
         return lambda repeats, rng: kernels.by_aliases(_seed(rng), size, *alias, n, repeats)
-    # With the mean 1.4 deviations short, one draw in twelve is too large and is made again.
-    tables = kernels.poisson_tables(distinct * (size - 1.4 * math.sqrt(size)))
-    kind = kind.astype(np.uint32)
-    return lambda repeats, rng: kernels.by_poissons(_seed(rng), size, tables, kind, *alias, repeats)
+    tables = kernels.poisson_tables(means, least, bits, starts)
+    layout = np.stack([starts[:-1], 16 - bits, least], axis=1).astype(np.uint32)[kind]
+    return lambda repeats, rng: kernels.by_poissons(
+        _seed(rng), size, layout, tables, *alias, repeats
+    )
 
 
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:

@@ -1,0 +1,115 @@
+"""The compiled samplers against exact laws, and the same checks against samplers made wrong."""
+
+import numpy as np
+import pytest
+from helpers import LEVEL
+from scipy import stats
+
+from pacgym.populations import kernels
+from pacgym.populations.sampling import multinomial, sampler
+
+MASSES = np.array([0.55, 0.3, 0, 0.1, 0.03, 0.015, 0.004, 0.001, 0])
+WIDE = np.concatenate([MASSES[:-1], np.zeros(32)])
+DRAWS = 400_000
+
+
+def faults(counts, size, masses):
+    """Which of totals, marginals, covariances and far tails differ from the multinomial's."""
+    found, used = set(), np.flatnonzero(masses)
+    if (counts.sum(axis=1) != size).any() or counts[:, masses == 0].any():
+        found.add("totals")
+    for cell in used:
+        law = stats.binom(size, masses[cell])
+        # Any borders would do. These make bins of about equal chance, and two far tails.
+        borders = np.unique(np.floor(law.mean() + law.std() * np.linspace(-2.5, 2.5, 21)))
+        borders = borders[(borders >= 0) & (borders < size)]
+        chances = np.diff(law.cdf(borders), prepend=0, append=1)
+        seen = np.bincount(np.searchsorted(borders, counts[:, cell]), minlength=len(chances))
+        if stats.chisquare(seen, chances * len(counts)).pvalue < LEVEL / 10:
+            found.add("marginals")
+        for depth in (-3.7, 3.7, 6):
+            border = np.floor(law.mean() + depth * law.std())
+            beyond = int(
+                (counts[:, cell] > border).sum() if depth > 0 else (counts[:, cell] <= border).sum()
+            )
+            chance = law.sf(border) if depth > 0 else law.cdf(border)
+            tails = stats.binom(len(counts), chance)
+            if min(tails.cdf(beyond), tails.sf(beyond - 1)) < LEVEL / 100:
+                found.add("tails")
+    p = masses[used]
+    scores = (counts[:, used] - size * p) / np.sqrt(size)
+    exact = np.diag(p) - np.outer(p, p)
+    for i, j in zip(*np.triu_indices(len(p)), strict=True):
+        products = scores[:, i] * scores[:, j]
+        if abs(products.mean() - exact[i, j]) > 5.5 * products.std() / np.sqrt(len(counts)):
+            found.add("covariances")
+    return found
+
+
+@pytest.mark.parametrize(
+    ("size", "masses", "kernel"),
+    [
+        (20, WIDE, "by_aliases"),
+        (60, WIDE, "by_poissons"),
+        (2000, MASSES, "by_poissons"),
+        (5000, MASSES, "by_binomials"),
+        (10**9, MASSES, "by_binomials"),
+        (10**13, MASSES, "by_binomials"),
+    ],
+)
+def test_every_regime_is_multinomial(size, masses, kernel, rng):
+    draw = sampler(size, masses)
+    assert kernel.replace("by_binomials", "multinomial") in draw.__code__.co_names
+    assert faults(draw(DRAWS, rng), size, masses) == set()
+
+
+@pytest.mark.parametrize("size", [20, 40, 300])
+def test_binomials_are_exact_on_both_sides_of_their_switch(size, rng):
+    assert faults(multinomial(size, MASSES[None], DRAWS, rng), size, MASSES) == set()
+
+
+def biased(rng):
+    return sampler(2000, MASSES + 2e-4 * np.array([-1, 1, 0, 0, 0, 0, 0, 0, 0]))(DRAWS, rng)
+
+
+def not_topped_up(rng):
+    return rng.poisson(2000 * MASSES, (DRAWS, len(MASSES)))
+
+
+def without_far_tails(rng):
+    counts = sampler(2000, MASSES)(DRAWS, rng)
+    return counts[(np.abs(counts[:, 0] - 1100) < 3.7 * 495**0.5)]
+
+
+def slightly_coupled(rng):
+    """One sample in fifty comes in pairs of equal draws."""
+    counts = sampler(2000, MASSES)(DRAWS, rng)
+    counts[::50] = 2 * sampler(1000, MASSES)(DRAWS // 50, rng)
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("wrong", "fault"),
+    [
+        (biased, "marginals"),
+        (not_topped_up, "totals"),
+        (without_far_tails, "tails"),
+        (slightly_coupled, "covariances"),
+    ],
+)
+def test_the_checks_catch_a_sampler_that_is_slightly_wrong(wrong, fault, rng):
+    assert fault in faults(wrong(rng), 2000, MASSES)
+
+
+@pytest.mark.parametrize("mean", [0.0, 1e-9, 0.7, 5.0, 400.0, 50_000.0])
+def test_the_poisson_tables_hold_the_exact_law_far_into_its_tails(mean):
+    means = np.array([mean])
+    least, bits = kernels.poisson_windows(means)
+    slots = np.arange(2 ** bits[0])
+    entries, rest = kernels.poisson_tables(means, least, bits, np.array([0, len(slots)]))
+    width = 2**16 // len(slots)
+    own = (entries[:, 0] - slots * width + rest) / 2**16
+    law = own + np.bincount(entries[:, 1], 1 / len(slots) - own, len(slots))
+    exact = stats.poisson(mean)
+    assert law == pytest.approx(exact.pmf(least[0] + slots), rel=1e-8, abs=1e-25)
+    assert exact.cdf(least[0] - 1) + exact.sf(least[0] + slots[-1]) < 1e-20
