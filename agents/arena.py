@@ -88,7 +88,7 @@ class Arena:
             return play(setup, population, prover, draw(setup, population, size, own), own)
 
         # One message for all trials takes little memory, so its chunks can be larger.
-        times = 8 if isinstance(prover, FixedProver) else 1
+        times = 24 if isinstance(prover, FixedProver) and not setup.user_code else 1
         sizes = enumerate(self.chunks(trials, times))
         results: Iterable[Result] = itertools.starmap(chunk, sizes)
         # Users' code need not be safe to call from two threads.

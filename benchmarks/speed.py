@@ -77,7 +77,7 @@ def confirmation(n: int, m: int, trials: int, workers: int = 1) -> tuple[Callabl
 def trials() -> None:
     for n, m in ((1000, 5000), (100, 5000), (10**5, 5000), (10**5, 10**6), (1000, 10**9)):
         name = f"trials against numpy, n = {n:,}, m = {m:,}"
-        compare(name, *confirmation(n, m, 10**7 // n))
+        compare(name, *confirmation(n, m, 2 * 10**7 // n))
     ours = confirmation(1000, 5000, 50_000)[1]
 
     def bits() -> None:
@@ -132,9 +132,9 @@ def learning() -> None:
 
     def until_half(step: Callable[[], object], prover: Callable[[], Prover]) -> float:
         spent = 0.0
-        while spent < 120 and wins(arena, prover(), 4000) < goal:
+        while spent < 60 and wins(arena, prover(), 4000) < goal:
             spent += seconds(step)
-        return spent if spent < 120 else np.inf
+        return spent if spent < 60 else np.inf
 
     def ours(seed: int) -> float:
         learner = Learner(arena.setup, 500_000, seed)

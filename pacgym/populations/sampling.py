@@ -10,7 +10,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.populations import kernels
 
 # Larger Poisson tables cost more to build and to keep than they save.
-_TABLE_ENTRIES = 2**22
+_TABLE_ENTRIES = 2**23
 
 
 def _seed(rng: Rng) -> Any:
@@ -32,7 +32,11 @@ def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
     least, bits = kernels.poisson_windows(means)
     starts = np.concatenate([[0], np.cumsum(2**bits)])
     # In units of one alias draw, a table costs about 1 a cell, and a binomial 12.
-    costs = {"aliases": size, "binomials": 12 * support + n}
+    # A draw costs more once its table is out of the cache.
+    costs: dict[str, Any] = {
+        "aliases": size * (1 + 2 * (support > 2**14)),
+        "binomials": 12 * support + n,
+    }
     if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13:
         costs["poissons"] = int(n + short)
     method = min(costs, key=costs.__getitem__)

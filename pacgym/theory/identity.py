@@ -31,7 +31,7 @@ def statistic(weight: Floats, claim: Floats, counts: Ints) -> Floats:
 def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
     """U with the tester's weights: (trials or 1, n) and (trials, r, n) give (trials, r)."""
     trials, blocks, n = counts.shape
-    found, weight, shares = np.empty((trials, blocks)), np.empty(n), np.empty(n)
+    found, weight = np.empty((trials, blocks)), np.empty(n)
     for trial in range(trials):
         q = claim[min(trial, len(claim) - 1)]
         if trial < len(claim):
@@ -41,13 +41,11 @@ def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
             row, samples, gaps, noise = counts[trial, block], 0, 0.0, 0.0
             for i in range(n):
                 samples += row[i]
-            # Most processors convert several 32-bit integers at once, but 64-bit ones singly.
-            unit, narrow = 1 / samples, samples < 2**31
+            unit = 1 / samples
             for i in range(n):
-                shares[i] = np.int32(row[i]) * unit if narrow else row[i] * unit
-            for i in range(n):
-                gaps += weight[i] * (shares[i] - q[i]) ** 2
-                noise += weight[i] * shares[i] * (1 - shares[i])
+                share = row[i] * unit
+                gaps += weight[i] * (share - q[i]) ** 2
+                noise += weight[i] * share * (1 - share)
             found[trial, block] = gaps - noise / (samples - 1)
     return found
 

@@ -43,4 +43,4 @@ def inlined(function: F) -> F:
 
 def vectorised(function: F) -> F:
     """As `compiled`, but sums may be reordered, which lets them use vector instructions."""
-    return cast(F, _Lazy(function, fastmath={"reassoc"}))
+    return cast(F, _Lazy(function, fastmath={"reassoc", "contract"}))
