@@ -63,6 +63,15 @@ def test_every_regime_is_multinomial(size, masses, kernel, rng):
     assert faults(draw(DRAWS, rng), size, masses) == set()
 
 
+def test_many_cells_drawn_a_stretch_at_a_time_are_multinomial(rng):
+    masses = rng.dirichlet(np.ones(2500))
+    counts = sampler(5000, masses)(8000, rng)
+    starts = [0, 1, 1000, 1024, 1025, 2048, 2499]
+    merged = np.add.reduceat(counts, starts, axis=1)
+    assert faults(merged, 5000, np.add.reduceat(masses, starts)) == set()
+    assert len({row.tobytes() for row in counts}) == 8000
+
+
 @pytest.mark.parametrize("size", [20, 40, 300])
 def test_binomials_are_exact_on_both_sides_of_their_switch(size, rng):
     assert faults(multinomial(size, MASSES[None], DRAWS, rng), size, MASSES) == set()

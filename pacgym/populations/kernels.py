@@ -13,6 +13,7 @@ from pacgym.arrays import Floats, Ints
 from pacgym.theory.jit import compiled, inlined
 
 _U = np.uint64
+_TILE = 1024
 
 
 @inlined
@@ -180,6 +181,28 @@ def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tupl
 
 
 @compiled
+def _poissons(state: Any, layout: Ints, tables: Any, words: Any, out: Ints) -> tuple[Any, int]:
+    """Fill `out` with independent Poisson counts, and give their total."""
+    (entries, rest), randoms, total = tables, words.view(np.uint16), 0
+    for j in range(len(out) // 4 + 1):
+        state, words[j] = _word(state)
+    for i in range(len(out)):
+        r = randoms[i]
+        slot = _U(r) >> _U(layout[i, 1])
+        place = _U(layout[i, 0]) + slot
+        edge, other = entries[place, 0], entries[place, 1]
+        own = r < edge
+        if r == edge:
+            state, u = _uniform(state)
+            own = u < rest[place]
+        # Arithmetic, since a branch here would be mispredicted half the time.
+        count = np.int64(layout[i, 2]) + other + own * (np.int64(slot) - other)
+        out[i] = count
+        total += int(count)
+    return state, total
+
+
+@compiled
 def by_poissons(
     seed: Any, size: int, layout: Ints, tables: Any, keep: Floats, cells: Ints, repeats: int
 ) -> Ints:
@@ -188,27 +211,22 @@ def by_poissons(
 
     `layout` has each cell's first entry, its 16 - `bits`, and its least count.
     """
-    state, (entries, rest), n = (seed[0], seed[1], seed[2], seed[3]), tables, len(layout)
-    counts, words = np.empty((repeats, n), np.int64), np.empty(n // 4 + 1, np.uint64)
-    randoms, row = words.view(np.uint16), 0
-    while row < repeats:
-        for j in range(len(words)):
-            state, words[j] = _word(state)
-        out, total = counts[row], 0
-        for i in range(n):
-            r = randoms[i]
-            slot = _U(r) >> _U(layout[i, 1])
-            place = _U(layout[i, 0]) + slot
-            edge, other = entries[place, 0], entries[place, 1]
-            own = r < edge
-            if r == edge:
-                state, u = _uniform(state)
-                own = u < rest[place]
-            # Arithmetic, since a branch here would be mispredicted half the time.
-            count = np.int64(layout[i, 2]) + other + own * (np.int64(slot) - other)
-            out[i] = count
-            total += int(count)
-        if total <= size:
-            state = _scatter(state, size - total, keep, cells, out)
-            row += 1
+    state, n = (seed[0], seed[1], seed[2], seed[3]), len(layout)
+    counts, words = np.empty((repeats, n), np.int64), np.empty(_TILE // 4 + 1, np.uint64)
+    # With many cells, several samples use each stretch of the tables while it is in the cache.
+    totals, done = np.empty(32 if n > _TILE else 1, np.int64), 0
+    while done < repeats:
+        first, rows = done, min(len(totals), repeats - done)
+        totals[:] = 0
+        for start in range(0, n, _TILE):
+            for j in range(rows):
+                out = counts[first + j, start : start + _TILE]
+                state, total = _poissons(state, layout[start:], tables, words, out)
+                totals[j] += total
+        for j in range(rows):
+            if totals[j] <= size:
+                if done < first + j:
+                    counts[done] = counts[first + j]
+                state = _scatter(state, size - totals[j], keep, cells, counts[done])
+                done += 1
     return counts
