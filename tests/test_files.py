@@ -2,8 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import make
+from helpers import QUICK, make
 
+import pacgym
 from pacgym import InputError
 
 CLEAN = "id,dose,cured\n1,0.5,1\n2,0.5,0\n3,0.5,1\n4,12.25,0\n5,-2,1\n"
@@ -81,6 +82,14 @@ def test_words_are_categories_and_decide_n():
     assert read("dose\nlow\nhigh\nlow\nlow\n", "distribution").masses.tolist() == [0.25, 0.75]
     with pytest.raises(InputError, match="n is 7"):
         read(CLEAN, "distribution", n=7)
+
+
+def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
+    assert not read("dose\ncaf\u00e9\ncafe\u0301\ntea\n", "distribution").doubts
+    population = read("dose\ncaf\u00e9\ncafe\u0301\ntea\nTea.\n", "distribution")
+    assert sorted(population.masses) == [0.25, 0.25, 0.5]
+    report = pacgym.audit("distribution", population=population, **QUICK)
+    assert "'tea' and 'Tea.' were read as different" in report.warnings[0]
 
 
 def test_a_float32_vector_is_a_population(rng):

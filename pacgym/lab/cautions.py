@@ -15,7 +15,7 @@ def cautions(
     best: Entrant | None,
     harmful: bool,
 ) -> list[str]:
-    settings, found = setup.settings, []
+    settings, found = setup.settings, [doubt for each in setup.populations for doubt in each.doubts]
     if best and not best.arena.can_win:
         found.append(
             f"No win is possible on this population: the worst hypothesis has excess loss "

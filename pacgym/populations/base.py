@@ -62,6 +62,8 @@ class Population(ABC):
     """A distribution that the referee knows exactly."""
 
     name: str
+    doubts: tuple[str, ...] = ()
+    """What was odd about its file, to be shown with every result."""
 
     @abstractmethod
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:

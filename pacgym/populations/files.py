@@ -37,7 +37,7 @@ def read_categorical(path: Path, x: str | None, encoding: str) -> Categorical:
         raise InputError(f"name the column of {path} that holds the categories with --x")
     table = read_table(path, [x], encoding)
     counts = np.bincount(_categories(table), weights=list(table.counts.values()))
-    return Categorical(_name(table, len(counts)), counts / counts.sum())
+    return _categorical(table, len(counts), counts)
 
 
 def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Categorical:
@@ -51,7 +51,7 @@ def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Ca
     point = _categories(table)
     entry, points = 2 * point + table.labels(1), int(point.max()) + 1
     counts = np.bincount(entry, list(table.counts.values()), 2 * points)
-    return Categorical(_name(table, points), counts / counts.sum())
+    return _categorical(table, points, counts)
 
 
 def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph:
@@ -84,6 +84,12 @@ def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
     counts = np.zeros((len(points), 2))
     np.add.at(counts, (piece, np.array(table.labels(1))), list(table.counts.values()))
     return Line(_name(table, len(points)), points, points, counts / counts.sum())
+
+
+def _categorical(table: Table, distinct: int, counts: NDArray[Any]) -> Categorical:
+    population = Categorical(_name(table, distinct), counts / counts.sum())
+    population.doubts = table.lookalikes(0)
+    return population
 
 
 def _categories(table: Table) -> Ints:

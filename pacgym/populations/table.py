@@ -5,6 +5,7 @@ import csv
 import itertools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,7 +35,16 @@ class Table:
 
     def texts(self, column: int) -> list[str]:
         """One column of the distinct rows."""
-        return [row[column] for row in self.counts]
+        return [_normal(row[column]) for row in self.counts]
+
+    def lookalikes(self, column: int) -> tuple[str, ...]:
+        """A warning if two categories may be one, typed in two ways. Only the user can tell."""
+        seen: dict[str, str] = {}
+        for text in [] if self.is_numeric(column) else self.texts(column):
+            if (other := seen.setdefault(_key(text).rstrip("."), text)) != text:
+                where = f"{self.path.name}, column {self.columns[column]!r}"
+                return (f"{where}: {other!r} and {text!r} were read as different categories.",)
+        return ()
 
     def is_numeric(self, column: int) -> bool:
         return all(_NUMBER.fullmatch(_plain(text)) for text in self.texts(column))
@@ -120,6 +130,12 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
         raise InputError(f"unknown encoding {encoding!r}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _normal(text: str) -> str:
+    """One spelling for accents and full-width letters. Full NFKC would also turn 10² into 102."""
+    widths = (unicodedata.normalize("NFKC", c) if "\uff01" <= c <= "\uff5e" else c for c in text)
+    return text if text.isascii() else unicodedata.normalize("NFC", "".join(widths))
 
 
 def _plain(text: str) -> str:
