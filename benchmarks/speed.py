@@ -1,6 +1,7 @@
 """Print the speed ratios of docs/speed.md as Markdown. Both sides of each run in this process.
 
 After a warm-up, the sides take turns; a ratio is the median of the turns, with its range.
+Name parts to run only those: trials, memory, environments, learning.
 """
 
 import os
@@ -9,6 +10,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import statistics
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -121,7 +123,7 @@ def environments() -> None:
 def learning() -> None:
     """Training time until the frozen policy wins half as often as the best script."""
     from stable_baselines3 import PPO
-    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import DummyVecEnv
 
     from pacgym.agents.ppo import Learner
 
@@ -144,8 +146,19 @@ def learning() -> None:
         )
 
     def theirs(seed: int) -> float:
-        env = make_vec_env(ID, 64, seed, env_kwargs=options | {"reward": "shaped"})
-        tuned = {"n_steps": 16, "batch_size": 512, "n_epochs": 3, "learning_rate": 2e-3, "gamma": 0}
+        lanes = gym.make_vec(ID, 256, reward="shaped", **options)
+
+        class Batched(DummyVecEnv):
+            """Stable-Baselines3's interface on our native lanes, so that it is not held up."""
+
+            def reset(self) -> np.ndarray:
+                return lanes.reset(seed=seed)[0]
+
+            def step_wait(self) -> tuple:
+                return *lanes.step(self.actions)[:3], [{} for _ in range(256)]
+
+        env = Batched([lambda: gym.make(ID, **options)] * 256)
+        tuned = {"n_steps": 4, "batch_size": 512, "n_epochs": 3, "learning_rate": 2e-3, "gamma": 0}
         model = PPO("MlpPolicy", env, **tuned, policy_kwargs={"log_std_init": -1.2}, seed=seed)
         seen = env.reset()[:1]
         return until_half(
@@ -162,4 +175,5 @@ def learning() -> None:
 if __name__ == "__main__":
     print("| measurement | median | range |\n|---|---|---|")
     for part in (trials, memory, environments, learning):
-        part()
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

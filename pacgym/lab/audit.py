@@ -119,16 +119,17 @@ def _estimate_time(setup: Setup, trials: int, bars: Progress) -> None:
     if setup.code is None:
         return
     arena, rng = Arena(setup, setup.populations[0]), stream(0, "timing")
-    size, elapsed = 1, 0.0
-    while elapsed < 0.05 and size < min(arena.chunk, 256):
-        size, start = 4 * size, time.perf_counter()
-        arena.play(setup.game.honest, arena.draw(size, rng), rng)
-        # The first call may have had to compile something.
-        elapsed = time.perf_counter() - start if size > 4 else 0.0
-    minutes = elapsed / size * trials / 60
+    # The first call may have to compile something, so it does not count.
+    for size in (1, 2, 16, 128):
+        start = time.perf_counter()
+        arena.play(setup.game.honest, arena.draw(min(size, arena.chunk), rng), rng)
+        each = (time.perf_counter() - start) / min(size, arena.chunk)
+        if size > 1 and each * size > 0.05:
+            break
+    minutes = each * trials / 60
     if minutes > 2:
         bars.note(
-            f"{setup.code.name} takes about {1000 * elapsed / size:.2g} ms a trial, so this audit "
+            f"{setup.code.name} takes about {1000 * each:.2g} ms a trial, so this audit "
             f"may take about {minutes:,.0f} minutes. Lower --search-trials, or write a batched "
             "tester. Ctrl-C keeps what has been found.",
             always=True,

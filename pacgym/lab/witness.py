@@ -39,6 +39,7 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
     if isinstance(prover, FixedProver):
         arrays |= {f"message.{name}": array for name, array in prover.message.arrays().items()}
     arrays |= {f"network.{name}": array for name, array in getattr(prover, "weights", {}).items()}
+    arrays |= {f"script.{name}": array for name, array in getattr(prover, "arrays", dict)().items()}
     code = setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
     shown = picture(entrant, rng)
     header = {
@@ -116,7 +117,11 @@ def load(path: Path, offered: dict[str, Any]) -> Witness:
         frozen = FixedProver(game.message.read(message, setup.settings, 1))
     else:
         with store.reading(path, "witness"):
-            frozen = learned(part("network."), arena) if part("network.") else _named(name, arena)
+            frozen = (
+                learned(part("network."), arena)
+                if part("network.")
+                else _named(name, arena, part("script."))
+            )
 
     code = setup.user_code | ({"prover": own} if own else {})
     now = {role: _identity(_source(each)) for role, each in code.items()}
@@ -133,7 +138,10 @@ def _identity(source: dict[str, Any]) -> object:
     return source["reference"].rpartition(":")[2], source["sha256"]
 
 
-def _named(name: str, arena: Arena) -> Prover:
-    """A built-in prover that is not one fixed message, and has nothing to store but its name."""
+def _named(name: str, arena: Arena, arrays: dict[str, Any]) -> Prover:
+    """A built-in prover that is not one fixed message. Most have nothing to store but a name."""
+    for script in arena.setup.game.scripts:
+        if script.name == name and script.revive:
+            return script.revive(**arrays)
     found = attacks(arena.setup.game)[name].run([arena], 0, np.random.default_rng(0))
     return next(iter(found)).prover

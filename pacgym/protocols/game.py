@@ -84,6 +84,8 @@ class Script:
     """From the lie space. It may know the population and the settings, but not the verifier."""
     costly: bool = False
     """Whether an audit keeps it for the most promising populations."""
+    revive: Callable[..., Prover] | None = None
+    """For provers that are no fixed message: makes one again from what its `arrays()` gave."""
 
 
 @dataclass(frozen=True, kw_only=True)

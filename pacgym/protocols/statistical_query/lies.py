@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -186,6 +186,9 @@ class Pretender:
     fake: Floats
     late: bool
 
+    def arrays(self) -> dict[str, Floats]:
+        return {"fake": self.fake}
+
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
         batch, last = _batch(prompt)
         masses = population.masses if self.late and batch < last else self.fake
@@ -201,6 +204,9 @@ class Listener:
     """
 
     fakes: Floats
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"fakes": self.fakes}
 
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
         (batch, last), truth = _batch(prompt), population.masses
@@ -236,7 +242,19 @@ def _listen(lies: QueryLies, rng: Rng) -> Iterator[Listener]:
 
 
 SCRIPTS = (
-    Script("pretend", "answers every batch from the nearest harmful population", _pretend),
-    Script("late", "tells the truth until the last batch", _late),
-    Script("listen", "reads the sample from a leaked statistic, then lies to suit it", _listen),
+    Script(
+        "pretend",
+        "answers every batch from the nearest harmful population",
+        _pretend,
+        revive=partial(Pretender, late=False),
+    ),
+    Script(
+        "late", "tells the truth until the last batch", _late, revive=partial(Pretender, late=True)
+    ),
+    Script(
+        "listen",
+        "reads the sample from a leaked statistic, then lies to suit it",
+        _listen,
+        revive=Listener,
+    ),
 )
