@@ -31,7 +31,8 @@ def stream(seed: int, purpose: str) -> Rng:
 
 def default_trials(setup: Setup) -> int:
     """20,000 at δ = 0.05, more for a smaller δ, and fewer in a game whose trials are very slow."""
-    delta, cost = setup.settings.delta, setup.game.trial_cost(setup.settings)
+    delta, cells = setup.settings.delta, setup.lies(setup.populations[0]).cells
+    cost = max(setup.game.trial_cost(setup.settings), cells / 100)
     usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
     return min(10**7, math.ceil(max(usual, 10 / delta)))
 
