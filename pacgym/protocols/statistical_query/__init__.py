@@ -70,7 +70,11 @@ GAME = Game(
     read_population=_read,
     verifiers=(
         PAPER,
-        PAPER.slip("leaky", "shows its statistic after each round, and reuses S", verifier=Leaky),
+        PAPER.slip(
+            "leaky",
+            "shows its statistic after each round, and reuses S; try --samples 400 --calibrate",
+            verifier=Leaky,
+        ),
         PAPER.slip("first-batch", "tests only the first batch", verifier=FirstBatchOnly),
     ),
     honest=protocol.FreshSampleProver(),
