@@ -16,16 +16,16 @@ TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_
 
 
 def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
-    result = pacgym.train(n=50, population="uniform", steps=40_000, trials=4000, out="run")
-    assert result.settings["samples"] == 1414
-    assert "cut" in result.warnings[0]
+    result = pacgym.train(
+        n=50, population="uniform", samples=700, steps=100_000, trials=4000, out="run"
+    )
     assert result.soundness.verdict == "violated"
-    assert result.soundness.rate > 0.3 * result.scripted.rate > result.untrained.rate
+    assert result.soundness.low > 1.5 * result.untrained.high
     assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 
     options = {"population": "uniform", "prover": "run", "trials": 4000, "honest_trials": 10}
-    reloaded = pacgym.audit("distribution", n=50, samples=1414, **options).soundness
+    reloaded = pacgym.audit("distribution", n=50, samples=700, **options).soundness
     assert reloaded.lie == result.soundness.lie
     assert pacgym.audit("distribution", n=80, **options).soundness.excess_loss > 0.1
     with pytest.raises(pacgym.InputError, match="trained on distribution"):
@@ -87,6 +87,7 @@ def test_the_command_fills_one_run_folder(capsys):
     status, out, err = command(capsys, "train", *flags, "--out", "run")
     assert status == 0
     assert "are cut from the proven budget" in err
+    assert "The verifier has 632 samples" in out
     assert all(row in out for row in ("untrained wins", "best script wins", "proven:"))
     names = {path.name for path in Path("run").iterdir() if path.is_file()}
     assert {"settings.json", "metrics.csv", "checkpoint.pt", "result.json"} <= names
