@@ -36,6 +36,10 @@ def _percent(value: float | None) -> str:
     return "none" if value is None else f"{100 * value:.4g}%"
 
 
+def _held(samples: int | None) -> str:
+    return "the whole population" if samples is None else f"{samples:,}"
+
+
 def _cells(rate: Rate) -> list[str]:
     interval = f"{100 * rate.low:.4g}–{100 * rate.high:.4g}%"
     return [f"{rate.count:,}/{rate.trials:,}", _percent(rate.rate), interval]
@@ -75,15 +79,16 @@ def budget(result: Budget) -> None:
         ("the honest prover", result.prover_samples),
         ("learning alone, with no prover", result.learn_alone),
     ):
-        table.add_row(name, "no proof" if samples is None else f"{samples:,}")
+        whole = name == "the honest prover" and result.verifier_samples
+        table.add_row(name, _held(samples) if samples or whole else "no proof")
     console.print(table)
     if result.floor:
         console.print(
             f"Lower bound, for the verifiers that the proofs name: {result.floor:,} samples."
         )
     console.print(
-        f"Proven bounds with {result.settings['samples']:,} and "
-        f"{result.settings['prover_samples']:,} samples: soundness error "
+        f"Proven bounds when the verifier has {result.settings['samples']:,} samples, and the "
+        f"honest prover {_held(result.settings['prover_samples'])}: soundness error "
         f"{_percent(result.soundness_bound)}, completeness error "
         f"{_percent(result.completeness_bound)}."
     )
@@ -94,7 +99,7 @@ def _opening(console: Console, result: Report) -> None:
     console.print(f"\n{_heading(result.game, settings)}", style="bold")
     console.print(
         f"The verifier has {settings['samples']:,} samples, and the honest prover "
-        f"{settings['prover_samples']:,}. Seed {result.seed}."
+        f"{_held(settings['prover_samples'])}. Seed {result.seed}."
     )
     if settings["threshold"] is not None:
         how = "calibrated" if result.calibrated else "given"

@@ -50,6 +50,7 @@ class Budget:
     settings: dict[str, Any]
     verifier_samples: int | None
     prover_samples: int | None
+    """Also None where the honest prover must hold the whole population."""
     learn_alone: int | None
     floor: int | None
     soundness_bound: float | None

@@ -20,10 +20,11 @@ class Guarantee:
     """What is proven for one verifier at one size, ε and δ."""
 
     verifier_samples: int
-    prover_samples: int
+    prover_samples: int | None
+    """None if the honest prover must hold the whole population."""
     soundness: Callable[[int], float | None]
     """The bound on the soundness error, from the verifier's samples."""
-    completeness: Callable[[int, int], float | None]
+    completeness: Callable[[int, Any], float | None]
     """The bound on the completeness error, from the verifier's and the prover's samples."""
     test: IdentityTest | None = None
     """The identity test that the verifier needs, if it needs one."""
@@ -68,6 +69,8 @@ class VerifierSpec:
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""
     objection: Callable[[Any, Any], str | None] = lambda settings, population: None
     """Why a population is outside what the verifier is promised, or None if it is inside."""
+    adapt: Callable[[Any], Any] = lambda settings: settings
+    """The settings, with whatever this verifier chooses for itself filled in."""
 
     def slip(self, name: str, summary: str, **changes: Any) -> "VerifierSpec":
         """A flawed twin of this verifier."""

@@ -95,7 +95,10 @@ GAME = Game(
         *map(families.doubled, families.CATEGORICAL),
     ),
     read_population=distribution.read_population,
-    verifiers=(PAPER, PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance)),
+    verifiers=(
+        *selection.sound_verifiers(PAPER),
+        PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
+    ),
     honest=EmpiricalProver(),
     referee=lambda s, p, chosen: selection.regret(p.masses, heaviest(p.masses[None]), chosen),
     lies=PortfolioLies,

@@ -12,15 +12,20 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.protocols.distribution.protocol import table_guarantee
-from pacgym.protocols.game import Guarantee, Script
+from pacgym.protocols.game import Guarantee, Script, VerifierSpec
 from pacgym.protocols.lies import JUST_OVER, Masses, Picture, SimplexLies
 from pacgym.protocols.parts import Prompt
+from pacgym.protocols.tight import tight_verifiers
 
 _TIE_BREAK = 1e-7
 
 
 def guarantee(settings: Any) -> Guarantee:
     return table_guarantee(settings.cells, settings.epsilon / 2, settings.delta)
+
+
+def sound_verifiers(paper: VerifierSpec) -> tuple[VerifierSpec, ...]:
+    return paper, *tight_verifiers(paper, lambda s: (s.cells, s.epsilon / 2))
 
 
 def regret(truth: Floats, best: Bools, chosen: Bools) -> Floats:

@@ -21,7 +21,7 @@ class Settings:
     delta: float = option(0.05, "the promised bound on each error")
     samples: int | None = option(None, "the verifier's samples (default: the proven budget)")
     prover_samples: int | None = option(
-        None, "the honest prover's samples (default: its proven budget)"
+        None, "the honest prover's samples (default: as many as its proof needs)"
     )
     verifier: str | Callable[..., Any] = option(
         "paper", "a built-in verifier, or your identity tester", "NAME|file.py:function"

@@ -58,7 +58,6 @@ class Setup:
 
     @property
     def completeness_bound(self) -> float | None:
-        assert self.settings.prover_samples is not None
         if not self.proven:
             return None
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
@@ -116,6 +115,7 @@ def _assemble(
     if not own and settings.verifier not in specs:
         raise unknown("verifier", settings.verifier, [*specs, "file.py:function"])
     spec = game.verifiers[0] if own else specs[str(settings.verifier)]
+    settings = spec.adapt(settings)
     objections = [spec.objection(settings, population) for population in populations]
     if all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
@@ -128,14 +128,14 @@ def _assemble(
     if own and settings.samples is None:
         raise InputError("your tester has no proven budget: give its sample size with --samples")
 
-    def budget(whose: str, given: int | None, needed: int, most: int) -> int:
-        if given is None and needed > most:
+    def budget(whose: str, given: int | None, needed: int | None, most: int) -> Any:
+        if given is None and needed is not None and needed > most:
             raise InputError(
                 f"the {whose}'s proven budget of {needed:,} samples is over the limit of {most:,}"
             )
         return needed if given is None else given
 
-    honest = guarantee.prover_samples * spec.prover_factor
+    honest = guarantee.prover_samples and guarantee.prover_samples * spec.prover_factor
     samples = budget(
         "verifier", settings.samples, guarantee.verifier_samples, limits.VERIFIER_SAMPLES
     )

@@ -122,7 +122,7 @@ GAME = Game(
     ),
     read_population=lambda path, s: read_labelled(path, s.x, s.y, s.encoding),
     verifiers=(
-        PAPER,
+        *selection.sound_verifiers(PAPER),
         PAPER.slip("labels-untested", "tests the points' masses only", tester=LabelsUntested),
     ),
     honest=EmpiricalProver(),

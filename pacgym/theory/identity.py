@@ -67,7 +67,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class IdentityTest:
-    """Accept claims within TV `tolerance` of the truth, and reject those past `distance`."""
+    """Accept claims within TV `tolerance` of the truth, and reject those past `distance`.
+
+    More widely, it accepts every claim within √2 · `tolerance` in L2.
+    """
 
     cells: int
     distance: float
@@ -97,10 +100,14 @@ class IdentityTest:
             samples * (samples - 1)
         )
 
+    def separation(self, s0: float, samples: int) -> float:
+        """A z that puts every far claim's D² at least z of its deviations above near + z s₀."""
+        return (self.far - self.near) / (s0 + math.sqrt(self.variance(self.far, samples)))
+
     def in_blocks(self, samples: int, blocks: int) -> Plan:
         """The plan that cuts `samples` into this many blocks."""
-        s0, s1 = (math.sqrt(self.variance(d2, samples // blocks)) for d2 in (self.near, self.far))
-        z = (self.far - self.near) / (s0 + s1)
+        s0 = math.sqrt(self.variance(self.near, samples // blocks))
+        z = self.separation(s0, samples // blocks)
         return Plan(blocks, self.near + z * s0, majority_error(1 / (1 + z**2), blocks))
 
     def plan(self, samples: int) -> Plan:
@@ -128,6 +135,32 @@ class IdentityTest:
         # The best number of blocks is about 2.5 ln(1/failure).
         most = 4 + round(4 * math.log(1 / self.failure))
         return min((cost(blocks), blocks) for blocks in range(1, most, 2))
+
+
+@dataclass(frozen=True)
+class SharpTest(IdentityTest):
+    """The same statistic, with a threshold from a sharper bound on the variance of a far claim.
+
+    V(D) is reached by lies about one light cell. A lie past the distance whose D² is barely `far`
+    must be spread over all cells, and varies much less.
+    """
+
+    smoothing: float = 1.0
+
+    def far_variance(self, y: Floats, samples: int) -> Floats:
+        """W(Y), a bound on Var U for every claim past the distance whose D² is far + Y²."""
+        c, n = self.smoothing, self.cells
+        r, level = math.sqrt(n / c), 2 * self.distance / (1 + c)
+        cubic = (level * (1 + c) ** (1 / 3) + r ** (1 / 3) * y) ** 3
+        pairs = (r / 2 + level * math.sqrt(n) + r * y) ** 2
+        return 4 * (self.far + y**2 + cubic) / samples + 2 * pairs / (samples * (samples - 1.0))
+
+    def separation(self, s0: float, samples: int) -> float:
+        # The ratio grows past the grid. Within a step, its two sides are taken at their worst.
+        y = np.linspace(0, math.sqrt(3 * self.far), 1025)
+        deviation = np.sqrt(self.far_variance(y[1:], samples))
+        ratio = (self.far - self.near + y[:-1] ** 2) / (s0 + deviation)
+        return max(float(ratio.min()), super().separation(s0, samples))
 
 
 def total_variation(p: Floats, q: Floats) -> Floats:

@@ -35,6 +35,23 @@ def equal_cells_budget(k: int, distance: float, failure: float) -> int:
     return k * least(lambda share: equal_cells_failure(k, share * k, distance) <= failure)
 
 
+def empirical_l2_failure(samples: int, radius: float) -> float:
+    """A bound on the chance that an empirical distribution is past `radius` of the truth in L2."""
+    slack = radius * math.sqrt(samples) - 1
+    return math.exp(-(slack**2)) if slack > 0 else 1.0
+
+
+def equal_cells_l2_failure(k: int, samples: int, radius: float) -> float:
+    """The same for a k×2 table whose cells hold equal shares of the sample itself."""
+    share = samples // k
+    if share == 0:
+        return 1.0
+    # If each cell's mass is within t/k and its share of label 1 within t/2 + 1/share, the table
+    # is within (t + √2 (t/2 + 1/share)) / √k.
+    t = (radius * math.sqrt(k) - math.sqrt(2) / share) / (1 + math.sqrt(0.5))
+    return min(1.0, 4 * k * math.exp(-share * t**2 / (2 * (1 + t)))) if t > 0 else 1.0
+
+
 def intervals_budget(d: int, epsilon: float, delta: float) -> int:
     """Samples from which ERM over unions of d intervals has excess ≤ ε with chance 1 - δ."""
     by_dkw = math.ceil(32 * d**2 * math.log(2 / delta) / epsilon**2)

@@ -11,6 +11,7 @@ from pacgym.protocols.game import Guarantee, VerifierSpec
 from pacgym.protocols.lies import Masses
 from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
 from pacgym.protocols.settings import CellSettings
+from pacgym.protocols.tight import tight_verifiers
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest, total_variation
 
@@ -34,10 +35,15 @@ class DistributionVerifier(Verifier):
 
 
 class EmpiricalProver:
-    """The honest prover: it sends the empirical distribution of its own sample."""
+    """The honest prover: it sends the empirical distribution of its own sample.
+
+    With no number of samples, it holds the whole population.
+    """
 
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
         size = prompt.settings.prover_samples
+        if size is None:
+            return Masses(population.masses[None])
         return Masses(population.sample(size, prompt.trials, rng).counts()[:, 0] / size)
 
 
@@ -66,3 +72,4 @@ PAPER = VerifierSpec(
     DistributionVerifier,
     guarantee,
 )
+SOUND = (PAPER, *tight_verifiers(PAPER, lambda s: (s.cells, s.epsilon)))

@@ -9,6 +9,7 @@ from pacgym.protocols.game import Game
 from pacgym.protocols.intervals import flawed, protocol
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.scripts import SCRIPTS
+from pacgym.theory.floors import shattered_floor
 from pacgym.theory.learning import intervals_budget
 
 GAME = Game(
@@ -19,12 +20,13 @@ GAME = Game(
     population=Line,
     families=families.LINE,
     read_population=lambda path, s: read_line(path, s.x, s.y, s.encoding),
-    verifiers=(protocol.PAPER, *flawed.FLAWED),
+    verifiers=(protocol.PAPER, *protocol.TIGHT, *flawed.FLAWED),
     honest=protocol.EqualCellsProver(),
     referee=protocol.excess_loss,
     lies=IntervalLies,
     scripts=SCRIPTS,
     learn_alone=lambda s: intervals_budget(s.d, s.epsilon, s.delta),
+    floor=lambda s: (shattered_floor(2 * s.d, s.epsilon, s.delta) or [None])[0],
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )

@@ -1,7 +1,7 @@
 """Protocol 1: PAC verification of unions of d intervals. docs/proofs.md has the proof."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -18,6 +18,7 @@ from pacgym.protocols.game import Guarantee, VerifierSpec
 from pacgym.protocols.message import Message
 from pacgym.protocols.parts import Outcome, Prompt, Verifier
 from pacgym.protocols.settings import Settings
+from pacgym.protocols.tight import tight_verifiers
 from pacgym.theory import learning
 from pacgym.theory.erm import best_intervals
 from pacgym.theory.identity import IdentityTest
@@ -29,27 +30,37 @@ class IntervalSettings(Settings):
     size_name: ClassVar[str] = "d"
 
     d: int = option(2, "the most intervals in a hypothesis")
+    cells: int | None = option(
+        None, "the number k of cells (default: ⌈12d/ε⌉, or ⌈20d/ε⌉ for tight and exact-claim)"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("d", limits.whole, 1, limits.CELLS)
-        limits.whole("the table's size, 2⌈12d/ε⌉,", 2 * self.k, 2, limits.CELLS)
+        self._check_given("cells", limits.whole, 2, limits.CELLS)
+        limits.whole("the table's size, twice its cells,", 2 * self.k, 2, limits.CELLS)
         if self.prover_samples is not None and self.prover_samples < self.k:
             raise InputError(f"prover-samples must be at least the {self.k:,} cells to fill")
 
-    def fitted(self, population: Any) -> Self:
-        # The honest prover's cuts are floats, and its guarantee takes them to be exact.
-        if population and self.k * population.grain > self.epsilon / math.sqrt(self.k) / 1000:
-            raise InputError(
-                f"{population.name} has a piece too narrow to cut in float64: "
-                "shift or rescale x, or make it a point mass"
-            )
-        return self
+    def objection(self, population: Line) -> str | None:
+        """The honest prover's cuts are floats, and its guarantee takes them to be exact."""
+        if self.k * population.grain > self.epsilon / math.sqrt(self.k) / 4000:
+            return "it has a piece too narrow to cut in float64; shift or rescale x"
+        return None
 
     @cached_property
     def k(self) -> int:
-        """⌈12d/ε⌉, with ε as written, so that rounding adds no cell."""
-        return math.ceil(12 * self.d / Fraction(repr(self.epsilon)))
+        return self.cells or self.cells_for(12)
+
+    def cells_for(self, factor: int) -> int:
+        """⌈factor · d/ε⌉, with ε as written, so that rounding adds no cell."""
+        return math.ceil(factor * self.d / Fraction(repr(self.epsilon)))
+
+    def with_cells(self, usual: int, least: int) -> Self:
+        """A verifier's own number of cells, unless one is given that its proof allows."""
+        if self.cells is not None and self.cells < self.cells_for(least):
+            raise InputError(f"this verifier needs at least {self.cells_for(least):,} cells")
+        return replace(self, cells=self.cells or self.cells_for(usual))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +127,15 @@ class EqualCellsProver:
 
     It leaves out the last M mod k of its M samples. The sample itself is never made: the masses
     between order statistics are Dirichlet, and the points between two of them are independent.
+    With no number of samples, it holds the whole population.
     """
 
     def respond(self, population: Line, prompt: Prompt, rng: Rng) -> Partition:
         k = prompt.settings.k
+        if prompt.settings.prover_samples is None:
+            cuts, _ = population.quantiles(np.arange(1, k)[None] / k)
+            true = population.table(cuts)
+            return Partition(cuts.x, cuts.u, true / (k * true.sum(axis=2, keepdims=True)))
         share = prompt.settings.prover_samples // k
         last = np.arange(k) == k - 1
         levels = rng.standard_gamma(share + last, (prompt.trials, k)).cumsum(axis=1)
@@ -151,4 +167,13 @@ PAPER = VerifierSpec(
     "Protocol 1: tests a table of k equal cells at distance ε/6, and outputs its ERM",
     IntervalVerifier,
     guarantee,
+    objection=IntervalSettings.objection,
+    adapt=lambda settings: settings.with_cells(12, least=6),
+)
+
+# A win needs TV > (ε - 4d/k)/2, and the budget goes as √k over its square: least at k = 20d/ε.
+TIGHT = tight_verifiers(
+    replace(PAPER, adapt=lambda settings: settings.with_cells(20, least=5)),
+    lambda s: (2 * s.k, s.epsilon / 2 - 2 * s.d / s.k),
+    lambda s, own, radius: learning.equal_cells_l2_failure(s.k, own, radius),
 )
