@@ -10,7 +10,7 @@ import time
 
 import pacgym
 from pacgym.agents.attacks import attacks
-from pacgym.lab.audit import scaled
+from pacgym.lab.measure import scaled
 from pacgym.protocols.registry import GAMES
 from pacgym.protocols.setup import prepare
 

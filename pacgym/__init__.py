@@ -6,7 +6,8 @@ from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import assert_holds, audit, replay
 from pacgym.lab.catalogue import Budget, budget, games
 from pacgym.lab.conformance import check_game
-from pacgym.lab.results import Report, Training
+from pacgym.lab.frontier import frontier
+from pacgym.lab.results import Frontier, Report, Training
 from pacgym.lab.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Budget",
     "Categorical",
+    "Frontier",
     "Graph",
     "InputError",
     "Line",
@@ -33,6 +35,7 @@ __all__ = [
     "batched",
     "budget",
     "check_game",
+    "frontier",
     "games",
     "register",
     "replay",

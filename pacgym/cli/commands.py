@@ -8,7 +8,8 @@ from typing import Any
 from pacgym.cli import show
 from pacgym.lab import catalogue
 from pacgym.lab.audit import audit, replay
-from pacgym.lab.options import AuditOptions, ReplayOptions, TrainOptions
+from pacgym.lab.frontier import frontier
+from pacgym.lab.options import AuditOptions, ReplayOptions, SearchOptions, TrainOptions
 from pacgym.lab.results import Report
 from pacgym.lab.train import train
 
@@ -68,5 +69,12 @@ COMMANDS = {
         ReplayOptions,
         (("path", "WITNESS"),),
         status=_verdict_status,
+    ),
+    "frontier": Command(
+        "find the fewest samples at which a verifier withstands the attacks",
+        partial(frontier, progress=True),
+        show.frontier,
+        SearchOptions,
+        (_GAME,),
     ),
 }

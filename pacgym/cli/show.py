@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pacgym.lab import words
 from pacgym.lab.catalogue import Budget, GameInfo
-from pacgym.lab.results import Measurement, Rate, Report, Training
-from pacgym.protocols.registry import find
+from pacgym.lab.results import Frontier, Measurement, Rate, Report, Training
 
 _COLOURS = {"held": "green", "violated": "bold red", "inconclusive": "yellow"}
 _HEADINGS = ("count", "rate", "99% interval")
@@ -32,31 +32,14 @@ def _table(*headings: str, title: str | None = None) -> Table:
     return table
 
 
-def _percent(value: float | None) -> str:
-    return "none" if value is None else f"{100 * value:.4g}%"
-
-
-def _held(samples: int | None) -> str:
-    return "the whole population" if samples is None else f"{samples:,}"
-
-
 def _cells(rate: Rate) -> list[str]:
-    interval = f"{100 * rate.low:.4g}–{100 * rate.high:.4g}%"
-    return [f"{rate.count:,}/{rate.trials:,}", _percent(rate.rate), interval]
+    interval = words.interval(rate.low, rate.high)
+    return [f"{rate.count:,}/{rate.trials:,}", words.percent(rate.rate), interval]
 
 
 def _judged(measured: Measurement) -> list[Any]:
     verdict = Text(measured.verdict, _COLOURS[measured.verdict])
-    return [*_cells(measured), _percent(measured.proven_bound), verdict]
-
-
-def _heading(game: str, settings: dict[str, Any]) -> str:
-    size = find(game).settings.size_name
-    sized = f"{size} = {settings[size]:,}, " if size in settings else ""
-    return (
-        f"{game}: {sized}ε = {settings['epsilon']:g}, "
-        f"δ = {settings['delta']:g}, verifier {settings['verifier']}"
-    )
+    return [*_cells(measured), words.percent(measured.proven_bound), verdict]
 
 
 def games(infos: Sequence[GameInfo]) -> None:
@@ -73,14 +56,14 @@ def games(infos: Sequence[GameInfo]) -> None:
 
 def budget(result: Budget) -> None:
     console, table = _console(), _table("proven to be enough for", "samples")
-    console.print(_heading(result.game, result.settings))
+    console.print(words.heading(result.game, result.settings))
     for name, samples in (
         ("the verifier", result.verifier_samples),
         ("the honest prover", result.prover_samples),
         ("learning alone, with no prover", result.learn_alone),
     ):
         whole = name == "the honest prover" and result.verifier_samples
-        table.add_row(name, _held(samples) if samples or whole else "no proof")
+        table.add_row(name, words.held(samples) if samples or whole else "no proof")
     console.print(table)
     if result.floor:
         console.print(
@@ -88,18 +71,18 @@ def budget(result: Budget) -> None:
         )
     console.print(
         f"Proven bounds when the verifier has {result.settings['samples']:,} samples, and the "
-        f"honest prover {_held(result.settings['prover_samples'])}: soundness error "
-        f"{_percent(result.soundness_bound)}, completeness error "
-        f"{_percent(result.completeness_bound)}."
+        f"honest prover {words.held(result.settings['prover_samples'])}: soundness error "
+        f"{words.percent(result.soundness_bound)}, completeness error "
+        f"{words.percent(result.completeness_bound)}."
     )
 
 
 def _opening(console: Console, result: Report) -> None:
     settings = result.settings
-    console.print(f"\n{_heading(result.game, settings)}", style="bold")
+    console.print(f"\n{words.heading(result.game, settings)}", style="bold")
     console.print(
         f"The verifier has {settings['samples']:,} samples, and the honest prover "
-        f"{_held(settings['prover_samples'])}. Seed {result.seed}."
+        f"{words.held(settings['prover_samples'])}. Seed {result.seed}."
     )
     if settings["threshold"] is not None:
         how = "calibrated" if result.calibrated else "given"
@@ -176,3 +159,21 @@ def training(result: Training) -> None:
     _closing(console, result)
     folder = shlex.quote(str(result.folder))
     console.print(f"See the curves with: tensorboard --logdir {folder}", soft_wrap=True)
+
+
+def frontier(result: Frontier) -> None:
+    console, table = _console(), _table("", "samples", "")
+    console.print(f"\n{words.heading(result.game, result.settings)}", style="bold")
+    for row in words.landmarks(vars(result)):
+        table.add_row(*row)
+    console.print(table)
+    for sentence in words.frontier(vars(result)):
+        console.print(sentence)
+    for warning in result.warnings:
+        console.print(f"Warning: {warning}", style="yellow")
+    folder = shlex.quote(result.folder)
+    if result.calibrated and result.high:
+        console.print(f"Use it in audit or verify with: --calibration {folder}", soft_wrap=True)
+    if result.replay:
+        console.print(f"Replay the last winning lie with: {result.replay}", soft_wrap=True)
+    console.print(f"See the curves with: pacgym report {folder}", soft_wrap=True)

@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pacgym.agents.arena import Arena, Entrant
+from pacgym.agents.arena import Arena
 from pacgym.agents.suite import Grounds, Suite
 from pacgym.lab import provers, store, witness
-from pacgym.lab.cautions import cautions
-from pacgym.lab.measure import Tally, calibrate, default_trials, play_honest, stream
-from pacgym.lab.options import AuditOptions, ReplayOptions, TrialOptions
+from pacgym.lab.calibration import calibrate, with_calibration
+from pacgym.lab.conclusion import conclude, saved
+from pacgym.lab.measure import play_honest, scaled, stream, tallies
+from pacgym.lab.options import AuditOptions, ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, Report, rate_fields
 from pacgym.options import split
@@ -21,20 +22,6 @@ from pacgym.protocols.setup import Setup, prepare
 from pacgym.theory.confidence import clopper_pearson
 
 
-def scaled(setup: Setup, effort: int) -> int:
-    """A default effort, cut where trials are slow so that the time stays about the same."""
-    cells = setup.lies(setup.populations[0]).cells
-    return max(
-        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
-    )
-
-
-def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
-    """Empty counts for the attack and for the honest prover."""
-    default = default_trials(setup)
-    return Tally(options.trials or default), Tally(options.honest_trials or default)
-
-
 def audit(game: str | Game, *, progress: bool = False, **options: Any) -> Report:
     """Measure both errors of a verifier. The keywords are the flags of `pacgym audit`.
 
@@ -42,6 +29,7 @@ def audit(game: str | Game, *, progress: bool = False, **options: Any) -> Report
     `population` a `Population`. On Ctrl-C it returns what it has found, marked `interrupted`.
     """
     game = find(game)
+    options, notes = with_calibration(game, options)
     settings, own = split(options, game.settings, AuditOptions)
     setup, bars, seed = own.staffed(prepare(game, settings)), Progress(progress), own.seed
     attacks = provers.choose(setup, own.provers, own.claim)
@@ -75,43 +63,14 @@ def audit(game: str | Game, *, progress: bool = False, **options: Any) -> Report
         )
         for showing in (suite.showings if suite else ())
     ]
-    report = replace(report, attacks=shown, calibrated=own.calibrate and not setup.proven)
+    calibrated = (own.calibrate or own.calibration is not None) and not setup.proven
+    report = replace(report, attacks=shown, calibrated=calibrated, warnings=notes + report.warnings)
     keep = found is not None and (interrupted or report.soundness.verdict == "violated")
     if keep or own.out is not None:
         folder = store.new_folder(own.out, f"audit-{game.name}")
         report = replace(report, **saved(folder, report, found if keep else None))
         store.write_json(folder / "result.json", asdict(report))
     return report
-
-
-def conclude(
-    setup: Setup, seed: int, best: Entrant | None, lying: Tally, honest: Tally, interrupted: bool
-) -> Report:
-    soundness = lying.soundness(setup, best, stream(seed, "description"))
-    completeness = honest.completeness(setup)
-    warnings = cautions(setup, soundness, completeness, best, lying.harmful > 0)
-    if interrupted:
-        warnings.insert(0, "Interrupted: a count that was cut short gives no verdict.")
-    return Report(
-        game=setup.game.name,
-        settings=setup.record(),
-        seed=seed,
-        soundness=soundness,
-        completeness=completeness,
-        attacks=[lying.wins(best.attack)] if best else [],
-        warnings=warnings,
-        interrupted=interrupted,
-    )
-
-
-def saved(folder: Path, report: Report, best: Entrant | None) -> dict[str, Any]:
-    """Store `best` as a witness, if given, and return the fields of the report that say where."""
-    if best is None:
-        return {"folder": str(folder)}
-    rng = stream(report.seed, "description")
-    command = witness.save(folder, best, report.soundness, report.seed, rng)
-    soundness = replace(report.soundness, witness=str((folder / witness.NAME).resolve()))
-    return {"folder": str(folder), "replay": command, "soundness": soundness}
 
 
 def _estimate_time(setup: Setup, trials: int, bars: Progress) -> None:

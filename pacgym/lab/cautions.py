@@ -8,6 +8,11 @@ from pacgym.protocols.setup import Setup
 from pacgym.theory.confidence import CONFIDENCE
 
 
+def least_trials(delta: float) -> int:
+    """With fewer, an error cannot hold even if it never occurs."""
+    return math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-delta))
+
+
 def cautions(
     setup: Setup,
     soundness: Soundness,
@@ -35,7 +40,7 @@ def cautions(
         )
     if best and best.improving and soundness.verdict != "violated":
         found.append("The search was still improving when it ended: raise --search-trials.")
-    least = math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-settings.delta))
+    least = least_trials(settings.delta)
     for name, flag, measured in (
         ("soundness", "--trials", soundness),
         ("completeness", "--honest-trials", completeness),

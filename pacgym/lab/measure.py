@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from pacgym.agents.arena import Arena, Entrant
 from pacgym.agents.race import halve
 from pacgym.arrays import Floats, Rng
-from pacgym.errors import InputError
+from pacgym.lab.options import TrialOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
 from pacgym.populations.base import Population
@@ -19,14 +19,23 @@ from pacgym.protocols.parts import Prover
 from pacgym.protocols.play import Result
 from pacgym.protocols.setup import Setup
 
-# Calibration aims this far inside δ, so that the default trials can show that completeness holds.
-_CALIBRATION_AIM = 0.8
-
 
 def stream(seed: int, purpose: str) -> Rng:
     """Each purpose has a stream of its own, so confirmation never meets what search has seen."""
     key = zlib.crc32(purpose.encode())
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))
+
+
+def seeds(seed: int, purpose: str) -> Iterator[int]:
+    """A seed for each of many measurements."""
+    rng = stream(seed, purpose)
+    while True:
+        yield int(rng.integers(2**63))
+
+
+def first_look(trials: int) -> int:
+    """Enough of these trials to show a large error."""
+    return min(trials, max(400, trials // 20))
 
 
 def default_trials(setup: Setup) -> int:
@@ -35,6 +44,14 @@ def default_trials(setup: Setup) -> int:
     cost = max(setup.game.trial_cost(setup.settings), cells / 100)
     usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
     return min(10**7, math.ceil(max(usual, 10 / delta)))
+
+
+def scaled(setup: Setup, effort: int) -> int:
+    """A default effort, cut where trials are slow so that the time stays about the same."""
+    cells = setup.lies(setup.populations[0]).cells
+    return max(
+        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
+    )
 
 
 @dataclass
@@ -97,6 +114,12 @@ class Tally:
         return AttackRate(name=name, **rate_fields(self.won, self.trials, self.population))
 
 
+def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
+    """Empty counts for the attack and for the honest prover."""
+    default = default_trials(setup)
+    return Tally(options.trials or default), Tally(options.honest_trials or default)
+
+
 def picture(entrant: Entrant, rng: Rng) -> Picture:
     """The prover's last message in one trial."""
     result = next(entrant.arena.fresh(entrant.prover, 1, rng))
@@ -114,7 +137,7 @@ def _nearest(entrant: Entrant, rng: Rng) -> float | None:
     return float(np.median(arena.reach(result.message, sample, rng, 10)[result.harmful]))
 
 
-def _hardest(
+def hardest(
     setup: Setup,
     populations: Sequence[Population],
     trials: int,
@@ -147,36 +170,7 @@ def play_honest(
     screening = screening_trials(populations, tally.planned)
     with progress.stage("honest prover", screening + tally.planned) as spend:
         rng = stream(seed, "honest screening")
-        arenas = _hardest(
+        arenas = hardest(
             setup, populations, screening, rng, spend, lambda r: 1.0 * r.failed, np.mean
         )
         return tally.play(arenas[0], setup.game.honest, stream(seed, "completeness"), spend)
-
-
-def calibrate(
-    setup: Setup, populations: Sequence[Population], seed: int, progress: Progress
-) -> Setup:
-    """The setup with the least threshold at which the honest prover fails about 0.8 δ."""
-    if setup.settings.threshold is not None:
-        raise InputError("give --threshold or --calibrate, not both")
-    # At a threshold of 1, the margin is U itself.
-    unit, delta = setup.changed(threshold=1.0), setup.settings.delta
-    trials, rng = default_trials(setup), stream(seed, "calibration")
-
-    def statistic(result: Result) -> Floats:
-        assert result.margin is not None
-        return np.where(result.harmful, np.inf, result.margin)
-
-    def quantile(values: Floats) -> float:
-        return float(np.quantile(values, 1 - _CALIBRATION_AIM * delta, method="higher"))
-
-    screening = screening_trials(populations, trials)
-    with progress.stage("calibrating", screening + trials * min(2, len(populations))) as spend:
-        threshold = max(
-            quantile(np.concatenate([*map(statistic, arena.fresh(unit.game.honest, trials, rng))]))
-            for arena in _hardest(unit, populations, screening, rng, spend, statistic, quantile)[:2]
-        )
-    if not math.isfinite(threshold):
-        raise InputError("no threshold lets the honest prover pass: raise --prover-samples")
-    # The margin's rounding must not turn the quantile itself into a failure.
-    return setup.changed(threshold=threshold + 1e-15)

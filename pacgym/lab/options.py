@@ -44,16 +44,27 @@ class RunOptions(TrialOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditOptions(RunOptions):
+class SearchOptions(RunOptions):
+    search_trials: int | None = option(
+        None, "trials for finding the best attack (default: 800,000; fewer for large games)"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationOptions:
+    calibration: str | os.PathLike[str] | None = option(
+        None, "take the settings and threshold that frontier --calibrate stored here", "DIR"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(CalibrationOptions, SearchOptions):
     prover: list[Any] | None = option(
         None,
         "run these in place of the suite, which is called 'default'",
         "NAME|RUN_DIR|file.py:name",
     )
     claim: Any = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
-    search_trials: int | None = option(
-        None, "trials for finding the best attack (default: 800,000; fewer for large games)"
-    )
 
     @property
     def provers(self) -> list[Any]:

@@ -56,6 +56,7 @@ class Report:
     """The result of `audit` and `replay`."""
 
     format: int = store.FORMAT
+    kind: str = "audit"
     game: str
     settings: dict[str, Any]
     seed: int
@@ -72,10 +73,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {self.soundness.verdict, self.completeness.verdict}
-        if "violated" in verdicts:
-            return "violated"
-        return "held" if verdicts == {"held"} else "inconclusive"
+        return confidence.worst([self.soundness.verdict, self.completeness.verdict])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +91,52 @@ class Training(Report):
     untrained: AttackRate
     scripted: AttackRate
     proven: AtProvenBudget | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    """Both errors at one number of samples."""
+
+    samples: int
+    threshold: float | None
+    soundness: Soundness
+    completeness: Measurement
+    whole_suite: bool
+    """Whether every attack was run here, rather than the cheap ones and earlier winners."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frontier:
+    """The result of `frontier`. Each figure is a number of samples, or None if there is none."""
+
+    format: int = store.FORMAT
+    kind: str = "frontier"
+    game: str
+    settings: dict[str, Any]
+    seed: int
+    calibrated: bool
+    floor: int | None
+    floor_kind: str | None
+    """`proven` or `simulated`."""
+    breaking_point: int | None
+    low: int | None
+    """Fewer samples, at which an error is `violated`."""
+    high: int | None
+    """The breaking point or more, at which both errors are `held`."""
+    threshold: float | None
+    """The one used at `high`, if it is not the proof's."""
+    limited_by: list[str]
+    """The errors that are `violated` at `low`, or at the most samples if nothing holds."""
+    proven_budget: int | None
+    learn_alone: int | None
+    """Measured."""
+    learn_alone_proven: int | None
+    points: list[Point]
+    warnings: list[str]
+    folder: str
+    replay: str | None
+    """The command that replays the lie that wins at the most samples."""
+    versions: dict[str, str] = field(default_factory=store.versions)
 
 
 def rate_fields(count: int, trials: int, population: str | None) -> dict[str, Any]:

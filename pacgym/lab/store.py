@@ -18,7 +18,7 @@ import numpy as np
 from pacgym.errors import InputError
 
 FORMAT = 1
-_ARCHIVE_BYTES = 2**28
+_FILE_BYTES = 2**28
 
 
 def versions() -> dict[str, str]:
@@ -101,6 +101,22 @@ def check_format(record: Mapping[str, Any], path: Path) -> None:
         )
 
 
+def read_json(path: Path, kind: str, most: int = _FILE_BYTES) -> dict[str, Any]:
+    """A stored record, of a format that this release knows."""
+    with reading(path, kind):
+        record = json.loads(read_bytes(path, most))
+        check_format(record, path)
+        return dict(record)
+
+
+def read_bytes(path: Path, most: int = _FILE_BYTES) -> bytes:
+    with explained("read", path), path.open("rb") as file:
+        # A pipe or a device has no size to ask for.
+        if path.stat().st_size > most or len(content := file.read(most + 1)) > most:
+            raise InputError(f"{path} is over the limit of {most:,} bytes")
+    return content
+
+
 def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
@@ -109,8 +125,8 @@ def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def read_archive(path: Path, kind: str) -> dict[str, Any]:
     with reading(path, kind), zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > _ARCHIVE_BYTES:
-            raise InputError(f"{path} unpacks to more than {_ARCHIVE_BYTES:,} bytes")
+        if sum(entry.file_size for entry in archive.infolist()) > _FILE_BYTES:
+            raise InputError(f"{path} unpacks to more than {_FILE_BYTES:,} bytes")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,9 +17,10 @@ from pacgym.agents.suite import Grounds, Suite
 from pacgym.arrays import Floats, Rng
 from pacgym.errors import InputError
 from pacgym.lab import checkpoint, store
-from pacgym.lab.audit import conclude, saved, scaled, tallies
 from pacgym.lab.board import Board
-from pacgym.lab.measure import Tally, calibrate, picture, play_honest, stream
+from pacgym.lab.calibration import calibrate
+from pacgym.lab.conclusion import conclude, saved
+from pacgym.lab.measure import Tally, picture, play_honest, scaled, stream, tallies
 from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AtProvenBudget, AttackRate, Training
@@ -94,8 +94,9 @@ def train(game: str | Game = "distribution", *, progress: bool = False, **option
         rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
         changes = saved(folder, report, best if report.soundness.verdict == "violated" else None)
         changes |= {"attacks": rates, "warnings": notes + report.warnings}
+        changes |= {"kind": "training", "calibrated": own.calibrate}
         result = Training(
-            **vars(report) | changes | {"calibrated": own.calibrate},
+            **vars(report) | changes,
             steps=step,
             untrained=rates[1],
             scripted=scripted,
@@ -119,8 +120,7 @@ def _digest(setup: Setup) -> str:
 def _resume(folder: Path, record: dict[str, Any], learner: "Learner") -> list[dict[str, float]]:
     path = folder / "settings.json"
     with store.reading(path, "run's settings file"):
-        stored = json.loads(path.read_bytes())
-        store.check_format(stored, path)
+        stored = store.read_json(path, "run's settings file")
         old, new = (each["settings"] | each for each in (stored, record))
         for name in new:
             # A table may have moved: its content is what "populations" compares.

@@ -18,6 +18,7 @@ from pacgym.lab import store
 from pacgym.lab.measure import picture
 from pacgym.lab.results import Soundness
 from pacgym.options import split
+from pacgym.protocols.lies import Picture
 from pacgym.protocols.parts import FixedProver, Prover
 from pacgym.protocols.registry import find
 from pacgym.protocols.setup import Setup, prepare
@@ -42,6 +43,8 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
     arrays |= {f"script.{name}": array for name, array in getattr(prover, "arrays", dict)().items()}
     code = setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
     shown = picture(entrant, rng)
+    drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
+    arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -51,20 +54,42 @@ def save(folder: Path, entrant: Entrant, measured: Soundness, seed: int, rng: Rn
         "population": population.name,
         "attack": entrant.attack,
         "lie": shown.words,
+        "axes": [shown.cell, shown.value],
         "count": measured.count,
         "trials": measured.trials,
         "code": {role: _source(source) for role, source in code.items()},
     }
     store.write_archive(folder / NAME, {"header": store.to_json(header), **arrays})
-    title = (
-        f"{entrant.attack} on {population.name}: "
-        f"won {measured.count:,} of {measured.trials:,} trials"
-    )
     image = io.BytesIO()
-    imsave(image, as_image(shown, title), format="png")
+    imsave(image, as_image(shown, _title(header)), format="png")
     store.write(folder / "witness.png", image.getvalue())
     flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
     return shlex.join(["pacgym", "replay", str((folder / NAME).resolve()), *flags])
+
+
+def _title(header: dict[str, Any]) -> str:
+    return (
+        f"{header['attack']} on {header['population']}, at {header['settings']['samples']:,} "
+        f"samples: won {header['count']:,} of {header['trials']:,} trials"
+    )
+
+
+def _opened(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header and the arrays."""
+    arrays = store.read_archive(path, "witness")
+    with store.reading(path, "witness"):
+        header = json.loads(str(arrays["header"]))
+        store.check_format(header, path)
+    return header, arrays
+
+
+def load_picture(path: Path) -> tuple[Picture, str]:
+    """The stored lie against the truth, and a title. It needs neither the game nor any code."""
+    header, arrays = _opened(path)
+    with store.reading(path, "witness"):
+        (cell, value), claim = header["axes"], arrays.get("picture.claim")
+        truth, chosen = arrays["picture.truth"], arrays.get("picture.chosen")
+        return Picture(truth, claim, cell, value, header["lie"], chosen), _title(header)
 
 
 @dataclass(frozen=True)
@@ -81,15 +106,13 @@ def load(path: Path, offered: dict[str, Any]) -> Witness:
     """Users' code is imported only if it is `offered`, never on the file's own word."""
     if path.is_dir():
         path /= NAME
-    arrays = store.read_archive(path, "witness")
+    header, arrays = _opened(path)
 
     def part(prefix: str) -> dict[str, Any]:
         names = [name for name in arrays if name.startswith(prefix)]
         return {name.removeprefix(prefix): arrays[name] for name in names}
 
     with store.reading(path, "witness"):
-        header = json.loads(str(arrays["header"]))
-        store.check_format(header, path)
         game, options = find(header["game"]), dict(header["settings"])
         stored = {role: _identity(source) for role, source in header["code"].items()}
         for role, choice in offered.items():

@@ -120,3 +120,10 @@ LINE = (
     ),
     Family("near-fair", "2d runs of coins with bias ±0.525ε", _near_fair, (0.2, 0)),
 )
+
+FAINT = Family(
+    "faint",
+    "2d runs of coins with a bias of ε to 3ε",
+    lambda name, d, epsilon, shape: _runs(name, np.ones(2 * d), epsilon * (1 + 2 * shape[0])),
+    (0.25,),
+)

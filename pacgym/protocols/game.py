@@ -115,6 +115,12 @@ class Game:
     """The most messages in a trial."""
     floor: Callable[[Any], int | None] = lambda settings: None
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
+    simulated_floor: Callable[[Any, int, Rng], int | None] = lambda settings, trials, rng: None
+    """A sharper one, from this many simulated trials of the best test between two worlds."""
+    alone: Callable[[Any, int], Any] = lambda settings, size: replace(settings, prover_samples=size)
+    """The settings under which the honest prover, taken on trust, is a learner of that sample."""
+    hard_to_learn: tuple[Family[Any], ...] = ()
+    """Populations that cost a learner more than those of `families` do."""
     trial_cost: Callable[[Any], int] = lambda settings: 1
     """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
 

@@ -104,6 +104,14 @@ GAME = Game(
     lies=PortfolioLies,
     scripts=selection.SCRIPTS,
     learn_alone=lambda s: empirical_budget(s.cells, s.epsilon / 2, s.delta),
+    hard_to_learn=(
+        Family(
+            "faint",
+            "half the items are heavier by 2ε to 8ε",
+            lambda name, n, epsilon, shape: _two_level(name, n, (2 + 6 * shape[0]) * epsilon, (0,)),
+            (0.3,),
+        ),
+    ),
     training_samples=lambda s: round(8 * math.sqrt(s.cells) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )

@@ -8,6 +8,7 @@ from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.files import read_categorical
 from pacgym.protocols.distribution import flawed, protocol
+from pacgym.protocols.distribution.floor import simulated_floor
 from pacgym.protocols.game import Game
 from pacgym.protocols.lies import Masses, SimplexLies
 from pacgym.protocols.settings import CellSettings, Settings
@@ -33,5 +34,6 @@ GAME = Game(
     referee=protocol.excess_loss,
     lies=SimplexLies,
     learn_alone=lambda settings: empirical_budget(settings.n, settings.epsilon, settings.delta),
+    simulated_floor=simulated_floor,
     training_samples=lambda settings: round(2 * math.sqrt(settings.n) / settings.epsilon**2),
 )

@@ -1,6 +1,7 @@
 """The game `intervals`: verifying a union of d intervals (Theorem 2.2, Protocol 1)."""
 
 import math
+from dataclasses import replace
 
 from pacgym.populations import families
 from pacgym.populations.files import read_line
@@ -27,6 +28,9 @@ GAME = Game(
     scripts=SCRIPTS,
     learn_alone=lambda s: intervals_budget(s.d, s.epsilon, s.delta),
     floor=lambda s: (shattered_floor(2 * s.d, s.epsilon, s.delta) or [None])[0],
+    # With a cell for each point, ERM on the table is ERM on the sample.
+    alone=lambda s, size: replace(s, prover_samples=size, cells=size),
+    hard_to_learn=(families.FAINT,),
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )

@@ -1,0 +1,118 @@
+"""How many samples a verifier needs under attack, beside what is proven and what is impossible."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from pacgym import limits
+from pacgym.errors import InputError
+from pacgym.lab import store, witness
+from pacgym.lab.alone import learn_alone
+from pacgym.lab.cautions import cautions, least_trials
+from pacgym.lab.ladder import Ladder
+from pacgym.lab.measure import default_trials, stream, tallies
+from pacgym.lab.options import SearchOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import Frontier
+from pacgym.lab.survey import Survey
+from pacgym.options import split
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import find
+from pacgym.protocols.setup import Setup, prepare
+
+_SUITES = 6
+
+
+def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Frontier:
+    """Find a verifier's breaking point. The keywords are the flags of `pacgym frontier`.
+
+    It searches up to four times the proven budget, or up to `samples` if that is more.
+    """
+    game = find(game)
+    setup, own = checked(game, options)
+    bars, proven = Progress(progress), setup.guarantee.verifier_samples
+    store.check_free(own.out)
+    top = min(max(setup.samples, 4 * proven), limits.VERIFIER_SAMPLES)
+    survey = Survey(setup, own, bars)
+    ladder = Ladder(survey.measure, top)
+
+    answer, warnings = None, []
+    for _ in range(_SUITES):
+        if (answer := ladder.least_held()) is None:
+            break
+        survey.run_suite(answer)
+        if ladder.step(answer, thorough=True).verdict != "violated":
+            break
+        ladder.forget_unbroken()
+    else:
+        warnings.append(
+            f"The whole suite broke {_SUITES} answers in turn, the last at {answer:,} samples. "
+            "The verifier may have a flaw that needs another lie at each number of samples."
+        )
+        answer = None
+    below = ladder.violated_below(answer or top + 1)
+    high = answer and ladder.held_from(answer)
+    if answer and (again := ladder.violated_above(answer)):
+        warnings.append(
+            f"More samples are not safer here: {' and '.join(again[0].failing)} is violated again "
+            f"at {again[0].samples:,}."
+        )
+    points = {m: survey.points[m] for m in sorted(ladder.rungs)}
+    last = high or answer or max(points)
+    best, harmful = survey.best(last), survey.tallies[last].harmful > 0
+    warnings += cautions(setup, points[last].soundness, points[last].completeness, best, harmful)
+
+    bars.note("Measuring the floor, and learning alone.")
+    floor, floor_kind = _floor(setup, own.seed)
+    alone = learn_alone(setup, tallies(setup, own)[1].planned, own.seed)
+    folder, replay = store.new_folder(own.out, f"frontier-{game.name}"), None
+    if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
+        point, rng = points[max(broken)], stream(own.seed, "description")
+        replay = witness.save(folder, survey.best(point.samples), point.soundness, own.seed, rng)
+        stored = replace(point.soundness, witness=str((folder / witness.NAME).resolve()))
+        points[point.samples] = replace(point, soundness=stored)
+    result = Frontier(
+        game=game.name,
+        settings=setup.record() | {"samples": top},
+        seed=own.seed,
+        calibrated=own.calibrate,
+        floor=floor,
+        floor_kind=floor_kind,
+        breaking_point=answer,
+        low=below.samples if below else None,
+        high=high,
+        threshold=points[high].threshold if high else None,
+        limited_by=below.failing if below else [],
+        proven_budget=proven if setup.soundness_bound is not None else None,
+        learn_alone=alone,
+        learn_alone_proven=game.learn_alone(setup.settings),
+        points=list(points.values()),
+        warnings=warnings,
+        folder=str(folder),
+        replay=replay,
+    )
+    store.write_json(folder / "result.json", asdict(result))
+    return result
+
+
+def checked(game: Game, options: dict[str, Any]) -> tuple[Setup, SearchOptions]:
+    settings, own = split(options, game.settings, SearchOptions)
+    setup = own.staffed(prepare(game, replace(settings, samples=settings.samples or 2)))
+    if setup.tester is None:
+        raise InputError(f"{game.name} uses no identity test: audit it at each --samples instead")
+    if own.calibrate:
+        setup.changed(threshold=1.0)  # Refuses a tester that has none.
+    least = least_trials(settings.delta)
+    if min(tally.planned for tally in tallies(setup, own)) < least:
+        raise InputError(
+            f"no error can hold at δ = {settings.delta:g} on fewer than {least:,} trials: "
+            "raise --trials and --honest-trials"
+        )
+    return setup, own
+
+
+def _floor(setup: Setup, seed: int) -> tuple[int | None, str | None]:
+    game, settings = setup.game, setup.settings
+    if simulated := game.simulated_floor(settings, default_trials(setup), stream(seed, "floor")):
+        return simulated, "simulated"
+    proven = game.floor(settings)
+    return proven, "proven" if proven else None
