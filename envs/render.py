@@ -1,12 +1,16 @@
 """Truth against claim, as text or as an image."""
 
 import textwrap
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacgym.arrays import Floats
 from pacgym.protocols.lies import Picture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _COLUMNS = 72
@@ -35,13 +39,12 @@ def as_text(picture: Picture, title: str) -> str:
     return "\n".join([*lines, *textwrap.wrap(picture.words, _COLUMNS + 8)])
 
 
-def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
+def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 4.8), dpi=100)
+    figure = Figure(figsize=(inches, 4.8), dpi=100)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    figure.subplots_adjust(left=0.11, right=0.98, top=0.86, bottom=0.1, hspace=0.08)
+    figure.subplots_adjust(left=0.88 / inches, right=0.98, top=0.86, bottom=0.1, hspace=0.08)
     truth = _binned(picture.truth, 600)
     edges = np.linspace(0, len(picture.truth), len(truth) + 1) - 0.5
     top.stairs(truth, edges, fill=True, color="#9db8d2", label="truth")
@@ -54,11 +57,17 @@ def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
         style = {"color": "#15803d", "alpha": 0.15, "transform": top.get_xaxis_transform()}
         top.stairs(chosen, edges, fill=True, label="verifier's choice", **style)
     # Names come from users' files, so a dollar sign in one is not mathematics.
-    figure.suptitle(textwrap.fill(title, 100), fontsize=10, parse_math=False)
+    figure.suptitle(textwrap.fill(title, int(12 * inches)), fontsize=10, parse_math=False)
     top.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
     top.set(ylabel=picture.value, xlim=(edges[0], edges[-1]))
     bottom.set(xlabel=picture.cell, ylabel="claim − truth")
     bottom.axhline(0, color="black", linewidth=0.5)
-    canvas = FigureCanvasAgg(figure)
+    return figure
+
+
+def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    canvas = FigureCanvasAgg(as_figure(picture, title))
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3].copy()

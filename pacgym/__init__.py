@@ -7,7 +7,9 @@ from pacgym.lab.audit import assert_holds, audit, replay
 from pacgym.lab.catalogue import Budget, budget, games
 from pacgym.lab.conformance import check_game
 from pacgym.lab.frontier import frontier
-from pacgym.lab.results import Frontier, Report, Training
+from pacgym.lab.reports.report import report
+from pacgym.lab.results import Frontier, Report, Sweep, Training
+from pacgym.lab.sweeps.sweep import sweep
 from pacgym.lab.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
@@ -27,6 +29,7 @@ __all__ = [
     "InputError",
     "Line",
     "Report",
+    "Sweep",
     "Training",
     "UserCodeError",
     "algorithm",
@@ -39,6 +42,8 @@ __all__ = [
     "games",
     "register",
     "replay",
+    "report",
+    "sweep",
     "train",
 ]
 

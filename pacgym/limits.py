@@ -14,6 +14,9 @@ LEAST_DELTA = 1e-12
 QUERY_DOMAIN = 1_024
 VERTICES = 3_000
 TABLE_BYTES = 2**30
+STORED_BYTES = 2**28
+STUDY_BYTES = 2**20
+STUDY_CELLS = 10**4
 
 
 def whole(name: str, value: object, least: int, most: int) -> int:

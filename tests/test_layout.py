@@ -55,7 +55,7 @@ def test_starting_imports_neither_torch_nor_numba():
         "pacgym.cli.main(['list'])\n"
         "with contextlib.suppress(SystemExit): pacgym.cli.main(['train', '--help'])\n"
         "gymnasium.make('pacgym/Distribution-v0')\n"
-        "print({'torch', 'numba', 'matplotlib'} & set(sys.modules))"
+        "print({'torch', 'numba', 'matplotlib', 'pyarrow', 'joblib'} & set(sys.modules))"
     )
     assert "--device" in out
     assert out.endswith("set()\n")
@@ -84,4 +84,5 @@ def test_the_wheel_holds_every_module_and_nothing_outside_pacgym(tmp_path):
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
     sources = [path for layer in LAYERS for path in modules(layer)]
     sources += [*(ROOT / "pacgym").glob("*.py"), ROOT / "pacgym" / "py.typed"]
+    sources += (ROOT / "pacgym").rglob("*.html")
     assert names == {path.relative_to(ROOT).as_posix() for path in sources}

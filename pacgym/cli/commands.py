@@ -9,8 +9,16 @@ from pacgym.cli import show
 from pacgym.lab import catalogue
 from pacgym.lab.audit import audit, replay
 from pacgym.lab.frontier import frontier
-from pacgym.lab.options import AuditOptions, ReplayOptions, SearchOptions, TrainOptions
+from pacgym.lab.options import (
+    AuditOptions,
+    ReplayOptions,
+    SearchOptions,
+    SweepOptions,
+    TrainOptions,
+)
+from pacgym.lab.reports.report import report
 from pacgym.lab.results import Report
+from pacgym.lab.sweeps.sweep import sweep
 from pacgym.lab.train import train
 
 
@@ -31,8 +39,8 @@ class Listing:
     games: list[catalogue.GameInfo]
 
 
-def _verdict_status(report: Report) -> int:
-    return {"held": 0, "violated": 1, "inconclusive": 3}[report.verdict]
+def _verdict_status(result: Report) -> int:
+    return {"held": 0, "violated": 1, "inconclusive": 3}[result.verdict]
 
 
 _GAME = ("game", "GAME")
@@ -76,5 +84,19 @@ COMMANDS = {
         show.frontier,
         SearchOptions,
         (_GAME,),
+    ),
+    "sweep": Command(
+        "run the grid of audits or frontiers that a TOML file gives",
+        partial(sweep, progress=True),
+        show.sweep,
+        SweepOptions,
+        (("study", "STUDY.toml"),),
+        status=lambda result: int(any(cell.error for cell in result.cells)),
+    ),
+    "report": Command(
+        "write an HTML page and figures for a run, an audit, a frontier or a sweep",
+        report,
+        show.report_files,
+        positionals=(("folder", "DIR"),),
     ),
 }

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from pacgym.lab import words
 from pacgym.lab.catalogue import Budget, GameInfo
-from pacgym.lab.results import Frontier, Measurement, Rate, Report, Training
+from pacgym.lab.reports.report import ReportFiles
+from pacgym.lab.results import Frontier, Measurement, Rate, Report, Sweep, Training
 
 _COLOURS = {"held": "green", "violated": "bold red", "inconclusive": "yellow"}
 _HEADINGS = ("count", "rate", "99% interval")
@@ -80,15 +81,7 @@ def budget(result: Budget) -> None:
 def _opening(console: Console, result: Report) -> None:
     settings = result.settings
     console.print(f"\n{words.heading(result.game, settings)}", style="bold")
-    console.print(
-        f"The verifier has {settings['samples']:,} samples, and the honest prover "
-        f"{words.held(settings['prover_samples'])}. Seed {result.seed}."
-    )
-    if settings["threshold"] is not None:
-        how = "calibrated" if result.calibrated else "given"
-        console.print(
-            f"The threshold is {how}, at U ≤ {settings['threshold']:.6g}: no proof applies."
-        )
+    console.print(*words.parties(settings, result.seed, result.calibrated), sep="\n")
 
 
 def _closing(console: Console, result: Report) -> None:
@@ -177,3 +170,21 @@ def frontier(result: Frontier) -> None:
     if result.replay:
         console.print(f"Replay the last winning lie with: {result.replay}", soft_wrap=True)
     console.print(f"See the curves with: pacgym report {folder}", soft_wrap=True)
+
+
+def sweep(result: Sweep) -> None:
+    console, folder = _console(), shlex.quote(result.folder)
+    failed = [cell for cell in result.cells if cell.error]
+    for cell in failed:
+        options = ", ".join(f"{name} {value}" for name, value in cell.options.items())
+        console.print(f"Failed ({options}): {cell.error}", style="yellow", soft_wrap=True)
+    console.print(
+        f"{len(result.cells) - len(failed):,} of {len(result.cells):,} cells are done, and "
+        f"{len(failed):,} failed. {result.ran:,} had to be run.\n"
+        f"The table is {result.folder}/results.csv. See more with: pacgym report {folder}",
+        soft_wrap=True,
+    )
+
+
+def report_files(result: ReportFiles) -> None:
+    _console().print(f"Wrote {result.page}", *result.figures, sep="\n  ", soft_wrap=True)

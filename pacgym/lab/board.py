@@ -1,5 +1,6 @@
 """A training run's curves: TensorBoard, and the same numbers as a plain file."""
 
+import contextlib
 import csv
 import io
 from pathlib import Path
@@ -16,6 +17,12 @@ _LAYOUT = {
         "with acceptance and excess loss": ["Multiline", [f"attack/{tag}" for tag in _RATES]],
     }
 }
+
+
+def write_summary(folder: Path, options: dict[str, Any], results: dict[str, Any]) -> None:
+    """A run that is only a row of the hparams view."""
+    with contextlib.closing(Board(folder, [])) as board:
+        board.summarise(0, options, results)
 
 
 class Board:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pacgym import limits
+from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.protocols.setup import Setup
 
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps")
+
+
+def usual_workers() -> int:
+    return min(8, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,7 @@ class TrialOptions:
                 object.__setattr__(self, name, count)
 
     def staffed(self, setup: Setup) -> Setup:
-        return replace(setup, workers=int(self.workers or min(8, os.cpu_count() or 1)))
+        return replace(setup, workers=int(self.workers or usual_workers()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,3 +99,18 @@ class ReplayOptions(TrialOptions):
     def code(self) -> dict[str, Any]:
         """Each option that can name code, which a stored file alone must never get run."""
         return {"verifier": self.verifier, "prover": self.prover, "algorithm": self.algorithm}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepOptions:
+    workers: int | None = option(None, "processes that run cells (default: one a core, up to 8)")
+    scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
+    out: str | os.PathLike[str] | None = option(
+        None, "the folder for results (default: runs/sweep-STUDY)", "DIR"
+    )
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            if self.scheduler is not None:
+                raise InputError("give --workers or --scheduler, not both")
+            object.__setattr__(self, "workers", limits.whole("workers", self.workers, 1, 256))

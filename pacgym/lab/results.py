@@ -139,6 +139,32 @@ class Frontier:
     versions: dict[str, str] = field(default_factory=store.versions)
 
 
+@dataclass(frozen=True)
+class Cell:
+    """One audit or frontier of a sweep."""
+
+    id: str
+    options: dict[str, Any]
+    """As the study gives them, with `command`, `game` and `seed`."""
+    result: dict[str, Any] | None = None
+    """The JSON of that command. Paths to witnesses start from the sweep's folder."""
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """The result of `sweep`."""
+
+    format: int = store.FORMAT
+    kind: str = "sweep"
+    study: str
+    folder: str
+    cells: list[Cell]
+    ran: int
+    """How many cells this call had to run."""
+    versions: dict[str, str] = field(default_factory=store.versions)
+
+
 def rate_fields(count: int, trials: int, population: str | None) -> dict[str, Any]:
     low, high = confidence.clopper_pearson(count, trials)
     rate = count / trials if trials else None

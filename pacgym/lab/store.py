@@ -8,6 +8,7 @@ import platform
 import tempfile
 import time
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
@@ -15,10 +16,21 @@ from typing import Any
 
 import numpy as np
 
+from pacgym import limits
 from pacgym.errors import InputError
 
 FORMAT = 1
-_FILE_BYTES = 2**28
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def versions() -> dict[str, str]:
@@ -43,7 +55,8 @@ def check_free(out: str | os.PathLike[str] | None) -> None:
         return
     path = Path(out)
     with explained("write to", path):
-        if path.exists() and any(path.iterdir()):
+        # A write that was killed leaves only a hidden part behind.
+        if path.exists() and any(each.suffix != ".partial" for each in path.iterdir()):
             raise InputError(f"{path} is not empty: choose another folder with --out")
         path.mkdir(parents=True, exist_ok=True)
 
@@ -89,7 +102,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
         raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
 
@@ -101,7 +114,7 @@ def check_format(record: Mapping[str, Any], path: Path) -> None:
         )
 
 
-def read_json(path: Path, kind: str, most: int = _FILE_BYTES) -> dict[str, Any]:
+def read_json(path: Path, kind: str, most: int = limits.STORED_BYTES) -> dict[str, Any]:
     """A stored record, of a format that this release knows."""
     with reading(path, kind):
         record = json.loads(read_bytes(path, most))
@@ -109,7 +122,7 @@ def read_json(path: Path, kind: str, most: int = _FILE_BYTES) -> dict[str, Any]:
         return dict(record)
 
 
-def read_bytes(path: Path, most: int = _FILE_BYTES) -> bytes:
+def read_bytes(path: Path, most: int = limits.STORED_BYTES) -> bytes:
     with explained("read", path), path.open("rb") as file:
         # A pipe or a device has no size to ask for.
         if path.stat().st_size > most or len(content := file.read(most + 1)) > most:
@@ -125,8 +138,8 @@ def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def read_archive(path: Path, kind: str) -> dict[str, Any]:
     with reading(path, kind), zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > _FILE_BYTES:
-            raise InputError(f"{path} unpacks to more than {_FILE_BYTES:,} bytes")
+        if sum(entry.file_size for entry in archive.infolist()) > limits.STORED_BYTES:
+            raise InputError(f"{path} unpacks to more than {limits.STORED_BYTES:,} bytes")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()

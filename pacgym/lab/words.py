@@ -29,6 +29,19 @@ def heading(game: str, settings: Mapping[str, Any]) -> str:
     )
 
 
+def parties(settings: Mapping[str, Any], seed: int, calibrated: bool) -> list[str]:
+    said = [
+        f"The verifier has {settings['samples']:,} samples, and the honest prover "
+        f"{held(settings['prover_samples'])}. Seed {seed}."
+    ]
+    if settings["threshold"] is not None:
+        how = "calibrated" if calibrated else "given"
+        said.append(
+            f"The threshold is {how}, at U ≤ {settings['threshold']:.6g}: measured, not proven."
+        )
+    return said
+
+
 def landmarks(frontier: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """A frontier's figures: each one's name, its samples, and what kind of figure it is."""
     ends = [f"{word} at {frontier[end]:,}" for end, word in _ENDS.items() if frontier[end]]

@@ -51,8 +51,8 @@ def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
 
 
 def majority_error(error: float, blocks: int) -> float:
-    """The chance that most of an odd number of independent votes err."""
-    return float(bdtrc(blocks // 2, blocks, error))
+    """The chance that most of an odd number of independent votes err, never rounded to 0."""
+    return max(float(bdtrc(blocks // 2, blocks, error)), 1e-300)
 
 
 @dataclass(frozen=True)

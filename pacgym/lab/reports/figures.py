@@ -1,0 +1,161 @@
+"""The figures. Users' names appear in them, so they are drawn under `STYLE`."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+
+from pacgym.arrays import Floats
+
+STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "pacgym",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+_ERRORS = {"soundness": ("#c2410c", "attack wins"), "completeness": ("#1d4ed8", "honest fails")}
+Record = Mapping[str, Any]
+
+
+def _canvas(height: float = 4.0) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(5.6, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def _short(value: float, place: int = 0) -> str:
+    units = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
+    return next((f"{value / size:g}{unit}" for size, unit in units if value >= size), f"{value:g}")
+
+
+def _log_axis(axis: Any) -> None:
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8))
+    axis.set_major_formatter(FuncFormatter(_short))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def errors(
+    points: Sequence[Record], deltas: Sequence[float], marks: Record, *, joined: bool
+) -> Figure:
+    """Both errors against the samples, from points with `samples`, `soundness`, `completeness`."""
+    figure, axes = _canvas(4.4)
+    for shift, (error, (colour, label)) in zip((1, 1.03), _ERRORS.items(), strict=True):
+        rows = [(p["samples"], p[error]) for p in points if p[error]["rate"] is not None]
+        rows.sort(key=lambda row: row[0])
+        m = np.array([samples for samples, _ in rows], dtype=float)
+        rate, low, high, bound = (
+            np.array([each[key] for _, each in rows], dtype=float)
+            for key in ("rate", "low", "high", "proven_bound")
+        )
+        if joined:
+            # Several seeds at one m share a band that covers all their intervals.
+            at, first = np.unique(m, return_index=True)
+            mean = np.add.reduceat(rate, first) / np.diff(first, append=len(m))
+            band = np.minimum.reduceat(low, first), np.maximum.reduceat(high, first)
+            axes.fill_between(at, *band, color=colour, alpha=0.18, linewidth=0)
+            axes.plot(at, mean, color=colour, linewidth=1)
+        else:
+            m = m * shift
+            axes.vlines(m, low, high, color=colour, alpha=0.35, linewidth=6)
+        axes.plot(m, rate, "o", color=colour, markersize=3 if joined else 5, label=label)
+        if (known := np.isfinite(bound)).any():
+            style: Any = {"linestyle": "--"} if joined else {"linestyle": "", "marker": "v"}
+            style |= {"color": colour, "fillstyle": "none", "label": f"proven bound, {error}"}
+            axes.plot(m[known], bound[known], **style)
+    for delta in deltas:
+        axes.axhline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
+    for (name, samples), colour in zip(marks.items(), ("C7", "C2", "C4", "C5"), strict=False):
+        if samples:
+            axes.axvline(samples, color=colour, linestyle=":", label=f"{name}: {samples:,}")
+    axes.set(xscale="log", xlabel="verifier's samples", ylabel="error, with 99% interval")
+    left, right = axes.get_xlim()
+    axes.set_xlim(left / 1.6, right * 1.6)
+    # Linear near 0, so that a count of none has a place.
+    least = 10 ** np.floor(np.log10(min(deltas) / 20))
+    axes.set_yscale("symlog", linthresh=least, linscale=0.5)
+    axes.set_ylim(-least / 5, 1.3)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
+    _log_axis(axes.xaxis)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def attacks(rates: Sequence[Record], delta: float) -> Figure:
+    figure, axes = _canvas(1.2 + 0.26 * len(rates))
+    place = np.arange(len(rates))
+    axes.barh(place, [each["rate"] or 0 for each in rates], color="#f0b79c")
+    low, high = ([each[end] for each in rates] for end in ("low", "high"))
+    axes.hlines(place, low, high, color="#c2410c", label="99% interval")
+    axes.axvline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
+    axes.set_yticks(place, [each["name"][-30:] for each in rates])
+    axes.set(xlabel="wins", xlim=(0, min(1, 1.15 * max(delta, *high))))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.invert_yaxis()
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def matrix(rates: Floats, verifiers: Sequence[str], names: Sequence[str]) -> Figure:
+    """Percent won, by verifier (rows) and attack (columns). NaN is an attack that did not run."""
+    labels = [textwrap.fill(label, 36, max_lines=3) for label in verifiers]
+    lines = max(label.count("\n") for label in labels) + 1
+    size = max(5.6, 3 + 0.36 * len(names)), 1.3 + (0.14 + 0.14 * lines) * len(labels)
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.add_subplot()
+    axes.pcolormesh(rates, cmap="Oranges", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    for (row, column), rate in np.ndenumerate(rates):
+        if np.isfinite(rate):
+            text = f"{100 * rate:.{1 if 0 < rate < 0.0995 else 0}f}"
+            colour = "white" if rate > 0.6 else "black"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", c=colour, size=8)
+    short = [name[-24:] for name in names]
+    axes.set_xticks(np.arange(len(names)) + 0.5, short, rotation=45, ha="right", fontsize=9)
+    axes.set_yticks(np.arange(len(labels)) + 0.5, labels, fontsize=8)
+    axes.invert_yaxis()
+    return figure
+
+
+def learning(rows: Sequence[Mapping[str, str]]) -> Figure:
+    figure, axes = _canvas()
+    curves: dict[str, tuple[str, Any]] = {
+        "attack/win_rate": ("frozen prover wins", {"color": "#c2410c"}),
+        "rollout/win_rate": ("wins while exploring", {"color": "#c2410c", "alpha": 0.35}),
+        "attack/scripted_win_rate": ("best script wins", {"color": "C7", "linestyle": "--"}),
+        "attack/delta": ("δ", {"color": "black", "linewidth": 0.8}),
+    }
+    for tag, (label, style) in curves.items():
+        if known := [(float(row["step"]), float(row[tag])) for row in rows if row.get(tag)]:
+            axes.plot(*zip(*known, strict=True), label=label, **style)
+    axes.set(xlabel="episodes", ylabel="rate", ylim=(0, None))
+    axes.xaxis.set_major_formatter(FuncFormatter(_short))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def scaling(name: str, values: Sequence[float], frontiers: Sequence[Record]) -> Figure:
+    """The figures of several frontiers against the one option in which they differ."""
+    figure, axes = _canvas()
+    curves = {
+        "floor": ("floor", "C7:"),
+        "breaking_point": ("breaking point, measured", "C3o-"),
+        "proven_budget": ("proven budget", "C3--"),
+        "learn_alone": ("learning alone, measured", "C0o-"),
+        "learn_alone_proven": ("learning alone, proven", "C0--"),
+    }
+    for key, (label, style) in curves.items():
+        if known := sorted((x, f[key]) for x, f in zip(values, frontiers, strict=True) if f[key]):
+            axes.plot(*zip(*known, strict=True), style, label=label, markersize=4)
+    axes.set(xscale="log", yscale="log", xlabel=name, ylabel="samples")
+    _log_axis(axes.xaxis)
+    _log_axis(axes.yaxis)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure

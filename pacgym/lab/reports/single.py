@@ -1,0 +1,109 @@
+"""The pages of an audit, a training run and a frontier."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from pacgym.envs.render import as_figure
+from pacgym.lab import store, witness, words
+from pacgym.lab.reports import figures
+from pacgym.lab.reports.figures import Record
+from pacgym.lab.reports.page import Page, Section
+
+_RATE = ("count", "rate", "99% interval")
+_HELD = (
+    "“Held” means that these attacks did not break the verifier. Only a proven bound covers all."
+)
+
+
+def _rate(rate: Record) -> list[str]:
+    interval = words.interval(rate["low"], rate["high"])
+    return [f"{rate['count']:,}/{rate['trials']:,}", words.percent(rate["rate"]), interval]
+
+
+def judged(measured: Record) -> list[str]:
+    """A rate with its interval, and its verdict."""
+    _, rate, interval = _rate(measured)
+    return [f"{rate} ({interval})", measured["verdict"]]
+
+
+def lie(path: Path, name: str, title: str = "The winning lie") -> list[Section]:
+    if not path.exists():
+        return []
+    picture, caption = witness.load_picture(path)
+    return [Section(title, [picture.words], as_figure(picture, caption, 5.6), name)]
+
+
+def _settings(result: Record) -> Section:
+    given = result["settings"] | {"seed": result["seed"]} | result["versions"]
+    rows = [(name, value) for name, value in given.items() if value is not None]
+    return Section("Settings and versions", table=[("name", "value"), *rows])
+
+
+def audit(folder: Path, result: Record) -> Page:
+    """A training run's page is an audit's, with its curves and its score at the proven budget."""
+    settings, soundness, trained = result["settings"], result["soundness"], "steps" in result
+    points = [{**result, "samples": settings["samples"]}]
+    points += [result["proven"]] if trained and result["proven"] else []
+    table: list[Any] = [("samples", "error", "verdict", *_RATE, "proven bound", "population")]
+    for point in points:
+        for error in ("soundness", "completeness"):
+            each = point[error]
+            about = words.percent(each["proven_bound"]), each["population"]
+            table.append((f"{point['samples']:,}", error, each["verdict"], *_rate(each), *about))
+    both = figures.errors(points, [settings["delta"]], {}, joined=False)
+    sections = [Section("Both errors", [_HELD], both, "errors", table)]
+    if trained:
+        metrics = store.read_bytes(folder / "metrics.csv").decode().splitlines()
+        curves = figures.learning(list(csv.DictReader(metrics)))
+        sections.append(Section("Learning", figure=curves, name="learning"))
+    if rates := result["attacks"]:
+        rows = [(each["name"], *_rate(each), each["population"]) for each in rates]
+        sections.append(
+            Section(
+                "Each attack against the verifier",
+                ["These counts are for comparison. The verdict rests on the soundness row above."],
+                figures.attacks(rates, settings["delta"]),
+                "attacks",
+                [("attack", *_RATE, "its best population"), *rows],
+            )
+        )
+    told = [Section("The best lie", [soundness["lie"]])] if soundness["lie"] else []
+    sections += lie(folder / witness.NAME, "lie") or told
+    summary = [
+        f"Soundness {soundness['verdict']}, completeness {result['completeness']['verdict']}.",
+        *words.parties(settings, result["seed"], result["calibrated"]),
+    ]
+    title = f"{'Training on' if trained else 'Audit of'} {words.heading(result['game'], settings)}"
+    return Page(title, summary, result["warnings"], [*sections, _settings(result)])
+
+
+def frontier_errors(result: Record) -> Any:
+    names = ("floor", "breaking_point", "proven_budget", "learn_alone")
+    labels = ("floor", "breaking point", "proven budget", "learning alone")
+    marks = {label: result[name] for name, label in zip(names, labels, strict=True)}
+    return figures.errors(result["points"], [result["settings"]["delta"]], marks, joined=True)
+
+
+def frontier(folder: Path, result: Record) -> Page:
+    headings = ("samples", "attack wins", "soundness", "honest fails", "completeness", "trials")
+    rows = [
+        (
+            f"{point['samples']:,}",
+            *judged(point["soundness"]),
+            *judged(point["completeness"]),
+            f"{point['soundness']['trials']:,}",
+            f"{point['soundness']['attack']} on {point['soundness']['population']}",
+            "yes" if point["whole_suite"] else "",
+        )
+        for point in result["points"]
+    ]
+    sections = [
+        Section("Samples needed", table=[("figure", "samples", "kind"), *words.landmarks(result)]),
+        Section("Both errors against the samples", [_HELD], frontier_errors(result), "errors"),
+        *lie(folder / witness.NAME, "lie", "The last winning lie"),
+        Section("Each point", table=[(*headings, "best attack", "whole suite"), *rows]),
+        _settings(result),
+    ]
+    title = f"Frontier of {words.heading(result['game'], result['settings'])}"
+    return Page(title, words.frontier(result), result["warnings"], sections)

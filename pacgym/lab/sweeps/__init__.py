@@ -1,0 +1,1 @@
+"""A grid of audits or frontiers, with one result file for each cell."""

@@ -1,0 +1,68 @@
+"""A sweep's cells as rows: for a spreadsheet, and for TensorBoard's hparams view."""
+
+import csv
+import io
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pacgym.lab import store
+from pacgym.lab.board import write_summary
+from pacgym.lab.results import Cell
+
+_MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
+_FRONTIER = (
+    "floor",
+    "floor_kind",
+    "breaking_point",
+    "low",
+    "high",
+    "limited_by",
+    "proven_budget",
+    "learn_alone",
+    "learn_alone_proven",
+)
+
+
+def plain(value: Any) -> Any:
+    return " ".join(map(str, value)) if isinstance(value, list) else value
+
+
+def figures(result: dict[str, Any]) -> dict[str, Any]:
+    """What a cell measured, flat."""
+    if result["kind"] == "frontier":
+        found = {name: plain(result[name]) for name in _FRONTIER}
+        return found | {"threshold_used": result["threshold"]}
+    found = {"samples_used": result["settings"]["samples"]}
+    found["threshold_used"] = result["settings"]["threshold"]
+    for error in ("soundness", "completeness"):
+        found |= {f"{error}_{name}": result[error][name] for name in _MEASURED}
+    return found | {name: result["soundness"][name] for name in ("attack", "witness")}
+
+
+def write_csv(path: Path, cells: Sequence[Cell]) -> None:
+    options = [{name: plain(value) for name, value in cell.options.items()} for cell in cells]
+    measured = [figures(cell.result) if cell.result else {} for cell in cells]
+    columns = dict.fromkeys(name for row in options + measured for name in row)
+    text = io.StringIO()
+    table = csv.DictWriter(text, ["id", *columns, "warnings", "error"])
+    table.writeheader()
+    for cell, given, found in zip(cells, options, measured, strict=True):
+        notes = {"warnings": plain((cell.result or {}).get("warnings")), "error": cell.error}
+        row = {"id": cell.id} | given | found | notes
+        table.writerow({name: _inert(value) for name, value in row.items()})
+    # Without the mark, Excel reads ε and δ in a legacy encoding.
+    store.write(path, text.getvalue().encode("utf-8-sig"))
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
+def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
+    numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
+    shutil.rmtree(folder, ignore_errors=True)  # What a killed sweep left of this cell.
+    write_summary(folder, {name: plain(value) for name, value in options.items()}, numbers)

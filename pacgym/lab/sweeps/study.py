@@ -1,0 +1,91 @@
+"""A study file: TOML whose keys are options, and whose lists are the axes of a grid."""
+
+import dataclasses
+import itertools
+import json
+import math
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pacgym import limits
+from pacgym.errors import InputError
+from pacgym.lab import store
+from pacgym.lab.options import AuditOptions, SearchOptions
+from pacgym.options import unknown
+from pacgym.protocols.registry import find
+
+_COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions}
+_NOT_A_CELLS = ("out", "workers")
+
+
+def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
+    """The options of each distinct cell, `command` and `game` among them; and the extra files."""
+    content = store.read_bytes(path, limits.STUDY_BYTES)
+    try:
+        shared = _keyed(tomllib.loads(content.decode("utf-8-sig")))
+        files, grids = _listed(shared.pop("files", [])), _listed(shared.pop("grid", {}))
+        if not all(isinstance(name, str) for name in files):
+            raise InputError("files must be a list of paths")
+        if not grids or not all(isinstance(grid, dict) for grid in grids):
+            raise InputError("grid must be a table, as in [grid] or [[grid]]")
+        axes = [{name: _axis(name, v) for name, v in (shared | _keyed(g)).items()} for g in grids]
+        size = sum(math.prod(map(len, each.values())) for each in axes)
+        limits.whole("the number of cells", size, 1, limits.STUDY_CELLS)
+        cells = [cell for each in axes for cell in _cells(each)]
+        used = {name for cell in cells for name in cell}
+        if unused := [name for each in axes for name in each if name not in used]:
+            raise unknown("option", unused[0], {name: 0 for c in cells for name in _known(c)})
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text, which TOML must be") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return list({json.dumps(cell, sort_keys=True): cell for cell in cells}.values()), files
+
+
+def _keyed(table: dict[str, Any]) -> dict[str, Any]:
+    """A key may be spelled as the flag or as the keyword."""
+    keyed = {name.lower().strip("- ").replace("-", "_"): value for name, value in table.items()}
+    if len(keyed) < len(table):
+        raise InputError("an option is given twice, in two spellings")
+    return keyed
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _axis(name: str, values: Any) -> list[Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, float) and math.isfinite(value):
+            return int(value) if value.is_integer() else value
+        if isinstance(value, str | int):
+            return value
+        raise InputError(f"{name} must be a number, true or false, text, or a list of those")
+
+    if values == []:
+        raise InputError(f"{name} is an empty list")
+    # A list within the list is one value, such as several provers that run together.
+    return [[*map(plain, v)] if isinstance(v, list) else plain(v) for v in _listed(values)]
+
+
+def _known(cell: dict[str, Any]) -> list[str]:
+    if (command := str(cell["command"])) not in _COMMANDS:
+        raise unknown("command", command, _COMMANDS)
+    kinds = find(str(cell["game"])).settings, _COMMANDS[command]
+    names = [field.name for kind in kinds for field in dataclasses.fields(kind)]
+    return ["command", "game", *(name for name in names if name not in _NOT_A_CELLS)]
+
+
+def _cells(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """An option applies to the games that have it, so that one grid can give both n and d."""
+    if "game" not in axes:
+        raise InputError('name a game, as in game = "distribution"')
+    cells = []
+    for values in itertools.product(*axes.values()):
+        cell: dict[str, Any] = {"command": "audit", "game": None}
+        cell |= dict(zip(axes, values, strict=True))
+        known = _known(cell)
+        cell.setdefault("seed", 0)
+        cells.append({name: cell[name] for name in cell if name in known})
+    return cells
