@@ -10,9 +10,9 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.lab.ladder import Ladder
 from pacgym.lab.measure import Tally, first_look, play_honest, seeds, stream
 from pacgym.lab.progress import Progress
+from pacgym.lab.results import Measurement
 from pacgym.protocols.setup import Setup
 from pacgym.protocols.testers import IdentityTester
-from pacgym.theory.confidence import Verdict
 
 
 class _Trusting(IdentityTester):
@@ -21,7 +21,7 @@ class _Trusting(IdentityTester):
 
 
 def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
-    """The fewest samples at which the learner's error holds on every population.
+    """The fewest samples at which the learner's error is within δ on every population.
 
     None if the verifier uses its sample for more than testing, so that the prover's is not all.
     """
@@ -36,11 +36,11 @@ def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
     setup = replace(setup, spec=game.verifiers[0], tester=_Trusting(guarantee.test, 2), code=None)
     fresh = seeds(seed, "learning alone")
 
-    def measure(samples: int, thorough: bool) -> dict[str, Verdict]:
+    def measure(samples: int, thorough: bool) -> dict[str, Measurement]:
         learner = replace(setup, settings=game.alone(replace(settings, samples=2), samples))
         tally = Tally(trials if thorough else first_look(trials))
         play_honest(learner, populations, tally, next(fresh), Progress(False))
-        return {"learning": tally.completeness(learner).verdict}
+        return {"learning": tally.completeness(learner)}
 
     top = min(4 * (game.learn_alone(settings) or limits.PROVER_SAMPLES), limits.PROVER_SAMPLES)
-    return Ladder(measure, top).least_held()
+    return Ladder(measure, settings.delta, top).least_passing()

@@ -33,14 +33,14 @@ def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Fro
     store.check_free(own.out)
     top = min(max(setup.samples, 4 * proven), limits.VERIFIER_SAMPLES)
     survey = Survey(setup, own, bars)
-    ladder = Ladder(survey.measure, top)
+    ladder = Ladder(survey.measure, setup.settings.delta, top)
 
     answer, warnings = None, []
     for _ in range(_SUITES):
-        if (answer := ladder.least_held()) is None:
+        if (answer := ladder.least_passing()) is None:
             break
         survey.run_suite(answer)
-        if ladder.step(answer, thorough=True).verdict != "violated":
+        if not ladder.step(answer, thorough=True).violated:
             break
         ladder.forget_unbroken()
     else:
@@ -50,10 +50,10 @@ def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Fro
         )
         answer = None
     below = ladder.violated_below(answer or top + 1)
-    high = answer and ladder.held_from(answer)
+    high = answer and ladder.held_from(answer, "completeness" if own.calibrate else None)
     if answer and (again := ladder.violated_above(answer)):
         warnings.append(
-            f"More samples are not safer here: {' and '.join(again[0].failing)} is violated again "
+            f"More samples are not safer here: {' and '.join(again[0].violated)} is violated again "
             f"at {again[0].samples:,}."
         )
     points = {m: survey.points[m] for m in sorted(ladder.rungs)}
@@ -81,7 +81,7 @@ def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Fro
         low=below.samples if below else None,
         high=high,
         threshold=points[high].threshold if high else None,
-        limited_by=below.failing if below else [],
+        limited_by=below.violated if below else [],
         proven_budget=proven if setup.soundness_bound is not None else None,
         learn_alone=alone,
         learn_alone_proven=game.learn_alone(setup.settings),

@@ -1,11 +1,11 @@
-"""The search for the fewest samples at which errors hold. It does not assume that they fall."""
+"""The search for the fewest samples at which errors are within δ. It does not assume they fall."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from pacgym.theory.confidence import Verdict, worst
+from pacgym.lab.results import Measurement
 
 _PRECISION = 1.02
 
@@ -13,25 +13,27 @@ _PRECISION = 1.02
 @dataclass(frozen=True)
 class Rung:
     samples: int
-    verdicts: dict[str, Verdict]
+    errors: Mapping[str, Measurement]
     thorough: bool
     """Whether it had the full number of trials, rather than a first look."""
 
     @property
-    def verdict(self) -> Verdict:
-        return worst(self.verdicts.values())
+    def violated(self) -> list[str]:
+        return [name for name, error in self.errors.items() if error.verdict == "violated"]
 
-    @property
-    def failing(self) -> list[str]:
-        """The errors that keep it from holding."""
-        return [name for name, each in self.verdicts.items() if each == self.verdict != "held"]
+    def failing(self, delta: float) -> set[str]:
+        """The errors that are clearly over δ or, if none is, those that were measured over it."""
+        over = (name for name, error in self.errors.items() if error.count > delta * error.trials)
+        return set(self.violated or over)
 
 
 class Ladder:
     """Rungs at 2, 4, 8 and so on up to `top`, and more wherever the answer may lie between two."""
 
-    def __init__(self, measure: Callable[[int, bool], dict[str, Verdict]], top: int) -> None:
-        self._measure, self._top = measure, top
+    def __init__(
+        self, measure: Callable[[int, bool], Mapping[str, Measurement]], delta: float, top: int
+    ) -> None:
+        self._measure, self._delta, self._top = measure, delta, top
         self._grid = sorted({*(2**power for power in range(1, top.bit_length())), top})
         self.rungs: dict[int, Rung] = {}
 
@@ -39,14 +41,15 @@ class Ladder:
         self.rungs[samples] = Rung(samples, self._measure(samples, thorough), thorough)
         return self.rungs[samples]
 
+    def _looked_at(self, samples: int) -> Rung:
+        return self.rungs.get(samples) or self.step(samples, thorough=False)
+
     def _settled(self, samples: int) -> Rung:
         """A first look is enough only if it shows a violation."""
-        rung = self.rungs.get(samples) or self.step(samples, thorough=False)
-        if rung.thorough or rung.verdict == "violated":
-            return rung
-        return self.step(samples, thorough=True)
+        rung = self._looked_at(samples)
+        return rung if rung.thorough or rung.violated else self.step(samples, thorough=True)
 
-    def least_held(self) -> int | None:
+    def least_passing(self) -> int | None:
         """Climb from the bottom, and halve each gap unless one error fails at both of its ends."""
         waiting, below = sorted({*self._grid, *self.rungs}, reverse=True), None
         while waiting:
@@ -54,10 +57,10 @@ class Ladder:
             if (
                 below
                 and rung.samples > max(below.samples + 1, below.samples * _PRECISION)
-                and not set(below.failing) & set(rung.failing)
+                and not below.failing(self._delta) & rung.failing(self._delta)
             ):
                 waiting.append(round(math.sqrt(below.samples * rung.samples)))
-            elif rung.verdict == "held":
+            elif not rung.failing(self._delta):
                 return rung.samples
             else:
                 below = self.rungs[waiting.pop()]
@@ -65,33 +68,35 @@ class Ladder:
 
     def forget_unbroken(self) -> None:
         """For when a stronger attack turns up. What a weaker one broke stays broken."""
-        self.rungs = {m: rung for m, rung in self.rungs.items() if rung.verdict == "violated"}
+        self.rungs = {m: rung for m, rung in self.rungs.items() if rung.violated}
 
     def violated_below(self, samples: int) -> Rung | None:
         """The nearest such rung, after trying a few in the gap down to the one known."""
-        broken = [m for m, r in self.rungs.items() if m < samples and r.verdict == "violated"]
-        for other in self._away(samples, -1):
-            if other <= max(broken, default=1):
-                break
-            if self._settled(other).verdict == "violated":
-                broken.append(other)
-        return self.rungs[max(broken)] if broken else None
+        broken = max((m for m, r in self.rungs.items() if m < samples and r.violated), default=1)
+        between = itertools.takewhile(lambda m: m > broken, _away(samples, -1))
+        return self.rungs.get(next((m for m in between if self._settled(m).violated), broken))
 
-    def held_from(self, samples: int) -> int | None:
-        """`samples`, or the nearest rung above it that holds on trials of its own."""
-        if self.rungs[samples].verdict == "held":
-            return samples
-        above = itertools.takewhile(lambda m: m <= self._top, self._away(samples, 1))
-        return next((m for m in above if self.step(m, thorough=True).verdict == "held"), None)
+    def held_from(self, samples: int, tuned: str | None) -> int | None:
+        """`samples`, or the nearest rung above it, at which each error is `held`.
+
+        An error that is `tuned` to stay near δ at every rung need only be measured within it.
+        """
+        above = itertools.takewhile(lambda m: m <= self._top, _away(samples, 1))
+        fresh = (self.step(m, thorough=True) for m in above)
+        for rung in itertools.chain([self.rungs[samples]], fresh):
+            verdicts = {error.verdict for name, error in rung.errors.items() if name != tuned}
+            if verdicts == {"held"} and not rung.failing(self._delta):
+                return rung.samples
+        return None
 
     def violated_above(self, samples: int) -> list[Rung]:
         """Take a first look at the rest of the grid."""
-        rest = (self.rungs.get(m) or self.step(m, thorough=False) for m in self._grid)
-        doubted = [r.samples for r in rest if r.samples > samples and r.verdict == "violated"]
-        return [self.rungs[m] for m in doubted]
+        rest = [self._looked_at(m) for m in self._grid if m > samples]
+        return [rung for rung in rest if rung.violated]
 
-    @staticmethod
-    def _away(samples: int, sign: int) -> Iterator[int]:
-        for power in itertools.count():
-            moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
-            yield samples + sign * max(power + 1, round(moved))
+
+def _away(samples: int, sign: int) -> Iterator[int]:
+    """Ever longer steps, down or up."""
+    for power in itertools.count():
+        moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
+        yield samples + sign * max(power + 1, round(moved))

@@ -73,7 +73,10 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        return confidence.worst([self.soundness.verdict, self.completeness.verdict])
+        verdicts = {self.soundness.verdict, self.completeness.verdict}
+        if "violated" in verdicts:
+            return "violated"
+        return "held" if verdicts == {"held"} else "inconclusive"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +125,7 @@ class Frontier:
     low: int | None
     """Fewer samples, at which an error is `violated`."""
     high: int | None
-    """The breaking point or more, at which both errors are `held`."""
+    """The breaking point or more, at which the errors are `held`."""
     threshold: float | None
     """The one used at `high`, if it is not the proof's."""
     limited_by: list[str]

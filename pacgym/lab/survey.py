@@ -20,9 +20,8 @@ from pacgym.lab.measure import (
 )
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import Point
+from pacgym.lab.results import Measurement, Point
 from pacgym.protocols.setup import Setup
-from pacgym.theory.confidence import Verdict
 
 _KEPT = 3
 _ACCEPT_ALL = 1e30
@@ -62,7 +61,7 @@ class Survey:
         self._champions += suite.ranking[:2]
         self._suite_at = samples
 
-    def measure(self, samples: int, thorough: bool) -> dict[str, Verdict]:
+    def measure(self, samples: int, thorough: bool) -> dict[str, Measurement]:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
         setup, seed, quiet = (
             self._setup.changed(samples=samples),
@@ -97,7 +96,7 @@ class Survey:
             f"{samples:>13,} samples: {best.attack} wins {lying.won / lying.trials:.2%}, "
             f"the honest prover fails {honest.failed / honest.trials:.2%}"
         )
-        return {"soundness": point.soundness.verdict, "completeness": point.completeness.verdict}
+        return {"soundness": point.soundness, "completeness": point.completeness}
 
     def _choose(self, setup: Setup, thorough: bool, rng: Rng) -> Entrant:
         """Race the suite's winners and the leaders of the nearest points.

@@ -63,8 +63,9 @@ def frontier(result: Mapping[str, Any]) -> list[str]:
     point, errors = result["breaking_point"], " and ".join(result["limited_by"])
     if point is None:
         cause = f" At the most samples tried, it is {errors} that fails." if errors else ""
-        return [f"No number of samples was found at which both errors hold.{cause}"]
-    said = [f"Just below the breaking point, it is {errors} that fails."] if errors else []
+        return [f"No number of samples was found at which both errors are within δ.{cause}"]
+    said = [f"The breaking point is {point:,} samples."]
+    said += [f"Just below it, it is {errors} that fails."] if errors else []
     if result["proven_budget"]:
         said.append(f"The proof asks for {result['proven_budget'] / point:,.1f} times as many.")
     if result["learn_alone"]:

@@ -1,7 +1,6 @@
 """Exact confidence intervals for a rate, and the verdicts that follow from them."""
 
 import math
-from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from scipy.special import betaincinv
@@ -27,11 +26,6 @@ def verdict(count: int, trials: int, delta: float) -> Verdict:
     if low > delta:
         return "violated"
     return "held" if high <= delta else "inconclusive"
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """The verdict on several promises together."""
-    return max(verdicts, key=["held", "inconclusive", "violated"].index)
 
 
 def trials_needed(rate: float, delta: float, most: int) -> int | None:

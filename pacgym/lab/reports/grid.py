@@ -28,8 +28,8 @@ def sweep(folder: Path, result: Record) -> Page:
 
     def label(cell: Cell, *ignored: str) -> str:
         """The options that tell this cell from others."""
-        shown = [name for name in varied if name in cell.options and name not in ignored]
-        text = ", ".join(f"{name} {plain(cell.options[name])}" for name in shown)
+        shown = [name for name in varied if name not in (*ignored, "command")]
+        text = ", ".join(f"{k} = {plain(cell.options[k])}" for k in shown if k in cell.options)
         return text or cell.options["game"]
 
     done = [(cell, cell.result) for cell in cells if cell.result]
@@ -49,10 +49,10 @@ def sweep(folder: Path, result: Record) -> Page:
         rows = [(name, " ".join(warnings)) for name, warnings in noted.items()]
         sections.append(Section("Cells with warnings", table=[("cell", "warnings"), *rows]))
 
-    shared = [f"{name} {plain(cells[0].options[name])}" for name in names if name not in varied]
+    shared = [f"{name} = {plain(cells[0].options[name])}" for name in names if name not in varied]
     summary = [f"{len(done):,} of {len(cells):,} cells are done."]
     summary += [f"All have {', '.join(shared)}."] if shared else []
-    failed = [f"The cell with {label(cell)} failed: {cell.error}" for cell in cells if cell.error]
+    failed = [f"Failed ({label(cell)}): {cell.error}" for cell in cells if cell.error]
     return Page(f"Sweep of {result['study']}", summary, failed, sections)
 
 
@@ -80,7 +80,7 @@ def _audits(done: Done, label: Label) -> list[Section]:
     headings = ("cell", "samples", "attack wins", "soundness", "honest fails", "completeness")
     rows = [
         (
-            label(cell),
+            label(cell, "samples"),
             f"{result['settings']['samples']:,}",
             *single.judged(result["soundness"]),
             *single.judged(result["completeness"]),
