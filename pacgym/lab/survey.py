@@ -10,7 +10,6 @@ from pacgym.arrays import Rng
 from pacgym.lab.calibration import find_threshold
 from pacgym.lab.measure import (
     Tally,
-    default_trials,
     first_look,
     play_honest,
     scaled,
@@ -70,13 +69,12 @@ class Survey:
         )
         size = int if thorough else first_look
         whole_suite, self._suite_at = self._suite_at == samples, None
+        lying, honest = (Tally(size(each.planned)) for each in tallies(setup, self._options))
         if whole_suite:
             setup = setup.changed(threshold=self.points[samples].threshold)
         elif self._options.calibrate:
-            trials = size(default_trials(setup))
-            found = find_threshold(setup, self._populations, trials, seed, quiet)
+            found = find_threshold(setup, self._populations, honest.planned, seed, quiet)
             setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(found, _ACCEPT_ALL)))
-        lying, honest = (Tally(size(each.planned)) for each in tallies(setup, self._options))
         play_honest(setup, self._populations, honest, seed, quiet)
         best = self._choose(setup, thorough, stream(seed, "search"))
         lying.play(best.arena, best.prover, stream(seed, "soundness"), lambda trials: None)
