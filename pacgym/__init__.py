@@ -6,6 +6,8 @@ from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import assert_holds, audit, replay
 from pacgym.lab.catalogue import Budget, budget, games
 from pacgym.lab.conformance import check_game
+from pacgym.lab.delegation.prove import Proof, prove
+from pacgym.lab.delegation.verify import Verification, verify
 from pacgym.lab.frontier import frontier
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Frontier, Report, Sweep, Training
@@ -28,10 +30,12 @@ __all__ = [
     "Graph",
     "InputError",
     "Line",
+    "Proof",
     "Report",
     "Sweep",
     "Training",
     "UserCodeError",
+    "Verification",
     "algorithm",
     "assert_holds",
     "audit",
@@ -40,11 +44,13 @@ __all__ = [
     "check_game",
     "frontier",
     "games",
+    "prove",
     "register",
     "replay",
     "report",
     "sweep",
     "train",
+    "verify",
 ]
 
 

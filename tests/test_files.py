@@ -89,7 +89,7 @@ def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
     population = read("dose\ncaf\u00e9\ncafe\u0301\ntea\nTea.\n", "distribution")
     assert sorted(population.masses) == [0.25, 0.25, 0.5]
     report = pacgym.audit("distribution", population=population, **QUICK)
-    assert "'tea' and 'Tea.' were read as different" in report.warnings[0]
+    assert "'Tea.' and 'tea' were read as different" in report.warnings[0]
 
 
 def test_a_float32_vector_is_a_population(rng):

@@ -30,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"pacgym: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return BAD_INPUT
+    except MemoryError:
+        print("pacgym: there is not enough memory for input of this size", file=sys.stderr)
+        return BAD_INPUT
     except KeyboardInterrupt:
         print("pacgym: interrupted", file=sys.stderr)
         return INTERRUPTED

@@ -1,25 +1,32 @@
 """The commands: each is a function of the library, its options, and a way to show its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pacgym.cli import show
+from pacgym.cli import delegation, show
 from pacgym.lab import catalogue
 from pacgym.lab.audit import audit, replay
+from pacgym.lab.delegation.prove import prove
+from pacgym.lab.delegation.tables import served
+from pacgym.lab.delegation.verify import verify
 from pacgym.lab.frontier import frontier
 from pacgym.lab.options import (
     AuditOptions,
+    ProveOptions,
     ReplayOptions,
     SearchOptions,
     SweepOptions,
     TrainOptions,
+    VerifyOptions,
 )
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Report
 from pacgym.lab.sweeps.sweep import sweep
 from pacgym.lab.train import train
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import GAMES
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,9 @@ class Command:
     show: Callable[[Any], None]
     options: type[Any] | None = None
     positionals: tuple[tuple[str, str], ...] = ()
-    """The keyword and the displayed name of each. A `game` brings its own options."""
+    """The keyword and the displayed name of each."""
+    games: Callable[[], Mapping[str, Game]] | None = None
+    """Gives the games whose options it takes."""
     default_game: str | None = None
     status: Callable[[Any], int] = lambda result: 0
 
@@ -52,7 +61,11 @@ COMMANDS = {
         lambda listing: show.games(listing.games),
     ),
     "budget": Command(
-        "show the proven sample sizes", catalogue.budget, show.budget, positionals=(_GAME,)
+        "show the proven sample sizes",
+        catalogue.budget,
+        show.budget,
+        positionals=(_GAME,),
+        games=GAMES.copy,
     ),
     "train": Command(
         "train a malicious prover; by default the verifier's samples are cut",
@@ -60,6 +73,7 @@ COMMANDS = {
         show.training,
         TrainOptions,
         (_GAME,),
+        GAMES.copy,
         default_game="distribution",
     ),
     "audit": Command(
@@ -68,6 +82,7 @@ COMMANDS = {
         show.report,
         AuditOptions,
         (_GAME,),
+        GAMES.copy,
         status=_verdict_status,
     ),
     "replay": Command(
@@ -84,6 +99,7 @@ COMMANDS = {
         show.frontier,
         SearchOptions,
         (_GAME,),
+        GAMES.copy,
     ),
     "sweep": Command(
         "run the grid of audits or frontiers that a TOML file gives",
@@ -98,5 +114,22 @@ COMMANDS = {
         report,
         show.report_files,
         positionals=(("folder", "DIR"),),
+    ),
+    "prove": Command(
+        "write the honest prover's claim about a table",
+        prove,
+        delegation.proof,
+        ProveOptions,
+        (_GAME, ("data", "DATA")),
+        served,
+    ),
+    "verify": Command(
+        "check a claim against your own table",
+        verify,
+        delegation.verification,
+        VerifyOptions,
+        (("claim", "CLAIM"), ("data", "DATA")),
+        served,
+        status=lambda result: int(not result.accepted),
     ),
 }

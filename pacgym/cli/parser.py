@@ -82,18 +82,20 @@ def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[st
         parser.add_argument(
             keyword,
             metavar=shown,
-            help=", ".join(GAMES),
+            help=", ".join(command.games() if command.games else ()),
             **optional if command.default_game else {},
         )
+    if command.games:
         # A game named first shows its own options only. Either way the library checks them.
-        games = [GAMES[word] for word in arguments[:1] if word in GAMES] or GAMES.values()
+        games = [GAMES[word] for word in arguments[:1] if word in GAMES] or command.games().values()
         flags += _add_fields(parser, "game options", [game.settings for game in games])
     if command.options:
         flags += _add_fields(parser, f"{name} options", [command.options])
     options, extra = parser.parse_known_args(arguments)
     if extra:
+        sized = " GAME" if "game" in dict(command.positionals) else ""
         close = difflib.get_close_matches(extra[0], flags, n=1, cutoff=0.7)
-        hint = f"did you mean {close[0]}?" if close else f"see pacgym {name} GAME --help"
+        hint = f"did you mean {close[0]}?" if close else f"see pacgym {name}{sized} --help"
         raise InputError(f"{extra[0]} is not an option here: {hint}")
     return vars(options)
 

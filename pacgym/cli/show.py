@@ -18,7 +18,7 @@ _COLOURS = {"held": "green", "violated": "bold red", "inconclusive": "yellow"}
 _HEADINGS = ("count", "rate", "99% interval")
 
 
-def _console() -> Console:
+def terminal() -> Console:
     """Users' names and paths are never read as markup."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
@@ -44,7 +44,7 @@ def _judged(measured: Measurement) -> list[Any]:
 
 
 def games(infos: Sequence[GameInfo]) -> None:
-    console = _console()
+    console = terminal()
     for game in infos:
         console.print(Text.assemble((game.name, "bold"), f"  ({game.env_id})\n{game.summary}"))
         table = _table("verifier", "", "")
@@ -56,7 +56,7 @@ def games(infos: Sequence[GameInfo]) -> None:
 
 
 def budget(result: Budget) -> None:
-    console, table = _console(), _table("proven to be enough for", "samples")
+    console, table = terminal(), _table("proven to be enough for", "samples")
     console.print(words.heading(result.game, result.settings))
     for name, samples in (
         ("the verifier", result.verifier_samples),
@@ -115,7 +115,7 @@ def _closing(console: Console, result: Report) -> None:
 
 
 def report(result: Report) -> None:
-    console = _console()
+    console = terminal()
     _opening(console, result)
     if len(result.attacks) > 1:
         table = _table("attack", "its best population", *_HEADINGS)
@@ -130,7 +130,7 @@ def report(result: Report) -> None:
 
 
 def training(result: Training) -> None:
-    console, columns = _console(), (*_HEADINGS, "proven bound", "verdict")
+    console, columns = terminal(), (*_HEADINGS, "proven bound", "verdict")
     _opening(console, result)
     table = _table(f"{result.settings['samples']:,} samples", *columns)
     table.add_row("untrained wins", *_cells(result.untrained))
@@ -155,7 +155,7 @@ def training(result: Training) -> None:
 
 
 def frontier(result: Frontier) -> None:
-    console, table = _console(), _table("", "samples", "")
+    console, table = terminal(), _table("", "samples", "")
     console.print(f"\n{words.heading(result.game, result.settings)}", style="bold")
     for row in words.landmarks(vars(result)):
         table.add_row(*row)
@@ -173,7 +173,7 @@ def frontier(result: Frontier) -> None:
 
 
 def sweep(result: Sweep) -> None:
-    console, folder = _console(), shlex.quote(result.folder)
+    console, folder = terminal(), shlex.quote(result.folder)
     failed = [cell for cell in result.cells if cell.error]
     for cell in failed:
         options = ", ".join(f"{name} {value}" for name, value in cell.options.items())
@@ -187,4 +187,4 @@ def sweep(result: Sweep) -> None:
 
 
 def report_files(result: ReportFiles) -> None:
-    _console().print(f"Wrote {result.page}", *result.figures, sep="\n  ", soft_wrap=True)
+    terminal().print(f"Wrote {result.page}", *result.figures, sep="\n  ", soft_wrap=True)

@@ -9,6 +9,7 @@ from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.protocols.setup import Setup
 
+_SEEDS = 2**63 - 1
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps")
 
 
@@ -26,7 +27,7 @@ class TrialOptions:
     workers: int | None = option(None, "threads that play trials (default: one a core, up to 8)")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, 2**63 - 1))
+        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
         if self.workers is not None:
             limits.whole("workers", self.workers, 1, 256)
         for name in _COUNTS:
@@ -114,3 +115,25 @@ class SweepOptions:
             if self.scheduler is not None:
                 raise InputError("give --workers or --scheduler, not both")
             object.__setattr__(self, "workers", limits.whole("workers", self.workers, 1, 256))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProveOptions:
+    out: str | os.PathLike[str] | None = option(None, "the file to write the claim to", "CLAIM")
+    overwrite: bool = option(False, "replace that file if it exists")
+    seed: int = option(0, "fixes how tied rows are cut in intervals")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(CalibrationOptions):
+    game: str | None = option(None, "refuse a claim about any other game", "GAME")
+    seed: int | None = option(
+        None, "fixes the shuffle; keep it from the prover (default: fresh randomness)"
+    )
+
+    def __post_init__(self) -> None:
+        if self.seed is not None:
+            object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))

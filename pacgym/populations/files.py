@@ -1,18 +1,29 @@
 """Populations from users' files. A table is a finite population: each row is equally likely."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Ints
 from pacgym.errors import InputError
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
+from pacgym.populations.header import lines, opened
 from pacgym.populations.line import Line
-from pacgym.populations.table import Table, read_pairs, read_table
+
+if TYPE_CHECKING:
+    from pacgym.populations.table import Categories, Table
+
+
+def read_table(path: Path, columns: Sequence[str], encoding: str) -> "Table":
+    """Arrow is imported only when there is a table to read."""
+    from pacgym.populations import table
+
+    return table.read_table(path, columns, encoding)
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -35,9 +46,9 @@ def read_categorical(path: Path, x: str | None, encoding: str) -> Categorical:
         return Categorical(path.name, read_array(path))
     if x is None:
         raise InputError(f"name the column of {path} that holds the categories with --x")
-    table = read_table(path, [x], encoding)
-    counts = np.bincount(_categories(table), weights=list(table.counts.values()))
-    return _categorical(table, len(counts), counts)
+    table, counts = read_table(path, [x], encoding).distinct()
+    found = table.categories(0)
+    return _categorical(table, found, np.bincount(found.codes, counts))
 
 
 def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Categorical:
@@ -47,29 +58,46 @@ def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Ca
         return Categorical(path.name, array.ravel() if array.shape[1:] == (2,) else array)
     if x is None or y is None:
         raise InputError(f"name the columns of {path}: categories with --x, labels with --y")
-    table = read_table(path, [x, y], encoding)
-    point = _categories(table)
-    entry, points = 2 * point + table.labels(1), int(point.max()) + 1
-    counts = np.bincount(entry, list(table.counts.values()), 2 * points)
-    return _categorical(table, points, counts)
+    table, counts = read_table(path, [x, y], encoding).distinct()
+    found = table.categories(0)
+    entry = 2 * found.codes + table.labels(1)
+    return _categorical(table, found, np.bincount(entry, counts, 2 * len(found.names)))
 
 
 def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph:
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
     if x is not None and y is not None:
-        table = read_table(path, [x, y], encoding)
-        numeric = table.is_numeric(0) and table.is_numeric(1)
-        ends = [(table.numbers if numeric else table.texts)(column) for column in (0, 1)]
-        pairs = np.array(ends, dtype=object).T
+        found = read_table(path, [x, y], encoding).distinct()[0].categories(0, 1)
+        names, pairs = found.names, found.codes.reshape(2, -1).T
     elif x is None and y is None:
-        pairs = np.array(read_pairs(path, encoding), dtype=object)
+        numbers, vertex = np.unique(_read_pairs(path, encoding), return_inverse=True)
+        names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
     else:
         raise InputError(f"name both columns of {path}, with --x and --y, or neither")
-    names, vertex = np.unique(pairs, return_inverse=True)
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
-        raise InputError(f"{path}: vertex {pairs[loops][0, 0]!r} has an edge to itself")
-    edges = np.unique(np.sort(vertex.reshape(-1, 2), axis=1), axis=0)
+        raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]} has an edge to itself")
+    edges = np.unique(np.sort(pairs, axis=1), axis=0)
     return Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
+
+
+def _read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
+    """Two whole numbers on each line, with no header. A # starts a comment."""
+    pairs = []
+    with opened(path, encoding) as file:
+        for number, line in enumerate(lines(file), 1):
+            words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
+            if not words:
+                continue
+            if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
+                raise InputError(
+                    f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
+                    "for a table with a header, name its columns with --x and --y"
+                )
+            pairs.append((int(words[0]), int(words[1])))
+            limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
+    if not pairs:
+        raise InputError(f"{path} has no edges")
+    return pairs
 
 
 def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
@@ -81,24 +109,17 @@ def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
     table = read_table(path, [x, y], encoding)
     points, piece = np.unique(table.numbers(0), return_inverse=True)
     limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
-    counts = np.zeros((len(points), 2))
-    np.add.at(counts, (piece, np.array(table.labels(1))), list(table.counts.values()))
+    counts = np.bincount(2 * piece + table.labels(1), minlength=2 * len(points)).reshape(-1, 2)
     return Line(_name(table, len(points)), points, points, counts / counts.sum())
 
 
-def _categorical(table: Table, distinct: int, counts: NDArray[Any]) -> Categorical:
-    population = Categorical(_name(table, distinct), counts / counts.sum())
-    population.doubts = table.lookalikes(0)
+def _categorical(table: "Table", found: "Categories", counts: NDArray[Any]) -> Categorical:
+    population = Categorical(_name(table, len(found.names)), counts / counts.sum())
+    population.doubts = found.doubts
     return population
 
 
-def _categories(table: Table) -> Ints:
-    """The place of each distinct row's first value among them all, sorted."""
-    values = table.numbers(0) if table.is_numeric(0) else table.texts(0)
-    return np.unique(np.array(values, dtype=object), return_inverse=True)[1]
-
-
-def _name(table: Table, distinct: int) -> str:
+def _name(table: "Table", distinct: int) -> str:
     """Says what was read, since the name is shown beside every result."""
     columns = ", ".join(table.columns)
-    return f"{table.path.name} [{columns}: {table.counts.total():,} rows, {distinct:,} values]"
+    return f"{table.header.path.name} [{columns}: {table.rows:,} rows, {distinct:,} values]"

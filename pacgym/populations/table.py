@@ -1,219 +1,202 @@
-"""Named columns of a CSV table, as people save them."""
+"""Named columns of a CSV table, as people save them. Arrow parses the rows."""
 
-import contextlib
-import csv
-import itertools
-import math
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import codecs
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
-from typing import TextIO
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from pacgym import limits
+from pacgym.arrays import Bools, Floats, Ints
 from pacgym.errors import InputError
+from pacgym.populations import spelling
+from pacgym.populations.header import Header, bare, find_header, is_blank, key
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}
+_MAYBE_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+@dataclass(frozen=True)
+class Categories:
+    names: list[str]
+    """Sorted: by value if all are numbers, and otherwise as text."""
+    codes: Ints
+    """Each row's place among them."""
+    doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    """The distinct rows of some columns, with how often and where each first occurs."""
-
-    path: Path
+    header: Header
     columns: Sequence[str]
-    separator: str
-    counts: Counter[tuple[str, ...]]
-    lines: dict[tuple[str, ...], int]
+    texts: Sequence[Any]
+    """An Arrow array for each column."""
+    rows: int
 
-    def texts(self, column: int) -> list[str]:
-        """One column of the distinct rows."""
-        return [_normal(row[column]) for row in self.counts]
+    def distinct(self) -> tuple["Table", Ints]:
+        """Each different row once, and how often it occurs."""
+        names = [*map(str, range(len(self.texts)))]
+        tally = pa.table(list(self.texts), names).group_by(names).aggregate([([], "count_all")])
+        if len(tally) > 2 * limits.CELLS:
+            raise InputError(f"{self.header.path} has more than {limits.CELLS:,} distinct values")
+        return replace(self, texts=[tally[name] for name in names]), tally["count_all"].to_numpy()
 
-    def lookalikes(self, column: int) -> tuple[str, ...]:
-        """A warning if two categories may be one, typed in two ways. Only the user can tell."""
-        seen: dict[str, str] = {}
-        for text in [] if self.is_numeric(column) else self.texts(column):
-            if (other := seen.setdefault(_key(text).rstrip("."), text)) != text:
-                where = f"{self.path.name}, column {self.columns[column]!r}"
-                return (f"{where}: {other!r} and {text!r} were read as different categories.",)
-        return ()
+    def categories(self, *columns: int) -> Categories:
+        """The values of these columns, one column after the other. For a table of distinct rows."""
+        texts = [text for column in columns for text in self._cleaned(column, self.texts[column])]
+        if numeric := all(map(spelling.is_number, texts)):
+            for column in columns:
+                self.numbers(column)  # Refuses a column whose commas or points are ambiguous.
+        names, codes, doubt = (spelling.as_numbers if numeric else spelling.as_words)(texts)
+        where = f"{self.header.path.name}, column {self.columns[columns[0]]!r}"
+        limits.whole(f"{where}: the number of distinct values", len(names), 1, limits.CELLS)
+        return Categories(names, codes, (f"{where}: {doubt}",) if doubt else ())
 
-    def is_numeric(self, column: int) -> bool:
-        return all(_NUMBER.fullmatch(_plain(text)) for text in self.texts(column))
-
-    def numbers(self, column: int) -> list[float]:
+    def numbers(self, column: int) -> Floats:
         """One column as numbers, with a decimal point or a decimal comma throughout."""
-        texts = [_plain(text) for text in self.texts(column)]
-        for row, text in enumerate(texts):
-            if not _NUMBER.fullmatch(text) or math.isinf(float(text.replace(",", "."))):
-                raise self._fault(row, column, "is not a plain finite number")
-        commas = [row for row, text in enumerate(texts) if "," in text]
-        points = [row for row, text in enumerate(texts) if "." in text]
-        if commas and points:
-            rarer = min(commas, points, key=len)[0]
-            raise self._fault(rarer, column, "has another decimal mark than other rows")
-        doubtful = commas or (points if self.separator == ";" else [])
-        if doubtful and all(_MAYBE_GROUPED.fullmatch(texts[row]) for row in doubtful):
+        raw = self.texts[column]
+        try:
+            values, texts = pc.cast(raw, pa.float64()), raw
+            marked = "." if self.header.separator == ";" else None
+        except pa.ArrowInvalid:
+            texts = pc.replace_substring(pc.utf8_trim(raw, ' \t"\u00a0'), "−", "-")
+            marked = self._decimal_mark(column, texts)
+            try:
+                values = pc.cast(pc.replace_substring(texts, ",", "."), pa.float64())
+            except pa.ArrowInvalid:
+                plain = pc.match_substring_regex(texts, f"^(?i:{spelling.NUMBER})$")
+                raise self._fault(column, pc.index(plain, False), "is not a plain number") from None
+        if marked and (row := _maybe_grouped(texts, marked)) is not None:
             raise self._fault(
-                doubtful[0], column, "may be a decimal or thousands: save it without grouping"
+                column, row, "may be a decimal or thousands: save it without grouping"
             )
-        return [float(text.replace(",", ".")) for text in texts]
+        if not np.isfinite(numbers := values.to_numpy()).all():
+            raise self._fault(column, np.isfinite(numbers).argmin(), "is not a plain finite number")
+        return numbers
 
-    def labels(self, column: int) -> list[int]:
-        """One column as 0 or 1, from 0/1, ±1, yes/no or true/false."""
-        labels, lows = [], set()
-        for row, text in enumerate(self.texts(column)):
-            text = _plain(text).casefold()
-            value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else _LABELS.get(text)
-            if value not in (-1, 0, 1):
-                raise self._fault(row, column, "is not a label: use 0/1, ±1, yes/no or true/false")
-            lows |= {value} - {1}
-            if len(lows) > 1:
-                raise self._fault(row, column, "is a third label, among -1, 0 and 1")
-            labels.append(int(value == 1))
-        return labels
+    def _decimal_mark(self, column: int, texts: Any) -> str | None:
+        """The column's mark, if it is one that could also group thousands here."""
+        has = {mark: pc.match_substring(texts, mark) for mark in ",."}
+        counts = {mark: pc.sum(found).as_py() for mark, found in has.items()}
+        if all(counts.values()):
+            row = pc.index(has[min(counts, key=counts.__getitem__)], True)
+            raise self._fault(
+                column, row, "has another decimal mark than other rows, or groups digits"
+            )
+        return "," if counts[","] else "." if self.header.separator == ";" else None
 
-    def _fault(self, row: int, column: int, problem: str) -> InputError:
-        values = list(self.counts)[row]
-        return InputError(
-            f"{self.path}, line {self.lines[values]}, column {self.columns[column]!r}: "
-            f"{values[column]!r} {problem}"
-        )
+    def labels(self, column: int) -> Bools:
+        """One column as true or false, from 0/1, ±1, yes/no or true/false."""
+        raw, values = self.texts[column], []
+        spelt = pc.unique(raw)[:100]  # More than labels have, so a fault is among them.
+        for text, each in zip(self._cleaned(column, spelt), spelt, strict=True):
+            number = float(spelling.number(text)) if spelling.is_number(text) else None
+            values.append(_LABELS.get(text.casefold(), number))
+            if values[-1] not in (-1, 0, 1):
+                problem = "is not a label: use 0/1, ±1, yes/no or true/false"
+                raise self._fault(column, pc.index(raw, each), problem)
+            if {-1, 0} <= {*values}:
+                raise self._fault(
+                    column, pc.index(raw, each), "is a third label, among -1, 0 and 1"
+                )
+        limits.whole(f"{self.header.path}: the spellings of labels", len(spelt), 1, 99)
+        return pc.is_in(raw, spelt.filter([value == 1 for value in values])).to_numpy()
+
+    def _cleaned(self, column: int, raw: Any) -> list[str]:
+        texts, name = [*map(bare, raw.to_pylist())], key(self.columns[column])
+        folded = {*map(str.casefold, texts)}
+        if folded & _MISSING or "\n" in (joined := "".join(texts)) or "\r" in joined:
+            row = next(
+                i for i, t in enumerate(texts) if t.casefold() in _MISSING or {*t} & {*"\r\n"}
+            )
+            problem = "runs over several lines: is a quotation mark not closed?"
+            raise self._fault(column, pc.index(self.texts[column], raw[row]), problem)
+        if {name, name.replace(" ", "_")} & folded:
+            self._refuse_second_header()
+        return [*map(spelling.normal, texts)]
+
+    def _refuse_second_header(self) -> None:
+        for line, row in self.header.rows():
+            if [key(bare(field)) for field in row] == self.header.names:
+                raise InputError(
+                    f"{self.header.path}, line {line} repeats the header: remove it, or rename "
+                    "the column if it is a value"
+                )
+
+    def _fault(self, column: int, row: Any, problem: str) -> InputError:
+        """The error for a value, with the first line that holds it."""
+        value = self.texts[column][int(row)].as_py()
+        name, path = self.columns[column], self.header.path
+        place = self.header.names.index(key(name))
+        line = next((n for n, fields in self.header.rows() if fields[place] == value), "?")
+        if (text := bare(value)).casefold() in _MISSING:
+            problem = f"the value is missing ({text!r}); fill it in or remove the row"
+        elif key(text) == key(name):
+            return InputError(f"{path}, line {line} repeats the header")
+        else:
+            problem = f"{text[:60]!r} {problem}"
+        return InputError(f"{path}, line {line}, column {name!r}: {problem}")
+
+
+def _maybe_grouped(texts: Any, mark: str) -> int | None:
+    """The first row with this mark, if every such row looks like a number of thousands."""
+    for part in (texts[:1000], texts):  # The first rows nearly always settle it.
+        marked = pc.match_substring(part, mark)
+        if pc.all(pc.match_substring_regex(part.filter(marked), _MAYBE_GROUPED)).as_py() is False:
+            return None
+    return row if (row := pc.index(marked, True).as_py()) >= 0 else None
 
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Table:
     """Read the rows under the first line that names every one of `columns`."""
-    with _opened(path, encoding) as file:
-        return _read(file, path, columns)
-
-
-def read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
-    """Two whole numbers on each line, with no header. A # starts a comment."""
-    pairs = []
-    with _opened(path, encoding) as file:
-        for number, line in enumerate(file, 1):
-            words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
-            if not words:
-                continue
-            if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
-                raise InputError(
-                    f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
-                    "for a table with a header, name its columns with --x and --y"
-                )
-            pairs.append((int(words[0]), int(words[1])))
-            limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
-    if not pairs:
-        raise InputError(f"{path} has no edges")
-    return pairs
-
-
-@contextlib.contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
-    try:
-        if path.stat().st_size > limits.TABLE_BYTES:
-            raise InputError(f"{path} is over the limit of {limits.TABLE_BYTES:,} bytes")
-        with path.open(encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text: name its encoding with --encoding"
-        ) from None
-    except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _normal(text: str) -> str:
-    """One spelling for accents and full-width letters. Full NFKC would also turn 10² into 102."""
-    widths = (unicodedata.normalize("NFKC", c) if "\uff01" <= c <= "\uff5e" else c for c in text)
-    return text if text.isascii() else unicodedata.normalize("NFC", "".join(widths))
-
-
-def _plain(text: str) -> str:
-    return text.replace("−", "-")
-
-
-def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").split()).casefold()
-
-
-def _rows(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _header(head: list[str], path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header's line, separator and names."""
-    widest: list[str] = []
-    for number, line in enumerate(head, 1):
-        for separator in _SEPARATORS:
-            try:
-                names = [_key(name) for name in next(_rows(iter([line]), separator))]
-            except csv.Error:
-                continue
-            if all(_key(column) in names for column in columns):
-                return number, separator, names
-            if sum(map(bool, names)) > sum(map(bool, widest)):
-                widest = names
-    seen = ", ".join(repr(name[:30]) for name in widest[:20]) or "nothing"
-    raise InputError(
-        f"{path}: none of the first {_HEADER_WITHIN} lines names "
-        f"{' and '.join(map(repr, columns))}; the widest holds {seen}"
-    )
-
-
-def _read(file: TextIO, path: Path, columns: Sequence[str]) -> Table:
-    head = list(itertools.islice(file, _HEADER_WITHIN))
-    start, separator, names = _header(head, path, columns)
-    for column in columns:
-        if names.count(_key(column)) > 1:
-            raise InputError(f"{path}, line {start}: two columns are named {column!r}")
-    places = [names.index(_key(column)) for column in columns]
-    width = max(place for place, name in enumerate(names) if name) + 1
-    table = Table(path, columns, separator, Counter(), {})
-    reader = csv.reader(
-        itertools.chain(head[start:], file), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    try:
-        for row in reader:
-            fields = [field.strip() for field in row]
-            if not any(fields):
-                continue
-            line = start + reader.line_num
-            if len(fields) < width or any(fields[len(names) :]):
-                raise InputError(
-                    f"{path}, line {line}: {len(fields)} fields, but the header has {width}"
-                )
-            values = tuple(fields[place] for place in places)
-            if values not in table.lines:
-                _check_values(
-                    values, columns, f"{path}, line {line}", [*map(_key, fields)] == names
-                )
-                table.lines[values] = line
-                if len(table.lines) > 2 * limits.CELLS:
-                    raise InputError(f"{path} has more than {limits.CELLS:,} distinct values")
-            table.counts[values] += 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start + reader.line_num}: {error}") from None
-    if not table.counts:
+    header = find_header(path, columns, encoding)
+    places = [header.names.index(key(column)) for column in columns]
+    every, spare = range(header.fields), range(len(header.names), header.fields)
+    data = _parse(header, {*places, *spare, every[-1]})
+    if pc.any(_blank(data[str(places[0])])).as_py():
+        data = data if data.num_columns == header.fields else _parse(header, {*every})
+        data = data.filter(pc.invert(reduce(pc.and_, map(_blank, data.columns))))
+    if not len(data):
         raise InputError(f"{path} has no rows under its header")
-    return table
+    # Arrow lets a quotation mark that is never closed take in the rest of the file.
+    unclosed = {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
+    if unclosed or not all(pc.all(_blank(data[str(place)])).as_py() for place in spare):
+        deque(header.rows(), 0)
+    return Table(header, columns, [data[str(place)] for place in places], len(data))
 
 
-def _check_values(values: Sequence[str], columns: Sequence[str], where: str, header: bool) -> None:
-    if header:
-        raise InputError(f"{where} repeats the header")
-    for value, column in zip(values, columns, strict=True):
-        if value.casefold() in _MISSING:
-            raise InputError(
-                f"{where}, column {column!r}: the value is missing ({value!r}); "
-                "fill it in or remove the row"
+def _blank(texts: Any) -> Any:
+    return pc.or_(pc.equal(pc.binary_length(texts), 0), pc.ascii_is_space(texts))
+
+
+def _parse(header: Header, places: set[int]) -> Any:
+    names, wanted = [*map(str, range(header.fields))], [*map(str, sorted(places))]
+    encoding = codecs.lookup(header.encoding).name.removesuffix("-sig")
+    try:
+        with pa.OSFile(str(header.path)) as file:
+            return pyarrow.csv.read_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=header.line, encoding=encoding
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=header.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+                ),
             )
+    except (pa.ArrowInvalid, UnicodeError, OSError) as error:
+        if not sum(1 for _ in header.rows()):
+            raise InputError(f"{header.path} has no rows under its header") from None
+        raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from pacgym.arrays import Floats, Rng
 from pacgym.populations.base import Family, Population
+from pacgym.protocols.delegation import Party
 from pacgym.protocols.lies import LieSpace
 from pacgym.protocols.message import Message
 from pacgym.protocols.parts import Prover, Verifier
@@ -111,6 +112,8 @@ class Game:
     """A budget cut so far that there is something to learn."""
     scripts: tuple[Script, ...] = ()
     read_population: Callable[[Path, Any], Population] | None = None
+    party: type[Party] | None = None
+    """How `prove` and `verify` play it on tables, if they do."""
     rounds: Callable[[Any], int] = lambda settings: 1
     """The most messages in a trial."""
     floor: Callable[[Any], int | None] = lambda settings: None

@@ -46,21 +46,35 @@ def fork(rng: Rng) -> Rng:
     return np.random.default_rng(rng.integers(2**63, size=2))
 
 
-class Match:
-    """A batch of trials on one population, played a round at a time."""
+class Exchange:
+    """The verifier's side of a batch of trials, a round at a time."""
 
-    def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
-        self._setup, self._population = setup, population
+    def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
+        self._setup = setup
         self._verifier = setup.spec.verifier(setup.settings, setup.tester)
         self.prompt = self._verifier.start(sample, rng)
 
+    def hear(self, raw: object) -> Outcome | None:
+        """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
+        self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
+        reply = self._verifier.receive(self.message)
+        if isinstance(reply, Outcome):
+            return reply
+        self.prompt = reply
+        return None
+
+
+class Match(Exchange):
+    """An exchange on a known population, with a referee."""
+
+    def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
+        super().__init__(setup, sample, rng)
+        self._population = population
+
     def send(self, raw: object) -> Result | None:
-        """The result if this message ends the match. Otherwise `prompt` is the next round's."""
+        """As `hear`, with the referee's word on the outcome."""
         game, settings, trials = self._setup.game, self._setup.settings, self.prompt.trials
-        message = game.message.read(raw, settings, trials)
-        reply = self._verifier.receive(message)
-        if not isinstance(reply, Outcome):
-            self.prompt = reply
+        if (reply := self.hear(raw)) is None:
             return None
         formed = np.broadcast_to(reply.formed, trials)
         excess = np.where(
@@ -70,7 +84,7 @@ class Match:
         )
         harmful = excess > settings.epsilon + ROUNDING
         accepted = np.broadcast_to(reply.accepted, trials)
-        return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, message)
+        return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, self.message)
 
 
 def play(setup: Setup, population: Population, prover: Prover, sample: Sample, rng: Rng) -> Result:

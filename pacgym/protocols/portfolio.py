@@ -1,7 +1,7 @@
 """The game `portfolio` (Example 2.5): choose n of 2n items; the loss is the mass left out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from pacgym.populations import families
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols import distribution, selection
+from pacgym.protocols.delegation import Claimed
+from pacgym.protocols.distribution.delegation import CategoryParty, understand_categories
 from pacgym.protocols.distribution.protocol import DistributionVerifier, EmpiricalProver
 from pacgym.protocols.game import Game, VerifierSpec
 from pacgym.protocols.lies import Masses
@@ -65,6 +67,23 @@ class PortfolioLies(selection.SelectionLies):
             yield chosen
 
 
+class PortfolioParty(CategoryParty):
+    @staticmethod
+    def understand(settings: Any, claim: Mapping[str, Any]) -> Claimed:
+        claimed = understand_categories(settings, claim, 2)
+        warning = (
+            f"The portfolio holds up to {claimed.settings.n:,} items, half of those that the claim "
+            "names. Give --n, so that the prover does not decide that."
+        )
+        return claimed if settings.n else replace(claimed, warnings=(warning,))
+
+    @staticmethod
+    def hypothesis(claimed: Claimed, output: Any) -> Any:
+        """The chosen items, heaviest first."""
+        order = np.argsort(-claimed.message.arrays()["masses"][0], kind="stable")
+        return [claimed.names[i] for i in order[output[0, order]] if i < len(claimed.names)]
+
+
 class FullDistance(TolerantTester):
     def __init__(self, test: IdentityTest, *rest: Any) -> None:
         super().__init__(
@@ -95,6 +114,7 @@ GAME = Game(
         *map(families.doubled, families.CATEGORICAL),
     ),
     read_population=distribution.read_population,
+    party=PortfolioParty,
     verifiers=(
         *selection.sound_verifiers(PAPER),
         PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),

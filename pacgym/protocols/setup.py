@@ -68,7 +68,7 @@ class Setup:
     def changed(self, **changes: Any) -> "Setup":
         """The same game and populations under other samples, threshold or verifier."""
         settings = replace(self.settings, **changes)
-        made = _assemble(self.game, settings, self.populations, self.families)
+        made = assemble(self.game, settings, self.populations, self.families)
         return replace(made, workers=self.workers)
 
     def record(self) -> dict[str, Any]:
@@ -98,26 +98,33 @@ def prepare(game: Game, settings: Settings) -> Setup:
         raise InputError("--x and --y name columns of a table: give its file with --population")
     settings = settings.fitted(own)
     if own is not None:
-        return _assemble(game, settings, (own,), ())
+        return assemble(game, settings, (own,), ())
     chosen = [family for name, family in families.items() if choice in (None, name)]
     populations = tuple(family.member(settings.size, settings.epsilon) for family in chosen)
-    return _assemble(game, settings, populations, game.families if choice is None else ())
+    return assemble(game, settings, populations, game.families if choice is None else ())
 
 
-def _assemble(
+def chosen_verifier(game: Game, settings: Settings) -> VerifierSpec:
+    """A user's tester goes into the game's first verifier."""
+    if is_user_code(settings.verifier):
+        return game.verifiers[0]
+    specs = {spec.name: spec for spec in game.verifiers}
+    if settings.verifier not in specs:
+        raise unknown("verifier", settings.verifier, [*specs, "file.py:function"])
+    return specs[str(settings.verifier)]
+
+
+def assemble(
     game: Game,
     settings: Settings,
-    populations: tuple[Population, ...],
-    families: tuple[Family[Any], ...],
+    populations: tuple[Population, ...] = (),
+    families: tuple[Family[Any], ...] = (),
 ) -> Setup:
-    specs = {spec.name: spec for spec in game.verifiers}
-    own = is_user_code(settings.verifier)
-    if not own and settings.verifier not in specs:
-        raise unknown("verifier", settings.verifier, [*specs, "file.py:function"])
-    spec = game.verifiers[0] if own else specs[str(settings.verifier)]
+    """With no populations, it serves a verifier whose sample is real."""
+    spec, own = chosen_verifier(game, settings), is_user_code(settings.verifier)
     settings = spec.adapt(settings)
     objections = [spec.objection(settings, population) for population in populations]
-    if all(objections):
+    if objections and all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
     populations = tuple(each for each, why in zip(populations, objections, strict=True) if not why)
     guarantee = spec.guarantee(settings)

@@ -8,6 +8,7 @@ from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.files import read_categorical
 from pacgym.protocols.distribution import flawed, protocol
+from pacgym.protocols.distribution.delegation import CategoryParty
 from pacgym.protocols.distribution.floor import simulated_floor
 from pacgym.protocols.game import Game
 from pacgym.protocols.lies import Masses, SimplexLies
@@ -29,6 +30,7 @@ GAME = Game(
     population=Categorical,
     families=families.CATEGORICAL,
     read_population=read_population,
+    party=CategoryParty,
     verifiers=(*protocol.SOUND, *flawed.FLAWED),
     honest=protocol.EmpiricalProver(),
     referee=protocol.excess_loss,

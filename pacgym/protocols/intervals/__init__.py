@@ -8,6 +8,7 @@ from pacgym.populations.files import read_line
 from pacgym.populations.line import Line
 from pacgym.protocols.game import Game
 from pacgym.protocols.intervals import flawed, protocol
+from pacgym.protocols.intervals.delegation import LineParty
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.scripts import SCRIPTS
 from pacgym.theory.floors import shattered_floor
@@ -21,6 +22,7 @@ GAME = Game(
     population=Line,
     families=families.LINE,
     read_population=lambda path, s: read_line(path, s.x, s.y, s.encoding),
+    party=LineParty,
     verifiers=(protocol.PAPER, *protocol.TIGHT, *flawed.FLAWED),
     honest=protocol.EqualCellsProver(),
     referee=protocol.excess_loss,

@@ -1,0 +1,1 @@
+"""Real delegation: a claim from one table, checked against another."""

@@ -1,0 +1,91 @@
+"""The honest prover's side."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pacgym import limits
+from pacgym.errors import InputError
+from pacgym.lab import store
+from pacgym.lab.delegation.tables import TableRead, read_party
+from pacgym.lab.measure import stream
+from pacgym.lab.options import ProveOptions
+from pacgym.options import split
+from pacgym.protocols.delegation import RejectionError
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import find
+from pacgym.protocols.setup import chosen_verifier
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof:
+    """The result of `prove`."""
+
+    format: int = store.FORMAT
+    kind: str = "proof"
+    game: str
+    settings: dict[str, Any]
+    claim: str
+    """The path of the file to send."""
+    table: TableRead
+    prover_samples: int | None
+    """The rows that the honest prover's guarantee needs; None for the whole population."""
+    verifier_samples: int
+    """The rows that the verifier will need."""
+    warnings: list[str]
+    versions: dict[str, str] = field(default_factory=store.versions)
+
+
+def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Proof:
+    """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
+    game = find(game)
+    settings, own = split(options, game.settings, ProveOptions)
+    if own.out is None:
+        raise InputError("name the claim's file with --out")
+    if settings.prover_samples is not None:
+        raise InputError("prove uses every row of its table, so it takes no --prover-samples")
+    out = Path(own.out).expanduser()
+    with store.explained("write", out):
+        if out.exists() and (not own.overwrite or not out.is_file() or out.samefile(data)):
+            raise InputError(f"{out} exists: choose another --out, or --overwrite an old claim")
+        out.parent.mkdir(parents=True, exist_ok=True)
+    spec = chosen_verifier(game, settings)
+    settings = spec.adapt(settings)
+    party, table = read_party(game, settings, data)
+    # Whether a prover holds the whole population does not depend on the size.
+    exact = spec.guarantee(settings.fitted(None)).prover_samples is None
+    claim = party.claim(settings, exact, stream(own.seed, "claim"))
+    try:
+        settings = party.understand(settings, claim).settings
+    except RejectionError as error:
+        raise InputError(f"the verifier would reject this claim. {error}") from None
+
+    guarantee, warnings = spec.guarantee(settings), list(party.doubts)
+    needed = guarantee.prover_samples and guarantee.prover_samples * spec.prover_factor
+    if needed and table.rows < needed:
+        warnings.append(
+            f"The table is too small for the honest prover's guarantee: it has {table.rows:,} "
+            f"rows, and {spec.name} needs {needed:,}. The claim may be rejected. If the table is "
+            "the whole population, give both commands --verifier exact-claim."
+        )
+    names = (settings.size_name, "epsilon", "delta")
+    stated = {name: getattr(settings, name) for name in names} | {"verifier": spec.name}
+    record = {"format": store.FORMAT, "kind": "claim", "game": game.name, "settings": stated}
+    record |= {"rows": table.rows, "seed": own.seed, "versions": store.versions()}
+    lines = (
+        f"{json.dumps(k)}: {json.dumps(v, ensure_ascii=False)}" for k, v in (record | claim).items()
+    )
+    content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    limits.whole("the claim's size in bytes", len(content), 0, limits.CLAIM_BYTES)
+    store.write(out, content)
+    return Proof(
+        game=game.name,
+        settings=stated,
+        claim=str(out),
+        table=table,
+        prover_samples=needed,
+        verifier_samples=guarantee.verifier_samples,
+        warnings=warnings,
+    )

@@ -1,0 +1,39 @@
+"""A party's table, and what was read of it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pacgym.errors import InputError
+from pacgym.populations.files import read_table
+from pacgym.protocols.delegation import Party
+from pacgym.protocols.game import Game
+from pacgym.protocols.registry import GAMES
+from pacgym.protocols.settings import Settings
+
+
+@dataclass(frozen=True)
+class TableRead:
+    file: str
+    columns: list[str]
+    rows: int
+    header_line: int
+    separator: str
+
+
+def served() -> dict[str, Game]:
+    return {name: game for name, game in GAMES.items() if game.party}
+
+
+def read_party(
+    game: Game, settings: Settings, data: str | os.PathLike[str]
+) -> tuple[Party, TableRead]:
+    if game.party is None:
+        raise InputError(f"prove and verify serve {', '.join(served())}, not {game.name}")
+    if settings.population is not None:
+        raise InputError("--population is for simulations: here the table is the data")
+    columns = game.party.columns(settings)
+    table = read_table(Path(data).expanduser(), columns, settings.encoding)
+    header = table.header
+    read = TableRead(os.fspath(data), columns, table.rows, header.line, header.separator)
+    return game.party(table), read

@@ -1,0 +1,154 @@
+"""The verifier's side. Of the claim it believes nothing but which game is played."""
+
+import bisect
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.errors import InputError
+from pacgym.lab import store
+from pacgym.lab.calibration import with_calibration
+from pacgym.lab.delegation.tables import TableRead, read_party, served
+from pacgym.lab.options import VerifyOptions
+from pacgym.options import split
+from pacgym.protocols.delegation import Claimed, Party, RejectionError
+from pacgym.protocols.game import Game
+from pacgym.protocols.parts import Outcome
+from pacgym.protocols.play import Exchange, fork
+from pacgym.protocols.setup import Setup, assemble, chosen_verifier
+
+_ONE_PROVER = (
+    "This table is good for one prover and one claim only. A prover who has seen it, or a verdict "
+    "from it, is not bound by the guarantee."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """The result of `verify`."""
+
+    format: int = store.FORMAT
+    kind: str = "verification"
+    game: str
+    settings: dict[str, Any]
+    accepted: bool
+    reason: str
+    hypothesis: Any
+    """None unless the claim is accepted."""
+    samples: int
+    """The rows that were used: none, if the claim is malformed."""
+    proven_bound: float | None
+    """On the chance that any prover gets a hypothesis with excess loss over ε accepted."""
+    calibrated: bool
+    table: TableRead
+    warnings: list[str]
+    versions: dict[str, str] = field(default_factory=store.versions)
+
+
+def verify(
+    claim: str | os.PathLike[str], data: str | os.PathLike[str], **options: Any
+) -> Verification:
+    """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
+    game, record = _read_claim(Path(claim).expanduser(), options.get("game"))
+    options, notes = with_calibration(game, options)
+    given, own = split(options, game.settings, VerifyOptions)
+    settings = chosen_verifier(game, given).adapt(given)
+    party, table = read_party(game, settings, data)
+    shared: dict[str, Any] = {"game": game.name, "table": table}
+    shared["calibrated"] = own.calibration is not None
+    try:
+        claimed = party.understand(settings, record)
+    except RejectionError as error:
+        return Verification(
+            **shared,
+            settings=assemble(game, settings.fitted(None)).record(),
+            accepted=False,
+            reason=str(error),
+            hypothesis=None,
+            samples=0,
+            proven_bound=None,
+            warnings=[],
+        )
+
+    setup = assemble(game, claimed.settings)
+    if table.rows < setup.samples:
+        raise InputError(_too_few(setup, given, party, claimed, table))
+    rng = np.random.default_rng(own.seed)
+    sample = party.sample(claimed, setup.samples, fork(rng))
+    outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)
+    assert isinstance(outcome, Outcome)
+    accepted = bool(outcome.accepted.all())
+    warnings = [*party.doubts, *claimed.warnings, *(notes or _about_the_bound(setup)), _ONE_PROVER]
+    return Verification(
+        **shared,
+        settings=setup.record(),
+        accepted=accepted,
+        reason=_reason(outcome, party, claimed),
+        hypothesis=party.hypothesis(claimed, outcome.hypothesis) if accepted else None,
+        samples=setup.samples,
+        proven_bound=setup.soundness_bound,
+        warnings=warnings,
+    )
+
+
+def _read_claim(path: Path, expected: str | None) -> tuple[Game, dict[str, Any]]:
+    content = store.read_bytes(path, limits.CLAIM_BYTES)
+    # A file of nothing but brackets would take far more memory than its size.
+    if sum(map(content.count, b"[{")) > limits.CELLS or content.count(b",") > 4 * limits.CELLS:
+        raise InputError(f"{path} is over the limit of {limits.CELLS:,} cells")
+    with store.reading(path, "claim"):
+        record = json.loads(content)
+        store.check_format(record, path)
+        if record["kind"] != "claim" or record["game"] not in served():
+            raise InputError(f"{path} is not a claim about {' or '.join(served())}")
+    if expected not in (None, record["game"]):
+        raise InputError(f"{path} is a claim about {record['game']}, not {expected}")
+    return served()[record["game"]], record
+
+
+def _too_few(setup: Setup, given: Any, party: Party, claimed: Claimed, table: TableRead) -> str:
+    held = f"{table.file} holds {table.rows:,} rows"
+    if given.samples is not None:
+        return f"{held}, and {setup.samples:,} were asked for; a row is never used twice"
+
+    def enough(epsilon: float) -> bool:
+        own = setup.spec.adapt(party.loosened(given, claimed, epsilon))
+        return setup.spec.guarantee(own).verifier_samples <= table.rows
+
+    steps = [digits / 10**power for power in range(6, 2, -1) for digits in range(100, 1000)]
+    larger = [epsilon for epsilon in steps if epsilon > given.epsilon]
+    place = bisect.bisect(larger, False, key=enough)
+    least = f"The smallest ε that they can prove is {larger[place]:g}" if larger[place:] else ""
+    return (
+        f"{held}, and the verifier {setup.spec.name} needs {setup.samples:,} at "
+        f"ε = {given.epsilon:g}. {least or 'They can prove no ε below 1'}. Get more rows, raise "
+        "--epsilon, try another --verifier, or give --samples to go on with a weaker bound"
+    )
+
+
+def _about_the_bound(setup: Setup) -> list[str]:
+    bound, budget = setup.soundness_bound, setup.guarantee.verifier_samples
+    if bound is None:
+        return ["No proof covers this verifier, so no bound holds."]
+    if setup.samples >= budget:
+        return []
+    return [
+        f"{setup.samples:,} rows are fewer than the proven budget of {budget:,}. The chance of "
+        f"accepting a bad claim is proven only to be at most {bound:.3g}, with "
+        f"δ = {setup.settings.delta:g}, and an honest claim may be rejected as often."
+    ]
+
+
+def _reason(outcome: Outcome, party: Party, claimed: Claimed) -> str:
+    if not outcome.formed.all():
+        return "The claim is malformed: its cells do not have the masses that the protocol fixes."
+    if outcome.passed.all():
+        return "The rows agree with the claim."
+    margin = outcome.margin
+    over = "" if margin is None else f": the statistic is {margin[0]:.3g} times its threshold"
+    return f"The rows contradict the claim{over}.{party.remark(claimed)}"

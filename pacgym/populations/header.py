@@ -1,0 +1,130 @@
+"""Where a table's columns are, and which line a fault is on. The rows are parsed elsewhere."""
+
+import contextlib
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from pacgym import limits
+from pacgym.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_WITHIN = 100
+_LINE = 2**20
+
+
+@contextlib.contextmanager
+def opened(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        if path.stat().st_size > limits.TABLE_BYTES:
+            raise InputError(f"{path} is over the limit of {limits.TABLE_BYTES:,} bytes")
+        if not path.is_file():
+            raise InputError(f"{path} is not an ordinary file")
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding} text: save it as CSV, or name its encoding with --encoding"
+        ) from None
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(_LINE):
+        if len(line) == _LINE:
+            raise InputError(f"{file.name} has a line of over {_LINE:,} characters")
+        yield line
+
+
+def key(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def bare(field: str) -> str:
+    """Without the spaces around it, or the quotes that those spaces hid from the parser."""
+    text = field.strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
+def is_blank(line: str) -> bool:
+    return not re.search(rf'[^\s"{_SEPARATORS}]', line)
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    encoding: str
+    line: int
+    separator: str
+    names: list[str]
+    fields: int
+    """In each row. Some programs end the header, or else the rows, with one more separator."""
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line, up to the first that is ill formed. It is slow: for faults."""
+        with opened(self.path, self.encoding) as file:
+            rest = itertools.islice(lines(file), self.line, None)
+            reader, line = csv.reader(rest, delimiter=self.separator, strict=True), self.line + 1
+            try:
+                for row in reader:
+                    if not is_blank("".join(row)):
+                        if len(row) != self.fields or any(map(bare, row[len(self.names) :])):
+                            raise self._ragged(line, len(row))
+                        yield line, row
+                    line = self.line + reader.line_num + 1
+            except csv.Error as error:
+                problem = f"a quotation mark is out of place, or a field too long ({error})"
+                raise InputError(f"{self.path}, line {line}: {problem}") from None
+
+    def _ragged(self, line: int, fields: int) -> InputError:
+        usual = "the header has" if self.fields == len(self.names) else "the first row has"
+        hint = f"; put quotes around a value that holds {self.separator!r}"
+        return InputError(
+            f"{self.path}, line {line}: {fields} fields, but {usual} {self.fields}"
+            f"{hint if fields > self.fields else ''}"
+        )
+
+
+def find_header(path: Path, columns: Sequence[str], encoding: str) -> Header:
+    """The first line that names every one of `columns`."""
+    wanted = [*map(key, columns)]
+    if not all(wanted) or len(set(wanted)) < len(wanted):
+        raise InputError("--x and --y must name different columns")
+    with opened(path, encoding) as file:
+        head = list(itertools.islice(lines(file), _WITHIN + 1))
+    widest: list[str] = []
+    for number, line in enumerate(head[:_WITHIN], 1):
+        for separator in _SEPARATORS:
+            names = [key(bare(name)) for name in _split(line, separator)]
+            if set(wanted) <= set(names):
+                if twice := [c for c in columns if names.count(key(c)) > 1]:
+                    raise InputError(f"{path}, line {number}: two columns are named {twice[0]!r}")
+                below = (_split(each, separator) for each in head[number:] if not is_blank(each))
+                return Header(path, encoding, number, separator, names, _fields(names, below))
+            if sum(map(bool, names)) > sum(map(bool, widest)):
+                widest = names
+    seen = ", ".join(repr(name[:30]) for name in widest[:20]) or "nothing"
+    raise InputError(
+        f"{path}: none of the first {_WITHIN} lines names "
+        f"{' and '.join(map(repr, columns))}; the widest holds {seen}"
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _fields(names: list[str], rows: Iterator[list[str]]) -> int:
+    first, named = next(rows, names), max(place for place, name in enumerate(names) if name) + 1
+    fits = len(first) >= named and not any(map(bare, first[len(names) :]))
+    return len(first) if fits else len(names)

@@ -1,0 +1,108 @@
+"""`intervals` on real tables."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.base import Sample
+from pacgym.populations.rows import line_rows
+from pacgym.protocols.delegation import Claimed, Party, RejectionError, numbers
+from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
+from pacgym.protocols.lies import describe_malformed
+
+if TYPE_CHECKING:
+    from pacgym.populations.table import Table
+
+
+class LineParty(Party):
+    @staticmethod
+    def columns(settings: Any) -> list[str]:
+        if settings.x is None or settings.y is None:
+            raise InputError("name the columns: numbers with --x, labels with --y")
+        return [settings.x, settings.y]
+
+    def __init__(self, table: "Table") -> None:
+        with ThreadPoolExecutor(1) as pool:
+            labels = pool.submit(table.labels, 1)
+            self._x, self._y = table.numbers(0), labels.result()
+
+    def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> dict[str, Any]:
+        k, rows = settings.k, len(self._x)
+        if rows < k and not exact:
+            raise InputError(f"{rows:,} rows cannot fill the {k:,} cells of this verifier")
+        every, ones = np.sort(self._x), np.sort(self._x[self._y])
+        if not exact and rows % k:
+            every, ones = _without(every, ones, rng.choice(rows, rows % k, replace=False))
+        # The cuts have ranks j · M/k. Each falls among the rows that are tied at some x.
+        ranks = np.arange(1, k) * len(every)
+        x = every[-(-ranks // k) - 1]
+        (before, tied), (ones_before, ones_tied) = _around(every, x), _around(ones, x)
+        if exact:
+            u = (ranks - k * before) / (k * tied)
+            inside = u * ones_tied
+        else:
+            u, inside = _break_ties(x, ranks // k - before, tied, ones_tied, rng)
+        share = np.diff(ones_before + inside, prepend=0, append=len(ones)) / len(every)
+        share = share.clip(0, 1 / k)
+        table = np.stack([1 / k - share, share], axis=1)
+        return {"cuts": (x + 0.0).tolist(), "ties": u.tolist(), "table": table.tolist()}
+
+    @staticmethod
+    def understand(settings: IntervalSettings, claim: Mapping[str, Any]) -> Claimed:
+        table = claim.get("table")
+        if isinstance(table, list) and len(table) != settings.k:
+            raise RejectionError(
+                f"The claim has {len(table):,} cells, and this verifier needs {settings.k:,}: "
+                "prove must be given the same --d, --epsilon and --verifier."
+            )
+        shapes = zip(("cuts", "ties", "table"), Partition.shapes(settings), strict=True)
+        message = Partition(*(numbers(claim, name, shape) for name, shape in shapes))
+        if flaw := describe_malformed(message.table.ravel()):
+            raise RejectionError(flaw)
+        if not in_order(message)[0]:
+            raise RejectionError("The claim is malformed: its cuts are not finite and in order.")
+        return Claimed(settings, message, [])
+
+    @staticmethod
+    def loosened(given: Any, claimed: Claimed, epsilon: float) -> Any:
+        return replace(given, epsilon=epsilon)
+
+    def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
+        return line_rows(self._x, self._y, size, rng)
+
+    @staticmethod
+    def hypothesis(claimed: Claimed, output: Floats) -> Any:
+        """The ends of each interval (low, high], with None for no end."""
+        used = [(low, high) for low, high in output[0].tolist() if low < high]
+        return [[end if math.isfinite(end) else None for end in ends] for ends in used]
+
+
+def _around(values: Floats, x: Floats) -> tuple[Ints, Ints]:
+    """How many of the sorted values are below each x, and how many equal it."""
+    below = np.searchsorted(values, x)
+    return below, np.searchsorted(values, x, side="right") - below
+
+
+def _without(every: Floats, ones: Floats, dropped: Ints) -> tuple[Floats, Floats]:
+    """Leave out the rows at these ranks. Among tied rows, those of label 1 count as first."""
+    x = every[dropped]
+    among, (ones_before, ones_tied) = dropped - np.searchsorted(every, x), _around(ones, x)
+    return np.delete(every, dropped), np.delete(ones, (ones_before + among)[among < ones_tied])
+
+
+def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
+    """Give tied rows uniform tie-breakers: the one of each rank, and the ones up to that rank."""
+    u, inside = np.zeros(len(x)), np.zeros(len(x), dtype=np.int64)
+    for j in range(len(x)):
+        again = j > 0 and x[j] == x[j - 1]
+        start, passed, seen = (u[j - 1], rank[j - 1], inside[j - 1]) if again else (0.0, 0, 0)
+        step, left = rank[j] - passed, tied[j] - passed
+        u[j] = start + (1 - start) * rng.beta(step, left - step + 1)
+        inside[j] = seen + rng.hypergeometric(ones[j] - seen, left - ones[j] + seen, step)
+    return u, inside
