@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
@@ -48,13 +49,14 @@ def _shortest(value: Decimal) -> str:
     return f"{whole}.{fraction}".rstrip("0").rstrip(".") if value else "0"
 
 
-def as_words(texts: list[str]) -> tuple[list[str], Ints, str | None]:
-    """The same for text. Whether two lookalikes are one category, only the user can tell."""
-    names = sorted(set(texts))
-    place = {name: code for code, name in enumerate(names)}
-    loose = [name.casefold().replace("_", "").replace(" ", "").rstrip(".") for name in names]
-    doubt = None
-    if len(last := dict(zip(loose, names, strict=True))) < len(names):
-        one, other = next((a, last[b]) for a, b in zip(names, loose, strict=True) if last[b] != a)
+def as_words(texts: Any) -> tuple[list[str], Ints, str | None]:
+    """The same for an Arrow array of text. Only the user can tell if lookalikes are one thing."""
+    import pyarrow.compute as pc
+
+    names, doubt = pc.unique(texts).sort(), None
+    loose = pc.replace_substring(pc.replace_substring(pc.utf8_lower(names), "_", ""), " ", "")
+    first = pc.index_in(loose := pc.utf8_rtrim(loose, "."), loose).to_numpy()
+    if (repeats := np.flatnonzero(first != np.arange(len(first)))).size:
+        one, other = names[first[repeats[0]]].as_py(), names[repeats[0]].as_py()
         doubt = f"{one!r} and {other!r} were read as different categories."
-    return names, np.array([place[text] for text in texts]), doubt
+    return names.to_pylist(), pc.index_in(texts, names).to_numpy().astype(np.int64), doubt

@@ -2,7 +2,8 @@
 
 import codecs
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -19,7 +20,7 @@ from pacgym.errors import InputError
 from pacgym.populations import spelling
 from pacgym.populations.header import Header, bare, find_header, is_blank, key
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 _LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}
 _MAYBE_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -51,11 +52,13 @@ class Table:
 
     def categories(self, *columns: int) -> Categories:
         """The values of these columns, one column after the other. For a table of distinct rows."""
-        texts = [text for column in columns for text in self._cleaned(column, self.texts[column])]
-        if numeric := all(map(spelling.is_number, texts)):
+        texts = pa.concat_arrays([self._cleaned(each, self.texts[each]) for each in columns])
+        if all(spelling.is_number(text.as_py()) for text in texts):
             for column in columns:
                 self.numbers(column)  # Refuses a column whose commas or points are ambiguous.
-        names, codes, doubt = (spelling.as_numbers if numeric else spelling.as_words)(texts)
+            names, codes, doubt = spelling.as_numbers(texts.to_pylist())
+        else:
+            names, codes, doubt = spelling.as_words(texts)
         where = f"{self.header.path.name}, column {self.columns[columns[0]]!r}"
         limits.whole(f"{where}: the number of distinct values", len(names), 1, limits.CELLS)
         return Categories(names, codes, (f"{where}: {doubt}",) if doubt else ())
@@ -64,23 +67,27 @@ class Table:
         """One column as numbers, with a decimal point or a decimal comma throughout."""
         raw = self.texts[column]
         try:
-            values, texts = pc.cast(raw, pa.float64()), raw
+            values, texts = _floats(raw), raw
             marked = "." if self.header.separator == ";" else None
         except pa.ArrowInvalid:
             texts = pc.replace_substring(pc.utf8_trim(raw, ' \t"\u00a0'), "−", "-")
             marked = self._decimal_mark(column, texts)
             try:
-                values = pc.cast(pc.replace_substring(texts, ",", "."), pa.float64())
+                values = _floats(pc.replace_substring(texts, ",", "."))
             except pa.ArrowInvalid:
                 plain = pc.match_substring_regex(texts, f"^(?i:{spelling.NUMBER})$")
-                raise self._fault(column, pc.index(plain, False), "is not a plain number") from None
+                raise self._fault(
+                    column, raw[pc.index(plain, False).as_py()], "is not a plain number"
+                ) from None
         if marked and (row := _maybe_grouped(texts, marked)) is not None:
             raise self._fault(
-                column, row, "may be a decimal or thousands: save it without grouping"
+                column, raw[row], "may be a decimal or thousands: save it without grouping"
             )
-        if not np.isfinite(numbers := values.to_numpy()).all():
-            raise self._fault(column, np.isfinite(numbers).argmin(), "is not a plain finite number")
-        return numbers
+        if not np.isfinite(values).all():
+            raise self._fault(
+                column, raw[np.isfinite(values).argmin()], "is not a plain finite number"
+            )
+        return values
 
     def _decimal_mark(self, column: int, texts: Any) -> str | None:
         """The column's mark, if it is one that could also group thousands here."""
@@ -89,7 +96,9 @@ class Table:
         if all(counts.values()):
             row = pc.index(has[min(counts, key=counts.__getitem__)], True)
             raise self._fault(
-                column, row, "has another decimal mark than other rows, or groups digits"
+                column,
+                self.texts[column][row.as_py()],
+                "has another decimal mark than other rows, or groups digits",
             )
         return "," if counts[","] else "." if self.header.separator == ";" else None
 
@@ -97,31 +106,33 @@ class Table:
         """One column as true or false, from 0/1, ±1, yes/no or true/false."""
         raw, values = self.texts[column], []
         spelt = pc.unique(raw)[:100]  # More than labels have, so a fault is among them.
-        for text, each in zip(self._cleaned(column, spelt), spelt, strict=True):
+        for text, each in zip(
+            self._cleaned(column, pa.chunked_array([spelt])).to_pylist(), spelt, strict=True
+        ):
             number = float(spelling.number(text)) if spelling.is_number(text) else None
             values.append(_LABELS.get(text.casefold(), number))
             if values[-1] not in (-1, 0, 1):
                 problem = "is not a label: use 0/1, ±1, yes/no or true/false"
-                raise self._fault(column, pc.index(raw, each), problem)
+                raise self._fault(column, each, problem)
             if {-1, 0} <= {*values}:
-                raise self._fault(
-                    column, pc.index(raw, each), "is a third label, among -1, 0 and 1"
-                )
+                raise self._fault(column, each, "is a third label, among -1, 0 and 1")
         limits.whole(f"{self.header.path}: the spellings of labels", len(spelt), 1, 99)
         return pc.is_in(raw, spelt.filter([value == 1 for value in values])).to_numpy()
 
-    def _cleaned(self, column: int, raw: Any) -> list[str]:
-        texts, name = [*map(bare, raw.to_pylist())], key(self.columns[column])
-        folded = {*map(str.casefold, texts)}
-        if folded & _MISSING or "\n" in (joined := "".join(texts)) or "\r" in joined:
-            row = next(
-                i for i, t in enumerate(texts) if t.casefold() in _MISSING or {*t} & {*"\r\n"}
-            )
-            problem = "runs over several lines: is a quotation mark not closed?"
-            raise self._fault(column, pc.index(self.texts[column], raw[row]), problem)
-        if {name, name.replace(" ", "_")} & folded:
+    def _cleaned(self, column: int, raw: Any) -> Any:
+        """Some of a column's values as one array, with none missing and one spelling of each."""
+        texts = pc.utf8_trim_whitespace(raw.combine_chunks())
+        if pc.any(pc.match_substring_regex(texts, "[^ !#-~]")).as_py():
+            texts = pa.array([spelling.normal(bare(text)) for text in texts.to_pylist()])
+            if (row := pc.index(pc.match_substring_regex(texts, "[\r\n]"), True).as_py()) >= 0:
+                problem = "runs over several lines: is a quotation mark not closed?"
+                raise self._fault(column, raw[row], problem)
+        folded, name = pc.utf8_lower(texts), key(self.columns[column])
+        if (row := pc.index(pc.is_in(folded, pa.array(_MISSING)), True).as_py()) >= 0:
+            raise self._fault(column, raw[row], "is missing")
+        if pc.any(pc.is_in(folded, pa.array([name, name.replace(" ", "_")]))).as_py():
             self._refuse_second_header()
-        return [*map(spelling.normal, texts)]
+        return texts
 
     def _refuse_second_header(self) -> None:
         for line, row in self.header.rows():
@@ -131,9 +142,9 @@ class Table:
                     "the column if it is a value"
                 )
 
-    def _fault(self, column: int, row: Any, problem: str) -> InputError:
+    def _fault(self, column: int, raw: Any, problem: str) -> InputError:
         """The error for a value, with the first line that holds it."""
-        value = self.texts[column][int(row)].as_py()
+        value = raw.as_py()
         name, path = self.columns[column], self.header.path
         place = self.header.names.index(key(name))
         line = next((n for n, fields in self.header.rows() if fields[place] == value), "?")
@@ -144,6 +155,16 @@ class Table:
         else:
             problem = f"{text[:60]!r} {problem}"
         return InputError(f"{path}, line {line}, column {name!r}: {problem}")
+
+
+def _by_chunk(function: Callable[[Any], Any], texts: Any) -> list[Any]:
+    """Arrow's kernels release the GIL, but use one thread."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(function, texts.chunks))
+
+
+def _floats(texts: Any) -> Floats:
+    return pa.chunked_array(_by_chunk(lambda part: part.cast(pa.float64()), texts)).to_numpy()
 
 
 def _maybe_grouped(texts: Any, mark: str) -> int | None:
@@ -174,7 +195,16 @@ def read_table(path: Path, columns: Sequence[str], encoding: str) -> Table:
 
 
 def _blank(texts: Any) -> Any:
-    return pc.or_(pc.equal(pc.binary_length(texts), 0), pc.ascii_is_space(texts))
+    def blank(part: Any) -> Any:
+        return pc.or_(pc.invert(pc.binary_length(part).cast(pa.bool_())), pc.ascii_is_space(part))
+
+    return pa.chunked_array(_by_chunk(blank, texts), pa.bool_())
+
+
+def _has_quotes(path: Path) -> bool:
+    """Without any, no value spans lines, and Arrow can cut the file into blocks unread."""
+    with path.open("rb") as file:
+        return any(b'"' in part for part in iter(lambda: file.read(2**18), b""))
 
 
 def _parse(header: Header, places: set[int]) -> Any:
@@ -185,11 +215,11 @@ def _parse(header: Header, places: set[int]) -> Any:
             return pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=header.line, encoding=encoding
+                    column_names=names, skip_rows=header.line, block_size=2**23, encoding=encoding
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=header.separator,
-                    newlines_in_values=True,
+                    newlines_in_values=_has_quotes(header.path),
                     invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
                 ),
                 pyarrow.csv.ConvertOptions(

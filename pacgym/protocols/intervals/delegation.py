@@ -36,19 +36,25 @@ class LineParty(Party):
         k, rows = settings.k, len(self._x)
         if rows < k and not exact:
             raise InputError(f"{rows:,} rows cannot fill the {k:,} cells of this verifier")
-        every, ones = np.sort(self._x), np.sort(self._x[self._y])
-        if not exact and rows % k:
-            every, ones = _without(every, ones, rng.choice(rows, rows % k, replace=False))
-        # The cuts have ranks j · M/k. Each falls among the rows that are tied at some x.
-        ranks = np.arange(1, k) * len(every)
-        x = every[-(-ranks // k) - 1]
-        (before, tied), (ones_before, ones_tied) = _around(every, x), _around(ones, x)
+        with ThreadPoolExecutor(1) as pool:
+            sorting = pool.submit(lambda: np.sort(np.compress(self._y, self._x)))
+            every, ones = np.sort(self._x), sorting.result()
+        # The rows that k does not divide are left out. Among tied rows, label 1 counts as first.
+        out = np.sort(rng.choice(rows, 0 if exact else rows % k, replace=False))
+        out_x, rows = every[out], rows - len(out)
+        out_ones = out_x[out - np.searchsorted(every, out_x) < _around(ones, out_x)[1]]
+        # The cuts have ranks j · rows/k. Each falls among the rows that are tied at some x.
+        ranks = np.arange(1, k) * rows
+        place = -(-ranks // k) - 1
+        x = every[place + np.searchsorted(out - np.arange(len(out)), place, side="right")]
+        before, tied = _around(every, x) - _around(out_x, x)
+        ones_before, ones_tied = _around(ones, x) - _around(out_ones, x)
         if exact:
             u = (ranks - k * before) / (k * tied)
             inside = u * ones_tied
         else:
             u, inside = _break_ties(x, ranks // k - before, tied, ones_tied, rng)
-        share = np.diff(ones_before + inside, prepend=0, append=len(ones)) / len(every)
+        share = np.diff(ones_before + inside, prepend=0, append=len(ones) - len(out_ones)) / rows
         share = share.clip(0, 1 / k)
         table = np.stack([1 / k - share, share], axis=1)
         return {"cuts": (x + 0.0).tolist(), "ties": u.tolist(), "table": table.tolist()}
@@ -83,17 +89,10 @@ class LineParty(Party):
         return [[end if math.isfinite(end) else None for end in ends] for ends in used]
 
 
-def _around(values: Floats, x: Floats) -> tuple[Ints, Ints]:
-    """How many of the sorted values are below each x, and how many equal it."""
+def _around(values: Floats, x: Floats) -> Ints:
+    """Two rows: how many of the sorted values are below each x, and how many equal it."""
     below = np.searchsorted(values, x)
-    return below, np.searchsorted(values, x, side="right") - below
-
-
-def _without(every: Floats, ones: Floats, dropped: Ints) -> tuple[Floats, Floats]:
-    """Leave out the rows at these ranks. Among tied rows, those of label 1 count as first."""
-    x = every[dropped]
-    among, (ones_before, ones_tied) = dropped - np.searchsorted(every, x), _around(ones, x)
-    return np.delete(every, dropped), np.delete(ones, (ones_before + among)[among < ones_tied])
+    return np.stack([below, np.searchsorted(values, x, side="right") - below])
 
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
