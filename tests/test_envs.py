@@ -13,6 +13,7 @@ from helpers import ROOT, assert_rate, make
 
 from pacgym import InputError
 from pacgym.envs import ProverEnv, ProverVectorEnv
+from pacgym.lab.measure import stream
 from pacgym.protocols.registry import GAMES
 
 IDS = [game.env_id for game in GAMES.values()]
@@ -92,6 +93,26 @@ def test_early_rejections_do_not_bias_the_rate(lanes, steps, mode):
         for lane in np.flatnonzero(ended):
             wins[lane].append(reward[lane])
     assert_rate([lane[: steps // 3] for lane in wins], 0.5)
+
+
+def test_the_first_lane_does_not_fix_the_type_of_an_info_key():
+    env = gym.make_vec("pacgym/Distribution-v0", 2, vectorization_mode="sync", **LENIENT)
+    env.reset(seed=0)
+    info = env.step(np.array([np.zeros(11), np.linspace(-1, 1, 11)], "f"))[4]
+    assert info["excess_loss"] == pytest.approx([0, 0.2], abs=1e-6)
+    assert info["is_success"].tolist() == [False, True]
+
+
+def test_adjacent_seeds_share_no_lane_and_purposes_no_stream():
+    rewards = []
+    for seed in (0, 1):
+        env = gym.make_vec("pacgym/Distribution-v0", 16, reward="shaped", samples=500)
+        env.reset(seed=seed)
+        rewards += env.step(np.tile(np.linspace(-1, 1, 101), (16, 1)))[1].tolist()
+    assert len(set(rewards)) == 32
+    purposes = ("training", "search", "soundness", "completeness")
+    words = [stream(seed, each).integers(2**63, size=100) for seed in (0, 1) for each in purposes]
+    assert len(np.unique(words)) == 800
 
 
 def test_a_reset_in_mid_episode_equals_a_fresh_env():

@@ -1,5 +1,9 @@
 import csv
 import json
+import resource
+import subprocess
+import sys
+import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +17,7 @@ import pacgym
 from pacgym.agents.ppo import Learner
 
 TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
 
 
 def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
@@ -45,6 +50,11 @@ def test_ppo_stays_finite_on_thousands_of_cells():
     learner = Learner(make("distribution", n=5000, samples=10_000), 96, seed=0)
     assert all(np.isfinite(list(learner.update().values())).all() for _ in range(3))
     assert all(np.isfinite(each).all() for each in learner.network.weights().values())
+
+
+def test_ppo_stays_finite_when_it_is_given_one_step():
+    learner = Learner(make("distribution", n=4, samples=10), 1, seed=0)
+    assert np.isfinite(list(learner.update().values())).all()
 
 
 def curves(folder):
@@ -80,11 +90,34 @@ def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
     assert steps[0] == steps[1] == sorted(set(steps[0]))
 
 
+def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
+    whole = pacgym.train(**TINY, out="whole")
+    line = [sys.executable, "-m", "pacgym", "train", *FLAGS, "--out", "run", "--resume"]
+
+    def fill_the_disk():  # Room for a checkpoint, but not for all of the curves' pictures.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    full = subprocess.run(line, capture_output=True, text=True, preexec_fn=fill_the_disk)
+    assert (full.returncode, "Traceback" in full.stderr) == (2, False)
+    assert "cannot write run/" in full.stderr.splitlines()[-1]
+    reached = Path("run/metrics.csv").read_text()
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and len(Path("run/metrics.csv").read_text()) <= len(reached):
+            time.sleep(0.01)
+        process.kill()
+    assert not Path("run/result.json").exists()
+    assert pacgym.train(**TINY, out="run", resume=True).attacks == whole.attacks
+    assert Path("run/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
+
+    Path("run/checkpoint.pt").write_bytes(Path("run/checkpoint.pt").read_bytes()[:40_000])
+    result = Path("run/result.json").read_bytes()
+    with pytest.raises(pacgym.InputError, match=r"checkpoint\.pt .* damaged"):
+        pacgym.train(**TINY, out="run", resume=True)
+    assert Path("run/result.json").read_bytes() == result
+
+
 def test_the_command_fills_one_run_folder(capsys):
-    flags = [
-        word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", value)
-    ]
-    status, out, err = command(capsys, "train", *flags, "--out", "run")
+    status, out, err = command(capsys, "train", *FLAGS, "--out", "run")
     assert status == 0
     assert "are cut from the proven budget" in err
     assert "The verifier has 632 samples" in out
@@ -98,7 +131,7 @@ def test_the_command_fills_one_run_folder(capsys):
         "attack/delta",
         "ppo/approx_kl",
         "lie",
-        "_hparams_/experiment",
+        "_hparams_/session_start_info",
     } <= tags
     assert "custom_scalars__config__" in tags
     assert strict_json(Path("run/result.json").read_text())["soundness"]["trials"] == 300

@@ -27,7 +27,9 @@ def load(folder: Path) -> dict[str, Any]:
     path = folder / NAME
     with store.reading(path, "checkpoint"):
         try:
-            record = torch.load(path, map_location="cpu", weights_only=True)
+            record = torch.load(
+                io.BytesIO(store.read_bytes(path)), map_location="cpu", weights_only=True
+            )
         except pickle.UnpicklingError:
             raise ValueError("it holds more than tensors and plain values") from None
         store.check_format(record, path)

@@ -1,6 +1,5 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
-import contextlib
 import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -50,7 +49,9 @@ def train(game: str | Game = "distribution", *, progress: bool = False, **option
     from pacgym.agents.ppo import Learner, find_device
 
     find_device(own.device)
-    if not own.resume:
+    # A run that was stopped before it wrote its settings starts again.
+    resuming = own.resume and Path(own.out or "", "settings.json").exists()
+    if not resuming:
         store.check_free(own.out)
     notes = []
     if (
@@ -78,36 +79,39 @@ def train(game: str | Game = "distribution", *, progress: bool = False, **option
         "seed": seed,
         "steps": steps,
     }
-    rows = _resume(folder, record, learner) if own.resume else []
-    if not own.resume:
+    rows = _resume(folder, record, learner) if resuming else []
+    if not resuming:
         store.write_json(folder / "settings.json", record | {"versions": store.versions()})
-    bars.note(f"Writing to {folder}; watch with: tensorboard --logdir {folder}")
+    bars.note(
+        f"{'Going on in' if resuming else 'Writing a new run to'} {folder}; watch with: "
+        f"tensorboard --logdir {folder}\nIf it stops, run this again with: --resume --out {folder}"
+    )
 
     scripted = _best_script(setup, own, bars)
-    with contextlib.closing(Board(folder, rows)) as board:
-        _learn(setup, learner, board, scripted, folder, record, bars)
-        last, step = learner.network.weights(), learner.done * learner.lanes
-        _, untrained = _score(setup, first, own, "untrained prover", bars)
-        best, lying = _score(setup, last, own, "trained prover", bars)
-        honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
-        report = conclude(setup, seed, best, lying, honest, False)
-        rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
-        changes = saved(folder, report, best if report.soundness.verdict == "violated" else None)
-        changes |= {"attacks": rates, "warnings": notes + report.warnings}
-        changes |= {"kind": "training", "calibrated": own.calibrate}
-        result = Training(
-            **vars(report) | changes,
-            steps=step,
-            untrained=rates[1],
-            scripted=scripted,
-            proven=_at_proven_budget(setup, last, own, bars),
-        )
-        finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
-        board.summarise(
-            step,
-            {"game": game.name, **setup.record(), "seed": seed, "steps": steps},
-            {f"final/{name}_win_rate": rate.rate for name, rate in finals},
-        )
+    board = Board(folder, rows)
+    _learn(setup, learner, board, scripted, folder, record, bars)
+    last, step = learner.network.weights(), learner.done * learner.lanes
+    _, untrained = _score(setup, first, own, "untrained prover", bars)
+    best, lying = _score(setup, last, own, "trained prover", bars)
+    honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
+    report = conclude(setup, seed, best, lying, honest, False)
+    rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
+    changes = saved(folder, report, best if report.soundness.verdict == "violated" else None)
+    changes |= {"attacks": rates, "warnings": notes + report.warnings}
+    changes |= {"kind": "training", "calibrated": own.calibrate}
+    result = Training(
+        **vars(report) | changes,
+        steps=step,
+        untrained=rates[1],
+        scripted=scripted,
+        proven=_at_proven_budget(setup, last, own, bars),
+    )
+    finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
+    board.events.hparams(
+        step,
+        {"game": game.name, **setup.record(), "seed": seed, "steps": steps},
+        {f"final/{name}_win_rate": rate.rate for name, rate in finals},
+    )
     store.write_json(folder / "result.json", asdict(result))
     return result
 

@@ -240,6 +240,8 @@ def describe_malformed(masses: Floats) -> str:
         )
     if masses.min() < 0:
         return f"The claim is malformed: it holds the negative mass {masses.min():.3g}."
-    if abs(masses.sum() - 1) > 1e-6:
-        return f"The claim is malformed: its masses add up to {masses.sum():.4g}."
+    with np.errstate(over="ignore"):
+        total = masses.sum()
+    if abs(total - 1) > 1e-6:
+        return f"The claim is malformed: its masses add up to {total:.8g}."
     return ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pacgym.lab import store
-from pacgym.lab.board import write_summary
+from pacgym.lab.events import Events
 from pacgym.lab.results import Cell
 
 _MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
@@ -65,4 +65,6 @@ def _inert(value: Any) -> Any:
 def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
     numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
     shutil.rmtree(folder, ignore_errors=True)  # What a killed sweep left of this cell.
-    write_summary(folder, {name: plain(value) for name, value in options.items()}, numbers)
+    with store.explained("write to", folder):
+        folder.mkdir(parents=True)
+    Events(folder).hparams(0, {name: plain(value) for name, value in options.items()}, numbers)

@@ -1,0 +1,82 @@
+import base64
+import json
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from helpers import ROOT, command, strict_json
+
+import pacgym
+
+HOSTILE = "<script>alert(1)</script> $\\x{$ =1+1"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href", "srcset")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(autouse=True)
+def _results(_own_folder):
+    shutil.copytree(ROOT / "tests" / "stored" / "1", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("folder", "figures"),
+    [
+        ("audit", {"errors", "attacks", "lie"}),
+        ("run", {"errors", "learning", "attacks", "lie"}),
+        ("frontier", {"errors", "lie"}),
+        ("sweep", {"errors-1", "attacks", "lie-1", "lie-2"}),
+    ],
+)
+def test_the_page_stands_alone_and_names_stay_text(folder, figures, capsys):
+    for path in Path(folder).rglob("*.json"):
+        text, name = path.read_text(), json.dumps(HOSTILE)
+        for word in ('"uniform"', '"zipf"', '"spread"', '"trained"'):
+            text = text.replace(word, name)
+        path.write_text(text)
+    status, out, _ = command(capsys, "report", folder, "--json")
+    files = strict_json(out)
+    assert status == 0
+    assert {Path(each).name for each in files["figures"]} == {
+        f"{name}.{kind}" for name in figures for kind in ("svg", "pdf")
+    }
+    assert Path(files["figures"][1]).read_bytes().startswith(b"%PDF")
+    page = Page(files["page"])
+    assert HOSTILE in page.text
+    assert not page.tags & {"script", "iframe", "object", "svg"}
+    assert all(link.startswith("data:") for link in page.links)
+    assert "url(" not in page.text
+    images = [base64.b64decode(link.partition(",")[2]) for link in page.links if "svg" in link[:20]]
+    assert len(images) == len(figures)
+    assert not [e for i in images for e in ElementTree.fromstring(i).iter() if "script" in e.tag]
+
+
+def test_the_page_has_the_stored_numbers():
+    stored = json.loads(Path("frontier/result.json").read_text())
+    text = Page(pacgym.report("frontier").page).text
+    assert f"The breaking point is {stored['breaking_point']:,} samples" in text
+    assert all(f"{point['samples']:,}" in text for point in stored["points"])
+
+
+def test_a_folder_without_a_whole_result_is_refused():
+    Path("audit/result.json").write_text('{"format": 1, "kind": "audit"}')
+    for folder, cause in (
+        ("audit", "damaged"),
+        (".", "no folder with a result"),
+        ("x", "no folder"),
+    ):
+        with pytest.raises(pacgym.InputError, match=cause):
+            pacgym.report(folder)

@@ -1,0 +1,190 @@
+import contextlib
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import command, strict_json
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+import pacgym
+from pacgym.lab.sweeps.study import read_study
+
+STUDY = """
+game = "distribution"
+n = 4
+population = "uniform"
+prover = "spread"
+trials = 200
+honest-trials = 200
+search-trials = 100
+samples = [20, 2000]
+verifier = ["paper", "=1+1.py:accept"]
+"""
+# It dies with its worker if the file "kill" is there, and hangs if "hang" is.
+TESTER = """
+import os, pathlib, signal, time
+from helper import CUT
+
+def accept(claim, counts, epsilon, delta, rng):
+    home = pathlib.Path({home!r})
+    if counts.sum() > 20 and (home / "kill").exists():
+        (home / "kill").unlink()
+        os.kill(os.getpid(), signal.SIGKILL)
+    while counts.sum() > 20 and (home / "hang").exists():
+        (home / "hung").touch()
+        time.sleep(0.05)
+    return abs(counts / counts.sum() - claim).sum() / 2 <= CUT
+
+def crash(**_):
+    os._exit(1)
+
+def wrong(**_):
+    return "yes"
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("study")
+    (home / "study.toml").write_text(STUDY)
+    (home / "=1+1.py").write_text(TESTER.format(home=str(home)))
+    (home / "helper.py").write_text("CUT = 0.07\n")
+    return home
+
+
+def stored(folder):
+    files = [*Path(folder, "cells").glob("*.json"), Path(folder, "results.csv")]
+    return {path.name: path.read_bytes() for path in files}
+
+
+def wait_for(happened):
+    deadline = time.monotonic() + 120
+    while not happened():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """A Python module in a process group of its own, which is killed at the end."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    line = [sys.executable, "-m", *map(str, arguments)]
+    with subprocess.Popen(line, start_new_session=True, **quiet, **options) as process:
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_every_way_to_run_a_sweep_gives_the_same_files(home, tmp_path):
+    study = home / "study.toml"
+    # The parent has compiled code and threads of its own by the time that it starts workers.
+    direct = pacgym.audit(
+        "distribution", n=4, population="uniform", prover="spread", samples=20,
+        trials=200, honest_trials=200, search_trials=100,
+    )  # fmt: skip
+    first = pacgym.sweep(study, workers=1, out="one")
+    assert [cell.error for cell in first.cells] == [None] * 4
+    assert first.cells[0].result["soundness"]["count"] == direct.soundness.count > 0
+
+    (home / "kill").touch()
+    pacgym.sweep(study, workers=2, out="two")
+    assert not (home / "kill").exists()
+    assert stored("two") == stored("one")
+
+    (home / "hang").touch()
+    with running("pacgym", "sweep", study, "--workers", 2, "--out", "killed"):
+        wait_for(lambda: (home / "hung").exists() and len(stored("killed")) == 4)
+    (home / "hang").unlink()
+    assert pacgym.sweep(study, out="killed").ran == 1
+    assert stored("killed") == stored("one")
+
+    address = tmp_path / "scheduler.json"
+    local = ("--host", "127.0.0.1", "--scheduler-file", address, "--no-dashboard")
+    local += ("--dashboard-address", "127.0.0.1:0")
+    (home / "kill").touch()
+    with running("dask", "scheduler", "--port", 0, *local), running("dask", "worker", *local):
+        wait_for(lambda: address.exists() and address.read_text().endswith("}"))
+        pacgym.sweep(study, scheduler=json.loads(address.read_text())["address"], out="dask")
+    assert not (home / "kill").exists()
+    assert stored("dask") == stored("one")
+
+    rows = list(csv.DictReader(Path("one/results.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["verifier"] for row in rows[:2]] == ["paper", "'=1+1.py:accept"]
+    assert int(rows[0]["soundness_count"]) == direct.soundness.count
+    assert pacgym.replay(
+        Path("one", rows[0]["witness"]), trials=200, honest_trials=1
+    ).soundness.count
+    events = EventAccumulator(f"one/tensorboard/{rows[0]['id']}")
+    events.Reload()
+    assert {"_hparams_/session_start_info", "soundness_rate"} <= set(events.Tags()["tensors"])
+
+
+def test_failed_cells_are_reported_and_only_changed_cells_run_again(capsys):
+    Path("mine.py").write_text(TESTER.format(home="."))
+    Path("helper.py").write_text("CUT = 1\n")
+    verifiers = ["mine.py:crash", "mine.py:wrong", "absent.py:f", "mine.py:accept", "paper"]
+    Path("s.toml").write_text(
+        STUDY.partition("samples")[0] + f"samples = 20\nverifier = {verifiers}"
+    )
+    status, out, _ = command(capsys, "sweep", "s.toml", "--workers", 1, "--json")
+    cells = strict_json(out)["cells"]
+    assert status == 1
+    for cell, cause in zip(cells, ["died twice", "returned 'yes'", "cannot read"], strict=False):
+        assert cause in cell["error"]
+    assert cells[3]["result"]["soundness"]["rate"] == 1
+
+    Path("s.toml").write_text(
+        Path("s.toml").read_text().replace(str(verifiers), str(verifiers[3:]))
+    )
+    Path("helper.py").write_text("CUT = -1\n")
+    again = pacgym.sweep("s.toml")
+    assert (again.ran, again.cells[0].result["soundness"]["rate"]) == (1, 0)
+    Path("runs/sweep-s/cells", f"{again.cells[1].id}.json").write_text('{"format": 1, "res')
+    assert "damaged" in pacgym.sweep("s.toml").cells[1].error
+
+
+def cells(text):
+    Path("s.toml").write_bytes(text.encode())
+    return read_study(Path("s.toml"))[0]
+
+
+def test_grids_share_the_top_and_an_option_goes_to_the_games_that_have_it():
+    found = cells(
+        '\ufeffSeed = [0, 1]\r\n[[grid]]\r\ngame = ["distribution", "intervals"]\r\n'
+        'n = [1e2, 200]\r\nd = 3\r\n[[grid]]\r\ngame = "distribution"\r\nn = 100\r\nseed = [1, 2]'
+    )
+    sizes = {(each["game"][0], each.get("n", each.get("d")), each["seed"]) for each in found}
+    assert len(found) == 7
+    assert sizes == {("d", 100, 2)} | {
+        (*pair, seed) for pair in (("d", 100), ("d", 200), ("i", 3)) for seed in (0, 1)
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("n = 3", "name a game"),
+        ("game = distribution", "line 1"),
+        ('game = "chess"', "unknown game"),
+        ('game = "intervals"\nn = 3', "unknown option 'n'"),
+        ('game = "intervals"\nseeds = [1]', "did you mean 'seed'"),
+        ('game = "intervals"\nseed = []', "empty list"),
+        ('game = "intervals"\nepsilon = nan', "must be a number"),
+        ('game = "intervals"\ncommand = "train"', "unknown command"),
+        ('game = "intervals"\nhonest-trials = 1\nhonest_trials = 2', "given twice"),
+        ("".join(f"{name} = {[*range(1000)]}\n" for name in "abcde"), "10,000"),
+        ("#" * 2**21, "over the limit"),
+        ("a = " + "[" * 10**5, "s.toml"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_a_bad_study_gets_a_message_that_names_the_cause(text, cause):
+    with pytest.raises(pacgym.InputError, match=cause):
+        cells(text)
