@@ -1,5 +1,6 @@
 """Where jobs run: joblib's worker processes, or a Dask cluster."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -16,6 +17,9 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None, None]:
     """A worker that dies takes the pool with it, so each job that was running is tried alone."""
     from joblib.externals.loky import ProcessPoolExecutor
+
+    # joblib replaces a worker that has grown, between jobs. Nothing is lost by that.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
     def pool(waiting: deque[Job], size: int) -> Generator[Finished, None, list[Job]]:
         # With a timeout, idle workers also end when the command has been killed.

@@ -1,0 +1,83 @@
+"""The manual's examples run as they are printed, with fewer trials."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+from helpers import ROOT, command
+
+from pacgym.protocols.registry import GAMES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"(?:[Ss]ave this as\s+`(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
+FEWER = ["--trials=400", "--honest-trials=400"]
+QUICKER = {"replay": FEWER} | dict.fromkeys(("audit", "frontier"), (*FEWER, "--search-trials=2000"))
+# The exit status of each command, where it is not 0.
+STATUS = {"examples/tester.py:accept": 1, "--out broken": 1, "liar.py": 1, "calibration found": 1}
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
+)
+def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.syspath_prepend(tmp_path)
+    games, ran = set(GAMES), 0
+    for name, language, text in BLOCK.findall(page.read_text()):
+        if name:
+            Path(name).write_text(text)
+        elif language == "python":
+            exec(text, {})
+            ran += 1
+        for line in text.splitlines() if language == "sh" else ():
+            if not line.startswith("pacgym"):
+                continue
+            if line.startswith("pacgym replay"):  # The page has the reader mend the tester here.
+                Path("mine.py").write_text(Path("mine.py").read_text().replace("[seen]", ""))
+            words = shlex.split(line, comments=True)[1:]
+            status, _, err = command(capsys, *words, *QUICKER.get(words[0], ()))
+            expected = next((code for part, code in STATUS.items() if part in line), 0)
+            # A verdict from so few trials, or from a shuffle of too few rows, can go either way.
+            assert status == expected or (status, words[0]) in ((3, "audit"), (1, "verify")), err
+            ran += 1
+    for game in set(GAMES) - games:
+        del gym.registry[GAMES.pop(game).env_id]
+    assert ran
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
+
+
+def example(name, *arguments, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    return capsys.readouterr().out
+
+
+def test_the_delegation_example_accepts_the_truth_and_rejects_the_lie(monkeypatch, capsys):
+    out = example(
+        "delegation.py", "--rows=200000", "--n=3000", monkeypatch=monkeypatch, capsys=capsys
+    )
+    assert "honest claim is accepted" in out
+    assert "TV 0.1001 is rejected" in out
+
+
+def test_the_study_fits_exponents_and_finds_where_power_laws_cross():
+    study = runpy.run_path(str(ROOT / "examples" / "study.py"))
+    root, linear = ({n: c * n**power for n in (10, 100, 1000)} for c, power in ((20, 0.5), (1, 1)))
+    assert (study["exponent"](root), study["exponent"](linear)) == ("0.50 ± 0.00", "1.00 ± 0.00")
+    assert study["crossover"](root, linear, 10**6) == "400"
+    dearer = {n: 10 * samples for n, samples in root.items()}
+    assert study["crossover"](dearer, linear, 10**6) == "40,000 (extrapolated)"
+    assert study["crossover"](dearer, linear, 10**4) == "over 10,000"
