@@ -219,6 +219,8 @@ def test_a_malformed_claim_is_rejected_with_its_reason(trees, changes, reason, c
         (lambda text: "[" * 10**5, "damaged"),
         (lambda text: "[" + "[]," * 2 * 10**6, "over the limit"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "format 2, newer"),
+        (lambda text: text.replace('"format": 1', '"format": "1"'), "not a whole number"),
+        (lambda text: text.replace('"kind"', '"sort"'), "it has no 'kind'"),
         (lambda text: text.replace("distribution", "matching"), "not a claim about"),
     ],
 )

@@ -26,6 +26,7 @@ def read(text, game="intervals", encoding="utf-8", **options):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
         "Trial 7,,\n,,\n" + CLEAN + ",,\n\n",
+        'Vials of 2" bore\n' + CLEAN,
         CLEAN.replace("dose,cured", '" Dose ",CURED'),
         CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",no\n"),
         CLEAN.replace(",0\n", ",-1\n").replace("2,0.5", "2,0.50"),
@@ -90,6 +91,13 @@ def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
     assert sorted(population.masses) == [0.25, 0.25, 0.5]
     report = pacgym.audit("distribution", population=population, **QUICK)
     assert "'Tea.' and 'tea' were read as different" in report.warnings[0]
+
+
+def test_a_space_that_does_not_break_is_a_space():
+    assert read("dose\nx y\nx\u00a0y\nx\u202fy\nz\n", "distribution").masses.tolist() == [
+        0.75,
+        0.25,
+    ]
 
 
 def test_a_float32_vector_is_a_population(rng):

@@ -15,13 +15,21 @@ from pacgym.protocols.registry import GAMES
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:[Ss]ave this as\s+`(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
 FEWER = ["--trials=400", "--honest-trials=400"]
-QUICKER = {"replay": FEWER} | dict.fromkeys(("audit", "frontier"), (*FEWER, "--search-trials=2000"))
+SEARCH = [*FEWER, "--search-trials=2000"]
+ADDED = {
+    "pacgym replay": FEWER,
+    "pacgym audit": SEARCH,
+    "pacgym frontier": SEARCH,
+    "pacgym verify": ["--seed=0"],
+    "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
+    "frontier distribution --calibrate": ["--n=10"],
+}
 # The exit status of each command, where it is not 0.
 STATUS = {"examples/tester.py:accept": 1, "--out broken": 1, "liar.py": 1, "calibration found": 1}
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
+    "page", [p for p in PAGES if re.search("```(python|sh)", p.read_text())], ids=lambda p: p.stem
 )
 def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
     Path("examples").symlink_to(ROOT / "examples")
@@ -39,10 +47,11 @@ def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
             if line.startswith("pacgym replay"):  # The page has the reader mend the tester here.
                 Path("mine.py").write_text(Path("mine.py").read_text().replace("[seen]", ""))
             words = shlex.split(line, comments=True)[1:]
-            status, _, err = command(capsys, *words, *QUICKER.get(words[0], ()))
+            added = [flag for part, flags in ADDED.items() if part in line for flag in flags]
+            status, _, err = command(capsys, *words, *added)
             expected = next((code for part, code in STATUS.items() if part in line), 0)
-            # A verdict from so few trials, or from a shuffle of too few rows, can go either way.
-            assert status == expected or (status, words[0]) in ((3, "audit"), (1, "verify")), err
+            # An audit of so few trials may be inconclusive.
+            assert status == expected or (status, words[0]) == (3, "audit"), err
             ran += 1
     for game in set(GAMES) - games:
         del gym.registry[GAMES.pop(game).env_id]

@@ -102,12 +102,16 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             yield
     except InputError:
         raise
+    except KeyError as error:
+        raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from None
     except _DAMAGE as error:
         reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
         raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
 
 
 def check_format(record: Mapping[str, Any], path: Path) -> None:
+    if not isinstance(record["format"], int):
+        raise InputError(f"{path} is damaged: its format is not a whole number")
     if record["format"] > FORMAT:
         raise InputError(
             f"{path} has format {record['format']}, newer than {FORMAT}: upgrade pacgym"

@@ -11,6 +11,7 @@ from pacgym.arrays import Ints
 
 NUMBER = r"[+−-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?"
 _NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
+_ODD_FORM = re.compile(r"[\s\uff01-\uff5e]")
 
 
 def is_number(text: str) -> bool:
@@ -23,11 +24,11 @@ def number(text: str) -> Decimal:
 
 
 def normal(text: str) -> str:
-    """One spelling for accents and full-width letters. Full NFKC would also turn 10² into 102."""
+    """One spelling for accents, spaces and wide letters. Full NFKC would turn 10² into 102."""
     if text.isascii():
         return text
-    widths = (unicodedata.normalize("NFKC", c) if "\uff01" <= c <= "\uff5e" else c for c in text)
-    return unicodedata.normalize("NFC", "".join(widths))
+    plain = _ODD_FORM.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    return unicodedata.normalize("NFC", plain)
 
 
 def as_numbers(texts: list[str]) -> tuple[list[str], Ints, str | None]:

@@ -201,10 +201,12 @@ def _blank(texts: Any) -> Any:
     return pa.chunked_array(_by_chunk(blank, texts), pa.bool_())
 
 
-def _has_quotes(path: Path) -> bool:
-    """Without any, no value spans lines, and Arrow can cut the file into blocks unread."""
-    with path.open("rb") as file:
-        return any(b'"' in part for part in iter(lambda: file.read(2**18), b""))
+def _has_quotes(header: Header) -> bool:
+    """Without any in the rows, no value spans lines, and Arrow can cut them into blocks unread."""
+    with header.path.open("rb") as file:
+        parts = iter(lambda: file.read(2**18), b"")
+        first = b"".join(next(parts, b"").splitlines()[header.line :])
+        return b'"' in first or any(b'"' in part for part in parts)
 
 
 def _parse(header: Header, places: set[int]) -> Any:
@@ -219,7 +221,7 @@ def _parse(header: Header, places: set[int]) -> Any:
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=header.separator,
-                    newlines_in_values=_has_quotes(header.path),
+                    newlines_in_values=_has_quotes(header),
                     invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
                 ),
                 pyarrow.csv.ConvertOptions(
