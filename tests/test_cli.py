@@ -1,9 +1,14 @@
+import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import QUICK_FLAGS, command, strict_json
 
 import pacgym
+from pacgym.cli import main
 
 
 @pytest.mark.parametrize(
@@ -92,3 +97,21 @@ def test_list_and_budget_print_text_and_json(capsys):
     assert (budget["verifier_samples"], budget["learn_alone"]) == (703_083, 29_021)
     assert "703,083" in command(capsys, "budget", "distribution", "--n", "1e3")[1]
     assert pacgym.budget("distribution", verifier="coarse").verifier_samples is None
+
+
+def test_output_in_an_encoding_without_greek_is_escaped(monkeypatch):
+    out = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr("sys.stdout", out)
+    assert main(["budget", "distribution"]) == 0
+    assert rb"\u03b5 = 0.1" in out.buffer.getvalue()
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_output_that_cannot_be_written_is_no_verdict(flags, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = [sys.executable, "-m", "pacgym", "budget", "distribution", *flags]
+    done = subprocess.run(line, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (2, "pacgym: cannot write the output: Broken pipe\n")

@@ -102,6 +102,12 @@ def test_numbers_match_in_any_spelling_and_long_identifiers_stay_apart(rng):
     assert result.hypothesis == dict.fromkeys(["1.5", "007", *values[2:]], 0.25)
 
 
+def test_a_claim_may_spell_an_accent_another_way(rng):
+    pacgym.prove("distribution", table("all.csv", item=["é", "e"]), out="claim.json", **EXACT)
+    own = table("own.csv", item=rng.choice(["é", "e"], 6000))
+    assert pacgym.verify(edited(categories=["e", "e\u0301"]), own, **EXACT, seed=0).accepted
+
+
 def test_too_few_rows_are_refused_with_the_epsilon_that_they_can_prove(trees, rng):
     few = table("few.csv", item=rng.choice([*SHARES], 1000, p=[*SHARES.values()]))
     needed = pacgym.budget("distribution", n=5, verifier="exact-claim").verifier_samples

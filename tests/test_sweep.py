@@ -177,6 +177,7 @@ def test_grids_share_the_top_and_an_option_goes_to_the_games_that_have_it():
         ('game = "intervals"\nseeds = [1]', "did you mean 'seed'"),
         ('game = "intervals"\nseed = []', "empty list"),
         ('game = "intervals"\nepsilon = nan', "must be a number"),
+        ('game = "intervals"\npopulation = ""', "population is empty"),
         ('game = "intervals"\ncommand = "train"', "unknown command"),
         ('game = "intervals"\nhonest-trials = 1\nhonest_trials = 2', "given twice"),
         ("".join(f"{name} = {[*range(1000)]}\n" for name in "abcde"), "10,000"),

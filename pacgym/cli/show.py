@@ -18,9 +18,14 @@ _COLOURS = {"held": "green", "violated": "bold red", "inconclusive": "yellow"}
 _HEADINGS = ("count", "rate", "99% interval")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise  # Rich would exit with 1, which is a verdict.
+
+
 def terminal() -> Console:
     """Users' names and paths are never read as markup."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 120
     return console

@@ -34,8 +34,8 @@ def lie(path: Path, name: str, title: str = "The winning lie") -> list[Section]:
     return [Section(title, [picture.words], as_figure(picture, caption, 5.6), name)]
 
 
-def _settings(result: Record) -> Section:
-    given = result["settings"] | {"seed": result["seed"]} | result["versions"]
+def _settings(result: Record, **changes: Any) -> Section:
+    given = result["settings"] | changes | {"seed": result["seed"]} | result["versions"]
     rows = [(name, value) for name, value in given.items() if value is not None]
     return Section("Settings and versions", table=[("name", "value"), *rows])
 
@@ -103,7 +103,7 @@ def frontier(folder: Path, result: Record) -> Page:
         Section("Both errors against the samples", [_HELD], frontier_errors(result), "errors"),
         *lie(folder / witness.NAME, "lie", "The last winning lie"),
         Section("Each point", table=[(*headings, "best attack", "whole suite"), *rows]),
-        _settings(result),
+        _settings(result, samples=f"up to {result['settings']['samples']:,}"),
     ]
     title = f"Frontier of {words.heading(result['game'], result['settings'])}"
     return Page(title, words.frontier(result), result["warnings"], sections)

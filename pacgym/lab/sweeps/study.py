@@ -59,6 +59,8 @@ def _axis(name: str, values: Any) -> list[Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, float) and math.isfinite(value):
             return int(value) if value.is_integer() else value
+        if value == "":
+            raise InputError(f"{name} is empty: give it a value, or leave it out")
         if isinstance(value, str | int):
             return value
         raise InputError(f"{name} must be a number, true or false, text, or a list of those")

@@ -53,7 +53,7 @@ class CategoryParty(Party):
         return understand_categories(settings, claim, 1)
 
     def _cells(self, claimed: Claimed) -> Ints:
-        """The cell of each category here. A number matches in any spelling."""
+        """The cell of each category here. A number or an accent matches in any spelling."""
         place: dict[object, int] = {name: cell for cell, name in enumerate(claimed.names)}
         other = claimed.settings.named
         if not place.keys() >= {*self._names}:
@@ -81,7 +81,7 @@ class CategoryParty(Party):
 
 
 def _value(name: str) -> object:
-    return spelling.number(name) if spelling.is_number(name) else name
+    return spelling.number(name) if spelling.is_number(name) else spelling.normal(name)
 
 
 def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -> Claimed:
