@@ -27,6 +27,9 @@ def read(text, game="intervals", encoding="utf-8", **options):
         CLEAN.replace(",", ", "),
         "Trial 7,,\n,,\n" + CLEAN + ",,\n\n",
         'Vials of 2" bore\n' + CLEAN,
+        "Dose,,\n,,\n" + CLEAN,
+        "Dose\n" + CLEAN,
+        "id;dose;cured\n1;0,500;1\n2;0,500;0\n3;0,500;1\n4;12,250;0\n5;-2,000;1\n",
         CLEAN.replace("dose,cured", '" Dose ",CURED'),
         CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",no\n"),
         CLEAN.replace(",0\n", ",-1\n").replace("2,0.5", "2,0.50"),
@@ -57,6 +60,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
         (CLEAN.replace("cured", "well"), "'id', 'dose', 'well'"),
         (CLEAN.replace("id", "dose"), "two columns"),
         (CLEAN + CLEAN, "line 7 repeats the header"),
+        ("dose,cured,trial\n" + CLEAN, "lines 1 and 2 both name"),
+        ("dose;cured\n999;1\n1,000;0\n", "decimal or thousands"),
         ("id,dose,cured\n", "no rows"),
         ("", "nothing"),
     ],
@@ -64,6 +69,35 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
 def test_a_doubtful_table_gets_a_message_that_names_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_three_decimals_after_a_comma_are_decimals_among_semicolons():
+    assert read("dose;cured\n1,000;1\n1,037;0\n").left.tolist() == [1, 1.037]
+
+
+def test_a_value_that_is_a_columns_name_is_no_header():
+    population = read("id,kind,dose\n1,dose,low\n2,rest,high\n", "distribution")
+    assert population.masses.tolist() == [0.5, 0.5]
+
+
+def test_gaps_in_a_single_column_are_never_dropped_in_silence():
+    with pytest.raises(InputError, match="line 3, column 'dose': the value is missing"):
+        read('dose\nlow\n""\nhigh\n', "distribution")
+    (doubt,) = read("Title\ndose\r\nlow\r\n\r\n \r\nhigh\r\n\r\n", "distribution").doubts
+    assert "2 empty line(s) were skipped, the first at line 4" in doubt
+    assert not read("dose\nlow\nhigh\n\n\n", "distribution").doubts
+
+
+@pytest.mark.parametrize("game", ["distribution", "intervals"])
+def test_rows_between_two_stray_quotes_are_pointed_out(game):
+    (doubt,) = read(CLEAN.replace("\n2,", '\n",').replace("\n4,", '\n",'), game).doubts
+    assert "line 3: a quoted value takes in the next 2 line(s)" in doubt
+    assert not read(CLEAN.replace("\n2,", '\n"two\nlines, here",'), game).doubts
+
+
+def test_numbers_too_long_for_floats_are_pointed_out():
+    line = read(f"dose,cured\n{2**53},1\n{2**53 + 1},0\n0,0\n")
+    assert (len(line.left), "Subtract a constant" in line.doubts[0]) == (2, True)
 
 
 def test_another_encoding_must_be_named():

@@ -68,16 +68,18 @@ def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
     if x is not None and y is not None:
         found = read_table(path, [x, y], encoding).distinct()[0].categories(0, 1)
-        names, pairs = found.names, found.codes.reshape(2, -1).T
+        names, pairs, doubts = found.names, found.codes.reshape(2, -1).T, found.doubts
     elif x is None and y is None:
         numbers, vertex = np.unique(_read_pairs(path, encoding), return_inverse=True)
-        names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
+        names, pairs, doubts = [*map(str, numbers)], vertex.reshape(-1, 2), ()
     else:
         raise InputError(f"name both columns of {path}, with --x and --y, or neither")
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]} has an edge to itself")
     edges = np.unique(np.sort(pairs, axis=1), axis=0)
-    return Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
+    graph = Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
+    graph.doubts = doubts
+    return graph
 
 
 def _read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
@@ -107,10 +109,13 @@ def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
     if x is None or y is None:
         raise InputError(f"name the columns of {path}: numbers with --x, labels with --y")
     table = read_table(path, [x, y], encoding)
-    points, piece = np.unique(table.numbers(0), return_inverse=True)
+    values, doubts = table.points(0)
+    points, piece = np.unique(values, return_inverse=True)
     limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
     counts = np.bincount(2 * piece + table.labels(1), minlength=2 * len(points)).reshape(-1, 2)
-    return Line(_name(table, len(points)), points, points, counts / counts.sum())
+    line = Line(_name(table, len(points)), points, points, counts / counts.sum())
+    line.doubts = doubts
+    return line
 
 
 def _categorical(table: "Table", found: "Categories", counts: NDArray[Any]) -> Categorical:

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from pacgym import limits
 from pacgym.errors import InputError
+from pacgym.populations import spelling
 
 _SEPARATORS = ",;\t|"
 _WITHIN = 100
@@ -93,28 +94,52 @@ class Header:
 
 
 def find_header(path: Path, columns: Sequence[str], encoding: str) -> Header:
-    """The first line that names every one of `columns`."""
-    wanted = [*map(key, columns)]
-    if not all(wanted) or len(set(wanted)) < len(wanted):
+    """The line that names every one of `columns`."""
+    wanted = {*map(key, columns)}
+    if not all(wanted) or len(wanted) < len(columns):
         raise InputError("--x and --y must name different columns")
     with opened(path, encoding) as file:
         head = list(itertools.islice(lines(file), _WITHIN + 1))
-    widest: list[str] = []
-    for number, line in enumerate(head[:_WITHIN], 1):
-        for separator in _SEPARATORS:
-            names = [key(bare(name)) for name in _split(line, separator)]
-            if set(wanted) <= set(names):
-                if twice := [c for c in columns if names.count(key(c)) > 1]:
-                    raise InputError(f"{path}, line {number}: two columns are named {twice[0]!r}")
-                below = (_split(each, separator) for each in head[number:] if not is_blank(each))
-                return Header(path, encoding, number, separator, names, _fields(names, below))
-            if sum(map(bool, names)) > sum(map(bool, widest)):
-                widest = names
-    seen = ", ".join(repr(name[:30]) for name in widest[:20]) or "nothing"
-    raise InputError(
-        f"{path}: none of the first {_WITHIN} lines names "
-        f"{' and '.join(map(repr, columns))}; the widest holds {seen}"
-    )
+    readings = [
+        _Reading(number, separator, [key(bare(name)) for name in _split(line, separator)])
+        for number, line in enumerate(head[:_WITHIN], 1)
+        for separator in _SEPARATORS
+    ]
+    asked = " and ".join(map(repr, columns))
+    naming = [each for each in readings if wanted <= {*each.names}]
+    if not naming:
+        widest = max(readings, key=lambda each: each.width).names if readings else []
+        seen = ", ".join(repr(name[:30]) for name in widest[:20]) if any(widest) else "nothing"
+        raise InputError(
+            f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds {seen}"
+        )
+    # A title may be the column's name and nothing else.
+    if naming[0].width == 1 and naming[0].names[0]:
+        naming = [each for each in naming if each.width > 1] or naming
+    number, separator, names = naming[0]
+    if twice := [c for c in columns if names.count(key(c)) > 1]:
+        raise InputError(f"{path}, line {number}: two columns are named {twice[0]!r}")
+    for other in naming:
+        rival = other.line > number and other.names != names
+        if rival and not any(map(spelling.is_number, other.names)):
+            raise InputError(
+                f"{path}: lines {number} and {other.line} both name {asked}. Remove the lines "
+                f"above the header or, if line {other.line} is data, rename the column"
+            )
+    below = (_split(each, separator) for each in head[number:] if not is_blank(each))
+    return Header(path, encoding, number, separator, names, _fields(names, below))
+
+
+class _Reading(NamedTuple):
+    """A line, split at one separator."""
+
+    line: int
+    separator: str
+    names: list[str]
+
+    @property
+    def width(self) -> int:
+        return sum(map(bool, self.names))
 
 
 def _split(line: str, separator: str) -> list[str]:

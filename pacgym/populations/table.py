@@ -1,24 +1,20 @@
-"""Named columns of a CSV table, as people save them. Arrow parses the rows."""
+"""Named columns of a CSV table, as people save them: categories, numbers and labels."""
 
-import codecs
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints
 from pacgym.errors import InputError
 from pacgym.populations import spelling
-from pacgym.populations.header import Header, bare, find_header, is_blank, key
+from pacgym.populations.header import Header, bare, find_header, key
+from pacgym.populations.parsing import by_chunk, read_columns
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 _LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}
@@ -41,6 +37,7 @@ class Table:
     texts: Sequence[Any]
     """An Arrow array for each column."""
     rows: int
+    doubts: tuple[str, ...]
 
     def distinct(self) -> tuple["Table", Ints]:
         """Each different row once, and how often it occurs."""
@@ -55,16 +52,27 @@ class Table:
         texts = pa.concat_arrays([self._cleaned(each, self.texts[each]) for each in columns])
         if all(spelling.is_number(text.as_py()) for text in texts):
             for column in columns:
-                self.numbers(column)  # Refuses a column whose commas or points are ambiguous.
+                self._numbers(column)  # Refuses a column whose commas or points are ambiguous.
             names, codes, doubt = spelling.as_numbers(texts.to_pylist())
         else:
             names, codes, doubt = spelling.as_words(texts)
         where = f"{self.header.path.name}, column {self.columns[columns[0]]!r}"
         limits.whole(f"{where}: the number of distinct values", len(names), 1, limits.CELLS)
-        return Categories(names, codes, (f"{where}: {doubt}",) if doubt else ())
+        return Categories(names, codes, self.doubts + ((f"{where}: {doubt}",) if doubt else ()))
 
-    def numbers(self, column: int) -> Floats:
-        """One column as numbers, with a decimal point or a decimal comma throughout."""
+    def points(self, column: int) -> tuple[Floats, tuple[str, ...]]:
+        """One column as points on a line, and any doubts."""
+        values = self._numbers(column)
+        if max(values.max(), -values.min()) < 2**53:
+            return values, self.doubts
+        return values, (
+            *self.doubts,
+            f"{self.header.path.name}, column {self.columns[column]!r}: numbers this large lose "
+            "the digits after the 15th, so different ones may be read as one. Subtract a constant.",
+        )
+
+    def _numbers(self, column: int) -> Floats:
+        """One column, with a decimal point or a decimal comma throughout."""
         raw = self.texts[column]
         try:
             values, texts = _floats(raw), raw
@@ -80,9 +88,8 @@ class Table:
                     column, raw[pc.index(plain, False).as_py()], "is not a plain number"
                 ) from None
         if marked and (row := _maybe_grouped(texts, marked)) is not None:
-            raise self._fault(
-                column, raw[row], "may be a decimal or thousands: save it without grouping"
-            )
+            problem = "may be a decimal or thousands: save it ungrouped, or with four decimals"
+            raise self._fault(column, raw[row], problem)
         if not np.isfinite(values).all():
             raise self._fault(
                 column, raw[np.isfinite(values).argmin()], "is not a plain finite number"
@@ -100,6 +107,8 @@ class Table:
                 self.texts[column][row.as_py()],
                 "has another decimal mark than other rows, or groups digits",
             )
+        if self.header.separator == ";" and counts[","] == len(texts):
+            return None  # Semicolons go with decimal commas, and here every row has one.
         return "," if counts[","] else "." if self.header.separator == ";" else None
 
     def labels(self, column: int) -> Bools:
@@ -149,7 +158,7 @@ class Table:
         place = self.header.names.index(key(name))
         line = next((n for n, fields in self.header.rows() if fields[place] == value), "?")
         if (text := bare(value)).casefold() in _MISSING:
-            problem = f"the value is missing ({text!r}); fill it in or remove the row"
+            problem = f"the value is missing ({text!r}); fill it in, rename it or remove the row"
         elif key(text) == key(name):
             return InputError(f"{path}, line {line} repeats the header")
         else:
@@ -157,14 +166,8 @@ class Table:
         return InputError(f"{path}, line {line}, column {name!r}: {problem}")
 
 
-def _by_chunk(function: Callable[[Any], Any], texts: Any) -> list[Any]:
-    """Arrow's kernels release the GIL, but use one thread."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(function, texts.chunks))
-
-
 def _floats(texts: Any) -> Floats:
-    return pa.chunked_array(_by_chunk(lambda part: part.cast(pa.float64()), texts)).to_numpy()
+    return pa.chunked_array(by_chunk(lambda part: part.cast(pa.float64()), texts)).to_numpy()
 
 
 def _maybe_grouped(texts: Any, mark: str) -> int | None:
@@ -177,58 +180,7 @@ def _maybe_grouped(texts: Any, mark: str) -> int | None:
 
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Table:
-    """Read the rows under the first line that names every one of `columns`."""
+    """Read the rows under the line that names every one of `columns`."""
     header = find_header(path, columns, encoding)
-    places = [header.names.index(key(column)) for column in columns]
-    every, spare = range(header.fields), range(len(header.names), header.fields)
-    data = _parse(header, {*places, *spare, every[-1]})
-    if pc.any(_blank(data[str(places[0])])).as_py():
-        data = data if data.num_columns == header.fields else _parse(header, {*every})
-        data = data.filter(pc.invert(reduce(pc.and_, map(_blank, data.columns))))
-    if not len(data):
-        raise InputError(f"{path} has no rows under its header")
-    # Arrow lets a quotation mark that is never closed take in the rest of the file.
-    unclosed = {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
-    if unclosed or not all(pc.all(_blank(data[str(place)])).as_py() for place in spare):
-        deque(header.rows(), 0)
-    return Table(header, columns, [data[str(place)] for place in places], len(data))
-
-
-def _blank(texts: Any) -> Any:
-    def blank(part: Any) -> Any:
-        return pc.or_(pc.invert(pc.binary_length(part).cast(pa.bool_())), pc.ascii_is_space(part))
-
-    return pa.chunked_array(_by_chunk(blank, texts), pa.bool_())
-
-
-def _has_quotes(header: Header) -> bool:
-    """Without any in the rows, no value spans lines, and Arrow can cut them into blocks unread."""
-    with header.path.open("rb") as file:
-        parts = iter(lambda: file.read(2**18), b"")
-        first = b"".join(next(parts, b"").splitlines()[header.line :])
-        return b'"' in first or any(b'"' in part for part in parts)
-
-
-def _parse(header: Header, places: set[int]) -> Any:
-    names, wanted = [*map(str, range(header.fields))], [*map(str, sorted(places))]
-    encoding = codecs.lookup(header.encoding).name.removesuffix("-sig")
-    try:
-        with pa.OSFile(str(header.path)) as file:
-            return pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=header.line, block_size=2**23, encoding=encoding
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=header.separator,
-                    newlines_in_values=_has_quotes(header),
-                    invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-                ),
-            )
-    except (pa.ArrowInvalid, UnicodeError, OSError) as error:
-        if not sum(1 for _ in header.rows()):
-            raise InputError(f"{header.path} has no rows under its header") from None
-        raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None
+    texts, doubts = read_columns(header, [header.names.index(key(column)) for column in columns])
+    return Table(header, columns, texts, len(texts[0]), tuple(doubts))

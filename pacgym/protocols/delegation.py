@@ -35,6 +35,8 @@ class Party(ABC):
     """One party's table, with the values in it checked."""
 
     doubts: tuple[str, ...] = ()
+    at_another_epsilon = ""
+    """Ends the advice to raise ε, in a game whose claims depend on it."""
 
     @staticmethod
     @abstractmethod

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class LineParty(Party):
+    at_another_epsilon = " for both prove and verify"
+
     @staticmethod
     def columns(settings: Any) -> list[str]:
         if settings.x is None or settings.y is None:
@@ -30,7 +32,7 @@ class LineParty(Party):
     def __init__(self, table: "Table") -> None:
         with ThreadPoolExecutor(1) as pool:
             labels = pool.submit(table.labels, 1)
-            self._x, self._y = table.numbers(0), labels.result()
+            (self._x, self.doubts), self._y = table.points(0), labels.result()
 
     def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> dict[str, Any]:
         k, rows = settings.k, len(self._x)
