@@ -57,6 +57,7 @@ from pacgym.cli import main
         ("train --device tpu", "cannot use the device"),
         ("train --steps 0", "steps must be"),
         ("train --resume", "--out"),
+        ("verify distribution claim.json mine.csv", "too many for: pacgym verify CLAIM"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(line, cause, capsys):

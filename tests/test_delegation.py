@@ -156,6 +156,30 @@ def test_a_portfolio_is_the_heaviest_items_and_the_verifier_can_fix_its_size(tre
         pacgym.verify("p.json", trees, **EXACT, game="distribution")
 
 
+def test_a_portfolio_from_a_file_is_filled_up_with_empty_items():
+    odd = table("odd.csv", item="aaabbccdde")
+    for n, spare in ((None, 1), (4, 3)):
+        (population,) = make("portfolio", population=odd, x="item", n=n).populations
+        assert population.masses == pytest.approx([0.3, 0.2, 0.2, 0.2, 0.1] + [0] * spare)
+
+
+def test_a_rejection_names_the_options_that_differ_from_the_provers():
+    rows = table("line.csv", x=range(100), y=[0, 1] * 50)
+    pacgym.prove("intervals", rows, out="claim.json", **LINE)
+    result = pacgym.verify("claim.json", rows, **LINE | {"epsilon": 0.5})
+    assert result.warnings == ["The claim says that it was made for epsilon = 0.3, not 0.5."]
+
+
+def test_what_is_no_path_or_column_name_is_bad_input(trees):
+    for call in (
+        lambda: pacgym.prove("distribution", np.arange(3), out="new.json", **EXACT),
+        lambda: pacgym.verify({}, trees, **EXACT),
+        lambda: pacgym.verify("claim.json", trees, x=0),
+    ):
+        with pytest.raises(pacgym.InputError, match=r"must be a (path|name)"):
+            call()
+
+
 class TestIntervals:
     @pytest.fixture
     def rows(self, rng):

@@ -142,7 +142,11 @@ def test_it_moves_on_when_only_the_whole_suite_breaks_the_answer():
 
 @pytest.mark.parametrize(
     ("game", "options", "cause"),
-    [("realizable", {}, "no identity test"), ("distribution", {"trials": 50}, "104 trials")],
+    [
+        ("realizable", {}, "no identity test"),
+        ("distribution", {"trials": 50}, "104 trials"),
+        ("intervals", {"population": "fair"}, "no attack can win"),
+    ],
 )
 def test_a_frontier_that_cannot_be_found_is_refused(game, options, cause):
     with pytest.raises(pacgym.InputError, match=cause):

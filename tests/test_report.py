@@ -5,10 +5,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from helpers import ROOT, command, strict_json
 
 import pacgym
+from pacgym.lab.reports.figures import matrix
 
 HOSTILE = "<script>alert(1)</script> $\\x{$ =1+1"
 
@@ -69,6 +71,13 @@ def test_the_page_has_the_stored_numbers():
     text = Page(pacgym.report("frontier").page).text
     assert f"The breaking point is {stored['breaking_point']:,} samples" in text
     assert all(f"{point['samples']:,}" in text for point in stored["points"])
+
+
+def test_a_rate_from_few_trials_is_marked_in_the_matrix():
+    counts, trials = np.array([[3, 160, 0]]), np.array([[19, 1000, 0]])
+    figure = matrix(counts, trials, ["verifier"], ["few", "many", "none"])
+    assert [each.get_text() for each in figure.axes[0].texts] == ["(16)", "16"]
+    assert "19 to 1,000 trials" in figure.get_supxlabel()
 
 
 def test_a_folder_without_a_whole_result_is_refused():

@@ -48,6 +48,14 @@ def test_a_frontier_calibrates_an_audit():
     assert again.settings["threshold"] == record("frontier/result.json")["threshold"]
 
 
+def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings():
+    found = record("frontier/result.json") | {"warnings": ["Take care."]}
+    Path("cell.json").write_text(json.dumps({"format": 1, "options": {}, "result": found}))
+    again = pacgym.audit("distribution", calibration="cell.json", **QUICK)
+    assert again.settings["threshold"] == found["threshold"]
+    assert "The frontier warned: Take care." in again.warnings
+
+
 def test_a_sweep_has_nothing_left_to_run():
     table = Path("sweep/results.csv").read_text(encoding="utf-8").splitlines()
     again = pacgym.sweep("study.toml", out="sweep")

@@ -102,6 +102,7 @@ def test_every_way_to_run_a_sweep_gives_the_same_files(home, tmp_path):
     with running("pacgym", "sweep", study, "--workers", 2, "--out", "killed"):
         wait_for(lambda: (home / "hung").exists() and len(stored("killed")) == 4)
     (home / "hang").unlink()
+    assert "not run yet" in Path("killed/results.csv").read_text("utf-8")
     assert pacgym.sweep(study, out="killed").ran == 1
     assert stored("killed") == stored("one")
 

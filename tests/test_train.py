@@ -77,7 +77,7 @@ def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
         patch.setattr(pacgym.lab.checkpoint, "save", stop)
         with pytest.raises(KeyboardInterrupt):
             pacgym.train(**TINY, out="broken")
-    with pytest.raises(pacgym.InputError, match="not empty"):
+    with pytest.raises(pacgym.InputError, match="go on with --resume"):
         pacgym.train(**TINY, out="broken")
     with pytest.raises(pacgym.InputError, match="seed was 0"):
         pacgym.train(**TINY, out="broken", resume=True, seed=1)

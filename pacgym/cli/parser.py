@@ -92,6 +92,9 @@ def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[st
     if command.options:
         flags += _add_fields(parser, f"{name} options", [command.options])
     options, extra = parser.parse_known_args(arguments)
+    if extra and not extra[0].startswith("-"):
+        usage = " ".join(["pacgym", name, *(shown for _, shown in command.positionals)])
+        raise InputError(f"{extra[0]} is one argument too many for: {usage}")
     if extra:
         sized = " GAME" if "game" in dict(command.positionals) else ""
         close = difflib.get_close_matches(extra[0], flags, n=1, cutoff=0.7)

@@ -3,7 +3,6 @@
 import os
 import time
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from pacgym.agents.arena import Arena
@@ -15,7 +14,7 @@ from pacgym.lab.measure import play_honest, scaled, stream, tallies
 from pacgym.lab.options import AuditOptions, ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, Report, rate_fields
-from pacgym.options import split
+from pacgym.options import as_path, split
 from pacgym.protocols.game import Game
 from pacgym.protocols.registry import find
 from pacgym.protocols.setup import Setup, prepare
@@ -98,7 +97,8 @@ def _estimate_time(setup: Setup, trials: int, bars: Progress) -> None:
 def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`."""
     (own,) = split(options, ReplayOptions)
-    stored, bars = witness.load(Path(path), own.code), Progress(progress)
+    path = as_path("the witness", path)
+    stored, bars = witness.load(path, own.code), Progress(progress)
     setup, best = own.staffed(stored.setup), stored.entrant
     lying, honest = tallies(setup, own)
     with bars.stage("replaying the lie", lying.planned) as spend:
@@ -113,7 +113,7 @@ def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: A
         warnings.append(f"When it was stored, the witness won {stored.count / stored.trials:.2%}.")
     if report.soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
-    soundness = replace(report.soundness, witness=str(Path(path).resolve()))
+    soundness = replace(report.soundness, witness=str(path.resolve()))
     return replace(report, warnings=warnings, soundness=soundness)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from pacgym.errors import InputError
 from pacgym.lab import store
 from pacgym.lab.measure import default_trials, hardest, screening_trials, stream
 from pacgym.lab.progress import Progress
+from pacgym.options import as_path
 from pacgym.populations.base import Population
 from pacgym.protocols.game import Game
 from pacgym.protocols.play import Result
@@ -59,19 +59,23 @@ def calibrate(
 
 
 def with_calibration(game: Game, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The options with those of the frontier that `calibration` names, and a warning about it."""
+    """The options with those of the frontier that `calibration` names, and warnings about it."""
     if options.get("calibration") is None:
         return options, []
-    path = Path(options["calibration"])
+    path = as_path("calibration", options["calibration"])
     path = path / "result.json" if path.is_dir() else path
     found = store.read_json(path, "frontier")
     with store.reading(path, "frontier"):
+        found = found.get("result", found)  # A sweep's cell holds its result.
+        if found["kind"] == "sweep":
+            raise InputError(f"{path.parent} is a sweep: name one of the files in its cells folder")
         if found["kind"] != "frontier" or not found["calibrated"] or found["high"] is None:
             raise InputError(f"{path} holds no verifier found by frontier --calibrate")
         if found["game"] != game.name:
             raise InputError(f"{path} was calibrated for {found['game']}, not {game.name}")
         stored = found["settings"] | {"samples": found["high"], "threshold": found["threshold"]}
         where = stored["population"] or "the built-in populations"
+        inherited = [f"The frontier warned: {warning}" for warning in found["warnings"]]
     for name, value in stored.items():
         given = options.get(name)
         if name in _ABOUT_THE_DATA:
@@ -85,5 +89,6 @@ def with_calibration(game: Game, options: dict[str, Any]) -> tuple[dict[str, Any
             raise InputError(f"{path} was calibrated at {name} = {value}, not {given}")
     return options, [
         f"The threshold was calibrated on {where}. It is measured, not proven, and either error "
-        "may be larger on another population."
+        "may be larger on another population.",
+        *inherited,
     ]

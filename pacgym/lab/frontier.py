@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pacgym import limits
+from pacgym.agents.arena import Arena
 from pacgym.errors import InputError
 from pacgym.lab import store, witness
 from pacgym.lab.alone import learn_alone
@@ -99,6 +100,11 @@ def checked(game: Game, options: dict[str, Any]) -> tuple[Setup, SearchOptions]:
     setup = own.staffed(prepare(game, replace(settings, samples=settings.samples or 2)))
     if setup.tester is None:
         raise InputError(f"{game.name} uses no identity test: audit it at each --samples instead")
+    if not (setup.families or any(Arena(setup, each).can_win for each in setup.populations)):
+        raise InputError(
+            f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "
+            "can win: choose another population or a smaller ε"
+        )
     if own.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
     least = least_trials(settings.delta)

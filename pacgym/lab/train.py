@@ -50,9 +50,13 @@ def train(game: str | Game = "distribution", *, progress: bool = False, **option
 
     find_device(own.device)
     # A run that was stopped before it wrote its settings starts again.
-    resuming = own.resume and Path(own.out or "", "settings.json").exists()
+    resuming = own.out is not None and Path(own.out, "settings.json").exists()
+    if resuming and not own.resume:
+        raise InputError(f"{own.out} holds a run: go on with --resume, or choose another --out")
     if not resuming:
         store.check_free(own.out)
+        if own.resume:
+            bars.note(f"There is no run to resume in {own.out}, so one is started.")
     notes = []
     if (
         settings.samples is None
@@ -126,12 +130,16 @@ def _resume(folder: Path, record: dict[str, Any], learner: "Learner") -> list[di
     with store.reading(path, "run's settings file"):
         stored = store.read_json(path, "run's settings file")
         old, new = (each["settings"] | each for each in (stored, record))
-        for name in new:
-            # A table may have moved: its content is what "populations" compares.
-            if name not in ("settings", "population", "format") and old.get(name) != new[name]:
-                raise InputError(
-                    f"cannot resume {folder}: its {name} was {old.get(name)!r}, not {new[name]!r}"
-                )
+        # A table may have moved: its content is what "populations" compares.
+        changes = [
+            "populations differ"
+            if name == "populations"
+            else f"{name} was {old.get(name)!r}, not {new[name]!r}"
+            for name in new
+            if name not in ("settings", "population", "format") and old.get(name) != new[name]
+        ]
+    if changes:
+        raise InputError(f"cannot resume {folder}: its {'; its '.join(changes)}")
     if not (folder / checkpoint.NAME).exists():
         return []
     state = checkpoint.load(folder)

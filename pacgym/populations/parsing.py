@@ -20,7 +20,7 @@ def read_columns(header: Header, places: Sequence[int]) -> tuple[list[Any], list
     every, spare = range(header.fields), range(len(header.names), header.fields)
     quoted = _has_quotes(header)
     data = _parse(header, {*every} if quoted else {*places, *spare, every[-1]}, quoted)
-    doubts = []
+    doubts: list[str] = []
     if pc.any(blank := _blank(data[str(places[0])])).as_py():
         if header.fields == 1:
             doubts += _gaps(header, blank, quoted)

@@ -35,8 +35,8 @@ class Party(ABC):
     """One party's table, with the values in it checked."""
 
     doubts: tuple[str, ...] = ()
-    at_another_epsilon = ""
-    """Ends the advice to raise ε, in a game whose claims depend on it."""
+    settings_advice = ""
+    """Follows the advice to change ε or the verifier, in a game whose claims depend on them."""
 
     @staticmethod
     @abstractmethod

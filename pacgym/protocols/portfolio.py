@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,16 @@ class FullDistance(TolerantTester):
         )
 
 
+def _read_population(path: Path, settings: PairSettings) -> Categorical:
+    """Items of no mass make up the 2n, as they do in a claim."""
+    read = distribution.read_population(path, settings)
+    items = len(read.masses)
+    spare = max(2 * (settings.n or 2) - items, items % 2)
+    padded = Categorical(read.name, np.pad(read.masses, (0, spare)))
+    padded.doubts = read.doubts
+    return padded
+
+
 def _two_level(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
     # The worst choice has excess η.
     return families.hidden_labels(name, np.ones(n), epsilon * (1.01 + shape[0] ** 2))
@@ -113,7 +124,7 @@ GAME = Game(
         Family("two-level", "half the items are a little heavier", _two_level, (0.2,)),
         *map(families.doubled, families.CATEGORICAL),
     ),
-    read_population=distribution.read_population,
+    read_population=_read_population,
     party=PortfolioParty,
     verifiers=(
         *selection.sound_verifiers(PAPER),

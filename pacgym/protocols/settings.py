@@ -46,6 +46,9 @@ class Settings:
             raise InputError(f"verifier must be a name or a function, not {self.verifier!r}")
         if not isinstance(self.population, str | os.PathLike | Population | None):
             raise InputError("population must be a name, a path or a Population")
+        for name in ("x", "y", "encoding"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
 
     def _check(self, name: str, check: Callable[..., object], *bounds: float) -> None:
         """Check a field, and keep it as a plain Python number."""

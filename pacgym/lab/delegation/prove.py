@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from pacgym import limits
@@ -12,7 +11,7 @@ from pacgym.lab import store
 from pacgym.lab.delegation.tables import TableRead, read_party
 from pacgym.lab.measure import stream
 from pacgym.lab.options import ProveOptions
-from pacgym.options import split
+from pacgym.options import as_path, split
 from pacgym.protocols.delegation import RejectionError
 from pacgym.protocols.game import Game
 from pacgym.protocols.registry import find
@@ -46,9 +45,9 @@ def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Pro
         raise InputError("name the claim's file with --out")
     if settings.prover_samples is not None:
         raise InputError("prove uses every row of its table, so it takes no --prover-samples")
-    out = Path(own.out).expanduser()
+    out, source = as_path("out", own.out), as_path("data", data)
     with store.explained("write", out):
-        if out.exists() and (not own.overwrite or not out.is_file() or out.samefile(data)):
+        if out.exists() and (not own.overwrite or not out.is_file() or out.samefile(source)):
             raise InputError(f"{out} exists: choose another --out, or --overwrite an old claim")
         out.parent.mkdir(parents=True, exist_ok=True)
     spec = chosen_verifier(game, settings)

@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from pacgym.errors import InputError
+from pacgym.options import as_path
 from pacgym.populations.files import read_table
 from pacgym.protocols.delegation import Party
 from pacgym.protocols.game import Game
@@ -33,7 +33,7 @@ def read_party(
     if settings.population is not None:
         raise InputError("--population is for simulations: here the table is the data")
     columns = game.party.columns(settings)
-    table = read_table(Path(data).expanduser(), columns, settings.encoding)
+    table = read_table(as_path("data", data), columns, settings.encoding)
     header = table.header
     read = TableRead(os.fspath(data), columns, table.rows, header.line, header.separator)
     return game.party(table), read

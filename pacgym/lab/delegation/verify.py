@@ -15,7 +15,7 @@ from pacgym.lab import store
 from pacgym.lab.calibration import with_calibration
 from pacgym.lab.delegation.tables import TableRead, read_party, served
 from pacgym.lab.options import VerifyOptions
-from pacgym.options import split
+from pacgym.options import as_path, split
 from pacgym.protocols.delegation import Claimed, Party, RejectionError
 from pacgym.protocols.game import Game
 from pacgym.protocols.parts import Outcome
@@ -54,7 +54,7 @@ def verify(
     claim: str | os.PathLike[str], data: str | os.PathLike[str], **options: Any
 ) -> Verification:
     """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
-    game, record = _read_claim(Path(claim).expanduser(), options.get("game"))
+    game, record = _read_claim(as_path("claim", claim), options.get("game"))
     options, notes = with_calibration(game, options)
     given, own = split(options, game.settings, VerifyOptions)
     settings = chosen_verifier(game, given).adapt(given)
@@ -72,7 +72,7 @@ def verify(
             hypothesis=None,
             samples=0,
             proven_bound=None,
-            warnings=[],
+            warnings=_other_settings(record, settings),
         )
 
     setup = assemble(game, claimed.settings)
@@ -84,6 +84,7 @@ def verify(
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
     warnings = [*party.doubts, *claimed.warnings, *(notes or _about_the_bound(setup)), _ONE_PROVER]
+    warnings += [] if accepted else _other_settings(record, settings)
     return Verification(
         **shared,
         settings=setup.record(),
@@ -127,8 +128,21 @@ def _too_few(setup: Setup, given: Any, party: Party, claimed: Claimed, table: Ta
     return (
         f"{held}, and the verifier {setup.spec.name} needs {setup.samples:,} at "
         f"ε = {given.epsilon:g}. {least or 'They can prove no ε below 1'}. Get more rows, raise "
-        "--epsilon, try another --verifier, or give --samples to go on with a weaker bound"
+        f"--epsilon or try another --verifier{party.settings_advice}, or give --samples to go on "
+        "with a weaker bound"
     )
+
+
+def _other_settings(record: dict[str, Any], settings: Any) -> list[str]:
+    """What the prover says that it ran with. It may explain a rejection, and decides nothing."""
+    stated = record.get("settings")
+    differences = [
+        f"{name} = {stated[name]!r:.30}, not {own}"
+        for name in ("verifier", "epsilon", "d")
+        if isinstance(stated, dict) and isinstance(stated.get(name), str | int | float)
+        if (own := getattr(settings, name, None)) not in (None, stated[name])
+    ]
+    return [f"The claim says that it was made for {'; '.join(differences)}."] if differences else []
 
 
 def _about_the_bound(setup: Setup) -> list[str]:

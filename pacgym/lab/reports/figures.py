@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Ints
+from pacgym.theory.confidence import clopper_pearson
 
 STYLE: Any = {
     "text.parse_math": False,
@@ -103,23 +104,32 @@ def attacks(rates: Sequence[Record], delta: float) -> Figure:
     return figure
 
 
-def matrix(rates: Floats, verifiers: Sequence[str], names: Sequence[str]) -> Figure:
-    """Percent won, by verifier (rows) and attack (columns). NaN is an attack that did not run."""
+def matrix(counts: Ints, trials: Ints, verifiers: Sequence[str], names: Sequence[str]) -> Figure:
+    """Percent won, by verifier (rows) and attack (columns). The figure says how sure it is."""
+    rates = counts / np.where(trials, trials, np.nan)
     labels = [textwrap.fill(label, 36, max_lines=3) for label in verifiers]
     lines = max(label.count("\n") for label in labels) + 1
-    size = max(5.6, 3 + 0.36 * len(names)), 1.3 + (0.14 + 0.14 * lines) * len(labels)
+    size = max(5.6, 3 + 0.36 * len(names)), 1.7 + (0.14 + 0.14 * lines) * len(labels)
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()
     axes.pcolormesh(rates, cmap="Oranges", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), rate in np.ndenumerate(rates):
         if np.isfinite(rate):
             text = f"{100 * rate:.{1 if 0 < rate < 0.0995 else 0}f}"
+            low, high = clopper_pearson(int(counts[row, column]), int(trials[row, column]))
+            text = f"({text})" if high - low > 0.1 else text
             colour = "white" if rate > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", c=colour, size=8)
     short = [name[-24:] for name in names]
     axes.set_xticks(np.arange(len(names)) + 0.5, short, rotation=45, ha="right", fontsize=9)
     axes.set_yticks(np.arange(len(labels)) + 0.5, labels, fontsize=8)
     axes.invert_yaxis()
+    ran = trials[trials > 0]
+    figure.supxlabel(
+        f"Percent won, of {ran.min():,} to {ran.max():,} trials.\n"
+        "In brackets: the 99% interval is more than 10 points wide.",
+        size=9,
+    )
     return figure
 
 

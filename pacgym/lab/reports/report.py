@@ -3,10 +3,10 @@
 import os
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 from pacgym.errors import InputError
 from pacgym.lab import store
+from pacgym.options import as_path
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ReportFiles:
 
 def report(folder: str | os.PathLike[str]) -> ReportFiles:
     """Make `report.html` and `figures/` in the folder of a run, audit, frontier or sweep."""
-    folder = Path(folder)
+    folder = as_path("folder", folder)
     source = folder / "result.json"
     if not source.is_file():
         raise InputError(

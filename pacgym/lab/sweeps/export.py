@@ -49,7 +49,8 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
     table = csv.DictWriter(text, ["id", *columns, "warnings", "error"])
     table.writeheader()
     for cell, given, found in zip(cells, options, measured, strict=True):
-        notes = {"warnings": plain((cell.result or {}).get("warnings")), "error": cell.error}
+        error = None if cell.result else cell.error or "not run yet"
+        notes = {"warnings": plain((cell.result or {}).get("warnings")), "error": error}
         row = {"id": cell.id} | given | found | notes
         table.writerow({name: _inert(value) for name, value in row.items()})
     # Without the mark, Excel reads ε and δ in a legacy encoding.

@@ -13,13 +13,13 @@ from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study
-from pacgym.options import split
+from pacgym.options import as_path, split
 
 
 def sweep(study: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Sweep:
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
     (own,) = split(options, SweepOptions)
-    study, bars = Path(study), Progress(progress)
+    study, bars = as_path("study", study), Progress(progress)
     planned, extra = read_study(study)
     folder = Path(own.out or Path("runs", f"sweep-{study.stem}"))
     if not (folder / "result.json").exists():

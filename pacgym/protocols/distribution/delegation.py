@@ -97,7 +97,8 @@ def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -
     n = settings.n or max(2, -(-len(names) // per_n))
     if len(names) > per_n * n:
         raise RejectionError(
-            f"The claim names {len(names):,} categories, but n = {n:,} allows {per_n * n:,}."
+            f"The claim names {len(names):,} categories, but n = {n:,} allows {per_n * n:,}"
+            f"{': a portfolio is n of at most 2n items' if per_n > 1 else ''}."
         )
     masses = numbers(claim, "masses", (len(names),))
     if flaw := describe_malformed(masses[0]):

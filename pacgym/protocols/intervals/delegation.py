@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class LineParty(Party):
-    at_another_epsilon = " for both prove and verify"
+    settings_advice = " (the prover must then prove again, with the same)"
 
     @staticmethod
     def columns(settings: Any) -> list[str]:
