@@ -47,7 +47,7 @@ def python(*arguments: object) -> float:
 def compare(ours: Callable[[], object], theirs: Callable[[], object]) -> str:
     """They take turns, after a warm-up."""
     times = []
-    for function in itertools.islice(itertools.cycle((ours, theirs)), 20):
+    for function in itertools.islice(itertools.cycle((ours, theirs)), 42):
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)

@@ -1,6 +1,7 @@
 """Stored files: numbered formats, written whole or not at all, and loaded without running code."""
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -34,6 +35,11 @@ _DAMAGE = (
 
 
 def versions() -> dict[str, str]:
+    return dict(_installed())
+
+
+@functools.cache
+def _installed() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for name in ("pacgym", "numpy", "scipy", "numba", "gymnasium", "torch"):
         with contextlib.suppress(metadata.PackageNotFoundError):
