@@ -80,6 +80,11 @@ def test_a_value_that_is_a_columns_name_is_no_header():
     assert population.masses.tolist() == [0.5, 0.5]
 
 
+def test_the_end_of_a_markdown_block_is_no_category():
+    with pytest.raises(InputError, match="line 5, column 'dose': '```' ends"):
+        read("```csv\ndose\nlow\nhigh\n```\n", "distribution")
+
+
 def test_gaps_in_a_single_column_are_never_dropped_in_silence():
     with pytest.raises(InputError, match="line 3, column 'dose': the value is missing"):
         read('dose\nlow\n""\nhigh\n', "distribution")

@@ -139,6 +139,8 @@ class Table:
         folded, name = pc.utf8_lower(texts), key(self.columns[column])
         if (row := pc.index(pc.is_in(folded, pa.array(_MISSING)), True).as_py()) >= 0:
             raise self._fault(column, raw[row], "is missing")
+        if (row := pc.index(texts, "```").as_py()) >= 0:
+            raise self._fault(column, raw[row], "ends a Markdown block: remove it")
         if pc.any(pc.is_in(folded, pa.array([name, name.replace(" ", "_")]))).as_py():
             self._refuse_second_header()
         return texts
