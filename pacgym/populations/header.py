@@ -100,15 +100,11 @@ def find_header(path: Path, columns: Sequence[str], encoding: str) -> Header:
         raise InputError("--x and --y must name different columns")
     with opened(path, encoding) as file:
         head = list(itertools.islice(lines(file), _WITHIN + 1))
-    readings = [
-        _Reading(number, separator, [key(bare(name)) for name in _split(line, separator)])
-        for number, line in enumerate(head[:_WITHIN], 1)
-        for separator in _SEPARATORS
-    ]
     asked = " and ".join(map(repr, columns))
-    naming = [each for each in readings if wanted <= {*each.names}]
+    word = min(wanted).replace('"', " ").partition(" ")[0]
+    naming = [each for each in _readings(head, word) if wanted <= {*each.names}]
     if not naming:
-        widest = max(readings, key=lambda each: each.width).names if readings else []
+        widest = max(_readings(head, ""), key=lambda each: each.width).names if head else []
         seen = ", ".join(repr(name[:30]) for name in widest[:20]) if any(widest) else "nothing"
         raise InputError(
             f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds {seen}"
@@ -140,6 +136,15 @@ class _Reading(NamedTuple):
     @property
     def width(self) -> int:
         return sum(map(bool, self.names))
+
+
+def _readings(head: list[str], word: str) -> Iterator[_Reading]:
+    """Only lines that hold `word` are split, since that is slow in a wide table."""
+    for number, line in enumerate(head[:_WITHIN], 1):
+        if word in line.casefold():
+            for separator in _SEPARATORS:
+                names = [key(bare(name)) for name in _split(line, separator)]
+                yield _Reading(number, separator, names)
 
 
 def _split(line: str, separator: str) -> list[str]:
