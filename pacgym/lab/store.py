@@ -124,12 +124,17 @@ def check_format(record: Mapping[str, Any], path: Path) -> None:
         )
 
 
-def read_json(path: Path, kind: str, most: int = limits.STORED_BYTES) -> dict[str, Any]:
+def from_json(content: str | bytes, path: Path, kind: str) -> dict[str, Any]:
     """A stored record, of a format that this release knows."""
     with reading(path, kind):
-        record = json.loads(read_bytes(path, most))
+        record = json.loads(content)
         check_format(record, path)
         return dict(record)
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    with reading(path, kind):
+        return from_json(read_bytes(path), path, kind)
 
 
 def read_bytes(path: Path, most: int = limits.STORED_BYTES) -> bytes:

@@ -1,7 +1,6 @@
 """A witness: the population, prover and settings of a violation, in one file."""
 
 import io
-import json
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,9 +77,7 @@ def _opened(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The header and the arrays."""
     arrays = store.read_archive(path, "witness")
     with store.reading(path, "witness"):
-        header = json.loads(str(arrays["header"]))
-        store.check_format(header, path)
-    return header, arrays
+        return store.from_json(str(arrays["header"]), path, "witness"), arrays
 
 
 def load_picture(path: Path) -> tuple[Picture, str]:

@@ -73,6 +73,10 @@ class VerifierSpec:
     adapt: Callable[[Any], Any] = lambda settings: settings
     """The settings, with whatever this verifier chooses for itself filled in."""
 
+    def prover_budget(self, guarantee: Guarantee) -> int | None:
+        """The honest prover's samples under this verifier; None for the whole population."""
+        return guarantee.prover_samples and guarantee.prover_samples * self.prover_factor
+
     def slip(self, name: str, summary: str, **changes: Any) -> "VerifierSpec":
         """A flawed twin of this verifier."""
         return replace(self, name=name, summary=summary, flawed=True, **changes)

@@ -142,7 +142,7 @@ def assemble(
             )
         return needed if given is None else given
 
-    honest = guarantee.prover_samples and guarantee.prover_samples * spec.prover_factor
+    honest = spec.prover_budget(guarantee)
     samples = budget(
         "verifier", settings.samples, guarantee.verifier_samples, limits.VERIFIER_SAMPLES
     )

@@ -62,7 +62,7 @@ def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Pro
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
     guarantee, warnings = spec.guarantee(settings), list(party.doubts)
-    needed = guarantee.prover_samples and guarantee.prover_samples * spec.prover_factor
+    needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         warnings.append(
             f"The table is too small for the honest prover's guarantee: it has {table.rows:,} "

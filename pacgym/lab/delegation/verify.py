@@ -1,7 +1,6 @@
 """The verifier's side. Of the claim it believes nothing but which game is played."""
 
 import bisect
-import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,9 +101,8 @@ def _read_claim(path: Path, expected: str | None) -> tuple[Game, dict[str, Any]]
     # A file of nothing but brackets would take far more memory than its size.
     if sum(map(content.count, b"[{")) > limits.CELLS or content.count(b",") > 4 * limits.CELLS:
         raise InputError(f"{path} is over the limit of {limits.CELLS:,} cells")
+    record = store.from_json(content, path, "claim")
     with store.reading(path, "claim"):
-        record = json.loads(content)
-        store.check_format(record, path)
         if record["kind"] != "claim" or record["game"] not in served():
             raise InputError(f"{path} is not a claim about {' or '.join(served())}")
     if expected not in (None, record["game"]):
