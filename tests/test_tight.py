@@ -41,6 +41,39 @@ def test_a_far_claims_exact_variance_is_within_the_sharper_bound(rng):
     assert 0.3 < max(ratios) <= 1
 
 
+def hoeffding(p, q, w, m):
+    """The exact variance of U."""
+    gap = w * (p - q)
+    first = p @ gap**2 - (p @ gap) ** 2
+    second = ((w * p) ** 2).sum() - 2 * (w**2 * p**3).sum() + (w @ p**2) ** 2
+    return 4 * first / m + 2 * second / (m * (m - 1))
+
+
+@pytest.mark.parametrize("m", [2, 10**9])
+def test_a_lie_about_one_empty_cell_nearly_attains_each_term_of_the_sharper_bound(m):
+    n = 100_000
+    test, q = SharpTest(n, 0.05, 0, 0.05), np.append(0, np.full(n - 1, 1 / (n - 1)))
+    p, w = np.append(0.05, 0.95 * q[1:]), 1 / (q + 1 / n)
+    bound = test.far_variance(math.sqrt(w @ (p - q) ** 2 - test.far), m)
+    assert 0.8 < hoeffding(p, q, w, m) / bound <= 1
+
+
+@pytest.mark.parametrize("verifier", ["tight", "exact-claim"])
+@pytest.mark.parametrize(
+    ("game", "size", "cells", "distance"),
+    [
+        ("distribution", {"n": 7}, 7, 0.2),
+        ("portfolio", {"n": 7}, 14, 0.1),
+        ("shattered", {"d": 7}, 14, 0.1),
+        ("intervals", {"d": 1}, 200, 0.08),
+    ],
+)
+def test_the_tested_distance_is_the_least_that_a_win_needs(verifier, game, size, cells, distance):
+    """The excess is TV, or at most 2 TV, or at most 4d/k + 2 TV with k = 20d/ε."""
+    test = make(game, verifier=verifier, epsilon=0.2, **size).guarantee.test
+    assert (test.cells, test.distance) == (cells, pytest.approx(distance))
+
+
 @pytest.mark.parametrize("n", [100, 10_000])
 def test_lies_that_are_partly_in_one_empty_cell_are_as_far_from_the_threshold_as_proven(n):
     """Those are the lies of most variance. Hoeffding's formula gives it exactly."""
@@ -50,11 +83,7 @@ def test_lies_that_are_partly_in_one_empty_cell_are_as_far_from_the_threshold_as
     for share in np.append(0, np.geomspace(1e-4, 1, 60)):
         p = q + np.where(np.arange(n) % 2, -0.1, 0.1 * (1 - share) * n / (n - 2)) * 2 / n
         p[0] = 0.1 * share
-        gap = w * (p - q)
-        first = p @ gap**2 - (p @ gap) ** 2
-        second = ((w * p) ** 2).sum() - 2 * (w**2 * p**3).sum() + (w @ p**2) ** 2
-        variance = 4 * first / m + 2 * second / (m * (m - 1))
-        heights.append((gap @ (p - q) - plan.threshold) / math.sqrt(variance))
+        heights.append((w @ (p - q) ** 2 - plan.threshold) / math.sqrt(hoeffding(p, q, w, m)))
     z = math.sqrt(1 / plan.error - 1)
     assert z <= min(heights) < 1.7 * z
 
