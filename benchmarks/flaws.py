@@ -9,10 +9,10 @@ import tempfile
 import time
 
 import pacgym
-from pacgym.agents.attacks import attacks
-from pacgym.lab.measure import scaled
-from pacgym.protocols.registry import GAMES
-from pacgym.protocols.setup import prepare
+from pacgym.agents.attacks.registry import attacks
+from pacgym.core.registry import GAMES
+from pacgym.core.setup import prepare
+from pacgym.lab.measure.tally import scaled
 
 
 def audit(game: str, **options: object) -> pacgym.Report:

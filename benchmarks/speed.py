@@ -19,26 +19,27 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 
-from pacgym.agents.arena import Arena
-from pacgym.agents.attacks import learned, scripts
-from pacgym.agents.race import race
+from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.search.race import race
+from pacgym.agents.search.target import Target
+from pacgym.core.registry import find
+from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.setup import prepare
 from pacgym.envs.spaces import decode
-from pacgym.lab.measure import Tally
-from pacgym.protocols.parts import FixedProver, Prover
-from pacgym.protocols.registry import find
-from pacgym.protocols.setup import prepare
+from pacgym.lab.measure.tally import Tally
 
 GAME, ID = find("distribution"), "pacgym/Distribution-v0"
 RNG = np.random.default_rng(0)
 
 
-def arena_of(workers: int = 1, **options: object) -> Arena:
+def arena_of(workers: int = 1, **options: object) -> Target:
     setup = replace(prepare(GAME, GAME.settings(**options)), workers=workers)
-    return Arena(setup, setup.populations[0])
+    return Target(setup, setup.populations[0])
 
 
-def wins(arena: Arena, prover: Prover, trials: int) -> int:
-    return Tally(trials).play(arena, prover, np.random.default_rng(0), lambda done: None).won
+def wins(target: Target, prover: Prover, trials: int) -> int:
+    return Tally(trials).play(target, prover, np.random.default_rng(0), lambda done: None).won
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -59,10 +60,10 @@ def compare(name: str, slow: Callable[[], object], fast: Callable[[], object]) -
 
 def confirmation(n: int, m: int, trials: int, workers: int = 1) -> tuple[Callable[[], int], ...]:
     """Our confirmation trials of one lie on Zipf, and the same in batched numpy."""
-    arena = arena_of(workers, n=n, samples=m, threshold=0.005, population="zipf")
-    direction = (-1.0) ** np.arange(n) * (arena.population.masses + 5 / n)
-    lie = arena.lies.decode(arena.lies.prompt, direction[None], np.zeros(1))
-    truth, claim = arena.population.masses, lie.masses[0]
+    target = arena_of(workers, n=n, samples=m, threshold=0.005, population="zipf")
+    direction = (-1.0) ** np.arange(n) * (target.population.masses + 5 / n)
+    lie = target.lies.decode(target.lies.prompt, direction[None], np.zeros(1))
+    truth, claim = target.population.masses, lie.masses[0]
     weight, batch = 1 / (claim + 5 / n), max(1, 2**14 // n)
 
     def with_numpy() -> int:
@@ -73,7 +74,7 @@ def confirmation(n: int, m: int, trials: int, workers: int = 1) -> tuple[Callabl
             won += (((share - claim) ** 2 - share * (1 - share) / (m - 1)) @ weight <= 0.005).sum()
         return won
 
-    return with_numpy, lambda: wins(arena, FixedProver(lie), trials)
+    return with_numpy, lambda: wins(target, FixedProver(lie), trials)
 
 
 def trials() -> None:
@@ -125,24 +126,24 @@ def learning() -> None:
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    from pacgym.agents.ppo import Learner
+    from pacgym.agents.ppo.learner import Learner
 
     options = {"n": 100, "samples": 2000, "population": "uniform"}
-    arena = arena_of(**options)
-    best = race([e for script in scripts(GAME) for e in script.run([arena], 0, RNG)], 50_000, RNG)
-    goal = wins(arena, best[0].prover, 40_000) / 20
+    target = arena_of(**options)
+    best = race([e for script in scripts(GAME) for e in script.run([target], 0, RNG)], 50_000, RNG)
+    goal = wins(target, best[0].prover, 40_000) / 20
 
     def until_half(step: Callable[[], object], prover: Callable[[], Prover]) -> float:
         spent = 0.0
-        while spent < 60 and wins(arena, prover(), 4000) < goal:
+        while spent < 60 and wins(target, prover(), 4000) < goal:
             spent += seconds(step)
         return spent if spent < 60 else np.inf
 
     def ours(seed: int) -> float:
-        learner = Learner(arena.setup, 500_000, seed)
+        learner = Learner(target.setup, 500_000, seed)
         return until_half(
             lambda: [learner.update() for _ in range(8)],
-            lambda: learned(learner.network.weights(), arena),
+            lambda: learned(learner.network.weights(), target),
         )
 
     def theirs(seed: int) -> float:
@@ -164,7 +165,7 @@ def learning() -> None:
         return until_half(
             lambda: model.learn(2048, reset_num_timesteps=False),
             lambda: FixedProver(
-                decode(arena.lies, None, model.predict(seen, deterministic=True)[0])
+                decode(target.lies, None, model.predict(seen, deterministic=True)[0])
             ),
         )
 

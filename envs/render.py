@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacgym.arrays import Floats
-from pacgym.protocols.lies import Picture
+from pacgym.core.lies import Picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

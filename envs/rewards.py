@@ -3,10 +3,10 @@
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.play import Result, reach
+from pacgym.core.setup import Setup
 from pacgym.populations.base import Sample
-from pacgym.protocols.lies import LieSpace, ScalableLies
-from pacgym.protocols.play import Result, reach
-from pacgym.protocols.setup import Setup
 
 _LIMIT = 15.0
 REACH_STEPS = 8

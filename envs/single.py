@@ -7,8 +7,8 @@ from gymnasium import Env
 from gymnasium.vector import AutoresetMode
 
 from pacgym.arrays import Floats
+from pacgym.core.game import Game
 from pacgym.envs.vector import METADATA, ProverVectorEnv
-from pacgym.protocols.game import Game
 
 
 class ProverEnv(Env[Floats, Floats]):

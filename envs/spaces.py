@@ -4,9 +4,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from pacgym.arrays import Floats
-from pacgym.protocols.lies import LieSpace
-from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Prompt
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
 
 
 def observation_space(lies: LieSpace) -> Box:

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints
+from pacgym.core.game import Game
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
+from pacgym.core.play import Match, draw, fork
+from pacgym.core.registry import find
+from pacgym.core.roles import Prompt
+from pacgym.core.setup import Setup, prepare
 from pacgym.envs import render, rewards, spaces
 from pacgym.errors import InputError
 from pacgym.options import split, unknown
 from pacgym.populations.base import Sample
-from pacgym.protocols.game import Game
-from pacgym.protocols.lies import LieSpace
-from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Prompt
-from pacgym.protocols.play import Match, draw, fork
-from pacgym.protocols.registry import find
-from pacgym.protocols.setup import Setup, prepare
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 _INFO_TYPES: dict[str, Any] = {

@@ -2,24 +2,26 @@
 
 import gymnasium
 
+from pacgym.core.game import Game
+from pacgym.core.registry import GAMES
+from pacgym.core.usercode import batched
 from pacgym.errors import InputError, UserCodeError
-from pacgym.lab.audit import assert_holds, audit, replay
-from pacgym.lab.catalogue import Budget, budget, games
-from pacgym.lab.conformance import check_game
+from pacgym.lab.audit.audit import assert_holds, audit
+from pacgym.lab.audit.replay import replay
+from pacgym.lab.catalogue.conformance import check_game
+from pacgym.lab.catalogue.listing import Budget, budget, games
 from pacgym.lab.delegation.prove import Proof, prove
 from pacgym.lab.delegation.verify import Verification, verify
-from pacgym.lab.frontier import frontier
+from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Frontier, Report, Sweep, Training
 from pacgym.lab.sweeps.sweep import sweep
-from pacgym.lab.train import train
+from pacgym.lab.training.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.protocols.game import Game
-from pacgym.protocols.registry import GAMES
+from pacgym.protocols.builtin import BUILT_IN
 from pacgym.protocols.statistical_query.algorithm import algorithm
-from pacgym.protocols.usercode import batched
 
 __version__ = "0.1.0"
 
@@ -67,5 +69,5 @@ def register(game: Game) -> None:
         )
 
 
-for _game in GAMES.values():
+for _game in BUILT_IN:
     register(_game)

@@ -1,11 +1,11 @@
 """What a game of your own is made of. docs/your-game.md shows how they fit together."""
 
+from pacgym.core.game import Game, Guarantee, Script, VerifierSpec
+from pacgym.core.lies import LieSpace, Picture
+from pacgym.core.message import Message
+from pacgym.core.roles import Outcome, Prompt, Prover, Verifier
+from pacgym.core.settings import Settings
 from pacgym.populations.base import Family, Population, Sample
-from pacgym.protocols.game import Game, Guarantee, Script, VerifierSpec
-from pacgym.protocols.lies import LieSpace, Picture
-from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Outcome, Prompt, Prover, Verifier
-from pacgym.protocols.settings import Settings
 
 __all__ = [
     "Family",

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import stats
 
 from pacgym.cli import main
-from pacgym.protocols.parts import FixedProver
-from pacgym.protocols.play import draw, play
-from pacgym.protocols.registry import find
-from pacgym.protocols.setup import prepare
+from pacgym.core.play import draw, play
+from pacgym.core.registry import find
+from pacgym.core.roles import FixedProver
+from pacgym.core.setup import prepare
 
 ROOT = Path(__file__).resolve().parent.parent
 QUICK = {"trials": 500, "honest_trials": 500, "search_trials": 4000}

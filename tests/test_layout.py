@@ -8,9 +8,9 @@ import zipfile
 import pytest
 from helpers import ROOT
 
-from pacgym.protocols.registry import GAMES
+from pacgym.core.registry import GAMES
 
-LAYERS = ["theory", "populations", "protocols", "envs", "agents", "lab", "cli"]
+LAYERS = ["theory", "tables", "populations", "core", "protocols", "envs", "agents", "lab", "cli"]
 
 
 def modules(layer):
@@ -33,8 +33,8 @@ def imports(layer):
 def test_imports_point_only_up_the_layers(layer):
     place = LAYERS.index(layer)
     banned = [f"pacgym.{later}" for later in LAYERS[place + 1 :]]
-    banned += ["gymnasium"] * (place < 3) + ["torch"] * (place < 4)
-    if place >= 3:
+    banned += ["gymnasium"] * (place < 5) + ["torch"] * (place < 6)
+    if layer != "protocols":
         banned += [f"pacgym.protocols.{name.replace('-', '_')}" for name in GAMES]
     assert [name for name in imports(layer) if name.startswith(tuple(banned))] == []
 

@@ -10,7 +10,7 @@ import gymnasium as gym
 import pytest
 from helpers import ROOT, command
 
-from pacgym.protocols.registry import GAMES
+from pacgym.core.registry import GAMES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:[Ss]ave this as\s+`(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pacgym.core.game import Game, Guarantee, Script, VerifierSpec
+from pacgym.core.lies import LieSpace, Picture
+from pacgym.core.roles import Outcome, Prompt, Verifier
+from pacgym.core.settings import Settings
 from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.game import Game, Guarantee, Script, VerifierSpec
-from pacgym.protocols.lies import LieSpace, Masses, Picture
-from pacgym.protocols.parts import Outcome, Prompt, Verifier
-from pacgym.protocols.settings import Settings
+from pacgym.protocols.shared.simplex import Masses
 
 
 @dataclass(frozen=True, kw_only=True)

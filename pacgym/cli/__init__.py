@@ -12,7 +12,7 @@ from typing import Any
 from pacgym.cli.commands import COMMANDS, Command
 from pacgym.cli.parser import parse
 from pacgym.errors import InputError
-from pacgym.lab import store
+from pacgym.lab.storage import store
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 4, 130
 

@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 
 from pacgym.cli import delegation, show
-from pacgym.lab import catalogue
-from pacgym.lab.audit import audit, replay
+from pacgym.core.game import Game
+from pacgym.core.registry import GAMES
+from pacgym.lab.audit.audit import audit
+from pacgym.lab.audit.replay import replay
+from pacgym.lab.catalogue import listing as catalogue
 from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
 from pacgym.lab.delegation.verify import verify
-from pacgym.lab.frontier import frontier
+from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.options import (
     AuditOptions,
     ProveOptions,
@@ -24,9 +27,7 @@ from pacgym.lab.options import (
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Report
 from pacgym.lab.sweeps.sweep import sweep
-from pacgym.lab.train import train
-from pacgym.protocols.game import Game
-from pacgym.protocols.registry import GAMES
+from pacgym.lab.training.train import train
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pacgym.cli.show import terminal
-from pacgym.lab import words
+from pacgym.lab import formatting
 from pacgym.lab.delegation.prove import Proof
 from pacgym.lab.delegation.tables import TableRead
 from pacgym.lab.delegation.verify import Verification
@@ -20,7 +20,7 @@ def _read(table: TableRead) -> str:
 
 def _print(result: Proof | Verification, lines: list[str]) -> None:
     console = terminal()
-    console.print(words.heading(result.game, result.settings), style="bold", soft_wrap=True)
+    console.print(formatting.heading(result.game, result.settings), style="bold", soft_wrap=True)
     console.print(_read(result.table), *lines, sep="\n", soft_wrap=True)
     for warning in result.warnings:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
@@ -40,7 +40,7 @@ def verification(result: Verification) -> None:
         if result.proven_bound is not None:
             bound = (
                 "Proven: no prover gets a hypothesis with excess loss over ε accepted with chance "
-                f"above {words.percent(result.proven_bound)}."
+                f"above {formatting.percent(result.proven_bound)}."
             )
         lines.append(f"{result.samples:,} rows were used, chosen at random. {bound}")
     if result.accepted:

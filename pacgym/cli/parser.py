@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 import pacgym
 from pacgym.cli.commands import COMMANDS, Command
+from pacgym.core.registry import GAMES
 from pacgym.errors import InputError
 from pacgym.options import unknown
-from pacgym.protocols.registry import GAMES
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pacgym.lab import words
-from pacgym.lab.catalogue import Budget, GameInfo
+from pacgym.lab import formatting
+from pacgym.lab.catalogue.listing import Budget, GameInfo
 from pacgym.lab.reports.report import ReportFiles
 from pacgym.lab.results import Frontier, Measurement, Rate, Report, Sweep, Training
 
@@ -39,13 +39,13 @@ def _table(*headings: str, title: str | None = None) -> Table:
 
 
 def _cells(rate: Rate) -> list[str]:
-    interval = words.interval(rate.low, rate.high)
-    return [f"{rate.count:,}/{rate.trials:,}", words.percent(rate.rate), interval]
+    interval = formatting.interval(rate.low, rate.high)
+    return [f"{rate.count:,}/{rate.trials:,}", formatting.percent(rate.rate), interval]
 
 
 def _judged(measured: Measurement) -> list[Any]:
     verdict = Text(measured.verdict, _COLOURS[measured.verdict])
-    return [*_cells(measured), words.percent(measured.proven_bound), verdict]
+    return [*_cells(measured), formatting.percent(measured.proven_bound), verdict]
 
 
 def games(infos: Sequence[GameInfo]) -> None:
@@ -62,14 +62,14 @@ def games(infos: Sequence[GameInfo]) -> None:
 
 def budget(result: Budget) -> None:
     console, table = terminal(), _table("proven to be enough for", "samples")
-    console.print(words.heading(result.game, result.settings))
+    console.print(formatting.heading(result.game, result.settings))
     for name, samples in (
         ("the verifier", result.verifier_samples),
         ("the honest prover", result.prover_samples),
         ("learning alone, with no prover", result.learn_alone),
     ):
         whole = name == "the honest prover" and result.verifier_samples
-        table.add_row(name, words.held(samples) if samples or whole else "no proof")
+        table.add_row(name, formatting.held(samples) if samples or whole else "no proof")
     console.print(table)
     if result.floor:
         console.print(
@@ -77,16 +77,16 @@ def budget(result: Budget) -> None:
         )
     console.print(
         f"Proven bounds when the verifier has {result.settings['samples']:,} samples, and the "
-        f"honest prover {words.held(result.settings['prover_samples'])}: soundness error "
-        f"{words.percent(result.soundness_bound)}, completeness error "
-        f"{words.percent(result.completeness_bound)}."
+        f"honest prover {formatting.held(result.settings['prover_samples'])}: soundness error "
+        f"{formatting.percent(result.soundness_bound)}, completeness error "
+        f"{formatting.percent(result.completeness_bound)}."
     )
 
 
 def _opening(console: Console, result: Report) -> None:
     settings = result.settings
-    console.print(f"\n{words.heading(result.game, settings)}", style="bold")
-    console.print(*words.parties(settings, result.seed, result.calibrated), sep="\n")
+    console.print(f"\n{formatting.heading(result.game, settings)}", style="bold")
+    console.print(*formatting.parties(settings, result.seed, result.calibrated), sep="\n")
 
 
 def _closing(console: Console, result: Report) -> None:
@@ -161,11 +161,11 @@ def training(result: Training) -> None:
 
 def frontier(result: Frontier) -> None:
     console, table = terminal(), _table("", "samples", "")
-    console.print(f"\n{words.heading(result.game, result.settings)}", style="bold")
-    for row in words.landmarks(vars(result)):
+    console.print(f"\n{formatting.heading(result.game, result.settings)}", style="bold")
+    for row in formatting.landmarks(vars(result)):
         table.add_row(*row)
     console.print(table)
-    for sentence in words.frontier(vars(result)):
+    for sentence in formatting.frontier(vars(result)):
         console.print(sentence)
     for warning in result.warnings:
         console.print(f"Warning: {warning}", style="yellow")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pacgym import limits
+from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.options import option
-from pacgym.protocols.setup import Setup
 
 _SEEDS = 2**63 - 1
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps")
@@ -35,7 +35,7 @@ class TrialOptions:
                 count = limits.whole(name.replace("_", "-"), value, 1, limits.TRIALS)
                 object.__setattr__(self, name, count)
 
-    def staffed(self, setup: Setup) -> Setup:
+    def with_workers(self, setup: Setup) -> Setup:
         return replace(setup, workers=int(self.workers or usual_workers()))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym import limits
-from pacgym.lab import store
+from pacgym.lab.storage import store
 from pacgym.theory import confidence
 from pacgym.theory.confidence import Verdict
 

@@ -1,1 +1,1 @@
-"""The games: messages, verifiers, honest provers, referees and guarantees."""
+"""The built-in games, one to a folder, and what they share."""

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym import limits
+from pacgym.core.delegation import RejectionError
+from pacgym.core.game import Game
+from pacgym.core.registry import find
+from pacgym.core.setup import chosen_verifier
 from pacgym.errors import InputError
-from pacgym.lab import store
-from pacgym.lab.delegation.tables import TableRead, read_party
-from pacgym.lab.measure import stream
+from pacgym.lab.delegation.tables import TableRead, read_adapter
+from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
+from pacgym.lab.storage import store
 from pacgym.options import as_path, split
-from pacgym.protocols.delegation import RejectionError
-from pacgym.protocols.game import Game
-from pacgym.protocols.registry import find
-from pacgym.protocols.setup import chosen_verifier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Pro
         out.parent.mkdir(parents=True, exist_ok=True)
     spec = chosen_verifier(game, settings)
     settings = spec.adapt(settings)
-    party, table = read_party(game, settings, data)
+    party, table = read_adapter(game, settings, data)
     # Whether a prover holds the whole population does not depend on the size.
     exact = spec.guarantee(settings.fitted(None)).prover_samples is None
     claim = party.claim(settings, exact, stream(own.seed, "claim"))

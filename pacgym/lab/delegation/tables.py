@@ -3,13 +3,13 @@
 import os
 from dataclasses import dataclass
 
+from pacgym.core.delegation import TableAdapter
+from pacgym.core.game import Game
+from pacgym.core.registry import GAMES
+from pacgym.core.settings import Settings
 from pacgym.errors import InputError
 from pacgym.options import as_path
-from pacgym.populations.files import read_table
-from pacgym.protocols.delegation import Party
-from pacgym.protocols.game import Game
-from pacgym.protocols.registry import GAMES
-from pacgym.protocols.settings import Settings
+from pacgym.protocols.shared.readers import read_table
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ def served() -> dict[str, Game]:
     return {name: game for name, game in GAMES.items() if game.party}
 
 
-def read_party(
+def read_adapter(
     game: Game, settings: Settings, data: str | os.PathLike[str]
-) -> tuple[Party, TableRead]:
+) -> tuple[TableAdapter, TableRead]:
     if game.party is None:
         raise InputError(f"prove and verify serve {', '.join(served())}, not {game.name}")
     if settings.population is not None:

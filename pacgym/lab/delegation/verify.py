@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from pacgym import limits
+from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
+from pacgym.core.game import Game
+from pacgym.core.play import Exchange, fork
+from pacgym.core.roles import Outcome
+from pacgym.core.setup import Setup, assemble, chosen_verifier
 from pacgym.errors import InputError
-from pacgym.lab import store
-from pacgym.lab.calibration import with_calibration
-from pacgym.lab.delegation.tables import TableRead, read_party, served
+from pacgym.lab.delegation.tables import TableRead, read_adapter, served
+from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
+from pacgym.lab.storage import store
 from pacgym.options import as_path, split
-from pacgym.protocols.delegation import Claimed, Party, RejectionError
-from pacgym.protocols.game import Game
-from pacgym.protocols.parts import Outcome
-from pacgym.protocols.play import Exchange, fork
-from pacgym.protocols.setup import Setup, assemble, chosen_verifier
 
 _ONE_PROVER = (
     "This table is good for one prover and one claim only. A prover who has seen it, or a verdict "
@@ -57,7 +57,7 @@ def verify(
     options, notes = with_calibration(game, options)
     given, own = split(options, game.settings, VerifyOptions)
     settings = chosen_verifier(game, given).adapt(given)
-    party, table = read_party(game, settings, data)
+    party, table = read_adapter(game, settings, data)
     shared: dict[str, Any] = {"game": game.name, "table": table}
     shared["calibrated"] = own.calibration is not None
     try:
@@ -110,7 +110,9 @@ def _read_claim(path: Path, expected: str | None) -> tuple[Game, dict[str, Any]]
     return served()[record["game"]], record
 
 
-def _too_few(setup: Setup, given: Any, party: Party, claimed: Claimed, table: TableRead) -> str:
+def _too_few(
+    setup: Setup, given: Any, party: TableAdapter, claimed: Claimed, table: TableRead
+) -> str:
     held = f"{table.file} holds {table.rows:,} rows"
     if given.samples is not None:
         return f"{held}, and {setup.samples:,} were asked for; a row is never used twice"
@@ -156,7 +158,7 @@ def _about_the_bound(setup: Setup) -> list[str]:
     ]
 
 
-def _reason(outcome: Outcome, party: Party, claimed: Claimed) -> str:
+def _reason(outcome: Outcome, party: TableAdapter, claimed: Claimed) -> str:
     if not outcome.formed.all():
         return "The claim is malformed: its cells do not have the masses that the protocol fixes."
     if outcome.passed.all():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pacgym.lab import words
+from pacgym.lab import formatting
 from pacgym.lab.reports import figures, single
 from pacgym.lab.reports.figures import Record
 from pacgym.lab.reports.page import Page, Section
@@ -120,7 +120,9 @@ def _matrix(done: Done, label: Label) -> Section:
 def _frontiers(done: Done, label: Label) -> list[Section]:
     keys = ("floor", "low", "breaking_point", "high", "proven_budget", "learn_alone")
     headings = ("floor", "violated at", "breaking point", "held at", "proven", "learning alone")
-    rows = [(label(cell), *(words.number(result[key]) for key in keys)) for cell, result in done]
+    rows = [
+        (label(cell), *(formatting.number(result[key]) for key in keys)) for cell, result in done
+    ]
     text = _limited(len(done), "frontiers")
     sections = [Section("Frontiers", text, table=[("cell", *headings), *rows])]
     for option in ("n", "d", "epsilon", "delta"):

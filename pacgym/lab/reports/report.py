@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass
 
 from pacgym.errors import InputError
-from pacgym.lab import store
+from pacgym.lab.storage import store
 from pacgym.options import as_path
 
 

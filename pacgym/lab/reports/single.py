@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pacgym.envs.render import as_figure
-from pacgym.lab import store, witness, words
+from pacgym.lab import formatting
 from pacgym.lab.reports import figures
 from pacgym.lab.reports.figures import Record
 from pacgym.lab.reports.page import Page, Section
+from pacgym.lab.storage import store, witness
 
 _RATE = ("count", "rate", "99% interval")
 _HELD = (
@@ -17,8 +18,8 @@ _HELD = (
 
 
 def _rate(rate: Record) -> list[str]:
-    interval = words.interval(rate["low"], rate["high"])
-    return [f"{rate['count']:,}/{rate['trials']:,}", words.percent(rate["rate"]), interval]
+    interval = formatting.interval(rate["low"], rate["high"])
+    return [f"{rate['count']:,}/{rate['trials']:,}", formatting.percent(rate["rate"]), interval]
 
 
 def judged(measured: Record) -> list[str]:
@@ -49,7 +50,7 @@ def audit(folder: Path, result: Record) -> Page:
     for point in points:
         for error in ("soundness", "completeness"):
             each = point[error]
-            about = words.percent(each["proven_bound"]), each["population"]
+            about = formatting.percent(each["proven_bound"]), each["population"]
             table.append((f"{point['samples']:,}", error, each["verdict"], *_rate(each), *about))
     both = figures.errors(points, [settings["delta"]], {}, joined=False)
     sections = [Section("Both errors", [_HELD], both, "errors", table)]
@@ -72,9 +73,11 @@ def audit(folder: Path, result: Record) -> Page:
     sections += lie(folder / witness.NAME, "lie") or told
     summary = [
         f"Soundness {soundness['verdict']}, completeness {result['completeness']['verdict']}.",
-        *words.parties(settings, result["seed"], result["calibrated"]),
+        *formatting.parties(settings, result["seed"], result["calibrated"]),
     ]
-    title = f"{'Training on' if trained else 'Audit of'} {words.heading(result['game'], settings)}"
+    title = (
+        f"{'Training on' if trained else 'Audit of'} {formatting.heading(result['game'], settings)}"
+    )
     return Page(title, summary, result["warnings"], [*sections, _settings(result)])
 
 
@@ -99,11 +102,13 @@ def frontier(folder: Path, result: Record) -> Page:
         for point in result["points"]
     ]
     sections = [
-        Section("Samples needed", table=[("figure", "samples", "kind"), *words.landmarks(result)]),
+        Section(
+            "Samples needed", table=[("figure", "samples", "kind"), *formatting.landmarks(result)]
+        ),
         Section("Both errors against the samples", [_HELD], frontier_errors(result), "errors"),
         *lie(folder / witness.NAME, "lie", "The last winning lie"),
         Section("Each point", table=[(*headings, "best attack", "whole suite"), *rows]),
         _settings(result, samples=f"up to {result['settings']['samples']:,}"),
     ]
-    title = f"Frontier of {words.heading(result['game'], result['settings'])}"
-    return Page(title, words.frontier(result), result["warnings"], sections)
+    title = f"Frontier of {formatting.heading(result['game'], result['settings'])}"
+    return Page(title, formatting.frontier(result), result["warnings"], sections)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pacgym.lab import store
-from pacgym.lab.events import Events
 from pacgym.lab.results import Cell
+from pacgym.lab.storage import store
+from pacgym.lab.storage.events import Events
 
 _MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
 _FRONTIER = (

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from pacgym import limits
-from pacgym.agents.attacks import attacks
+from pacgym.agents.attacks.registry import attacks
+from pacgym.core.registry import find
+from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
-from pacgym.lab import checkpoint, store, witness
-from pacgym.lab.audit import audit
-from pacgym.lab.frontier import frontier
-from pacgym.protocols.registry import find
-from pacgym.protocols.usercode import is_user_code
+from pacgym.lab.audit.audit import audit
+from pacgym.lab.frontier.frontier import frontier
+from pacgym.lab.storage import checkpoint, store, witness
 
 _COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier}
 # The options that can name a file, and the file that is meant if they name a folder.

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from pacgym import limits
+from pacgym.core.registry import find
 from pacgym.errors import InputError
-from pacgym.lab import store
 from pacgym.lab.options import AuditOptions, SearchOptions
+from pacgym.lab.storage import store
 from pacgym.options import unknown
-from pacgym.protocols.registry import find
 
 _COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions}
 _NOT_A_CELLS = ("out", "workers")

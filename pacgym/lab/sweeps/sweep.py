@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pacgym.errors import InputError
-from pacgym.lab import store
 from pacgym.lab.options import SweepOptions, usual_workers
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell, Sweep
+from pacgym.lab.storage import store
 from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study

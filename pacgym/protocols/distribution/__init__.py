@@ -1,26 +1,18 @@
 """The game `distribution`: verifying a learned distribution (Example 2.6)."""
 
 import math
-from pathlib import Path
 
-from pacgym.errors import InputError
+from pacgym.core.game import Game
+from pacgym.core.settings import CellSettings
 from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.files import read_categorical
 from pacgym.protocols.distribution import flawed, protocol
-from pacgym.protocols.distribution.delegation import CategoryParty
 from pacgym.protocols.distribution.floor import simulated_floor
-from pacgym.protocols.game import Game
-from pacgym.protocols.lies import Masses, SimplexLies
-from pacgym.protocols.settings import CellSettings, Settings
+from pacgym.protocols.shared.categories import CategoryAdapter
+from pacgym.protocols.shared.empirical import EmpiricalProver
+from pacgym.protocols.shared.readers import read_unlabelled
+from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.theory.learning import empirical_budget
-
-
-def read_population(path: Path, settings: Settings) -> Categorical:
-    if settings.y is not None:
-        raise InputError("this game has no labels, so it takes no --y")
-    return read_categorical(path, settings.x, settings.encoding)
-
 
 GAME = Game(
     name="distribution",
@@ -29,10 +21,10 @@ GAME = Game(
     message=Masses,
     population=Categorical,
     families=families.CATEGORICAL,
-    read_population=read_population,
-    party=CategoryParty,
+    read_population=read_unlabelled,
+    party=CategoryAdapter,
     verifiers=(*protocol.SOUND, *flawed.FLAWED),
-    honest=protocol.EmpiricalProver(),
+    honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,
     learn_alone=lambda settings: empirical_budget(settings.n, settings.epsilon, settings.delta),

@@ -3,11 +3,12 @@
 import numpy as np
 
 from pacgym.arrays import Bools, Floats
+from pacgym.core.roles import Outcome
 from pacgym.populations.categorical import SUM_TOLERANCE
-from pacgym.protocols import flawed_testers as testers
-from pacgym.protocols.distribution.protocol import PAPER, DistributionVerifier
-from pacgym.protocols.lies import Masses
-from pacgym.protocols.parts import Outcome
+from pacgym.protocols.distribution.protocol import PAPER
+from pacgym.protocols.shared import flawed_testers as testers
+from pacgym.protocols.shared.empirical import DistributionVerifier
+from pacgym.protocols.shared.simplex import Masses
 
 
 class Unchecked(DistributionVerifier):

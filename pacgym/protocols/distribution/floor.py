@@ -6,9 +6,9 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Rng
+from pacgym.core.lies import JUST_OVER
+from pacgym.core.settings import CellSettings
 from pacgym.populations.sampling import sampler
-from pacgym.protocols.lies import JUST_OVER
-from pacgym.protocols.settings import CellSettings
 from pacgym.theory.floors import random_half_ratio
 from pacgym.theory.numerics import least
 

@@ -3,14 +3,14 @@
 import math
 from dataclasses import replace
 
+from pacgym.core.game import Game
 from pacgym.populations import families
-from pacgym.populations.files import read_line
 from pacgym.populations.line import Line
-from pacgym.protocols.game import Game
 from pacgym.protocols.intervals import flawed, protocol
-from pacgym.protocols.intervals.delegation import LineParty
+from pacgym.protocols.intervals.delegation import LineAdapter
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.scripts import SCRIPTS
+from pacgym.protocols.shared.readers import read_line
 from pacgym.theory.floors import shattered_floor
 from pacgym.theory.learning import intervals_budget
 
@@ -22,7 +22,7 @@ GAME = Game(
     population=Line,
     families=families.LINE,
     read_population=lambda path, s: read_line(path, s.x, s.y, s.encoding),
-    party=LineParty,
+    party=LineAdapter,
     verifiers=(protocol.PAPER, *protocol.TIGHT, *flawed.FLAWED),
     honest=protocol.EqualCellsProver(),
     referee=protocol.excess_loss,

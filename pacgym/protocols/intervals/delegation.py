@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 from pacgym.populations.rows import line_rows
-from pacgym.protocols.delegation import Claimed, Party, RejectionError, numbers
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
-from pacgym.protocols.lies import describe_malformed
+from pacgym.protocols.shared.simplex import describe_malformed
 
 if TYPE_CHECKING:
-    from pacgym.populations.table import Table
+    from pacgym.tables.table import Table
 
 
-class LineParty(Party):
+class LineAdapter(TableAdapter):
     settings_advice = " (the prover must then prove again, with the same)"
 
     @staticmethod

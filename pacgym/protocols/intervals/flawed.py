@@ -3,10 +3,10 @@
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints
+from pacgym.core.roles import adds_up
 from pacgym.populations.categorical import SUM_TOLERANCE
-from pacgym.protocols.flawed_testers import LargestGap
 from pacgym.protocols.intervals.protocol import PAPER, IntervalVerifier
-from pacgym.protocols.parts import adds_up
+from pacgym.protocols.shared.flawed_testers import LargestGap
 
 
 class LabelsUntested(IntervalVerifier):

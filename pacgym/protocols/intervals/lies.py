@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
+from pacgym.core.roles import Prompt
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.intervals.protocol import (
     IntervalSettings,
@@ -16,8 +18,7 @@ from pacgym.protocols.intervals.protocol import (
     excess_loss,
     in_order,
 )
-from pacgym.protocols.lies import JUST_OVER, Picture, ScalableLies, describe_malformed
-from pacgym.protocols.parts import Prompt
+from pacgym.protocols.shared.simplex import describe_malformed
 from pacgym.theory.erm import best_intervals, best_runs
 from pacgym.theory.forcing import force
 from pacgym.theory.jit import compiled

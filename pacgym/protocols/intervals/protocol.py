@@ -10,15 +10,15 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.game import Guarantee, VerifierSpec
+from pacgym.core.message import Message
+from pacgym.core.roles import Outcome, Prompt, Verifier
+from pacgym.core.settings import Settings
 from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
-from pacgym.protocols.game import Guarantee, VerifierSpec
-from pacgym.protocols.message import Message
-from pacgym.protocols.parts import Outcome, Prompt, Verifier
-from pacgym.protocols.settings import Settings
-from pacgym.protocols.tight import tight_verifiers
+from pacgym.protocols.shared.tight import tight_verifiers
 from pacgym.theory import learning
 from pacgym.theory.erm import best_intervals
 from pacgym.theory.identity import IdentityTest

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pacgym.arrays import Rng
+from pacgym.core.game import Script
+from pacgym.core.roles import Prompt
 from pacgym.populations.line import Line
-from pacgym.protocols.game import Script
 from pacgym.protocols.intervals.climb import Lie, climb, effort, ends_of, lie_at, starts
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
-from pacgym.protocols.parts import Prompt
 
 
 def _push(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:

@@ -1,35 +1,19 @@
 """The game `statistical-query`: verifying a run of an algorithm (Theorem B.8)."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats
+from pacgym.core.game import Game, VerifierSpec
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.families import CATEGORICAL, labelled
-from pacgym.populations.files import read_categorical, read_labelled
-from pacgym.protocols.game import Game, VerifierSpec
-from pacgym.protocols.lies import Masses
+from pacgym.protocols.shared.readers import read_categorical, read_labelled
+from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.statistical_query import protocol
+from pacgym.protocols.statistical_query.flawed import FirstBatchOnly, Leaky
 from pacgym.protocols.statistical_query.lies import SCRIPTS, QueryLies
 from pacgym.protocols.statistical_query.protocol import QuerySettings, QueryVerifier
-
-
-class Leaky(QueryVerifier):
-    def reveal(self) -> dict[str, Any]:
-        if not self._margins:
-            return super().reveal()
-        recent = np.stack(self._margins[-self.settings.program.batches :], axis=1)
-        return super().reveal() | {"statistics": self.tester.statistic_of(recent.clip(-1e30))}
-
-
-class FirstBatchOnly(QueryVerifier):
-    def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
-        if self._round == 0:
-            return super().test(claim)
-        return np.ones(self.sample.trials, dtype=np.bool_), None
 
 
 def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:

@@ -8,10 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.game import Script
+from pacgym.core.lies import JUST_OVER, LieSpace, Picture
+from pacgym.core.roles import Prompt
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.game import Script
-from pacgym.protocols.lies import JUST_OVER, LieSpace, Masses, Picture, describe_masses
-from pacgym.protocols.parts import Prompt
+from pacgym.protocols.shared.simplex import Masses, describe_masses
 from pacgym.protocols.statistical_query.algorithm import Execution
 from pacgym.protocols.statistical_query.protocol import (
     QuerySettings,

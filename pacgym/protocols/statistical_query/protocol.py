@@ -9,18 +9,18 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.game import Guarantee
+from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
+from pacgym.core.settings import Settings, sized
+from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
 from pacgym.options import option, unknown
 from pacgym.populations.base import Sample
 from pacgym.populations.categorical import SUM_TOLERANCE, Categorical, padded
 from pacgym.populations.sampling import multinomial
-from pacgym.protocols.game import Guarantee
-from pacgym.protocols.lies import Masses
-from pacgym.protocols.parts import Outcome, Prompt, Verifier, adds_up
-from pacgym.protocols.settings import Settings, sized
+from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.statistical_query.algorithm import Algorithm, Execution
 from pacgym.protocols.statistical_query.builtin import ALGORITHMS
-from pacgym.protocols.usercode import UserCode, is_user_code
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
 

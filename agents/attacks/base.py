@@ -1,0 +1,63 @@
+"""What an attack is, and what it returns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Ints, Rng
+from pacgym.core.roles import Prover
+
+
+@dataclass
+class Candidate:
+    """A frozen prover on one population, with its record on the search stream."""
+
+    attack: str
+    target: Target
+    prover: Prover
+    improving: bool = False
+    """Whether the search that found it was still gaining when its trials ran out."""
+    trials: int = 0
+    wins: int = 0
+    probes: int = 0
+    reach: float = 0.0
+    """The multiple of the lie that was accepted, up to 1, summed over the probes."""
+
+    @property
+    def rate(self) -> float:
+        return self.wins / max(self.trials, 1)
+
+    @property
+    def nearness(self) -> float:
+        return self.reach / max(self.probes, 1)
+
+
+@dataclass(frozen=True)
+class Attack:
+    """Spends a budget of trials on some targets, and returns frozen provers."""
+
+    name: str
+    summary: str
+    run: Callable[[Sequence[Target], int, Rng], Iterable[Candidate]]
+    stage: Literal["scout", "follow", "search"] = "scout"
+    """Scouts go first, to every population. The others go to the most promising ones, in turn."""
+    targets: int = 3
+    """How many of those it wants."""
+    effort: int = 0
+    """Its part of the trials for attacks; 0 if it needs none."""
+    default: bool = True
+
+
+def blocks(order: Ints, number: int) -> Ints:
+    """Each cell's block, when the cells in this order are cut into equal blocks."""
+    block = np.empty(len(order), dtype=np.int64)
+    block[order] = np.arange(len(order)) * number // len(order)
+    return block
+
+
+def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:
+    """An attack that needs no search: one prover for each population."""
+    return Attack(name, summary, lambda targets, *_: (Candidate(name, a, make(a)) for a in targets))

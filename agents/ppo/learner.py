@@ -1,0 +1,187 @@
+"""PPO for the prover. Lanes in a group share the verifier's sample, so luck cancels among them."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pacgym.agents.ppo.network import CellNetwork, distinct, to_actions
+from pacgym.arrays import Floats, Ints
+from pacgym.core.setup import Setup
+from pacgym.envs.vector import ProverVectorEnv
+from pacgym.errors import InputError
+
+_EPOCHS = 3
+_CLIP = 0.2
+_LEARNING_RATE = 3e-3
+_MOST_KL = 0.2
+_GROUP = 32
+_LANES = 256
+
+
+@dataclass(frozen=True)
+class _Rollout:
+    """One whole episode from each lane. Each array has a row per step."""
+
+    observations: Floats
+    actions: Floats
+    returns: Floats
+    peers: Ints
+    """Steps with the same number are the same round on the same sample."""
+    episodes: dict[str, float]
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise InputError(f"cannot use the device {name!r}: {reason}") from None
+    return device
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """The network is too small to gain from threads, and their number would change its sums."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _standardised(values: Floats, peers: Ints) -> Floats:
+    number = np.bincount(peers)[peers]
+    centred = values - np.bincount(peers, values)[peers] / number
+    return centred / (np.sqrt(np.bincount(peers, centred**2)[peers] / number) + 1e-8)
+
+
+class Learner:
+    """Each update has a stream of its own, so a run goes on from a checkpoint as if unbroken."""
+
+    def __init__(self, setup: Setup, steps: int, seed: int, device: str = "cpu") -> None:
+        lies = setup.lies(setup.populations[0])
+        self.lanes = _GROUP * max(1, min(_LANES, 2**19 // lies.cells, steps // 200) // _GROUP)
+        self.updates, self.done = -(-steps // self.lanes), 0
+        self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
+        self._cells, self._brake = lies.cells, 1.0
+        self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=_GROUP)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.network = CellNetwork(lies.features_per_cell).to(self._device)
+        self._optimizer = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE)
+
+    def update(self) -> dict[str, float]:
+        """Play an episode in every lane, learn from them, and return the diagnostics."""
+        rate = self._brake * _LEARNING_RATE * (1 - self.done / self.updates)
+        self._optimizer.param_groups[0]["lr"] = rate
+        with _one_thread():
+            rollout = self._collect(np.random.default_rng([self._seed, self.done]))
+            diagnostics = self._learn(rollout)
+        # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
+        self._brake = min(
+            1.0, self._brake * (0.9 if diagnostics["ppo/approx_kl"] > _MOST_KL else 1.05)
+        )
+        self.done += 1
+        return rollout.episodes | diagnostics | {"ppo/learning_rate": rate}
+
+    def _tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self._device)
+
+    def _collect(self, rng: np.random.Generator) -> _Rollout:
+        observations, _ = self._env.reset(seed=int(rng.integers(2**63)))
+        playing = np.ones(self.lanes, dtype=np.bool_)
+        totals = {key: np.zeros(self.lanes) for key in ("is_success", "accepted", "excess_loss")}
+        returns, steps = np.zeros(self.lanes), []
+        # Only a lane's first episode counts: later ones would favour those that end early.
+        while playing.any():
+            seen, row = distinct(observations)
+            with torch.no_grad():
+                mean = self.network(self._tensor(seen))[0].cpu().numpy()
+                noise = self.network.noise(self._cells)
+            factor, std = noise.cov_factor.cpu().numpy(), noise.cov_diag.sqrt().cpu().numpy()
+            single, broad = (rng.standard_normal((self.lanes, size), "f") for size in factor.shape)
+            actions = mean[row] + std * single + broad @ factor.T
+            steps.append((observations[playing], actions[playing], np.flatnonzero(playing)))
+            observations, reward, ended, _, info = self._env.step(to_actions(actions))
+            returns += reward * playing
+            for key in totals.keys() & info.keys():
+                totals[key] += info[key] * playing
+            playing = playing & ~ended
+        seen, actions, lane = (np.concatenate(column) for column in zip(*steps, strict=True))
+        peers = np.concatenate(
+            [lanes // _GROUP + t * self.lanes for t, (*_, lanes) in enumerate(steps)]
+        )
+        episodes = {
+            "rollout/win_rate": totals["is_success"].mean(),
+            "rollout/acceptance": totals["accepted"].mean(),
+            "rollout/excess_loss": totals["excess_loss"].mean(),
+            "rollout/shaped_reward": returns.mean(),
+        }
+        return _Rollout(
+            seen, actions, returns[lane], peers, {k: float(v) for k, v in episodes.items()}
+        )
+
+    def _learn(self, rollout: _Rollout) -> dict[str, float]:
+        seen, row = map(self._tensor, distinct(rollout.observations))
+        actions, returns = self._tensor(rollout.actions), self._tensor(rollout.returns.astype("f"))
+
+        def evaluate() -> tuple[Tensor, Tensor, Tensor]:
+            (mean, value), noise = self.network(seen), self.network.noise(self._cells)
+            return noise.log_prob(actions - mean[row]), value[row], noise.entropy()
+
+        with torch.no_grad():
+            old_density, old_value, _ = evaluate()
+        # With one round the group's mean is the whole baseline. With more, lanes that share a
+        # sample reach different states, which the critic accounts for.
+        critic = self._rounds > 1
+        surprise = rollout.returns - critic * old_value.cpu().numpy()
+        # Only the best lie matters, so a group's best count for more than its worst.
+        keen = np.exp(_standardised(surprise, rollout.peers))
+        advantage = self._tensor(_standardised(keen, rollout.peers).astype("f"))
+
+        for _ in range(_EPOCHS):
+            density, value, entropy = evaluate()
+            # Over thousands of cells the ratio would overflow.
+            log_ratio = (density - old_density).clamp(-20, 20)
+            ratio = log_ratio.exp()
+            clipped = ratio.clamp(1 - _CLIP, 1 + _CLIP)
+            policy_loss = -torch.minimum(ratio * advantage, clipped * advantage).mean()
+            value_loss = ((value - returns) ** 2).mean()
+            self._optimizer.zero_grad()
+            (policy_loss + critic * value_loss / 2).backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            self._optimizer.step()
+
+        diagnostics = {
+            "ppo/policy_loss": policy_loss,
+            "ppo/approx_kl": (ratio - 1 - log_ratio).mean(),
+            "ppo/clip_fraction": (ratio != clipped).float().mean(),
+            "ppo/entropy_per_action": entropy / (self._cells + 1),
+        }
+        if critic:
+            unexplained = (returns - old_value).var(correction=0) / (
+                returns.var(correction=0) + 1e-8
+            )
+            diagnostics |= {"ppo/value_loss": value_loss, "ppo/explained_variance": 1 - unexplained}
+        return {name: value.item() for name, value in diagnostics.items()}
+
+    def state(self) -> dict[str, Any]:
+        """Tensors and plain numbers only, so that it loads without running code."""
+        return {
+            "done": self.done,
+            "brake": self._brake,
+            "network": self.network.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.done, self._brake = state["done"], state["brake"]
+        self.network.load_state_dict(state["network"])
+        self._optimizer.load_state_dict(state["optimizer"])

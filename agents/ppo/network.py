@@ -1,0 +1,109 @@
+"""The per-cell network. Its weights are shared by all cells, so it plays at any size."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.distributions import LowRankMultivariateNormal
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+from pacgym.envs import spaces
+
+_WIDTH = 32
+_OCTAVES = 4
+_BUMPS = 16
+# The noise on single cells, on bumps and on the size.
+_INITIAL_STD = (0.5, 1.0, 0.3)
+_LEAST_STD = 0.05
+
+
+class CellNetwork(nn.Module):
+    """Maps an observation to a move, a number for each cell and a size, and to a value."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.features = features
+        inputs = features + 1 + 2 * _OCTAVES + 1
+        self.embed = nn.Sequential(
+            nn.Linear(inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
+        )
+        self.direction = nn.Sequential(
+            nn.Linear(2 * _WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 2)
+        )
+        self.size = nn.Linear(_WIDTH, 1)
+        self.critic = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 1))
+        self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD).log())
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        rows = len(observations)
+        cells = observations[:, :-1].reshape(rows, -1, self.features + 1)
+        features, mask = cells[..., :-1], cells[..., -1:]
+        place = torch.arange(cells.shape[1], device=cells.device)[:, None]
+        # Waves and parity let alike cells be told apart, at coarse and at fine scales.
+        angle = math.pi * (place + 0.5) / len(place) * 2 ** place.new_tensor(range(_OCTAVES))
+        where = torch.cat([angle.sin(), angle.cos(), 2 * (place % 2) - 1], dim=1)
+        progress = observations[:, None, -1:].expand_as(mask)
+        hidden = self.embed(torch.cat([features, progress, where.expand(rows, -1, -1)], dim=2))
+        used = mask.sum(1).clamp(min=1)
+        pooled = (hidden * mask).sum(1) / used
+        direction = self.direction(torch.cat([hidden, pooled[:, None].expand_as(hidden)], dim=2))
+        # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
+        side, length = direction[..., :1], (2 * direction[..., 1:].tanh()).exp()
+        side = side - (side * mask).sum(1, keepdim=True) / used[:, None]
+        mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
+        return mean, self.critic(pooled.detach())[:, 0]
+
+    def noise(self, cells: int) -> LowRankMultivariateNormal:
+        """The exploration around the mean move.
+
+        Noise on single cells averages out over a stretch of them, so a few broad bumps are added.
+        """
+        single, broad, size = self.log_std.clamp(math.log(_LEAST_STD), 1).exp()
+        place = torch.linspace(0, _BUMPS - 1, cells, device=size.device)[:, None]
+        bumps = (1 - (place - torch.arange(_BUMPS, device=size.device)).abs()).clamp(min=0)
+        factor = broad * torch.cat([bumps, bumps.new_zeros(1, _BUMPS)])
+        variance = torch.cat([single.expand(cells), size[None]]) ** 2
+        return LowRankMultivariateNormal(torch.zeros_like(variance), factor, variance, False)
+
+    def weights(self) -> dict[str, Floats]:
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+
+def to_actions(moves: Floats) -> Floats:
+    """The env's actions for these moves. A direction's length means nothing, so none is clipped."""
+    direction = moves[:, :-1] / np.maximum(np.abs(moves[:, :-1]).max(axis=1, keepdims=True), 1)
+    return np.concatenate([direction, moves[:, -1:].clip(-1, 1)], axis=1)
+
+
+def distinct(observations: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows and where each row went. Most lanes see the same as many others."""
+    seen: dict[bytes, int] = {}
+    row = np.array([seen.setdefault(each.tobytes(), len(seen)) for each in observations])
+    return observations[np.unique(row, return_index=True)[1]], row
+
+
+class PolicyProver:
+    """A frozen network that plays its mean move."""
+
+    def __init__(self, weights: Mapping[str, Floats], lies: LieSpace, rounds: int) -> None:
+        self.weights, self._lies, self._rounds = weights, lies, rounds
+        with torch.random.fork_rng(devices=[]):
+            self._network = CellNetwork(lies.features_per_cell)
+        self._network.load_state_dict(
+            {name: torch.tensor(value) for name, value in weights.items()}
+        )
+
+    def respond(self, population: Any, prompt: Prompt, rng: Rng) -> Message:
+        return self.message(prompt)
+
+    def message(self, prompt: Prompt) -> Message:
+        observations, row = distinct(spaces.observe(self._lies, prompt, self._rounds))
+        with torch.no_grad():
+            moves = self._network(torch.from_numpy(observations))[0].numpy()
+        return spaces.decode(self._lies, prompt, to_actions(moves)[row])

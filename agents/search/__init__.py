@@ -1,0 +1,1 @@
+"""How an audit spends its trials among attacks and populations."""

@@ -1,0 +1,107 @@
+"""The space of lies on which actions, searches and most scripts are built."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+
+JUST_OVER = 1e-9
+"""How far past ε the smallest lie aims: well clear of the referee's rounding margin."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Truth against claim, cell by cell, and the same in words."""
+
+    truth: Floats
+    claim: Floats | None
+    cell: str
+    value: str
+    words: str = ""
+    chosen: Bools | None = None
+    """The cells that the verifier's hypothesis would pick, in games where it picks some."""
+
+
+class LieSpace(ABC):
+    """The lies open to a prover who knows one population.
+
+    A lie is a direction, one number per cell, and a size from 0 (just harmful) to 1.
+    """
+
+    features_per_cell: ClassVar[int]
+
+    def __init__(self, settings: Any, population: Any) -> None:
+        self.settings, self.population = settings, population
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """The length of a direction. It depends on the settings alone."""
+
+    @property
+    @abstractmethod
+    def most_harm(self) -> float:
+        """The largest excess loss of any hypothesis."""
+
+    @abstractmethod
+    def features(self, prompt: Prompt) -> Floats:
+        """(trials or 1, cells, features_per_cell), each in [-1, 1]."""
+
+    def mask(self, prompt: Prompt) -> Bools:
+        """(trials or 1, cells): the cells that this round uses."""
+        return np.ones((1, self.cells), dtype=np.bool_)
+
+    @abstractmethod
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        """(rows, cells) and (rows,) give well-formed messages. A zero direction is the truth."""
+
+    @abstractmethod
+    def picture(self, prompt: Prompt, message: Any | None) -> Picture:
+        """The first row of `message`, against the truth."""
+
+
+class ScalableLies(LieSpace):
+    """For games of one message, in which a lie can be made larger or smaller.
+
+    The largest multiple that a verifier accepts is then a margin that needs only its yes or no.
+    """
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.settings, 1)
+
+    @abstractmethod
+    def harm(self, message: Any) -> Floats:
+        """The excess loss that each well-formed message causes if it is accepted."""
+
+    @abstractmethod
+    def scale(self, message: Any, multiple: Floats) -> Message:
+        """Truth + multiple · (message - truth), row by row. A multiple of 1 changes nothing."""
+
+    @abstractmethod
+    def encode(self, message: Any) -> Floats:
+        """A direction that decodes to about the first row of `message`."""
+
+    @abstractmethod
+    def probes(self, cells: Bools) -> Message:
+        """For each row of the mask, a lie, harmful or not, that is mostly about its cells."""
+
+    @abstractmethod
+    def within(self, cells: Bools, rng: Rng) -> Iterable[Message]:
+        """Harmful lies that keep to these cells as far as they can."""
+
+    @property
+    def orders(self) -> list[Ints]:
+        """Ways to line up the cells such that neighbours are alike."""
+        return [np.arange(self.cells)]
+
+    @property
+    def room(self) -> Floats:
+        """How far, in proportion, each cell can be expected to move."""
+        return np.ones(self.cells)

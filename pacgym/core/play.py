@@ -1,0 +1,119 @@
+"""The one stepper of verifier against prover, and the referee's word on the result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.lies import ScalableLies
+from pacgym.core.message import Message
+from pacgym.core.roles import FixedProver, Outcome, Prompt, Prover
+from pacgym.core.setup import Setup
+from pacgym.populations.base import Population, Sample
+
+ROUNDING = 1e-12
+"""An excess loss must pass ε by more than this to count as harm."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One value per trial."""
+
+    formed: Bools
+    """Whether the messages lead to a hypothesis."""
+    accepted: Bools
+    excess: Floats
+    """Of the hypothesis that the messages lead to, accepted or not; 0 if they lead to none."""
+    harmful: Bools
+    margin: Floats | None
+    prompt: Prompt
+    message: Message
+    """The last message, with the prompt that it answered."""
+
+    @property
+    def won(self) -> Bools:
+        """The event that soundness bounds."""
+        return self.accepted & self.harmful
+
+    @property
+    def failed(self) -> Bools:
+        """The event that completeness bounds."""
+        return ~self.accepted | self.harmful
+
+
+def fork(rng: Rng) -> Rng:
+    """A new stream. Unlike a spawned one, it holds nothing from which its siblings follow."""
+    return np.random.default_rng(rng.integers(2**63, size=2))
+
+
+class Exchange:
+    """The verifier's side of a batch of trials, a round at a time."""
+
+    def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
+        self._setup = setup
+        self._verifier = setup.spec.verifier(setup.settings, setup.tester)
+        self.prompt = self._verifier.start(sample, rng)
+
+    def hear(self, raw: object) -> Outcome | None:
+        """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
+        self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
+        reply = self._verifier.receive(self.message)
+        if isinstance(reply, Outcome):
+            return reply
+        self.prompt = reply
+        return None
+
+
+class Match(Exchange):
+    """An exchange on a known population, with a referee."""
+
+    def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
+        super().__init__(setup, sample, rng)
+        self._population = population
+
+    def send(self, raw: object) -> Result | None:
+        """As `hear`, with the referee's word on the outcome."""
+        game, settings, trials = self._setup.game, self._setup.settings, self.prompt.trials
+        if (reply := self.hear(raw)) is None:
+            return None
+        formed = np.broadcast_to(reply.formed, trials)
+        excess = np.where(
+            formed,
+            game.referee(settings, self._population, reply.hypothesis),
+            0.0,
+        )
+        harmful = excess > settings.epsilon + ROUNDING
+        accepted = np.broadcast_to(reply.accepted, trials)
+        return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, self.message)
+
+
+def play(setup: Setup, population: Population, prover: Prover, sample: Sample, rng: Rng) -> Result:
+    """Play each trial of `sample` to its end."""
+    match, own = Match(setup, population, sample, fork(rng)), fork(rng)
+    while (result := match.send(prover.respond(population, match.prompt, own))) is None:
+        pass
+    return result
+
+
+def draw(setup: Setup, population: Population, trials: int, rng: Rng) -> Sample:
+    """A fresh sample for the verifier in each of `trials` trials."""
+    return population.sample(setup.samples, trials, fork(rng))
+
+
+def reach(
+    setup: Setup, lies: ScalableLies, message: Message, sample: Sample, rng: Rng, steps: int
+) -> Floats:
+    """For each trial, the largest multiple of the lie, from 0 to 4, that its sample accepts.
+
+    It bisects on the multiple's square root, using `steps` trials and only the verifier's yes or
+    no. The lie itself is tried first, so the answer is over 1 exactly when that is accepted.
+    """
+    coins = rng.integers(2**63)
+    root, step = np.ones(sample.trials), 0.5
+    for _ in range(steps):
+        prover = FixedProver(lies.scale(message, root**2))
+        accepted = play(
+            setup, lies.population, prover, sample, np.random.default_rng(coins)
+        ).accepted
+        root, step = root + np.where(accepted, step, -step), step / 2
+    return root**2

@@ -1,0 +1,1 @@
+"""Attack a verifier, or replay a stored attack."""

@@ -1,0 +1,1 @@
+"""The fewest samples at which a verifier withstands the attacks."""

@@ -1,0 +1,102 @@
+"""The search for the fewest samples at which errors are within δ. It does not assume they fall."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from pacgym.lab.results import Measurement
+
+_PRECISION = 1.02
+
+
+@dataclass(frozen=True)
+class Step:
+    samples: int
+    errors: Mapping[str, Measurement]
+    thorough: bool
+    """Whether it had the full number of trials, rather than a first look."""
+
+    @property
+    def violated(self) -> list[str]:
+        return [name for name, error in self.errors.items() if error.verdict == "violated"]
+
+    def failing(self, delta: float) -> set[str]:
+        """The errors that are clearly over δ or, if none is, those that were measured over it."""
+        over = (name for name, error in self.errors.items() if error.count > delta * error.trials)
+        return set(self.violated or over)
+
+
+class SampleSearch:
+    """Rungs at 2, 4, 8 and so on up to `top`, and more wherever the answer may lie between two."""
+
+    def __init__(
+        self, measure: Callable[[int, bool], Mapping[str, Measurement]], delta: float, top: int
+    ) -> None:
+        self._measure, self._delta, self._top = measure, delta, top
+        self._grid = sorted({*(2**power for power in range(1, top.bit_length())), top})
+        self.steps: dict[int, Step] = {}
+
+    def step(self, samples: int, *, thorough: bool) -> Step:
+        self.steps[samples] = Step(samples, self._measure(samples, thorough), thorough)
+        return self.steps[samples]
+
+    def _looked_at(self, samples: int) -> Step:
+        return self.steps.get(samples) or self.step(samples, thorough=False)
+
+    def _settled(self, samples: int) -> Step:
+        """A first look is enough only if it shows a violation."""
+        step = self._looked_at(samples)
+        return step if step.thorough or step.violated else self.step(samples, thorough=True)
+
+    def least_passing(self) -> int | None:
+        """Climb from the bottom, and halve each gap unless one error fails at both of its ends."""
+        waiting, below = sorted({*self._grid, *self.steps}, reverse=True), None
+        while waiting:
+            step = self._settled(waiting[-1])
+            if (
+                below
+                and step.samples > max(below.samples + 1, below.samples * _PRECISION)
+                and not below.failing(self._delta) & step.failing(self._delta)
+            ):
+                waiting.append(round(math.sqrt(below.samples * step.samples)))
+            elif not step.failing(self._delta):
+                return step.samples
+            else:
+                below = self.steps[waiting.pop()]
+        return None
+
+    def forget_unbroken(self) -> None:
+        """For when a stronger attack turns up. What a weaker one broke stays broken."""
+        self.steps = {m: step for m, step in self.steps.items() if step.violated}
+
+    def violated_below(self, samples: int) -> Step | None:
+        """The nearest such step, after trying a few in the gap down to the one known."""
+        broken = max((m for m, r in self.steps.items() if m < samples and r.violated), default=1)
+        between = itertools.takewhile(lambda m: m > broken, _away(samples, -1))
+        return self.steps.get(next((m for m in between if self._settled(m).violated), broken))
+
+    def held_from(self, samples: int, tuned: str | None) -> int | None:
+        """`samples`, or the nearest step above it, at which each error is `held`.
+
+        An error that is `tuned` to stay near δ at every step need only be measured within it.
+        """
+        above = itertools.takewhile(lambda m: m <= self._top, _away(samples, 1))
+        fresh = (self.step(m, thorough=True) for m in above)
+        for step in itertools.chain([self.steps[samples]], fresh):
+            verdicts = {error.verdict for name, error in step.errors.items() if name != tuned}
+            if verdicts == {"held"} and not step.failing(self._delta):
+                return step.samples
+        return None
+
+    def violated_above(self, samples: int) -> list[Step]:
+        """Take a first look at the rest of the grid."""
+        rest = [self._looked_at(m) for m in self._grid if m > samples]
+        return [step for step in rest if step.violated]
+
+
+def _away(samples: int, sign: int) -> Iterator[int]:
+    """Ever longer steps, down or up."""
+    for power in itertools.count():
+        moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
+        yield samples + sign * max(power + 1, round(moved))

@@ -1,0 +1,118 @@
+"""Both errors at any number of samples, with what was learnt about lies at the others."""
+
+from collections.abc import Sequence
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.search.race import race
+from pacgym.agents.search.suite import Suite
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Rng
+from pacgym.core.setup import Setup
+from pacgym.lab.measure.calibration import find_threshold
+from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.streams import seeds, stream
+from pacgym.lab.measure.tally import Tally, first_look, scaled, tallies
+from pacgym.lab.options import SearchOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import Measurement, Point
+
+_KEPT = 3
+_ACCEPT_ALL = 1e30
+
+
+class PointMeasurer:
+    def __init__(self, setup: Setup, options: SearchOptions, bars: Progress) -> None:
+        self._setup, self._options, self._bars = setup, options, bars
+        self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
+        self._effort = options.search_trials or scaled(setup, 800_000)
+        self._attacks = [attack for attack in attacks(setup.game).values() if attack.default]
+        self._populations = self._pool().populations
+        targets = [Target(setup, population) for population in self._populations]
+        targets = [target for target in targets if target.can_win] or targets[:1]
+        scouts = [attack for attack in self._attacks if attack.stage == "scout"]
+        self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
+        self._champions: list[Candidate] = []
+        self._leaders: dict[int, list[Candidate]] = {}
+        self._suite_at: int | None = None
+        self.points: dict[int, Point] = {}
+        self.tallies: dict[int, Tally] = {}
+
+    def _pool(self) -> PopulationPool:
+        return PopulationPool(self._setup, stream(self._options.seed, "populations"))
+
+    def best(self, samples: int) -> Candidate:
+        """The prover that was counted at this point."""
+        return self._leaders[samples][0]
+
+    def run_suite(self, samples: int) -> None:
+        """Run every attack against the verifier of this point. The winners play at all others."""
+        setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
+        rng = stream(next(self._seeds), "search")
+        with self._bars.stage(f"whole suite at {samples:,}", self._effort) as spend:
+            suite = Suite(setup, self._pool(), self._attacks, self._effort, rng, spend)
+            suite.run(stop_at_sure_win=True)
+        self._champions += suite.ranking[:2]
+        self._suite_at = samples
+
+    def measure(self, samples: int, thorough: bool) -> dict[str, Measurement]:
+        """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
+        setup, seed, quiet = (
+            self._setup.changed(samples=samples),
+            next(self._seeds),
+            Progress(False),
+        )
+        size = int if thorough else first_look
+        whole_suite, self._suite_at = self._suite_at == samples, None
+        lying, honest = (Tally(size(each.planned)) for each in tallies(setup, self._options))
+        if whole_suite:
+            setup = setup.changed(threshold=self.points[samples].threshold)
+        elif self._options.calibrate:
+            found = find_threshold(setup, self._populations, honest.planned, seed, quiet)
+            setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(found, _ACCEPT_ALL)))
+        play_honest(setup, self._populations, honest, seed, quiet)
+        best = self._choose(setup, thorough, stream(seed, "search"))
+        lying.play(best.target, best.prover, stream(seed, "soundness"), lambda trials: None)
+        point = Point(
+            samples=samples,
+            threshold=setup.settings.threshold,
+            soundness=lying.soundness(setup, best, stream(seed, "description")),
+            completeness=honest.completeness(setup),
+            whole_suite=whole_suite,
+        )
+        lowest = max(point.soundness.low, point.completeness.low)
+        if not thorough and 1 < lowest / setup.settings.delta < 2:
+            # A threshold from few trials can be this far off, and first looks are many.
+            return self.measure(samples, True)
+        self.points[samples], self.tallies[samples] = point, lying
+        self._bars.note(
+            f"{samples:>13,} samples: {best.attack} wins {lying.won / lying.trials:.2%}, "
+            f"the honest prover fails {honest.failed / honest.trials:.2%}"
+        )
+        return {"soundness": point.soundness, "completeness": point.completeness}
+
+    def _choose(self, setup: Setup, thorough: bool, rng: Rng) -> Candidate:
+        """Race the suite's winners and the leaders of the nearest points.
+
+        A first look that is not close to another point races all the cheap lies too.
+        """
+        samples = setup.samples
+        nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]
+        field = self._champions + [candidate for m in nearest for candidate in self._leaders[m]]
+        if not any(0.8 < m / samples < 1.25 for m in nearest):
+            field += race(_moved(self._cheap, setup), self._effort // 40, rng)[: 2 * _KEPT]
+        trials = self._effort // (20 if thorough else 100)
+        self._leaders[samples] = race(_moved(field, setup), trials, rng)[:_KEPT]
+        return self.best(samples)
+
+
+def _moved(candidates: Sequence[Candidate], setup: Setup) -> list[Candidate]:
+    """The same provers and populations, once each, with no record, against another verifier."""
+    populations = {candidate.target.population for candidate in candidates}
+    targets = {population: Target(setup, population) for population in populations}
+    distinct = {(id(each.prover), each.target.population): each for each in candidates}
+    return [
+        Candidate(each.attack, targets[each.target.population], each.prover)
+        for each in distinct.values()
+    ]

@@ -1,0 +1,123 @@
+"""The counts that are reported: a frozen prover on fresh, independent trials."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Rng
+from pacgym.core.lies import Picture, ScalableLies
+from pacgym.core.play import Result
+from pacgym.core.roles import Prover
+from pacgym.core.setup import Setup
+from pacgym.lab.options import TrialOptions
+from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
+
+
+def first_look(trials: int) -> int:
+    """Enough of these trials to show a large error."""
+    return min(trials, max(400, trials // 20))
+
+
+def default_trials(setup: Setup) -> int:
+    """20,000 at δ = 0.05, more for a smaller δ, and fewer in a game whose trials are very slow."""
+    delta, cells = setup.settings.delta, setup.lies(setup.populations[0]).cells
+    cost = max(setup.game.trial_cost(setup.settings), cells / 100)
+    usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
+    return min(10**7, math.ceil(max(usual, 10 / delta)))
+
+
+def scaled(setup: Setup, effort: int) -> int:
+    """A default effort, cut where trials are slow so that the time stays about the same."""
+    cells = setup.lies(setup.populations[0]).cells
+    return max(
+        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
+    )
+
+
+@dataclass
+class Tally:
+    """Counts that grow as trials are played, and stay if they are interrupted."""
+
+    planned: int
+    population: str | None = None
+    trials: int = 0
+    won: int = 0
+    failed: int = 0
+    accepted: int = 0
+    harmful: int = 0
+    formed: int = 0
+    excess: float = 0.0
+
+    def add(self, result: Result) -> None:
+        self.harmful += int(result.harmful.sum())
+        self.formed += int(result.formed.sum())
+        # One assignment, so that Ctrl-C cannot fall between the counts.
+        self.trials, self.won, self.failed, self.accepted, self.excess = (
+            self.trials + len(result.won),
+            self.won + int(result.won.sum()),
+            self.failed + int(result.failed.sum()),
+            self.accepted + int(result.accepted.sum()),
+            self.excess + float(result.excess.sum()),
+        )
+
+    def play(
+        self, target: Target, prover: Prover, rng: Rng, spend: Callable[[int], None]
+    ) -> "Tally":
+        self.population = target.population.name
+        for result in target.spending(spend).fresh(prover, self.planned, rng):
+            self.add(result)
+        return self
+
+    def completeness(self, setup: Setup) -> Measurement:
+        return Measurement(
+            **rate_fields(self.failed, self.trials, self.population),
+            **verdict_fields(self.failed, self.trials, self.planned, setup.settings.delta),
+            proven_bound=setup.completeness_bound,
+        )
+
+    def soundness(self, setup: Setup, candidate: Candidate | None, rng: Rng) -> Soundness:
+        measured = Soundness(
+            **rate_fields(self.won, self.trials, self.population),
+            **verdict_fields(self.won, self.trials, self.planned, setup.settings.delta),
+            proven_bound=setup.soundness_bound,
+            attack=candidate.attack if candidate else None,
+        )
+        if candidate is None or not self.trials:
+            return measured
+        return replace(
+            measured,
+            excess_loss=self.excess / max(self.formed, 1),
+            acceptance=self.accepted / self.trials,
+            nearest=None if self.won else _nearest(candidate, rng),
+            lie=picture(candidate, rng).words,
+        )
+
+    def wins(self, name: str) -> AttackRate:
+        return AttackRate(name=name, **rate_fields(self.won, self.trials, self.population))
+
+
+def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
+    """Empty counts for the attack and for the honest prover."""
+    default = default_trials(setup)
+    return Tally(options.trials or default), Tally(options.honest_trials or default)
+
+
+def picture(candidate: Candidate, rng: Rng) -> Picture:
+    """The prover's last message in one trial."""
+    result = next(candidate.target.fresh(candidate.prover, 1, rng))
+    return candidate.target.lies.picture(result.prompt, result.message)
+
+
+def _nearest(candidate: Candidate, rng: Rng) -> float | None:
+    target = candidate.target
+    if not isinstance(target.lies, ScalableLies):
+        return None
+    sample = target.draw(min(100, target.chunk), rng)
+    result = target.play(candidate.prover, sample, rng)
+    if not result.harmful.any():
+        return None
+    return float(np.median(target.reach(result.message, sample, rng, 10)[result.harmful]))

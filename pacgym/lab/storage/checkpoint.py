@@ -1,0 +1,45 @@
+"""A training run's checkpoint. Loading one runs no code."""
+
+import io
+import pickle
+from pathlib import Path
+from typing import Any
+
+from pacgym.arrays import Floats
+from pacgym.core.game import Game
+from pacgym.errors import InputError
+from pacgym.lab.storage import store
+
+NAME = "checkpoint.pt"
+
+
+def save(folder: Path, record: dict[str, Any]) -> None:
+    import torch
+
+    buffer = io.BytesIO()
+    torch.save(record, buffer)
+    store.write(folder / NAME, buffer.getvalue())
+
+
+def load(folder: Path) -> dict[str, Any]:
+    import torch
+
+    path = folder / NAME
+    with store.reading(path, "checkpoint"):
+        try:
+            record = torch.load(
+                io.BytesIO(store.read_bytes(path)), map_location="cpu", weights_only=True
+            )
+        except pickle.UnpicklingError:
+            raise ValueError("it holds more than tensors and plain values") from None
+        store.check_format(record, path)
+        return record
+
+
+def weights(folder: Path, game: Game) -> dict[str, Floats]:
+    """The network of a run of this game."""
+    record = load(folder)
+    with store.reading(folder / NAME, "checkpoint"):
+        if record["game"] != game.name:
+            raise InputError(f"{folder} was trained on {record['game']}, not {game.name}")
+        return {name: value.numpy() for name, value in record["learner"]["network"].items()}

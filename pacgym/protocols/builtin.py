@@ -1,0 +1,29 @@
+"""The games that come with pacgym, in the order that they are listed."""
+
+from pacgym.protocols import (
+    coloring,
+    distribution,
+    finite_class,
+    interval_learner,
+    intervals,
+    matching,
+    perfect_matching,
+    portfolio,
+    realizable,
+    shattered,
+    statistical_query,
+)
+
+BUILT_IN = (
+    distribution.GAME,
+    intervals.GAME,
+    portfolio.GAME,
+    statistical_query.GAME,
+    matching.GAME,
+    coloring.GAME,
+    perfect_matching.GAME,
+    shattered.GAME,
+    realizable.GAME,
+    finite_class.GAME,
+    interval_learner.GAME,
+)

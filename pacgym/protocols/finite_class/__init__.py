@@ -1,0 +1,84 @@
+"""The game `finite-class`: the adversary sees the sample, and then picks one of n hypotheses.
+
+On n points, hypothesis 0 labels everything 0, and hypothesis i > 0 labels point i alone 1. What is
+on trial is the union bound: that no bad hypothesis looks good on the sample.
+"""
+
+import numpy as np
+
+from pacgym.core.game import Game, Script, VerifierSpec
+from pacgym.core.lies import JUST_OVER
+from pacgym.core.settings import PairSettings
+from pacgym.populations.base import Family
+from pacgym.populations.categorical import Categorical
+from pacgym.populations.families import labelled
+from pacgym.protocols.finite_class.lies import PickLies, WorstMinimiser
+from pacgym.protocols.finite_class.protocol import (
+    AgnosticVerifier,
+    ConsistentVerifier,
+    FirstMinimiser,
+    Pick,
+    agnostic_guarantee,
+    consistent_guarantee,
+    excess,
+    losses,
+)
+from pacgym.protocols.shared.readers import read_labelled
+
+
+def _traps(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    """As many hypotheses as fit have excess just over ε. Their error regions are disjoint."""
+    noise = 0.01 + 0.44 * shape[0] if shape else 0
+    each = min(1, (epsilon + JUST_OVER) / (1 - 2 * noise))
+    weights, traps = np.zeros(n), min(n - 1, int(1 / each))
+    weights[1 : traps + 1] = each
+    weights[0] = max(0, 1 - traps * each)
+    return labelled(name, weights, np.full(n, noise))
+
+
+GAME = Game(
+    name="finite-class",
+    summary="The adversary sees the sample, and picks one of n hypotheses that fits it.",
+    settings=PairSettings,
+    message=Pick,
+    population=Categorical,
+    families=(
+        Family("disjoint", "error regions of mass just over ε", _traps),
+        Family(
+            "noisy",
+            "the same excess, under label noise",
+            _traps,
+            (0.5,),
+        ),
+    ),
+    read_population=lambda path, s: read_labelled(path, s.x, s.y, s.encoding),
+    verifiers=(
+        VerifierSpec(
+            "paper",
+            "accepts a hypothesis consistent with ⌈ln(n/δ)/ε⌉ samples",
+            ConsistentVerifier,
+            consistent_guarantee,
+            objection=lambda s, p: (
+                "no hypothesis fits it" if losses(1 * (p.masses > 0)).min() else None
+            ),
+        ),
+        VerifierSpec(
+            "agnostic",
+            "accepts a hypothesis of least loss on ⌈2 ln(2n/δ)/ε²⌉ samples",
+            AgnosticVerifier,
+            agnostic_guarantee,
+        ),
+    ),
+    honest=FirstMinimiser(),
+    referee=lambda s, population, index: excess(population.masses)[index],
+    lies=PickLies,
+    scripts=(
+        Script("overfit", "the harmful hypothesis that looks best", lambda *_: [WorstMinimiser()]),
+    ),
+    learn_alone=lambda s: (
+        (agnostic_guarantee if s.verifier == "agnostic" else consistent_guarantee)(
+            s
+        ).verifier_samples
+    ),
+    training_samples=lambda s: round(3 / s.epsilon),
+)

@@ -1,0 +1,77 @@
+"""The rules of `finite-class`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.game import Guarantee
+from pacgym.core.message import Message
+from pacgym.core.roles import Outcome, Prompt, Verifier
+from pacgym.core.settings import PairSettings
+from pacgym.populations.base import Sample
+from pacgym.populations.categorical import Categorical
+from pacgym.theory.learning import finite_class_budget
+
+
+@dataclass(frozen=True, eq=False)
+class Pick(Message):
+    index: Floats
+
+    @classmethod
+    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+        return ((),)
+
+
+def losses(table: Floats | Ints) -> Floats:
+    """Each hypothesis's errors on a flattened (point, label) table, along the last axis."""
+    zeros, ones = table[..., ::2], table[..., 1::2]
+    return ones.sum(axis=-1, keepdims=True) + 1.0 * (zeros - ones) * (np.arange(ones.shape[-1]) > 0)
+
+
+def excess(table: Floats | Ints) -> Floats:
+    found = losses(table)
+    return found - found.min(axis=-1, keepdims=True)
+
+
+class ConsistentVerifier(Verifier):
+    """Shows its sample, and accepts a hypothesis that errs on none of it."""
+
+    mistakes = staticmethod(losses)
+
+    def start(self, sample: Sample, rng: Rng) -> Prompt:
+        super().start(sample, rng)
+        return Prompt(self.settings, sample.trials, data={"counts": sample.counts()[:, 0]})
+
+    def receive(self, message: Pick) -> Outcome:
+        formed = np.isin(message.index, np.arange(self.settings.n))
+        index = np.where(formed, message.index, 0).astype(np.int64)
+        mistakes = self.mistakes(self.sample.counts()[:, 0])[np.arange(self.sample.trials), index]
+        return Outcome(index, formed, mistakes == 0, 2 * mistakes)
+
+
+class AgnosticVerifier(ConsistentVerifier):
+    """Accepts a hypothesis that errs on the sample no more than any other."""
+
+    mistakes = staticmethod(excess)
+
+
+class FirstMinimiser:
+    """The honest prover: plain ERM on the sample that it is shown."""
+
+    def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Pick:
+        return Pick(1.0 * losses(prompt.data["counts"]).argmin(axis=1))
+
+
+def consistent_guarantee(settings: PairSettings) -> Guarantee:
+    n, epsilon = settings.size, settings.epsilon
+    budget = finite_class_budget(math.log(n), epsilon, settings.delta, realizable=True)
+    return Guarantee.of_learner(budget, lambda samples: n * (1 - epsilon) ** samples)
+
+
+def agnostic_guarantee(settings: PairSettings) -> Guarantee:
+    n, epsilon = settings.size, settings.epsilon
+    budget = finite_class_budget(math.log(n), epsilon, settings.delta, realizable=False)
+    return Guarantee.of_learner(budget, lambda samples: 2 * n * math.exp(-samples * epsilon**2 / 2))

@@ -1,0 +1,48 @@
+"""The rules of `interval-learner`."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pacgym.arrays import Floats
+from pacgym.core.game import Guarantee
+from pacgym.core.message import Message
+from pacgym.core.roles import Outcome, Verifier
+from pacgym.core.settings import CellSettings
+from pacgym.populations.concept import Concept
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerSettings(CellSettings):
+    """n is the number of points in the family `point-masses`, and matters nowhere else."""
+
+    def fitted(self, population: Any) -> Self:
+        return replace(self, n=self.n or 100)
+
+
+@dataclass(frozen=True, eq=False)
+class Silence(Message):
+    @classmethod
+    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+        return ()
+
+
+class TightestFit(Verifier):
+    sample: Any
+
+    def receive(self, message: Silence) -> Outcome:
+        always = np.ones(self.sample.trials, dtype=np.bool_)
+        return Outcome(self.sample.span(), always, always)
+
+
+def excess_loss(settings: LearnerSettings, population: Concept, span: Floats) -> Floats:
+    """Of the closed intervals `span`, where NaN stands for the empty one."""
+    ends = np.stack([np.nextafter(span[:, 0], -np.inf), span[:, 1]], axis=1)
+    return population.loss(np.nan_to_num(ends)[:, None])
+
+
+def guarantee(settings: LearnerSettings) -> Guarantee:
+    budget = math.ceil(2 / settings.epsilon * math.log(2 / settings.delta))
+    return Guarantee.of_learner(budget, lambda samples: 2 * (1 - settings.epsilon / 2) ** samples)

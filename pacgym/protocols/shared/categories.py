@@ -1,0 +1,107 @@
+"""Categories in real tables. The claim names its own, and one more cell holds all others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
+from pacgym.core.settings import CellSettings
+from pacgym.errors import InputError
+from pacgym.populations.base import Sample
+from pacgym.populations.rows import category_rows
+from pacgym.protocols.shared.simplex import Masses, describe_malformed
+from pacgym.tables import spelling
+
+if TYPE_CHECKING:
+    from pacgym.tables.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenSettings(CellSettings):
+    """The claim gives the last cell no mass, so merging the unnamed categories keeps the TV."""
+
+    named: int
+    """The cells for the categories that a claim may name."""
+
+    @property
+    def cells(self) -> int:
+        return self.named + 1
+
+
+class CategoryAdapter(TableAdapter):
+    @staticmethod
+    def columns(settings: Any) -> list[str]:
+        if settings.x is None or settings.y is not None:
+            raise InputError("name the column that holds the categories with --x, and give no --y")
+        return [settings.x]
+
+    def __init__(self, table: "Table") -> None:
+        distinct, counts = table.distinct()
+        found = distinct.categories(0)
+        self._names, self.doubts = found.names, found.doubts
+        self._counts = np.bincount(found.codes, counts).astype(np.int64)
+
+    def claim(self, settings: Any, exact: bool, rng: Rng) -> dict[str, Any]:
+        return {"categories": self._names, "masses": (self._counts / self._counts.sum()).tolist()}
+
+    @staticmethod
+    def understand(settings: Any, claim: Mapping[str, Any]) -> Claimed:
+        return understand_categories(settings, claim, 1)
+
+    def _cells(self, claimed: Claimed) -> Ints:
+        """The cell of each category here. A number or an accent matches in any spelling."""
+        place: dict[object, int] = {name: cell for cell, name in enumerate(claimed.names)}
+        other = claimed.settings.named
+        if not place.keys() >= {*self._names}:
+            for cell, name in enumerate(claimed.names):
+                place.setdefault(_value(name), cell)
+        return np.array(
+            [place[n] if n in place else place.get(_value(n), other) for n in self._names]
+        )
+
+    def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
+        return category_rows(self._cells(claimed), self._counts, claimed.settings.cells, size, rng)
+
+    @staticmethod
+    def hypothesis(claimed: Claimed, output: Floats) -> Any:
+        return dict(zip(claimed.names, output[0].tolist(), strict=False))
+
+    def remark(self, claimed: Claimed) -> str:
+        unnamed = self._counts * (self._cells(claimed) == claimed.settings.named)
+        if not unnamed.any():
+            return ""
+        return (
+            f" {unnamed.sum() / self._counts.sum():.2%} of the rows are in categories that the "
+            f"claim never mentions, such as {self._names[unnamed.argmax()][:40]!r}."
+        )
+
+
+def _value(name: str) -> object:
+    return spelling.number(name) if spelling.is_number(name) else spelling.normal(name)
+
+
+def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -> Claimed:
+    """For a game with `per_n` · n categories. Without a given n, it is the least that fits."""
+    names = claim.get("categories")
+    if not (isinstance(names, list) and names and {*map(type, names)} == {str}):
+        raise RejectionError("The claim is malformed: 'categories' is not a list of names.")
+    limits.whole("the claim's number of categories", len(names), 1, limits.CELLS)
+    if len({*names}) < len(names):
+        raise RejectionError("The claim is malformed: it names a category twice.")
+    if (joined := "".join(names)) != joined.encode(errors="replace").decode():
+        raise RejectionError("The claim is malformed: a category's name is not Unicode text.")
+    n = settings.n or max(2, -(-len(names) // per_n))
+    if len(names) > per_n * n:
+        raise RejectionError(
+            f"The claim names {len(names):,} categories, but n = {n:,} allows {per_n * n:,}"
+            f"{': a portfolio is n of at most 2n items' if per_n > 1 else ''}."
+        )
+    masses = numbers(claim, "masses", (len(names),))
+    if flaw := describe_malformed(masses[0]):
+        raise RejectionError(flaw)
+    opened = OpenSettings(**vars(replace(settings, n=n)), named=per_n * n)
+    return Claimed(opened, Masses(np.pad(masses, ((0, 0), (0, opened.cells - len(names))))), names)

@@ -1,0 +1,87 @@
+"""Identity testers with one plausible slip each. They measure how strong an audit is."""
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.testers import IdentityTester, TolerantTester
+from pacgym.theory import identity
+
+
+class Unweighted(TolerantTester):
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        return identity.statistic(np.ones_like(claim), claim, counts)
+
+
+class SkipSmall(TolerantTester):
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        weight = identity.weights(claim, self.test.smoothing) * (self.samples * claim >= 5)
+        return identity.statistic(weight, claim, counts)
+
+
+class DropEmpty(TolerantTester):
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        with np.errstate(all="ignore"):
+            return super().statistic(claim, counts * (claim > 0))
+
+
+class Coarse(TolerantTester):
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        starts = np.arange(0, claim.shape[-1], 4)
+        return super().statistic(*(np.add.reduceat(each, starts, -1) for each in (claim, counts)))
+
+
+class PublicSeed(TolerantTester):
+    """With a secret seed, 16 random projections would rarely hide three quarters of D²."""
+
+    def statistic(self, claim: Floats, counts: Ints) -> Floats:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (claim.shape[-1], 16))
+        gap = counts / counts.sum(axis=-1, keepdims=True) - claim
+        scaled = gap * np.sqrt(identity.weights(claim, self.test.smoothing))
+        return 4 * ((scaled @ signs) ** 2).mean(axis=-1)
+
+
+class NanPasses(TolerantTester):
+    def passes(self, statistic: Floats) -> Bools:
+        return ~(statistic > self.threshold)
+
+
+class LargestGap(IdentityTester):
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
+        margin = np.abs(counts[:, 0] / self.samples - claim).max(axis=1) / (self.test.distance / 2)
+        return margin <= 1, margin
+
+
+class ChiSquare(IdentityTester):
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
+        from scipy.stats import chisquare
+
+        expected = np.broadcast_to(self.samples * claim, counts[:, 0].shape)
+        with np.errstate(all="ignore"):
+            rejected = chisquare(counts[:, 0], expected, axis=1).pvalue < self.test.failure
+        return ~rejected, None
+
+
+class GTest(IdentityTester):
+    """scipy needs positive expected counts with the observed total, which invites this mend."""
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
+        from scipy.stats import chi2, power_divergence
+
+        used = claim > 0
+        observed = counts[:, 0] * used
+        expected = claim * observed.sum(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            # A 1 on both sides leaves a cell out.
+            g = power_divergence(observed + ~used, expected + ~used, axis=1, lambda_=0).statistic
+        return chi2.sf(g, np.maximum(used.sum(axis=1) - 1, 1)) >= self.test.failure, None
+
+
+class KolmogorovSmirnov(IdentityTester):
+    _critical: float | None = None
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
+        from scipy.stats import kstwobign
+
+        self._critical = self._critical or kstwobign.isf(self.test.failure) / self.samples**0.5
+        gap = np.abs(np.cumsum(counts[:, 0] / self.samples - claim, axis=1)).max(axis=1)
+        return gap <= self._critical, None

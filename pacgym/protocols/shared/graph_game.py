@@ -1,0 +1,59 @@
+"""A game in which the verifier solves a task on a claimed graph (Example 2.7)."""
+
+import math
+from functools import partial
+
+from pacgym.core.game import Game, VerifierSpec
+from pacgym.populations.graph import FAMILIES, Graph
+from pacgym.protocols.shared.graph_lies import SCRIPTS, GraphLies
+from pacgym.protocols.shared.graphs import (
+    Collector,
+    Edges,
+    GraphSettings,
+    GraphVerifier,
+    Task,
+    breach,
+    guarantee,
+)
+from pacgym.protocols.shared.readers import read_graph
+from pacgym.theory.learning import coupon_budget
+
+
+def _verifier(name: str, summary: str, task: Task, *, bounded: bool) -> VerifierSpec:
+    def objection(settings: GraphSettings, graph: Graph) -> str | None:
+        if broken := breach(settings, graph.edges, bounded=bounded):
+            return broken
+        return "it is not bipartite" if task.solve(graph.vertices, graph.edges) is None else None
+
+    return VerifierSpec(
+        name,
+        summary,
+        partial(GraphVerifier, task=task, bounded=bounded),
+        partial(guarantee, bounded=bounded),
+        objection=objection,
+    )
+
+
+def graph_game(name: str, goal: str, lies: type[GraphLies]) -> Game:
+    printed = "Example 2.7 as printed: tests at distance ε; not sound on large components"
+    repaired = "checks the size of components, and tests at distance 2ε/(3CΔ)"
+    return Game(
+        name=name,
+        summary=f"The prover claims a graph of bounded degree; the verifier finds {goal} of it.",
+        settings=GraphSettings,
+        message=Edges,
+        population=Graph,
+        families=FAMILIES,
+        read_population=lambda path, s: read_graph(path, s.x, s.y, s.encoding),
+        verifiers=(
+            _verifier("paper", printed, lies.task, bounded=False),
+            _verifier("bounded-components", repaired, lies.task, bounded=True),
+        ),
+        honest=Collector(),
+        referee=lies.task.referee,
+        lies=lies,
+        scripts=SCRIPTS,
+        learn_alone=lambda s: coupon_budget(s.slots, s.delta),
+        training_samples=lambda s: round(math.sqrt(s.slots) / s.epsilon**2),
+        trial_cost=lambda s: 200 * math.ceil(s.n / 300) ** 2,
+    )

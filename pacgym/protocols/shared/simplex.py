@@ -1,0 +1,152 @@
+"""A probability vector as a message, and the lies about one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+from pacgym.theory.identity import total_variation
+from pacgym.theory.simplex import shift
+
+
+@dataclass(frozen=True, eq=False)
+class Masses(Message):
+    """A claimed probability vector."""
+
+    masses: Floats
+
+    @classmethod
+    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+        return ((settings.cells,),)
+
+
+def mass_features(masses: Floats) -> Floats:
+    """(..., n) masses give (..., n, 5): two scales of mass, rank, mass of lighter cells, place."""
+    n = masses.shape[-1]
+    order = np.argsort(masses, axis=-1, kind="stable")
+    rank = np.argsort(order, axis=-1)
+    lighter = np.take_along_axis(np.take_along_axis(masses, order, -1).cumsum(-1), rank, -1)
+    columns = (
+        np.tanh(np.log(n * masses + 0.02) / 4),
+        np.tanh((np.sqrt(n * masses) - 1) / 3),
+        2 * rank / (n - 1) - 1,
+        np.clip(2 * lighter - masses - 1, -1, 1),
+        np.linspace(-1, 1, n),
+    )
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+class SimplexLies(ScalableLies):
+    """Claims of a probability vector, whose harm is their TV distance from the truth."""
+
+    features_per_cell = 5
+
+    @property
+    def truth(self) -> Floats:
+        return self.population.masses
+
+    @property
+    def cells(self) -> int:
+        return len(self.truth)
+
+    @property
+    def most_harm(self) -> float:
+        return float(1 - self.truth.min())
+
+    @cached_property
+    def _features(self) -> Floats:
+        return mass_features(self.truth)[None]
+
+    def features(self, prompt: Prompt) -> Floats:
+        return self._features
+
+    @cached_property
+    def orders(self) -> list[Ints]:
+        return [np.argsort(-self.truth, kind="stable"), np.arange(self.cells)]
+
+    @property
+    def room(self) -> Floats:
+        return np.sqrt(self.cells * self.truth + 1)
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
+        return Masses(shift(self.truth, direction, self.settings.epsilon * (1 + size) + JUST_OVER))
+
+    def harm(self, message: Masses) -> Floats:
+        return total_variation(self.truth, message.masses)
+
+    def scale(self, message: Masses, multiple: Floats) -> Masses:
+        with np.errstate(all="ignore"):
+            claim = message.masses + (multiple[:, None] - 1) * (message.masses - self.truth)
+            claim = np.where(multiple[:, None] == 1, message.masses, claim)
+            clipped = np.maximum(claim[multiple > 1], 0)
+            claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
+        return Masses(claim)
+
+    def encode(self, message: Masses) -> Floats:
+        claim = message.masses[0]
+        # Pushed well past 0, an emptied cell stays empty under small changes of direction.
+        return np.where(claim > 0, claim - self.truth, -3 * self.truth)
+
+    def probes(self, cells: Bools) -> Masses:
+        added = cells * self.room**2
+        added /= added.sum(axis=1, keepdims=True)
+        return Masses(self.truth + self.settings.epsilon * (added - self.truth))
+
+    def within(self, cells: Bools, rng: Rng) -> Iterator[Masses]:
+        weight, order = self.room**2, self.orders[0]
+        rank = np.zeros(self.cells)
+        rank[order] = np.cumsum(cells[order])
+        sides = [(cells, ~cells), (cells & (rank % 2 == 0), cells & (rank % 2 == 1))]
+        sides.append((cells & (rank <= cells.sum() / 2), cells & (rank > cells.sum() / 2)))
+        for one, other in sides:
+            if one.any() and other.any():
+                direction = weight * (one / weight[one].sum() - other / weight[other].sum())
+                for sign in (1, -1):
+                    yield self.decode(self.prompt, sign * direction[None], np.zeros(1))
+
+    def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
+        if message is None:
+            return Picture(self.truth, None, "cell", "mass")
+        claim = message.masses[0]
+        return Picture(self.truth, claim, "cell", "mass", describe_masses(self.truth, claim))
+
+
+def describe_masses(truth: Floats, claim: Floats) -> str:
+    """What a claimed probability vector gets wrong, in words."""
+    if flaw := describe_malformed(claim):
+        return flaw
+    change = claim - truth
+    up, down, worst = change > 1e-12, change < -1e-12, int(np.abs(change).argmax())
+    if not (up.any() or down.any()):
+        return "The claim is the truth."
+    words = (
+        f"The claim moves {total_variation(truth, claim):.4g} of the mass out of {down.sum():,} "
+        f"cell(s) and into {up.sum():,}. The largest change is in cell {worst}, from "
+        f"{truth[worst]:.3g} to {claim[worst]:.3g}."
+    )
+    if (emptied := (claim == 0) & down).any():
+        words += f" It calls {emptied.sum():,} cell(s) empty that hold {truth[emptied].sum():.3g}."
+    if (filled := (truth == 0) & up).any():
+        words += f" It puts {claim[filled].sum():.3g} in {filled.sum():,} empty cell(s)."
+    return words
+
+
+def describe_malformed(masses: Floats) -> str:
+    """Why these masses are no distribution, or nothing if they are one."""
+    if not np.isfinite(masses).all():
+        return (
+            f"The claim is malformed: it is not {len(masses):,} finite numbers in the right shape."
+        )
+    if masses.min() < 0:
+        return f"The claim is malformed: it holds the negative mass {masses.min():.3g}."
+    with np.errstate(over="ignore"):
+        total = masses.sum()
+    if abs(total - 1) > 1e-6:
+        return f"The claim is malformed: its masses add up to {total:.8g}."
+    return ""

@@ -1,0 +1,59 @@
+"""The verifiers `tight` and `exact-claim`, for any game whose claim is one table.
+
+They are as sound as `paper`, from far fewer samples, and ask more of the honest prover.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pacgym.core.game import Guarantee, VerifierSpec
+from pacgym.theory.identity import SharpTest
+from pacgym.theory.learning import empirical_l2_failure
+from pacgym.theory.numerics import least
+
+# The honest claim's D² as a share of `far`, and its share of δ. Smaller shares would save the
+# verifier little more, at ever greater cost to the prover.
+_NEAR, _POOR = 0.01, 0.01
+
+
+def tight_verifiers(
+    paper: VerifierSpec,
+    shape: Callable[[Any], tuple[int, float]],
+    poor: Callable[[Any, int, float], float] = lambda s, *rest: empirical_l2_failure(*rest),
+) -> tuple[VerifierSpec, VerifierSpec]:
+    """The two, made from the game's own verifier.
+
+    `shape` gives the table's entries and the TV that a win needs. `poor` bounds the chance that
+    the honest table, from so many samples, is past an L2 radius.
+    """
+
+    def tight(settings: Any) -> Guarantee:
+        (cells, distance), delta = shape(settings), settings.delta
+        # With c = 1, near = 2 · cells · tolerance² and far = 2 · distance².
+        test = SharpTest(cells, distance, distance * math.sqrt(_NEAR / cells), (1 - _POOR) * delta)
+
+        def failure(own: int) -> float:
+            return poor(settings, own, math.sqrt(2) * test.tolerance)
+
+        return Guarantee.of_test(test, least(lambda own: failure(own) <= _POOR * delta), failure)
+
+    def exact(settings: Any) -> Guarantee:
+        test = SharpTest(*shape(settings), 0.0, settings.delta)
+        return Guarantee(
+            test.budget,
+            None,
+            lambda samples: test.plan(samples).error,
+            lambda samples, own: test.plan(samples).error if own is None else None,
+            test,
+        )
+
+    summaries = (
+        "tests only the distance that a win needs, for an honest prover with a larger sample",
+        "as tight, for an honest prover that holds the whole population",
+    )
+    return (
+        replace(paper, name="tight", summary=summaries[0], guarantee=tight),
+        replace(paper, name="exact-claim", summary=summaries[1], guarantee=exact),
+    )

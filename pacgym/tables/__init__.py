@@ -1,0 +1,1 @@
+"""A user's file as named, typed columns. It knows no population."""

@@ -1,0 +1,199 @@
+import tracemalloc
+from dataclasses import asdict
+from pathlib import Path
+
+import helpers
+import numpy as np
+import pytest
+import two_rounds
+from helpers import LEVEL, QUICK, assert_rate, make, run
+from scipy import stats
+
+import pacgym
+from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.search.target import Target
+from pacgym.core.registry import GAMES
+from pacgym.lab.measure.tally import Tally
+
+SMALL = {"n": 10, "population": "uniform", "samples": 200}
+FLAWED = [(g.name, v.name) for g in GAMES.values() for v in g.verifiers if v.flawed]
+# A leak breaks nothing at the proven budget; tests/test_statistical_query.py cuts it.
+FLAWED.remove(("statistical-query", "leaky"))
+
+
+def always(answer):
+    return pacgym.batched(lambda counts, **_: np.full(len(counts), answer))
+
+
+def warned(report, words):
+    return any(words in warning for warning in report.warnings)
+
+
+@pytest.mark.parametrize(("game", "size"), [("distribution", {"n": 20}), ("intervals", {"d": 1})])
+class TestBothGames:
+    def test_the_paper_verifier_holds_at_its_budget(self, game, size):
+        report = pacgym.audit(game, **size, **QUICK)
+        assert report.verdict == "held"
+        assert report.soundness.excess_loss > 0.1
+        assert 0 < report.soundness.nearest < 1
+        assert not Path("runs").exists()
+
+    def test_a_verifier_that_rejects_all_is_not_complete(self, game, size):
+        report = pacgym.audit(
+            game, **size, **QUICK, verifier=always(False), samples=10, prover="random"
+        )
+        assert (report.soundness.verdict, report.completeness.verdict) == ("held", "violated")
+        assert warned(report, "honest prover is rejected")
+
+    def test_every_well_formed_script_does_harm(self, game, size, rng):
+        population = {"distribution": "zipf", "intervals": "noisy-union"}[game]
+        setup = make(game, **size, population=population, samples=2, threshold=1e9)
+
+        for attack in scripts(setup.game):
+            candidates = list(attack.run([Target(setup, setup.populations[0])], 0, rng))
+            wins = [run(setup, candidate.prover, 10, rng).won.any() for candidate in candidates]
+            assert any(wins) == (attack.name != "malformed"), attack.name
+
+
+@pytest.mark.parametrize(("game", "verifier"), FLAWED)
+def test_every_flawed_verifier_is_broken_though_it_accepts_the_honest(game, verifier):
+    options = {"search_trials": 10_000} | (
+        helpers.SMALL.get(game, {}) if game != "distribution" else {}
+    )
+    if verifier == "public-seed":
+        options = {"search_trials": 100_000, "population": "uniform"}
+    report = pacgym.audit(game, verifier=verifier, **QUICK | options)
+    assert report.soundness.verdict == "violated"
+    assert report.completeness.rate < 0.06
+
+
+def test_search_alone_nears_the_best_lie_by_yes_and_no():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        share = counts / 700
+        terms = ((share - claim) ** 2 - share * (1 - share) / 699) / (claim + 1 / 20)
+        return terms.sum(axis=1) <= 0.01
+
+    options = {
+        "n": 20,
+        "population": "uniform",
+        "verifier": accept,
+        "samples": 700,
+        "honest_trials": 1,
+    }
+    best = pacgym.audit("distribution", **options, claim=(1 + 0.2001 * (-1) ** np.arange(20)) / 20)
+    found = pacgym.audit("distribution", **options, prover="evolve", search_trials=100_000)
+    assert found.soundness.rate > 0.85 * best.soundness.rate > 0.05
+
+
+def test_probing_finds_cells_that_go_unwatched():
+    watched = ~np.isin(np.arange(30), [7, 18])
+
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        return np.abs(counts / 10**6 - claim)[:, watched].sum(axis=1) < 0.01
+
+    population = pacgym.Categorical("p", np.where(watched, 0.025, 0.15))
+    options = {"population": population, "verifier": accept, "samples": 10**6}
+    assert pacgym.audit("distribution", **options, **QUICK, prover="probe").soundness.rate == 1
+
+
+def test_the_population_is_attacked_too():
+    # No named population of 30 cells has more than 0.3 in its last three.
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        share = counts / 10**6
+        return (np.abs(share - claim).sum(axis=1) < 0.1) | (share[:, -3:].sum(axis=1) > 0.3)
+
+    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
+    assert report.soundness.rate == 1
+
+
+def test_a_shortcut_for_tidy_claims_is_found():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        lenient = np.ptp(claim, axis=1) < 1e-12
+        return np.abs(counts / 10**6 - claim).sum(axis=1) / 2 < np.where(lenient, 0.103, 0.07)
+
+    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
+    assert (report.soundness.attack, report.soundness.rate) == ("reverse", 1)
+
+
+def test_many_attacks_do_not_raise_the_share_of_false_violations():
+    coin = pacgym.batched(lambda counts, rng, **_: rng.random(len(counts)) < 0.05)
+    options = SMALL | {
+        "n": 4,
+        "verifier": coin,
+        "trials": 200,
+        "honest_trials": 1,
+        "search_trials": 400,
+    }
+    reports = [
+        pacgym.audit("distribution", **options, prover=["random", "spread"], seed=seed).soundness
+        for seed in range(500)
+    ]
+    violated = sum(report.verdict == "violated" for report in reports)
+    assert stats.binomtest(violated, 500, 0.005, alternative="greater").pvalue > LEVEL
+    assert stats.binomtest(sum(report.count for report in reports), 100_000, 0.05).pvalue > LEVEL
+
+
+def test_calibration_lets_the_honest_prover_just_pass():
+    report = pacgym.audit(
+        "distribution", **SMALL, calibrate=True, prover="spread", search_trials=2000
+    )
+    assert report.completeness.rate == pytest.approx(0.04, abs=0.009)
+    assert report.calibrated
+    assert report.soundness.proven_bound is report.completeness.proven_bound is None
+
+
+def test_a_seed_fixes_the_result():
+    options = SMALL | QUICK | {"samples": 3000, "trials": 100}
+    first, again, other = (pacgym.audit("distribution", **options, seed=s) for s in (1, 1, 2))
+    assert asdict(first) == asdict(again)
+    assert first.attacks != other.attacks
+
+
+def test_the_number_of_workers_changes_no_count():
+    options = {"population": "zipf", "samples": 2000, "prover": "spread", "search_trials": 2000}
+    one, three = (pacgym.audit("distribution", **options, workers=w) for w in (1, 3))
+    assert (one.soundness.count, one.completeness) == (three.soundness.count, three.completeness)
+    assert one.soundness.count > 0
+
+
+def test_memory_does_not_grow_with_the_trials(rng):
+    setup, peaks = make("distribution", population="zipf", samples=2000), []
+    target = Target(setup, setup.populations[0])
+    for trials in (10, 10_000, 100_000):
+        tracemalloc.start()
+        Tally(trials).play(target, setup.game.honest, rng, lambda trials: None)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
+def test_an_audit_plays_several_rounds():
+    report = pacgym.audit(two_rounds.GAME, trials=4000, search_trials=20_000)
+    rates = {attack.name: attack for attack in report.attacks}
+    assert report.soundness.attack == "follow"
+    assert_rate(np.arange(4000) < report.soundness.count, 1 / 2)
+    assert_rate(np.arange(rates["random"].trials) < rates["random"].count, 1 / 8)
+
+
+def test_audits_that_cannot_be_trusted_say_why():
+    assert warned(pacgym.audit("intervals", d=1, population="fair", **QUICK), "No win is possible")
+    few = pacgym.audit("distribution", n=10, delta=1e-4, **QUICK)
+    assert few.verdict == "inconclusive"
+    assert warned(few, "fewer than 52,981")
+    assert few.soundness.trials_needed == 52_981
+    assert warned(pacgym.audit("distribution", n=10, prover="honest", **QUICK), "harmless")
+    short = QUICK | {"search_trials": 30_000}
+    rushed = pacgym.audit("distribution", population="uniform", prover="evolve", **short)
+    assert warned(rushed, "still improving")
+
+
+def test_the_assertion_fails_with_the_lie_and_passes_a_sound_verifier():
+    with pytest.raises(AssertionError, match=r"(?s)soundness violated.*The claim.*pacgym replay"):
+        pacgym.assert_holds("distribution", **SMALL, **QUICK, verifier=always(True))
+    with pytest.raises(AssertionError, match="inconclusive"):
+        pacgym.assert_holds("distribution", n=10, **QUICK | {"trials": 5})
+    assert pacgym.assert_holds("distribution", n=10, **QUICK).verdict == "held"

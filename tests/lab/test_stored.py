@@ -1,0 +1,101 @@
+"""What each format's release stored must open in every later one. Never edit `stored/`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK, ROOT, assert_same_rate
+
+import pacgym
+from pacgym.lab.storage import checkpoint, store
+
+
+@pytest.fixture(autouse=True, params=range(1, store.FORMAT + 1))
+def _copied(request, _own_folder):
+    shutil.copytree(ROOT / "tests" / "stored" / str(request.param), ".", dirs_exist_ok=True)
+
+
+def record(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def assert_wins_as_stored(again, stored):
+    assert_same_rate(
+        np.arange(again.trials) < again.count, np.arange(stored["trials"]) < stored["count"]
+    )
+
+
+@pytest.mark.parametrize("folder", ["audit", "run"])
+def test_a_witness_replays_to_its_rate(folder):
+    stored, again = record(f"{folder}/result.json"), pacgym.replay(folder, honest_trials=1)
+    assert again.soundness.lie == stored["soundness"]["lie"]
+    assert_wins_as_stored(again.soundness, stored["soundness"])
+
+
+def test_a_checkpoint_tells_the_same_lie_and_its_run_resumes():
+    stored, options = record("run/result.json"), {"n": 6, "population": "uniform", "samples": 40}
+    again = pacgym.audit("distribution", prover="run", **options, **QUICK)
+    assert again.soundness.lie == stored["soundness"]["lie"]
+    curves = Path("run/metrics.csv").read_text()
+    resumed = pacgym.train(**options, steps=64, trials=400, honest_trials=1, out="run", resume=True)
+    assert (resumed.steps, Path("run/metrics.csv").read_text()) == (64, curves)
+
+
+def test_a_frontier_calibrates_an_audit():
+    again = pacgym.audit("distribution", calibration="frontier", **QUICK)
+    assert again.settings["threshold"] == record("frontier/result.json")["threshold"]
+
+
+def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings():
+    found = record("frontier/result.json") | {"warnings": ["Take care."]}
+    Path("cell.json").write_text(json.dumps({"format": 1, "options": {}, "result": found}))
+    again = pacgym.audit("distribution", calibration="cell.json", **QUICK)
+    assert again.settings["threshold"] == found["threshold"]
+    assert "The frontier warned: Take care." in again.warnings
+
+
+def test_a_sweep_has_nothing_left_to_run():
+    table = Path("sweep/results.csv").read_text(encoding="utf-8").splitlines()
+    again = pacgym.sweep("study.toml", out="sweep")
+    assert (again.ran, [cell.error for cell in again.cells]) == (0, [None, None])
+    assert Path("sweep/results.csv").read_text(encoding="utf-8").splitlines() == table
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "hypothesis"),
+    [
+        (
+            "distribution",
+            {"x": "item"},
+            pytest.approx({"ash": 1 / 2, "beech": 1 / 3, "cedar": 1 / 6}),
+        ),
+        ("portfolio", {"x": "item"}, ["ash", "beech"]),
+        ("intervals", {"x": "x", "y": "y", "d": 1, "epsilon": 0.5}, [[1, 3]]),
+    ],
+)
+def test_a_claim_gives_its_hypothesis(game, options, hypothesis):
+    options |= {"verifier": "exact-claim", "samples": 6, "threshold": 100}
+    assert pacgym.verify(f"{game}.json", "table.csv", **options).hypothesis == hypothesis
+
+
+def test_a_newer_format_is_refused_by_name():
+    newer = {"format": store.FORMAT + 1}
+    for path in [*Path().glob("*/*.json"), Path("distribution.json")]:
+        path.write_text(json.dumps(record(path) | newer))
+    checkpoint.save(Path("run"), checkpoint.load(Path("run")) | newer)
+    arrays = store.read_archive(Path("audit/witness.npz"), "witness")
+    header = json.dumps(json.loads(str(arrays["header"])) | newer)
+    store.write_archive(Path("audit/witness.npz"), arrays | {"header": header})
+    for name, opener in (
+        ("witness.npz", lambda: pacgym.replay("audit")),
+        ("result.json", lambda: pacgym.report("audit")),
+        ("checkpoint.pt", lambda: pacgym.audit("distribution", prover="run")),
+        ("settings.json", lambda: pacgym.train(out="run", resume=True)),
+        ("result.json", lambda: pacgym.audit("distribution", calibration="frontier")),
+        ("result.json", lambda: pacgym.sweep("study.toml", out="sweep")),
+        ("distribution.json", lambda: pacgym.verify("distribution.json", "table.csv", x="item")),
+    ):
+        with pytest.raises(pacgym.InputError, match=f"{name} has format {newer['format']}, newer"):
+            opener()

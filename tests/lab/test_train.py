@@ -1,0 +1,147 @@
+import csv
+import json
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+import two_rounds
+from helpers import assert_rate, command, make, strict_json
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+import pacgym
+from pacgym.agents.ppo.learner import Learner
+from pacgym.lab.storage import checkpoint
+
+TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
+
+
+def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
+    result = pacgym.train(
+        n=50, population="uniform", samples=700, steps=100_000, trials=4000, out="run"
+    )
+    assert result.soundness.verdict == "violated"
+    assert result.soundness.low > 1.5 * result.untrained.high
+    assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
+    assert json.loads(Path("run/result.json").read_text()) == asdict(result)
+
+    options = {"population": "uniform", "prover": "run", "trials": 4000, "honest_trials": 10}
+    reloaded = pacgym.audit("distribution", n=50, samples=700, **options).soundness
+    assert reloaded.lie == result.soundness.lie
+    assert pacgym.audit("distribution", n=80, **options).soundness.excess_loss > 0.1
+    with pytest.raises(pacgym.InputError, match="trained on distribution"):
+        pacgym.audit("intervals", prover="run")
+
+
+def test_ppo_learns_a_game_of_two_rounds():
+    result = pacgym.train(two_rounds.GAME, steps=12_800, trials=4000, out="run")
+    assert_rate(np.arange(4000) < result.soundness.count, 0.5)
+    rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
+    rewards = [float(row["rollout/win_rate"]) for row in rows[1:]]
+    assert rewards[0] < 0.35 < np.mean(rewards[-20:])
+    assert "ppo/explained_variance" in rows[-1]
+
+
+def test_ppo_stays_finite_on_thousands_of_cells():
+    learner = Learner(make("distribution", n=5000, samples=10_000), 96, seed=0)
+    assert all(np.isfinite(list(learner.update().values())).all() for _ in range(3))
+    assert all(np.isfinite(each).all() for each in learner.network.weights().values())
+
+
+def test_ppo_stays_finite_when_it_is_given_one_step():
+    learner = Learner(make("distribution", n=4, samples=10), 1, seed=0)
+    assert np.isfinite(list(learner.update().values())).all()
+
+
+def curves(folder):
+    events = EventAccumulator(folder, size_guidance={"tensors": 0})
+    events.Reload()
+    return {tag: events.Tensors(tag) for tag in events.Tags()["tensors"]}
+
+
+def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
+    whole = pacgym.train(**TINY, out="whole")
+    with monkeypatch.context() as patch:
+        # Stopped between writing a point of the curves and writing its checkpoint.
+        save = checkpoint.save
+
+        def stop(folder, record):
+            if len(record["metrics"]) == 20:
+                raise KeyboardInterrupt
+            save(folder, record)
+
+        patch.setattr(checkpoint, "save", stop)
+        with pytest.raises(KeyboardInterrupt):
+            pacgym.train(**TINY, out="broken")
+    with pytest.raises(pacgym.InputError, match="go on with --resume"):
+        pacgym.train(**TINY, out="broken")
+    with pytest.raises(pacgym.InputError, match="seed was 0"):
+        pacgym.train(**TINY, out="broken", resume=True, seed=1)
+    resumed = pacgym.train(**TINY, out="broken", resume=True)
+    assert resumed.attacks == whole.attacks
+    assert Path("broken/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
+    steps = [
+        [point.step for point in curves(run)["attack/win_rate"]] for run in ("whole", "broken")
+    ]
+    assert steps[0] == steps[1] == sorted(set(steps[0]))
+
+
+def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
+    whole = pacgym.train(**TINY, out="whole")
+    line = [sys.executable, "-m", "pacgym", "train", *FLAGS, "--out", "run", "--resume"]
+
+    def fill_the_disk():  # Room for a checkpoint, but not for all of the curves' pictures.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    full = subprocess.run(line, capture_output=True, text=True, preexec_fn=fill_the_disk)
+    assert (full.returncode, "Traceback" in full.stderr) == (2, False)
+    assert "cannot write run/" in full.stderr.splitlines()[-1]
+    reached = Path("run/metrics.csv").read_text()
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and len(Path("run/metrics.csv").read_text()) <= len(reached):
+            time.sleep(0.01)
+        process.kill()
+    assert not Path("run/result.json").exists()
+    assert pacgym.train(**TINY, out="run", resume=True).attacks == whole.attacks
+    assert Path("run/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
+
+    Path("run/checkpoint.pt").write_bytes(Path("run/checkpoint.pt").read_bytes()[:40_000])
+    result = Path("run/result.json").read_bytes()
+    with pytest.raises(pacgym.InputError, match=r"checkpoint\.pt .* damaged"):
+        pacgym.train(**TINY, out="run", resume=True)
+    assert Path("run/result.json").read_bytes() == result
+
+
+def test_the_command_fills_one_run_folder(capsys):
+    status, out, err = command(capsys, "train", *FLAGS, "--out", "run")
+    assert status == 0
+    assert "are cut from the proven budget" in err
+    assert "The verifier has 632 samples" in out
+    assert all(row in out for row in ("untrained wins", "best script wins", "proven:"))
+    names = {path.name for path in Path("run").iterdir() if path.is_file()}
+    assert {"settings.json", "metrics.csv", "checkpoint.pt", "result.json"} <= names
+    assert len(names) == len(list(Path("run").iterdir()))
+    tags = curves("run").keys()
+    assert {
+        "attack/win_rate",
+        "attack/delta",
+        "ppo/approx_kl",
+        "lie",
+        "_hparams_/session_start_info",
+    } <= tags
+    assert "custom_scalars__config__" in tags
+    assert strict_json(Path("run/result.json").read_text())["soundness"]["trials"] == 300
+
+
+def test_a_checkpoint_that_would_run_code_is_refused():
+    import torch
+
+    Path("run").mkdir()
+    torch.save({"format": 1, "game": Path("x")}, "run/checkpoint.pt")
+    with pytest.raises(pacgym.InputError, match="not a checkpoint"):
+        pacgym.audit("distribution", prover="run")
