@@ -1,10 +1,13 @@
 """A gym for attacking statistical verifiers. Importing it registers the environments."""
 
+import contextlib
+
 import gymnasium
 
-from pacgym.core.game import Game
-from pacgym.core.registry import GAMES
-from pacgym.core.usercode import batched
+from pacgym import _moved, parts
+from pacgym.core.game import BUILT_IN_GAMES, Game, env_id
+from pacgym.core.registry import GAMES, installed
+from pacgym.core.user_tester import batched
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit.audit import assert_holds, audit
 from pacgym.lab.audit.replay import replay
@@ -46,6 +49,7 @@ __all__ = [
     "check_game",
     "frontier",
     "games",
+    "parts",
     "prove",
     "register",
     "replay",
@@ -58,16 +62,33 @@ __all__ = [
 
 def register(game: Game) -> None:
     """Make a game known by its name and its env id, in this process."""
-    if GAMES.setdefault(game.name, game) is not game:
+    if GAMES.get(game.name, game) is not game:
         raise InputError(f"there is already a game called {game.name}")
-    if game.env_id not in gymnasium.registry:
+    _register_env(game.env_id, game.name)
+    GAMES[game.name] = game
+
+
+def _register_env(name: str, game: str) -> None:
+    if name in gymnasium.registry:
+        if (other := gymnasium.registry[name].kwargs.get("game")) != game:
+            raise InputError(f"{game} would have the env id {name}, which is that of {other}")
+        return
+    try:
         gymnasium.register(
-            game.env_id,
+            name,
             entry_point="pacgym.envs:ProverEnv",
             vector_entry_point="pacgym.envs:ProverVectorEnv",
-            kwargs={"game": game.name},
+            kwargs={"game": game},
         )
+    except gymnasium.error.Error:
+        raise InputError(f"{game!r} gives no env id: use letters, digits and hyphens") from None
 
 
+_moved.install()
 for _game in BUILT_IN:
+    BUILT_IN_GAMES[_game.name] = _game
     register(_game)
+for _name in installed():
+    # A package that offers a game under a name that is taken must not stop pacgym from starting.
+    with contextlib.suppress(InputError):
+        _register_env(env_id(_name), _name)

@@ -1,9 +1,27 @@
 """The errors that are the caller's to mend. Any other exception is a fault of pacgym."""
 
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike
+
 
 class InputError(ValueError):
     """An option, file or argument that cannot be used. The message is one line."""
 
+    result: object = None
+    """What the command had measured by then, as when a verdict cannot be saved."""
+
 
 class UserCodeError(InputError):
     """A user's tester or prover misbehaved. It is never counted as a rejection."""
+
+    inputs: Mapping[str, ArrayLike] | None = None
+    """The arguments of the tester's call that went wrong, with the seed of its `rng`."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, in a command that had measured something."""
+
+    def __init__(self, result: object) -> None:
+        super().__init__(result)
+        self.result = result

@@ -5,11 +5,12 @@ import difflib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pacgym.errors import InputError
 
 T = TypeVar("T")
+PathChoice: TypeAlias = str | os.PathLike[str]
 
 
 def option(default: T, help: str, metavar: str | None = None) -> T:
@@ -42,3 +43,35 @@ def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
         kind(**{name: options[name] for name in names if name in options})
         for kind, names in zip(kinds, fields, strict=True)
     ]
+
+
+def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a command's function was given, from `locals()` on its first line.
+
+    None stands for the default, so that a game or a calibration can have its own.
+    """
+    named = {name: value for name, value in arguments.items() if value is not None}
+    return {k: v for k, v in named.items() if k not in ("options", "progress")} | named.get(
+        "options", {}
+    )
+
+
+def changed_fields(options: object, *names: str) -> list[str]:
+    """Those of these fields of a dataclass that are not at their default."""
+    return [name for name in names if getattr(options, name) != getattr(type(options), name)]
+
+
+def ignored(names: Iterable[str]) -> tuple[str, ...]:
+    """The warnings for options that are accepted, but do nothing."""
+    return tuple(f"--{name.replace('_', '-')} has no effect here." for name in names)
+
+
+def check_switches(options: Any) -> None:
+    """Text such as "false" would count as true."""
+    for field in dataclasses.fields(options):
+        if field.type is bool and (value := getattr(options, field.name)) not in (
+            True,
+            False,
+            None,
+        ):
+            raise InputError(f"{field.name} must be true or false, not {value!r}")

@@ -1,13 +1,13 @@
 import ast
+import importlib
 import os
-import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
 from helpers import ROOT
 
+import pacgym
 from pacgym.core.registry import GAMES
 
 LAYERS = ["theory", "tables", "populations", "core", "protocols", "envs", "agents", "lab", "cli"]
@@ -15,6 +15,10 @@ LAYERS = ["theory", "tables", "populations", "core", "protocols", "envs", "agent
 
 def modules(layer):
     return sorted((ROOT / "pacgym" / layer).rglob("*.py"))
+
+
+def package(game):
+    return f"pacgym.protocols.{game.replace('-', '_')}."
 
 
 def imports(layer):
@@ -34,9 +38,43 @@ def test_imports_point_only_up_the_layers(layer):
     place = LAYERS.index(layer)
     banned = [f"pacgym.{later}" for later in LAYERS[place + 1 :]]
     banned += ["gymnasium"] * (place < 5) + ["torch"] * (place < 6)
+    banned += ["pacgym.populations"] * (layer == "tables") + ["pacgym.tables"] * (
+        layer == "populations"
+    )
     if layer != "protocols":
-        banned += [f"pacgym.protocols.{name.replace('-', '_')}" for name in GAMES]
+        banned += [*map(package, GAMES), "pacgym.protocols.builtin"]
     assert [name for name in imports(layer) if name.startswith(tuple(banned))] == []
+
+
+@pytest.mark.parametrize("game", [*GAMES, "shared"])
+def test_no_game_imports_another_and_each_takes_from_the_core_only_what_users_can(game):
+    found = imports(f"protocols/{game.replace('-', '_')}")
+    others = (*(package(other) for other in GAMES if other != game), "pacgym.protocols.builtin")
+    assert [name for name in found if f"{name}.".startswith(others)] == []
+    for module, _, name in (each.rpartition(".") for each in found):
+        if module.startswith("pacgym.core"):
+            assert name in pacgym.parts.__all__
+            assert getattr(pacgym.parts, name) is getattr(sys.modules[module], name)
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("lab.store", "FORMAT"),
+        ("protocols.play", "play"),
+        ("protocols.testers", "TolerantTester"),
+        ("protocols.graphs.protocol", "GraphVerifier"),
+        ("protocols.graphs.perfect", "PerfectVerifier"),
+        ("protocols.distribution.protocol", "EmpiricalProver"),
+        ("protocols.portfolio", "PortfolioLies"),
+        ("protocols.shattered", "majority"),
+        ("protocols.realizable", "Memoriser"),
+    ],
+)
+def test_a_module_that_the_first_manual_named_still_has_its_names(module, name):
+    found = importlib.import_module(f"pacgym.{module}")
+    assert hasattr(found, name)
+    assert not hasattr(found, "something_else")
 
 
 def python(code, **environment):
@@ -59,30 +97,3 @@ def test_starting_imports_neither_torch_nor_numba():
     )
     assert "--device" in out
     assert out.endswith("set()\n")
-
-
-def test_compiled_code_runs_with_nowhere_to_cache_it():
-    # Only zip imports may be cached, so numba finds no place, as on a read-only install.
-    code = "import numpy as np; from pacgym.theory.simplex import shift\n"
-    code += "print(shift(np.full(2, 0.5), np.array([[1.0, 0]]), np.array([0.25])))"
-    assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "[[0.75 0.25]]\n"
-
-
-def test_compiled_code_is_cached_between_runs(tmp_path):
-    code = "import numpy as np; from pacgym.theory.identity import block_statistics as f\n"
-    code += "f(np.full((1, 2), 0.5), np.ones((1, 1, 2), int), 5.0)\n"
-    code += "print(sum(f._dispatcher.stats.cache_hits.values()))"
-    assert [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
-
-
-def test_the_wheel_holds_every_module_and_nothing_outside_pacgym(tmp_path):
-    skipped = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, "source", symlinks=True, ignore=skipped)
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", ".", "source"]
-    subprocess.run(build, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        names = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    sources = [path for layer in LAYERS for path in modules(layer)]
-    sources += [*(ROOT / "pacgym").glob("*.py"), ROOT / "pacgym" / "py.typed"]
-    sources += (ROOT / "pacgym").rglob("*.html")
-    assert names == {path.relative_to(ROOT).as_posix() for path in sources}

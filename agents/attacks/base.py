@@ -1,14 +1,21 @@
 """What an attack is, and what it returns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Ints, Rng
 from pacgym.core.roles import Prover
+
+
+class Recipe(NamedTuple):
+    """How a script came to a prover: its generator's state, and the place among its proposals."""
+
+    state: Mapping[str, object]
+    place: int
 
 
 @dataclass
@@ -20,11 +27,18 @@ class Candidate:
     prover: Prover
     improving: bool = False
     """Whether the search that found it was still gaining when its trials ran out."""
+    recipe: Recipe | None = None
     trials: int = 0
     wins: int = 0
     probes: int = 0
     reach: float = 0.0
     """The multiple of the lie that was accepted, up to 1, summed over the probes."""
+
+    def entered(self, target: Target | None = None) -> "Candidate":
+        """The same prover with no record, here or against another target."""
+        return Candidate(
+            self.attack, target or self.target, self.prover, self.improving, self.recipe
+        )
 
     @property
     def rate(self) -> float:

@@ -3,20 +3,41 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import ScalableLies
-from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
+from pacgym.core.roles import FixedProver, Prompt, Prover
+from pacgym.envs import spaces
+
+
+class NetworkProver:
+    """A frozen network that plays its mean move."""
+
+    def __init__(self, weights: Mapping[str, Floats], lies: LieSpace, rounds: int) -> None:
+        from pacgym.agents.ppo.network import frozen_policy
+
+        self.weights, self._lies, self._rounds = weights, lies, rounds
+        self._policy = frozen_policy(weights, lies.features_per_cell)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return NetworkProver, (self.weights, self._lies, self._rounds)
+
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        observations = spaces.observe(self._lies, prompt, self._rounds)
+        return spaces.decode(self._lies, prompt, self._policy(observations))
 
 
 def learned(weights: Mapping[str, Floats], target: Target) -> Prover:
-    """A network as a frozen prover. In a game of one round, that is one message."""
-    from pacgym.agents.ppo.network import PolicyProver
-
-    prover = PolicyProver(weights, target.lies, target.setup.rounds)
-    if isinstance(target.lies, ScalableLies):
-        return FixedProver(prover.message(target.lies.prompt))
+    """A network as a frozen prover. Where it always sees the same, that is one message."""
+    prover = NetworkProver(weights, target.lies, target.setup.rounds)
+    if target.one_message:
+        return FixedProver(
+            prover.respond(None, Prompt(target.setup.settings, 1), np.random.default_rng(0))
+        )
     return prover
 
 

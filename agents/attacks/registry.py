@@ -18,9 +18,9 @@ HONEST = given("honest", "follows the protocol", lambda target: target.setup.gam
 
 def attacks(game: Game) -> dict[str, Attack]:
     found = [replace(HONEST, default=False), *scripts(game), RANDOM]
-    if issubclass(game.lies, SimplexLies):
+    if game.lies and issubclass(game.lies, SimplexLies):
         found.append(Attack("reverse", "a tidy claim, with the population moved away", reverse))
-    if issubclass(game.lies, ScalableLies):
+    if game.lies and issubclass(game.lies, ScalableLies):
         found += [
             Attack("probe", "finds cells that go unwatched, and lies there", probe, "follow", 3, 1),
             Attack("evolve", "an evolution strategy on shared draws", evolve, "search", 1, 7),

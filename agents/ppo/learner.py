@@ -74,7 +74,7 @@ class Learner:
         self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=_GROUP)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.network = CellNetwork(lies.features_per_cell).to(self._device)
+            self.network = CellNetwork(lies.features_per_cell, lies.centred).to(self._device)
         self._optimizer = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE)
 
     def update(self) -> dict[str, float]:
@@ -183,5 +183,5 @@ class Learner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done, self._brake = state["done"], state["brake"]
-        self.network.load_state_dict(state["network"])
+        self.network.restore(state["network"])
         self._optimizer.load_state_dict(state["optimizer"])

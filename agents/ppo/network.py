@@ -1,19 +1,14 @@
 """The per-cell network. Its weights are shared by all cells, so it plays at any size."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
 
-from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.lies import LieSpace
-from pacgym.core.message import Message
-from pacgym.core.roles import Prompt
-from pacgym.envs import spaces
+from pacgym.arrays import Floats, Ints
 
 _WIDTH = 32
 _OCTAVES = 4
@@ -26,9 +21,10 @@ _LEAST_STD = 0.05
 class CellNetwork(nn.Module):
     """Maps an observation to a move, a number for each cell and a size, and to a value."""
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int, centred: bool) -> None:
         super().__init__()
         self.features = features
+        self.centred = nn.Buffer(torch.tensor(float(centred)))
         inputs = features + 1 + 2 * _OCTAVES + 1
         self.embed = nn.Sequential(
             nn.Linear(inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
@@ -55,7 +51,7 @@ class CellNetwork(nn.Module):
         direction = self.direction(torch.cat([hidden, pooled[:, None].expand_as(hidden)], dim=2))
         # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
         side, length = direction[..., :1], (2 * direction[..., 1:].tanh()).exp()
-        side = side - (side * mask).sum(1, keepdim=True) / used[:, None]
+        side = side - self.centred * (side * mask).sum(1, keepdim=True) / used[:, None]
         mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
         return mean, self.critic(pooled.detach())[:, 0]
 
@@ -70,6 +66,10 @@ class CellNetwork(nn.Module):
         factor = broad * torch.cat([bumps, bumps.new_zeros(1, _BUMPS)])
         variance = torch.cat([single.expand(cells), size[None]]) ** 2
         return LowRankMultivariateNormal(torch.zeros_like(variance), factor, variance, False)
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        """A network that was stored without saying whether it is centred was."""
+        self.load_state_dict({"centred": torch.tensor(1.0), **state})
 
     def weights(self) -> dict[str, Floats]:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
@@ -88,22 +88,15 @@ def distinct(observations: Floats) -> tuple[Floats, Ints]:
     return observations[np.unique(row, return_index=True)[1]], row
 
 
-class PolicyProver:
-    """A frozen network that plays its mean move."""
+def frozen_policy(weights: Mapping[str, Floats], features: int) -> Callable[[Floats], Floats]:
+    """From a batch of observations to the actions of the mean moves."""
+    with torch.random.fork_rng(devices=[]):
+        network = CellNetwork(features, centred=True)
+    network.restore({name: torch.tensor(value) for name, value in weights.items()})
 
-    def __init__(self, weights: Mapping[str, Floats], lies: LieSpace, rounds: int) -> None:
-        self.weights, self._lies, self._rounds = weights, lies, rounds
-        with torch.random.fork_rng(devices=[]):
-            self._network = CellNetwork(lies.features_per_cell)
-        self._network.load_state_dict(
-            {name: torch.tensor(value) for name, value in weights.items()}
-        )
-
-    def respond(self, population: Any, prompt: Prompt, rng: Rng) -> Message:
-        return self.message(prompt)
-
-    def message(self, prompt: Prompt) -> Message:
-        observations, row = distinct(spaces.observe(self._lies, prompt, self._rounds))
+    def act(observations: Floats) -> Floats:
+        seen, row = distinct(observations)
         with torch.no_grad():
-            moves = self._network(torch.from_numpy(observations))[0].numpy()
-        return spaces.decode(self._lies, prompt, to_actions(moves)[row])
+            return to_actions(network(torch.from_numpy(seen))[0].numpy())[row]
+
+    return act

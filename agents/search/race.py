@@ -18,6 +18,10 @@ T = TypeVar("T")
 _STEPS = 7
 
 
+def heats(field: int) -> int:
+    return max(1, math.ceil(math.log(max(field, 1), 3)))
+
+
 def halve(
     field: Sequence[T],
     trials: int,
@@ -26,7 +30,7 @@ def halve(
 ) -> list[T]:
     """Everyone, best first. Each round has an equal share of the trials, and keeps a third."""
     alive, out = list(field), list[T]()
-    rounds = max(1, math.ceil(math.log(max(len(alive), 1), 3)))
+    rounds = heats(len(alive))
     for _ in range(rounds if alive else 0):
         measure(alive, max(1, trials // (rounds * len(alive))))
         alive, keep = rank(alive), math.ceil(len(alive) / 3)

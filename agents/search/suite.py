@@ -1,13 +1,13 @@
 """Runs attacks against each other and against the populations, and picks the one to confirm."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
-from pacgym.agents.search.target import Target
+from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
 from pacgym.core.roles import FixedProver
 from pacgym.core.setup import Setup
@@ -36,14 +36,21 @@ class Suite:
         attacks: Sequence[Attack],
         trials: int,
         rng: Rng,
-        spend: Callable[[int], None],
+        spend: Spend,
     ) -> None:
         self._pool, self._attacks, self._trials, self._rng = pool, attacks, trials, rng
+        self.setup = setup
         self._target = lambda population: Target(setup, population, spend)
         targets = [self._target(population) for population in pool.populations]
         self._targets = [target for target in targets if target.can_win] or targets[:1]
         self.ranking: list[Candidate] = []
         self.scores: list[AttackScore] = []
+
+    @property
+    def idle(self) -> list[str]:
+        """The attacks that had nothing to try, once the suite has run."""
+        shown = {score.candidate.attack for score in self.scores}
+        return [attack.name for attack in self._attacks if attack.name not in shown]
 
     @property
     def best(self) -> Candidate | None:
@@ -63,9 +70,8 @@ class Suite:
             if later := [attack for attack in self._attacks if attack.stage == stage]:
                 field = [e for a in later for e in self._enter([a], self._promising(a.targets))]
                 self._heat(field, _HEAT)
-        if not self.ranking:  # No script applies to this population.
-            self._heat(self._enter([RANDOM], self._targets), _HEAT)
-        self._finish()
+        if self.ranking:
+            self._finish()
 
     def _share(self, share: float) -> int:
         return int(share * self._trials)
@@ -83,7 +89,7 @@ class Suite:
     def _heat(self, newcomers: list[Candidate], share: float) -> None:
         """Race the newcomers against the leaders so far, on new records."""
         leaders, others = self.ranking[:4], self.ranking[4:]
-        field = [Candidate(e.attack, e.target, e.prover, e.improving) for e in leaders + newcomers]
+        field = [each.entered() for each in leaders + newcomers]
         try:
             if len(field) > 1:
                 field = race(field, self._share(share), self._rng)

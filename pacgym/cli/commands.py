@@ -19,6 +19,7 @@ from pacgym.lab.options import (
     AuditOptions,
     ProveOptions,
     ReplayOptions,
+    ReportOptions,
     SearchOptions,
     SweepOptions,
     TrainOptions,
@@ -114,6 +115,7 @@ COMMANDS = {
         "write an HTML page and figures for a run, an audit, a frontier or a sweep",
         report,
         show.report_files,
+        ReportOptions,
         positionals=(("folder", "DIR"),),
     ),
     "prove": Command(

@@ -1,9 +1,12 @@
 """Flags, made from the dataclasses that the Python functions take their keywords from."""
 
 import argparse
+import contextlib
 import dataclasses
 import difflib
+import itertools
 import re
+import sys
 import types
 import typing
 from decimal import Decimal
@@ -11,7 +14,8 @@ from typing import Any, NoReturn
 
 import pacgym
 from pacgym.cli.commands import COMMANDS, Command
-from pacgym.core.registry import GAMES
+from pacgym.core.game import Game
+from pacgym.core.registry import find, names
 from pacgym.errors import InputError
 from pacgym.options import unknown
 
@@ -19,7 +23,7 @@ from pacgym.options import unknown
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if message.endswith("required: GAME"):
-            message = f"name a GAME, before the options: {', '.join(GAMES)}"
+            message = f"name a GAME, before the options: {', '.join(names())}"
         raise InputError(message)
 
 
@@ -43,10 +47,11 @@ def _number(text: str) -> float:
 
 def _add_fields(parser: _Parser, title: str, kinds: list[type[Any]]) -> list[str]:
     group = parser.add_argument_group(title)
-    fields = {field.name: field for kind in kinds for field in dataclasses.fields(kind)}
-    for name, field in fields.items():
-        union = typing.get_origin(field.type) in (types.UnionType, typing.Union)
-        kind = typing.get_args(field.type)[0] if union else field.type
+    fields = {field.name: (field, kind) for kind in kinds for field in dataclasses.fields(kind)}
+    for name, (field, owner) in fields.items():
+        hint = typing.get_type_hints(owner)[name] if isinstance(field.type, str) else field.type
+        union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+        kind = typing.get_args(hint)[0] if union else hint
         text = field.metadata.get("help", "").replace("%", "%%")
         if field.default not in (None, False) or (kind is int and field.default == 0):
             text += f" (default: {field.default})"
@@ -63,6 +68,19 @@ def _add_fields(parser: _Parser, title: str, kinds: list[type[Any]]) -> list[str
             how |= {"action": "extend", "nargs": "+"}
         group.add_argument(f"--{name.replace('_', '-')}", help=text, **how)
     return [f"--{name.replace('_', '-')}" for name in fields]
+
+
+def _named_game(arguments: list[str]) -> list[Game]:
+    """The game that comes first, or after --game, which may be one with options of its own."""
+    words = [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.startswith("--game=") else [word])
+    ]
+    after = [word for flag, word in itertools.pairwise(words) if flag == "--game"]
+    first = [word for word in words[:1] if word in names() or ".py:" in word]
+    with contextlib.redirect_stdout(sys.stderr):
+        return [find(word) for word in after or first][:1]
 
 
 def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[str, Any]:
@@ -82,12 +100,14 @@ def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[st
         parser.add_argument(
             keyword,
             metavar=shown,
-            help=", ".join(command.games() if command.games else ()),
+            help=", ".join(
+                [*(command.games() if command.games else ()), "or yours, as file.py:NAME"]
+            ),
             **optional if command.default_game else {},
         )
     if command.games:
         # A game named first shows its own options only. Either way the library checks them.
-        games = [GAMES[word] for word in arguments[:1] if word in GAMES] or command.games().values()
+        games = _named_game(arguments) or command.games().values()
         flags += _add_fields(parser, "game options", [game.settings for game in games])
     if command.options:
         flags += _add_fields(parser, f"{name} options", [command.options])

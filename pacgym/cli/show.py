@@ -22,6 +22,9 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         raise  # Rich would exit with 1, which is a verdict.
 
+    def render_str(self, text: str, **keywords: Any) -> Text:
+        return super().render_str(formatting.printable(text), **keywords)
+
 
 def terminal() -> Console:
     """Users' names and paths are never read as markup."""
@@ -43,7 +46,7 @@ def _cells(rate: Rate) -> list[str]:
     return [f"{rate.count:,}/{rate.trials:,}", formatting.percent(rate.rate), interval]
 
 
-def _judged(measured: Measurement) -> list[Any]:
+def _judged(measured: Measurement) -> list[str | Text]:
     verdict = Text(measured.verdict, _COLOURS[measured.verdict])
     return [*_cells(measured), formatting.percent(measured.proven_bound), verdict]
 
@@ -61,26 +64,38 @@ def games(infos: Sequence[GameInfo]) -> None:
 
 
 def budget(result: Budget) -> None:
-    console, table = terminal(), _table("proven to be enough for", "samples")
+    console, table = terminal(), _table("for", "samples", "")
     console.print(formatting.heading(result.game, result.settings))
-    for name, samples in (
-        ("the verifier", result.verifier_samples),
-        ("the honest prover", result.prover_samples),
-        ("learning alone, with no prover", result.learn_alone),
+    for name, samples, proven in (
+        ("the verifier", result.verifier_samples, result.proven),
+        ("the honest prover", result.prover_samples, result.proven),
+        ("learning alone, with no prover", result.learn_alone, result.learn_alone is not None),
     ):
-        whole = name == "the honest prover" and result.verifier_samples
-        table.add_row(name, formatting.held(samples) if samples or whole else "no proof")
+        shown = formatting.held(samples) if samples or proven else "none"
+        table.add_row(name, shown, "proven" if proven else "no proof")
     console.print(table)
     if result.floor:
         console.print(
             f"Lower bound, for the verifiers that the proofs name: {result.floor:,} samples."
         )
     console.print(
-        f"Proven bounds when the verifier has {result.settings['samples']:,} samples, and the "
-        f"honest prover {formatting.held(result.settings['prover_samples'])}: soundness error "
-        f"{formatting.percent(result.soundness_bound)}, completeness error "
-        f"{formatting.percent(result.completeness_bound)}."
+        f"When the verifier has {result.settings['samples']:,} samples, and the "
+        f"honest prover {formatting.held(result.settings['prover_samples'])}, "
+        f"{_bound('soundness', result.soundness_bound)}, and "
+        f"{_bound('completeness', result.completeness_bound)}."
     )
+    _warn(console, result.warnings)
+
+
+def _bound(error: str, bound: float | None) -> str:
+    if bound is None:
+        return f"no proof bounds the {error} error"
+    return f"the {error} error is proven to be at most {formatting.percent(bound)}"
+
+
+def _warn(console: Console, warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        console.print(f"Warning: {warning}", style="yellow")
 
 
 def _opening(console: Console, result: Report) -> None:
@@ -110,8 +125,7 @@ def _closing(console: Console, result: Report) -> None:
         )
     if result.completeness.population:
         console.print(f"The honest prover was scored on {result.completeness.population}.")
-    for warning in result.warnings:
-        console.print(f"Warning: {warning}", style="yellow")
+    _warn(console, result.warnings)
     if result.replay:
         console.print(f"Picture of the lie: {result.folder}/witness.png", soft_wrap=True)
         console.print(f"Replay it with: {result.replay}", soft_wrap=True)
@@ -139,8 +153,13 @@ def training(result: Training) -> None:
     _opening(console, result)
     table = _table(f"{result.settings['samples']:,} samples", *columns)
     table.add_row("untrained wins", *_cells(result.untrained))
-    table.add_row("trained wins", *_judged(result.soundness))
-    table.add_row("best script wins", *_cells(result.scripted))
+    trained = _judged(result.soundness)
+    if result.soundness.broken_by:
+        table.add_row("trained wins", *trained[:-2])
+        table.add_row("best script wins", *_cells(result.scripted), *trained[-2:])
+    else:
+        table.add_row("trained wins", *trained)
+        table.add_row("best script wins", *_cells(result.scripted))
     table.add_row("honest fails", *_judged(result.completeness))
     console.print(table)
     if result.proven:
@@ -167,9 +186,9 @@ def frontier(result: Frontier) -> None:
     console.print(table)
     for sentence in formatting.frontier(vars(result)):
         console.print(sentence)
-    for warning in result.warnings:
-        console.print(f"Warning: {warning}", style="yellow")
-    folder = shlex.quote(result.folder)
+    _warn(console, result.warnings)
+    if not (folder := result.folder and shlex.quote(result.folder)):
+        return
     if result.calibrated and result.high:
         console.print(f"Use it in audit or verify with: --calibration {folder}", soft_wrap=True)
     if result.replay:

@@ -1,9 +1,10 @@
 """The record that makes a protocol a game. Envs, attacks and audits know games only by it."""
 
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeAlias
 
 from pacgym.arrays import Floats, Rng
 from pacgym.core.delegation import TableAdapter
@@ -12,7 +13,9 @@ from pacgym.core.message import Message
 from pacgym.core.roles import Prover, Verifier
 from pacgym.core.settings import Settings
 from pacgym.core.testers import IdentityTester, TolerantTester
-from pacgym.populations.base import Family, Population
+from pacgym.core.typevars import MessageT, PopulationT, SettingsT
+from pacgym.populations.base import Family
+from pacgym.populations.categorical import Categorical
 from pacgym.theory.identity import IdentityTest
 
 
@@ -21,11 +24,12 @@ class Guarantee:
     """What is proven for one verifier at one size, ε and δ."""
 
     verifier_samples: int
+    """0 if nothing is proven, so that the samples must be given."""
     prover_samples: int | None
     """None if the honest prover must hold the whole population."""
     soundness: Callable[[int], float | None]
     """The bound on the soundness error, from the verifier's samples."""
-    completeness: Callable[[int, Any], float | None]
+    completeness: Callable[..., float | None]
     """The bound on the completeness error, from the verifier's and the prover's samples."""
     test: IdentityTest | None = None
     """The identity test that the verifier needs, if it needs one."""
@@ -55,31 +59,47 @@ class Guarantee:
         return cls(max(2, budget), 1, bound, bound)
 
 
+def _nothing(*_: object) -> None:
+    """Stands for an optional part that a game lacks."""
+
+
+def _one(settings: object) -> int:
+    return 1
+
+
+def _unproven(settings: object) -> Guarantee:
+    return Guarantee(0, None, _nothing, _nothing)
+
+
 @dataclass(frozen=True)
-class VerifierSpec:
+class VerifierSpec(Generic[SettingsT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds."""
 
     name: str
     summary: str
-    verifier: Callable[[Any, Any], Verifier]
+    verifier: Callable[..., Verifier]
     """From the settings and the tester."""
-    guarantee: Callable[[Any], Guarantee]
+    guarantee: Callable[[SettingsT], Guarantee] = _unproven
     tester: type[IdentityTester] = TolerantTester
     flawed: bool = False
     prover_factor: int = 1
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""
-    objection: Callable[[Any, Any], str | None] = lambda settings, population: None
+    objection: Callable[[SettingsT, Any], str | None] = _nothing
     """Why a population is outside what the verifier is promised, or None if it is inside."""
-    adapt: Callable[[Any], Any] = lambda settings: settings
+    adapt: Callable[[SettingsT], SettingsT] = lambda settings: settings
     """The settings, with whatever this verifier chooses for itself filled in."""
 
     def prover_budget(self, guarantee: Guarantee) -> int | None:
         """The honest prover's samples under this verifier; None for the whole population."""
         return guarantee.prover_samples and guarantee.prover_samples * self.prover_factor
 
-    def slip(self, name: str, summary: str, **changes: Any) -> "VerifierSpec":
+    def slip(self, name: str, summary: str, **changes: Any) -> Self:
         """A flawed twin of this verifier."""
         return replace(self, name=name, summary=summary, flawed=True, **changes)
+
+
+VerifierChoice: TypeAlias = str | Callable[..., object] | VerifierSpec
+"""A name, `file.py:name`, a tester, a `VerifierSpec`, or the class of a verifier or tester."""
 
 
 @dataclass(frozen=True)
@@ -96,41 +116,85 @@ class Script:
     """For provers that are no fixed message: makes one again from what its `arrays()` gave."""
 
 
+def _with_prover_samples(settings: Any, size: int) -> Any:
+    return replace(settings, prover_samples=size)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Game:
+class Game(Generic[SettingsT, PopulationT, MessageT]):
+    """A protocol with its populations and its referee. Beside a name, it needs five parts."""
+
     name: str
-    summary: str
-    settings: type[Settings]
-    message: type[Message]
-    population: type[Population]
+    message: type[MessageT]
+    """What the prover sends in each round."""
     families: tuple[Family[Any], ...]
-    verifiers: tuple[VerifierSpec, ...]
-    """The first is `paper`, which a user's tester goes into."""
+    """The populations that are tried when the user names none."""
+    verifiers: tuple[VerifierSpec[SettingsT], ...]
+    """The first is the default, and the one that a user's tester goes into."""
     honest: Prover
-    referee: Callable[[Any, Any, Any], Floats]
+    """The prover that follows the protocol. `FunctionProver` makes one of a function."""
+    referee: Callable[[SettingsT, PopulationT, Any], Floats]
     """The exact excess loss, from the settings, the population and a batch of hypotheses."""
-    lies: type[LieSpace]
-    learn_alone: Callable[[Any], int | None]
-    """The samples proven enough for the same ε and δ without a prover."""
-    training_samples: Callable[[Any], int]
-    """A budget cut so far that there is something to learn."""
-    scripts: tuple[Script, ...] = ()
-    read_population: Callable[[Path, Any], Population] | None = None
-    party: type[TableAdapter] | None = None
-    """How `prove` and `verify` play it on tables, if they do."""
-    rounds: Callable[[Any], int] = lambda settings: 1
+
+    summary: str = ""
+    version: int = 0
+    """Of the env id. Raise it when the rules or the spaces change."""
+    settings: type[SettingsT] = Settings  # type: ignore[assignment]
+    """`Settings`, or a frozen dataclass that adds the game's own options to it."""
+    population: type[PopulationT] = Categorical  # type: ignore[assignment]
+    """The type of the populations."""
+    rounds: Callable[[SettingsT], int] = _one
     """The most messages in a trial."""
-    floor: Callable[[Any], int | None] = lambda settings: None
+    trial_cost: Callable[[SettingsT], int] = _one
+    """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
+    training_samples: Callable[[SettingsT], int | None] = _nothing
+    """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
+
+    lies: type[LieSpace] | None = None
+    """What actions mean. Without one, they move the message itself, within its bounds."""
+    scripts: tuple[Script, ...] = ()
+    """The lies that the game's author knows of."""
+
+    read_population: Callable[[Path, SettingsT], PopulationT] | None = None
+    """Makes a population of the file that `--population` names."""
+    party: type[TableAdapter] | None = None
+    """How `prove` and `verify` play the game on tables."""
+
+    floor: Callable[[SettingsT], int | None] = _nothing
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
-    simulated_floor: Callable[[Any, int, Rng], int | None] = lambda settings, trials, rng: None
+    simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
     """A sharper one, from this many simulated trials of the best test between two worlds."""
-    alone: Callable[[Any, int], Any] = lambda settings, size: replace(settings, prover_samples=size)
+    learn_alone: Callable[[SettingsT], int | None] = _nothing
+    """The samples proven enough for the same ε and δ without a prover."""
+    alone: Callable[[SettingsT, int], SettingsT] = _with_prover_samples
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()
     """Populations that cost a learner more than those of `families` do."""
-    trial_cost: Callable[[Any], int] = lambda settings: 1
-    """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
 
     @property
     def env_id(self) -> str:
-        return f"pacgym/{self.name.title().replace('-', '')}-v0"
+        """The name that `gymnasium.make` knows it by, once it is registered."""
+        return env_id(self.name, self.version)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Its parts are often lambdas, which pickle itself refuses."""
+        import cloudpickle
+
+        if BUILT_IN_GAMES.get(self.name) is self:
+            return _built_in, (self.name,)
+        return _unpickled, (cloudpickle.dumps(vars(self)),)
+
+
+BUILT_IN_GAMES: dict[str, Game] = {}
+
+
+def env_id(name: str, version: int = 0) -> str:
+    return f"pacgym/{name.title().replace('-', '')}-v{version}"
+
+
+def _built_in(name: str) -> Game:
+    return BUILT_IN_GAMES[name]
+
+
+def _unpickled(parts: bytes) -> Game:
+    return Game(**pickle.loads(parts))

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Generic
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
+from pacgym.core.typevars import MessageT, PopulationT, SettingsT
 
 JUST_OVER = 1e-9
 """How far past ε the smallest lie aims: well clear of the referee's rounding margin."""
@@ -28,15 +29,17 @@ class Picture:
     """The cells that the verifier's hypothesis would pick, in games where it picks some."""
 
 
-class LieSpace(ABC):
+class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     """The lies open to a prover who knows one population.
 
     A lie is a direction, one number per cell, and a size from 0 (just harmful) to 1.
     """
 
     features_per_cell: ClassVar[int]
+    centred: ClassVar[bool] = False
+    """Whether good directions have about as many cells up as down, so that a learner should too."""
 
-    def __init__(self, settings: Any, population: Any) -> None:
+    def __init__(self, settings: SettingsT, population: PopulationT) -> None:
         self.settings, self.population = settings, population
 
     @property
@@ -62,30 +65,32 @@ class LieSpace(ABC):
         """(rows, cells) and (rows,) give well-formed messages. A zero direction is the truth."""
 
     @abstractmethod
-    def picture(self, prompt: Prompt, message: Any | None) -> Picture:
+    def picture(self, prompt: Prompt, message: MessageT | None) -> Picture:
         """The first row of `message`, against the truth."""
 
 
-class ScalableLies(LieSpace):
+class ScalableLies(LieSpace[SettingsT, PopulationT, MessageT]):
     """For games of one message, in which a lie can be made larger or smaller.
 
     The largest multiple that a verifier accepts is then a margin that needs only its yes or no.
     """
+
+    centred = True
 
     @property
     def prompt(self) -> Prompt:
         return Prompt(self.settings, 1)
 
     @abstractmethod
-    def harm(self, message: Any) -> Floats:
+    def harm(self, message: MessageT) -> Floats:
         """The excess loss that each well-formed message causes if it is accepted."""
 
     @abstractmethod
-    def scale(self, message: Any, multiple: Floats) -> Message:
+    def scale(self, message: MessageT, multiple: Floats) -> Message:
         """Truth + multiple · (message - truth), row by row. A multiple of 1 changes nothing."""
 
     @abstractmethod
-    def encode(self, message: Any) -> Floats:
+    def encode(self, message: MessageT) -> Floats:
         """A direction that decodes to about the first row of `message`."""
 
     @abstractmethod

@@ -86,13 +86,15 @@ class Match(Exchange):
         accepted = np.broadcast_to(reply.accepted, trials)
         return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, self.message)
 
+    def finish(self, prover: Prover, rng: Rng) -> Result:
+        while (result := self.send(prover.respond(self._population, self.prompt, rng))) is None:
+            pass
+        return result
+
 
 def play(setup: Setup, population: Population, prover: Prover, sample: Sample, rng: Rng) -> Result:
     """Play each trial of `sample` to its end."""
-    match, own = Match(setup, population, sample, fork(rng)), fork(rng)
-    while (result := match.send(prover.respond(population, match.prompt, own))) is None:
-        pass
-    return result
+    return Match(setup, population, sample, fork(rng)).finish(prover, fork(rng))
 
 
 def draw(setup: Setup, population: Population, trials: int, rng: Rng) -> Sample:

@@ -1,22 +1,24 @@
 """The two parties of a protocol, and what passes between them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, Self
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.message import Message
+from pacgym.core.testers import IdentityTester
+from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
 
 
 @dataclass(frozen=True)
-class Prompt:
+class Prompt(Generic[SettingsT]):
     """Everything that the verifier reveals before a round, for a batch of trials."""
 
-    settings: Any
+    settings: SettingsT
     trials: int
     round: int = 0
     live: Bools | None = None
@@ -24,7 +26,7 @@ class Prompt:
     data: Mapping[str, Any] = field(default_factory=dict)
     """The game's own arrays, with a row per trial."""
 
-    def only(self, trial: int) -> "Prompt":
+    def only(self, trial: int) -> Self:
         """One trial's prompt, in arrays of its own."""
         data = {name: array[[trial]] for name, array in self.data.items()}
         return replace(self, trials=1, live=None, data=data)
@@ -48,10 +50,10 @@ class Outcome:
         return self.formed & self.passed
 
 
-class Verifier(ABC):
+class Verifier(ABC, Generic[SettingsT, MessageT]):
     """A state machine over one batch of trials. It sees a sample, never the population."""
 
-    def __init__(self, settings: Any, tester: Any) -> None:
+    def __init__(self, settings: SettingsT, tester: IdentityTester) -> None:
         self.settings, self.tester = settings, tester
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
@@ -59,7 +61,7 @@ class Verifier(ABC):
         return Prompt(self.settings, sample.trials)
 
     @abstractmethod
-    def receive(self, message: Any) -> Prompt | Outcome:
+    def receive(self, message: MessageT) -> Prompt | Outcome:
         """Take one round's message, which has the right shapes but may hold any floats."""
 
 
@@ -70,14 +72,28 @@ class Prover(Protocol):
         """A message for each trial of the prompt, or one for all if it draws nothing at random."""
 
 
+class Revivable(Prover, Protocol):
+    """A prover of a script that has `revive`."""
+
+    def arrays(self) -> dict[str, Floats]:
+        """The keywords from which `revive` makes it again."""
+
+
 @dataclass(frozen=True)
 class FixedProver:
     """Sends the same message in every trial."""
 
     message: Message
 
-    def respond(self, population: Any, prompt: Prompt, rng: Rng) -> Message:
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         return self.message
+
+
+@dataclass(frozen=True)
+class FunctionProver:
+    """A function `respond(population, prompt, rng)` that answers a whole batch."""
+
+    respond: Callable[..., object]
 
 
 def adds_up(masses: Floats, tolerance: float) -> Bools:

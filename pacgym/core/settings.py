@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from pacgym import limits
+from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.populations.base import Population
@@ -23,8 +24,8 @@ class Settings:
     prover_samples: int | None = option(
         None, "the honest prover's samples (default: as many as its proof needs)"
     )
-    verifier: str | Callable[..., Any] = option(
-        "paper", "a built-in verifier, or your identity tester", "NAME|file.py:function"
+    verifier: str | Callable[..., object] | object = option(
+        "paper", "a built-in verifier, or your tester or verifier", "NAME|file.py:function"
     )
     threshold: float | None = option(
         None, "accept when the statistic U, in one block, is at most this; voids the proof"
@@ -42,7 +43,11 @@ class Settings:
         self._check_given("samples", limits.whole, 2, limits.VERIFIER_SAMPLES)
         self._check_given("prover_samples", limits.whole, 1, limits.PROVER_SAMPLES)
         self._check_given("threshold", limits.finite)
-        if not (isinstance(self.verifier, str) or callable(self.verifier)):
+        if not (
+            isinstance(self.verifier, str)
+            or callable(self.verifier)
+            or hasattr(self.verifier, "slip")
+        ):
             raise InputError(f"verifier must be a name or a function, not {self.verifier!r}")
         if not isinstance(self.population, str | os.PathLike | Population | None):
             raise InputError("population must be a name, a path or a Population")
@@ -64,7 +69,12 @@ class Settings:
         return getattr(self, self.size_name, 0)
 
     @property
-    def user_code(self) -> dict[str, Any]:
+    def unused(self) -> list[str]:
+        """The game's own options that were changed, and that do nothing beside the others."""
+        return []
+
+    @property
+    def user_code(self) -> dict[str, UserCode]:
         """The `UserCode` of each of the game's own options that names some."""
         return {}
 

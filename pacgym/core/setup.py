@@ -1,35 +1,46 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pacgym import limits
+from pacgym.core import loading
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
+from pacgym.core.registry import GameChoice, find, origin
+from pacgym.core.roles import Verifier
 from pacgym.core.settings import Settings
-from pacgym.core.testers import IdentityTester, TolerantTester
-from pacgym.core.usercode import UserCode, UserTester, is_user_code
+from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
+from pacgym.core.user_tester import UserTester
+from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.errors import InputError
-from pacgym.options import unknown
+from pacgym.options import changed_fields, ignored, split, unknown
 from pacgym.populations.base import Family, Population
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Setup:
     game: Game
+    given: Settings
+    """The settings before the defaults that follow from the verifier were filled in."""
     settings: Settings
     spec: VerifierSpec
     guarantee: Guarantee
     tester: IdentityTester | None
     code: UserCode | None
-    """The user's tester, if it is one."""
+    """The user's tester or verifier, if it is one."""
     populations: tuple[Population, ...]
-    families: tuple[Family[Any], ...]
+    families: tuple[Family[Population], ...]
     """The families whose other members may be tried: none if a population was named."""
+    origin: UserCode | None = None
+    """Where the game is from, if it is the user's."""
+    notes: tuple[str, ...] = ()
+    """Warnings about the options."""
     workers: int = 1
-    """The threads that play independent trials. No result depends on it."""
+    """How many threads or processes play trials. No result depends on it."""
 
     @property
     def samples(self) -> int:
@@ -42,14 +53,25 @@ class Setup:
 
     @property
     def user_code(self) -> dict[str, UserCode]:
-        return self.settings.user_code | ({"verifier": self.code} if self.code else {})
+        """The user's code, by the option that names it."""
+        found = {**self.settings.user_code, "verifier": self.code, "game": self.origin}
+        return {role: code for role, code in found.items() if code}
+
+    @property
+    def built_in_verifier(self) -> bool:
+        return is_built_in(self.spec.verifier) and is_built_in(self.spec.tester)
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the options and the populations' files."""
+        return [*self.notes, *(doubt for each in self.populations for doubt in each.doubts)]
 
     def admits(self, population: Population) -> bool:
         return self.spec.objection(self.settings, population) is None
 
     @property
     def proven(self) -> bool:
-        """Whether the verifier is one that a proof covers."""
+        """Whether the verifier is the one that its guarantee is about."""
         return not self.spec.flawed and self.code is None and self.settings.threshold is None
 
     @property
@@ -63,13 +85,22 @@ class Setup:
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
 
     def lies(self, population: Population) -> LieSpace:
+        if self.game.lies is None:
+            from pacgym.core.message_lies import MessageLies
+
+            return MessageLies(self, population)
         return self.game.lies(self.settings, population)
 
+    def trusting(self) -> "Setup":
+        """The same, with an identity test that passes everything."""
+        test = self.guarantee.test
+        return replace(self, tester=TrustingTester(test, self.samples) if test else None, code=None)
+
     def changed(self, **changes: Any) -> "Setup":
-        """The same game and populations under other samples, threshold or verifier."""
-        settings = replace(self.settings, **changes)
-        made = assemble(self.game, settings, self.populations, self.families)
-        return replace(made, workers=self.workers)
+        """The same game, verifier and populations under other samples or another threshold."""
+        made = assemble(self.game, replace(self.given, **changes), self.populations, self.code)
+        kept = ("families", "origin", "notes", "workers")
+        return replace(made, **{name: getattr(self, name) for name in kept})
 
     def record(self) -> dict[str, Any]:
         """The settings as plain JSON values."""
@@ -78,88 +109,148 @@ class Setup:
             population = population.name
         plain = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
         plain["population"] = population and os.fspath(population)
-        return plain | {role: code.reference for role, code in self.user_code.items()}
+        return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
+
+
+Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], list[str]]]
+
+
+def configure(
+    choice: GameChoice, options: Mapping[str, object], *kinds: type, amend: Amendment | None = None
+) -> list[Any]:
+    """How a command starts: the setup, and then one of each of these dataclasses of options.
+
+    `amend` may add to the options once the game is known, and give warnings.
+    """
+    loading.forget()
+    game, given = find(choice), {k: v for k, v in options.items() if k != "game"}
+    given, notes = amend(game, given) if amend else (given, [])
+    settings, *others = split(given, game.settings, *kinds)
+    setup = prepare(game, settings)
+    return [replace(setup, origin=origin(choice), notes=(*notes, *setup.notes)), *others]
+
+
+def named_family(
+    game: Game, name: object
+) -> tuple[Family[Population], tuple[float, ...] | None] | None:
+    """The family that a population's name refers to, and its shape if it is not the usual one."""
+    for family in game.families if isinstance(name, str) else ():
+        if name == family.name:
+            return family, None
+        if shape := family.shape_in(str(name)):
+            return family, shape
+    return None
 
 
 def prepare(game: Game, settings: Settings) -> Setup:
-    families = {family.name: family for family in game.families}
-    choice = settings.population
-    own = None
+    choice, named = settings.population, named_family(game, settings.population)
+    own, table = None, False
     if isinstance(choice, Population):
         own = choice
         if not isinstance(own, game.population):
             raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
-    elif choice is not None and choice not in families:
+    elif choice is not None and named is None:
         path = Path(choice).expanduser()
         if game.read_population is None or not (path.suffix or path.exists()):
-            raise unknown("population", os.fspath(choice), families)
-        own = game.read_population(path, settings)
+            raise unknown("population", os.fspath(choice), [each.name for each in game.families])
+        own, table = game.read_population(path, settings), path.suffix.lower() != ".npy"
     elif settings.x is not None or settings.y is not None:
         raise InputError("--x and --y name columns of a table: give its file with --population")
+    unused = list(settings.unused)
+    unused += [] if table else changed_fields(settings, "x", "y", "encoding")
     settings = settings.fitted(own)
-    if own is not None:
-        return assemble(game, settings, (own,), ())
-    chosen = [family for name, family in families.items() if choice in (None, name)]
-    populations = tuple(family.member(settings.size, settings.epsilon) for family in chosen)
-    return assemble(game, settings, populations, game.families if choice is None else ())
+    members = [named] if named else [(family, None) for family in game.families]
+    populations = (
+        [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
+    )
+    if not all(isinstance(each, game.population) for each in populations):
+        raise InputError(f"{game.name} must give the type of its populations as `population`")
+    setup = assemble(game, settings, tuple(populations))
+    if setup.guarantee.prover_samples == 1:
+        unused += changed_fields(settings, "prover_samples")
+    return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))
 
 
-def chosen_verifier(game: Game, settings: Settings) -> VerifierSpec:
-    """A user's tester goes into the game's first verifier."""
+def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None) -> VerifierSpec:
+    """A user's tester, or a class of theirs, goes into the game's first verifier."""
+    first = game.verifiers[0]
     if is_user_code(settings.verifier):
-        return game.verifiers[0]
-    specs = {spec.name: spec for spec in game.verifiers}
+        own = (code or UserCode(settings.verifier)).target
+        if isinstance(own, type) and issubclass(own, Verifier | IdentityTester):
+            part = "verifier" if issubclass(own, Verifier) else "tester"
+            return first.slip(own.__name__, "your own", **{part: own})
+        return own if isinstance(own, VerifierSpec) else first
+    specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}
     if settings.verifier not in specs:
-        raise unknown("verifier", settings.verifier, [*specs, "file.py:function"])
-    return specs[str(settings.verifier)]
+        raise unknown("verifier", settings.verifier, [*map(str, specs), "file.py:function"])
+    return specs[settings.verifier]
 
 
 def assemble(
     game: Game,
-    settings: Settings,
+    given: Settings,
     populations: tuple[Population, ...] = (),
-    families: tuple[Family[Any], ...] = (),
+    code: UserCode | None = None,
 ) -> Setup:
     """With no populations, it serves a verifier whose sample is real."""
-    spec, own = chosen_verifier(game, settings), is_user_code(settings.verifier)
-    settings = spec.adapt(settings)
+    if code is None and is_user_code(given.verifier):
+        code = UserCode(given.verifier)
+    spec = chosen_verifier(game, given, code)
+    function = code if code and spec is game.verifiers[0] and spec is not code.target else None
+    settings = spec.adapt(given if code else replace(given, verifier=spec.name))
     objections = [spec.objection(settings, population) for population in populations]
     if objections and all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
-    populations = tuple(each for each, why in zip(populations, objections, strict=True) if not why)
     guarantee = spec.guarantee(settings)
-    test = guarantee.test
-    if own and test is None:
+    if function and guarantee.test is None:
         raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
-    code = UserCode(settings.verifier) if own else None
-    if own and settings.samples is None:
-        raise InputError("your tester has no proven budget: give its sample size with --samples")
-
-    def budget(whose: str, given: int | None, needed: int | None, most: int) -> Any:
-        if given is None and needed is not None and needed > most:
-            raise InputError(
-                f"the {whose}'s proven budget of {needed:,} samples is over the limit of {most:,}"
-            )
-        return needed if given is None else given
-
-    honest = spec.prover_budget(guarantee)
-    samples = budget(
-        "verifier", settings.samples, guarantee.verifier_samples, limits.VERIFIER_SAMPLES
+    if settings.samples is None and (function or not guarantee.verifier_samples):
+        whose = "your tester" if function else "this verifier"
+        raise InputError(f"{whose} has no proven budget: give its sample size with --samples")
+    samples = settings.samples or _within(
+        "verifier", guarantee.verifier_samples, limits.VERIFIER_SAMPLES
     )
+    honest = settings.prover_samples or spec.prover_budget(guarantee)
     settings = replace(
         settings,
         samples=samples,
-        prover_samples=budget("prover", settings.prover_samples, honest, limits.PROVER_SAMPLES),
+        prover_samples=honest and _within("prover", honest, limits.PROVER_SAMPLES),
+    )
+    return Setup(
+        game=game,
+        given=given,
+        settings=settings,
+        spec=spec,
+        guarantee=guarantee,
+        tester=_tester(spec, guarantee, samples, settings.threshold, function),
+        code=code,
+        populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
+        families=(),
     )
 
-    tester: IdentityTester | None = None
-    samples = guarantee.tested(samples)
-    if settings.threshold is not None:
-        if test is None or own or not issubclass(spec.tester, TolerantTester):
+
+def _within(whose: str, budget: int, most: int) -> int:
+    if budget > most:
+        raise InputError(
+            f"the {whose}'s proven budget of {budget:,} samples is over the limit of {most:,}"
+        )
+    return budget
+
+
+def _tester(
+    spec: VerifierSpec,
+    guarantee: Guarantee,
+    samples: int,
+    threshold: float | None,
+    function: UserCode | None,
+) -> IdentityTester | None:
+    test, samples = guarantee.test, guarantee.tested(samples)
+    if threshold is not None:
+        if test is None or function or not issubclass(spec.tester, TolerantTester):
             raise InputError(
                 "this verifier has no statistic U, so no threshold to set or calibrate"
             )
-        tester = spec.tester(test, samples, settings.threshold)
-    elif test is not None:
-        tester = UserTester(test, samples, code) if code else spec.tester(test, samples)
-    return Setup(game, settings, spec, guarantee, tester, code, populations, families)
+        return spec.tester(test, samples, threshold)
+    if test is None:
+        return None
+    return UserTester(test, samples, function) if function else spec.tester(test, samples)

@@ -49,3 +49,10 @@ class TolerantTester(IdentityTester):
 
     def statistic_of(self, margin: Floats) -> Floats:
         return (margin - 1) * self._scale + self.threshold
+
+
+class TrustingTester(IdentityTester):
+    """Accepts every claim, to see where the messages lead."""
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
+        return np.ones(len(counts), dtype=np.bool_), None

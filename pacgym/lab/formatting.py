@@ -1,7 +1,10 @@
 """How figures are put into words, alike in the terminal and in reports."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+
+from pacgym.lab.storage.store import Record
+
+_CONTROL = re.compile("[\\x00-\\x09\\x0b-\\x1f\\x7f-\\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def percent(value: float | None) -> str:
@@ -21,7 +24,7 @@ def held(samples: int | None) -> str:
     return "the whole population" if samples is None else f"{samples:,}"
 
 
-def heading(game: str, settings: Mapping[str, Any]) -> str:
+def heading(game: str, settings: Record) -> str:
     sized = "".join(f"{name} = {settings[name]:,}, " for name in "nd" if settings.get(name))
     return (
         f"{game}: {sized}ε = {settings['epsilon']:g}, "
@@ -29,7 +32,7 @@ def heading(game: str, settings: Mapping[str, Any]) -> str:
     )
 
 
-def parties(settings: Mapping[str, Any], seed: int, calibrated: bool) -> list[str]:
+def parties(settings: Record, seed: int, calibrated: bool) -> list[str]:
     said = [
         f"The verifier has {settings['samples']:,} samples, and the honest prover "
         f"{held(settings['prover_samples'])}. Seed {seed}."
@@ -42,7 +45,7 @@ def parties(settings: Mapping[str, Any], seed: int, calibrated: bool) -> list[st
     return said
 
 
-def landmarks(frontier: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+def landmarks(frontier: Record) -> list[tuple[str, str, str]]:
     """A frontier's figures: each one's name, its samples, and what kind of figure it is."""
     ends = [f"{word} at {frontier[end]:,}" for end, word in _ENDS.items() if frontier[end]]
     rows = (
@@ -58,9 +61,11 @@ def landmarks(frontier: Mapping[str, Any]) -> list[tuple[str, str, str]]:
 _ENDS = {"low": "violated", "high": "held"}
 
 
-def frontier(result: Mapping[str, Any]) -> list[str]:
+def frontier(result: Record) -> list[str]:
     """What a frontier shows, in sentences."""
     point, errors = result["breaking_point"], " and ".join(result["limited_by"])
+    if point is None and result.get("interrupted"):
+        return [f"The search stopped after {len(result['points']):,} points, with no answer yet."]
     if point is None:
         cause = f" At the most samples tried, it is {errors} that fails." if errors else ""
         return [f"No number of samples was found at which both errors are within δ.{cause}"]
@@ -79,3 +84,8 @@ def frontier(result: Mapping[str, Any]) -> list[str]:
             f"U ≤ {result['threshold']:.6g}. It is measured, not proven."
         )
     return said
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and a control character in one could drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

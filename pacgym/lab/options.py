@@ -2,12 +2,11 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pacgym import limits
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
-from pacgym.options import option
+from pacgym.options import PathChoice, check_switches, option
 
 _SEEDS = 2**63 - 1
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps")
@@ -30,6 +29,7 @@ class TrialOptions:
         object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
         if self.workers is not None:
             limits.whole("workers", self.workers, 1, 256)
+        check_switches(self)
         for name in _COUNTS:
             if (value := getattr(self, name, None)) is not None:
                 count = limits.whole(name.replace("_", "-"), value, 1, limits.TRIALS)
@@ -44,7 +44,7 @@ class RunOptions(TrialOptions):
     calibrate: bool = option(
         False, "set the built-in tester's threshold so that honesty just passes"
     )
-    out: str | os.PathLike[str] | None = option(
+    out: PathChoice | None = option(
         None, "the folder for results (default: a new one under runs/)", "DIR"
     )
 
@@ -58,22 +58,22 @@ class SearchOptions(RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationOptions:
-    calibration: str | os.PathLike[str] | None = option(
+    calibration: PathChoice | None = option(
         None, "take the settings and threshold that frontier --calibrate stored here", "DIR"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(CalibrationOptions, SearchOptions):
-    prover: list[Any] | None = option(
+    prover: list[object] | None = option(
         None,
         "run these in place of the suite, which is called 'default'",
         "NAME|RUN_DIR|file.py:name",
     )
-    claim: Any = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
+    claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
 
     @property
-    def provers(self) -> list[Any]:
+    def provers(self) -> list[object]:
         if isinstance(self.prover, list | tuple):
             return list(self.prover)
         return [] if self.prover is None else [self.prover]
@@ -90,23 +90,24 @@ class TrainOptions(RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions(TrialOptions):
-    verifier: Any = option(
+    game: object = option(None, "your game, if the witness was made with it", "file.py:NAME")
+    verifier: object = option(
         None, "your tester, or another verifier to try the lie on", "NAME|file.py:function"
     )
-    prover: Any = option(None, "your prover, if the witness was made with it", "file.py:name")
-    algorithm: Any = option(None, "your algorithm, likewise", "file.py:name")
+    prover: object = option(None, "your prover, if the witness was made with it", "file.py:name")
+    algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
 
     @property
-    def code(self) -> dict[str, Any]:
+    def code(self) -> dict[str, object]:
         """Each option that can name code, which a stored file alone must never get run."""
-        return {"verifier": self.verifier, "prover": self.prover, "algorithm": self.algorithm}
+        return {role: getattr(self, role) for role in ("game", "verifier", "prover", "algorithm")}
 
 
 @dataclass(frozen=True, kw_only=True)
 class SweepOptions:
     workers: int | None = option(None, "processes that run cells (default: one a core, up to 8)")
     scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
-    out: str | os.PathLike[str] | None = option(
+    out: PathChoice | None = option(
         None, "the folder for results (default: runs/sweep-STUDY)", "DIR"
     )
 
@@ -119,17 +120,18 @@ class SweepOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ProveOptions:
-    out: str | os.PathLike[str] | None = option(None, "the file to write the claim to", "CLAIM")
+    out: PathChoice | None = option(None, "the file to write the claim to", "CLAIM")
     overwrite: bool = option(False, "replace that file if it exists")
     seed: int = option(0, "fixes how tied rows are cut in intervals")
 
     def __post_init__(self) -> None:
+        check_switches(self)
         object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions(CalibrationOptions):
-    game: str | None = option(None, "refuse a claim about any other game", "GAME")
+    game: object = option(None, "refuse a claim about any other game; or yours", "GAME")
     seed: int | None = option(
         None, "fixes the shuffle; keep it from the prover (default: fresh randomness)"
     )
@@ -137,3 +139,8 @@ class VerifyOptions(CalibrationOptions):
     def __post_init__(self) -> None:
         if self.seed is not None:
             object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    game: object = option(None, "your game, to add its summary to the page", "file.py:NAME")

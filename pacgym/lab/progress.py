@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from rich import progress
 from rich.console import Console
 
+from pacgym.lab.formatting import printable
+
 
 class Progress:
     def __init__(self, shown: bool) -> None:
@@ -14,7 +16,7 @@ class Progress:
 
     def note(self, text: str, *, always: bool = False) -> None:
         if self._shown or always:
-            self._console.print(text)
+            self._console.print(printable(text))
 
     @contextlib.contextmanager
     def stage(self, name: str, total: int) -> Iterator[Callable[[int], None]]:

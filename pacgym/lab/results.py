@@ -49,6 +49,8 @@ class Soundness(Measurement):
     """If it never won: the median multiple of the lie, below 1, that the verifier would accept."""
     lie: str | None = None
     witness: str | None = None
+    broken_by: str | None = None
+    """In training: the script that makes the verdict `violated`, if the trained prover does not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +142,7 @@ class Frontier:
     replay: str | None
     """The command that replays the lie that wins at the most samples."""
     versions: dict[str, str] = field(default_factory=store.versions)
+    interrupted: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,25 @@
 """What every population and every verifier's sample offers."""
 
+import contextlib
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.coins import for_each_trial
 
 
 class Draws(ABC):
     """Independent samples of one size, known only as far as they have been asked about."""
 
     def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
-        self.source, self.number, self.size, self.rng = source, number, size, rng
+        self.source, self.number, self.size = source, number, size
+        self.rng = for_each_trial(rng, number)
         self._parts: list[Self] = []
 
     def split(self, size: int) -> list[Self]:
@@ -65,6 +70,11 @@ class Population(ABC):
     doubts: tuple[str, ...] = ()
     """What was odd about its file, to be shown with every result."""
 
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Mapping[str, Floats]) -> Self:
+        """The population that `arrays` was taken from."""
+        return cls(name, **arrays)  # type: ignore[call-arg]
+
     @abstractmethod
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         """An independent sample of `size` for each trial."""
@@ -91,8 +101,21 @@ class Family(Generic[P]):
     def member(self, size: int, epsilon: float, shape: tuple[float, ...] | None = None) -> P:
         if shape is None:
             return self.make(self.name, size, epsilon, self.shape)
-        label = ", ".join(f"{value:.2f}" for value in shape)
+        label = ", ".join(f"{x:.2f}" if round(x, 2) == x else repr(x) for x in shape)
         return self.make(f"{self.name}({label})", size, epsilon, shape)
+
+    def shape_in(self, name: str) -> tuple[float, ...] | None:
+        """The shape in a name that `member` gives, or None if the name is of another kind."""
+        found = re.fullmatch(rf"{re.escape(self.name)} ?\((.*)\)", name.strip())
+        if found is None:
+            return None
+        with contextlib.suppress(ValueError):
+            shape = tuple(map(float, found[1].split(",")))
+            if len(shape) == len(self.shape) and all(0 <= x <= 1 for x in shape):
+                return shape
+        raise InputError(
+            f"{name!r}: the shape of {self.name} is {len(self.shape)} number(s) from 0 to 1"
+        )
 
 
 def frozen(values: Any) -> Floats:

@@ -37,8 +37,8 @@ class Categorical(Population):
         self.masses = frozen(vector if abs(total - 1) < 1e-14 else vector / total)
         self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
 
-    def __reduce__(self) -> tuple[type["Categorical"], tuple[object, ...]]:
-        return Categorical, (self.name, self.masses)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Categorical, (self.name, self.masses), {"doubts": self.doubts}
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(CategoricalDraws(self, trials, size, rng))

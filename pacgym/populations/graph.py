@@ -34,8 +34,8 @@ class Graph(Population):
         masses = np.full(len(self.edges), 1 / len(self.edges))
         self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=masses))
 
-    def __reduce__(self) -> tuple[type["Graph"], tuple[object, ...]]:
-        return Graph, (self.name, self.vertices, self.edges)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Graph, (self.name, self.vertices, self.edges), {"doubts": self.doubts}
 
     @cached_property
     def degrees(self) -> Ints:

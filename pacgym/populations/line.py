@@ -72,8 +72,8 @@ class Line(Population):
         self._before = cumulative(self.masses)
         self.least_loss = cache(self._least_loss)
 
-    def __reduce__(self) -> tuple[type["Line"], tuple[object, ...]]:
-        return type(self), (self.name, self.left, self.right, self.masses)
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.name, self.left, self.right, self.masses), {"doubts": self.doubts}
 
     @property
     def grain(self) -> float:

@@ -5,7 +5,7 @@ from pathlib import Path
 import literal
 import numpy as np
 import pytest
-from helpers import assert_rate, assert_same_law, command, make, strict_json
+from helpers import ROOT, assert_rate, assert_same_law, command, make, strict_json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -129,7 +129,7 @@ def test_too_few_rows_are_refused_with_the_epsilon_that_they_can_prove(trees, rn
 def test_a_users_tester_and_a_calibrated_threshold_have_no_bound(trees):
     own = pacgym.verify("claim.json", trees, x="item", verifier=lambda **_: True, samples=10)
     assert (own.accepted, own.proven_bound) == (True, None)
-    frontier = Path(__file__).parent / "stored" / "1" / "frontier"
+    frontier = ROOT / "tests" / "stored" / "1" / "frontier"
     tuned = pacgym.verify("claim.json", trees, x="item", calibration=frontier)
     stored = json.loads((frontier / "result.json").read_text())
     assert (tuned.samples, tuned.settings["threshold"]) == (stored["high"], stored["threshold"])

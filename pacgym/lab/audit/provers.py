@@ -1,19 +1,28 @@
 """From what the user named with `--prover` or `--claim` to attacks."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
-from pacgym.agents.attacks.base import Attack, given
+from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks
-from pacgym.core.roles import FixedProver
+from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Rng
+from pacgym.core.game import Script
+from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.usercode import UserCode, UserProver, is_user_code
+from pacgym.core.user_prover import UserProver
+from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
-from pacgym.options import unknown
+from pacgym.options import PathChoice, as_path, unknown
 from pacgym.protocols.shared.readers import read_array
+
+ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., object]
+"""A name, a run's folder, `file.py:name`, or the function, class or object that it would name."""
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
@@ -26,36 +35,50 @@ def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attac
         return [attack for attack in known.values() if attack.default]
     chosen: dict[str, Attack] = {}
     for choice in provers:
-        if choice == "default":
+        if isinstance(choice, str) and choice == "default":
             chosen |= {name: attack for name, attack in known.items() if attack.default}
             continue
         attack = (
             known[choice] if isinstance(choice, str) and choice in known else _own(setup, choice)
         )
-        # Two of the user's provers may have one name.
-        chosen[attack.name if attack.name in known else f"{len(chosen)}"] = attack
+        if attack.name in chosen and attack is not known.get(attack.name):
+            attack = _renamed(attack, f"{attack.name} ({len(chosen) + 1})")
+        chosen[attack.name] = attack
     return list(chosen.values())
 
 
 def _own(setup: Setup, choice: object) -> Attack:
     if isinstance(choice, str | os.PathLike):
         choice = os.fspath(choice)
-    if is_user_code(choice) and not (isinstance(choice, str) and Path(choice).is_dir()):
-        prover = UserProver(UserCode(choice), setup.game.message)
-        return given(prover.code.name, "your prover", lambda target: prover)
-    if not Path(str(choice)).is_dir():
+        if (folder := as_path("prover", choice)).is_dir():
+            weights = checkpoint.weights(folder, setup.game)
+            return given(str(choice), "a trained run", lambda target: learned(weights, target))
+    if not is_user_code(choice):
         raise unknown(
             "prover", choice, [*attacks(setup.game), "default", "RUN_DIR", "file.py:name"]
         )
-    weights = checkpoint.weights(Path(str(choice)), setup.game)
-    return given(str(choice), "a trained run", lambda target: learned(weights, target))
+    code = UserCode(choice)
+    if isinstance(code.target, Script | Attack):
+        attack = code.target if isinstance(code.target, Attack) else scripted(code.target)
+        return _renamed(attack, code.name if attack.name in attacks(setup.game) else attack.name)
+    prover = UserProver(code, setup.game.message)
+    return given(code.name, "your prover", lambda target: prover)
+
+
+def _renamed(attack: Attack, name: str) -> Attack:
+    """Results tell attacks apart by name, and two of the user's may have the same."""
+
+    def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
+        return (replace(each, attack=name) for each in attack.run(targets, trials, rng))
+
+    return replace(attack, name=name, run=run)
 
 
 def _claim(setup: Setup, claim: object) -> Attack:
     if setup.rounds > 1:
         raise InputError("--claim is one message, and this game has several rounds")
     if isinstance(claim, str | os.PathLike):
-        path = Path(claim)
+        path = as_path("claim", claim)
         claim = store.read_archive(path, "claim") if path.suffix == ".npz" else read_array(path)
     prover = FixedProver(setup.game.message.read(claim, setup.settings, 1))
     return given("claim", "your message", lambda target: prover)

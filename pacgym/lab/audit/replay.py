@@ -1,40 +1,69 @@
 """Play a stored lie again, on fresh trials."""
 
-import os
 from dataclasses import replace
-from typing import Any
 
 from pacgym.agents.search.target import Target
+from pacgym.core.game import VerifierChoice
+from pacgym.core.registry import GameChoice
+from pacgym.errors import Interrupted
+from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.measure.conclusion import conclude
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import tallies
+from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.storage import witness
-from pacgym.options import as_path, split
+from pacgym.lab.storage.output import Output
+from pacgym.options import PathChoice, as_path, keywords, split
 from pacgym.theory.confidence import clopper_pearson
 
 
-def replay(path: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Report:
-    """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`."""
-    (own,) = split(options, ReplayOptions)
-    path = as_path("the witness", path)
-    stored, bars = witness.load(path, own.code), Progress(progress)
-    setup, best = own.with_workers(stored.setup), stored.candidate
-    lying, honest = tallies(setup, own)
-    with bars.stage("replaying the lie", lying.planned) as spend:
-        lying.play(
-            Target(setup, best.target.population), best.prover, stream(own.seed, "replay"), spend
-        )
-    play_honest(setup, setup.populations, honest, own.seed, bars)
-    report = conclude(setup, own.seed, best, lying, honest, False)
-    warnings = stored.changes + report.warnings
+def replay(
+    path: PathChoice,
+    *,
+    game: GameChoice | None = None,
+    verifier: VerifierChoice | None = None,
+    prover: ProverChoice | None = None,
+    algorithm: object = None,
+    trials: int | None = None,
+    honest_trials: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = False,
+    **options: object,
+) -> Report:
+    """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
+
+    A witness never runs your code by itself: name again the game, verifier, prover or algorithm
+    of your own that it was made with.
+    """
+    given = keywords(locals())
+    path, bars = as_path("the witness", given.pop("path", None)), Progress(progress)
+    (own,) = split(given, ReplayOptions)
+    stored = witness.load(path, own.code)
+    setup = own.with_workers(stored.candidate.target.setup)
+    best = stored.candidate.entered(Target(setup, setup.populations[0]))
+    (lying, honest), interrupted = tallies(setup, own), False
+    announce(setup, (lying, honest), bars)
+    with Output(None, f"replay-{setup.game.name}"):
+        try:
+            with bars.stage("replaying the lie", lying.planned) as spend:
+                lying.play(best.target, best.prover, stream(own.seed, "replay"), spend)
+            play_honest(setup, setup.populations, honest, own.seed, bars)
+        except KeyboardInterrupt:
+            interrupted = True
+        report = conclude(setup, own.seed, best, lying, honest, interrupted)
+    warnings, soundness = stored.changes + report.warnings, report.soundness
     low, high = clopper_pearson(stored.count, stored.trials)
-    if not stored.changes and (report.soundness.high < low or high < report.soundness.low):
+    if not stored.changes and (soundness.high < low or high < soundness.low):
         warnings.append(f"When it was stored, the witness won {stored.count / stored.trials:.2%}.")
-    if report.soundness.verdict == "held":
+    if soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
-    soundness = replace(report.soundness, witness=str(path.resolve()))
-    return replace(report, warnings=warnings, soundness=soundness)
+    soundness = replace(soundness, witness=str(path.resolve()))
+    report = replace(report, warnings=warnings, soundness=soundness)
+    if interrupted:
+        raise Interrupted(report)
+    return report

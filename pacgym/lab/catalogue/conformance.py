@@ -2,32 +2,28 @@
 
 import dataclasses
 import json
-from typing import Any
 
 import numpy as np
 
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.target import Target
-from pacgym.core.game import Game
-from pacgym.core.registry import find
+from pacgym.core.registry import GameChoice
 from pacgym.core.roles import FixedProver
-from pacgym.core.setup import prepare
+from pacgym.core.setup import configure
 from pacgym.envs import render, spaces
 from pacgym.envs.vector import ProverVectorEnv
-from pacgym.options import split
 from pacgym.theory.confidence import verdict
 
 _TRIALS = 100
 
 
-def check_game(game: str | Game, **options: Any) -> None:
+def check_game(game: GameChoice, **options: object) -> None:
     """Raise AssertionError, with the reason, at the first way in which a game does not conform.
 
     It is quick, and no audit: it does not show that the verifier is sound.
     """
-    game = find(game)
-    setup = prepare(game, *split(options, game.settings))
+    (setup,) = configure(game, options)
     json.dumps(setup.record(), allow_nan=False)
     targets = [Target(setup, population) for population in setup.populations]
     _require(len({target.lies.cells for target in targets}) == 1, "cells depends on the population")
@@ -48,7 +44,7 @@ def _require(holds: object, problem: str) -> None:
 
 def _check_population(target: Target) -> None:
     setup, name = target.setup, target.population.name
-    again = setup.game.population(name, **target.population.arrays())  # type: ignore[call-arg]
+    again = setup.game.population.from_arrays(name, target.population.arrays())
     runs = [
         [*each.fresh(setup.game.honest, _TRIALS, np.random.default_rng(0))]
         for each in (target, Target(setup, again))

@@ -1,13 +1,14 @@
 """The answers that need no simulation: what games there are, and what is proven of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym.agents.attacks.registry import attacks
-from pacgym.core.game import Game
-from pacgym.core.registry import GAMES, find
-from pacgym.core.setup import prepare
-from pacgym.options import split
+from pacgym.core.game import VerifierChoice
+from pacgym.core.registry import GameChoice, find, names
+from pacgym.core.setup import configure
+from pacgym.options import PathChoice, keywords
+from pacgym.populations.base import Population
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class GameInfo:
 
 
 def games() -> list[GameInfo]:
-    """The registered games."""
+    """The games that are built in, registered or installed."""
     return [
         GameInfo(
             game.name,
@@ -38,13 +39,13 @@ def games() -> list[GameInfo]:
             list(attacks(game)),
             [family.name for family in game.families],
         )
-        for game in GAMES.values()
+        for game in map(find, names())
     ]
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Proven figures. Those of the protocol are None for a verifier that no proof covers."""
+    """The result of `budget`. The samples are None for a flawed verifier, or one of your own."""
 
     game: str
     settings: dict[str, Any]
@@ -56,19 +57,37 @@ class Budget:
     soundness_bound: float | None
     """At the samples in `settings`, as is the next."""
     completeness_bound: float | None
+    proven: bool = True
+    """Whether a proof of soundness covers the verifier. If not, its samples are only a default."""
+    warnings: list[str] = field(default_factory=list)
 
 
-def budget(game: str | Game, **options: Any) -> Budget:
-    """The proven sample sizes. The keywords are the game's options."""
-    game = find(game)
-    setup = prepare(game, *split(options, game.settings))
+def budget(
+    game: GameChoice,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    samples: int | None = None,
+    prover_samples: int | None = None,
+    verifier: VerifierChoice | None = None,
+    threshold: float | None = None,
+    population: PathChoice | Population | None = None,
+    **options: object,
+) -> Budget:
+    """The proven sample sizes. The keywords are the flags of `pacgym budget`."""
+    (setup,) = configure(game, keywords(locals()))
+    guarantee, proven = setup.guarantee, setup.soundness_bound is not None
+    stated = setup.proven and guarantee.verifier_samples
+    unproven = "No proof of soundness covers this verifier, at any number of samples."
     return Budget(
-        game.name,
+        setup.game.name,
         setup.record(),
-        setup.guarantee.verifier_samples if setup.proven else None,
-        setup.guarantee.prover_samples if setup.proven else None,
-        game.learn_alone(setup.settings),
-        game.floor(setup.settings),
+        guarantee.verifier_samples if stated else None,
+        guarantee.prover_samples if stated else None,
+        setup.game.learn_alone(setup.settings),
+        setup.game.floor(setup.settings),
         setup.soundness_bound,
         setup.completeness_bound,
+        proven,
+        [*setup.warnings, *([] if proven else [unproven])],
     )

@@ -1,21 +1,21 @@
 """The honest prover's side."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym import limits
+from pacgym.core import loading
 from pacgym.core.delegation import RejectionError
-from pacgym.core.game import Game
-from pacgym.core.registry import find
+from pacgym.core.game import VerifierChoice
+from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
-from pacgym.options import as_path, split
+from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +37,25 @@ class Proof:
     versions: dict[str, str] = field(default_factory=store.versions)
 
 
-def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Proof:
+def prove(
+    game: GameChoice,
+    data: PathChoice,
+    *,
+    out: PathChoice | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    verifier: VerifierChoice | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    **options: object,
+) -> Proof:
     """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
+    given = {k: v for k, v in keywords(locals()).items() if k not in ("game", "data")}
+    loading.forget()
     game = find(game)
-    settings, own = split(options, game.settings, ProveOptions)
+    settings, own = split(given, game.settings, ProveOptions)
     if own.out is None:
         raise InputError("name the claim's file with --out")
     if settings.prover_samples is not None:
@@ -61,7 +76,10 @@ def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Pro
     except RejectionError as error:
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
-    guarantee, warnings = spec.guarantee(settings), list(party.doubts)
+    guarantee, warnings = (
+        spec.guarantee(settings),
+        [*ignored(changed_fields(settings, "samples", "threshold")), *party.doubts],
+    )
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         warnings.append(
@@ -78,6 +96,8 @@ def prove(game: str | Game, data: str | os.PathLike[str], **options: Any) -> Pro
     )
     content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
     limits.whole("the claim's size in bytes", len(content), 0, limits.CLAIM_BYTES)
+    if out.exists() and not own.overwrite:
+        raise InputError(f"another command has written {out} meanwhile: choose another --out")
     store.write(out, content)
     return Proof(
         game=game.name,

@@ -1,7 +1,6 @@
 """The verifier's side. Of the claim it believes nothing but which game is played."""
 
 import bisect
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from pacgym import limits
+from pacgym.core import loading
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
-from pacgym.core.game import Game
+from pacgym.core.game import Game, VerifierChoice
 from pacgym.core.play import Exchange, fork
+from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
 from pacgym.core.setup import Setup, assemble, chosen_verifier
 from pacgym.errors import InputError
@@ -19,7 +20,8 @@ from pacgym.lab.delegation.tables import TableRead, read_adapter, served
 from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
-from pacgym.options import as_path, split
+from pacgym.lab.storage.output import Output
+from pacgym.options import PathChoice, as_path, ignored, keywords, split
 
 _ONE_PROVER = (
     "This table is good for one prover and one claim only. A prover who has seen it, or a verdict "
@@ -50,12 +52,28 @@ class Verification:
 
 
 def verify(
-    claim: str | os.PathLike[str], data: str | os.PathLike[str], **options: Any
+    claim: PathChoice,
+    data: PathChoice,
+    *,
+    game: GameChoice | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    samples: int | None = None,
+    verifier: VerifierChoice | None = None,
+    threshold: float | None = None,
+    calibration: PathChoice | None = None,
+    seed: int | None = None,
+    **options: object,
 ) -> Verification:
     """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
-    game, record = _read_claim(as_path("claim", claim), options.get("game"))
-    options, notes = with_calibration(game, options)
-    given, own = split(options, game.settings, VerifyOptions)
+    chosen = {k: v for k, v in keywords(locals()).items() if k not in ("claim", "data")}
+    loading.forget()
+    game, record = _read_claim(as_path("claim", claim), game)
+    unused = ignored(name for name in ("prover_samples",) if chosen.get(name) is not None)
+    chosen, notes = with_calibration(game, chosen)
+    given, own = split(chosen, game.settings, VerifyOptions)
     settings = chosen_verifier(game, given).adapt(given)
     party, table = read_adapter(game, settings, data)
     shared: dict[str, Any] = {"game": game.name, "table": table}
@@ -79,10 +97,17 @@ def verify(
         raise InputError(_too_few(setup, given, party, claimed, table))
     rng = np.random.default_rng(own.seed)
     sample = party.sample(claimed, setup.samples, fork(rng))
-    outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)
+    with Output(None, f"verify-{game.name}"):
+        outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
-    warnings = [*party.doubts, *claimed.warnings, *(notes or _about_the_bound(setup)), _ONE_PROVER]
+    warnings = [
+        *unused,
+        *party.doubts,
+        *claimed.warnings,
+        *(notes or _about_the_bound(setup)),
+        _ONE_PROVER,
+    ]
     warnings += [] if accepted else _other_settings(record, settings)
     return Verification(
         **shared,
@@ -96,18 +121,20 @@ def verify(
     )
 
 
-def _read_claim(path: Path, expected: str | None) -> tuple[Game, dict[str, Any]]:
+def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, dict[str, Any]]:
     content = store.read_bytes(path, limits.CLAIM_BYTES)
     # A file of nothing but brackets would take far more memory than its size.
     if sum(map(content.count, b"[{")) > limits.CELLS or content.count(b",") > 4 * limits.CELLS:
         raise InputError(f"{path} is over the limit of {limits.CELLS:,} cells")
     record = store.from_json(content, path, "claim")
+    named = None if expected is None else find(expected)
+    games = served() | ({named.name: named} if named else {})
     with store.reading(path, "claim"):
-        if record["kind"] != "claim" or record["game"] not in served():
-            raise InputError(f"{path} is not a claim about {' or '.join(served())}")
-    if expected not in (None, record["game"]):
-        raise InputError(f"{path} is a claim about {record['game']}, not {expected}")
-    return served()[record["game"]], record
+        if record["kind"] != "claim" or record["game"] not in games:
+            raise InputError(f"{path} is not a claim about {' or '.join(games)}")
+    if named and named.name != record["game"]:
+        raise InputError(f"{path} is a claim about {record['game']}, not {named.name}")
+    return games[record["game"]], record
 
 
 def _too_few(

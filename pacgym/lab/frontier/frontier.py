@@ -1,42 +1,111 @@
 """How many samples a verifier needs under attack, beside what is proven and what is impossible."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 from pacgym import limits
 from pacgym.agents.search.target import Target
-from pacgym.core.game import Game
-from pacgym.core.registry import find
-from pacgym.core.setup import Setup, prepare
-from pacgym.errors import InputError
+from pacgym.core.game import VerifierChoice
+from pacgym.core.registry import GameChoice
+from pacgym.core.setup import Setup, configure
+from pacgym.errors import InputError, Interrupted, UserCodeError
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import PointMeasurer
+from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import default_trials, tallies
-from pacgym.lab.measure.warnings import least_trials, warnings_about
+from pacgym.lab.measure.tally import default_trials, least_trials, tallies
+from pacgym.lab.measure.warnings import unreachable, warnings_about
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Frontier
 from pacgym.lab.storage import store, witness
-from pacgym.options import split
+from pacgym.lab.storage.output import Output, saving
+from pacgym.options import PathChoice, keywords
+from pacgym.populations.base import Population
 
 _SUITES = 6
 
 
-def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Frontier:
+def frontier(
+    game: GameChoice,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    samples: int | None = None,
+    prover_samples: int | None = None,
+    verifier: VerifierChoice | None = None,
+    threshold: float | None = None,
+    population: PathChoice | Population | None = None,
+    trials: int | None = None,
+    honest_trials: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    calibrate: bool = False,
+    out: PathChoice | None = None,
+    search_trials: int | None = None,
+    progress: bool = False,
+    **options: object,
+) -> Frontier:
     """Find a verifier's breaking point. The keywords are the flags of `pacgym frontier`.
 
-    It searches up to four times the proven budget, or up to `samples` if that is more.
+    It searches up to four times the proven budget, or up to `samples` if that is more. On Ctrl-C,
+    or if a tester fails, it saves the points that it has measured before it raises.
     """
-    game = find(game)
-    setup, own = checked(game, options)
-    bars, proven = Progress(progress), setup.guarantee.verifier_samples
-    store.check_free(own.out)
-    top = min(max(setup.samples, 4 * proven), limits.VERIFIER_SAMPLES)
-    measurer = PointMeasurer(setup, own, bars)
-    search = SampleSearch(measurer.measure, setup.settings.delta, top)
+    given = keywords(locals())
+    setup, own = configure(game, {"samples": 2} | given, SearchOptions)
+    setup, bars = own.with_workers(setup), Progress(progress)
+    _check(setup, own)
+    top = min(max(setup.samples, 4 * setup.guarantee.verifier_samples), limits.VERIFIER_SAMPLES)
+    with Output(own.out, f"frontier-{setup.game.name}") as output:
+        measurer = PointMeasurer(setup, own, bars)
+        search = SampleSearch(measurer.measure, setup.settings.delta, top)
+        result = _unknown(setup, own, top)
+        try:
+            result = _located(result, search, measurer, top)
+            bars.note("Measuring the floor, and learning alone.")
+            floor, kind = _floor(setup, own.seed)
+            result = replace(result, floor=floor, floor_kind=kind)
+            alone = learn_alone(setup, tallies(setup, own)[1].planned, own.seed)
+        except (KeyboardInterrupt, UserCodeError) as error:
+            if not search.steps:
+                raise
+            warnings = ["Interrupted: only the points measured so far are given.", *result.warnings]
+            result = _saved(
+                replace(result, interrupted=True, warnings=warnings), search, measurer, output
+            )
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted(result) from None
+            raise
+        return _saved(replace(result, learn_alone=alone), search, measurer, output)
 
+
+def _unknown(setup: Setup, own: SearchOptions, top: int) -> Frontier:
+    """The result before anything is measured."""
+    proven = setup.soundness_bound is not None
+    return Frontier(
+        game=setup.game.name,
+        settings=setup.changed(samples=top).record(),
+        seed=own.seed,
+        calibrated=own.calibrate,
+        floor=None,
+        floor_kind=None,
+        breaking_point=None,
+        low=None,
+        high=None,
+        threshold=None,
+        limited_by=[],
+        proven_budget=setup.guarantee.verifier_samples if proven else None,
+        learn_alone=None,
+        learn_alone_proven=setup.game.learn_alone(setup.settings),
+        points=[],
+        warnings=[],
+        folder="",
+        replay=None,
+    )
+
+
+def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, top: int) -> Frontier:
+    """The result with its breaking point."""
     answer, warnings = None, []
     for _ in range(_SUITES):
         if (answer := search.least_passing()) is None:
@@ -52,55 +121,52 @@ def frontier(game: str | Game, *, progress: bool = False, **options: Any) -> Fro
         )
         answer = None
     below = search.violated_below(answer or top + 1)
-    high = answer and search.held_from(answer, "completeness" if own.calibrate else None)
+    high = answer and search.held_from(answer, "completeness" if result.calibrated else None)
     if answer and (again := search.violated_above(answer)):
         warnings.append(
             f"More samples are not safer here: {' and '.join(again[0].violated)} is violated again "
             f"at {again[0].samples:,}."
         )
-    points = {m: measurer.points[m] for m in sorted(search.steps)}
-    last = high or answer or max(points)
-    best, harmful = measurer.best(last), measurer.tallies[last].harmful > 0
+    last = high or answer or max(search.steps)
+    point, best = measurer.points[last], measurer.best(last)
+    setup = best.target.setup
     warnings += warnings_about(
-        setup, points[last].soundness, points[last].completeness, best, harmful
+        setup, point.soundness, point.completeness, best, *measurer.tallies[last]
     )
-
-    bars.note("Measuring the floor, and learning alone.")
-    floor, floor_kind = _floor(setup, own.seed)
-    alone = learn_alone(setup, tallies(setup, own)[1].planned, own.seed)
-    folder, replay = store.new_folder(own.out, f"frontier-{game.name}"), None
-    if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
-        point, rng = points[max(broken)], stream(own.seed, "description")
-        replay = witness.save(folder, measurer.best(point.samples), point.soundness, own.seed, rng)
-        stored = replace(point.soundness, witness=str((folder / witness.NAME).resolve()))
-        points[point.samples] = replace(point, soundness=stored)
-    result = Frontier(
-        game=game.name,
-        settings=setup.record() | {"samples": top},
-        seed=own.seed,
-        calibrated=own.calibrate,
-        floor=floor,
-        floor_kind=floor_kind,
+    if high and ignores_its_sample(setup, best.target.population, stream(result.seed, "blindness")):
+        warnings.insert(0, BLIND)
+    return replace(
+        result,
+        settings=result.settings | {"prover_samples": setup.settings.prover_samples},
         breaking_point=answer,
         low=below.samples if below else None,
         high=high,
-        threshold=points[high].threshold if high else None,
+        threshold=point.threshold if high else None,
         limited_by=below.violated if below else [],
-        proven_budget=proven if setup.soundness_bound is not None else None,
-        learn_alone=alone,
-        learn_alone_proven=game.learn_alone(setup.settings),
-        points=list(points.values()),
         warnings=warnings,
-        folder=str(folder),
-        replay=replay,
     )
-    store.write_json(folder / "result.json", asdict(result))
+
+
+def _saved(
+    result: Frontier, search: SampleSearch, measurer: PointMeasurer, output: Output
+) -> Frontier:
+    points = {m: measurer.points[m] for m in sorted(search.steps)}
+    result = replace(result, points=list(points.values()))
+    with saving(result):
+        folder, replay = output.folder, None
+        if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
+            point, rng = points[max(broken)], stream(result.seed, "description")
+            best = measurer.best(point.samples)
+            replay = witness.save(folder, best, point.soundness, result.seed, rng)
+            stored = replace(point.soundness, witness=str((folder / witness.NAME).resolve()))
+            points[point.samples] = replace(point, soundness=stored)
+        result = replace(result, points=list(points.values()), folder=str(folder), replay=replay)
+        store.write_json(folder / "result.json", asdict(result))
     return result
 
 
-def checked(game: Game, options: dict[str, Any]) -> tuple[Setup, SearchOptions]:
-    settings, own = split(options, game.settings, SearchOptions)
-    setup = own.with_workers(prepare(game, replace(settings, samples=settings.samples or 2)))
+def _check(setup: Setup, own: SearchOptions) -> None:
+    game, settings = setup.game, setup.settings
     if setup.tester is None:
         raise InputError(f"{game.name} uses no identity test: audit it at each --samples instead")
     if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
@@ -111,12 +177,13 @@ def checked(game: Game, options: dict[str, Any]) -> tuple[Setup, SearchOptions]:
     if own.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
     least = least_trials(settings.delta)
+    if least > limits.TRIALS:
+        raise InputError(unreachable(settings.delta))
     if min(tally.planned for tally in tallies(setup, own)) < least:
         raise InputError(
             f"no error can hold at δ = {settings.delta:g} on fewer than {least:,} trials: "
             "raise --trials and --honest-trials"
         )
-    return setup, own
 
 
 def _floor(setup: Setup, seed: int) -> tuple[int | None, str | None]:

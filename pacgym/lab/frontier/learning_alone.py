@@ -2,24 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from pacgym import limits
 from pacgym.agents.search.populations import PopulationPool
-from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.setup import Setup
-from pacgym.core.testers import IdentityTester
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
 from pacgym.lab.measure.tally import Tally, first_look
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement
-
-
-class _Trusting(IdentityTester):
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
-        return np.ones(len(counts), dtype=np.bool_), None
 
 
 def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
@@ -35,7 +26,7 @@ def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
         families = setup.families + game.hard_to_learn
         setup = replace(setup, populations=(*setup.populations, *more), families=families)
     populations = PopulationPool(setup, stream(seed, "populations")).populations
-    setup = replace(setup, spec=game.verifiers[0], tester=_Trusting(guarantee.test, 2), code=None)
+    setup = replace(setup.trusting(), spec=game.verifiers[0])
     fresh = seeds(seed, "learning alone")
 
     def measure(samples: int, thorough: bool) -> dict[str, Measurement]:

@@ -35,16 +35,17 @@ class PointMeasurer:
         self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
         self._champions: list[Candidate] = []
         self._leaders: dict[int, list[Candidate]] = {}
+        self._counted: dict[int, Candidate] = {}
         self._suite_at: int | None = None
         self.points: dict[int, Point] = {}
-        self.tallies: dict[int, Tally] = {}
+        self.tallies: dict[int, tuple[Tally, Tally]] = {}
 
     def _pool(self) -> PopulationPool:
         return PopulationPool(self._setup, stream(self._options.seed, "populations"))
 
     def best(self, samples: int) -> Candidate:
         """The prover that was counted at this point."""
-        return self._leaders[samples][0]
+        return self._counted[samples]
 
     def run_suite(self, samples: int) -> None:
         """Run every attack against the verifier of this point. The winners play at all others."""
@@ -69,7 +70,9 @@ class PointMeasurer:
         if whole_suite:
             setup = setup.changed(threshold=self.points[samples].threshold)
         elif self._options.calibrate:
-            found = find_threshold(setup, self._populations, honest.planned, seed, quiet)
+            found = find_threshold(
+                setup, self._populations, honest.planned, seed, quiet, sure=thorough
+            )
             setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(found, _ACCEPT_ALL)))
         play_honest(setup, self._populations, honest, seed, quiet)
         best = self._choose(setup, thorough, stream(seed, "search"))
@@ -85,7 +88,8 @@ class PointMeasurer:
         if not thorough and 1 < lowest / setup.settings.delta < 2:
             # A threshold from few trials can be this far off, and first looks are many.
             return self.measure(samples, True)
-        self.points[samples], self.tallies[samples] = point, lying
+        self.points[samples], self.tallies[samples] = point, (lying, honest)
+        self._counted[samples] = best
         self._bars.note(
             f"{samples:>13,} samples: {best.attack} wins {lying.won / lying.trials:.2%}, "
             f"the honest prover fails {honest.failed / honest.trials:.2%}"
@@ -104,7 +108,7 @@ class PointMeasurer:
             field += race(_moved(self._cheap, setup), self._effort // 40, rng)[: 2 * _KEPT]
         trials = self._effort // (20 if thorough else 100)
         self._leaders[samples] = race(_moved(field, setup), trials, rng)[:_KEPT]
-        return self.best(samples)
+        return self._leaders[samples][0]
 
 
 def _moved(candidates: Sequence[Candidate], setup: Setup) -> list[Candidate]:
@@ -112,7 +116,4 @@ def _moved(candidates: Sequence[Candidate], setup: Setup) -> list[Candidate]:
     populations = {candidate.target.population for candidate in candidates}
     targets = {population: Target(setup, population) for population in populations}
     distinct = {(id(each.prover), each.target.population): each for each in candidates}
-    return [
-        Candidate(each.attack, targets[each.target.population], each.prover)
-        for each in distinct.values()
-    ]
+    return [each.entered(targets[each.target.population]) for each in distinct.values()]

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.game import Game
 from pacgym.core.play import Result
@@ -14,49 +16,102 @@ from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.measure.honest import hardest, screening_trials
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import default_trials
+from pacgym.lab.measure.tally import default_trials, least_trials
 from pacgym.lab.progress import Progress
 from pacgym.lab.storage import store
 from pacgym.options import as_path
 from pacgym.populations.base import Population
+from pacgym.theory.confidence import verdict
+from pacgym.theory.numerics import least
 
 # Calibration aims this far inside δ, so that the default trials can show that completeness holds.
 _AIM = 0.8
 _ABOUT_THE_DATA = ("population", "x", "y", "encoding")
 
 
+class _UpperTail:
+    """The largest statistics of the honest prover. Memory grows with δ times the trials."""
+
+    def __init__(self, share: float, most: int) -> None:
+        self._share, self._kept = share, math.floor(share * most) + 1
+        self._values: list[Floats] = []
+        self.trials = 0
+
+    def add(self, result: Result) -> None:
+        assert result.margin is not None
+        self._values.append(np.where(result.harmful, np.inf, result.margin))
+        self.trials += len(result.harmful)
+        if sum(map(len, self._values)) > 2 * self._kept + 10**5:
+            self._values = [np.sort(np.concatenate(self._values))[-self._kept :]]
+
+    @property
+    def badness(self) -> float:
+        """The statistic that about this share of the trials pass."""
+        above = math.floor(self._share * (self.trials - 1))
+        return float(np.sort(np.concatenate(self._values))[-1 - above])
+
+
 def find_threshold(
-    setup: Setup, populations: Sequence[Population], trials: int, seed: int, progress: Progress
+    setup: Setup,
+    populations: Sequence[Population],
+    trials: int,
+    seed: int,
+    progress: Progress,
+    *,
+    sure: bool = True,
 ) -> float:
-    """The least at which the honest prover fails about 0.8 δ; infinite if it does harm so often."""
+    """The least at which the honest prover fails about 0.8 δ; infinite if it does harm so often.
+
+    If `sure`, it aims lower where these trials are too few to keep 0.8 δ apart from δ.
+    """
     if setup.settings.threshold is not None:
         raise InputError("give --threshold or --calibrate, not both")
     # At a threshold of 1, the margin is U itself.
     unit, rng = setup.changed(threshold=1.0), stream(seed, "calibration")
-
-    def statistic(result: Result) -> Floats:
-        assert result.margin is not None
-        return np.where(result.harmful, np.inf, result.margin)
-
-    def quantile(values: Floats) -> float:
-        return float(np.quantile(values, 1 - _AIM * setup.settings.delta, method="higher"))
-
-    screening = screening_trials(populations, trials)
+    delta, screening = setup.settings.delta, screening_trials(setup, len(populations), trials)
+    share = _AIM * delta
+    if sure:
+        too_many = least(lambda count: count >= trials or verdict(count, trials, delta) != "held")
+        share = min(share, (too_many - 0.5) / trials)
     with progress.stage("calibrating", screening + trials * min(2, len(populations))) as spend:
-        threshold = max(
-            quantile(np.concatenate([*map(statistic, target.fresh(unit.game.honest, trials, rng))]))
-            for target in hardest(unit, populations, screening, rng, spend, statistic, quantile)[:2]
-        )
+        scores = {each: _UpperTail(share, screening + 100) for each in populations}
+        threshold = -math.inf
+        for target in hardest(unit, scores, screening, rng, spend)[:2]:
+            tail = _UpperTail(share, trials)
+            for result in target.fresh(unit.game.honest, trials, rng):
+                tail.add(result)
+            threshold = max(threshold, tail.badness)
     # The margin's rounding must not turn the quantile itself into a failure.
     return threshold + 1e-15
 
 
+def calibration_trials(setup: Setup, given: int | None) -> int:
+    """The honest trials that were given, unless they are too few to say anything about δ."""
+    fewest = least_trials(setup.settings.delta)
+    if given and given >= fewest:
+        return given
+    if default_trials(setup) < fewest:
+        raise InputError(
+            f"calibrating at δ = {setup.settings.delta:g} takes at least {fewest:,} trials: "
+            + ("give --honest-trials" if fewest <= limits.TRIALS else "that is over the limit")
+        )
+    return default_trials(setup)
+
+
 def calibrate(
-    setup: Setup, populations: Sequence[Population], seed: int, progress: Progress
+    setup: Setup,
+    populations: Sequence[Population],
+    given: int | None,
+    seed: int,
+    progress: Progress,
 ) -> Setup:
-    threshold = find_threshold(setup, populations, default_trials(setup), seed, progress)
+    trials = calibration_trials(setup, given)
+    threshold = find_threshold(setup, populations, trials, seed, progress)
     if not math.isfinite(threshold):
         raise InputError("no threshold lets the honest prover pass: raise --prover-samples")
+    if given not in (None, trials):
+        note = f"--honest-trials is too few to calibrate on, so that took {trials:,} trials."
+        setup = replace(setup, notes=(*setup.notes, note))
     return setup.changed(threshold=threshold)
 
 

@@ -1,24 +1,33 @@
 """From the counts of an audit or a training run to its report."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.core.setup import Setup
+from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.measure.warnings import warnings_about
-from pacgym.lab.results import Report
+from pacgym.lab.results import Rate, Report
 from pacgym.lab.storage import witness
 
 
 def conclude(
     setup: Setup, seed: int, best: Candidate | None, lying: Tally, honest: Tally, interrupted: bool
 ) -> Report:
-    soundness = lying.soundness(setup, best, stream(seed, "description"))
-    completeness = honest.completeness(setup)
-    warnings = warnings_about(setup, soundness, completeness, best, lying.harmful > 0)
+    completeness, blind = honest.completeness(setup), False
+    soundness = lying.soundness(setup, best, None)
+    # These play a few more trials, and Ctrl-C must not lose the counts.
+    with contextlib.suppress(KeyboardInterrupt):
+        soundness = lying.soundness(
+            setup, best, stream(seed, "description"), nearest=not interrupted
+        )
+        if best and not interrupted and "violated" not in (soundness.verdict, completeness.verdict):
+            blind = ignores_its_sample(setup, best.target.population, stream(seed, "blindness"))
+    warnings = [BLIND] * blind + warnings_about(setup, soundness, completeness, best, lying, honest)
     if interrupted:
         warnings.insert(0, "Interrupted: a count that was cut short gives no verdict.")
     return Report(
@@ -33,11 +42,11 @@ def conclude(
     )
 
 
-def saved(folder: Path, report: Report, best: Candidate | None) -> dict[str, Any]:
-    """Store `best` as a witness, if given, and return the fields of the report that say where."""
-    if best is None:
-        return {"folder": str(folder)}
-    rng = stream(report.seed, "description")
-    command = witness.save(folder, best, report.soundness, report.seed, rng)
+R = TypeVar("R", bound=Report)
+
+
+def with_witness(report: R, folder: Path, best: Candidate, wins: Rate) -> R:
+    """Store `best`, which won as `wins` says, and return the report with where it is."""
+    command = witness.save(folder, best, wins, report.seed, stream(report.seed, "description"))
     soundness = replace(report.soundness, witness=str((folder / witness.NAME).resolve()))
-    return {"folder": str(folder), "replay": command, "soundness": soundness}
+    return replace(report, replay=command, soundness=soundness)

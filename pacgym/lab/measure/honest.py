@@ -1,54 +1,60 @@
 """The honest prover, on the population where it fails most."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-import numpy as np
-
-from pacgym.agents.search.race import halve
-from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
+from pacgym.agents.search.race import halve, heats
+from pacgym.agents.search.target import Spend, Target
+from pacgym.arrays import Rng
 from pacgym.core.play import Result
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import Tally
+from pacgym.lab.measure.tally import Tally, least_trials
 from pacgym.lab.progress import Progress
 from pacgym.populations.base import Population
 
 
+class Score(Protocol):
+    """What screening keeps of the honest prover's trials on one population."""
+
+    trials: int
+
+    def add(self, result: Result) -> None: ...
+
+    @property
+    def badness(self) -> float: ...
+
+
 def hardest(
-    setup: Setup,
-    populations: Sequence[Population],
-    trials: int,
-    rng: Rng,
-    spend: Callable[[int], None],
-    observe: Callable[[Result], Floats],
-    badness: Callable[[Floats], float],
+    setup: Setup, scores: Mapping[Population, Score], trials: int, rng: Rng, spend: Spend
 ) -> list[Target]:
     """The populations, from the worst for the honest prover to the best."""
-    seen: dict[Target, list[Floats]] = {Target(setup, each, spend): [] for each in populations}
 
     def measure(alive: list[Target], each: int) -> None:
         for target in alive:
-            seen[target] += map(observe, target.fresh(setup.game.honest, each, rng))
+            for result in target.fresh(setup.game.honest, each, rng, counted=False):
+                scores[target.population].add(result)
 
     def rank(alive: list[Target]) -> list[Target]:
-        return sorted(alive, key=lambda target: -badness(np.concatenate(seen[target])))
+        return sorted(alive, key=lambda target: -scores[target.population].badness)
 
-    return halve(list(seen), trials, measure, rank) if len(seen) > 1 else list(seen)
+    targets = [Target(setup, population, spend) for population in scores]
+    return halve(targets, trials, measure, rank) if len(targets) > 1 else targets
 
 
-def screening_trials(populations: Sequence[Population], trials: int) -> int:
-    return min(2 * trials, 60_000) if len(populations) > 1 else 0
+def screening_trials(setup: Setup, populations: int, trials: int) -> int:
+    """Twice the counted trials, up to what lets even the first heat tell each one from δ."""
+    most = max(60_000, heats(populations) * populations * least_trials(setup.settings.delta))
+    return min(2 * trials, most) if populations > 1 else 0
 
 
 def play_honest(
     setup: Setup, populations: Sequence[Population], tally: Tally, seed: int, progress: Progress
 ) -> Tally:
     """Find the population on which the honest prover fails most, then count afresh there."""
-    screening = screening_trials(populations, tally.planned)
+    screening = screening_trials(setup, len(populations), tally.planned)
     with progress.stage("honest prover", screening + tally.planned) as spend:
-        rng = stream(seed, "honest screening")
-        targets = hardest(
-            setup, populations, screening, rng, spend, lambda r: 1.0 * r.failed, np.mean
-        )
-        return tally.play(targets[0], setup.game.honest, stream(seed, "completeness"), spend)
+        scores = {population: Tally(0) for population in populations}
+        worst = hardest(setup, scores, screening, stream(seed, "honest screening"), spend)[0]
+        tally.screened = min(each.trials for each in scores.values()) if screening else None
+        return tally.play(worst, setup.game.honest, stream(seed, "completeness"), spend)

@@ -1,13 +1,12 @@
 """The counts that are reported: a frozen prover on fresh, independent trials."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.target import Target
+from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
 from pacgym.core.lies import Picture, ScalableLies
 from pacgym.core.play import Result
@@ -15,6 +14,7 @@ from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.lab.options import TrialOptions
 from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
+from pacgym.theory.confidence import CONFIDENCE
 
 
 def first_look(trials: int) -> int:
@@ -51,6 +51,8 @@ class Tally:
     harmful: int = 0
     formed: int = 0
     excess: float = 0.0
+    screened: int | None = None
+    """If the population was chosen among several, the fewest trials that any of them had."""
 
     def add(self, result: Result) -> None:
         self.harmful += int(result.harmful.sum())
@@ -64,9 +66,7 @@ class Tally:
             self.excess + float(result.excess.sum()),
         )
 
-    def play(
-        self, target: Target, prover: Prover, rng: Rng, spend: Callable[[int], None]
-    ) -> "Tally":
+    def play(self, target: Target, prover: Prover, rng: Rng, spend: Spend) -> "Tally":
         self.population = target.population.name
         for result in target.spending(spend).fresh(prover, self.planned, rng):
             self.add(result)
@@ -79,7 +79,10 @@ class Tally:
             proven_bound=setup.completeness_bound,
         )
 
-    def soundness(self, setup: Setup, candidate: Candidate | None, rng: Rng) -> Soundness:
+    def soundness(
+        self, setup: Setup, candidate: Candidate | None, rng: Rng | None, *, nearest: bool = True
+    ) -> Soundness:
+        """With no `rng`, it plays no more trials to describe the lie."""
         measured = Soundness(
             **rate_fields(self.won, self.trials, self.population),
             **verdict_fields(self.won, self.trials, self.planned, setup.settings.delta),
@@ -88,13 +91,17 @@ class Tally:
         )
         if candidate is None or not self.trials:
             return measured
-        return replace(
-            measured,
-            excess_loss=self.excess / max(self.formed, 1),
-            acceptance=self.accepted / self.trials,
-            nearest=None if self.won else _nearest(candidate, rng),
-            lie=picture(candidate, rng).words,
-        )
+        excess, acceptance = self.excess / max(self.formed, 1), self.accepted / self.trials
+        measured = replace(measured, excess_loss=excess, acceptance=acceptance)
+        if rng is None:
+            return measured
+        near = _nearest(candidate, rng) if nearest and not self.won else None
+        return replace(measured, nearest=near, lie=picture(candidate, rng).words)
+
+    @property
+    def badness(self) -> float:
+        """For the honest prover: the share of its trials that failed."""
+        return self.failed / self.trials
 
     def wins(self, name: str) -> AttackRate:
         return AttackRate(name=name, **rate_fields(self.won, self.trials, self.population))
@@ -108,7 +115,10 @@ def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's last message in one trial."""
-    result = next(candidate.target.fresh(candidate.prover, 1, rng))
+    target = candidate.target
+    if target.setup.rounds == 1:  # No answer of the tester's can change the message.
+        target = Target(target.setup.trusting(), target.population)
+    result = next(target.fresh(candidate.prover, 1, rng))
     return candidate.target.lies.picture(result.prompt, result.message)
 
 
@@ -121,3 +131,8 @@ def _nearest(candidate: Candidate, rng: Rng) -> float | None:
     if not result.harmful.any():
         return None
     return float(np.median(target.reach(result.message, sample, rng, 10)[result.harmful]))
+
+
+def least_trials(delta: float) -> int:
+    """With fewer, an error cannot hold even if it never occurs."""
+    return math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-delta))

@@ -1,16 +1,34 @@
 """Warnings about a result that should not be taken at face value."""
 
 import math
+from collections.abc import Sequence
 
+from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.core.setup import Setup
+from pacgym.lab.measure.tally import Tally, default_trials, least_trials
+from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Soundness
-from pacgym.theory.confidence import CONFIDENCE
 
 
-def least_trials(delta: float) -> int:
-    """With fewer, an error cannot hold even if it never occurs."""
-    return math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-delta))
+def unreachable(delta: float) -> str:
+    return (
+        f"No error can be held at δ = {delta:g}: that takes {least_trials(delta):,} trials, and "
+        f"the limit is {limits.TRIALS:,}. The trials can only show that one is violated."
+    )
+
+
+def announce(setup: Setup, tallies: Sequence[Tally], progress: Progress) -> None:
+    """Say at the start what the planned trials cannot show."""
+    delta, least = setup.settings.delta, least_trials(setup.settings.delta)
+    if least > limits.TRIALS:
+        progress.note(unreachable(delta), always=True)
+    elif (planned := min(tally.planned for tally in tallies)) < least:
+        progress.note(
+            f"An error cannot be held at δ = {delta:g} on {planned:,} trials: that takes "
+            f"{least:,}.",
+            always=planned == default_trials(setup),
+        )
 
 
 def warnings_about(
@@ -18,9 +36,10 @@ def warnings_about(
     soundness: Soundness,
     completeness: Measurement,
     best: Candidate | None,
-    harmful: bool,
+    lying: Tally,
+    honest: Tally,
 ) -> list[str]:
-    settings, found = setup.settings, [doubt for each in setup.populations for doubt in each.doubts]
+    settings, found = setup.settings, setup.warnings
     if best and not best.target.can_win:
         found.append(
             f"No win is possible on this population: the worst hypothesis has excess loss "
@@ -28,7 +47,7 @@ def warnings_about(
             "Soundness was not put to the test."
         )
     # In a game of several rounds, a lie that is caught early has no time to do harm.
-    elif soundness.trials and not harmful and (setup.rounds == 1 or soundness.acceptance):
+    elif soundness.trials and not lying.harmful and (setup.rounds == 1 or soundness.acceptance):
         found.append(
             "The best prover's messages were all malformed or harmless, so they say little about "
             "the verifier's test."
@@ -41,13 +60,22 @@ def warnings_about(
     if best and best.improving and soundness.verdict != "violated":
         found.append("The search was still improving when it ended: raise --search-trials.")
     least = least_trials(settings.delta)
+    if completeness.verdict == "held" and (screened := honest.screened or least) < least:
+        found.append(
+            f"Screening was too short to tell on which population the honest prover fails most: "
+            f"some had only {screened:,} trials. Completeness is shown for "
+            f"{completeness.population} alone. Audit each --population, or raise --honest-trials "
+            f"to {math.ceil(1.05 * honest.planned * least / screened):,}."
+        )
     for name, flag, measured in (
         ("soundness", "--trials", soundness),
         ("completeness", "--honest-trials", completeness),
     ):
         if measured.verdict != "inconclusive":
             continue
-        if measured.trials < least:
+        if least > limits.TRIALS:
+            found += [] if unreachable(settings.delta) in found else [unreachable(settings.delta)]
+        elif measured.trials < least:
             found.append(
                 f"Too few trials for δ = {settings.delta:g}: {name} cannot hold on fewer than "
                 f"{least:,}. Raise {flag}."

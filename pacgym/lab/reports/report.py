@@ -1,12 +1,13 @@
-"""Write the page and the figures of a folder. Nothing is simulated, and no users' code is run."""
+"""Write the page and the figures of a folder. Nothing is simulated."""
 
-import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pacgym.core import loading
+from pacgym.core.registry import GameChoice, find
 from pacgym.errors import InputError
 from pacgym.lab.storage import store
-from pacgym.options import as_path
+from pacgym.options import PathChoice, as_path
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,11 @@ class ReportFiles:
     figures: list[str]
 
 
-def report(folder: str | os.PathLike[str]) -> ReportFiles:
-    """Make `report.html` and `figures/` in the folder of a run, audit, frontier or sweep."""
+def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles:
+    """Make `report.html` and `figures/` in the folder of a run, audit, frontier or sweep.
+
+    It needs no code of yours. If you name your `game`, the page also gives its summary.
+    """
     folder = as_path("folder", folder)
     source = folder / "result.json"
     if not source.is_file():
@@ -26,7 +30,13 @@ def report(folder: str | os.PathLike[str]) -> ReportFiles:
             f"{folder} is no folder with a result.json: name that of a finished training run, "
             "audit, frontier or sweep"
         )
-    result = store.read_json(source, "result")
+    result, about = store.read_json(source, "result"), []
+    if game is not None:
+        loading.forget()
+        named = find(game)
+        if named.name != result.get("game", named.name):
+            raise InputError(f"{folder} is about {result['game']}, not {named.name}")
+        about = [f"{named.name}: {named.summary}"] if named.summary else []
 
     import matplotlib
 
@@ -38,6 +48,7 @@ def report(folder: str | os.PathLike[str]) -> ReportFiles:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         with store.reading(source, "result"):
             made = (makers | {"sweep": grid.sweep})[result["kind"]](folder, result)
+            made = replace(made, summary=[*about, *made.summary])
             drawn = {
                 (section.name, kind): page.drawn(section.figure, kind)
                 for section in made.sections

@@ -6,14 +6,12 @@ import io
 import json
 import os
 import platform
-import tempfile
-import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,6 +19,8 @@ from pacgym import limits
 from pacgym.errors import InputError
 
 FORMAT = 1
+Record: TypeAlias = Mapping[str, Any]
+"""A stored JSON object."""
 _DAMAGE = (
     ValueError,
     LookupError,
@@ -55,30 +55,6 @@ def explained(action: str, path: Path) -> Iterator[None]:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
-def check_free(out: str | os.PathLike[str] | None) -> None:
-    """Refuse a folder that holds anything, or cannot be made, before work is spent on it."""
-    if out is None:
-        return
-    path = Path(out)
-    with explained("write to", path):
-        # A write that was killed leaves only a hidden part behind.
-        if path.exists() and any(each.suffix != ".partial" for each in path.iterdir()):
-            raise InputError(f"{path} is not empty: choose another folder with --out")
-        path.mkdir(parents=True, exist_ok=True)
-
-
-def new_folder(out: str | os.PathLike[str] | None, stem: str) -> Path:
-    """`out`, or a folder of its own under runs/."""
-    if out is not None:
-        return Path(out)
-    with explained("write to", Path("runs")):
-        Path("runs").mkdir(exist_ok=True)
-        prefix = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-"
-        folder = Path("runs", Path(tempfile.mkdtemp(prefix=prefix, dir="runs")).name)
-        folder.chmod(Path("runs").stat().st_mode)
-        return folder
-
-
 def write(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.partial")
     with explained("write", path):
@@ -92,11 +68,11 @@ def write(path: Path, content: bytes) -> None:
             partial.unlink(missing_ok=True)
 
 
-def to_json(record: Mapping[str, Any]) -> str:
+def to_json(record: Record) -> str:
     return json.dumps(record, indent=2, allow_nan=False) + "\n"
 
 
-def write_json(path: Path, record: Mapping[str, Any]) -> None:
+def write_json(path: Path, record: Record) -> None:
     write(path, to_json(record).encode())
 
 
@@ -115,7 +91,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
 
 
-def check_format(record: Mapping[str, Any], path: Path) -> None:
+def check_format(record: Record, path: Path) -> None:
     if not isinstance(record["format"], int):
         raise InputError(f"{path} is damaged: its format is not a whole number")
     if record["format"] > FORMAT:

@@ -2,51 +2,51 @@
 
 import io
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
-
-from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.registry import attacks
+from pacgym import limits
+from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Rng
+from pacgym.core import loading
+from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.core.lies import Picture
-from pacgym.core.registry import find
-from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.registry import GameChoice, find, names, origin
+from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup, prepare
-from pacgym.core.usercode import UserCode, UserProver, is_user_code
+from pacgym.core.user_prover import UserProver
+from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.envs.render import as_image
 from pacgym.errors import InputError
+from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
-from pacgym.lab.results import Soundness
-from pacgym.lab.storage import store
+from pacgym.lab.results import Rate
+from pacgym.lab.storage import frozen, store
+from pacgym.lab.storage.store import Record
 from pacgym.options import split
 
 NAME = "witness.npz"
 
 
-def _source(code: UserCode) -> dict[str, str | None]:
-    return {"reference": code.reference, "sha256": code.digest}
+def _source(code: UserCode) -> dict[str, object]:
+    return {"reference": code.reference, "sha256": code.digest, "imports": code.imports}
 
 
-def save(folder: Path, candidate: Candidate, measured: Soundness, seed: int, rng: Rng) -> str:
+def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
+    return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
+
+
+def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, rng: Rng) -> str:
     """Write the witness and its picture, and return the command that replays it."""
     from matplotlib.image import imsave
 
-    setup, population, prover = (
-        candidate.target.setup,
-        candidate.target.population,
-        candidate.prover,
-    )
-    arrays = {f"population.{name}": array for name, array in population.arrays().items()}
-    if isinstance(prover, FixedProver):
-        arrays |= {f"message.{name}": array for name, array in prover.message.arrays().items()}
-    arrays |= {f"network.{name}": array for name, array in getattr(prover, "weights", {}).items()}
-    arrays |= {f"script.{name}": array for name, array in getattr(prover, "arrays", dict)().items()}
-    code = setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
+    setup, population = candidate.target.setup, candidate.target.population
+    prover = frozen.freeze(candidate)
+    arrays = frozen.prefixed("population.", population.arrays()) | prover
+    code = _code(setup, candidate.prover)
     shown = picture(candidate, rng)
     drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
@@ -62,24 +62,32 @@ def save(folder: Path, candidate: Candidate, measured: Soundness, seed: int, rng
         "axes": [shown.cell, shown.value],
         "count": measured.count,
         "trials": measured.trials,
+        "recipe": None if prover else candidate.recipe,
         "code": {role: _source(source) for role, source in code.items()},
     }
     store.write_archive(folder / NAME, {"header": store.to_json(header), **arrays})
     image = io.BytesIO()
     imsave(image, as_image(shown, _title(header)), format="png")
     store.write(folder / "witness.png", image.getvalue())
-    flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
-    return shlex.join(["pacgym", "replay", str((folder / NAME).resolve()), *flags])
+    return _command(str((folder / NAME).resolve()), code)
 
 
-def _title(header: dict[str, Any]) -> str:
+def _command(path: str, code: Mapping[str, UserCode]) -> str:
+    if all(own.importable for own in code.values()):
+        flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
+        return shlex.join(["pacgym", "replay", path, *flags])
+    given = ", ".join(f"{role}=your_{role}" for role in code)
+    return f"pacgym.replay({path!r}, {given})  # The command pacgym replay needs a name in a file."
+
+
+def _title(header: Record) -> str:
     return (
         f"{header['attack']} on {header['population']}, at {header['settings']['samples']:,} "
         f"samples: won {header['count']:,} of {header['trials']:,} trials"
     )
 
 
-def _opened(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def _opened(path: Path) -> tuple[Record, dict[str, Any]]:
     """The header and the arrays."""
     arrays = store.read_archive(path, "witness")
     with store.reading(path, "witness"):
@@ -97,7 +105,6 @@ def load_picture(path: Path) -> tuple[Picture, str]:
 
 @dataclass(frozen=True)
 class Witness:
-    setup: Setup
     candidate: Candidate
     count: int
     trials: int
@@ -105,69 +112,86 @@ class Witness:
     """How what is about to be replayed differs from what was stored."""
 
 
-def load(path: Path, offered: dict[str, Any]) -> Witness:
+def load(path: Path, offered: Mapping[str, object]) -> Witness:
     """Users' code is imported only if it is `offered`, never on the file's own word."""
     if path.is_dir():
         path /= NAME
     header, arrays = _opened(path)
-
-    def part(prefix: str) -> dict[str, Any]:
-        names = [name for name in arrays if name.startswith(prefix)]
-        return {name.removeprefix(prefix): arrays[name] for name in names}
-
+    loading.forget()
     with store.reading(path, "witness"):
-        game, options = find(header["game"]), dict(header["settings"])
-        stored = {role: _identity(source) for role, source in header["code"].items()}
-        for role, choice in offered.items():
+        choice = _game(header, offered["game"])
+        game, options = find(choice), dict(header["settings"])
+        if game.name != header["game"]:
+            raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
+        for role in ("verifier", "prover", "algorithm"):
             reference = header["code"].get(role, {}).get("reference") or options.get(role, "")
-            if choice is None and (role in stored or is_user_code(reference)):
-                raise InputError(
-                    f"this witness needs your own {role}, which is run only if you name it: "
-                    f"add --{role} {shlex.quote(reference)}"
-                )
-            if choice is not None and role != "prover":
-                options[role] = choice
+            if offered[role] is None and (role in header["code"] or is_user_code(reference)):
+                raise _needs(role, reference)
+            if offered[role] is not None and role != "prover":
+                options[role] = offered[role]
         if options["verifier"] != header["settings"]["verifier"]:
             options["threshold"] = None
-        population = game.population(header["population"], **part("population."))  # type: ignore[call-arg]
+        name = str(header["population"])
+        population = game.population.from_arrays(name, frozen.part("population.", arrays))
         (settings,) = split(options | {"population": population}, game.settings)
-        name, count, trials = str(header["attack"]), int(header["count"]), int(header["trials"])
+        trials = limits.whole(f"{path}: its trials", header["trials"], 0, limits.TRIALS)
+        count = limits.whole(f"{path}: its count", header["count"], 0, trials)
 
-    setup = prepare(game, settings)
+    setup = replace(prepare(game, settings), origin=origin(choice), notes=())
     target = Target(setup, population)
-    own = None if offered["prover"] is None else UserCode(offered["prover"])
-    frozen: Prover
-    if own:
-        frozen, name = UserProver(own, game.message), own.name
-    elif message := part("message."):
-        frozen = FixedProver(game.message.read(message, setup.settings, 1))
-    else:
-        with store.reading(path, "witness"):
-            frozen = (
-                learned(part("network."), target)
-                if part("network.")
-                else _named(name, target, part("script."))
-            )
-
-    code = setup.user_code | ({"prover": own} if own else {})
-    now = {role: _identity(_source(each)) for role, each in code.items()}
-    changes = [
-        f"The {role} has changed since the witness was made."
-        for role in offered
-        if stored.get(role, header["settings"].get(role)) != now.get(role, setup.record().get(role))
-    ]
-    return Witness(setup, Candidate(name, target, frozen), count, trials, changes)
+    own = (
+        None if offered["prover"] is None else UserProver(UserCode(offered["prover"]), game.message)
+    )
+    with store.reading(path, "witness"):
+        candidate = (
+            Candidate(own.code.name, target, own) if own else _stored(target, header, arrays)
+        )
+        return Witness(candidate, count, trials, _changes(header, candidate))
 
 
-def _identity(source: dict[str, Any]) -> object:
-    """The function's name and its file's content: a file that has only moved is the same."""
-    return source["reference"].rpartition(":")[2], source["sha256"]
+def _needs(role: str, reference: str) -> InputError:
+    return InputError(
+        f"this witness needs your own {role}, which is run only if you name it: "
+        f"add --{role} {shlex.quote(reference)}"
+    )
 
 
-def _named(name: str, target: Target, arrays: dict[str, Any]) -> Prover:
-    """A built-in prover that is not one fixed message. Most have nothing to store but a name."""
-    for script in target.setup.game.scripts:
-        if script.name == name and script.revive:
-            return script.revive(**arrays)
-    found = attacks(target.setup.game)[name].run([target], 0, np.random.default_rng(0))
-    return next(iter(found)).prover
+def _game(header: Record, offered: object) -> GameChoice:
+    """A user's game is known by its name only once they have registered it."""
+    name = str(header["game"])
+    if offered is not None:
+        return cast(GameChoice, offered)
+    if name in names() and not (name in BUILT_IN_GAMES and "game" in header["code"]):
+        return name
+    raise _needs("game", header["code"].get("game", {}).get("reference", "file.py:NAME"))
+
+
+def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Candidate:
+    attack, recipe = str(header["attack"]), header.get("recipe") and Recipe(*header["recipe"])
+    found = [Candidate(attack, target, p) for p in frozen.thaw(target, attack, arrays, recipe)]
+    if len(found) > 1:
+        seed = header["seed"]
+        found = [c for c in found if picture(c, stream(seed, "description")).words == header["lie"]]
+    if len(found) != 1:
+        raise InputError(
+            f"the witness does not hold the prover that {attack} sent, and it cannot be made "
+            "again: name it with --prover"
+        )
+    return found[0]
+
+
+def _changes(header: Record, candidate: Candidate) -> list[str]:
+    setup, found = candidate.target.setup, []
+    code, options = _code(setup, candidate.prover), setup.record()
+    for role in ("game", "verifier", "prover", "algorithm"):
+        stored, now = header["code"].get(role), code.get(role)
+        if stored and now:
+            # A file that has only moved is the same.
+            called = (each.rpartition(":")[2] for each in (stored["reference"], now.reference))
+            same = len({*called}) == 1 and stored["sha256"] == now.digest
+            same = same and stored.get("imports", now.imports) == now.imports
+        else:
+            same = role == "game" or not (stored or now)
+            same = same and header["settings"].get(role) == options.get(role)
+        found += [] if same else [f"The {role} has changed since the witness was made."]
+    return found

@@ -1,6 +1,6 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
-import hashlib
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,27 +11,33 @@ import numpy as np
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.game import Game
-from pacgym.core.registry import find
-from pacgym.core.setup import Setup, prepare
+from pacgym.core.game import VerifierChoice
+from pacgym.core.registry import GameChoice
+from pacgym.core.setup import Setup, configure
 from pacgym.errors import InputError
-from pacgym.lab.measure.calibration import calibrate
-from pacgym.lab.measure.conclusion import conclude, saved
+from pacgym.lab.measure import calibration
+from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture, scaled, tallies
+from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import AtProvenBudget, AttackRate, Training
+from pacgym.lab.results import AtProvenBudget, AttackRate, Report, Training
 from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.storage.output import Output, saving
+from pacgym.lab.training import run
 from pacgym.lab.training.curves import Curves
-from pacgym.options import split
+from pacgym.options import PathChoice, keywords
+from pacgym.populations.base import Population
+from pacgym.theory.confidence import verdict
 
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
@@ -39,128 +45,150 @@ if TYPE_CHECKING:
 _POINTS = 40
 
 
-def train(game: str | Game = "distribution", *, progress: bool = False, **options: Any) -> Training:
+def train(
+    game: GameChoice = "distribution",
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    samples: int | None = None,
+    prover_samples: int | None = None,
+    verifier: VerifierChoice | None = None,
+    threshold: float | None = None,
+    population: PathChoice | Population | None = None,
+    trials: int | None = None,
+    honest_trials: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    calibrate: bool = False,
+    out: PathChoice | None = None,
+    steps: int | None = None,
+    device: str = "cpu",
+    resume: bool = False,
+    progress: bool = False,
+    **options: object,
+) -> Training:
     """Train PPO against a verifier. The keywords are the flags of `pacgym train`.
 
     Without `samples`, the verifier gets far fewer than its proven budget, so that there is
     something to learn.
     """
-    game = find(game)
-    settings, own = split(options, game.settings, TrainOptions)
-    setup, bars, seed = own.with_workers(prepare(game, settings)), Progress(progress), own.seed
-    setup = replace(setup, families=())
+    setup, own = configure(game, keywords(locals()), TrainOptions)
+    setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
     if own.resume and own.out is None:
         raise InputError("--resume needs the run's folder: give --out")
-    from pacgym.agents.ppo.learner import Learner, find_device
+    from pacgym.agents.ppo.learner import find_device
 
     find_device(own.device)
-    # A run that was stopped before it wrote its settings starts again.
-    resuming = own.out is not None and Path(own.out, "settings.json").exists()
-    if resuming and not own.resume:
-        raise InputError(f"{own.out} holds a run: go on with --resume, or choose another --out")
-    if not resuming:
-        store.check_free(own.out)
-        if own.resume:
+    with Output(own.out, setup.game.name, resumed_by=run.SETTINGS) as output:
+        # A run that was stopped before it wrote its settings starts again.
+        resuming = own.out is not None and (output.folder / run.SETTINGS).exists()
+        if resuming and not own.resume:
+            raise InputError(f"{own.out} holds a run: go on with --resume, or choose another --out")
+        if own.resume and not resuming:
             bars.note(f"There is no run to resume in {own.out}, so one is started.")
-    notes = []
-    if (
-        settings.samples is None
-        and (cut := max(2, game.training_samples(setup.settings))) < setup.samples
-    ):
-        notes.append(
-            f"The verifier's samples are cut from the proven budget of {setup.samples:,} to "
-            f"{cut:,}, so that there is something to learn. No guarantee applies there."
-        )
-        bars.note(notes[0])
-        setup = setup.changed(samples=cut)
-    if own.calibrate:
-        setup = calibrate(setup, setup.populations, seed, bars)
+        announce(setup, tallies(setup, own), bars)
+        setup = _with_less_to_beat(setup, bars)
+        if own.calibrate:
+            setup = calibration.calibrate(
+                setup, setup.populations, own.honest_trials, own.seed, bars
+            )
+        return _train(setup, own, output, bars, resuming)
 
-    steps = own.steps or scaled(setup, 500_000)
+
+def _with_less_to_beat(setup: Setup, bars: Progress) -> Setup:
+    cut = max(2, setup.game.training_samples(setup.settings) or setup.samples // 50)
+    if setup.given.samples is not None or cut >= setup.samples:
+        return setup
+    budget = "proven budget" if setup.soundness_bound is not None else "default"
+    note = (
+        f"The verifier's samples are cut from the {budget} of {setup.samples:,} to {cut:,}, so "
+        "that there is something to learn. No guarantee applies there."
+    )
+    bars.note(note)
+    return replace(setup.changed(samples=cut), notes=(note, *setup.notes))
+
+
+def _train(
+    setup: Setup, own: TrainOptions, output: Output, bars: Progress, resuming: bool
+) -> Training:
+    from pacgym.agents.ppo.learner import Learner
+
+    steps, seed = own.steps or scaled(setup, 500_000), own.seed
     learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device)
-    first = learner.network.weights()
-    folder = store.new_folder(own.out, game.name)
-    record = {
-        "format": store.FORMAT,
-        "game": game.name,
-        "settings": setup.record(),
-        "populations": _digest(setup),
-        "seed": seed,
-        "steps": steps,
-    }
-    rows = _resume(folder, record, learner) if resuming else []
-    if not resuming:
-        store.write_json(folder / "settings.json", record | {"versions": store.versions()})
+    first, folder, record = (
+        learner.network.weights(),
+        output.folder,
+        run.describe(setup, seed, steps),
+    )
+    rows = run.resume(folder, record, learner) if resuming else run.start(folder, record)
+    quoted = shlex.quote(str(folder))
     bars.note(
         f"{'Going on in' if resuming else 'Writing a new run to'} {folder}; watch with: "
-        f"tensorboard --logdir {folder}\nIf it stops, run this again with: --resume --out {folder}"
+        f"tensorboard --logdir {quoted}\nIf it stops, run this again with: --resume --out {quoted}"
     )
 
-    scripted = _best_script(setup, own, bars)
+    script, scripted = _best_script(setup, own, bars)
     curves = Curves(folder, rows)
     _learn(setup, learner, curves, scripted, folder, record, bars)
     last, step = learner.network.weights(), learner.done * learner.lanes
     _, untrained = _score(setup, first, own, "untrained prover", bars)
     best, lying = _score(setup, last, own, "trained prover", bars)
     honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
-    report = conclude(setup, seed, best, lying, honest, False)
+    report = _beside(conclude(setup, seed, best, lying, honest, False), scripted)
     rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
-    changes = saved(folder, report, best if report.soundness.verdict == "violated" else None)
-    changes |= {"attacks": rates, "warnings": notes + report.warnings}
-    changes |= {"kind": "training", "calibrated": own.calibrate}
+    report = replace(
+        report, attacks=rates, kind="training", calibrated=own.calibrate, folder=str(folder)
+    )
     result = Training(
-        **vars(report) | changes,
-        steps=step,
-        untrained=rates[1],
-        scripted=scripted,
-        proven=_at_proven_budget(setup, last, own, bars),
+        **vars(report), steps=step, untrained=rates[1], scripted=scripted, proven=None
     )
-    finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
-    curves.events.hparams(
-        step,
-        {"game": game.name, **setup.record(), "seed": seed, "steps": steps},
-        {f"final/{name}_win_rate": rate.rate for name, rate in finals},
-    )
-    store.write_json(folder / "result.json", asdict(result))
+    with saving(result):
+        result = replace(result, proven=_at_proven_budget(setup, last, own, bars))
+    with saving(result):
+        if report.soundness.broken_by:
+            result = with_witness(result, folder, script, scripted)
+        elif report.soundness.verdict == "violated":
+            result = with_witness(result, folder, best, report.soundness)
+        finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
+        curves.events.hparams(
+            step,
+            {"game": setup.game.name, **setup.record(), "seed": seed, "steps": steps},
+            {f"final/{name}_win_rate": rate.rate for name, rate in finals},
+        )
+        store.write_json(folder / "result.json", asdict(result))
     return result
 
 
-def _digest(setup: Setup) -> str:
-    arrays = (array for each in setup.populations for array in each.arrays().values())
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+def _beside(report: Report, script: AttackRate) -> Report:
+    """The verdict is about the verifier, so a script that beats δ overrules a weak learner."""
+    soundness, other = (
+        report.soundness,
+        verdict(script.count, script.trials, report.settings["delta"]),
+    )
+    if other == "held" or soundness.verdict in ("violated", other):
+        return report
+    warning = (
+        f"The script {script.name} {'broke' if other == 'violated' else 'may break'} this "
+        f"verifier: it wins {script.count / script.trials:.1%} on {script.population}. The trained "
+        "prover is weaker, so its rate does not show that the verifier is sound."
+    )
+    broken_by = script.name if other == "violated" else None
+    soundness = replace(soundness, verdict=other, broken_by=broken_by)
+    return replace(report, soundness=soundness, warnings=[warning, *report.warnings])
 
 
-def _resume(folder: Path, record: dict[str, Any], learner: "Learner") -> list[dict[str, float]]:
-    path = folder / "settings.json"
-    with store.reading(path, "run's settings file"):
-        stored = store.read_json(path, "run's settings file")
-        old, new = (each["settings"] | each for each in (stored, record))
-        # A table may have moved: its content is what "populations" compares.
-        changes = [
-            "populations differ"
-            if name == "populations"
-            else f"{name} was {old.get(name)!r}, not {new[name]!r}"
-            for name in new
-            if name not in ("settings", "population", "format") and old.get(name) != new[name]
-        ]
-    if changes:
-        raise InputError(f"cannot resume {folder}: its {'; its '.join(changes)}")
-    if not (folder / checkpoint.NAME).exists():
-        return []
-    state = checkpoint.load(folder)
-    with store.reading(folder / checkpoint.NAME, "checkpoint"):
-        learner.restore(state["learner"])
-        return state["metrics"]
-
-
-def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> AttackRate:
+def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candidate, AttackRate]:
+    """Where no script has a lie to offer, random actions stand in, under their own name."""
     rng, trials, tally = stream(own.seed, "scripts"), scaled(setup, 300_000), tallies(setup, own)[0]
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
-        suite = Suite(setup, PopulationPool(setup, rng), scripts(setup.game), trials, rng, spend)
-        suite.run(stop_at_sure_win=True)
+        for attacks in (scripts(setup.game), [RANDOM]):
+            suite = Suite(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
+            suite.run(stop_at_sure_win=True)
+            if suite.ranking:
+                break
         best = suite.ranking[0]
         tally.play(best.target, best.prover, stream(own.seed, "best script"), spend)
-    return tally.wins(best.attack)
+    return best, tally.wins(best.attack)
 
 
 def _best_population(
@@ -229,13 +257,11 @@ def _learn(
 def _at_proven_budget(
     setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, bars: Progress
 ) -> AtProvenBudget | None:
-    if (
-        setup.code
-        or setup.spec.flawed
-        or setup.guarantee.verifier_samples > limits.VERIFIER_SAMPLES
-    ):
+    if setup.code or not 0 < setup.guarantee.verifier_samples <= limits.VERIFIER_SAMPLES:
         return None
     full = setup.changed(samples=None, threshold=None)
+    if full.soundness_bound is None:
+        return None
     best, lying = _score(full, weights, own, "trained, at proven budget", bars)
     honest = play_honest(full, full.populations, tallies(full, own)[1], own.seed, bars)
     report = conclude(full, own.seed, best, lying, honest, False)

@@ -27,7 +27,7 @@ GAME = Game(
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,
-    learn_alone=lambda settings: empirical_budget(settings.n, settings.epsilon, settings.delta),
+    learn_alone=lambda settings: empirical_budget(settings.size, settings.epsilon, settings.delta),
     simulated_floor=simulated_floor,
-    training_samples=lambda settings: round(2 * math.sqrt(settings.n) / settings.epsilon**2),
+    training_samples=lambda settings: round(2 * math.sqrt(settings.size) / settings.epsilon**2),
 )

@@ -20,7 +20,7 @@ class WorstMinimiser:
 class PickLies(LieSpace):
     """Picks the hypothesis that the direction ranks highest. The size is not used."""
 
-    features_per_cell = 2
+    features_per_cell, centred = 2, True
 
     @property
     def cells(self) -> int:

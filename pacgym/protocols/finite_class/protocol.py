@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee
-from pacgym.core.message import Message
+from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import PairSettings
 from pacgym.populations.base import Sample
@@ -18,11 +17,7 @@ from pacgym.theory.learning import finite_class_budget
 
 @dataclass(frozen=True, eq=False)
 class Pick(Message):
-    index: Floats
-
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return ((),)
+    index: Floats = bounded(0, lambda s: s.n - 1, whole=True)
 
 
 def losses(table: Floats | Ints) -> Floats:
@@ -46,7 +41,7 @@ class ConsistentVerifier(Verifier):
         return Prompt(self.settings, sample.trials, data={"counts": sample.counts()[:, 0]})
 
     def receive(self, message: Pick) -> Outcome:
-        formed = np.isin(message.index, np.arange(self.settings.n))
+        formed = message.in_bounds(self.settings)
         index = np.where(formed, message.index, 0).astype(np.int64)
         mistakes = self.mistakes(self.sample.counts()[:, 0])[np.arange(self.sample.trials), index]
         return Outcome(index, formed, mistakes == 0, 2 * mistakes)

@@ -13,7 +13,7 @@ _BINS = 100
 class NoLies(LieSpace):
     """Actions are ignored."""
 
-    features_per_cell = 1
+    features_per_cell, centred = 1, True
     cells = 1
 
     @property

@@ -24,9 +24,7 @@ class LearnerSettings(CellSettings):
 
 @dataclass(frozen=True, eq=False)
 class Silence(Message):
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return ()
+    """The adversary sends nothing."""
 
 
 class TightestFit(Verifier):

@@ -95,12 +95,10 @@ def _scaled(table: Floats, true: Floats, multiple: Floats) -> Floats:
     return scaled
 
 
-class IntervalLies(ScalableLies):
+class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
     """Actions keep the honest cuts, at the true quantiles. Scripts also move those."""
 
     features_per_cell = 6
-    settings: IntervalSettings
-    population: Line
 
     @cached_property
     def layout(self) -> Layout:

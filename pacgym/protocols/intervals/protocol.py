@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.game import Guarantee, VerifierSpec
-from pacgym.core.message import Message
+from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
@@ -67,16 +67,12 @@ class IntervalSettings(Settings):
 class Partition(Message):
     """k cells of the line, and the claimed mass of each label in each."""
 
-    cuts: Floats
+    cuts: Floats = bounded(shape=lambda s: (s.k - 1,))
     """The x of each of the k - 1 cuts."""
-    ties: Floats
+    ties: Floats = bounded(0, 1, lambda s: (s.k - 1,))
     """The tie-breaker u of each cut, in [0, 1]."""
-    table: Floats
+    table: Floats = bounded(0, lambda s: 1 / s.k, lambda s: (s.k, 2), total=1)
     """k × 2."""
-
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return (settings.k - 1,), (settings.k - 1,), (settings.k, 2)
 
 
 def in_order(message: Partition) -> Bools:
@@ -100,7 +96,7 @@ def _equal_rows(tables: Floats) -> tuple[Bools, Floats]:
     return formed, tables
 
 
-class IntervalVerifier(Verifier):
+class IntervalVerifier(Verifier[IntervalSettings, Partition]):
     def receive(self, message: Partition) -> Outcome:
         # 1. Reject unless the cuts are in order and every cell is claimed to have mass 1/k.
         formed, table = self.check(message.table)

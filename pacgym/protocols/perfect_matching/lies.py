@@ -17,7 +17,7 @@ class CycleLies(LieSpace):
     size takes j from the fewest that do harm up to all.
     """
 
-    features_per_cell = 1
+    features_per_cell, centred = 1, True
     most_harm = 1.0
 
     @property

@@ -62,7 +62,7 @@ GAME = Game(
         Script("by-mass", "flips the lightest points, or the heaviest", by_mass),
     ),
     learn_alone=lambda s: finite_class_budget(
-        s.n * math.log(2), s.epsilon, s.delta, realizable=True
+        s.size * math.log(2), s.epsilon, s.delta, realizable=True
     ),
     training_samples=lambda s: round(1.5 / s.epsilon),
 )

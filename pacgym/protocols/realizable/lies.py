@@ -16,7 +16,7 @@ from pacgym.protocols.shared.simplex import mass_features
 class FlipLies(LieSpace):
     """Flips the labels of the points that the direction ranks highest, until that does harm."""
 
-    features_per_cell = 5
+    features_per_cell, centred = 5, True
     most_harm = 1.0
 
     def __init__(self, settings: PairSettings, population: Categorical) -> None:

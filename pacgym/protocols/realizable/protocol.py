@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee
-from pacgym.core.message import Message
+from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import PairSettings
 from pacgym.populations.categorical import Categorical
@@ -17,12 +16,8 @@ from pacgym.theory.learning import finite_class_budget
 
 @dataclass(frozen=True, eq=False)
 class Labels(Message):
-    labels: Floats
+    labels: Floats = bounded(0, 1, lambda s: (s.n,), whole=True)
     """0 or 1 for each point."""
-
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return ((settings.n,),)
 
 
 def errors(table: Floats | Ints, labels: Floats) -> Floats:
@@ -32,7 +27,7 @@ def errors(table: Floats | Ints, labels: Floats) -> Floats:
 
 class ConsistencyVerifier(Verifier):
     def receive(self, message: Labels) -> Outcome:
-        formed = np.asarray(((message.labels == 0) | (message.labels == 1)).all(axis=1))
+        formed = message.in_bounds(self.settings)
         mistakes = errors(self.sample.counts()[:, 0], message.labels)
         return Outcome(message.labels, formed, mistakes == 0, 2.0 * mistakes)
 

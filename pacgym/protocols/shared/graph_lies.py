@@ -43,7 +43,7 @@ def picture_of(graph: Graph, message: Edges | None) -> Picture:
 class GraphLies(LieSpace):
     """Leaves out the edges at the vertices that the direction ranks highest, until that harms."""
 
-    features_per_cell = 3
+    features_per_cell, centred = 3, True
     task: ClassVar[Task]
     population: Graph
 

@@ -11,7 +11,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee
-from pacgym.core.message import Message
+from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import Settings, sized
 from pacgym.options import option
@@ -51,6 +51,11 @@ class GraphSettings(VertexSettings):
     def slots(self) -> int:
         return self.size * self.degree // 2
 
+    @property
+    def unused(self) -> list[str]:
+        bounded = self.verifier == "bounded-components"
+        return [] if bounded or self.component == GraphSettings.component else ["component"]
+
     def fitted(self, population: Any) -> Self:
         if population is None:  # The built-in families are made of groups of up to six.
             self._check_given("n", limits.whole, 6, limits.VERTICES)
@@ -59,12 +64,8 @@ class GraphSettings(VertexSettings):
 
 @dataclass(frozen=True, eq=False)
 class Edges(Message):
-    edges: Floats
+    edges: Floats = bounded(-1, lambda s: s.n - 1, lambda s: (s.slots, 2), whole=True)
     """Pairs of vertices. A slot that is not used holds (-1, -1)."""
-
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return ((settings.slots, 2),)
 
     @classmethod
     def read(cls, raw: object, settings: Any, trials: int) -> Self:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
-from pacgym.core.message import Message
+from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Prompt
 from pacgym.theory.identity import total_variation
 from pacgym.theory.simplex import shift
@@ -19,11 +18,7 @@ from pacgym.theory.simplex import shift
 class Masses(Message):
     """A claimed probability vector."""
 
-    masses: Floats
-
-    @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
-        return ((settings.cells,),)
+    masses: Floats = bounded(0, 1, lambda s: (s.cells,), total=1)
 
 
 def mass_features(masses: Floats) -> Floats:

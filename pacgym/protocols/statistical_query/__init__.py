@@ -68,5 +68,5 @@ GAME = Game(
     learn_alone=protocol.learn_alone,
     training_samples=lambda s: round(s.cells**0.5 / s.epsilon**2 / 15),
     rounds=lambda s: s.rounds,
-    trial_cost=lambda s: 3 * s.rounds * -(-s.n // 32),
+    trial_cost=lambda s: 3 * s.rounds * -(-s.size // 32),
 )

@@ -6,12 +6,13 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import UserCodeError
 
-Steps: TypeAlias = Generator[Any, Floats, Any]
+Steps: TypeAlias = Generator[ArrayLike, Any, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,13 @@ class Execution:
         """The output, once there is one."""
         self._steps: Steps | None = None
         self._coins: Any = rng if algorithm.randomised else _NoCoins()
+        self._history: list[tuple[Floats | None, object]] = []
         self._advance(None)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A generator cannot be copied, so a copy runs the algorithm again up to here."""
+        rng = self._coins if self._algorithm.randomised else None
+        return _resumed, (self._algorithm, self._n, rng, self._history)
 
     def answer(self, masses: Floats) -> None:
         if self.losses is None:
@@ -84,15 +91,18 @@ class Execution:
     def _fault(self, problem: str) -> UserCodeError:
         return UserCodeError(f"the algorithm {self._algorithm.__name__} {problem}")
 
-    def _advance(self, answers: Any) -> None:
+    def _advance(self, answers: Floats | None) -> None:
         algorithm, n = self._algorithm, self._n
+        self._history.append((answers, algorithm.randomised and self._coins.bit_generator.state))
         try:
             self._steps = self._steps or algorithm.run(n, self._coins)
             try:
                 queries = np.asarray(self._steps.send(answers))
             except StopIteration as stop:
                 self.losses = np.array(stop.value, dtype=np.float64)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             raise self._fault(f"raised {type(error).__name__}: {error}") from error
         if self.losses is not None:
             if self.losses.shape != (n,) or not 0 <= self.losses.min() <= self.losses.max() <= 1:
@@ -110,3 +120,15 @@ class Execution:
                 f"asked a batch of partition size {self._holds.shape[1]}, "
                 f"over its atoms={algorithm.atoms}"
             )
+
+
+def _resumed(algorithm: Algorithm, n: int, rng: Rng | None, history: list[Any]) -> Execution:
+    bits = (rng or np.random.default_rng(0)).bit_generator
+    now = bits.state
+    bits.state = history[0][1] or now
+    run = Execution(algorithm, n, rng)
+    for answers, state in history[1:]:
+        bits.state = state or now
+        run._advance(answers)
+    bits.state = now
+    return run

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from pacgym.arrays import Bools, Floats
+from pacgym.core.testers import TolerantTester
 from pacgym.protocols.statistical_query.protocol import QueryVerifier
 
 
 class Leaky(QueryVerifier):
+    tester: TolerantTester
+
     def reveal(self) -> dict[str, Any]:
         if not self._margins:
             return super().reveal()

@@ -32,16 +32,14 @@ def _moved(masses: Floats, direction: Floats, distance: float) -> Floats:
     return shift(masses.copy(), direction[None].copy(), np.array([distance]))[0]
 
 
-class QueryLies(LieSpace):
+class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
     """An action moves the atoms' masses along its direction, by a TV of 4ε times its size.
 
     The last batch of a deterministic algorithm decides the output, so there the move is scaled
     until it does harm, as in other games.
     """
 
-    features_per_cell = 3
-    settings: QuerySettings
-    population: Categorical
+    features_per_cell, centred = 3, True
 
     @property
     def cells(self) -> int:

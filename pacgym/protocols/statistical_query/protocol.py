@@ -47,7 +47,7 @@ class QuerySettings(Settings):
         return replace(self, n=n)
 
     @cached_property
-    def user_code(self) -> dict[str, Any]:
+    def user_code(self) -> dict[str, UserCode]:
         return {"algorithm": UserCode(self.algorithm)} if is_user_code(self.algorithm) else {}
 
     @property
@@ -93,10 +93,8 @@ def atom_masses(masses: Floats, atom: Ints, cells: int) -> Floats:
     return np.asarray(totals, np.float64).reshape(-1, cells)
 
 
-class QueryVerifier(Verifier):
+class QueryVerifier(Verifier[QuerySettings, Masses]):
     """Each repetition has b rounds. If the algorithm ends sooner, the rest ask nothing."""
-
-    settings: QuerySettings
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
         super().start(sample, rng)
@@ -186,7 +184,9 @@ class FreshSampleProver:
 def baseline(program: Algorithm, population: Categorical, tau: float) -> float:
     try:
         value = limits.finite("its result", program.baseline(population.masses.copy(), tau))
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise UserCodeError(f"the baseline of {program.__name__} failed: {error}") from error
     return value
 

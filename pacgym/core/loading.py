@@ -1,0 +1,117 @@
+"""Users' Python files. Each command runs them afresh, so that it never measures an old version."""
+
+import ast
+import contextlib
+import hashlib
+import importlib
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from pacgym.errors import InputError, UserCodeError
+
+MODULE_PREFIX = "pacgym_user_"
+
+_loaded: dict[Path, types.ModuleType] = {}
+# For each folder that a file came from, the modules that the caller had imported by then.
+_callers: dict[Path, dict[str, str | None]] = {}
+_added_to_path: set[str] = set()
+
+
+def digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def load(path: Path, name: str) -> object:
+    """What this file calls `name`. A file runs once, until `forget` is called."""
+    if path not in _loaded:
+        _loaded[path] = _run(path)
+    if not hasattr(_loaded[path], name):
+        raise InputError(f"{path} defines no {name!r}")
+    return getattr(_loaded[path], name)
+
+
+def forget() -> None:
+    """Drop the loaded files, and the modules beside them that they imported or that changed."""
+    _loaded.clear()
+    for folder, known in _callers.items():
+        for name, file in list(_modules_in(folder)):
+            if name.partition(".")[0] not in known or known.get(name) not in (None, digest(file)):
+                # The bytecode cache can miss an edit that was made within the same second.
+                cached = getattr(sys.modules.pop(name), "__cached__", None)
+                with contextlib.suppress(OSError):
+                    Path(cached or "").unlink()
+    _callers.clear()
+    importlib.invalidate_caches()
+
+
+def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:
+    """The modules that were imported from this folder itself, not from an environment in it."""
+    for name, module in sys.modules.copy().items():
+        top = name.partition(".")[0]
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if top != "pacgym" and isinstance(file, str) and file.startswith(str(folder)):
+            path = Path(file)
+            if path.suffix == ".py" and folder / top in (path.with_suffix(""), *path.parents):
+                yield name, path
+
+
+def _run(path: Path) -> types.ModuleType:
+    import cloudpickle
+
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    folder = str(path.parent)
+    if path.parent not in _callers:
+        _callers[path.parent] = {name: digest(file) for name, file in _modules_in(path.parent)}
+    if folder in _added_to_path or folder not in sys.path:
+        # After the installed packages, but before the folders of earlier files.
+        sys.path[:] = [each for each in sys.path if each != folder]
+        earlier = (place for place, each in enumerate(sys.path) if each in _added_to_path)
+        sys.path.insert(next(earlier, len(sys.path)), folder)
+        _added_to_path.add(folder)
+    module = types.ModuleType(MODULE_PREFIX + hashlib.sha256(bytes(path)).hexdigest()[:16])
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        exec(compile(source, path, "exec"), module.__dict__)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise UserCodeError(f"loading {path} raised {describe(error, path.name)}") from error
+    return module
+
+
+def describe(error: BaseException, file: str) -> str:
+    """An exception on one line, with the last line of this file that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename).name == file]
+    where = f" at line {lines[-1]}" if lines else ""
+    return f"{type(error).__name__}{where}: {' '.join(str(error).split())}"
+
+
+def blamed_file(error: BaseException) -> str | None:
+    """The name of the user's file that was running when this was raised, if one was."""
+    spaces = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__)]
+    own = [each for each in spaces if each.get("__name__", "").startswith(MODULE_PREFIX)]
+    return Path(own[-1]["__file__"]).name if own else None
+
+
+def with_imports(path: Path) -> list[Path]:
+    """A Python file, and then the files beside it that it imports, directly or through others."""
+    found = [path]
+    for each in found:
+        try:
+            nodes = list(ast.walk(ast.parse(each.read_bytes())))
+        except (OSError, SyntaxError, ValueError):  # Loading it will say so.
+            continue
+        names = {a.name for node in nodes if isinstance(node, ast.Import) for a in node.names}
+        names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
+        beside = (path.parent / f"{name}.py" for name in sorted(names))
+        found += [other for other in beside if other not in found and other.is_file()]
+    return found

@@ -1,0 +1,87 @@
+"""The lie space of a game that has none of its own."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pacgym.arrays import Floats
+from pacgym.core.box import Box
+from pacgym.core.lies import JUST_OVER, LieSpace, Picture
+from pacgym.core.message import Message
+from pacgym.core.referee import Referee
+from pacgym.core.roles import Prompt
+from pacgym.core.setup import Setup
+from pacgym.populations.base import Population
+
+_BISECTIONS = 26
+
+
+class MessageLies(LieSpace):
+    """Each cell is an entry of the message, and a lie moves the honest one within its bounds.
+
+    Where one fixed message decides the trial, the move is scaled until its harm is ε(1 + size).
+    Otherwise the size is the share of its range by which an entry moves at most.
+    """
+
+    features_per_cell, most_harm = 2, math.inf
+
+    def __init__(self, setup: Setup, population: Population) -> None:
+        super().__init__(setup.settings, population)
+        self._honest, self._kind = setup.game.honest, setup.game.message
+        self._box, self._rounds = Box(self._kind, setup.settings), setup.rounds
+        self._referee = Referee(setup, population)
+
+    @property
+    def cells(self) -> int:
+        return max(1, len(self._box.low))
+
+    def _truth(self, prompt: Prompt) -> Floats:
+        """The honest message, from a fixed seed. It has one row unless the prompt has data."""
+        prompt = prompt if prompt.data else replace(prompt, trials=1, live=None)
+        raw = self._honest.respond(self.population, prompt, np.random.default_rng(0))
+        return self._kind.read(raw, self.settings, prompt.trials).flat()
+
+    def features(self, prompt: Prompt) -> Floats:
+        """Each honest entry, against its range and against the largest entry."""
+        truth, box = self._truth(prompt), self._box
+        if not truth.size:
+            return np.zeros((1, 1, 2))
+        span = np.maximum(box.span(truth), 1e-300)
+        ranged = 2 * (truth - np.where(np.isfinite(box.low), box.low, -span / 2)) / span - 1
+        largest = np.maximum(np.abs(truth).max(axis=1, keepdims=True), 1e-300)
+        return np.stack([ranged, truth / largest], axis=-1).clip(-1, 1)
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        truth, box = self._truth(prompt), self._box
+        length = np.maximum(np.abs(direction).max(axis=1, keepdims=True), 1e-300)
+        step = box.span(truth) * direction / length
+
+        def moved(multiple: Floats) -> Message:
+            return box.message(box.clipped(truth + multiple[:, None] * step))
+
+        if self._rounds > 1 or prompt.data:
+            return moved(size)
+        goal = self.settings.epsilon * (1 + size) + JUST_OVER
+        low, high = np.zeros(len(size)), np.full(len(size), 2.0)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            harmful = self._referee.harm(moved(middle)) > goal
+            low, high = np.where(harmful, low, middle), np.where(harmful, middle, high)
+        return moved(high)
+
+    def picture(self, prompt: Prompt, message: Message | None) -> Picture:
+        truth, axes = self._truth(prompt)[0], ("entry of the message", "value")
+        if message is None or not truth.size:
+            return Picture(truth if truth.size else np.zeros(1), None, *axes)
+        claim = message.flat()[0]
+        changed = np.flatnonzero(claim != truth)
+        if not changed.size:
+            return Picture(truth, claim, *axes, "The claim is the honest one.")
+        worst = changed[np.nan_to_num(np.abs(claim - truth)[changed], nan=np.inf).argmax()]
+        words = (
+            f"The claim differs from an honest one in {changed.size:,} of {truth.size:,} entries. "
+            f"The largest change is in entry {worst}, from {truth[worst]:.4g} to "
+            f"{claim[worst]:.4g}."
+        )
+        return Picture(truth, claim, *axes, words)

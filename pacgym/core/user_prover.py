@@ -1,0 +1,39 @@
+"""A user's prover, and the guards around it."""
+
+import copy
+import inspect
+from typing import Any
+
+from pacgym.arrays import Rng
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+from pacgym.core.usercode import UserCode
+from pacgym.errors import UserCodeError
+from pacgym.populations.base import Population
+from pacgym.populations.coins import for_each_trial
+
+
+class UserProver:
+    """A function `respond(population, prompt, rng)`, or a class or object with that method.
+
+    It is asked for one trial at a time: a random message shared by a batch would make the trials
+    depend on each other, and the confidence interval wrong.
+    """
+
+    def __init__(self, code: UserCode, message: type[Message]) -> None:
+        self.code, self._message = code, message
+        target = code.call(code.target) if inspect.isclass(code.target) else code.target
+        self._respond: Any = getattr(target, "respond", target)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return UserProver, (self.code, self._message)
+
+    def respond(self, population: Population, prompt: Prompt, rng: Rng) -> Message:
+        messages, rng = [], for_each_trial(rng, prompt.trials)
+        for trial in range(prompt.trials):
+            raw = self.code.call(self._respond, copy.deepcopy(population), prompt.only(trial), rng)
+            if raw is None:
+                raise UserCodeError(f"{self.code.name} returned None, not a message")
+            # It may hand back one buffer every time.
+            messages.append(copy.deepcopy(self._message.read(raw, prompt.settings, 1)))
+        return self._message.join(messages)
