@@ -2,9 +2,9 @@
 
 import contextlib
 import dataclasses
-import functools
 import json
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -156,8 +156,9 @@ def test_the_stable_baselines_example_runs(example, monkeypatch):
     assert example("stable_baselines.py").split()[::2] == ["untrained:", "trained:"]
 
 
-def test_the_study_example_prints_its_tables_and_draws_its_figure(example, monkeypatch):
-    monkeypatch.setattr(pacgym, "sweep", functools.partial(pacgym.sweep, workers=1))
+def test_the_study_example_prints_its_tables_and_draws_its_figure(example):
+    # The release ran these cells, which take a minute. A sweep runs only those that are missing.
+    shutil.unpack_archive(HERE / "small_study.zip", "study")
     out = example("study.py", f"--study={HERE / 'small_study.toml'}", "--out=study")
     assert "| `distribution` | n = 100 to 120 |" in out
     assert "| `intervals` | d = 1 to 3 |" in out
