@@ -1,23 +1,43 @@
 """Exact confidence intervals for a rate, and the verdicts that follow from them."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincc, betaincinv
 
 from pacgym.theory.numerics import least
 
 Verdict: TypeAlias = Literal["held", "violated", "inconclusive"]
 
 CONFIDENCE = 0.99
+_TOLERANCE = 1e-12
 
 
 def clopper_pearson(count: int, trials: int, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The exact two-sided interval for the rate behind `count` of `trials` independent trials."""
     tail = (1 - confidence) / 2
-    low = betaincinv(count, trials - count + 1, tail) if count > 0 else 0.0
-    high = betaincinv(count + 1, trials - count, 1 - tail) if count < trials else 1.0
-    return float(low), float(high)
+    low, high, rest = 0.0, 1.0, trials - count
+    if count > 0:
+        guess = betaincinv(count, rest + 1, tail)
+        low = _crossing(lambda rate: betainc(count, rest + 1, rate) >= tail, float(guess))
+    if rest > 0:
+        guess = betaincinv(count + 1, rest, 1 - tail)
+        high = _crossing(lambda rate: betaincc(count + 1, rest, rate) <= tail, float(guess))
+    return low, high
+
+
+def _crossing(past: Callable[[float], bool], guess: float) -> float:
+    """The rate from which `past` holds: `guess` if that is right, and otherwise by bisection.
+
+    scipy's beta tails are accurate, but its inverse is not: at 1,000 of 10⁹ it is out twofold.
+    """
+    if past(min(1.0, guess * (1 + _TOLERANCE))) and not past(guess * (1 - _TOLERANCE)):
+        return guess
+    low, high = 0.0, 1.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (low, middle) if past(middle) else (middle, high)
+    return high
 
 
 def verdict(count: int, trials: int, delta: float) -> Verdict:
