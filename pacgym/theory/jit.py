@@ -1,5 +1,6 @@
 """Numba compilation, put off until a function is first called so that start-up stays light."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -17,10 +18,13 @@ class _Lazy:
     def _dispatcher(self) -> Any:
         import numba
 
-        try:
-            return numba.njit(cache=True, **self._options)(self._function)
-        except RuntimeError:  # No folder for the cache is writable.
-            return numba.njit(**self._options)(self._function)
+        from pacgym.theory.jit_cache import SafeCache
+
+        dispatcher = numba.njit(**self._options)(self._function)
+        # This is what `cache=True` does. A guard around the call would miss compiled callers.
+        with contextlib.suppress(RuntimeError):
+            dispatcher._cache = SafeCache(self._function)
+        return dispatcher
 
     @property
     def _numba_type_(self) -> Any:
