@@ -151,5 +151,5 @@ def test_the_sdist_holds_what_its_tests_need(built):
         names = {name.partition("/")[2] for name in sdist.getnames()}
     folders = (f"{name}/**/*" for name in ("tests", "examples", "docs", "benchmarks"))
     needed = files(built / "source", *folders, "*.py", "*.md", "constraints.txt")
-    assert "tests/conftest.py" in needed
+    needed |= {"tests/conftest.py", "pacgym/agents/__init__.py", "pacgym/envs/__init__.py"}
     assert needed - names == set()
