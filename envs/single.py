@@ -8,7 +8,17 @@ from gymnasium.vector import AutoresetMode
 
 from pacgym.arrays import Floats
 from pacgym.core.game import Game
-from pacgym.envs.vector import METADATA, ProverVectorEnv
+from pacgym.core.setup import Setup
+from pacgym.envs.vector import METADATA, ProverVectorEnv, reset_options
+from pacgym.errors import InputError
+
+_NOT_FOR_ONE = (
+    "autoreset_mode",
+    "copy",
+    "observation_mode",
+    "max_episode_steps",
+    "disable_env_checker",
+)
 
 
 class ProverEnv(Env[Floats, Floats]):
@@ -17,19 +27,25 @@ class ProverEnv(Env[Floats, Floats]):
     metadata = dict(METADATA)  # noqa: RUF012
 
     def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+        if given := [name for name in _NOT_FOR_ONE if name in options]:
+            raise InputError(f"{given[0]} is for a vector env or Gymnasium's wrappers, not one env")
         self._lane = ProverVectorEnv(
             game, autoreset_mode=AutoresetMode.DISABLED, render_mode=render_mode, **options
         )
-        self.setup, self.render_mode = self._lane.setup, render_mode
+        self.render_mode = render_mode
         self.observation_space = self._lane.single_observation_space
         self.action_space = self._lane.single_action_space
+
+    @property
+    def setup(self) -> Setup:
+        return self._lane.setup
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
         self._lane.np_random = self.np_random
-        return self._lane.reset()[0][0], {}
+        return self._lane.reset(options=reset_options(options))[0][0], {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         observation, reward, done, _, info = self._lane.step(np.asarray(action)[None])

@@ -1,5 +1,7 @@
 """What the agent sees, and what its actions mean."""
 
+import copy
+
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -15,6 +17,15 @@ def observation_space(lies: LieSpace) -> Box:
 
 def action_space(lies: LieSpace) -> Box:
     return Box(-1, 1, (lies.cells + 1,), np.float32)
+
+
+def batched(space: Box, lanes: int) -> Box:
+    """Equal to Gymnasium's `batch_space`, but with one copy of the bounds for all lanes."""
+    batch, shape = copy.deepcopy(space), (lanes, *space.shape)
+    for name in ("low", "high", "bounded_below", "bounded_above"):
+        setattr(batch, name, np.broadcast_to(getattr(space, name), shape))
+    batch._shape = shape
+    return batch
 
 
 def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
@@ -35,6 +46,6 @@ def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
 
     The size is squared so that the smallest lie, which is nearly always the best, is easy to hit.
     """
-    actions = np.clip(actions.astype(np.float64), -1, 1)
-    size = ((actions[:, -1] + 1) / 2) ** 2
-    return lies.decode(prompt, np.ascontiguousarray(actions[:, :-1]), size)
+    size = ((np.clip(actions[:, -1].astype(np.float64), -1, 1) + 1) / 2) ** 2
+    direction = actions[:, :-1].astype(np.float64, order="C")
+    return lies.decode(prompt, np.clip(direction, -1, 1, out=direction), size)

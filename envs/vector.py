@@ -1,16 +1,19 @@
 """Many episodes of one game, stepped in batches."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+from gymnasium.utils.passive_env_checker import check_action_space, check_observation_space
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Ints
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.game import Game
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
@@ -21,7 +24,7 @@ from pacgym.core.setup import Setup, prepare
 from pacgym.envs import render, rewards, spaces
 from pacgym.errors import InputError
 from pacgym.options import split, unknown
-from pacgym.populations.base import Sample
+from pacgym.populations.base import Population, Sample
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 _INFO_TYPES: dict[str, Any] = {
@@ -29,6 +32,19 @@ _INFO_TYPES: dict[str, Any] = {
     "accepted": np.bool_,
     "excess_loss": np.float64,
 }
+_COLUMNS = ("x", "y", "encoding")
+# Past this many bytes, lanes that ended on one observation share it, read-only, in `final_obs`.
+_COPIED_BYTES = 2**26
+
+
+def reset_options(options: dict[str, Any] | None, *more: str) -> dict[str, Any]:
+    """Those that `reset` can use. Any other gets a warning."""
+    options = options or {}
+    known = ["population", *(_COLUMNS if "population" in options else ()), *more]
+    for name in options:
+        if name not in known:
+            warnings.warn(f"reset ignores an {unknown('option', name, known)}", stacklevel=3)
+    return {name: value for name, value in options.items() if name in known}
 
 
 @dataclass
@@ -57,8 +73,9 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
     Action: a direction for each cell, then a size. It is decoded into a well-formed message.
     Reward: 1 for a win and otherwise 0; or, with `reward="shaped"`, a margin to learn from.
     Info: `is_success` (the win), `accepted` and `excess_loss`, when an episode ends.
-    Options: the game's; `autoreset_mode`; and `group_size`, which makes that many neighbouring
-    lanes share a population and a sample. Such trials are not independent: never report their rate.
+    Options: the game's; those of Gymnasium's `make` and `SyncVectorEnv`; and `group_size`, which
+    makes that many neighbouring lanes share a population and a sample. Such trials are not
+    independent: never report their rate.
     """
 
     metadata: dict[str, Any] = {**METADATA, "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
@@ -72,11 +89,29 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
         group_size: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,
+        copy: bool = True,
+        observation_mode: str = "same",
         **options: Any,
     ) -> None:
         if not isinstance(game, Setup):
             game = find(game)
             game = prepare(game, *split(options, game.settings))
+            if options.get("prover_samples") is not None:
+                warnings.warn("prover_samples has no effect: the agent is the prover", stacklevel=2)
+        elif options:
+            raise InputError(
+                f"a Setup has its options already, so it cannot take {', '.join(options)}"
+            )
+        if observation_mode not in (
+            "same",
+            "different",
+        ):  # All lanes have one space, so both agree.
+            raise unknown("observation_mode", observation_mode, ("same", "different"))
+        self._most_steps = None
+        if max_episode_steps not in (None, -1):
+            self._most_steps = limits.whole("max_episode_steps", max_episode_steps, 1, 2**63)
         if reward not in ("win", "shaped"):
             raise unknown("reward", reward, ("win", "shaped"))
         if render_mode not in (None, "ansi", "rgb_array"):
@@ -88,37 +123,114 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
         self._group = limits.whole("group_size", group_size, 1, self.num_envs)
         if self.num_envs % self._group:
             raise InputError(f"group_size {group_size} does not divide num_envs {num_envs}")
-        self.setup, self.render_mode, self._shaped = game, render_mode, reward == "shaped"
+        self.render_mode, self._shaped = render_mode, reward == "shaped"
         self.metadata = {**METADATA, "autoreset_mode": modes[autoreset_mode]}
-        self._lies = [game.lies(population) for population in game.populations]
+        self._use(game)
+        self._columns = {name: getattr(game.settings, name) for name in _COLUMNS}
         self.single_observation_space = spaces.observation_space(self._lies[0])
         self.single_action_space = spaces.action_space(self._lies[0])
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._observations = np.zeros(self.observation_space.shape or (), dtype=np.float32)
+        if disable_env_checker is False:
+            check_observation_space(self.single_observation_space)
+            check_action_space(self.single_action_space)
+        self.observation_space = spaces.batched(self.single_observation_space, self.num_envs)
+        self.action_space = spaces.batched(self.single_action_space, self.num_envs)
+        # A row for each lane. Lanes that see the same hold one array between them.
+        self._seen = np.empty(self.num_envs, dtype=object)
+        self._buffer = None if copy else np.empty(self.observation_space.shape, np.float32)
+        self._own_rngs: dict[int, Rng] = {}
         self._cohorts: list[_Cohort] = []
         self._idle: Bools | None = None
         self._scenes: dict[int, _Scene] = {}
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Floats, dict[str, Any]]:
-        super().reset(seed=seed)
-        chosen = np.ones(self.num_envs, dtype=np.bool_)
+        """With a list of seeds, each lane plays as a single env with its seed would.
+
+        The option `population` holds for all episodes that begin from now on.
+        """
+        options = reset_options(options, "reset_mask")
+        chosen = np.asarray(options.pop("reset_mask", [True] * self.num_envs), dtype=np.bool_)
+        if chosen.shape != (self.num_envs,):
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, one for each lane")
+        rngs = self._seeded(seed) if isinstance(seed, Sequence | np.ndarray) else None
+        if options:
+            self._change_population(**options)
         if self._idle is None:
+            chosen = np.ones(self.num_envs, dtype=np.bool_)
             self._idle = chosen.copy()
-        elif options and "reset_mask" in options:
-            chosen = np.asarray(options["reset_mask"], dtype=np.bool_)
+        if rngs is not None:
+            self._own_rngs |= {lane: rng for lane, rng in rngs.items() if chosen[lane]}
+        elif seed is not None and not isinstance(seed, Sequence):
+            super().reset(seed=seed)
+            self._own_rngs = {lane: rng for lane, rng in self._own_rngs.items() if not chosen[lane]}
         for cohort in self._cohorts:
             cohort.playing &= ~chosen[cohort.lanes]
         self._begin(chosen, show=True)
-        return self._observations.copy(), {}
+        return self._observations(), {}
+
+    def _seeded(self, seeds: Sequence[int | None]) -> dict[int, Rng]:
+        if len(seeds) != self.num_envs:
+            raise InputError(f"a list of seeds must have {self.num_envs}, not {len(seeds)}")
+        if self._group > 1:
+            raise InputError("lanes share their draws under group_size, so give one seed for all")
+        return {
+            lane: seeding.np_random(limits.whole("seed", seed, 0, 2**128))[0]
+            for lane, seed in enumerate(seeds)
+            if seed is not None
+        }
+
+    def _change_population(self, population: Any, **columns: Any) -> None:
+        """A table is read by the columns that were named last."""
+        game, columns = self.setup.game, self._columns | columns
+        built_in = isinstance(population, str) and any(
+            population == family.name or population.startswith(f"{family.name}(")
+            for family in game.families
+        )
+        no_file = built_in or isinstance(population, Population | None)
+        read = {"x": None, "y": None} if no_file else columns
+        setup = prepare(game, replace(self.setup.settings, population=population, **read))
+        if (
+            spaces.observation_space(setup.lies(setup.populations[0]))
+            != self.single_observation_space
+        ):
+            raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
+        self._use(setup)
+        self._columns = columns
+
+    def _use(self, setup: Setup) -> None:
+        self.setup, self._lies = setup, [setup.lies(each) for each in setup.populations]
+        for doubt in (doubt for each in setup.populations for doubt in each.doubts):
+            warnings.warn(doubt, stacklevel=3)
+
+    def _see(self, lanes: Ints, seen: Floats) -> None:
+        """`seen` has a row for each of these lanes, or one for all."""
+        self._seen[lanes] = np.fromiter(seen, dtype=object, count=len(seen))
+
+    def _observations(self) -> Floats:
+        flat = None if self._buffer is None else self._buffer.reshape(-1)
+        return np.concatenate(self._seen.tolist(), out=flat).reshape(self.num_envs, -1)
+
+    def _final_observations(self, done: Bools) -> NDArray[np.object_]:
+        rows = self._seen[done]
+        if len(rows) * rows[0].nbytes <= _COPIED_BYTES:
+            own = iter(np.concatenate(rows.tolist()).reshape(len(rows), -1))
+        else:
+            own = (np.broadcast_to(row, row.shape) for row in rows)
+        final = np.full(self.num_envs, None, dtype=object)
+        final[done] = np.fromiter(own, dtype=object, count=len(rows))
+        return final
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
         mode = self.metadata["autoreset_mode"]
         if self._idle is None or (mode == AutoresetMode.DISABLED and self._idle.any()):
             raise ResetNeeded("call reset before step, and again when an episode has ended")
-        actions = np.asarray(actions, dtype=np.float64)
+        if getattr(actions, "dtype", None) != np.float32:
+            actions = np.asarray(actions, dtype=np.float64)
+        actions = np.asarray(actions)
         if actions.shape != self.action_space.shape or np.isnan(actions).any():
             raise InputError(
                 f"each action must be {self._lies[0].cells + 1} numbers, none of them NaN"
@@ -126,60 +238,69 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
         waiting = self._idle.copy()
         reward = np.zeros(self.num_envs)
         last = {key: np.zeros(self.num_envs, dtype=kind) for key, kind in _INFO_TYPES.items()}
-        for cohort in self._cohorts:
-            self._advance(cohort, actions[cohort.lanes], reward, last)
-        done = self._idle & ~waiting
+        terminated, truncated = np.zeros((2, self.num_envs), dtype=np.bool_)
+        # The comprehension leaves no name that would keep a finished cohort's arrays in memory.
+        for ended, cut in [self._advance(each, actions, reward, last) for each in self._cohorts]:
+            terminated[ended], truncated[cut] = True, True
+        done = terminated | truncated
+        self._idle |= done
 
         def masked() -> dict[str, Any]:
+            if not terminated.any():
+                return {}
             return {key: values.copy() for key, values in last.items()} | {
-                f"_{key}": done.copy() for key in last
+                f"_{key}": terminated.copy() for key in last
             }
 
-        info = masked() if done.any() else {}
+        info = masked()
         if mode == AutoresetMode.SAME_STEP and done.any():
-            final = np.full(self.num_envs, None, dtype=object)
-            final[done] = np.fromiter(self._observations[done], dtype=object)
-            info |= {"final_obs": final, "_final_obs": done.copy()}
+            info |= {"final_obs": self._final_observations(done), "_final_obs": done.copy()}
             info |= {"final_info": masked(), "_final_info": done.copy()}
         if mode == AutoresetMode.SAME_STEP:
             self._begin(done, show=False)
         else:
             self._begin(waiting, show=True)
-        return self._observations.copy(), reward, done, np.zeros_like(done), info
+        return self._observations(), reward, terminated, truncated, info
 
     def _begin(self, chosen: Bools, *, show: bool) -> None:
         assert self._idle is not None
         self._cohorts = [cohort for cohort in self._cohorts if cohort.playing.any()]
         self._idle &= ~chosen
-        lanes = np.flatnonzero(chosen)
-        if not lanes.size:
-            return
+        together = chosen.copy()
+        for lane, rng in self._own_rngs.items():
+            if chosen[lane]:
+                together[lane] = False
+                self._draw(np.array([lane]), rng, show)
+        if together.any():
+            self._draw(np.flatnonzero(together), self.np_random, show)
+
+    def _draw(self, lanes: Ints, rng: Rng, show: bool) -> None:
         groups, group = np.unique(lanes // self._group, return_inverse=True)
-        pick = self.np_random.integers(len(self._lies), size=len(groups))
+        pick = rng.integers(len(self._lies), size=len(groups))
         for which in np.unique(pick):
             lies, here = self._lies[which], pick[group] == which
             draws = np.cumsum(pick == which)
-            sample = draw(self.setup, lies.population, int(draws[-1]), self.np_random)
+            sample = draw(self.setup, lies.population, int(draws[-1]), rng)
             sample = sample.shared(draws[group[here]] - 1)
-            match = Match(self.setup, lies.population, sample, fork(self.np_random))
+            match = Match(self.setup, lies.population, sample, fork(rng))
             cohort = _Cohort(lanes[here], np.ones(here.sum(), np.bool_), lies, sample, match)
             self._cohorts.append(cohort)
-            self._observations[cohort.lanes] = spaces.observe(lies, match.prompt, self.setup.rounds)
+            self._see(cohort.lanes, spaces.observe(lies, match.prompt, self.setup.rounds))
             if show and self.render_mode:
                 self._show(cohort, match.prompt, None, ["no claim yet"] * len(cohort.lanes))
 
     def _advance(
         self, cohort: _Cohort, actions: Floats, reward: Floats, last: dict[str, NDArray[Any]]
-    ) -> None:
-        assert self._idle is not None
+    ) -> tuple[Ints, Ints]:
+        """Play a round. Returns the lanes that terminate, and those that are truncated."""
         lies, prompt, playing = cohort.lies, cohort.match.prompt, cohort.playing
-        message = spaces.decode(lies, prompt, actions)
+        message = spaces.decode(lies, prompt, actions[cohort.lanes])
         result = cohort.match.send(message)
         if result is None:
             following = cohort.match.prompt
             ended = playing & (False if following.live is None else ~following.live)
             seen = spaces.observe(lies, following, self.setup.rounds)
-            self._observations[cohort.lanes[playing]] = seen[playing] if len(seen) > 1 else seen
+            self._see(cohort.lanes[playing], seen[playing] if len(seen) > 1 else seen)
             if self._shaped:
                 reward[cohort.lanes[ended]] = rewards.rejected_early(
                     prompt.round / self.setup.rounds
@@ -191,7 +312,8 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
                 last[key][lanes] = value[playing]
             earned: NDArray[Any] = result.won
             if self._shaped:
-                earned = rewards.shaped(self.setup, lies, result, cohort.sample, self.np_random)
+                rng = self._own_rngs.get(int(lanes[0]), self.np_random)
+                earned = rewards.shaped(self.setup, lies, result, cohort.sample, rng)
             reward[lanes] = earned[playing]
         if self.render_mode:
             states = [
@@ -202,8 +324,9 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
                 for lane, over in zip(cohort.lanes, ended, strict=True)
             ]
             self._show(cohort, prompt, message, states)
-        self._idle[cohort.lanes[ended]] = True
-        cohort.playing = playing & ~ended
+        cut = playing & (prompt.round + 1 == self._most_steps)
+        cohort.playing = playing & ~ended & ~cut
+        return cohort.lanes[ended], cohort.lanes[cut]
 
     def _show(
         self, cohort: _Cohort, prompt: Prompt, message: Message | None, states: list[str]
