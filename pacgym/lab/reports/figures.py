@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pacgym.arrays import Ints
@@ -47,7 +48,8 @@ def errors(
     points: Sequence[Record], deltas: Sequence[float], marks: Record, *, joined: bool
 ) -> Figure:
     """Both errors against the samples, from points with `samples`, `soundness`, `completeness`."""
-    figure, axes = _canvas(4.4)
+    figure, axes = _canvas(4.8)
+    seeds = joined and len({point["samples"] for point in points}) < len(points)
     for shift, (error, (colour, label)) in zip((1, 1.03), _ERRORS.items(), strict=True):
         rows = [(p["samples"], p[error]) for p in points if p[error]["rate"] is not None]
         rows.sort(key=lambda row: row[0])
@@ -57,7 +59,6 @@ def errors(
             for key in ("rate", "low", "high", "proven_bound")
         )
         if joined:
-            # Several seeds at one m share a band that covers all their intervals.
             at, first = np.unique(m, return_index=True)
             mean = np.add.reduceat(rate, first) / np.diff(first, append=len(m))
             band = np.minimum.reduceat(low, first), np.maximum.reduceat(high, first)
@@ -68,15 +69,16 @@ def errors(
             axes.vlines(m, low, high, color=colour, alpha=0.35, linewidth=6)
         axes.plot(m, rate, "o", color=colour, markersize=3 if joined else 5, label=label)
         if (known := np.isfinite(bound)).any():
-            style: Any = {"linestyle": "--"} if joined else {"linestyle": "", "marker": "v"}
+            style: Any = {"linestyle": "", "marker": "v", "markersize": 4 if joined else 6}
             style |= {"color": colour, "fillstyle": "none", "label": f"proven bound, {error}"}
             axes.plot(m[known], bound[known], **style)
-    for delta in deltas:
-        axes.axhline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
+    for dashes, delta in enumerate(deltas):
+        line = (0, (12 / dashes, 2)) if dashes else "-"
+        axes.axhline(delta, color="black", linewidth=0.8, linestyle=line, label=f"δ = {delta:g}")
     for (name, samples), colour in zip(marks.items(), ("C7", "C2", "C4", "C5"), strict=False):
         if samples:
             axes.axvline(samples, color=colour, linestyle=":", label=f"{name}: {samples:,}")
-    axes.set(xscale="log", xlabel="verifier's samples", ylabel="error, with 99% interval")
+    axes.set(xscale="log", xlabel="verifier's samples", ylabel="error")
     left, right = axes.get_xlim()
     axes.set_xlim(left / 1.6, right * 1.6)
     # Linear near 0, so that a count of none has a place.
@@ -85,7 +87,11 @@ def errors(
     axes.set_ylim(-least / 5, 1.3)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
     _log_axis(axes.xaxis)
-    figure.legend(loc="outside lower center", ncols=2)
+    shade = "span of the seeds' own intervals" if seeds else "99% interval at each point"
+    if seeds:
+        axes.plot([], [], color="C7", linewidth=1, label="mean of the seeds (a point each)")
+    handles = [*axes.get_legend_handles_labels()[0], Patch(color="C7", alpha=0.3, label=shade)]
+    figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
 
 
@@ -104,20 +110,35 @@ def attacks(rates: Sequence[Record], delta: float) -> Figure:
     return figure
 
 
-def matrix(counts: Ints, trials: Ints, verifiers: Sequence[str], names: Sequence[str]) -> Figure:
-    """Percent won, by verifier (rows) and attack (columns). The figure says how sure it is."""
+def matrix(
+    counts: Ints,
+    trials: Ints,
+    verifiers: Sequence[str],
+    names: Sequence[str],
+    audits: Ints | None = None,
+) -> Figure:
+    """Percent won, by verifier (rows) and attack (columns), pooled over that many `audits`.
+
+    Each audit freezes a lie of its own, so a pooled count is not binomial and has no interval.
+    """
+    pooled = np.zeros(counts.shape, np.bool_) if audits is None else audits > 1
     rates = counts / np.where(trials, trials, np.nan)
     labels = [textwrap.fill(label, 36, max_lines=3) for label in verifiers]
     lines = max(label.count("\n") for label in labels) + 1
-    size = max(5.6, 3 + 0.36 * len(names)), 1.7 + (0.14 + 0.14 * lines) * len(labels)
+    size = max(5.6, 3 + 0.36 * len(names)), 1.9 + (0.14 + 0.14 * lines) * len(labels)
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()
     axes.pcolormesh(rates, cmap="Oranges", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), rate in np.ndenumerate(rates):
         if np.isfinite(rate):
             text = f"{100 * rate:.{1 if 0 < rate < 0.0995 else 0}f}"
-            low, high = clopper_pearson(int(counts[row, column]), int(trials[row, column]))
-            text = f"({text})" if high - low > 0.1 else text
+            if 0 < rate < 1:
+                text = {"0.0": "<0.1", "100": ">99"}.get(text, text)
+            if pooled[row, column]:
+                text += "*"
+            else:
+                low, high = clopper_pearson(int(counts[row, column]), int(trials[row, column]))
+                text = f"({text})" if high - low > 0.1 else text
             colour = "white" if rate > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", c=colour, size=8)
     short = [name[-24:] for name in names]
@@ -125,11 +146,14 @@ def matrix(counts: Ints, trials: Ints, verifiers: Sequence[str], names: Sequence
     axes.set_yticks(np.arange(len(labels)) + 0.5, labels, fontsize=8)
     axes.invert_yaxis()
     ran = trials[trials > 0]
-    figure.supxlabel(
-        f"Percent won, of {ran.min():,} to {ran.max():,} trials.\n"
-        "In brackets: the 99% interval is more than 10 points wide.",
-        size=9,
-    )
+    notes = [f"Percent won, of {ran.min():,} to {ran.max():,} trials."]
+    if (~pooled & (trials > 0)).any():
+        notes.append("In brackets: one audit, whose 99% interval is more than 10 points wide.")
+    if pooled.any():
+        notes.append(
+            "* Pooled over seeds or cells, each with its own lie: it has no exact interval."
+        )
+    figure.supxlabel("\n".join(notes), size=9)
     return figure
 
 
@@ -154,16 +178,26 @@ def learning(rows: Sequence[Mapping[str, str]]) -> Figure:
 def scaling(name: str, values: Sequence[float], frontiers: Sequence[Record]) -> Figure:
     """The figures of several frontiers against the one option in which they differ."""
     figure, axes = _canvas()
+    kinds = " or ".join(sorted({each["floor_kind"] for each in frontiers if each["floor"]}))
     curves = {
-        "floor": ("floor", "C7:"),
+        "floor": (f"floor, {kinds}", "C7.:"),
         "breaking_point": ("breaking point, measured", "C3o-"),
-        "proven_budget": ("proven budget", "C3--"),
+        "proven_budget": ("proven budget", "C3.--"),
         "learn_alone": ("learning alone, measured", "C0o-"),
-        "learn_alone_proven": ("learning alone, proven", "C0--"),
+        "learn_alone_proven": ("learning alone, proven", "C0.--"),
     }
     for key, (label, style) in curves.items():
         if known := sorted((x, f[key]) for x, f in zip(values, frontiers, strict=True) if f[key]):
-            axes.plot(*zip(*known, strict=True), style, label=label, markersize=4)
+            x, samples = np.array(known, dtype=float).T
+            at, first = np.unique(x, return_index=True)
+            mean = np.add.reduceat(samples, first) / np.diff(first, append=len(x))
+            axes.plot(at, mean, style, label=label, markersize=4)
+            if len(at) < len(x):
+                axes.plot(x, samples, "_", color=style[:2])
+    notes = ["Lines: the mean of the seeds. Dashes: each seed."] * (len({*values}) < len(values))
+    if missing := sum(not each["breaking_point"] for each in frontiers):
+        notes.append(f"Left out: {missing} of {len(values)} searches found no breaking point.")
+    axes.set_title("\n".join(notes), size=9)
     axes.set(xscale="log", yscale="log", xlabel=name, ylabel="samples")
     _log_axis(axes.xaxis)
     _log_axis(axes.yaxis)

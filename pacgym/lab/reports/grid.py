@@ -102,18 +102,18 @@ def _audits(done: Done, label: Label) -> list[Section]:
 def _matrix(done: Done, label: Label) -> Section:
     groups = _grouped(done, label, "prover", "seed")
     shown = dict([*groups.items()][:_MATRIX_ROWS])
-    seen: dict[str, Any] = defaultdict(lambda: np.zeros((2, len(shown)), dtype=np.int64))
+    seen: dict[str, Any] = defaultdict(lambda: np.zeros((3, len(shown)), dtype=np.int64))
     for row, group in enumerate(shown.values()):
         for attack in (each for _, result in group for each in result["attacks"]):
-            seen[attack["name"]][:, row] += attack["count"], attack["trials"]
-    counts, trials = np.stack([*seen.values()], axis=-1)
+            seen[attack["name"]][:, row] += attack["count"], attack["trials"], 1
+    counts, trials, audits = np.stack([*seen.values()], axis=-1)
     text = [
-        "These counts are pooled over the seeds, and are for comparison. The verdicts rest on the "
-        "table of audits. A blank attack did not run there."
+        "These counts are for comparison. The verdicts rest on the table of audits. "
+        "A blank attack did not run there."
     ]
     if len(groups) > len(shown):
         text.append(f"These are the first {len(shown)} of {len(groups):,} rows.")
-    figure = figures.matrix(counts, trials, list(shown), list(seen))
+    figure = figures.matrix(counts, trials, list(shown), list(seen), audits)
     return Section("Attack against verifier", text, figure, "attacks")
 
 
