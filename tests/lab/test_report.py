@@ -80,6 +80,40 @@ def test_a_rate_from_few_trials_is_marked_in_the_matrix():
     assert "19 to 1,000 trials" in figure.get_supxlabel()
 
 
+def test_figures_across_seeds_claim_no_interval_that_they_lack():
+    def svg(name):
+        return Path("sweep/figures", f"{name}.svg").read_text(encoding="utf-8")
+
+    pacgym.report("sweep")
+    assert "99% interval at each point" in svg("errors-1")
+    assert "Pooled" not in svg("attacks")
+
+    index = json.loads(Path("sweep/result.json").read_text())
+    for cell in list(index["cells"]):
+        record = json.loads(Path("sweep/cells", f"{cell['id']}.json").read_text())
+        record["options"]["seed"] = record["result"]["seed"] = 1
+        Path("sweep/cells", f"{cell['id']}1.json").write_text(json.dumps(record))
+        index["cells"].append(cell | {"id": f"{cell['id']}1", "options": record["options"]})
+    Path("sweep/result.json").write_text(json.dumps(index))
+    pacgym.report("sweep")
+    assert "99% interval" not in svg("errors-1") + svg("attacks")
+    assert "mean of the seeds" in svg("errors-1")
+    assert "no exact interval" in svg("attacks")
+
+
+def test_the_matrix_rounds_no_rate_to_none_or_all():
+    figure = matrix(np.array([[1, 9999, 0]]), np.full((1, 3), 10_000), ["verifier"], [*"abc"])
+    assert [each.get_text() for each in figure.axes[0].texts] == ["<0.1", ">99", "0"]
+
+
+@pytest.mark.parametrize("pattern", ["cells/*.json", "witnesses/*.npz"])
+def test_a_report_refuses_a_cell_that_holds_the_file_of_another(pattern):
+    shutil.copy(*sorted(Path("sweep").glob(pattern)))
+    text = Page(pacgym.report("sweep").page).text
+    assert "1 of 2 cells are done" in text
+    assert "belongs to other options" in text
+
+
 def test_a_folder_without_a_whole_result_is_refused():
     Path("audit/result.json").write_text('{"format": 1, "kind": "audit"}')
     for folder, cause in (

@@ -1,18 +1,23 @@
+import concurrent.futures
 import contextlib
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+from dataclasses import astuple, replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
+import numpy as np
 import pytest
 from helpers import command, strict_json
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import pacgym
+from pacgym.lab.sweeps import export, job, workers
 from pacgym.lab.sweeps.study import read_study
 
 STUDY = """
@@ -149,6 +154,154 @@ def test_failed_cells_are_reported_and_only_changed_cells_run_again(capsys):
     assert (again.ran, again.cells[0].result["soundness"]["rate"]) == (1, 0)
     Path("runs/sweep-s/cells", f"{again.cells[1].id}.json").write_text('{"format": 1, "res')
     assert "damaged" in pacgym.sweep("s.toml").cells[1].error
+
+
+QUICK = STUDY.partition("samples")[0] + "samples = 20\n"
+
+
+@pytest.fixture
+def here(monkeypatch):
+    """Runs a study's cells in this process, which saves starting a worker."""
+    monkeypatch.setattr(workers, "on_processes", lambda jobs, _: ((j, job.run(j)) for j in jobs))
+
+    def sweep(text, path="s.toml"):
+        Path(path).write_text(text)
+        return pacgym.sweep(path, out="out")
+
+    return sweep
+
+
+@pytest.mark.parametrize("pattern", ["cells/*.json", "witnesses/*.npz"])
+def test_a_cell_that_holds_the_file_of_another_runs_again(here, pattern):
+    first = here(QUICK + "seed = [0, 1]")
+    source, target = sorted(Path("out").glob(pattern))
+    own = target.read_bytes()
+    shutil.copy(source, target)
+    again = here(QUICK + "seed = [0, 1]")
+    assert (again.ran, again.cells, target.read_bytes()) == (1, first.cells, own)
+
+
+def test_a_frontier_is_known_as_its_own_cell(here):
+    study = QUICK.replace('prover = "spread"', 'command = "frontier"')
+    assert [here(study).ran for _ in range(2)] == [1, 0]
+
+
+def test_a_cell_runs_again_when_its_files_swap_contents_or_a_package_changes(here):
+    Path("kit").mkdir()
+    Path("kit/rule.py").write_text("from .cut import CUT\n")
+    Path("mine.py").write_text(
+        "import pathlib\nfrom kit.rule import CUT\n"
+        "accept = lambda **_: int(pathlib.Path(__file__).with_name('a').read_text()) > CUT\n"
+    )
+    for a, b, cut, rate in (("1", "0", 0, 1), ("0", "1", 0, 0), ("0", "1", -1, 1)):
+        for name, text in (("a", a), ("b", b), ("kit/cut.py", f"CUT = {cut}")):
+            Path(name).write_text(text)
+        (cell,) = here(QUICK + 'verifier = "mine.py:accept"\nfiles = ["a", "b"]').cells
+        assert cell.error is None
+        assert cell.result["soundness"]["rate"] == rate
+
+
+def test_a_study_reads_nothing_from_the_current_folder_in_place_of_its_own(here, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("sub").mkdir()
+    Path("sub/mine.py").write_text("from cutoff import SAY\naccept = lambda **_: SAY\n")
+    Path("sub/cutoff.py").write_text("SAY = True\n")
+    Path("cutoff.py").write_text("SAY = False\n")
+    Path("data").write_text("item\na\nb\nc\nd\n")
+    grids = '[[grid]]\nverifier = "mine.py:accept"\n[[grid]]\npopulation = "data"\nx = "item"'
+    tester, table = here(QUICK + grids, "sub/s.toml").cells
+    assert tester.result["soundness"]["rate"] == 1
+    assert "cannot read" in table.error
+
+
+def test_the_input_that_crashed_a_tester_comes_back_to_the_sweeps_folder(here, monkeypatch):
+    def audit(out, **_):
+        out.mkdir()
+        np.savez(out / "crash.npz", counts=[3, 0])
+        raise pacgym.UserCodeError(f"it raised; its input is in {out / 'crash.npz'}")
+
+    monkeypatch.setitem(job._COMMANDS, "audit", audit)
+    (cell,) = here(QUICK).cells
+    assert cell.error == f"it raised; its input is in crashes/{cell.id}.npz"
+    with np.load(f"out/crashes/{cell.id}.npz") as saved:
+        assert saved["counts"].tolist() == [3, 0]
+
+
+def test_ctrl_c_while_a_cell_is_being_stored_loses_no_finished_cell(monkeypatch):
+    submitted, write = [], export.write_hparams
+
+    def wait(futures, *arguments, **keywords):
+        submitted.extend(futures)
+        return concurrent.futures.wait(futures)
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(export, "write_hparams", write)
+        signal.raise_signal(signal.SIGINT)
+        write(*arguments)
+
+    monkeypatch.setattr(workers, "wait", wait)
+    monkeypatch.setattr(export, "write_hparams", interrupted)
+    Path("s.toml").write_text(QUICK + "seed = [0, 1, 2]")
+    with pytest.raises(KeyboardInterrupt):
+        pacgym.sweep("s.toml", workers=2, out="out")
+    assert len(list(Path("out/cells").iterdir())) == len(submitted) == 2
+    assert Path("out/results.csv").read_text("utf-8").count("not run yet") == 1
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_crash_fails_only_its_own_cell_on_a_dask_worker_with_threads():
+    from distributed import LocalCluster
+
+    Path("mine.py").write_text(TESTER.format(home="."))
+    Path("helper.py").write_text("CUT = 1\n")
+    Path("s.toml").write_text(QUICK + 'verifier = ["mine.py:crash", "mine.py:accept"]')
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=4, **local) as cluster:
+        crashed, healthy = pacgym.sweep("s.toml", scheduler=cluster.scheduler_address).cells
+    assert healthy.error is None
+    assert "died twice" in crashed.error
+
+
+@pytest.mark.parametrize("home", ["C:\\Users\\Zoë B", "\\\\server\\share\\lab"])
+def test_a_job_is_text_and_bytes_and_one_from_windows_runs_here(home):
+    Path("mine.py").write_text(TESTER.format(home="."))
+    Path("helper.py").write_text("CUT = 1\n")
+    packed = job.Packer(Path(), []).pack(cells(QUICK + 'verifier = "mine.py:accept"')[0])
+    *texts, files, fingerprint = astuple(packed)
+    assert {*map(type, [*texts, fingerprint, *files, *files.values()])} == {str, bytes}
+
+    options = json.loads(packed.options)
+    options["verifier"]["path"] = f"{home}\\mine.py"
+    files = {f"{home}\\{Path(path).name}": content for path, content in files.items()}
+    result = job.run(replace(packed, options=json.dumps(options), files=files)).result
+    assert result["soundness"]["rate"] == 1
+    assert result["settings"]["verifier"] == f"{home}\\mine.py:accept"
+
+
+@pytest.mark.parametrize("stage", [PurePosixPath("/tmp/stage"), PureWindowsPath("D:/tmp/stage")])
+def test_staged_files_stay_apart_and_inside_the_stage(stage):
+    paths = ["/a/b.py", "C:\\a\\b.py", "E:\\a\\b.py", "/a/C:/b.py", "/a/..\\..\\..\\b.py", "/a/NUL"]
+    staged = [job.staged_path(stage, path) for path in paths]
+    assert len(set(staged)) == len(paths)
+    assert all(stage in each.parents and ".." not in each.parts for each in staged)
+    assert staged[0] == stage / "a" / "b.py"
+    assert (staged[-1].name == "NUL") == isinstance(stage, PurePosixPath)
+    for path in ("/a/../../b.py", "C:\\..\\b.py", "C:b.py", "b.py"):
+        with pytest.raises(pacgym.InputError, match="absolute path"):
+            job.staged_path(stage, path)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('[[grid]]\nn = 3\n[[grid]]\ngame = "intervals"\nn = 4', "n"),
+        ('command = ["audit", "frontier"]\nprover = "spread"', "prover"),
+        ("n = 3\n[grid]\nn = 4", "n"),
+    ],
+)
+def test_an_option_that_misses_its_cells_gets_a_warning(text, name):
+    with pytest.warns(UserWarning, match=f": {name} .*has no effect"):
+        cells('game = "distribution"\n' + text)
 
 
 def cells(text):

@@ -5,13 +5,14 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pacgym import limits
 from pacgym.agents.attacks.registry import attacks
@@ -22,28 +23,44 @@ from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.storage import checkpoint, store, witness
 
+P = TypeVar("P", bound=PurePath)
+
+INTERRUPTED = "it was interrupted"
 _COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier}
 # The options that can name a file, and the file that is meant if they name a folder.
 _FILE_OPTIONS = dict.fromkeys(("verifier", "algorithm", "population", "claim"), "")
 _FILE_OPTIONS |= {"prover": checkpoint.NAME, "calibration": "result.json"}
-# Cells change sys.path and sys.stdout, so a worker with several threads runs them in turn.
-_ONE_AT_A_TIME = threading.Lock()
+# What Windows reads as more than a name: separators, a last dot or space, and its devices.
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Job:
+    """Only strings and bytes, which mean the same on any system."""
+
     id: str
     """The game, and a hash of the options and of the files' contents."""
-    options: dict[str, Any]
-    """With each file as a `Path`."""
-    files: dict[Path, bytes]
+    options: str
+    """As JSON, in which a file is {"path": ..., "function": ":name" or ""}."""
+    files: dict[str, bytes]
+    """By their absolute paths, as the machine that sent the job writes them."""
+    fingerprint: str
+    """A hash of which file has which content. The ID has neither that nor imported packages."""
 
 
 @dataclass(frozen=True)
 class Done:
     result: dict[str, Any] | None = None
-    witness: dict[str, Any] = field(default_factory=dict)
+    witness: bytes | None = None
     error: str | None = None
+    crash: bytes | None = None
+    """The archive of the input on which a user's code raised."""
+
+    @classmethod
+    def failed(cls, error: BaseException) -> "Done":
+        return cls(error=" ".join(f"{type(error).__name__}: {error}".split()))
 
 
 def cell_id(cell: dict[str, Any], digests: list[str]) -> str:
@@ -58,40 +75,53 @@ class Packer:
         self._home = home
         self._contents: dict[Path, bytes] = {}
         self._digests: dict[Path, str] = {}
-        self._extra = [found for name in extra for found in self._read(self._path(name))]
+        self._extra = sorted(map(self._path, extra))
+        for path in self._extra:
+            self._read(path)
 
     def pack(self, cell: dict[str, Any]) -> Job:
-        game, paths = find(cell["game"]), list(self._extra)
-        built_in = {
-            "population": [family.name for family in game.families],
-            "prover": ["default", *attacks(game)],
-        }
+        game, named = find(cell["game"]), list(self._extra)
+        families = [family.name for family in game.families]
+        built_in = {"population": families, "prover": ["default", *attacks(game)]}
 
         def located(name: str, value: Any) -> Any:
             if isinstance(value, list):
                 return [located(name, each) for each in value]
             if not isinstance(value, str) or value in built_in.get(name, ()):
                 return value
-            if name in ("verifier", "prover", "algorithm") and is_user_code(value):
-                file, colon, function = value.rpartition(":")
-                path = self._path(file or function)
-                paths.extend(self._read(path))
-                return Path(f"{path}{colon}{function if file else ''}")
             path = self._path(value)
-            if name in ("verifier", "algorithm") or not (path.exists() or path.suffix):
+            trained = name == "prover" and path.is_dir()
+            if name in ("verifier", "prover", "algorithm") and is_user_code(value) and not trained:
+                file, colon, function = value.rpartition(":")
+                named.append(self._path(file or function))
+                return {"path": str(named[-1]), "function": colon + (function if file else "")}
+            member = (
+                name == "population" and value.endswith(")") and value.split("(")[0] in families
+            )
+            # Passed on as a name, a file of the current folder would be read and never hashed.
+            is_file = path.exists() or (path.suffix and not member) or os.path.exists(value)
+            if name in ("verifier", "algorithm") or not is_file:
                 return value
-            paths.extend(self._read(path / _FILE_OPTIONS[name] if path.is_dir() else path))
-            return path
+            named.append(path / _FILE_OPTIONS[name] if path.is_dir() else path)
+            return {"path": str(path), "function": ""}
 
-        options = {k: located(k, v) if k in _FILE_OPTIONS else v for k, v in cell.items()}
-        files = {path: self._contents[path] for path in paths}
-        return Job(cell_id(cell, [self._digests[path] for path in files]), options, files)
+        options = {k: located(k, v) if k in _FILE_OPTIONS else v for k, v in sorted(cell.items())}
+        in_id = {found for path in named for found in self._read(path, packages=False)}
+        carried = [found for path in named for found in self._read(path)]
+        # In order rather than by path, so that a study that has only moved is the same.
+        contents = "".join(self._digests[path] for path in carried)
+        return Job(
+            cell_id(cell, [self._digests[path] for path in in_id]),
+            json.dumps(options),
+            {str(path): self._contents[path] for path in carried},
+            hashlib.sha256(contents.encode()).hexdigest(),
+        )
 
     def _path(self, name: str) -> Path:
         return Path(os.path.abspath(self._home / Path(name).expanduser()))
 
-    def _read(self, path: Path) -> list[Path]:
-        """The file and, if it is Python, the files beside it that it imports."""
+    def _read(self, path: Path, packages: bool = True) -> list[Path]:
+        """The file and, if it is Python, the modules and packages beside it that it imports."""
         found = [path]
         for each in found:
             if each not in self._contents:
@@ -99,66 +129,134 @@ class Packer:
                 self._contents[each] = content
                 self._digests[each] = hashlib.sha256(content).hexdigest()
             if each.suffix == ".py":
-                beside = (path.parent / f"{name}.py" for name in _imports(self._contents[each]))
-                found += [other for other in beside if other not in found and other.is_file()]
+                names = _imports(self._contents[each])
+                beside = [path.parent / f"{name}.py" for name in names]
+                if packages:
+                    beside += _in_packages(self._contents[each], each, path.parent)
+                found += [b for b in dict.fromkeys(beside) if b not in found and b.is_file()]
         return found
 
 
-def _imports(source: bytes) -> list[str]:
+def _import_nodes(source: bytes) -> list[ast.Import | ast.ImportFrom]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):  # The cell will say so, with the line.
         return []
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _imports(source: bytes) -> list[str]:
+    nodes = _import_nodes(source)
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     return sorted({*names, *(n.module or "" for n in nodes if isinstance(n, ast.ImportFrom))})
 
 
+def _in_packages(source: bytes, file: Path, top: Path) -> Iterator[Path]:
+    """Each file that a dotted or relative import in `file` could mean."""
+    for node in _import_nodes(source):
+        start, prefix = top, ""
+        if isinstance(node, ast.ImportFrom):
+            prefix = f"{node.module}." if node.module else ""
+            start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else top
+        for alias in node.names:
+            place = start
+            for part in (prefix + alias.name).removesuffix(".*").split("."):
+                place /= part
+                if part != "*":
+                    yield from (place / "__init__.py", place.with_name(f"{part}.py"))
+
+
+def _as_sent(path: str) -> PurePath:
+    return PurePosixPath(path) if path.startswith("/") else PureWindowsPath(path)
+
+
+def staged_path(stage: P, path: str) -> P:
+    """The place under `stage` of an absolute path of either system. Neighbours stay neighbours."""
+    sent = _as_sent(path)
+    if not sent.is_absolute() or ".." in sent.parts:
+        raise InputError(f"a job cannot carry {path}, which is not a plain absolute path")
+    parts = [quote(sent.drive, safe=""), *sent.parts[1:]]
+    if isinstance(stage, PureWindowsPath):
+        parts = [_NOT_ON_WINDOWS.sub(lambda m: f"%{ord(m[0]):02X}", part) for part in parts]
+    return stage.joinpath(*parts)
+
+
 def run(job: Job) -> Done:
-    """On a worker. Paths in what it returns are those of the machine that sent the job."""
-    with _ONE_AT_A_TIME, _staged(job.files) as stage, contextlib.redirect_stdout(sys.stderr):
-        out = stage / ".out"
+    """On a worker, one at a time. Paths in what it returns are those of the job's sender."""
+    with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
+        stage, out = Path(folder).resolve() / "files", Path(folder).resolve() / "out"
+        sent = [each for path in map(_as_sent, job.files) for each in (path, *path.parents[:-1])]
+        names = {
+            str(stage): "",
+            str(out / witness.NAME): f"witnesses/{job.id}.npz",
+            str(out / "crash.npz"): f"crashes/{job.id}.npz",
+        }
+        names |= {str(staged_path(stage, str(path))): str(path) for path in sent}
+        longest_first = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
 
-        def moved(value: Any) -> Any:
-            if isinstance(value, list):
-                return [*map(moved, value)]
-            return str(stage.joinpath(*value.parts[1:])) if isinstance(value, Path) else value
+        def unstaged(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: unstaged(each) for name, each in value.items()}
+            if isinstance(value, list | tuple):
+                return [*map(unstaged, value)]
+            if isinstance(value, str):
+                return longest_first.sub(lambda match: names[match[0]], value)
+            return value
 
-        options = {name: moved(value) for name, value in job.options.items()}
+        def archive(path: Path) -> bytes | None:
+            if not path.exists():
+                return None
+            arrays = store.read_archive(path, "archive")
+            if "header" in arrays:
+                arrays["header"] = store.to_json(unstaged(json.loads(str(arrays["header"]))))
+                store.write_archive(path, arrays)
+            return path.read_bytes()
+
         try:
-            result = _COMMANDS[options.pop("command")](**options, out=out, workers=1)
+            with _staged(job, stage) as options, contextlib.redirect_stdout(sys.stderr):
+                result = _COMMANDS[options.pop("command")](**options, out=out, workers=1)
         except InputError as error:
-            return Done(error=str(error).replace(str(stage), ""))
+            return Done(error=unstaged(str(error)), crash=archive(out / "crash.npz"))
+        except KeyboardInterrupt:
+            return Done(error=INTERRUPTED)
         if getattr(result, "interrupted", False):
-            return Done(error="it was interrupted")
-
-        def unstaged(text: str) -> str:
-            """Text of JSON, with the witness where the sweep's folder will hold it."""
-            changes = {out / witness.NAME: f"witnesses/{job.id}.npz", stage: ""}
-            for old, new in changes.items():
-                text = text.replace(json.dumps(str(old))[1:-1], new)
-            return text
-
-        arrays = {}
-        if (out / witness.NAME).exists():
-            arrays = store.read_archive(out / witness.NAME, "witness")
-            arrays["header"] = unstaged(str(arrays["header"]))
-        return Done(json.loads(unstaged(store.to_json(asdict(result) | {"folder": None}))), arrays)
+            return Done(error=INTERRUPTED)
+        record = json.loads(store.to_json(asdict(result) | {"folder": None}))
+        return Done(unstaged(record), archive(out / witness.NAME))
 
 
 @contextlib.contextmanager
-def _staged(files: dict[Path, bytes]) -> Iterator[Path]:
-    """A copy of the files, whose modules are then forgotten: the next job's may differ."""
-    with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
-        stage, search_path = Path(folder).resolve(), list(sys.path)
-        for path, content in files.items():
-            copy = stage.joinpath(*path.parts[1:])
+def _staged(job: Job, stage: Path) -> Iterator[dict[str, Any]]:
+    """The options, on copies of the files, whose modules are forgotten before the next job."""
+    for path, content in job.files.items():
+        copy = staged_path(stage, path)
+        with store.explained("give a worker", Path(path)):
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(content)
-        known = set(sys.modules)
-        try:
-            yield stage
-        finally:
-            sys.path[:] = search_path
-            for name in set(sys.modules) - known:
-                if str(getattr(sys.modules[name], "__file__", "")).startswith(str(stage)):
-                    del sys.modules[name]
+            # Where case does not count, one file must not silently replace another.
+            with copy.open("xb") as file:
+                file.write(content)
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(moved, value)]
+        if not isinstance(value, dict):
+            return value
+        copy = staged_path(stage, value["path"])
+        if value["function"]:  # The modules that were hashed come before any of the worker's own.
+            sys.path.insert(0, str(copy.parent))
+        return f"{copy}{value['function']}"
+
+    search_path, known = list(sys.path), set(sys.modules)
+    try:
+        yield {name: moved(value) for name, value in json.loads(job.options).items()}
+    finally:
+        staged = [n for n in set(sys.modules) - known if _comes_from(sys.modules[n], stage)]
+        for name in staged:
+            del sys.modules[name]
+        sys.path[:] = search_path
+
+
+def _comes_from(module: object, stage: Path) -> bool:
+    """A package with no `__init__.py` has a path and no file."""
+    own = getattr(module, "__dict__", {})
+    return stage.parent.name in f"{own.get('__file__')} {own.get('__path__')}"

@@ -5,6 +5,8 @@ import itertools
 import json
 import math
 import tomllib
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +34,8 @@ def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
         axes = [{name: _axis(name, v) for name, v in (shared | _keyed(g)).items()} for g in grids]
         size = sum(math.prod(map(len, each.values())) for each in axes)
         limits.whole("the number of cells", size, 1, limits.STUDY_CELLS)
-        cells = [cell for each in axes for cell in _cells(each)]
+        by_grid = [_cells(each) for each in axes]
+        cells = [cell for each in by_grid for cell in each]
         used = {name for cell in cells for name in cell}
         if unused := [name for each in axes for name in each if name not in used]:
             raise unknown("option", unused[0], {name: 0 for c in cells for name in _known(c)})
@@ -40,7 +43,25 @@ def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
         raise InputError(f"{path} is not UTF-8 text, which TOML must be") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
+    for dropped in _dropped(shared, [*map(_keyed, grids)], by_grid):
+        warnings.warn(f"{path}: {dropped}", stacklevel=3)
     return list({json.dumps(cell, sort_keys=True): cell for cell in cells}.values()), files
+
+
+def _dropped(
+    shared: dict[str, Any], grids: list[dict[str, Any]], cells: list[list[dict[str, Any]]]
+) -> Iterator[str]:
+    """The options that miss cells which they seem to be given to, other than by their game."""
+    if replaced := [name for name in shared if all(name in grid for grid in grids)]:
+        yield f"{', '.join(replaced)} at the top has no effect, since every grid gives its own"
+    of_commands = {field.name for kind in _COMMANDS.values() for field in dataclasses.fields(kind)}
+    for number, (grid, own) in enumerate(zip(grids, cells, strict=True), 1):
+        for name in shared | grid:
+            without = [cell for cell in own if name not in cell]
+            if name in grid and len(without) == len(own):
+                yield f"{name} has no effect in grid {number}, where no cell takes it"
+            elif without and name in of_commands:
+                yield f"{name} has no effect on the {without[0]['command']} cells of grid {number}"
 
 
 def _keyed(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Run the cells of a study that its folder does not hold yet."""
 
+import hashlib
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -34,7 +35,7 @@ def sweep(study: str | os.PathLike[str], *, progress: bool = False, **options: A
         except InputError as error:
             cell = Cell(cell_id(given, []), given, error=str(error))
         else:
-            cell = load_cell(folder, Cell(job.id, given))
+            cell = load_cell(folder, Cell(job.id, given), job)
             jobs += [] if cell.result or cell.error else [job]
         cells[cell.id] = cell
 
@@ -62,30 +63,89 @@ def sweep(study: str | os.PathLike[str], *, progress: bool = False, **options: A
     return result
 
 
-def load_cell(folder: Path, cell: Cell) -> Cell:
-    """The cell with its stored result, if it has one."""
+def load_cell(folder: Path, cell: Cell, job: Job | None = None) -> Cell:
+    """The cell with its stored result, if it has one.
+
+    A result that is another cell's is an error, or is removed if there is a `job` to replace it.
+    """
     path = folder / "cells" / f"{cell.id}.json"
     if not path.exists():
         return cell
     try:
         with store.reading(path, "sweep's cell"):
-            result = store.read_json(path, "sweep's cell")["result"]
-            export.figures(result)
+            record = store.read_json(path, "sweep's cell")
+            export.figures(record["result"])
+            own = _is_own(record, cell, job) and _has_own_witness(record, folder, cell)
     except InputError as error:
         return replace(cell, error=f"{error}; remove it to run the cell again")
-    return replace(cell, result=result, error=None)
+    if own:
+        return replace(cell, result=record["result"], error=None)
+    if job is None:
+        why = "belongs to other options or files; run the sweep again"
+        return replace(cell, error=f"{path}, or its witness, {why}")
+    with store.explained("remove", path):
+        path.unlink()
+    return cell
+
+
+def _is_own(record: dict[str, Any], cell: Cell, job: Job | None) -> bool:
+    """The first release stored neither `id` nor `fingerprint`."""
+    result, given = record["result"], cell.options
+    found = result["settings"] | {"seed": result["seed"]}
+    if result["kind"] == "frontier":
+        del found["samples"]  # It holds the most that the search could try.
+    numbers = [name for name in found if isinstance(given.get(name), int | float)]
+    return (
+        (record["options"], result["kind"], result["game"])
+        == (given, given["command"], given["game"])
+        and all(found[name] == given[name] for name in numbers)
+        and record.get("id", cell.id) == cell.id
+        and (job is None or record.get("fingerprint", job.fingerprint) == job.fingerprint)
+    )
+
+
+def _has_own_witness(record: dict[str, Any], folder: Path, cell: Cell) -> bool:
+    """One that the user has deleted is no fault."""
+    path, result = folder / "witnesses" / f"{cell.id}.npz", record["result"]
+    if not path.exists():
+        return True
+    if "witness_sha256" in record:
+        return record["witness_sha256"] == _digest(store.read_bytes(path))
+    header = store.from_json(str(store.read_archive(path, "witness")["header"]), path, "witness")
+    return (header["game"], header["seed"]) == (result["game"], result["seed"]) and any(
+        point["soundness"]["witness"] == f"witnesses/{cell.id}.npz"
+        and point.get("samples", result["settings"]["samples"]) == header["settings"]["samples"]
+        and all(point["soundness"][name] == header[name] for name in ("count", "trials"))
+        for point in result.get("points", [result])
+    )
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
 
 
 def _keep(folder: Path, cell: Cell, job: Job, done: Done) -> Cell:
     """The cell's own file comes last, since it is what marks the cell as done."""
+    for name, content in (("witnesses", done.witness), ("crashes", done.crash)):
+        path = folder / name / f"{job.id}.npz"
+        with store.explained("write to", folder):
+            path.unlink(missing_ok=True)
+            if content is not None:
+                path.parent.mkdir(exist_ok=True)
+                store.write(path, content)
     if done.result is None:
         return replace(cell, error=done.error)
     with store.explained("write to", folder):
         for name in ("cells", "witnesses"):
             (folder / name).mkdir(exist_ok=True)
-    if done.witness:
-        store.write_archive(folder / "witnesses" / f"{job.id}.npz", done.witness)
     export.write_hparams(folder / "tensorboard" / job.id, cell.options, done.result)
-    record = {"format": store.FORMAT, "options": cell.options, "result": done.result}
+    record = {
+        "format": store.FORMAT,
+        "id": job.id,
+        "options": cell.options,
+        "fingerprint": job.fingerprint,
+        "witness_sha256": _digest(done.witness),
+        "result": done.result,
+    }
     store.write_json(folder / "cells" / f"{job.id}.json", record)
     return replace(cell, result=done.result)

@@ -1,17 +1,27 @@
 """Where jobs run: joblib's worker processes, or a Dask cluster."""
 
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from pathlib import Path
 from typing import TypeAlias
 
 from pacgym.errors import InputError
-from pacgym.lab.sweeps.job import Done, Job, run
+from pacgym.lab.sweeps.job import INTERRUPTED, Done, Job, run
 
 Finished: TypeAlias = tuple[Job, Done]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_DIED_TWICE = Done(error="its worker died twice, perhaps for lack of memory")
 
 
 def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None, None]:
@@ -25,7 +35,7 @@ def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None,
         # With a timeout, idle workers also end when the command has been killed.
         executor = ProcessPoolExecutor(size, timeout=10, env=_ONE_THREAD)
         try:
-            return (yield from _drain(executor, waiting, lambda: size))
+            return (yield from _drain(executor, run, waiting, lambda: size))
         finally:
             executor.shutdown(kill_workers=True)
 
@@ -33,7 +43,7 @@ def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None,
     while waiting:
         for job in (yield from pool(waiting, min(workers, len(waiting)))):
             if (yield from pool(deque([job]), 1)):
-                yield job, Done(error="its worker died twice, perhaps for lack of memory")
+                yield job, _DIED_TWICE
 
 
 def on_cluster(
@@ -53,28 +63,93 @@ def on_cluster(
             note(f"The scheduler at {address} has no workers yet. Waiting for one.")
         executor = client.get_executor(pure=False)
         try:
-            yield from _drain(executor, deque(jobs), lambda: 2 + 2 * len(client.nthreads()))
+            yield from _drain(
+                executor, _run_apart, deque(jobs), lambda: 2 + sum(client.nthreads().values())
+            )
         except Exception as error:
             if client.status == "running" and not isinstance(error, OSError):
                 raise
             raise InputError(f"lost the Dask scheduler at {address}; run this again") from None
 
 
-def _drain(
-    executor: Executor, waiting: deque[Job], room: Callable[[], int]
-) -> Generator[Finished, None, list[Job]]:
-    """Run the jobs, a few at a time. If the executor breaks, return those that it had."""
-    running: dict[Future[Done], Job] = {}
+def _run_apart(job: Job) -> Done:
+    """In a process of its own: a Dask worker that died would fail every task that it had.
+
+    A Dask worker is a daemon process, to which multiprocessing and joblib refuse children.
+    """
+    with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
+        answer = Path(folder, "done")
+        line = [sys.executable, "-P", "-c", f"from {__name__} import _answer; _answer()", answer]
+        paths = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": folder}
+        for _ in range(2):
+            ended = subprocess.run(
+                [*map(str, line)], input=pickle.dumps(job), env=os.environ | _ONE_THREAD | paths
+            )
+            if ended.returncode == 0 and answer.exists():
+                return pickle.loads(answer.read_bytes())
+    return _DIED_TWICE
+
+
+def _answer() -> None:
+    answer, job = Path(sys.argv[1]), pickle.load(sys.stdin.buffer)
     try:
-        while waiting or running:
-            for _ in range(min(len(waiting), room() - len(running))):
-                running[executor.submit(run, waiting[0])] = waiting[0]
-                waiting.popleft()
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                if isinstance(error := future.exception(), BrokenExecutor):
-                    raise error
-                fault = " ".join(f"{type(error).__name__}: {error}".split())
-                yield running.pop(future), Done(error=fault) if error else future.result()
-    except BrokenExecutor:
-        return list(running.values())
-    return []
+        done = run(job)
+    except Exception as error:
+        done = Done.failed(error)
+    answer.write_bytes(pickle.dumps(done))
+
+
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[threading.Event]:
+    """A first Ctrl-C sets the event, and is raised when the block ends. A second does not wait."""
+    pressed, usual = threading.Event(), signal.default_int_handler
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGINT) is usual
+
+    def note(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        pressed.set()
+
+    if ours:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield pressed
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, usual)
+    if pressed.is_set():
+        raise KeyboardInterrupt
+
+
+def _drain(
+    executor: Executor, task: Callable[[Job], Done], waiting: deque[Job], room: Callable[[], int]
+) -> Generator[Finished, None, list[Job]]:
+    """Run the jobs, a few at a time. If the executor breaks, return those that it had not ended.
+
+    Ctrl-C waits until the caller has stored every job that has finished.
+    """
+    running: dict[Future[Done], Job] = {}
+
+    def collect() -> Iterator[Finished]:
+        while ended := [f for f in running if f.done() and not _broke(f)]:
+            job, error = running.pop(ended[0]), ended[0].exception()
+            done = Done.failed(error) if error else ended[0].result()
+            # Ctrl-C reaches local workers too. Their cells have not failed, but are still to run.
+            if not (pressed.is_set() and (error or done.error == INTERRUPTED)):
+                yield job, done
+
+    with _ctrl_c_deferred() as pressed:
+        with contextlib.suppress(BrokenExecutor):
+            while (waiting or running) and not (pressed.is_set() or any(map(_broke, running))):
+                for _ in range(min(len(waiting), room() - len(running))):
+                    running[executor.submit(task, waiting[0])] = waiting[0]
+                    waiting.popleft()
+                while not (pressed.is_set() or wait(running, 0.1, FIRST_COMPLETED).done):
+                    pass
+                yield from collect()
+        yield from collect()
+    return list(running.values())
+
+
+def _broke(future: Future[Done]) -> bool:
+    return future.done() and isinstance(future.exception(), BrokenExecutor)
