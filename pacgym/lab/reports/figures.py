@@ -194,7 +194,9 @@ def scaling(name: str, values: Sequence[float], frontiers: Sequence[Record]) -> 
             axes.plot(at, mean, style, label=label, markersize=4)
             if len(at) < len(x):
                 axes.plot(x, samples, "_", color=style[:2])
-    notes = ["Lines: the mean of the seeds. Dashes: each seed."] * (len({*values}) < len(values))
+    notes = ["Lines: the mean of the seeds. Small bars: each seed."] * (
+        len({*values}) < len(values)
+    )
     if missing := sum(not each["breaking_point"] for each in frontiers):
         notes.append(f"Left out: {missing} of {len(values)} searches found no breaking point.")
     axes.set_title("\n".join(notes), size=9)
