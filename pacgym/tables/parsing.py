@@ -1,30 +1,27 @@
-"""The text of a table's columns, parsed by Arrow, with whatever is left out accounted for."""
+"""The text of a CSV file's columns, parsed by Arrow, with whatever is left out accounted for."""
 
 import codecs
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from pacgym.errors import InputError
-from pacgym.tables.header import Header, is_blank, lines, opened
+from pacgym.tables.header import Header, is_blank, lines
 
 
-def read_columns(header: Header, places: Sequence[int]) -> tuple[list[Any], list[str]]:
-    """An Arrow array for each of these columns, without the empty rows; and any doubts."""
+def read_columns(header: Header, places: list[int]) -> tuple[list[pa.ChunkedArray], list[str]]:
+    """These columns without the empty rows, and any doubts."""
     every, spare = range(header.fields), range(len(header.names), header.fields)
-    quoted = _has_quotes(header)
-    data = _parse(header, {*every} if quoted else {*places, *spare, every[-1]}, quoted)
-    doubts: list[str] = []
+    quoted, doubts = _has_quotes(header), list[str]()
+    data = _parse(header, every if quoted else {*places, *spare, every[-1]}, quoted)
     if pc.any(blank := _blank(data[str(places[0])])).as_py():
-        if header.fields == 1:
-            doubts += _gaps(header, blank, quoted)
-        data = data if data.num_columns == header.fields else _parse(header, {*every}, quoted)
+        doubts += _gaps(header, blank, quoted) if header.fields == 1 else ()
+        data = data if data.num_columns == header.fields else _parse(header, every, quoted)
         data = data.filter(pc.invert(reduce(pc.and_, map(_blank, data.columns))))
     if not len(data):
         raise InputError(f"{header.path} has no rows under its header")
@@ -32,53 +29,46 @@ def read_columns(header: Header, places: Sequence[int]) -> tuple[list[Any], list
     unclosed = {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
     if unclosed or not all(pc.all(_blank(data[str(place)])).as_py() for place in spare):
         deque(header.rows(), 0)
-    if quoted:
-        doubts += _swallowed(header, data)
+    doubts += _swallowed(header, data) if quoted else ()
     return [data[str(place)] for place in places], doubts
 
 
-def by_chunk(function: Callable[[Any], Any], texts: Any) -> list[Any]:
+def by_chunk(kernel: Callable[[pa.Array], pa.Array], texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow's kernels release the GIL, but use one thread."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(function, texts.chunks))
+        return pa.chunked_array([*pool.map(kernel, texts.chunks or [texts.combine_chunks()])])
 
 
-def _blank(texts: Any) -> Any:
-    def blank(part: Any) -> Any:
-        return pc.or_(pc.invert(pc.binary_length(part).cast(pa.bool_())), pc.ascii_is_space(part))
-
-    return pa.chunked_array(by_chunk(blank, texts), pa.bool_())
+def _blank(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    empty = pc.invert(pc.binary_length(texts).cast(pa.bool_()))
+    return pc.or_(empty, by_chunk(pc.ascii_is_space, texts))
 
 
-def _gaps(header: Header, blank: Any, quoted: bool) -> Iterator[str]:
+def _gaps(header: Header, blank: pa.ChunkedArray, quoted: bool) -> Iterator[str]:
     """In a table of one column, an empty line may be a missing value, and "" is one."""
-    if quoted:
-        with opened(header.path, header.encoding) as file:
-            for number, line in enumerate(lines(file), 1):
-                if number > header.line and line.strip() == '""':
-                    raise InputError(
-                        f"{header.path}, line {number}, column {header.names[0]!r}: the value is "
-                        "missing; fill it in or remove the row"
-                    )
+    for number, line in enumerate(lines(header.path, header.encoding) if quoted else (), 1):
+        if number > header.last_line and line.strip() == '""':
+            problem = "the value is missing; fill it in or remove the row"
+            raise header.fault(number, problem, header.names[0])
     filled = (~blank.to_numpy()).nonzero()[0]
     if len(filled) and (gaps := filled[-1] + 1 - len(filled)):
         yield (
             f"{header.path.name}, column {header.names[0]!r}: {gaps:,} empty line(s) were skipped, "
-            f"the first at line {header.line + 1 + pc.index(blank, True).as_py()}. If they are "
-            "missing values, the result is about the other rows only."
+            f"the first at line {header.last_line + 1 + pc.index(blank, True).as_py()}. If they "
+            "are missing values, the result is about the other rows only."
         )
 
 
-def _swallowed(header: Header, data: Any) -> Iterator[str]:
+def _swallowed(header: Header, data: pa.Table) -> Iterator[str]:
     """Two stray quotation marks make one value of all the rows between them."""
     for place, texts in enumerate(data.columns):
         for value in texts.filter(pc.match_substring_regex(texts, "[\r\n]")).to_pylist():
             breaks = len(f"{value}.".splitlines()) - 1
             if value.count(header.separator) >= breaks * (header.fields - 1):
-                line = next((n for n, row in header.rows() if row[place] == value), "?")
                 yield (
-                    f"{header.path.name}, line {line}: a quoted value takes in the next {breaks:,} "
-                    "line(s), which look like rows. If the quotation mark is stray, remove it."
+                    f"{header.path.name}, line {header.line_of(place, value) or '?'}: a quoted "
+                    f"value takes in the next {breaks:,} line(s), which look like rows. If the "
+                    "quotation mark is stray, remove it."
                 )
                 return
 
@@ -86,32 +76,27 @@ def _swallowed(header: Header, data: Any) -> Iterator[str]:
 def _has_quotes(header: Header) -> bool:
     """Without any in the rows, no value spans lines, and Arrow can cut them into blocks unread."""
     with header.path.open("rb") as file:
-        parts = iter(lambda: file.read(2**18), b"")
-        first = b"".join(next(parts, b"").splitlines()[header.line :])
-        return b'"' in first or any(b'"' in part for part in parts)
+        first = b"".join(file.read(2**18).splitlines()[header.last_line :])
+        return b'"' in first or any(b'"' in part for part in iter(lambda: file.read(2**18), b""))
 
 
-def _parse(header: Header, places: set[int], quoted: bool) -> Any:
+def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
     names, wanted = [*map(str, range(header.fields))], [*map(str, sorted(places))]
     encoding = codecs.lookup(header.encoding).name.removesuffix("-sig")
+    reading = csv.ReadOptions(
+        column_names=names, skip_rows=header.last_line, block_size=2**23, encoding=encoding
+    )
+    parsing = csv.ParseOptions(
+        delimiter=header.separator,
+        newlines_in_values=quoted,
+        ignore_empty_lines=header.fields > 1,
+        invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
+    )
+    text = csv.ConvertOptions(column_types=dict.fromkeys(wanted, "string"), include_columns=wanted)
     try:
         with pa.OSFile(str(header.path)) as file:
-            return pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=header.line, block_size=2**23, encoding=encoding
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=header.separator,
-                    newlines_in_values=quoted,
-                    ignore_empty_lines=header.fields > 1,
-                    invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-                ),
-            )
+            return csv.read_csv(file, reading, parsing, text)
     except (pa.ArrowInvalid, UnicodeError, OSError) as error:
-        if not sum(1 for _ in header.rows()):
+        if not sum(1 for _ in header.rows()):  # Arrow does not know a fault's line, and this does.
             raise InputError(f"{header.path} has no rows under its header") from None
         raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None

@@ -1,17 +1,30 @@
-"""When two spellings of a value are one category."""
+"""When two spellings are one name, one number or one category."""
 
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pacgym.arrays import Ints
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 NUMBER = r"[+−-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?"
 _NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
 _ODD_FORM = re.compile(r"[\s\uff01-\uff5e]")
+
+
+def key(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def bare(field: str) -> str:
+    """Without the spaces around it, or the quotes that those spaces hid from the parser."""
+    text = field.strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
 def is_number(text: str) -> bool:
@@ -50,18 +63,15 @@ def _shortest(value: Decimal) -> str:
     return f"{whole}.{fraction}".rstrip("0").rstrip(".") if value else "0"
 
 
-def as_words(texts: Any) -> tuple[list[str], Ints, str | None]:
+def as_words(texts: "pa.Array") -> tuple[list[str], Ints, str | None]:
     """The same for an Arrow array of text. Only the user can tell if lookalikes are one thing."""
     import pyarrow.compute as pc
 
-    coded, doubt = texts.dictionary_encode(), None
-    order = pc.sort_indices(coded.dictionary).to_numpy()
-    names, place = coded.dictionary.take(order), np.empty(len(order), dtype=np.int64)
-    place[order] = np.arange(len(order))
+    names, doubt = texts.unique().sort(), None
     loose = pc.replace_substring(pc.replace_substring(pc.utf8_lower(names), "_", ""), " ", "")
     # Up to the first repeat, each code is its own place.
     first = pc.utf8_rtrim(loose, ".").dictionary_encode().indices.to_numpy()
     if (repeats := np.flatnonzero(first != np.arange(len(first)))).size:
         one, other = names[first[repeats[0]]].as_py(), names[repeats[0]].as_py()
         doubt = f"{one!r} and {other!r} were read as different categories."
-    return names.to_pylist(), place[coded.indices.to_numpy()], doubt
+    return names.to_pylist(), pc.index_in(texts, names).to_numpy().astype(np.int64), doubt

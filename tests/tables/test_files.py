@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ from helpers import QUICK, make
 
 import pacgym
 from pacgym import InputError
+from pacgym.core.registry import GAMES
 
 CLEAN = "id,dose,cured\n1,0.5,1\n2,0.5,0\n3,0.5,1\n4,12.25,0\n5,-2,1\n"
 
@@ -155,3 +157,97 @@ def test_pickles_cut_files_and_huge_vectors_are_refused():
     for name in ("objects.npy", "huge.npy", "cut.npy", "empty.npy", "absent.npy"):
         with pytest.raises(InputError, match=name):
             make("distribution", population=name)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "top",
+    [
+        'dose,"weight\nkg, net"\n',
+        '"weight\n\nkg",dose\n',
+        '"dose\n","weight\nkg"\n',
+        'dose, "weight\nkg" \n',
+        '"Counts by\ndose, and weight\n",\ndose,"weight\nkg"\n',
+        '"Counts by\nweight,dose\nin 2024",\ndose,weight\n',
+    ],
+)
+def test_a_quoted_line_break_in_a_header_or_a_title_makes_no_row(top, separator, newline):
+    text = (top + "a,a\nb,b\nb,b\n").replace(",", separator).replace("\n", newline)
+    population = read(text, "distribution")
+    assert (population.name, population.doubts) == ("t.csv [dose: 3 rows, 2 values]", ())
+    assert population.masses == pytest.approx([1 / 3, 2 / 3])
+
+
+def test_a_wrapped_name_names_its_column_and_lines_below_keep_their_numbers():
+    text = 'id,"net\nweight"\n1,a\n2,b\n'
+    assert read(text, "distribution", x="net weight").masses.tolist() == [0.5, 0.5]
+    with pytest.raises(InputError, match="line 5, column 'net weight': the value is missing"):
+        read(text + "3,NA\n", "distribution", x="net weight")
+
+
+def test_a_stray_quote_in_a_title_does_not_hide_the_header():
+    text = '"Trial 7\nid,dose,bore\n1,a,2"\n2,b,3\n'
+    assert read(text, "distribution").masses.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "line"),
+    [
+        ("1,5\n3,5\n2,7\n1,5\n3,7\n4,7\n", "2", 3),
+        ("a;1\nb;2\nc;3\nd;4\n", "2", 2),
+        ("id,kind\n1,5\n2,7\n3,5\n4,7\n", "2", 3),
+        ("5\n1\n7\n8\n", "1", 2),
+        ("2019,5\n2020,7\n2021,5\n2022,5\n", "2020", 2),
+    ],
+)
+def test_a_row_of_data_below_others_is_no_header(text, x, line):
+    with pytest.raises(InputError, match=f"line {line}: '{x}' seems to be a value.*has no header"):
+        read(text, "distribution", x=x)
+
+
+@pytest.mark.parametrize(("text", "x"), [("1,2\n3,4\n5,6\n", "1"), ("a,1\nb,2\nc,3\nd,4\n", "b")])
+def test_a_header_that_may_be_data_is_pointed_out(text, x):
+    (doubt,) = read(text, "distribution", x=x).doubts
+    assert "the header looks like data" in doubt
+
+
+@pytest.mark.parametrize(
+    ("top", "x"),
+    [("0,1", "1"), (",0", "0"), ("2019,2020", "2020"), ("Sales,\nrows,3\n2019,2020", "2020")],
+)
+def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
+    population = read(f"{top}\n4,7\n5,7\n6,8\n7,7\n", "distribution", x=x)
+    assert (population.masses.tolist(), population.doubts) == ([0.75, 0.25], ())
+
+
+@pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
+def test_every_game_keeps_a_tables_warning(game):
+    Path("t.csv").write_text('id,x,y\n1,2,0\n",5,0\n",5,0\n4,3,1\n')
+    y = None if game in ("distribution", "portfolio") else "y"
+    settings = GAMES[game].settings(x="x", y=y)
+    (doubt,) = GAMES[game].read_population(Path("t.csv"), settings).doubts
+    assert "line 3: a quoted value takes in" in doubt
+
+
+def test_a_vertexs_name_is_quoted_in_a_message():
+    with pytest.raises(InputError, match=r"vertex '\\x1b\[31mc' has an edge to itself"):
+        read("dose,to\na,b\n\x1b[31mc,\x1b[31mc\n", "matching", y="to")
+
+
+def test_a_compressed_table_is_refused_for_its_format():
+    Path("t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    with pytest.raises(InputError, match=r"in the \.gz format"):
+        make("distribution", population="t.csv.gz", x="dose")
+
+
+def test_years_below_a_title_and_an_empty_line_are_a_header():
+    population = read("Printed,2024\n\nland,2020\na,7\nb,7\nc,8\nd,7\n", "distribution", x="2020")
+    assert population.masses.tolist() == [0.75, 0.25]
+
+
+def test_columns_that_are_named_for_an_array_are_pointed_out():
+    np.save("p.npy", np.full((4, 2), 1 / 8))
+    assert not make("shattered", population="p.npy").populations[0].doubts
+    (doubt,) = make("shattered", population="p.npy", x="a", y="b").populations[0].doubts
+    assert "--x and --y were not used" in doubt

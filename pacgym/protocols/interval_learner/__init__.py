@@ -36,7 +36,9 @@ def _point_masses(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -
 
 def _read(path: Path, settings: LearnerSettings) -> Concept:
     line = read_line(path, settings.x, settings.y, settings.encoding)
-    return Concept(line.name, **line.arrays())
+    concept = Concept(line.name, **line.arrays())
+    concept.doubts = line.doubts
+    return concept
 
 
 GAME = Game(

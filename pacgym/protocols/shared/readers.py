@@ -14,7 +14,7 @@ from pacgym.errors import InputError
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.tables.header import lines, opened
+from pacgym.tables.header import lines
 
 if TYPE_CHECKING:
     from pacgym.tables.table import Categories, Table
@@ -56,7 +56,10 @@ def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Ca
     """A points × 2 table, flattened: from a `.npy` array, or from categories and their labels."""
     if path.suffix.lower() == ".npy":
         array = read_array(path)
-        return Categorical(path.name, array.ravel() if array.shape[1:] == (2,) else array)
+        population = Categorical(path.name, array.ravel() if array.shape[1:] == (2,) else array)
+        if x is not None or y is not None:
+            population.doubts = (f"{path.name} has no columns, so --x and --y were not used.",)
+        return population
     if x is None or y is None:
         raise InputError(f"name the columns of {path}: categories with --x, labels with --y")
     table, counts = read_table(path, [x, y], encoding).distinct()
@@ -76,7 +79,7 @@ def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph
     else:
         raise InputError(f"name both columns of {path}, with --x and --y, or neither")
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
-        raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]} has an edge to itself")
+        raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
     edges = np.unique(np.sort(pairs, axis=1), axis=0)
     graph = Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
     graph.doubts = doubts
@@ -86,18 +89,17 @@ def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph
 def _read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
     """Two whole numbers on each line, with no header. A # starts a comment."""
     pairs = []
-    with opened(path, encoding) as file:
-        for number, line in enumerate(lines(file), 1):
-            words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
-            if not words:
-                continue
-            if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
-                raise InputError(
-                    f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
-                    "for a table with a header, name its columns with --x and --y"
-                )
-            pairs.append((int(words[0]), int(words[1])))
-            limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
+    for number, line in enumerate(lines(path, encoding), 1):
+        words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
+        if not words:
+            continue
+        if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
+            raise InputError(
+                f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
+                "for a table with a header, name its columns with --x and --y"
+            )
+        pairs.append((int(words[0]), int(words[1])))
+        limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
     if not pairs:
         raise InputError(f"{path} has no edges")
     return pairs
