@@ -67,11 +67,14 @@ def as_words(texts: "pa.Array") -> tuple[list[str], Ints, str | None]:
     """The same for an Arrow array of text. Only the user can tell if lookalikes are one thing."""
     import pyarrow.compute as pc
 
-    names, doubt = texts.unique().sort(), None
+    coded, doubt = texts.dictionary_encode(), None
+    order = pc.sort_indices(coded.dictionary).to_numpy()
+    names, place = coded.dictionary.take(order), np.empty(len(order), dtype=np.int64)
+    place[order] = np.arange(len(order))
     loose = pc.replace_substring(pc.replace_substring(pc.utf8_lower(names), "_", ""), " ", "")
     # Up to the first repeat, each code is its own place.
     first = pc.utf8_rtrim(loose, ".").dictionary_encode().indices.to_numpy()
     if (repeats := np.flatnonzero(first != np.arange(len(first)))).size:
         one, other = names[first[repeats[0]]].as_py(), names[repeats[0]].as_py()
         doubt = f"{one!r} and {other!r} were read as different categories."
-    return names.to_pylist(), pc.index_in(texts, names).to_numpy().astype(np.int64), doubt
+    return names.to_pylist(), place[coded.indices.to_numpy()], doubt
