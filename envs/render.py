@@ -60,7 +60,10 @@ def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
     figure.suptitle(textwrap.fill(title, int(12 * inches)), fontsize=10, parse_math=False)
     top.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
     top.set(ylabel=picture.value, xlim=(edges[0], edges[-1]))
-    bottom.set(xlabel=picture.cell, ylabel="claim − truth")
+    averaged = f" (means of about {len(picture.truth) / len(truth):.3g} each)" * (
+        len(truth) < len(picture.truth)
+    )
+    bottom.set(xlabel=picture.cell + averaged, ylabel="claim − truth")
     bottom.axhline(0, color="black", linewidth=0.5)
     return figure
 

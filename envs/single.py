@@ -7,7 +7,7 @@ from gymnasium import Env
 from gymnasium.vector import AutoresetMode
 
 from pacgym.arrays import Floats
-from pacgym.core.game import Game
+from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
 from pacgym.envs.vector import METADATA, ProverVectorEnv, reset_options
 from pacgym.errors import InputError
@@ -26,7 +26,7 @@ class ProverEnv(Env[Floats, Floats]):
 
     metadata = dict(METADATA)  # noqa: RUF012
 
-    def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(self, game: GameChoice, render_mode: str | None = None, **options: Any) -> None:
         if given := [name for name in _NOT_FOR_ONE if name in options]:
             raise InputError(f"{given[0]} is for a vector env or Gymnasium's wrappers, not one env")
         self._lane = ProverVectorEnv(
@@ -35,6 +35,12 @@ class ProverEnv(Env[Floats, Floats]):
         self.render_mode = render_mode
         self.observation_space = self._lane.single_observation_space
         self.action_space = self._lane.single_action_space
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """The lane is pickled by itself, which parts its generator from ours."""
+        vars(self).update(state)
+        if self._np_random is not None:
+            self._np_random = self._lane.np_random
 
     @property
     def setup(self) -> Setup:

@@ -1,5 +1,6 @@
 """Many episodes of one game, stepped in batches."""
 
+import pickle
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,16 +15,15 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.game import Game
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.play import Match, draw, fork
-from pacgym.core.registry import find
+from pacgym.core.registry import GameChoice
 from pacgym.core.roles import Prompt
-from pacgym.core.setup import Setup, prepare
+from pacgym.core.setup import Setup, configure, named_family, prepare
 from pacgym.envs import render, rewards, spaces
 from pacgym.errors import InputError
-from pacgym.options import split, unknown
+from pacgym.options import unknown
 from pacgym.populations.base import Population, Sample
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
@@ -47,6 +47,11 @@ def reset_options(options: dict[str, Any] | None, *more: str) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in known}
 
 
+def _warn(setup: Setup) -> None:
+    for warning in setup.warnings:
+        warnings.warn(warning, stacklevel=4)
+
+
 @dataclass
 class _Cohort:
     """Lanes that began together on one population, and so are in the same round."""
@@ -66,7 +71,19 @@ class _Scene:
     title: str
 
 
-class ProverVectorEnv(VectorEnv[Any, Any, Any]):
+class CloudPickled:
+    """Its state may hold a user's lambdas and local classes, which pickle itself refuses."""
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+
+class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
     """Each episode is one trial, on one of the setup's populations chosen at random.
 
     Observation: each cell's features and 0/1 mask, then the share of the rounds that is over.
@@ -82,7 +99,7 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
 
     def __init__(
         self,
-        game: str | Game | Setup,
+        game: GameChoice | Setup,
         num_envs: int = 1,
         *,
         reward: str = "win",
@@ -96,18 +113,17 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
         **options: Any,
     ) -> None:
         if not isinstance(game, Setup):
-            game = find(game)
-            game = prepare(game, *split(options, game.settings))
+            (game,) = configure(game, options)
+            assert isinstance(game, Setup)
+            _warn(game)
             if options.get("prover_samples") is not None:
                 warnings.warn("prover_samples has no effect: the agent is the prover", stacklevel=2)
         elif options:
             raise InputError(
                 f"a Setup has its options already, so it cannot take {', '.join(options)}"
             )
-        if observation_mode not in (
-            "same",
-            "different",
-        ):  # All lanes have one space, so both agree.
+        # All lanes have one space, so the two modes agree.
+        if observation_mode not in ("same", "different"):
             raise unknown("observation_mode", observation_mode, ("same", "different"))
         self._most_steps = None
         if max_episode_steps not in (None, -1):
@@ -186,25 +202,21 @@ class ProverVectorEnv(VectorEnv[Any, Any, Any]):
     def _change_population(self, population: Any, **columns: Any) -> None:
         """A table is read by the columns that were named last."""
         game, columns = self.setup.game, self._columns | columns
-        built_in = isinstance(population, str) and any(
-            population == family.name or population.startswith(f"{family.name}(")
-            for family in game.families
-        )
-        no_file = built_in or isinstance(population, Population | None)
+        no_file = named_family(game, population) or isinstance(population, Population | None)
         read = {"x": None, "y": None} if no_file else columns
-        setup = prepare(game, replace(self.setup.settings, population=population, **read))
+        setup = prepare(game, replace(self.setup.given, population=population, **read))
+        setup = replace(setup, origin=self.setup.origin)
         if (
             spaces.observation_space(setup.lies(setup.populations[0]))
             != self.single_observation_space
         ):
             raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
+        _warn(setup)
         self._use(setup)
         self._columns = columns
 
     def _use(self, setup: Setup) -> None:
         self.setup, self._lies = setup, [setup.lies(each) for each in setup.populations]
-        for doubt in (doubt for each in setup.populations for doubt in each.doubts):
-            warnings.warn(doubt, stacklevel=3)
 
     def _see(self, lanes: Ints, seen: Floats) -> None:
         """`seen` has a row for each of these lanes, or one for all."""

@@ -1,9 +1,13 @@
 import os
+import runpy
+import types
+from pathlib import Path
 
 # The tests run in two processes on two cores, where more threads would only get in the way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import gymnasium
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -20,3 +24,23 @@ def rng():
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def coin():
+    """The names in the first release's example of a game, which has a lie space and a script."""
+    path = Path(__file__).parent / "released" / "examples" / "new_game.py"
+    return types.SimpleNamespace(**runpy.run_path(str(path)))
+
+
+@pytest.fixture(autouse=True)
+def _own_registry():
+    from pacgym.core.registry import GAMES
+
+    games, envs = set(GAMES), set(gymnasium.registry)
+    yield
+    for name in set(GAMES) - games:
+        del GAMES[name]
+    for name in set(gymnasium.registry) - envs:
+        if name.startswith("pacgym/"):
+            del gymnasium.registry[name]

@@ -78,3 +78,7 @@ def strict_json(text):
         raise AssertionError(constant)
 
     return json.loads(text, parse_constant=refuse)
+
+
+def warned(result, words):
+    return any(words in warning for warning in result.warnings)

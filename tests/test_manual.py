@@ -4,13 +4,13 @@ import re
 import runpy
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
-import gymnasium as gym
 import pytest
-from helpers import ROOT, command
+from helpers import QUICK, ROOT, command
 
-from pacgym.core.registry import GAMES
+import pacgym
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:[Ss]ave this as\s+`(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -34,12 +34,16 @@ STATUS = {"examples/tester.py:accept": 1, "--out broken": 1, "liar.py": 1, "cali
 def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
     Path("examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
-    games, ran = set(GAMES), 0
+    ran = 0
     for name, language, text in BLOCK.findall(page.read_text()):
         if name:
             Path(name).write_text(text)
         elif language == "python":
-            exec(text, {})
+            exec(text, defined := {})
+            with monkeypatch.context() as patch:
+                patch.setattr(pacgym, "assert_holds", partial(pacgym.assert_holds, **QUICK))
+                for test in (defined[name] for name in defined if name.startswith("test_")):
+                    test()
             ran += 1
         for line in text.splitlines() if language == "sh" else ():
             if not line.startswith("pacgym"):
@@ -53,8 +57,6 @@ def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
             # An audit of so few trials may be inconclusive.
             assert status == expected or (status, words[0]) == (3, "audit"), err
             ran += 1
-    for game in set(GAMES) - games:
-        del gym.registry[GAMES.pop(game).env_id]
     assert ran
 
 

@@ -122,11 +122,19 @@ def _with_prover_samples(settings: Any, size: int) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Game(Generic[SettingsT, PopulationT, MessageT]):
-    """A protocol with its populations and its referee. Beside a name, it needs five parts."""
+    """A protocol with its populations and its referee.
+
+    Beside a name it needs `message`, `families`, `verifiers`, `honest` and `referee`.
+    """
 
     name: str
+    summary: str = ""
+    settings: type[SettingsT] = Settings  # type: ignore[assignment]
+    """`Settings`, or a frozen dataclass that adds the game's own options to it."""
     message: type[MessageT]
     """What the prover sends in each round."""
+    population: type[PopulationT] = Categorical  # type: ignore[assignment]
+    """The type of the populations."""
     families: tuple[Family[Any], ...]
     """The populations that are tried when the user names none."""
     verifiers: tuple[VerifierSpec[SettingsT], ...]
@@ -136,40 +144,32 @@ class Game(Generic[SettingsT, PopulationT, MessageT]):
     referee: Callable[[SettingsT, PopulationT, Any], Floats]
     """The exact excess loss, from the settings, the population and a batch of hypotheses."""
 
-    summary: str = ""
-    version: int = 0
-    """Of the env id. Raise it when the rules or the spaces change."""
-    settings: type[SettingsT] = Settings  # type: ignore[assignment]
-    """`Settings`, or a frozen dataclass that adds the game's own options to it."""
-    population: type[PopulationT] = Categorical  # type: ignore[assignment]
-    """The type of the populations."""
-    rounds: Callable[[SettingsT], int] = _one
-    """The most messages in a trial."""
-    trial_cost: Callable[[SettingsT], int] = _one
-    """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
-    training_samples: Callable[[SettingsT], int | None] = _nothing
-    """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
-
     lies: type[LieSpace] | None = None
     """What actions mean. Without one, they move the message itself, within its bounds."""
+    learn_alone: Callable[[SettingsT], int | None] = _nothing
+    """The samples proven enough for the same ε and δ without a prover."""
+    training_samples: Callable[[SettingsT], int | None] = _nothing
+    """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
     scripts: tuple[Script, ...] = ()
     """The lies that the game's author knows of."""
-
     read_population: Callable[[Path, SettingsT], PopulationT] | None = None
     """Makes a population of the file that `--population` names."""
     party: type[TableAdapter] | None = None
     """How `prove` and `verify` play the game on tables."""
-
+    rounds: Callable[[SettingsT], int] = _one
+    """The most messages in a trial."""
     floor: Callable[[SettingsT], int | None] = _nothing
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
     simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
     """A sharper one, from this many simulated trials of the best test between two worlds."""
-    learn_alone: Callable[[SettingsT], int | None] = _nothing
-    """The samples proven enough for the same ε and δ without a prover."""
     alone: Callable[[SettingsT, int], SettingsT] = _with_prover_samples
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()
     """Populations that cost a learner more than those of `families` do."""
+    trial_cost: Callable[[SettingsT], int] = _one
+    """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
+    version: int = 0
+    """Of the env id. Raise it when the rules or the spaces change."""
 
     @property
     def env_id(self) -> str:

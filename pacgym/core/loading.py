@@ -1,6 +1,5 @@
 """Users' Python files. Each command runs them afresh, so that it never measures an old version."""
 
-import ast
 import contextlib
 import hashlib
 import importlib
@@ -100,18 +99,3 @@ def blamed_file(error: BaseException) -> str | None:
     spaces = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [each for each in spaces if each.get("__name__", "").startswith(MODULE_PREFIX)]
     return Path(own[-1]["__file__"]).name if own else None
-
-
-def with_imports(path: Path) -> list[Path]:
-    """A Python file, and then the files beside it that it imports, directly or through others."""
-    found = [path]
-    for each in found:
-        try:
-            nodes = list(ast.walk(ast.parse(each.read_bytes())))
-        except (OSError, SyntaxError, ValueError):  # Loading it will say so.
-            continue
-        names = {a.name for node in nodes if isinstance(node, ast.Import) for a in node.names}
-        names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
-        beside = (path.parent / f"{name}.py" for name in sorted(names))
-        found += [other for other in beside if other not in found and other.is_file()]
-    return found

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import inspect
+import os
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pacgym.core import loading
+from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
 
@@ -49,7 +51,8 @@ class UserCode:
         self.reference = f"{path}:{name}"
         self.name = f"{path.name}:{name}"
         self.digest = loading.digest(path)
-        self.imports = {each.name: loading.digest(each) for each in loading.with_imports(path)[1:]}
+        beside = with_imports(path, Path.read_bytes)[1:] if self.digest else []
+        self.imports = {os.path.relpath(b, path.parent): loading.digest(b) for b in beside}
 
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self._choice, str):

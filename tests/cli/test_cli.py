@@ -116,3 +116,11 @@ def test_output_that_cannot_be_written_is_no_verdict(flags, monkeypatch):
     done = subprocess.run(line, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
     assert (done.returncode, done.stderr) == (2, "pacgym: cannot write the output: Broken pipe\n")
+
+
+def test_the_help_prints_on_a_console_without_greek(monkeypatch):
+    out = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", out)
+    with pytest.raises(SystemExit, match="0"):
+        main(["audit", "--help"])
+    assert b"--epsilon" in out.buffer.getvalue()

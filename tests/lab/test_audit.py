@@ -6,7 +6,7 @@ import helpers
 import numpy as np
 import pytest
 import two_rounds
-from helpers import LEVEL, QUICK, assert_rate, make, run
+from helpers import LEVEL, QUICK, assert_rate, make, run, warned
 from scipy import stats
 
 import pacgym
@@ -23,10 +23,6 @@ FLAWED.remove(("statistical-query", "leaky"))
 
 def always(answer):
     return pacgym.batched(lambda counts, **_: np.full(len(counts), answer))
-
-
-def warned(report, words):
-    return any(words in warning for warning in report.warnings)
 
 
 @pytest.mark.parametrize(("game", "size"), [("distribution", {"n": 20}), ("intervals", {"d": 1})])

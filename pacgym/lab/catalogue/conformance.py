@@ -1,5 +1,6 @@
 """Checks that a game keeps to what the envs, attacks and audits rely on."""
 
+import contextlib
 import dataclasses
 import json
 
@@ -13,6 +14,7 @@ from pacgym.core.roles import FixedProver
 from pacgym.core.setup import configure
 from pacgym.envs import render, spaces
 from pacgym.envs.vector import ProverVectorEnv
+from pacgym.errors import InputError
 from pacgym.theory.confidence import verdict
 
 _TRIALS = 100
@@ -33,7 +35,9 @@ def check_game(game: GameChoice, **options: object) -> None:
     for target in targets:
         _check_population(target)
         _check_messages(target)
-    _require(any(map(_can_do_harm, targets)), "no script or random action leads to any harm")
+    # Over several rounds, only a lie space of the game's own can make random actions harmful.
+    if setup.rounds == 1 or setup.game.lies:
+        _require(any(map(_can_do_harm, targets)), "no script or random action leads to any harm")
     _check_env(ProverVectorEnv(setup, 4))
 
 
@@ -72,11 +76,12 @@ def _check_messages(target: Target) -> None:
 
 
 def _can_do_harm(target: Target) -> bool:
-    rng = np.random.default_rng(0)
+    rng, starved = np.random.default_rng(0), target
+    # With almost no samples, a lie gets through to the last round, and a learner errs.
+    with contextlib.suppress(InputError):
+        starved = Target(target.setup.changed(samples=2), target.population)
     for attack in (*scripts(target.setup.game), RANDOM):
         for candidate in attack.run([target], 0, rng):
-            # With almost no samples, a lie gets through to the last round, and a learner errs.
-            starved = Target(target.setup.changed(samples=2), target.population)
             result = starved.play(candidate.prover, starved.draw(50, rng), rng)
             most = target.lies.most_harm + 1e-9
             _require(result.excess.max() <= most, f"{attack.name} does more than most_harm")

@@ -89,7 +89,7 @@ def verify(
             hypothesis=None,
             samples=0,
             proven_bound=None,
-            warnings=_other_settings(record, settings),
+            warnings=[*party.doubts, *_other_settings(record, settings)],
         )
 
     setup = assemble(game, claimed.settings)

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pacgym.arrays import Ints
+from pacgym.lab.storage.store import Record
 from pacgym.theory.confidence import clopper_pearson
 
 STYLE: Any = {
@@ -24,7 +25,6 @@ STYLE: Any = {
     "legend.fontsize": 9,
 }
 _ERRORS = {"soundness": ("#c2410c", "attack wins"), "completeness": ("#1d4ed8", "honest fails")}
-Record = Mapping[str, Any]
 
 
 def _canvas(height: float = 4.0) -> tuple[Figure, Axes]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from pacgym.lab import formatting
 from pacgym.lab.reports import figures, single
-from pacgym.lab.reports.figures import Record
 from pacgym.lab.reports.page import Page, Section
 from pacgym.lab.results import Cell
+from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.export import plain
 from pacgym.lab.sweeps.sweep import load_cell
 

@@ -7,9 +7,9 @@ from typing import Any
 from pacgym.envs.render import as_figure
 from pacgym.lab import formatting
 from pacgym.lab.reports import figures
-from pacgym.lab.reports.figures import Record
 from pacgym.lab.reports.page import Page, Section
 from pacgym.lab.storage import store, witness
+from pacgym.lab.storage.store import Record
 
 _RATE = ("count", "rate", "99% interval")
 _HELD = (
@@ -83,7 +83,12 @@ def audit(folder: Path, result: Record) -> Page:
 
 def frontier_errors(result: Record) -> Any:
     names = ("floor", "breaking_point", "proven_budget", "learn_alone")
-    labels = ("floor", "breaking point", "proven budget", "learning alone")
+    labels = (
+        f"floor, {result['floor_kind']}",
+        "breaking point",
+        "proven budget",
+        "learning alone, measured",
+    )
     marks = {label: result[name] for name, label in zip(names, labels, strict=True)}
     return figures.errors(result["points"], [result["settings"]["delta"]], marks, joined=True)
 

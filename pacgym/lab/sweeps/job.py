@@ -1,6 +1,5 @@
 """One cell, packed with the users' files that it needs, so that any worker can run it."""
 
-import ast
 import contextlib
 import hashlib
 import json
@@ -16,20 +15,25 @@ from urllib.parse import quote
 
 from pacgym import limits
 from pacgym.agents.attacks.registry import attacks
-from pacgym.core.registry import find
+from pacgym.core.imports import with_imports
+from pacgym.core.registry import names
+from pacgym.core.setup import named_family
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.storage import checkpoint, store, witness
+from pacgym.lab.storage.output import CRASH
+from pacgym.lab.sweeps.study import game_in
 
 P = TypeVar("P", bound=PurePath)
 
 INTERRUPTED = "it was interrupted"
 _COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier}
 # The options that can name a file, and the file that is meant if they name a folder.
-_FILE_OPTIONS = dict.fromkeys(("verifier", "algorithm", "population", "claim"), "")
+_FILE_OPTIONS = dict.fromkeys(("game", "verifier", "algorithm", "population", "claim"), "")
 _FILE_OPTIONS |= {"prover": checkpoint.NAME, "calibration": "result.json"}
+_CODE_OPTIONS = ("game", "verifier", "prover", "algorithm")
 # What Windows reads as more than a name: separators, a last dot or space, and its devices.
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
@@ -65,7 +69,8 @@ class Done:
 
 def cell_id(cell: dict[str, Any], digests: list[str]) -> str:
     text = json.dumps([cell, sorted(digests)], sort_keys=True)
-    return f"{cell['game']}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    game = re.sub(r"[^\w-]", "-", cell["game"].rpartition(":")[2])
+    return f"{game}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
 class Packer:
@@ -80,26 +85,24 @@ class Packer:
             self._read(path)
 
     def pack(self, cell: dict[str, Any]) -> Job:
-        game, named = find(cell["game"]), list(self._extra)
-        families = [family.name for family in game.families]
-        built_in = {"population": families, "prover": ["default", *attacks(game)]}
+        game, named = game_in(self._home, cell["game"]), list(self._extra)
+        built_in = {"game": names(), "prover": ["default", *attacks(game)]}
 
         def located(name: str, value: Any) -> Any:
             if isinstance(value, list):
                 return [located(name, each) for each in value]
             if not isinstance(value, str) or value in built_in.get(name, ()):
                 return value
+            if name == "population" and named_family(game, value):
+                return value
             path = self._path(value)
             trained = name == "prover" and path.is_dir()
-            if name in ("verifier", "prover", "algorithm") and is_user_code(value) and not trained:
+            if name in _CODE_OPTIONS and is_user_code(value) and not trained:
                 file, colon, function = value.rpartition(":")
                 named.append(self._path(file or function))
                 return {"path": str(named[-1]), "function": colon + (function if file else "")}
-            member = (
-                name == "population" and value.endswith(")") and value.split("(")[0] in families
-            )
             # Passed on as a name, a file of the current folder would be read and never hashed.
-            is_file = path.exists() or (path.suffix and not member) or os.path.exists(value)
+            is_file = path.exists() or path.suffix or os.path.exists(value)
             if name in ("verifier", "algorithm") or not is_file:
                 return value
             named.append(path / _FILE_OPTIONS[name] if path.is_dir() else path)
@@ -121,49 +124,13 @@ class Packer:
         return Path(os.path.abspath(self._home / Path(name).expanduser()))
 
     def _read(self, path: Path, packages: bool = True) -> list[Path]:
-        """The file and, if it is Python, the modules and packages beside it that it imports."""
-        found = [path]
-        for each in found:
-            if each not in self._contents:
-                content = store.read_bytes(each, limits.STORED_BYTES)
-                self._contents[each] = content
-                self._digests[each] = hashlib.sha256(content).hexdigest()
-            if each.suffix == ".py":
-                names = _imports(self._contents[each])
-                beside = [path.parent / f"{name}.py" for name in names]
-                if packages:
-                    beside += _in_packages(self._contents[each], each, path.parent)
-                found += [b for b in dict.fromkeys(beside) if b not in found and b.is_file()]
-        return found
+        return with_imports(path, self._content, packages)
 
-
-def _import_nodes(source: bytes) -> list[ast.Import | ast.ImportFrom]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):  # The cell will say so, with the line.
-        return []
-    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-
-
-def _imports(source: bytes) -> list[str]:
-    nodes = _import_nodes(source)
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    return sorted({*names, *(n.module or "" for n in nodes if isinstance(n, ast.ImportFrom))})
-
-
-def _in_packages(source: bytes, file: Path, top: Path) -> Iterator[Path]:
-    """Each file that a dotted or relative import in `file` could mean."""
-    for node in _import_nodes(source):
-        start, prefix = top, ""
-        if isinstance(node, ast.ImportFrom):
-            prefix = f"{node.module}." if node.module else ""
-            start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else top
-        for alias in node.names:
-            place = start
-            for part in (prefix + alias.name).removesuffix(".*").split("."):
-                place /= part
-                if part != "*":
-                    yield from (place / "__init__.py", place.with_name(f"{part}.py"))
+    def _content(self, path: Path) -> bytes:
+        if path not in self._contents:
+            self._contents[path] = store.read_bytes(path, limits.STORED_BYTES)
+            self._digests[path] = hashlib.sha256(self._contents[path]).hexdigest()
+        return self._contents[path]
 
 
 def _as_sent(path: str) -> PurePath:
@@ -186,13 +153,13 @@ def run(job: Job) -> Done:
     with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
         stage, out = Path(folder).resolve() / "files", Path(folder).resolve() / "out"
         sent = [each for path in map(_as_sent, job.files) for each in (path, *path.parents[:-1])]
-        names = {
+        renamed = {
             str(stage): "",
             str(out / witness.NAME): f"witnesses/{job.id}.npz",
-            str(out / "crash.npz"): f"crashes/{job.id}.npz",
+            str(out / CRASH): f"crashes/{job.id}.npz",
         }
-        names |= {str(staged_path(stage, str(path))): str(path) for path in sent}
-        longest_first = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+        renamed |= {str(staged_path(stage, str(path))): str(path) for path in sent}
+        longest_first = re.compile("|".join(map(re.escape, sorted(renamed, key=len, reverse=True))))
 
         def unstaged(value: Any) -> Any:
             if isinstance(value, dict):
@@ -200,7 +167,7 @@ def run(job: Job) -> Done:
             if isinstance(value, list | tuple):
                 return [*map(unstaged, value)]
             if isinstance(value, str):
-                return longest_first.sub(lambda match: names[match[0]], value)
+                return longest_first.sub(lambda match: renamed[match[0]], value)
             return value
 
         def archive(path: Path) -> bytes | None:
@@ -216,7 +183,7 @@ def run(job: Job) -> Done:
             with _staged(job, stage) as options, contextlib.redirect_stdout(sys.stderr):
                 result = _COMMANDS[options.pop("command")](**options, out=out, workers=1)
         except InputError as error:
-            return Done(error=unstaged(str(error)), crash=archive(out / "crash.npz"))
+            return Done(error=unstaged(str(error)), crash=archive(out / CRASH))
         except KeyboardInterrupt:
             return Done(error=INTERRUPTED)
         if getattr(result, "interrupted", False):

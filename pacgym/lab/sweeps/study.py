@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from pacgym import limits
+from pacgym.core.game import Game
 from pacgym.core.registry import find
+from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.options import AuditOptions, SearchOptions
 from pacgym.lab.storage import store
@@ -34,11 +36,13 @@ def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
         axes = [{name: _axis(name, v) for name, v in (shared | _keyed(g)).items()} for g in grids]
         size = sum(math.prod(map(len, each.values())) for each in axes)
         limits.whole("the number of cells", size, 1, limits.STUDY_CELLS)
-        by_grid = [_cells(each) for each in axes]
+        by_grid = [_cells(each, path.parent) for each in axes]
         cells = [cell for each in by_grid for cell in each]
         used = {name for cell in cells for name in cell}
         if unused := [name for each in axes for name in each if name not in used]:
-            raise unknown("option", unused[0], {name: 0 for c in cells for name in _known(c)})
+            raise unknown(
+                "option", unused[0], {name: 0 for c in cells for name in _known(c, path.parent)}
+            )
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text, which TOML must be") from None
     except (ValueError, RecursionError) as error:
@@ -92,15 +96,20 @@ def _axis(name: str, values: Any) -> list[Any]:
     return [[*map(plain, v)] if isinstance(v, list) else plain(v) for v in _listed(values)]
 
 
-def _known(cell: dict[str, Any]) -> list[str]:
+def game_in(home: Path, game: object) -> Game:
+    """A game's file, like any other, is found from the study's folder."""
+    return find(str(home / Path(name).expanduser()) if is_user_code(name := str(game)) else name)
+
+
+def _known(cell: dict[str, Any], home: Path) -> list[str]:
     if (command := str(cell["command"])) not in _COMMANDS:
         raise unknown("command", command, _COMMANDS)
-    kinds = find(str(cell["game"])).settings, _COMMANDS[command]
+    kinds = game_in(home, cell["game"]).settings, _COMMANDS[command]
     names = [field.name for kind in kinds for field in dataclasses.fields(kind)]
     return ["command", "game", *(name for name in names if name not in _NOT_A_CELLS)]
 
 
-def _cells(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
+def _cells(axes: dict[str, list[Any]], home: Path) -> list[dict[str, Any]]:
     """An option applies to the games that have it, so that one grid can give both n and d."""
     if "game" not in axes:
         raise InputError('name a game, as in game = "distribution"')
@@ -108,7 +117,7 @@ def _cells(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
     for values in itertools.product(*axes.values()):
         cell: dict[str, Any] = {"command": "audit", "game": None}
         cell |= dict(zip(axes, values, strict=True))
-        known = _known(cell)
+        known = _known(cell, home)
         cell.setdefault("seed", 0)
         cells.append({name: cell[name] for name in cell if name in known})
     return cells

@@ -1,33 +1,57 @@
 """Run the cells of a study that its folder does not hold yet."""
 
 import hashlib
-import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from pacgym.core import loading
+from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.options import SweepOptions, usual_workers
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
+from pacgym.lab.storage.output import Output
+from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study
-from pacgym.options import as_path, split
+from pacgym.options import PathChoice, as_path, keywords, split
 
 
-def sweep(study: str | os.PathLike[str], *, progress: bool = False, **options: Any) -> Sweep:
+def sweep(
+    study: PathChoice,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: PathChoice | None = None,
+    progress: bool = False,
+    **options: object,
+) -> Sweep:
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
-    (own,) = split(options, SweepOptions)
-    study, bars = as_path("study", study), Progress(progress)
+    given = keywords(locals())
+    study = as_path("study", given.pop("study", None))
+    (own,) = split(given, SweepOptions)
+    loading.forget()
     planned, extra = read_study(study)
-    folder = Path(own.out or Path("runs", f"sweep-{study.stem}"))
-    if not (folder / "result.json").exists():
-        store.check_free(folder)
-    elif store.read_json(folder / "result.json", "sweep").get("kind") != "sweep":
-        raise InputError(f"{folder} holds something other than a sweep: choose another with --out")
+    with Output(own.out or Path("runs", f"sweep-{study.stem}"), "sweep", "result.json") as output:
+        index = output.folder / "result.json"
+        if index.exists() and store.read_json(index, "sweep").get("kind") != "sweep":
+            raise InputError(
+                f"{output.folder} holds something other than a sweep: choose another with --out"
+            )
+        return _run(study, planned, extra, output.folder, own, Progress(progress))
 
+
+def _run(
+    study: Path,
+    planned: list[dict[str, Any]],
+    extra: list[str],
+    folder: Path,
+    own: SweepOptions,
+    bars: Progress,
+) -> Sweep:
     packer, jobs, cells = Packer(study.parent, extra), [], {}
     for given in planned:
         try:
@@ -88,7 +112,7 @@ def load_cell(folder: Path, cell: Cell, job: Job | None = None) -> Cell:
     return cell
 
 
-def _is_own(record: dict[str, Any], cell: Cell, job: Job | None) -> bool:
+def _is_own(record: Record, cell: Cell, job: Job | None) -> bool:
     """The first release stored neither `id` nor `fingerprint`."""
     result, given = record["result"], cell.options
     found = result["settings"] | {"seed": result["seed"]}
@@ -96,15 +120,15 @@ def _is_own(record: dict[str, Any], cell: Cell, job: Job | None) -> bool:
         del found["samples"]  # It holds the most that the search could try.
     numbers = [name for name in found if isinstance(given.get(name), int | float)]
     return (
-        (record["options"], result["kind"], result["game"])
-        == (given, given["command"], given["game"])
+        (record["options"], result["kind"]) == (given, given["command"])
+        and (result["game"] == given["game"] or is_user_code(given["game"]))
         and all(found[name] == given[name] for name in numbers)
         and record.get("id", cell.id) == cell.id
         and (job is None or record.get("fingerprint", job.fingerprint) == job.fingerprint)
     )
 
 
-def _has_own_witness(record: dict[str, Any], folder: Path, cell: Cell) -> bool:
+def _has_own_witness(record: Record, folder: Path, cell: Cell) -> bool:
     """One that the user has deleted is no fault."""
     path, result = folder / "witnesses" / f"{cell.id}.npz", record["result"]
     if not path.exists():

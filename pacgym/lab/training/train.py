@@ -226,7 +226,9 @@ def _learn(
         step = learner.done * learner.lanes
         rng = stream(record["seed"], f"curve at {step}")
         best = _best_population(setup, learner.network.weights(), trials, rng)
-        tally = Tally(trials).play(best.target, best.prover, rng, lambda trials: None)
+        tally = Tally(trials)
+        for result in best.target.fresh(best.prover, trials, rng, counted=False):
+            tally.add(result)
         if len(curves.rows) % 5 == 0 or learner.done == learner.updates:
             title = f"{best.target.population.name}, after {step:,} episodes"
             curves.show(step, picture(best, rng), title)
