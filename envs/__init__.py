@@ -1,6 +1,24 @@
 """Any game as a Gymnasium environment. The agent is the prover."""
 
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+from pacgym.core.registry import GameChoice
+from pacgym.envs.record import RecordAttacks
 from pacgym.envs.single import ProverEnv
 from pacgym.envs.vector import ProverVectorEnv
+from pacgym.errors import InputError
 
-__all__ = ["ProverEnv", "ProverVectorEnv"]
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+__all__ = ["ProverEnv", "ProverVectorEnv", "RecordAttacks", "sb3_vec_env"]
+
+
+def sb3_vec_env(game: GameChoice, num_envs: int, **options: Any) -> "VecEnv":
+    """The vector env as a `VecEnv` of Stable-Baselines3. `game` may also be an env id."""
+    if importlib.util.find_spec("stable_baselines3") is None:
+        raise InputError('sb3_vec_env needs Stable-Baselines3: install the extra "sb3"')
+    from pacgym.envs.sb3 import make
+
+    return make(game, num_envs, **options)

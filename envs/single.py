@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from gymnasium import Env
-from gymnasium.vector import AutoresetMode
+from gymnasium.error import ResetNeeded
 
 from pacgym.arrays import Floats
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
-from pacgym.envs.vector import METADATA, ProverVectorEnv, reset_options
+from pacgym.envs.cohort import Cohort, checked, pick_one
+from pacgym.envs.vector import METADATA, CloudPickled, ProverVectorEnv, reset_options
 from pacgym.errors import InputError
 
 _NOT_FOR_ONE = (
@@ -21,26 +21,24 @@ _NOT_FOR_ONE = (
 )
 
 
-class ProverEnv(Env[Floats, Floats]):
-    """The one-lane view of `ProverVectorEnv`, which describes the spaces and the options."""
+class ProverEnv(CloudPickled, Env[Floats, Floats]):
+    """One lane of `ProverVectorEnv`, which describes the spaces and the options.
+
+    It leaves the options to such an env, and steps without its bookkeeping of lanes.
+    """
 
     metadata = dict(METADATA)  # noqa: RUF012
 
     def __init__(self, game: GameChoice, render_mode: str | None = None, **options: Any) -> None:
         if given := [name for name in _NOT_FOR_ONE if name in options]:
             raise InputError(f"{given[0]} is for a vector env or Gymnasium's wrappers, not one env")
-        self._lane = ProverVectorEnv(
-            game, autoreset_mode=AutoresetMode.DISABLED, render_mode=render_mode, **options
-        )
+        self._lane = ProverVectorEnv(game, render_mode=render_mode, **options)
+        self._episode: Cohort | None = None
+        self._over = True
+        self._openings: dict[int, Floats] = {}
         self.render_mode = render_mode
         self.observation_space = self._lane.single_observation_space
         self.action_space = self._lane.single_action_space
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        """The lane is pickled by itself, which parts its generator from ours."""
-        vars(self).update(state)
-        if self._np_random is not None:
-            self._np_random = self._lane.np_random
 
     @property
     def setup(self) -> Setup:
@@ -50,14 +48,35 @@ class ProverEnv(Env[Floats, Floats]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        self._lane.np_random = self.np_random
-        return self._lane.reset(options=reset_options(options))[0][0], {}
+        if options and (options := reset_options(options)):
+            self._lane.change_population(**options)
+            self._openings.clear()
+        lane, rng = self._lane, self.np_random
+        which = pick_one(len(lane.lies), rng)
+        episode = Cohort.alone(lane.setup, lane.lies[which], rng)
+        self._episode, self._over = episode, False
+        # Where the verifier shows nothing first, all episodes on a population open alike.
+        if episode.prompt.data or which not in self._openings:
+            self._openings[which] = episode.observe()[0]
+        self._seen = self._openings[which]
+        return self._seen.copy(), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        observation, reward, done, _, info = self._lane.step(np.asarray(action)[None])
-        plain = {key: value[0].item() for key, value in info.items() if not key.startswith("_")}
-        return observation[0], float(reward[0]), bool(done[0]), False, plain
+        if (episode := self._episode) is None or self._over:
+            raise ResetNeeded("call reset before step, and again when an episode has ended")
+        episode.play(checked(action, self._lane.single_action_space.shape)[None])
+        if episode.result is None:
+            self._seen = episode.observe()[0]
+        self._over = bool(episode.ended)
+        if not self._over:
+            return self._seen.copy(), 0.0, False, False, {}
+        reward = float(episode.reward(self._lane.shaped, self.np_random)[0])
+        info = {key: values.item() for key, values in episode.info().items()}
+        return self._seen.copy(), reward, True, False, info
 
     def render(self) -> Any:
-        frames = self._lane.render()
-        return frames and frames[0]
+        if self.render_mode is None:
+            return None
+        if self._episode is None:
+            raise ResetNeeded("call reset before render")
+        return self._episode.scene(0).frame(self.render_mode)

@@ -15,23 +15,15 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.lies import LieSpace
-from pacgym.core.message import Message
-from pacgym.core.play import Match, draw, fork
 from pacgym.core.registry import GameChoice
-from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup, configure, named_family, prepare
-from pacgym.envs import render, rewards, spaces
+from pacgym.envs import spaces
+from pacgym.envs.cohort import INFO_TYPES, Cohort, Scene, checked, pick_one
 from pacgym.errors import InputError
 from pacgym.options import unknown
-from pacgym.populations.base import Population, Sample
+from pacgym.populations.base import Population
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
-_INFO_TYPES: dict[str, Any] = {
-    "is_success": np.bool_,
-    "accepted": np.bool_,
-    "excess_loss": np.float64,
-}
 _COLUMNS = ("x", "y", "encoding")
 # Past this many bytes, lanes that ended on one observation share it, read-only, in `final_obs`.
 _COPIED_BYTES = 2**26
@@ -53,22 +45,12 @@ def _warn(setup: Setup) -> None:
 
 
 @dataclass
-class _Cohort:
-    """Lanes that began together on one population, and so are in the same round."""
+class _Seated:
+    """A cohort, with the lane of each episode and whether it is still played there."""
 
+    cohort: Cohort
     lanes: Ints
     playing: Bools
-    lies: LieSpace
-    sample: Sample
-    match: Match
-
-
-@dataclass(frozen=True)
-class _Scene:
-    lies: LieSpace
-    prompt: Prompt
-    message: Message | None
-    title: str
 
 
 class CloudPickled:
@@ -136,15 +118,15 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         if autoreset_mode not in modes:
             raise unknown("autoreset_mode", autoreset_mode, [mode.name for mode in AutoresetMode])
         self.num_envs = limits.whole("num_envs", num_envs, 1, 10**6)
-        self._group = limits.whole("group_size", group_size, 1, self.num_envs)
-        if self.num_envs % self._group:
+        self.group_size = limits.whole("group_size", group_size, 1, self.num_envs)
+        if self.num_envs % self.group_size:
             raise InputError(f"group_size {group_size} does not divide num_envs {num_envs}")
-        self.render_mode, self._shaped = render_mode, reward == "shaped"
+        self.render_mode, self.shaped = render_mode, reward == "shaped"
         self.metadata = {**METADATA, "autoreset_mode": modes[autoreset_mode]}
         self._use(game)
         self._columns = {name: getattr(game.settings, name) for name in _COLUMNS}
-        self.single_observation_space = spaces.observation_space(self._lies[0])
-        self.single_action_space = spaces.action_space(self._lies[0])
+        self.single_observation_space = spaces.observation_space(self.lies[0])
+        self.single_action_space = spaces.action_space(self.lies[0])
         if disable_env_checker is False:
             check_observation_space(self.single_observation_space)
             check_action_space(self.single_action_space)
@@ -154,9 +136,9 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._seen = np.empty(self.num_envs, dtype=object)
         self._buffer = None if copy else np.empty(self.observation_space.shape, np.float32)
         self._own_rngs: dict[int, Rng] = {}
-        self._cohorts: list[_Cohort] = []
+        self._cohorts: list[_Seated] = []
         self._idle: Bools | None = None
-        self._scenes: dict[int, _Scene] = {}
+        self._scenes: dict[int, Scene] = {}
 
     def reset(
         self,
@@ -174,7 +156,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             raise InputError(f"reset_mask must be {self.num_envs} booleans, one for each lane")
         rngs = self._seeded(seed) if isinstance(seed, Sequence | np.ndarray) else None
         if options:
-            self._change_population(**options)
+            self.change_population(**options)
         if self._idle is None:
             chosen = np.ones(self.num_envs, dtype=np.bool_)
             self._idle = chosen.copy()
@@ -191,7 +173,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
     def _seeded(self, seeds: Sequence[int | None]) -> dict[int, Rng]:
         if len(seeds) != self.num_envs:
             raise InputError(f"a list of seeds must have {self.num_envs}, not {len(seeds)}")
-        if self._group > 1:
+        if self.group_size > 1:
             raise InputError("lanes share their draws under group_size, so give one seed for all")
         return {
             lane: seeding.np_random(limits.whole("seed", seed, 0, 2**128))[0]
@@ -199,7 +181,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             if seed is not None
         }
 
-    def _change_population(self, population: Any, **columns: Any) -> None:
+    def change_population(self, population: Any, **columns: Any) -> None:
         """A table is read by the columns that were named last."""
         game, columns = self.setup.game, self._columns | columns
         no_file = named_family(game, population) or isinstance(population, Population | None)
@@ -216,7 +198,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._columns = columns
 
     def _use(self, setup: Setup) -> None:
-        self.setup, self._lies = setup, [setup.lies(each) for each in setup.populations]
+        self.setup, self.lies = setup, [setup.lies(each) for each in setup.populations]
 
     def _see(self, lanes: Ints, seen: Floats) -> None:
         """`seen` has a row for each of these lanes, or one for all."""
@@ -240,16 +222,10 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         mode = self.metadata["autoreset_mode"]
         if self._idle is None or (mode == AutoresetMode.DISABLED and self._idle.any()):
             raise ResetNeeded("call reset before step, and again when an episode has ended")
-        if getattr(actions, "dtype", None) != np.float32:
-            actions = np.asarray(actions, dtype=np.float64)
-        actions = np.asarray(actions)
-        if actions.shape != self.action_space.shape or np.isnan(actions).any():
-            raise InputError(
-                f"each action must be {self._lies[0].cells + 1} numbers, none of them NaN"
-            )
+        actions = checked(actions, self.action_space.shape)
         waiting = self._idle.copy()
         reward = np.zeros(self.num_envs)
-        last = {key: np.zeros(self.num_envs, dtype=kind) for key, kind in _INFO_TYPES.items()}
+        last = {key: np.zeros(self.num_envs, dtype=kind) for key, kind in INFO_TYPES.items()}
         terminated, truncated = np.zeros((2, self.num_envs), dtype=np.bool_)
         # The comprehension leaves no name that would keep a finished cohort's arrays in memory.
         for ended, cut in [self._advance(each, actions, reward, last) for each in self._cohorts]:
@@ -282,71 +258,47 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         for lane, rng in self._own_rngs.items():
             if chosen[lane]:
                 together[lane] = False
-                self._draw(np.array([lane]), rng, show)
+                lies = self.lies[pick_one(len(self.lies), rng)]
+                self._seat(Cohort.alone(self.setup, lies, rng), np.array([lane]), show)
         if together.any():
             self._draw(np.flatnonzero(together), self.np_random, show)
 
     def _draw(self, lanes: Ints, rng: Rng, show: bool) -> None:
-        groups, group = np.unique(lanes // self._group, return_inverse=True)
-        pick = rng.integers(len(self._lies), size=len(groups))
+        groups, group = np.unique(lanes // self.group_size, return_inverse=True)
+        pick = rng.integers(len(self.lies), size=len(groups))
         for which in np.unique(pick):
-            lies, here = self._lies[which], pick[group] == which
-            draws = np.cumsum(pick == which)
-            sample = draw(self.setup, lies.population, int(draws[-1]), rng)
-            sample = sample.shared(draws[group[here]] - 1)
-            match = Match(self.setup, lies.population, sample, fork(rng))
-            cohort = _Cohort(lanes[here], np.ones(here.sum(), np.bool_), lies, sample, match)
-            self._cohorts.append(cohort)
-            self._see(cohort.lanes, spaces.observe(lies, match.prompt, self.setup.rounds))
-            if show and self.render_mode:
-                self._show(cohort, match.prompt, None, ["no claim yet"] * len(cohort.lanes))
+            here, draws = pick[group] == which, np.cumsum(pick == which) - 1
+            cohort = Cohort.drawn(self.setup, self.lies[which], draws[group[here]], rng)
+            self._seat(cohort, lanes[here], show)
+
+    def _seat(self, cohort: Cohort, lanes: Ints, show: bool) -> None:
+        self._cohorts.append(_Seated(cohort, lanes, np.ones(len(lanes), np.bool_)))
+        self._see(lanes, cohort.observe())
+        if show:
+            self._show(self._cohorts[-1])
 
     def _advance(
-        self, cohort: _Cohort, actions: Floats, reward: Floats, last: dict[str, NDArray[Any]]
+        self, seated: _Seated, actions: Floats, reward: Floats, last: dict[str, NDArray[Any]]
     ) -> tuple[Ints, Ints]:
         """Play a round. Returns the lanes that terminate, and those that are truncated."""
-        lies, prompt, playing = cohort.lies, cohort.match.prompt, cohort.playing
-        message = spaces.decode(lies, prompt, actions[cohort.lanes])
-        result = cohort.match.send(message)
-        if result is None:
-            following = cohort.match.prompt
-            ended = playing & (False if following.live is None else ~following.live)
-            seen = spaces.observe(lies, following, self.setup.rounds)
-            self._see(cohort.lanes[playing], seen[playing] if len(seen) > 1 else seen)
-            if self._shaped:
-                reward[cohort.lanes[ended]] = rewards.rejected_early(
-                    prompt.round / self.setup.rounds
-                )
-        else:
-            ended, lanes = playing, cohort.lanes[playing]
-            values = result.won, result.accepted, result.excess
-            for key, value in zip(_INFO_TYPES, values, strict=True):
-                last[key][lanes] = value[playing]
-            earned: NDArray[Any] = result.won
-            if self._shaped:
-                rng = self._own_rngs.get(int(lanes[0]), self.np_random)
-                earned = rewards.shaped(self.setup, lies, result, cohort.sample, rng)
-            reward[lanes] = earned[playing]
-        if self.render_mode:
-            states = [
-                f"{'accepted' if last['accepted'][lane] else 'rejected'}, excess loss "
-                f"{last['excess_loss'][lane]:.4g}{', a win' * bool(last['is_success'][lane])}"
-                if over
-                else f"round {prompt.round + 1} passed"
-                for lane, over in zip(cohort.lanes, ended, strict=True)
-            ]
-            self._show(cohort, prompt, message, states)
-        cut = playing & (prompt.round + 1 == self._most_steps)
-        cohort.playing = playing & ~ended & ~cut
-        return cohort.lanes[ended], cohort.lanes[cut]
+        cohort, lanes, playing = seated.cohort, seated.lanes, seated.playing
+        cohort.play(actions[lanes])
+        if cohort.result is None:
+            seen = cohort.observe()
+            self._see(lanes[playing], seen[playing] if len(seen) > 1 else seen)
+        if (ended := playing & cohort.ended).any():
+            rng = self._own_rngs.get(int(lanes[ended][0]), self.np_random)
+            reward[lanes[ended]] = cohort.reward(self.shaped, rng)[ended]
+            for key, values in cohort.info().items():
+                last[key][lanes[ended]] = values[ended]
+        self._show(seated)
+        cut = playing & (cohort.prompt.round + 1 == self._most_steps)
+        seated.playing = playing & ~ended & ~cut
+        return lanes[ended], lanes[cut]
 
-    def _show(
-        self, cohort: _Cohort, prompt: Prompt, message: Message | None, states: list[str]
-    ) -> None:
-        for row in np.flatnonzero(cohort.playing).tolist():
-            title = f"{self.setup.game.name} on {cohort.lies.population.name}: {states[row]}"
-            scene = _Scene(cohort.lies, prompt.only(row), message and message.take([row]), title)
-            self._scenes[cohort.lanes[row]] = scene
+    def _show(self, seated: _Seated) -> None:
+        for row in np.flatnonzero(seated.playing).tolist() if self.render_mode else ():
+            self._scenes[seated.lanes[row]] = seated.cohort.scene(row)
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame for each lane: its last claim against the truth."""
@@ -354,6 +306,4 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             return None
         if self._idle is None:
             raise ResetNeeded("call reset before render")
-        show = render.as_text if self.render_mode == "ansi" else render.as_image
-        scenes = (self._scenes[lane] for lane in range(self.num_envs))
-        return tuple(show(s.lies.picture(s.prompt, s.message), s.title) for s in scenes)
+        return tuple(self._scenes[lane].frame(self.render_mode) for lane in range(self.num_envs))

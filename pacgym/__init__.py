@@ -5,6 +5,7 @@ import contextlib
 import gymnasium
 
 from pacgym import _moved, parts
+from pacgym.agents.policy import policy
 from pacgym.core.game import BUILT_IN_GAMES, Game, env_id
 from pacgym.core.registry import GAMES, installed
 from pacgym.core.user_tester import batched
@@ -16,9 +17,12 @@ from pacgym.lab.catalogue.listing import Budget, budget, games
 from pacgym.lab.delegation.prove import Proof, prove
 from pacgym.lab.delegation.verify import Verification, verify
 from pacgym.lab.frontier.frontier import frontier
+from pacgym.lab.reports.compare import compare
+from pacgym.lab.reports.comparison import Comparison
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Frontier, Report, Sweep, Training
 from pacgym.lab.sweeps.sweep import sweep
+from pacgym.lab.trained import load
 from pacgym.lab.training.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
@@ -31,6 +35,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Budget",
     "Categorical",
+    "Comparison",
     "Frontier",
     "Graph",
     "InputError",
@@ -47,9 +52,12 @@ __all__ = [
     "batched",
     "budget",
     "check_game",
+    "compare",
     "frontier",
     "games",
+    "load",
     "parts",
+    "policy",
     "prove",
     "register",
     "replay",

@@ -25,6 +25,7 @@ from pacgym.lab.options import (
     TrainOptions,
     VerifyOptions,
 )
+from pacgym.lab.reports.compare import CompareOptions, compare
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Report
 from pacgym.lab.sweeps.sweep import sweep
@@ -104,7 +105,7 @@ COMMANDS = {
         GAMES.copy,
     ),
     "sweep": Command(
-        "run the grid of audits or frontiers that a TOML file gives",
+        "run the grid of audits, frontiers or training runs that a TOML file gives",
         partial(sweep, progress=True),
         show.sweep,
         SweepOptions,
@@ -117,6 +118,13 @@ COMMANDS = {
         show.report_files,
         ReportOptions,
         positionals=(("folder", "DIR"),),
+    ),
+    "compare": Command(
+        "set runs, audits, frontiers or sweeps side by side",
+        lambda folders, **options: compare(*folders, **options),
+        show.comparison,
+        CompareOptions,
+        (("folders", "DIR"),),
     ),
     "prove": Command(
         "write the honest prover's claim about a table",

@@ -94,7 +94,8 @@ def _parse_command(name: str, command: Command, arguments: list[str]) -> dict[st
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     for keyword, shown in command.positionals:
         if keyword != "game":
-            parser.add_argument(keyword, metavar=shown)
+            several: dict[str, Any] = {"nargs": "+"} if keyword == "folders" else {}
+            parser.add_argument(keyword, metavar=shown, **several)
             continue
         optional: dict[str, Any] = {"nargs": "?", "default": command.default_game}
         parser.add_argument(

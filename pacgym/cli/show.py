@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from rich import box
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from pacgym.lab import formatting
 from pacgym.lab.catalogue.listing import Budget, GameInfo
+from pacgym.lab.reports import comparison as compared
 from pacgym.lab.reports.report import ReportFiles
 from pacgym.lab.results import Frontier, Measurement, Rate, Report, Sweep, Training
 
@@ -208,6 +210,26 @@ def sweep(result: Sweep) -> None:
         f"The table is {result.folder}/results.csv. See more with: pacgym report {folder}",
         soft_wrap=True,
     )
+
+
+def comparison(result: compared.Comparison) -> None:
+    console, record = terminal(), asdict(result)
+    if result.shared:
+        console.print(f"All have {compared.listed(result.shared)}.")
+    for title, (headings, *rows) in compared.tables(record).items():
+        table = _table(*headings, title=f"\n{title}")
+        for row in rows:
+            table.add_row(
+                *(Text(each, _COLOURS[each]) if each in _COLOURS else each for each in row)
+            )
+        console.print(table)
+    for sentence in compared.note(record):
+        console.print(sentence)
+    _warn(console, result.warnings)
+    if result.folder:
+        console.print(f"Wrote {result.folder}/report.html", soft_wrap=True)
+    elif any(group.curve for group in result.groups):
+        console.print("For a report with the curves, add: --out DIR")
 
 
 def report_files(result: ReportFiles) -> None:

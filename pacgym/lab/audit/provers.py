@@ -9,6 +9,7 @@ from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.policy import Policy
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Script
@@ -18,6 +19,7 @@ from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.trained import Trained
 from pacgym.options import PathChoice, as_path, unknown
 from pacgym.protocols.shared.readers import read_array
 
@@ -61,6 +63,10 @@ def _own(setup: Setup, choice: object) -> Attack:
     if isinstance(code.target, Script | Attack):
         attack = code.target if isinstance(code.target, Attack) else scripted(code.target)
         return _renamed(attack, code.name if attack.name in attacks(setup.game) else attack.name)
+    if isinstance(code.target, Trained):
+        return _own(setup, code.target.folder)
+    if isinstance(code.target, Policy):
+        return code.target.attack(setup, code)
     prover = UserProver(code, setup.game.message)
     return given(code.name, "your prover", lambda target: prover)
 

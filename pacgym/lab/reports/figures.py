@@ -175,6 +175,31 @@ def learning(rows: Sequence[Mapping[str, str]]) -> Figure:
     return figure
 
 
+def across_seeds(groups: Sequence[Record]) -> Figure:
+    """The learning curves of groups of runs: the mean of each one's seeds, and their range."""
+    names = [textwrap.fill(group["label"], 62, max_lines=3) for group in groups]
+    figure, axes = _canvas(3.8 + 0.18 * sum(name.count("\n") + 1 for name in names))
+    handles: list[Any] = []
+    for group, name in zip(groups, names, strict=True):
+        seeds = len(group["runs"])
+        mean, least, most = ([p[key] for p in group["curve"]] for key in ("mean", "least", "most"))
+        label = f"{name} (mean of {seeds} seeds)" if seeds > 1 else f"{name} (one seed)"
+        handles += axes.plot(group["steps"], mean, label=label)
+        if seeds > 1:
+            colour = handles[-1].get_color()
+            axes.fill_between(group["steps"], least, most, color=colour, alpha=0.18, linewidth=0)
+    for delta in sorted({group["options"]["delta"] for group in groups}):
+        handles.append(axes.axhline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}"))
+    if any(len(group["runs"]) > 1 for group in groups):
+        shade = "least to most of the seeds, not a confidence interval"
+        handles.append(Patch(color="C7", alpha=0.3, label=shade))
+    axes.set(xlabel="episodes", ylabel="frozen prover wins", ylim=(0, None))
+    axes.xaxis.set_major_formatter(FuncFormatter(_short))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(handles=handles, loc="outside lower center")
+    return figure
+
+
 def scaling(name: str, values: Sequence[float], frontiers: Sequence[Record]) -> Figure:
     """The figures of several frontiers against the one option in which they differ."""
     figure, axes = _canvas()

@@ -1,21 +1,22 @@
-"""The page of a sweep."""
+"""The pages of a sweep and of a comparison."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pacgym.lab import formatting
-from pacgym.lab.reports import figures, single
+from pacgym.lab.reports import comparison, figures, single
 from pacgym.lab.reports.page import Page, Section
 from pacgym.lab.results import Cell
 from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.export import plain
 from pacgym.lab.sweeps.sweep import load_cell
 
-_FIGURES, _LIES, _MATRIX_ROWS = 12, 4, 48
+_FIGURES, _LIES, _MATRIX_ROWS, _CURVES = 12, 4, 48, 8
 Label = Callable[..., str]
 Done = Sequence[tuple[Cell, Record]]
 
@@ -37,6 +38,8 @@ def sweep(folder: Path, result: Record) -> Page:
     frontiers = [pair for pair in done if pair[1]["kind"] == "frontier"]
     sections = _audits(audits, label) if audits else []
     sections += _frontiers(frontiers, label) if frontiers else []
+    trained = [comparison.of_cell(folder, *pair) for pair in done if pair[1]["kind"] == "training"]
+    sections += _compared(asdict(comparison.grouped(trained, []))) if trained else []
     winners = [cell for cell, _ in done if (folder / "witnesses" / f"{cell.id}.npz").exists()]
     for number, cell in enumerate([*{label(c, "seed"): c for c in winners}.values()][:_LIES], 1):
         path, title = folder / "witnesses" / f"{cell.id}.npz", f"A winning lie: {label(cell)}"
@@ -54,6 +57,30 @@ def sweep(folder: Path, result: Record) -> Page:
     summary += [f"All have {', '.join(shared)}."] if shared else []
     failed = [f"Failed ({label(cell)}): {cell.error}" for cell in cells if cell.error]
     return Page(f"Sweep of {result['study']}", summary, failed, sections)
+
+
+def compared(folder: Path, result: Record) -> Page:
+    summary = [f"All have {comparison.listed(result['shared'])}."] if result["shared"] else []
+    runs = [
+        (group["label"], run["seed"], run["name"])
+        for group in result["groups"]
+        for run in group["runs"]
+    ]
+    sources = Section("Where each is stored", table=[("", "seed", "folder"), *runs])
+    return Page("Comparison", summary, result["warnings"], [*_compared(result), sources])
+
+
+def _compared(result: Record) -> list[Section]:
+    curves = [group for group in result["groups"] if group["curve"]]
+    parts = [curves[start : start + _CURVES] for start in range(0, len(curves), _CURVES)]
+    text = _limited(len(parts), "charts")
+    sections = [
+        Section("Learning", text, figures.across_seeds(part), f"learning-{number}")
+        for number, part in enumerate(parts[:_FIGURES], 1)
+    ]
+    sections += [Section(title, table=rows) for title, rows in comparison.tables(result).items()]
+    sections[-1] = replace(sections[-1], text=comparison.note(result))
+    return sections
 
 
 def _grouped(done: Done, label: Label, *ignored: str) -> dict[str, list[tuple[Cell, Record]]]:

@@ -43,11 +43,12 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
     from pacgym.lab.reports import figures, grid, page, single
 
     makers = {"audit": single.audit, "training": single.audit, "frontier": single.frontier}
+    several = {"sweep": grid.sweep, "comparison": grid.compared}
     with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
         # A letter that the figures' font lacks is still right in the page's own text.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         with store.reading(source, "result"):
-            made = (makers | {"sweep": grid.sweep})[result["kind"]](folder, result)
+            made = (makers | several)[result["kind"]](folder, result)
             made = replace(made, summary=[*about, *made.summary])
             drawn = {
                 (section.name, kind): page.drawn(section.figure, kind)

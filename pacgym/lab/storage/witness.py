@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate, Recipe
+from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 from pacgym.core import loading
@@ -43,6 +44,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, rng: Rng
     """Write the witness and its picture, and return the command that replays it."""
     from matplotlib.image import imsave
 
+    candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
@@ -139,12 +141,13 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
 
     setup = replace(prepare(game, settings), origin=origin(choice), notes=())
     target = Target(setup, population)
-    own = (
-        None if offered["prover"] is None else UserProver(UserCode(offered["prover"]), game.message)
-    )
+    own = None if offered["prover"] is None else UserCode(offered["prover"])
+    prover = own and user_prover(own, target)
     with store.reading(path, "witness"):
         candidate = (
-            Candidate(own.code.name, target, own) if own else _stored(target, header, arrays)
+            Candidate(own.name, target, prover)
+            if own and prover
+            else _stored(target, header, arrays)
         )
         return Witness(candidate, count, trials, _changes(header, candidate))
 

@@ -1,1 +1,1 @@
-"""A grid of audits or frontiers, with one result file for each cell."""
+"""A grid of audits, frontiers or training runs, with one result file for each cell."""

@@ -11,6 +11,8 @@ from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
 
+COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
+"""The command that gives each kind of result."""
 _MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
 _FRONTIER = (
     "floor",
@@ -38,6 +40,9 @@ def figures(result: dict[str, Any]) -> dict[str, Any]:
     found["threshold_used"] = result["settings"]["threshold"]
     for error in ("soundness", "completeness"):
         found |= {f"{error}_{name}": result[error][name] for name in _MEASURED}
+    if result["kind"] == "training":
+        found["steps_used"] = result["steps"]
+        found |= {f"{name}_rate": result[name]["rate"] for name in ("untrained", "scripted")}
     return found | {name: result["soundness"][name] for name in ("attack", "witness")}
 
 
@@ -63,9 +68,19 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
-    numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
+def _empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # What a killed sweep left of this cell.
     with store.explained("write to", folder):
         folder.mkdir(parents=True)
+
+
+def write_run(folder: Path, files: dict[str, bytes]) -> None:
+    _empty(folder)
+    for name, content in files.items():
+        store.write(folder / Path(name).name, content)
+
+
+def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
+    numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
+    _empty(folder)
     Events(folder).hparams(0, {name: plain(value) for name, value in options.items()}, numbers)

@@ -8,7 +8,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -22,18 +22,21 @@ from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
+from pacgym.lab.options import TrainOptions
 from pacgym.lab.storage import checkpoint, store, witness
 from pacgym.lab.storage.output import CRASH
 from pacgym.lab.sweeps.study import game_in
+from pacgym.lab.training.train import train
 
 P = TypeVar("P", bound=PurePath)
 
 INTERRUPTED = "it was interrupted"
-_COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier}
+_COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier, "train": train}
+_CODE_OPTIONS = ["game", "verifier", "prover", "algorithm"]
+_CODE_OPTIONS += [f.name for f in fields(TrainOptions) if ".py:" in str(f.metadata["metavar"])]
 # The options that can name a file, and the file that is meant if they name a folder.
-_FILE_OPTIONS = dict.fromkeys(("game", "verifier", "algorithm", "population", "claim"), "")
+_FILE_OPTIONS = dict.fromkeys((*_CODE_OPTIONS, "population", "claim"), "")
 _FILE_OPTIONS |= {"prover": checkpoint.NAME, "calibration": "result.json"}
-_CODE_OPTIONS = ("game", "verifier", "prover", "algorithm")
 # What Windows reads as more than a name: separators, a last dot or space, and its devices.
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
@@ -61,6 +64,8 @@ class Done:
     error: str | None = None
     crash: bytes | None = None
     """The archive of the input on which a user's code raised."""
+    run: dict[str, bytes] = field(default_factory=dict)
+    """The files of a training run's folder, by name."""
 
     @classmethod
     def failed(cls, error: BaseException) -> "Done":
@@ -189,7 +194,13 @@ def run(job: Job) -> Done:
         if getattr(result, "interrupted", False):
             return Done(error=INTERRUPTED)
         record = json.loads(store.to_json(asdict(result) | {"folder": None}))
-        return Done(unstaged(record), archive(out / witness.NAME))
+        done = Done(unstaged(record), archive(out / witness.NAME))
+        for path in out.iterdir() if record["kind"] == "training" else ():
+            done.run[path.name] = path.read_bytes()
+            if path.suffix == ".json":
+                own = record if path.name == "result.json" else json.loads(done.run[path.name])
+                done.run[path.name] = store.to_json(unstaged(own)).encode()
+        return done
 
 
 @contextlib.contextmanager

@@ -15,12 +15,12 @@ from pacgym.core.game import Game
 from pacgym.core.registry import find
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
-from pacgym.lab.options import AuditOptions, SearchOptions
+from pacgym.lab.options import AuditOptions, SearchOptions, TrainOptions
 from pacgym.lab.storage import store
 from pacgym.options import unknown
 
-_COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions}
-_NOT_A_CELLS = ("out", "workers")
+_COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions, "train": TrainOptions}
+_NOT_A_CELLS = ("out", "workers", "resume")
 
 
 def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:

@@ -120,7 +120,7 @@ def _is_own(record: Record, cell: Cell, job: Job | None) -> bool:
         del found["samples"]  # It holds the most that the search could try.
     numbers = [name for name in found if isinstance(given.get(name), int | float)]
     return (
-        (record["options"], result["kind"]) == (given, given["command"])
+        (record["options"], export.COMMANDS.get(result["kind"])) == (given, given["command"])
         and (result["game"] == given["game"] or is_user_code(given["game"]))
         and all(found[name] == given[name] for name in numbers)
         and record.get("id", cell.id) == cell.id
@@ -162,6 +162,8 @@ def _keep(folder: Path, cell: Cell, job: Job, done: Done) -> Cell:
     with store.explained("write to", folder):
         for name in ("cells", "witnesses"):
             (folder / name).mkdir(exist_ok=True)
+    if done.run:
+        export.write_run(folder / "runs" / job.id, done.run)
     export.write_hparams(folder / "tensorboard" / job.id, cell.options, done.result)
     record = {
         "format": store.FORMAT,

@@ -1,0 +1,103 @@
+"""The vector env behind the interface of Stable-Baselines3."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from pacgym.arrays import Floats
+from pacgym.core.registry import GameChoice
+from pacgym.envs.cohort import INFO_TYPES
+from pacgym.envs.record import RecordAttacks
+from pacgym.envs.vector import ProverVectorEnv
+from pacgym.errors import InputError
+
+__all__ = ["RecordVecEnv", "VecEnv", "make"]
+
+
+def make(game: GameChoice, num_envs: int, seed: int | None = None, **options: Any) -> VecEnv:
+    if given := [name for name in ("autoreset_mode", "copy") if name in options]:
+        raise InputError(f"sb3_vec_env takes no {given[0]}: Stable-Baselines3 needs the default")
+    if isinstance(game, str) and game.removeprefix("pacgym:") in gymnasium.registry:
+        game = gymnasium.spec(game.removeprefix("pacgym:")).kwargs.get("game", game)
+    lanes = _Lanes(ProverVectorEnv(game, num_envs, **options))
+    if seed is not None:
+        lanes.seed(seed)
+    return VecMonitor(lanes)
+
+
+class _Lanes(VecEnv):
+    """All lanes are one env: they have one seed, and the same options and attributes."""
+
+    def __init__(self, env: ProverVectorEnv) -> None:
+        self.env = env
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+
+    def reset(self) -> VecEnvObs:
+        seed, options = self._seeds[0], self._options
+        self._reset_seeds()
+        self._reset_options()
+        if any(repr(each) != repr(options[0]) for each in options):
+            raise InputError("give all lanes the same options")
+        return self.env.reset(seed=seed, options=options[0])[0]
+
+    def step_async(self, actions: Floats) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        seen, reward, terminated, truncated, info = self.env.step(self._actions)
+        done, ended = terminated | truncated, terminated.tolist()
+        columns = {key: info[key].tolist() for key in INFO_TYPES if key in info}
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in ended]
+        for lane in np.flatnonzero(done).tolist():
+            own = infos[lane]
+            own["terminal_observation"] = info["final_obs"][lane]
+            own["TimeLimit.truncated"] = not ended[lane]
+            for key in columns if ended[lane] else ():
+                own[key] = columns[key][lane]
+        return seen, reward.astype(np.float32), done, infos
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_images(self) -> list[Any]:
+        return list(self.env.render() or [None] * self.num_envs)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self.env, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._require_all(indices)
+        setattr(self.env, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> list[Any]:
+        self._require_all(indices)
+        return [getattr(self.env, method_name)(*args, **keywords)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _require_all(self, indices: VecEnvIndices) -> None:
+        if {*self._get_indices(indices)} != {*range(self.num_envs)}:
+            raise InputError("the lanes are one env, so this cannot be done to only some of them")
+
+
+class RecordVecEnv(RecordAttacks, VecEnvWrapper):
+    def _wrap(self, env: VecEnv) -> tuple[object, int, int]:
+        VecEnvWrapper.__init__(self, env)
+        inner = env.unwrapped
+        group = inner.env.group_size if isinstance(inner, _Lanes) else 1
+        return env.get_attr("setup", 0)[0], env.num_envs, group
+
+    def reset(self) -> VecEnvObs:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        _, _, done, infos = step = self.venv.step_wait()
+        for lane in np.flatnonzero(done).tolist():
+            self._log.add(lane, infos[lane])
+        return step
