@@ -38,9 +38,8 @@ class Scene:
 
 def checked(actions: Any, shape: tuple[int, ...] | None) -> Floats:
     assert shape
-    if getattr(actions, "dtype", None) != np.float32:
-        actions = np.asarray(actions, dtype=np.float64)
-    actions = np.asarray(actions)
+    single = getattr(actions, "dtype", None) == np.float32
+    actions = np.asarray(actions, dtype=np.float32 if single else np.float64)
     if actions.shape != shape or np.count_nonzero(np.isnan(actions)):
         raise InputError(f"each action must be {shape[-1]} numbers, none of them NaN")
     return actions

@@ -7,6 +7,7 @@ from gymnasium.error import ResetNeeded
 
 from pacgym.arrays import Floats
 from pacgym.core.registry import GameChoice
+from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.envs.cohort import Cohort, checked, pick_one
 from pacgym.envs.vector import METADATA, CloudPickled, ProverVectorEnv, reset_options
@@ -35,10 +36,14 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
         self._lane = ProverVectorEnv(game, render_mode=render_mode, **options)
         self._episode: Cohort | None = None
         self._over = True
-        self._openings: dict[int, Floats] = {}
+        self._forget_openings()
         self.render_mode = render_mode
         self.observation_space = self._lane.single_observation_space
         self.action_space = self._lane.single_action_space
+
+    def _forget_openings(self) -> None:
+        self._openings: dict[int, Floats] = {}
+        self._blank = Prompt(self.setup.settings, 1)
 
     @property
     def setup(self) -> Setup:
@@ -50,15 +55,18 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
         super().reset(seed=seed)
         if options and (options := reset_options(options)):
             self._lane.change_population(**options)
-            self._openings.clear()
+            self._forget_openings()
         lane, rng = self._lane, self.np_random
         which = pick_one(len(lane.lies), rng)
         episode = Cohort.alone(lane.setup, lane.lies[which], rng)
         self._episode, self._over = episode, False
         # Where the verifier shows nothing first, all episodes on a population open alike.
-        if episode.prompt.data or which not in self._openings:
-            self._openings[which] = episode.observe()[0]
-        self._seen = self._openings[which]
+        if episode.prompt != self._blank:
+            self._seen = episode.observe()[0]
+        elif which in self._openings:
+            self._seen = self._openings[which]
+        else:
+            self._seen = self._openings[which] = episode.observe()[0]
         return self._seen.copy(), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -70,8 +78,10 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
         self._over = bool(episode.ended)
         if not self._over:
             return self._seen.copy(), 0.0, False, False, {}
-        reward = float(episode.reward(self._lane.shaped, self.np_random)[0])
         info = {key: values.item() for key, values in episode.info().items()}
+        reward = float(info["is_success"])
+        if self._lane.shaped:
+            reward = episode.reward(True, self.np_random).item()
         return self._seen.copy(), reward, True, False, info
 
     def render(self) -> Any:
