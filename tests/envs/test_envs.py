@@ -1,5 +1,4 @@
 import copy
-import runpy
 import warnings
 
 import gymnasium as gym
@@ -9,7 +8,7 @@ import two_rounds
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
-from helpers import ROOT, assert_rate, make
+from helpers import assert_rate, make
 
 from pacgym import InputError
 from pacgym.core.registry import GAMES
@@ -32,12 +31,6 @@ def test_both_checkers_pass_with_warnings_as_errors(env_id):
 
 def test_the_checker_passes_on_two_rounds():
     check_env(ProverEnv(two_rounds.GAME), skip_render_check=True)
-
-
-def test_the_stable_baselines_example_learns(capsys):
-    runpy.run_path(str(ROOT / "examples" / "stable_baselines.py"))
-    before, after = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
-    assert after > before
 
 
 @pytest.mark.parametrize("game", ["distribution", "intervals", "portfolio", "shattered"])

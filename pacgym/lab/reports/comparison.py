@@ -113,7 +113,7 @@ def _found(name: str, result: Record, folder: Path, given: Record) -> Found:
     curve = {}
     if result["kind"] == "training" and (folder / SETTINGS).exists():
         own = store.read_json(folder / SETTINGS, "run's settings file")
-        alike = own["populations"], own["code"]
+        alike = own["populations"], own.get("code", {})
         for key in (key for key in own if key not in _NO_OPTIONS):
             options |= own[key] if isinstance(own[key], dict) else {key: own[key]}
     if result["kind"] == "training" and (path := folder / "metrics.csv").exists():
