@@ -6,6 +6,7 @@ from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, number
 from pacgym.core.game import Game, Guarantee, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture, ScalableLies
 from pacgym.core.message import Message, bounded
+from pacgym.core.moves import Moves
 from pacgym.core.registry import find
 from pacgym.core.roles import (
     FixedProver,
@@ -49,6 +50,7 @@ __all__ = [
     "LieSpace",
     "Masses",
     "Message",
+    "Moves",
     "Outcome",
     "PairSettings",
     "Picture",

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Ints, Rng
+from pacgym.arrays import Rng
 from pacgym.core.roles import Prover
 
 
@@ -63,13 +61,8 @@ class Attack:
     effort: int = 0
     """Its part of the trials for attacks; 0 if it needs none."""
     default: bool = True
-
-
-def blocks(order: Ints, number: int) -> Ints:
-    """Each cell's block, when the cells in this order are cut into equal blocks."""
-    block = np.empty(len(order), dtype=np.int64)
-    block[order] = np.arange(len(order)) * number // len(order)
-    return block
+    together: bool = False
+    """Whether it needs all its targets in one call. Otherwise each may go to another worker."""
 
 
 def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:

@@ -1,104 +1,177 @@
-"""An evolution strategy that needs only the verifier's yes or no.
+"""Moves one harmful lie, a generation at a time, to where the verifier comes nearest to accepting.
 
-On each draw it finds the multiple at which one lie of the generation is just accepted, and asks
-whether each of the others is accepted at that multiple. So every answer is a comparison near even
-odds, however rare wins are, and the luck of the draw cancels.
+Lies are compared on the same draws, so that luck cancels. The measure is the verifier's margin if
+it has one. With only yes or no, it is the largest multiple of the lie that each draw accepts.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate, blocks
+from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.least_change import least_changed, referee_effort, starts
+from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import ScalableLies
-from pacgym.core.message import Message
-from pacgym.core.roles import FixedProver
 
-_OFFSPRING = 48
-_POOL = 3
-_STEPS = 9
-_COARSE, _FINE = 12, 128
+NAME = "evolve"
+_STEPS = 11
+_FINALISTS = 5
+
+
+def nearness(target: Target, x: Floats, draws: int, rng: Rng, steps: int = _STEPS) -> Floats:
+    """(lies, draws): how far each is from acceptance on each of some fresh draws; over 0 fails."""
+    found = []
+    for size in target.chunks(draws):
+        sample = target.draw(size, rng)
+        if target.has_margin or not target.space.moves.continuous:
+            accepted, margin = target.each_on_each(x, sample, rng)
+            found.append(1.0 - accepted if margin is None else np.arcsinh(margin) - np.arcsinh(1))
+            continue
+        parts = np.array_split(x, min(len(x), -(-len(x) * size // target.chunk)))
+        multiples = [
+            target.reach(
+                p.repeat(size, axis=0), sample.shared(np.tile(np.arange(size), len(p))), rng, steps
+            )
+            for p in parts
+        ]
+        found.append(
+            np.arcsinh(1 / np.concatenate(multiples).reshape(len(x), size)) - np.arcsinh(1)
+        )
+    return np.concatenate(found, axis=1)
+
+
+def _scores(distance: Floats, delta: float) -> Floats:
+    """Lower is better. A rare win needs a lucky draw, so spread counts for as much as it helps.
+
+    The first row is the lie to beat.
+    """
+    mean, spread = distance.mean(axis=1), distance.std(axis=1)
+    if distance.shape[1] < 8:
+        return mean
+    most = NormalDist().inv_cdf(1 - min(delta, 0.05)) + 1
+    return mean - np.clip(mean[0] / max(spread[0], 1e-12), -2, most) * spread
+
+
+class _Climber:
+    def __init__(self, target: Target, x: Floats, trials: int, rng: Rng) -> None:
+        self._target, self._space, self._rng, self.x = target, target.space, rng, x
+        self._graded = target.has_margin or not self._space.moves.continuous
+        self._cost = 1 if self._graded else _STEPS
+        self._litter = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
+        self._draws, self._most = 1.0, max(1, trials / (self._litter * 80))
+        self.left, self.won = trials, False
+
+    @property
+    def price(self) -> int:
+        """The trials of the next generation."""
+        first = (self._litter + 1) * (1 if self._graded else 2) + (0 if self._graded else _STEPS)
+        return round(self._draws) * (first + 4 * (_FINALISTS + 3) * self._cost)
+
+    def _children(self) -> Floats:
+        space, rng = self._space, self._rng
+        children = space.moved(self.x.repeat(self._litter, axis=0), rng)
+        as_they_are = self._litter // 4
+        harm = space.harm(children[:as_they_are])
+        children[as_they_are:], more = space.fitted(children[as_they_are:], self._bisections)
+        return children[(np.append(harm, more) > space.goal) & (children != self.x).any(axis=1)]
+
+    @property
+    def _bisections(self) -> int:
+        return 6 if type(self._space) is MessageSpace else 0
+
+    def _first_scores(self, children: Floats, draws: int) -> Floats:
+        target, rng = self._target, self._rng
+        if self._graded:
+            distance = nearness(target, np.concatenate([self.x, children]), draws, rng)
+            return _scores(distance, target.setup.settings.delta)[1:]
+        # Asked where the parent just fails, each yes or no is a comparison near even odds.
+        passes = rng.random(len(children)) / 2
+        for size in target.chunks(draws):
+            sample = target.draw(size, rng)
+            multiples = target.reach(self.x, sample, rng, _STEPS) * 1.002
+            lie, draw = np.divmod(np.arange(len(children) * size), size)
+            for part in np.array_split(np.arange(len(lie)), -(-len(lie) // target.chunk)):
+                prover = self._space.prover(
+                    self._space.scaled(children[lie[part]], multiples[draw[part]])
+                )
+                accepted = target.play(prover, sample.shared(draw[part]), rng).accepted
+                passes += np.bincount(lie[part], accepted, len(children))
+        return -passes - target.each_on_each(children, target.draw(1, rng), rng)[0][:, 0]
+
+    def generation(self) -> None:
+        space, draws = self._space, round(self._draws)
+        self.left -= self.price
+        if not len(children := self._children()):
+            return
+        best = children[np.argsort(self._first_scores(children, draws))[:_FINALISTS]]
+        if space.moves.continuous and len(best) > 1:
+            # Good moves often combine, and their mean has less of their noise.
+            steps = best[:3] - self.x
+            blends = space.repaired(self.x + np.stack([steps.mean(axis=0), steps.sum(axis=0)]))
+            blends, harm = space.fitted(
+                np.where(space.formed(blends)[:, None], blends, best[0]), self._bisections
+            )
+            best = np.concatenate([best, blends[harm > space.goal]])
+        field = np.concatenate([self.x, best])
+        distance = nearness(self._target, field, 4 * draws, self._rng)
+        scores = _scores(distance, self._target.setup.settings.delta)
+        winner = int(scores.argmin())
+        error = (distance[winner] - distance[0]).std() / math.sqrt(distance.shape[1])
+        clear = scores[0] - scores[winner] > 2 * error
+        if clear:
+            self.x = field[winner : winner + 1]
+        # More draws help only where luck, and not the moves, keeps a gain from showing.
+        noisy = (distance[1:] - distance[0]).std(axis=1) > np.abs(
+            scores[1:] - scores[0]
+        ) * math.sqrt(draws)
+        self._draws = float(
+            np.clip(
+                self._draws * (1.25 if noisy.mean() > 0.5 and not clear else 0.95), 1, self._most
+            )
+        )
+        self.won = bool(distance[winner if clear else 0].max() <= 0)
+
+
+def _best_start(target: Target, trials: int, rng: Rng) -> Floats | None:
+    space = target.space
+    found = starts(target, 0 if target.leaders else 8, rng)[1:]
+    if len(found := found[space.harm(found) > space.goal] if len(found) else found):
+        return found[:1]
+    found = least_changed(target, referee_effort(target, trials) // 4, rng)
+    return found[:1] if len(found) else None
 
 
 def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in targets:
-        lies = target.scalable
-        # Few parameters find the broad shape of a lie about many cells sooner.
-        phases = [(_COARSE, 0.3), (_FINE, 0.7)] if lies.cells > _FINE else [(lies.cells, 1.0)]
-        start: Floats
-        if target.leader is None:
-            knots = phases[0][0]
-            start = lies.room * rng.standard_normal(knots)[blocks(lies.orders[0], knots)]
-        else:
-            start = np.nan_to_num(lies.encode(target.leader), posinf=0, neginf=0)
-        for knots, share in phases:
-            earlier, start = _search(target, start, knots, int(share * trials / len(targets)), rng)
-            before, after = (_lies(lies, direction[None]) for direction in (earlier, start))
-            improving = knots == phases[-1][0] and _gained(target, before, after, rng)
-            yield Candidate("evolve", target, FixedProver(after), improving)
+    for target in (each for each in targets if each.space.searchable):
+        each = trials // len(targets)
+        if (start := _best_start(target, each, rng)) is None:
+            continue
+        check = min(48, each // (40 * _STEPS))
+        climber = _Climber(target, start, each - 2 * check * _STEPS, rng)
+        generations = max(8, referee_effort(target, each) // 80)
+        path, streak = [start], 0
+        while climber.price <= climber.left and generations and streak < 25:
+            climber.generation()
+            generations, streak = generations - 1, (streak + 1) * climber.won
+            path.append(climber.x)
+        improving = check > 1 and _gained(target, path[len(path) * 3 // 4], climber.x, check, rng)
+        yield Candidate(NAME, target, target.space.prover(climber.x), improving)
 
 
-def _lies(lies: ScalableLies, directions: Floats) -> Message:
-    return lies.decode(lies.prompt, directions, np.zeros(len(directions)))
+def _gained(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> bool:
+    """Whether the later lie is clearly nearer to acceptance, though it still mostly fails."""
+    old, new = np.maximum(nearness(target, np.concatenate([before, after]), draws, rng), 0)
+    return bool((old - new).mean() > 0.01 + 3 * (old - new).std() / math.sqrt(draws))
 
 
-def _directions(lies: ScalableLies, start: Floats, knots: int) -> Callable[[Floats], Floats]:
-    """From (rows, knots) parameters to directions: `start` plus a step function."""
-    block = blocks(lies.orders[0], knots)
-    start = np.clip(start, -1e100, 1e100)
-    unit = start / max(np.sqrt(np.mean((start / lies.room) ** 2)), 1e-300)
-    return lambda parameters: unit + lies.room * parameters[:, block]
-
-
-def _search(
-    target: Target, start: Floats, knots: int, trials: int, rng: Rng
-) -> tuple[Floats, Floats]:
-    """The direction reached with a third of the trials left, and the last one."""
-    from cmaes import SepCMA
-
-    lies = target.scalable
-    directions = _directions(lies, start, knots)
-    strategy = SepCMA(
-        np.zeros(knots), 0.5, seed=int(rng.integers(2**31)), population_size=_OFFSPRING
-    )
-    centres, spent = [np.zeros(knots)], 0
-    while True:
-        # Noise decides the last digits, so later generations get more draws.
-        draws = 6 + 30 * spent // max(trials, 1)
-        spent += draws * (_OFFSPRING + _POOL * _STEPS)
-        if spent > trials:
-            break
-        offspring = np.array([strategy.ask() for _ in range(_OFFSPRING)])
-        scores = _tournament(target, _lies(lies, directions(offspring)), draws, rng)
-        strategy.tell(list(zip(offspring, -scores, strict=True)))
-        centres.append(strategy.mean.copy())
-
-    def settled(end: int) -> Floats:
-        return directions(np.mean(centres[end * 3 // 5 : end], axis=0)[None])[0]
-
-    return settled(max(1, len(centres) * 5 // 6)), settled(len(centres))
-
-
-def _tournament(target: Target, messages: Message, draws: int, rng: Rng) -> Floats:
-    """On how many draws each lie is harmful and passes where a rival just does."""
-    lies = target.scalable
-    pool = target.draw(_POOL * draws, rng)
-    rivals = messages.take(rng.integers(_OFFSPRING, size=pool.trials))
-    multiples = target.reach(rivals, pool, rng, _STEPS)
-    # The draws on which the lie itself is nearly accepted are those that decide its win rate.
-    kept = np.argsort(np.abs(multiples - 1))[:draws]
-    scores = rng.random(_OFFSPRING) / 2
-    for part in np.array_split(kept, min(draws, -(-draws * _OFFSPRING // target.chunk))):
-        lie, draw = np.tile(np.arange(_OFFSPRING), len(part)), np.repeat(part, _OFFSPRING)
-        prover = FixedProver(lies.scale(messages.take(lie), multiples[draw]))
-        scores += np.bincount(lie, target.play(prover, pool.shared(draw), rng).accepted)
-    return np.where(lies.harm(messages) > lies.settings.epsilon, scores, -1)
-
-
-def _gained(target: Target, before: Message, after: Message, rng: Rng) -> bool:
-    """Whether the verifier accepts clearly more of the later lie, which it still mostly rejects."""
-    sample = target.draw(min(48, target.chunk), rng)
-    old, new = (np.minimum(target.reach(lie, sample, rng, _STEPS), 1) for lie in (before, after))
-    return bool((new - old).mean() > 0.01 + 3 * (new - old).std() / np.sqrt(sample.trials))
+EVOLVE = Attack(
+    NAME,
+    "moves the best lie to where the verifier comes nearest to accepting",
+    evolve,
+    "search",
+    2,
+    10,
+)

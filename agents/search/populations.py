@@ -1,5 +1,6 @@
 """The populations that an audit tries."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -35,7 +36,8 @@ class PopulationPool:
             self.populations.append(population)
 
     def family(self, name: str) -> str:
-        return self._origin[name][0].name if name in self._origin else name
+        """Populations from outside the families count as one, by the first word of their names."""
+        return self._origin[name][0].name if name in self._origin else re.split("[ ,]", name)[0]
 
     def near(self, name: str) -> int:
         """Add some neighbours of the named population, and say how many."""

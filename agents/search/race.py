@@ -1,16 +1,20 @@
 """Successive halving: effort moves to the provers that look best. Nothing here is reported."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.target import Target
+from pacgym.agents.search.space import PlanProver
+from pacgym.agents.search.target import Target, margins
+from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import ScalableLies
-from pacgym.core.roles import FixedProver
+from pacgym.core.play import fork
+from pacgym.core.roles import FixedProver, Prover
 from pacgym.populations.base import Sample
 
 T = TypeVar("T")
@@ -40,52 +44,97 @@ def halve(
 
 def race(field: Sequence[Candidate], trials: int, rng: Rng) -> list[Candidate]:
     """Rank provers by their wins and, where wins are too rare to tell, by how near they come."""
-
-    def measure(alive: list[Candidate], each: int) -> None:
-        for target in dict.fromkeys(candidate.target for candidate in alive):
-            _measure(
-                target, [candidate for candidate in alive if candidate.target is target], each, rng
-            )
-
-    return halve(field, trials, measure, _rank)
+    return halve(field, trials, lambda alive, each: play_heat(alive, each, rng), _rank)
 
 
-def _measure(target: Target, candidates: list[Candidate], each: int, rng: Rng) -> None:
-    """All see the same draws, so that luck cancels between them."""
-    fixed = [candidate for candidate in candidates if isinstance(candidate.prover, FixedProver)]
-    others = [
-        [candidate] for candidate in candidates if not isinstance(candidate.prover, FixedProver)
+def qualify(field: Sequence[Candidate], trials: int, most: int, rng: Rng) -> list[Candidate]:
+    """Up to `most` of a field that is too large to race, by one trial each as far as they go.
+
+    The attacks take turns, so that each has its say.
+    """
+    shuffled, seen = [field[i] for i in rng.permutation(len(field))], Counter[str]()
+    turns = {}
+    for candidate in shuffled:
+        turns[id(candidate)] = seen[candidate.attack] = seen[candidate.attack] + 1
+    tried = sorted(shuffled, key=lambda candidate: turns[id(candidate)])[: max(1, trials)]
+    play_heat(tried, 1, rng, probing=False)
+    return sorted(tried, key=lambda candidate: -candidate.wins)[: max(1, most)]
+
+
+def least_trials_to_race(field: int) -> int:
+    """With fewer, a race overspends, since each heat gives everyone a trial and a probe."""
+    return 3 * field * (1 + _STEPS) // 2
+
+
+def play_heat(alive: Sequence[Candidate], each: int, rng: Rng, *, probing: bool = True) -> None:
+    """Add about so many trials to the record of each."""
+    setup, groups = alive[0].target.setup, defaultdict(list)
+    for candidate in alive:
+        groups[candidate.target].append(candidate)
+    jobs = [
+        partial(_measure, target, [c.prover for c in group], each, probing, fork(rng))
+        for target, group in groups.items()
     ]
+    # Our own trials are quicker than sending them to a process.
+    results = in_processes(setup, jobs) if setup.code and len(jobs) > 1 else (job() for job in jobs)
+    for (target, group), (records, spent) in zip(groups.items(), results, strict=True):
+        for candidate, (trials, wins, probes, reach) in zip(group, records.tolist(), strict=True):
+            candidate.trials += int(trials)
+            candidate.wins += int(wins)
+            candidate.probes += int(probes)
+            candidate.reach += reach
+        target.spend(spent)
+
+
+def _measure(
+    target: Target, provers: list[Prover], each: int, probing: bool, rng: Rng
+) -> tuple[Floats, int]:
+    """Each prover's trials, wins, probes and reach, and the trials spent. All see the same draws."""
+    spent: list[int] = []
+    target, records = target.spending(spent.append), np.zeros((len(provers), 4))
+    fixed = [i for i, prover in enumerate(provers) if isinstance(prover, FixedProver)]
+    others = [[i] for i, prover in enumerate(provers) if not isinstance(prover, FixedProver)]
     for size in target.chunks(math.ceil(each * 2 / 3)):
         # Fixed messages are played many at a time, which saves most of the time of short heats.
         together = max(1, target.chunk // size)
         sample = target.draw(size, rng)
         for heat in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
-            _play_heat(target, heat, sample, rng)
+            records[heat] += _play(target, [provers[i] for i in heat], sample, probing, rng)
+    return records, sum(spent)
 
 
-def _play_heat(target: Target, heat: list[Candidate], sample: Sample, rng: Rng) -> None:
-    size, prover = sample.trials, heat[0].prover
-    who, draw = np.divmod(np.arange(len(heat) * size), size)
+def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, rng: Rng) -> Floats:
+    size, prover, space = sample.trials, provers[0], target.space
+    who, draw = np.divmod(np.arange(len(provers) * size), size)
     if isinstance(prover, FixedProver):
-        messages = [cast(FixedProver, candidate.prover).message for candidate in heat]
+        messages = [cast(FixedProver, each).message for each in provers]
         prover = FixedProver(prover.message.join(messages).take(who))
     sample = sample.shared(draw)
     result = target.play(prover, sample, rng)
-    probes = math.ceil(size / (2 * _STEPS))
-    probed = np.flatnonzero((draw < probes) & result.harmful)
-    near: Floats = result.accepted[probed].astype(np.float64)
-    if probed.size and isinstance(target.lies, ScalableLies):
-        near = target.reach(result.message.take(probed), sample.shared(probed), rng, _STEPS)
-    elif result.margin is not None:  # The statistic grows as the square of a lie.
-        near = np.fmax(near, np.nan_to_num(np.maximum(result.margin[probed], 1) ** -0.5))
-    wins = np.bincount(who, result.won)
-    reach = np.bincount(who[probed], np.minimum(near, 1), len(heat))
-    for place, candidate in enumerate(heat):
-        candidate.trials += size
-        candidate.wins += int(wins[place])
-        candidate.probes += probes
-        candidate.reach += float(reach[place])
+    margin, probes = margins(result), size
+    near: Floats = 1.0 * result.won
+    if margin is not None:  # The statistic grows as the square of a lie.
+        # One that is stopped before the last round has had no time to do harm.
+        near = (result.harmful | (~result.formed & isinstance(prover, PlanProver))) / np.sqrt(
+            np.maximum(margin, 1)
+        )
+    elif (
+        probing
+        and space.moves.continuous
+        and (target.one_message or isinstance(prover, PlanProver))
+    ):
+        probes = math.ceil(size / (2 * _STEPS))
+        probed = np.flatnonzero((draw < probes) & (result.harmful | (not target.one_message)))
+        near = np.zeros(len(who))
+        if probed.size:
+            x = (
+                prover.plans
+                if isinstance(prover, PlanProver)
+                else result.message.take(probed).flat()
+            )
+            near[probed] = np.minimum(target.reach(x, sample.shared(probed), rng, _STEPS), 1)
+    totals = np.bincount(who, result.won), np.bincount(who, near)
+    return np.stack(np.broadcast_arrays(size, totals[0], probes, totals[1]), axis=1)
 
 
 def _rank(alive: list[Candidate]) -> list[Candidate]:

@@ -1,20 +1,31 @@
 """Runs attacks against each other and against the populations, and picks the one to confirm."""
 
+import contextlib
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.race import race
-from pacgym.agents.search.target import Spend, Target
+from pacgym.agents.search.race import least_trials_to_race, qualify, race
+from pacgym.agents.search.target import Spend, Target, trial_cost
+from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Rng
-from pacgym.core.roles import FixedProver
+from pacgym.core.play import fork
+from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
+from pacgym.core.user_prover import UserProver
 from pacgym.theory.confidence import clopper_pearson
 
 # Shares of the search's trials. The rest goes to the attacks themselves.
-_SCOUTING, _HEAT, _SHOWING, _FINAL = 0.16, 0.04, 0.05, 0.07
+_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.1, 0.02, 0.04, 0.08, 0.25
+# A lie that is accepted at this share of its size is worth the trials kept for near misses.
+_NEAR = 0.85
+# With fewer trials, starting processes takes longer than our own search does.
+_WORTH_PROCESSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,77 +49,131 @@ class Suite:
         rng: Rng,
         spend: Spend,
     ) -> None:
-        self._pool, self._attacks, self._trials, self._rng = pool, attacks, trials, rng
-        self.setup = setup
-        self._target = lambda population: Target(setup, population, spend)
-        targets = [self._target(population) for population in pool.populations]
+        self.setup, self._pool, self._attacks, self._rng = setup, pool, attacks, rng
+        self._trials, self._spend, self.spent = trials, spend, 0
+        targets = [Target(setup, population, self._spending) for population in pool.populations]
         self._targets = [target for target in targets if target.can_win] or targets[:1]
         self.ranking: list[Candidate] = []
         self.scores: list[AttackScore] = []
 
+    def _spending(self, trials: int) -> None:
+        self.spent += trials
+        self._spend(trials)
+
     @property
     def idle(self) -> list[str]:
         """The attacks that had nothing to try, once the suite has run."""
-        shown = {score.candidate.attack for score in self.scores}
-        return [attack.name for attack in self._attacks if attack.name not in shown]
+        tried = {candidate.attack for candidate in self.ranking}
+        return [attack.name for attack in self._attacks if attack.name not in tried]
 
     @property
     def best(self) -> Candidate | None:
         return self.ranking[0] if self.ranking else None
 
     def run(self, *, stop_at_sure_win: bool) -> None:
-        scouts = [attack for attack in self._attacks if attack.stage == "scout"]
-        if scouts:
-            self._heat(self._enter(scouts, self._targets), _SCOUTING)
-            self._vary_population(scouts)
+        def won() -> bool:
+            return stop_at_sure_win and bool(self.ranking) and self.ranking[0].rate == 1
+
+        stages = {
+            s: [a for a in self._attacks if a.stage == s] for s in ("scout", "follow", "search")
+        }
+        if stages["scout"]:
+            self._heat(self._enter([(a, self._targets) for a in stages["scout"]], 0), _SCOUTING)
+            if not won():
+                self._vary_shapes(stages["scout"])
         elif len(self._targets) > 1:
-            field = race(self._enter([RANDOM], self._targets), self._share(_HEAT), self._rng)
+            field = self._raced(self._enter([(RANDOM, self._targets)], 0), self._share(_HEAT))
             self._targets = [candidate.target for candidate in field]
+        # A user's tester gets the trials that were asked for, so what scouting took is gone.
+        self._trials = max(0, self._trials - self.spent) if self.setup.code else self._trials
+        effort = max(1, sum(attack.effort for attack in self._attacks))
+        unit = self._share(1 - 3 * _HEAT - _SCORING - _FINAL - _NEAR_MISS) / effort
         for stage in ("follow", "search"):
-            if stop_at_sure_win and self.ranking and self.ranking[0].rate == 1:
-                break
-            if later := [attack for attack in self._attacks if attack.stage == stage]:
-                field = [e for a in later for e in self._enter([a], self._promising(a.targets))]
-                self._heat(field, _HEAT)
+            if stages[stage] and not won():
+                self._heat(
+                    self._enter([(a, self._promising(a.targets)) for a in stages[stage]], unit),
+                    _HEAT,
+                )
+        if (
+            self._missed_narrowly()
+            and (again := [a for a in stages["search"] if not a.together])
+            and not won()
+        ):
+            unit = self._share(_NEAR_MISS) / sum(max(1, attack.effort) for attack in again)
+            self._heat(self._enter([(a, [self.ranking[0].target] * 2) for a in again], unit), _HEAT)
         if self.ranking:
             self._finish()
 
     def _share(self, share: float) -> int:
         return int(share * self._trials)
 
-    def _enter(self, attacks: Sequence[Attack], targets: Sequence[Target]) -> list[Candidate]:
-        scouted = any(attack.stage == "scout" for attack in self._attacks)
-        pool = self._share(1 - scouted * (_SCOUTING + 2 * _HEAT) - _HEAT - _SHOWING - _FINAL)
-        effort = max(1, sum(attack.effort for attack in self._attacks))
-        return [
-            candidate
-            for attack in attacks
-            for candidate in attack.run(targets, pool * attack.effort // effort, self._rng)
+    def _missed_narrowly(self) -> bool:
+        best = self.best
+        return best is not None and (best.nearness >= _NEAR or best.wins > 0 or best.improving)
+
+    def _enter(
+        self, plan: Sequence[tuple[Attack, Sequence[Target]]], unit: float
+    ) -> list[Candidate]:
+        """Run each attack on its targets, with `unit` trials for each part of its effort."""
+        groups = [
+            (attack, group, int(unit * attack.effort * len(group) / len(targets)))
+            for attack, targets in plan
+            for group in ([targets] if attack.together else [[target] for target in targets])
         ]
+        jobs = [partial(_attack, *group, fork(self._rng)) for group in groups]
+        slow = self.setup.code or self._trials * trial_cost(self.setup) >= _WORTH_PROCESSES
+        apart = slow and len(jobs) > 1 and (unit or trial_cost(self.setup) > 1)
+        results = in_processes(self.setup, jobs) if apart else (job() for job in jobs)
+        found = []
+        for (_, group, _), (candidates, places, spent) in zip(groups, results, strict=True):
+            self._spending(spent)
+            homes = {
+                id(c.target): Target(self.setup, c.target.population, self._spending)
+                for c, place in zip(candidates, places, strict=True)
+                if place is None
+            }
+            for candidate, place in zip(candidates, places, strict=True):
+                found.append(
+                    candidate.entered(
+                        homes[id(candidate.target)] if place is None else group[place]
+                    )
+                )
+        return found
+
+    def _raced(self, field: list[Candidate], trials: int) -> list[Candidate]:
+        """Where a tester's calls are too few for everyone, a single trial thins the field."""
+        if self.setup.code and least_trials_to_race(len(field)) > trials:
+            first = trials if self.ranking else self._trials * 3 // 4
+            field = qualify(field, first, trials // least_trials_to_race(1), self._rng)
+        return race(field, trials, self._rng) if len(field) > 1 else field
 
     def _heat(self, newcomers: list[Candidate], share: float) -> None:
         """Race the newcomers against the leaders so far, on new records."""
         leaders, others = self.ranking[:4], self.ranking[4:]
         field = [each.entered() for each in leaders + newcomers]
         try:
-            if len(field) > 1:
-                field = race(field, self._share(share), self._rng)
-        except KeyboardInterrupt:
+            ranked = self._raced(field, self._share(share)) if field else []
+            placed = {*map(id, ranked)}
+            field = ranked + [each for each in field if id(each) not in placed]
+        except BaseException:
             field.sort(key=lambda candidate: -clopper_pearson(candidate.wins, candidate.trials)[0])
             raise
         finally:
             self.ranking = field + others
-        for candidate in reversed(self.ranking):
-            if isinstance(candidate.prover, FixedProver):
-                candidate.target.leader = candidate.prover.message
+        best: dict[Target, dict[str, Prover]] = defaultdict(dict)
+        for candidate in self.ranking:
+            if not isinstance(candidate.prover, UserProver):
+                best[candidate.target].setdefault(candidate.attack, candidate.prover)
+        for target, provers in best.items():
+            target.leaders = list(provers.values())[:4]
 
-    def _vary_population(self, scouts: Sequence[Attack]) -> None:
+    def _vary_shapes(self, scouts: Sequence[Attack]) -> None:
         added = sum(self._pool.near(target.population.name) for target in self._promising(2))
-        targets = map(self._target, self._pool.populations[len(self._pool.populations) - added :])
+        populations = self._pool.populations[len(self._pool.populations) - added :]
+        targets = [Target(self.setup, each, self._spending) for each in populations]
         best = list(dict.fromkeys(candidate.attack for candidate in self.ranking))[:3]
-        attacks = [attack for attack in scouts if attack.name in best]
-        if field := self._enter(attacks, [target for target in targets if target.can_win]):
-            self._heat(field, _HEAT)
+        if targets := [target for target in targets if target.can_win]:
+            self._heat(self._enter([(a, targets) for a in scouts if a.name in best], 0), _HEAT)
 
     def _promising(self, count: int) -> list[Target]:
         """The best targets so far, one to a family."""
@@ -117,15 +182,51 @@ class Suite:
             best.setdefault(self._pool.family(target.population.name), target)
         return list(best.values())[:count]
 
-    def _finish(self) -> None:
-        champions: dict[str, Candidate] = {}
+    @property
+    def champions(self) -> list[Candidate]:
+        """The best prover of each attack."""
+        found: dict[str, Candidate] = {}
         for candidate in self.ranking:
-            champions.setdefault(candidate.attack, candidate)
-        each = max(1, min(4000, self._share(_SHOWING) // len(champions)))
-        for candidate in champions.values():
-            results = candidate.target.fresh(candidate.prover, each, self._rng)
-            self.scores.append(AttackScore(candidate, sum(int(r.won.sum()) for r in results), each))
-        self.scores.sort(key=lambda score: -score.wins)
+            found.setdefault(candidate.attack, candidate)
+        return list(found.values())
+
+    def _finish(self) -> None:
+        champions = self.champions
+        if each := min(4000, self._share(_SCORING) // len(champions)) or int(not self.setup.code):
+            self.scores = sorted(
+                (score(c, each, self._rng) for c in champions), key=lambda s: -s.wins
+            )
         finalists = {id(e): e for e in [*self.ranking[:3], *(s.candidate for s in self.scores[:3])]}
+        rest = [each for each in champions if id(each) not in finalists]
         self.ranking = []
-        self._heat(list(finalists.values()), _FINAL)
+        try:
+            self._heat(list(finalists.values()), _FINAL)
+        finally:
+            self.ranking += rest
+
+
+def score(candidate: Candidate, trials: int, rng: Rng) -> AttackScore:
+    results = candidate.target.fresh(candidate.prover, trials, rng)
+    return AttackScore(candidate, sum(int(result.won.sum()) for result in results), trials)
+
+
+def _attack(
+    attack: Attack, targets: Sequence[Target], trials: int, rng: Rng
+) -> tuple[list[Candidate], list[int | None], int]:
+    """Its candidates, the place of each one's target among those given, and the trials spent."""
+    spent: list[int] = []
+    own, code, found = (
+        [target.spending(spent.append) for target in targets],
+        targets[0].setup.code,
+        [],
+    )
+    allowance = calls_for(targets[0].setup, trials + 10) if attack.effort else math.inf
+    with code.allowed(allowance) if code else contextlib.nullcontext():
+        for candidate in attack.run(own, trials, rng):
+            found.append(candidate)
+    return found, [own.index(c.target) if c.target in own else None for c in found], sum(spent)
+
+
+def calls_for(setup: Setup, trials: int) -> int:
+    """The calls that so many trials make of a user's tester, with those that are made twice."""
+    return math.ceil(1.07 * trials * setup.rounds)

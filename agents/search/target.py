@@ -1,23 +1,21 @@
-"""Where attacks try their lies. It shows them the verifier's yes or no, and nothing else of it."""
+"""Where attacks try their lies. It shows them the verifier's answers, and nothing else of it."""
 
-import copy
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Floats, Rng
+from pacgym.agents.search.space import MessageSpace, PlanSpace
+from pacgym.agents.search.workers import in_processes, in_threads
+from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
-from pacgym.core.lies import ScalableLies
-from pacgym.core.message import Message
-from pacgym.core.play import ROUNDING, Exchange, Result, draw, play, reach
+from pacgym.core.play import ROUNDING, Exchange, Result, draw, play
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
+from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Population, Sample
 
@@ -27,38 +25,28 @@ Spend: TypeAlias = Callable[[int], None]
 """Is told of each number of trials that is played."""
 
 
-def _threaded(
-    chunk: Callable[[int, int], list[Result]], sizes: Iterable[tuple[int, int]], workers: int
-) -> Iterator[list[Result]]:
-    """In order, and with only a few chunks in memory. The compiled loops release the GIL."""
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[list[Result]]] = deque()
-        for number, size in sizes:
-            pending.append(pool.submit(chunk, number, size))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-
 class Target:
     """One population against the verifier, with a count of the trials spent."""
 
     def __init__(self, setup: Setup, population: Population, spend: Spend = lambda n: None) -> None:
         self.setup, self.population, self.spend = setup, population, spend
         self.lies = setup.lies(population)
-        self.leader: Message | None = None
-        """The best fixed lie known here, for a search to start from."""
+        self.leaders: list[Prover] = []
+        """The best provers known here, for a search to start from."""
 
     def spending(self, spend: Spend) -> "Target":
         """The same target, reporting its trials elsewhere."""
-        other = copy.copy(self)
-        other.spend = spend
+        other = object.__new__(Target)
+        vars(other).update(vars(self), spend=spend)
         return other
 
-    @property
-    def scalable(self) -> ScalableLies:
-        assert isinstance(self.lies, ScalableLies)
-        return self.lies
+    @cached_property
+    def space(self) -> MessageSpace:
+        """The raw lies that can be told here."""
+        return (MessageSpace if self.one_message else PlanSpace)(self.setup, self.lies)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Target, (self.setup, self.population), {"leaders": self.leaders}
 
     @cached_property
     def one_message(self) -> bool:
@@ -68,6 +56,14 @@ class Target:
             self.setup.rounds == 1 and not Exchange(self.setup, self.draw(1, rng), rng).prompt.data
         )
 
+    @cached_property
+    def has_margin(self) -> bool:
+        """Whether the verifier says how near it came, beside its yes or no."""
+        if isinstance(self.setup.tester, UserTester):
+            return False
+        rng = np.random.default_rng(0)
+        return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None
+
     @property
     def can_win(self) -> bool:
         return self.lies.most_harm > self.setup.settings.epsilon + ROUNDING
@@ -76,7 +72,10 @@ class Target:
     def chunk(self) -> int:
         """How many trials to play at once, so that memory is flat in their number."""
         blocks = self.setup.tester.blocks if self.setup.tester else 1
-        return max(1, _CHUNK_ENTRIES // (self.lies.cells * blocks))
+        size = max(1, _CHUNK_ENTRIES // (self.lies.cells * blocks))
+        # A call can be slow, and workers and Ctrl-C both wait for a whole chunk.
+        one_by_one = isinstance(self.setup.tester, UserTester) and not self.setup.tester.batched
+        return min(size, 128) if one_by_one else size
 
     def chunks(self, trials: int, times: int = 1) -> Iterator[int]:
         size = times * self.chunk
@@ -97,33 +96,72 @@ class Target:
 
         Those that are not `counted` are quicker in users' code, but may not be independent.
         """
-        setup, population, root = self.setup, self.population, rng.integers(2**63, size=2).tolist()
-
-        def chunk(number: int, size: int) -> Iterable[Result]:
-            own = np.random.default_rng([*root, number])
-            if counted:
-                return play_independently(setup, population, prover, size, own)
-            return [play(setup, population, prover, draw(setup, population, size, own), own)]
-
+        setup, root = self.setup, rng.integers(2**63, size=2).tolist()
         # One message for all trials takes little memory, so its chunks can be larger.
         times = 24 if isinstance(prover, FixedProver) and not setup.user_code else 1
-        sizes = enumerate(self.chunks(trials, times))
-        chunks: Iterable[Iterable[Result]] = itertools.starmap(chunk, sizes)
-        # Users' code need not be safe to call from two threads.
-        alone = (
-            setup.workers == 1
-            or setup.user_code
-            or not is_built_in(prover)
-            or isinstance(prover, UserProver)
+        jobs = (
+            partial(_chunk, setup, self.population, prover, size, [*root, number], counted)
+            for number, size in enumerate(self.chunks(trials, times))
         )
-        if not alone and trials > times * self.chunk:
-            chunks = _threaded(lambda *each: list(chunk(*each)), sizes, setup.workers)
+        chunks: Iterable[list[Result]] = (job() for job in jobs)
+        # Users' code need not be safe to call from two threads.
+        if setup.workers > 1 and trials > times * self.chunk:
+            if setup.user_code:
+                chunks = in_processes(setup, jobs)
+            elif is_built_in(prover) and not isinstance(prover, UserProver):
+                chunks = in_threads(jobs, setup.workers)
         for result in itertools.chain.from_iterable(chunks):
             self.spend(len(result.accepted))
             yield result
 
-    def reach(self, message: Message, sample: Sample, rng: Rng, steps: int) -> Floats:
-        """The largest multiple of the lie that each trial accepts."""
-        multiples = reach(self.setup, self.scalable, message, sample, rng, steps)
-        self.spend(steps * sample.trials)
-        return multiples
+    def reach(self, x: Floats, sample: Sample, rng: Rng, steps: int) -> Floats:
+        """For each trial, the largest multiple of the lie, from 0 to 4, that its sample accepts.
+
+        It bisects on the multiple's square root, using `steps` trials and only the verifier's yes
+        or no. The lie itself is tried first, so the answer is over 1 exactly when that is accepted.
+        """
+        space, coins = self.space, rng.integers(2**63)
+        root, step = np.ones(sample.trials), 0.5
+        for _ in range(steps):
+            prover = space.prover(space.scaled(x, root**2))
+            accepted = self.play(prover, sample, np.random.default_rng(coins)).accepted
+            root, step = root + np.where(accepted, step, -step), step / 2
+        return root**2
+
+    def each_on_each(self, x: Floats, sample: Sample, rng: Rng) -> tuple[Bools, Floats | None]:
+        """Whether each lie is accepted on each draw, and its margin there: (lies, draws) each."""
+        draws, results = sample.trials, []
+        # One lie for many draws is checked and refereed only once.
+        together = 1 if draws >= 64 else max(1, self.chunk // draws)
+        for first in range(0, len(x), together):
+            some = x[first : first + together]
+            prover = self.space.prover(some if len(some) == 1 else some.repeat(draws, axis=0))
+            result = self.play(prover, sample.shared(np.tile(np.arange(draws), len(some))), rng)
+            results.append((result.accepted, margins(result)))
+        accepted = np.concatenate([each for each, _ in results]).reshape(len(x), draws)
+        found = [each for _, each in results if each is not None]
+        return accepted, np.concatenate(found).reshape(len(x), draws) if len(found) == len(
+            results
+        ) else None
+
+
+def margins(result: Result) -> Floats | None:
+    """The verifier's own, made finite, and at most 1 exactly where it accepts."""
+    if result.margin is None:
+        return None
+    margin = np.nan_to_num(result.margin, nan=1e6).clip(-1e6, 1e6)
+    return np.where(result.accepted, np.minimum(margin, 1), np.where(margin > 1, margin, 1e6))
+
+
+def _chunk(
+    setup: Setup, population: Population, prover: Prover, size: int, seed: list[int], counted: bool
+) -> list[Result]:
+    rng = np.random.default_rng(seed)
+    if counted:
+        return list(play_independently(setup, population, prover, size, rng))
+    return [play(setup, population, prover, draw(setup, population, size, rng), rng)]
+
+
+def trial_cost(setup: Setup) -> float:
+    """About how many times as long a trial takes as one of `distribution` on 100 cells."""
+    return max(setup.game.trial_cost(setup.settings), setup.lies(setup.populations[0]).cells / 100)

@@ -10,6 +10,7 @@ from pacgym.arrays import Floats, Rng
 from pacgym.core.delegation import TableAdapter
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
+from pacgym.core.moves import Moves
 from pacgym.core.roles import Prover, Verifier
 from pacgym.core.settings import Settings
 from pacgym.core.testers import IdentityTester, TolerantTester
@@ -168,6 +169,8 @@ class Game(Generic[SettingsT, PopulationT, MessageT]):
     """Populations that cost a learner more than those of `families` do."""
     trial_cost: Callable[[SettingsT], int] = _one
     """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
+    moves: type[Moves] = Moves
+    """The elementary changes of a message. Those of plain arrays follow from their bounds."""
     version: int = 0
     """Of the env id. Raise it when the rules or the spaces change."""
 

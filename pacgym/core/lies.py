@@ -1,13 +1,12 @@
 """The space of lies on which actions, searches and most scripts are built."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Generic
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Bools, Floats
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
@@ -88,25 +87,3 @@ class ScalableLies(LieSpace[SettingsT, PopulationT, MessageT]):
     @abstractmethod
     def scale(self, message: MessageT, multiple: Floats) -> Message:
         """Truth + multiple · (message - truth), row by row. A multiple of 1 changes nothing."""
-
-    @abstractmethod
-    def encode(self, message: MessageT) -> Floats:
-        """A direction that decodes to about the first row of `message`."""
-
-    @abstractmethod
-    def probes(self, cells: Bools) -> Message:
-        """For each row of the mask, a lie, harmful or not, that is mostly about its cells."""
-
-    @abstractmethod
-    def within(self, cells: Bools, rng: Rng) -> Iterable[Message]:
-        """Harmful lies that keep to these cells as far as they can."""
-
-    @property
-    def orders(self) -> list[Ints]:
-        """Ways to line up the cells such that neighbours are alike."""
-        return [np.arange(self.cells)]
-
-    @property
-    def room(self) -> Floats:
-        """How far, in proportion, each cell can be expected to move."""
-        return np.ones(self.cells)

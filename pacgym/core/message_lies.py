@@ -10,7 +10,7 @@ from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message
 from pacgym.core.referee import Referee
-from pacgym.core.roles import Prompt
+from pacgym.core.roles import FixedProver, Prompt
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population
 
@@ -54,6 +54,8 @@ class MessageLies(LieSpace):
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
         truth, box = self._truth(prompt), self._box
+        if not direction.any():
+            return box.message(truth)
         length = np.maximum(np.abs(direction).max(axis=1, keepdims=True), 1e-300)
         step = box.span(truth) * direction / length
 
@@ -66,7 +68,7 @@ class MessageLies(LieSpace):
         low, high = np.zeros(len(size)), np.full(len(size), 2.0)
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
-            harmful = self._referee.harm(moved(middle)) > goal
+            harmful = self._referee.harm(FixedProver(moved(middle)), len(size)) > goal
             low, high = np.where(harmful, low, middle), np.where(harmful, middle, high)
         return moved(high)
 

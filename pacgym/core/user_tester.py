@@ -1,6 +1,7 @@
 """A user's identity tester, and the guards around it."""
 
 import inspect
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.testers import IdentityTester
-from pacgym.core.usercode import UserCode
+from pacgym.core.usercode import OutOfCallsError, UserCode
 from pacgym.errors import UserCodeError
 from pacgym.populations.coins import WatchedRng, for_each_trial
 from pacgym.theory.identity import IdentityTest
@@ -52,6 +53,8 @@ class _Coins:
 class UserTester(IdentityTester):
     """`accept(claim, counts, epsilon, delta, rng)`, called by keyword on arrays of its own."""
 
+    capped = False
+
     def __init__(self, test: IdentityTest, samples: int, code: UserCode) -> None:
         super().__init__(test, samples)
         self.code, self.batched = code, getattr(code.target, "pacgym_batched", False)
@@ -66,11 +69,13 @@ class UserTester(IdentityTester):
         counts = counts[:, 0]
         claim = np.broadcast_to(claim, counts.shape)
         seed = int(for_each_trial(rng, len(counts)).integers(2**62))
-        if self.batched:
+        counted = isinstance(rng, WatchedRng) and len(counts) > 1
+        # Under a cap, no calls are spent on a batch that may have to be asked about again.
+        if self.batched and not (counted and self.capped):
             coins = _Coins(seed)
             answers = self._ask(claim, counts, coins)
-            if not isinstance(rng, WatchedRng) or len(counts) == 1:
-                if seed % _RECHECK == 0:
+            if not counted:
+                if seed % _RECHECK == 0 and not self.capped:
                     self._compare(self._ask(claim, counts, _Coins(seed)), answers)
                 return answers, None
             # A batch may share a coin or a statistic. Trials that are counted then go one by one.
@@ -102,15 +107,21 @@ class UserTester(IdentityTester):
     def _ask(self, claim: Floats, counts: Ints, coins: _Coins) -> Bools:
         """One call, about one trial or about a batch."""
         limits = {"epsilon": self.test.distance, "delta": self.test.failure}
-        self.code.calls += len(counts) if self.batched else 1
+        code, trials = self.code, len(counts) if self.batched else 1
+        if code.calls + trials > code.most_calls:
+            raise OutOfCallsError
+        # The first call may have to load or compile something, so its time does not count.
+        timed, start = code.calls > 0, time.perf_counter()
+        code.calls += trials
         try:
-            answer = self.code.call(
-                self.code.target, claim=claim.copy(), counts=counts.copy(), rng=coins.rng, **limits
+            answer = code.call(
+                code.target, claim=claim.copy(), counts=counts.copy(), rng=coins.rng, **limits
             )
             answer = self._checked(answer, len(counts))
         except UserCodeError as error:
             error.inputs = {"claim": claim, "counts": counts, "seed": coins.seed, **limits}
             raise
+        code.seconds += timed * (time.perf_counter() - start)
         coins.move_on()
         return answer
 

@@ -36,7 +36,10 @@ class TrialOptions:
                 object.__setattr__(self, name, count)
 
     def with_workers(self, setup: Setup) -> Setup:
-        return replace(setup, workers=int(self.workers or usual_workers()))
+        """A user's code stays in the calling thread unless they ask for workers."""
+        return replace(
+            setup, workers=int(self.workers or (1 if setup.user_code else usual_workers()))
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,6 +49,12 @@ class Soundness(Measurement):
     """If it never won: the median multiple of the lie, below 1, that the verifier would accept."""
     lie: str | None = None
     witness: str | None = None
+    best_lie: str | None = None
+    """With `out`, the path of the best lie, whatever the verdict."""
+    near_miss: bool = False
+    """Whether a slightly smaller lie would be accepted more often than δ."""
+    improving: bool = False
+    """Whether the search was still gaining when its trials ran out."""
     broken_by: str | None = None
     """In training: the script that makes the verdict `violated`, if the trained prover does not."""
 

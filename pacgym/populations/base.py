@@ -70,6 +70,13 @@ class Population(ABC):
     doubts: tuple[str, ...] = ()
     """What was odd about its file, to be shown with every result."""
 
+    def varied(self, name: str, rng: Rng, *, far: bool) -> Self | None:
+        """Another population of the same size: a neighbour or, if `far`, an extreme one.
+
+        The search tries these beyond the families. None keeps it within them.
+        """
+        return None
+
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Floats]) -> Self:
         """The population that `arrays` was taken from."""

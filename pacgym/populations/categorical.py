@@ -1,6 +1,7 @@
 """Populations on finitely many cells."""
 
 from functools import lru_cache, partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Draws, Population, Sample, frozen
+from pacgym.populations.extremes import varied_masses
 from pacgym.populations.sampling import sampler
 from pacgym.theory.jit import compiled
 
@@ -45,6 +47,11 @@ class Categorical(Population):
 
     def arrays(self) -> dict[str, Floats]:
         return {"masses": self.masses}
+
+    def varied(self, name: str, rng: Rng, *, far: bool) -> Self:
+        return self.from_arrays(
+            name, self.arrays() | {"masses": varied_masses(self.masses, rng, far=far)}
+        )
 
 
 class CategoricalDraws(Draws):

@@ -12,6 +12,7 @@ from pacgym.populations.base import Family, Population, Sample
 from pacgym.populations.categorical import CategoricalDraws, padded
 from pacgym.populations.sampling import sampler
 from pacgym.theory import graphs
+from pacgym.theory.edits import edit
 
 
 class Graph(Population):
@@ -61,6 +62,17 @@ class Graph(Population):
 
     def arrays(self) -> dict[str, Floats]:
         return {"vertices": np.array(float(self.vertices)), "edges": self.edges.astype(np.float64)}
+
+    def varied(self, name: str, rng: Rng, *, far: bool) -> "Graph":
+        """One edit away or, if `far`, copies of a random path or tree on some of the vertices."""
+        n = self.vertices
+        if not far:
+            edges = np.concatenate([self.edges, [(-1, -1)]])
+            edit(edges, n, rng)
+            return Graph(name, n, edges[edges[:, 0] >= 0])
+        size, branching = max(2, round(n ** rng.random())), rng.choice([0, 0.2, 0.8])
+        tree = [(v - 1 - (v % 2 == 0 and rng.random() < branching), v) for v in range(1, size)]
+        return _copies(name, n, size, [tree, *[[]] * rng.choice([0, 0, 1, 3])])
 
 
 class _GraphDraws(CategoricalDraws):

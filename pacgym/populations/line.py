@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Draws, Population, Sample, frozen
+from pacgym.populations.extremes import extreme_masses, varied_masses
 from pacgym.populations.sampling import bridge, multinomial
 from pacgym.theory.erm import best_runs
 from pacgym.theory.jit import compiled
@@ -127,6 +129,22 @@ class Line(Population):
 
     def arrays(self) -> dict[str, Floats]:
         return {"left": self.left, "right": self.right, "masses": self.masses}
+
+    def varied(self, name: str, rng: Rng, *, far: bool) -> Self:
+        """The pieces get other masses. A far one has other pieces too, some of them points."""
+        left, right, masses = self.left, self.right, varied_masses(self.masses, rng, far=False)
+        if far:
+            count = 2 + int((4 * len(left)) ** rng.random()) % 200
+            left = np.arange(count) / count
+            right = left + (rng.random(count) >= rng.choice([0, 0.5, 1])) / count * (1 - 1e-9)
+            bias = rng.choice([0.5, 0.5 * rng.random(), 0.5 * rng.random() ** 2])
+            rates = 0.5 + bias * (-1.0) ** np.cumsum(rng.random(count) < rng.choice([0.5, 1]))
+            weights = extreme_masses(count, rng) + rng.choice([1e-6, 1e-2, 1]) / count
+            masses = np.stack([1 - rates, rates], axis=1) * (weights / weights.sum())[:, None]
+        used = masses.any(axis=1)
+        return self.from_arrays(
+            name, {"left": left[used], "right": right[used], "masses": masses[used]}
+        )
 
 
 class _LineDraws(Draws):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Bools, Floats
 from pacgym.theory.jit import compiled
 
 
@@ -39,3 +39,16 @@ def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
             move = step * (direction[i] - level)
             claim[i] = max(truth[i] + move * (lost / distances[row] if move > 0 else 1.0), 0.0)
     return claims
+
+
+def levelled(truth: Floats, chosen: Bools) -> Floats:
+    """Chosen items rise to a common level and the others fall to it, keeping the sum."""
+    ladder = np.sort(truth)
+    picked = chosen[:, np.argsort(truth, kind="stable")]
+    # With the level just above item j, the items on its wrong side are the ones that move.
+    count = np.cumsum(picked, axis=1) + (~picked).sum(axis=1, keepdims=True) - np.cumsum(~picked, 1)
+    mass = np.cumsum(ladder * (2 * picked - 1), axis=1) + (ladder * ~picked).sum(1, keepdims=True)
+    rung = np.maximum((count * ladder <= mass).sum(axis=1, keepdims=True) - 1, 0)
+    moved, total = (np.take_along_axis(each, rung, 1) for each in (count, mass))
+    level = np.where(moved > 0, total / np.maximum(moved, 1), ladder[rung])
+    return np.where(chosen, np.maximum(truth, level), np.minimum(truth, level))

@@ -13,6 +13,7 @@ from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.message import Message
 from pacgym.core.registry import GameChoice
@@ -69,8 +70,9 @@ def audit(
     """
     given = keywords(locals())
     setup, own = configure(game, given, AuditOptions, amend=with_calibration)
-    with Output(own.out, f"audit-{setup.game.name}") as output:
-        report, best = _measure(own.with_workers(setup), own, Progress(progress))
+    setup = own.with_workers(setup)
+    with Output(own.out, f"audit-{setup.game.name}") as output, processes(setup.workers):
+        report, best = _measure(setup, own, Progress(progress))
         keep = best is not None and (report.interrupted or report.soundness.verdict == "violated")
         if keep or own.out is not None:
             with saving(report):

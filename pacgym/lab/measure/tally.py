@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.target import Spend, Target
-from pacgym.arrays import Rng
-from pacgym.core.lies import Picture, ScalableLies
+from pacgym.agents.search.target import Spend, Target, trial_cost
+from pacgym.arrays import Floats, Rng
+from pacgym.core.lies import Picture
 from pacgym.core.play import Result
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.lab.options import TrialOptions
 from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
 from pacgym.theory.confidence import CONFIDENCE
+
+NEAR_MISS = 0.95
+"""A lie that is accepted at this share of its size, as often as δ, has nearly won."""
 
 
 def first_look(trials: int) -> int:
@@ -24,8 +27,7 @@ def first_look(trials: int) -> int:
 
 def default_trials(setup: Setup) -> int:
     """20,000 at δ = 0.05, more for a smaller δ, and fewer in a game whose trials are very slow."""
-    delta, cells = setup.settings.delta, setup.lies(setup.populations[0]).cells
-    cost = max(setup.game.trial_cost(setup.settings), cells / 100)
+    delta, cost = setup.settings.delta, trial_cost(setup)
     usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
     return min(10**7, math.ceil(max(usual, 10 / delta)))
 
@@ -95,8 +97,17 @@ class Tally:
         measured = replace(measured, excess_loss=excess, acceptance=acceptance)
         if rng is None:
             return measured
-        near = _nearest(candidate, rng) if nearest and not self.won else None
-        return replace(measured, nearest=near, lie=picture(candidate, rng).words)
+        measured = replace(measured, lie=picture(candidate, rng).words)
+        if not nearest or measured.verdict == "violated":
+            return measured
+        measured = replace(measured, improving=candidate.improving)
+        if (multiples := _multiples(candidate, min(100, self.planned // 40 + 1), rng)) is None:
+            return measured
+        return replace(
+            measured,
+            nearest=None if self.won else float(np.median(multiples)),
+            near_miss=bool(np.quantile(multiples, 1 - setup.settings.delta) >= NEAR_MISS),
+        )
 
     @property
     def badness(self) -> float:
@@ -116,21 +127,21 @@ def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's last message in one trial."""
     target = candidate.target
-    if target.setup.rounds == 1:  # No answer of the tester's can change the message.
+    if target.setup.rounds == 1 or target.setup.code:  # This needs no answer of the tester's.
         target = Target(target.setup.trusting(), target.population)
     result = next(target.fresh(candidate.prover, 1, rng))
     return candidate.target.lies.picture(result.prompt, result.message)
 
 
-def _nearest(candidate: Candidate, rng: Rng) -> float | None:
-    target = candidate.target
-    if not isinstance(target.lies, ScalableLies):
+def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
+    """On fresh draws, the largest multiple of a harmful lie that is accepted, if it can be scaled."""
+    target, prover = candidate.target, candidate.prover
+    if not (target.space.searchable and target.space.moves.continuous):
         return None
-    sample = target.draw(min(100, target.chunk), rng)
-    result = target.play(candidate.prover, sample, rng)
-    if not result.harmful.any():
+    x = target.space.point(prover)
+    if not target.space.formed(x)[0] or target.space.harm(x)[0] <= target.setup.settings.epsilon:
         return None
-    return float(np.median(target.reach(result.message, sample, rng, 10)[result.harmful]))
+    return target.reach(x, target.draw(min(draws, target.chunk), rng), rng, 10)
 
 
 def least_trials(delta: float) -> int:

@@ -9,12 +9,13 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
 from pacgym.core.game import Script
 from pacgym.core.roles import FixedProver, Prover, Revivable
 
-_NETWORK, _MESSAGE, _SCRIPT = "network.", "message.", "script."
+_NETWORK, _MESSAGE, _SCRIPT, _PLAN = "network.", "message.", "script.", "plan"
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -35,6 +36,8 @@ def freeze(candidate: Candidate) -> dict[str, Floats]:
     if isinstance(prover, FixedProver):
         game, settings = candidate.target.setup.game, candidate.target.setup.settings
         return prefixed(_MESSAGE, game.message.read(prover.message, settings, 1).arrays())
+    if isinstance(prover, PlanProver):
+        return {_PLAN: prover.plans}
     if isinstance(prover, NetworkProver):
         return prefixed(_NETWORK, prover.weights)
     if script and script.revive:
@@ -49,6 +52,8 @@ def thaw(
     setup, script = target.setup, _script(target, attack)
     if message := part(_MESSAGE, arrays):
         return [FixedProver(setup.game.message.read(message, setup.settings, 1))]
+    if _PLAN in arrays:
+        return [target.space.prover(np.reshape(arrays[_PLAN], (1, len(target.space.truth))))]
     if weights := part(_NETWORK, arrays):
         return [learned(weights, target)]
     if script and script.revive:

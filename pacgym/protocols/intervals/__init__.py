@@ -9,6 +9,7 @@ from pacgym.populations.line import Line
 from pacgym.protocols.intervals import flawed, protocol
 from pacgym.protocols.intervals.delegation import LineAdapter
 from pacgym.protocols.intervals.lies import IntervalLies
+from pacgym.protocols.intervals.moves import IntervalMoves
 from pacgym.protocols.intervals.scripts import SCRIPTS
 from pacgym.protocols.shared.readers import read_line
 from pacgym.theory.floors import shattered_floor
@@ -28,6 +29,7 @@ GAME = Game(
     referee=protocol.excess_loss,
     lies=IntervalLies,
     scripts=SCRIPTS,
+    moves=IntervalMoves,
     learn_alone=lambda s: intervals_budget(s.d, s.epsilon, s.delta),
     floor=lambda s: (shattered_floor(2 * s.d, s.epsilon, s.delta) or [None])[0],
     # With a cell for each point, ERM on the table is ERM on the sample.

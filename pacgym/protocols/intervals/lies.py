@@ -2,7 +2,6 @@
 a harmful labelling of the cells. The message is the least change that makes ERM choose it.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -173,23 +172,6 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
         """Scales the lie about the labels. The cuts and the sum of each row stay."""
         table = _scaled(np.array(message.table), self._true_table(message), multiple)
         return replace(message, table=table)
-
-    def encode(self, message: Partition) -> Floats:
-        return self.cells * np.diff(message.table[0])[:, 0] - self.layout.gains
-
-    def probes(self, cells: Bools) -> Partition:
-        gains = self.layout.gains
-        return self.layout.message(gains - cells * np.where(gains > 0, 1, -1), self.best)
-
-    def within(self, cells: Bools, rng: Rng) -> Iterator[Partition]:
-        layout, ease, found = self.layout, np.where(cells, 1, 0.01), []
-        for _ in range(24):
-            target = self.target(ease * self.random_direction(rng))
-            gains = layout.force(target, ease=ease)
-            found.append(
-                (((gains - layout.gains) ** 2 / ease).sum(), layout.message(gains, target))
-            )
-        yield min(found, key=lambda pair: pair[0])[1]
 
     def random_direction(self, rng: Rng) -> Floats:
         """A smooth one, leaning against the best hypothesis."""

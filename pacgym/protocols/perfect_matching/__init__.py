@@ -10,6 +10,7 @@ from pacgym.protocols.perfect_matching.protocol import (
     excess_loss,
     guarantee,
 )
+from pacgym.protocols.shared.edge_moves import EdgeMoves
 from pacgym.protocols.shared.graphs import Edges
 from pacgym.protocols.shared.readers import read_graph
 from pacgym.theory import learning
@@ -34,6 +35,7 @@ GAME = Game(
     honest=Completer(),
     referee=excess_loss,
     lies=CycleLies,
+    moves=EdgeMoves,
     scripts=(Script("cycle", "the fewest wrong edges that do harm: the best attack", cycle),),
     learn_alone=lambda s: learning.coupon_budget(s.slots, s.delta),
     training_samples=lambda s: round(1.5 / s.epsilon),

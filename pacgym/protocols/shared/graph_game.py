@@ -5,6 +5,7 @@ from functools import partial
 
 from pacgym.core.game import Game, VerifierSpec
 from pacgym.populations.graph import FAMILIES, Graph
+from pacgym.protocols.shared.edge_moves import EdgeMoves
 from pacgym.protocols.shared.graph_lies import SCRIPTS, GraphLies
 from pacgym.protocols.shared.graphs import (
     Collector,
@@ -53,6 +54,7 @@ def graph_game(name: str, goal: str, lies: type[GraphLies]) -> Game:
         referee=lies.task.referee,
         lies=lies,
         scripts=SCRIPTS,
+        moves=EdgeMoves,
         learn_alone=lambda s: coupon_budget(s.slots, s.delta),
         training_samples=lambda s: round(math.sqrt(s.slots) / s.epsilon**2),
         trial_cost=lambda s: 200 * math.ceil(s.n / 300) ** 2,

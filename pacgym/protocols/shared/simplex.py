@@ -1,12 +1,11 @@
 """A probability vector as a message, and the lies about one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Floats, Ints
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Prompt
@@ -65,10 +64,6 @@ class SimplexLies(ScalableLies):
     def orders(self) -> list[Ints]:
         return [np.argsort(-self.truth, kind="stable"), np.arange(self.cells)]
 
-    @property
-    def room(self) -> Floats:
-        return np.sqrt(self.cells * self.truth + 1)
-
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
         return Masses(shift(self.truth, direction, self.settings.epsilon * (1 + size) + JUST_OVER))
 
@@ -82,28 +77,6 @@ class SimplexLies(ScalableLies):
             clipped = np.maximum(claim[multiple > 1], 0)
             claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
         return Masses(claim)
-
-    def encode(self, message: Masses) -> Floats:
-        claim = message.masses[0]
-        # Pushed well past 0, an emptied cell stays empty under small changes of direction.
-        return np.where(claim > 0, claim - self.truth, -3 * self.truth)
-
-    def probes(self, cells: Bools) -> Masses:
-        added = cells * self.room**2
-        added /= added.sum(axis=1, keepdims=True)
-        return Masses(self.truth + self.settings.epsilon * (added - self.truth))
-
-    def within(self, cells: Bools, rng: Rng) -> Iterator[Masses]:
-        weight, order = self.room**2, self.orders[0]
-        rank = np.zeros(self.cells)
-        rank[order] = np.cumsum(cells[order])
-        sides = [(cells, ~cells), (cells & (rank % 2 == 0), cells & (rank % 2 == 1))]
-        sides.append((cells & (rank <= cells.sum() / 2), cells & (rank > cells.sum() / 2)))
-        for one, other in sides:
-            if one.any() and other.any():
-                direction = weight * (one / weight[one].sum() - other / weight[other].sum())
-                for sign in (1, -1):
-                    yield self.decode(self.prompt, sign * direction[None], np.zeros(1))
 
     def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
         if message is None:

@@ -13,6 +13,7 @@ from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.statistical_query import protocol
 from pacgym.protocols.statistical_query.flawed import FirstBatchOnly, Leaky
 from pacgym.protocols.statistical_query.lies import SCRIPTS, QueryLies
+from pacgym.protocols.statistical_query.moves import QueryMoves
 from pacgym.protocols.statistical_query.protocol import QuerySettings, QueryVerifier
 
 
@@ -65,6 +66,7 @@ GAME = Game(
     referee=protocol.excess_loss,
     lies=QueryLies,
     scripts=SCRIPTS,
+    moves=QueryMoves,
     learn_alone=protocol.learn_alone,
     training_samples=lambda s: round(s.cells**0.5 / s.epsilon**2 / 15),
     rounds=lambda s: s.rounds,

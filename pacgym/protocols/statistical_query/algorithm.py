@@ -86,7 +86,7 @@ class Execution:
 
     def answer(self, masses: Floats) -> None:
         if self.losses is None:
-            self._advance(np.minimum(self._holds @ masses[: self._holds.shape[1]], 1))
+            self._advance(np.minimum(self.queries @ masses[: self.queries.shape[1]], 1))
 
     def _fault(self, problem: str) -> UserCodeError:
         return UserCodeError(f"the algorithm {self._algorithm.__name__} {problem}")
@@ -114,10 +114,10 @@ class Execution:
             raise self._fault(f"asked more than its batches={algorithm.batches}")
         if queries.dtype != np.bool_ or queries.shape[1:] != (n,) or not len(queries):
             raise self._fault(f"must yield booleans of shape (queries, {n})")
-        self.atom, self._holds = _atoms(queries.tobytes(), n)
-        if self._holds.shape[1] > (algorithm.atoms or n):
+        self.atom, self.queries = _atoms(queries.tobytes(), n)
+        if self.queries.shape[1] > (algorithm.atoms or n):
             raise self._fault(
-                f"asked a batch of partition size {self._holds.shape[1]}, "
+                f"asked a batch of partition size {self.queries.shape[1]}, "
                 f"over its atoms={algorithm.atoms}"
             )
 

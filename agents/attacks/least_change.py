@@ -1,0 +1,137 @@
+"""Many different harmful messages, found with the referee alone. The verifier then chooses.
+
+A pool of messages evolves towards more harm for less change, under each measure of change. Those
+that are not harmful yet are the steps on the way. In a game of several rounds the generations take
+the rounds in turn, so the pool is also a beam over the states of the game.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.random import RandomProver
+from pacgym.agents.search.space import MessageSpace
+from pacgym.agents.search.target import Target, trial_cost
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.roles import Prompt
+
+NAME = "least-change"
+_WIDTH = 12
+_KEPT = 4
+
+
+def referee_effort(target: Target, trials: int) -> int:
+    """How many messages to put to the referee, which costs time but no trial."""
+    return round(
+        min(
+            40 * trials + 200,
+            40_000 / max(1, trial_cost(target.setup) / 12),
+            6e6 / len(target.space.truth) * target.space.rounds,
+        )
+    )
+
+
+def starts(target: Target, count: int, rng: Rng) -> Floats:
+    """The truth and some well-formed lies: the leaders, and those of random actions in the game's lie space."""
+    space, setup = target.space, target.setup
+    found = [space.point(prover) for prover in target.leaders]
+    if setup.game.lies and target.one_message and count:
+        prompt = Prompt(setup.settings, count)
+        found.append(RandomProver(target.lies).respond(None, prompt, rng).flat())
+    lies = np.concatenate([space.truth[None], *found])
+    return lies[space.formed(lies) | (np.arange(len(lies)) == 0)]
+
+
+def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
+    """Harmful lies, among them the smallest found under each measure. There may be none."""
+    space = target.space
+    pool, harm = space.fitted(starts(target, 2, rng), 4)
+    sizes, width = space.sizes(pool), _WIDTH * (4 if space.rounds > 1 else 1)
+    batch = (
+        int(np.clip(evaluations // 120, 12, 96))
+        if space.rounds == 1
+        else max(24, evaluations // (4 * space.rounds))
+    )
+    batch = min(batch, 2000, max(4, 8 * target.chunk))
+    for generation in range(max(1, evaluations // batch)):
+        # In several rounds a parent is dear, since its state has to be reached first.
+        litter = 1 if type(space) is MessageSpace else 24
+        parents = pool[rng.integers(len(pool), size=-(-batch // litter))].repeat(litter, axis=0)
+        children = space.moved(parents, rng, generation % space.rounds)
+        if litter == 1:
+            twice, both = rng.random(len(children)) < 0.25, rng.random(len(children)) < 0.1
+            children[twice] = space.moved(children[twice], rng) if twice.any() else 0
+            children[both] = space.joined(
+                parents[both], pool[rng.integers(len(pool), size=both.sum())]
+            )
+        pool = np.concatenate([pool, children])
+        harm, sizes = (
+            np.append(harm, space.harm(children)),
+            np.concatenate([sizes, space.sizes(children)]),
+        )
+        kept = _survivors(harm, sizes, space.goal, width)
+        pool, harm, sizes = pool[kept], harm[kept], sizes[kept]
+    return space.fitted(pool[harm > space.goal], 12)[0] if (harm > space.goal).any() else pool[:0]
+
+
+def _survivors(harm: Floats, sizes: Floats, goal: float, width: int) -> Ints:
+    """For each measure, the harmful lies of least size and the best trade-offs short of harm."""
+    harm = np.round(harm, 11)
+    # The newest comes first among equals, so that the pool drifts.
+    newest, kept = -np.arange(len(harm)), [np.zeros(1, np.int64)]
+    for size in (*sizes.T, np.where(harm > goal, harm, np.nan)):
+        order = np.lexsort((newest, -np.minimum(harm, 2 * goal), size))
+        order = order[np.isfinite(harm[order]) & np.isfinite(size[order])]
+        # One for each level of harm, and so mostly one for each hypothesis.
+        order = order[np.sort(np.unique(harm[order], return_index=True)[1])]
+        harmful = harm[order] > goal
+        kept.append(order[harmful][:_KEPT])
+        left, room = order[: np.argmax(harmful) if harmful.any() else None], width
+        while left.size and room > 0:
+            front = harm[left] >= np.maximum.accumulate(harm[left])
+            spread = np.linspace(front.sum() - 1, 0, min(room, front.sum())).round().astype(int)
+            kept.append(left[front][spread])
+            left, room = left[~front], room - len(spread)
+    return np.unique(np.concatenate(kept))
+
+
+def far_from(space: MessageSpace, lies: Floats, count: int, rng: Rng) -> Floats:
+    """Harmful lies a few moves from these, or from the truth: as they come, or scaled to fit."""
+    litter = 1 if type(space) is MessageSpace else 16
+    sources = np.concatenate([lies, space.truth[None]])
+    found = sources[rng.integers(len(sources), size=-(-count // litter))].repeat(litter, axis=0)
+    found = space.moved(found, rng)
+    for _ in range(3 * (litter == 1)):
+        if (again := rng.random(len(found)) < 0.5).any():
+            found[again] = space.moved(found[again], rng)
+    half = len(found) // 2
+    found[half:], harm = space.fitted(found[half:], 2)
+    return found[np.append(space.harm(found[:half]) if half else [], harm) > space.goal]
+
+
+def least_change(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
+    for target in (each for each in targets if each.space.searchable):
+        space, each = target.space, trials // len(targets)
+        evaluations = referee_effort(target, each)
+        least = least_changed(target, evaluations * 3 // 4, rng)
+        yield from (Candidate(NAME, target, space.prover(x[None])) for x in least)
+        # A lie may pass where every smaller multiple of it fails, so far ones get a trial each.
+        sources, passed = least, least[:0]
+        batch = max(4, min(96, each, 8 * target.chunk))
+        for _ in range(min(each, evaluations // 6) // batch):
+            if len(far := far_from(space, sources, batch, rng)):
+                accepted, _ = target.each_on_each(far, target.draw(1, rng), rng)
+                passed = np.concatenate([passed, far[accepted[:, 0]]])[-24:]
+                sources = np.concatenate([least, passed, far[:_KEPT]])
+        yield from (Candidate(NAME, target, space.prover(x[None])) for x in passed)
+
+
+LEAST_CHANGE = Attack(
+    NAME,
+    "harmful messages that are least changed, and far ones like them",
+    least_change,
+    "follow",
+    4,
+    1,
+)

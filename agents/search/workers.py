@@ -1,0 +1,92 @@
+"""Independent pieces of work, in threads or processes. Each has a seed, so no result depends on it."""
+
+import contextlib
+import multiprocessing
+import pickle
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import TypeVar
+
+from pacgym.core.setup import Setup
+from pacgym.errors import InputError
+
+T = TypeVar("T")
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_processes: ContextVar[Callable[[], Executor] | None] = ContextVar("processes", default=None)
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextlib.contextmanager
+def processes(workers: int) -> Iterator[None]:
+    """Within this, `in_processes` may use so many. They start when they are first needed."""
+    with contextlib.ExitStack() as stack:
+
+        @cache
+        def start() -> Executor:
+            from joblib.externals.loky import ProcessPoolExecutor
+
+            # With a timeout, idle workers also end when the command has been killed.
+            pool = ProcessPoolExecutor(
+                workers, timeout=60, env=_ONE_THREAD, initializer=_ignore_interrupts
+            )
+            stack.callback(pool.shutdown, kill_workers=True)
+            return pool
+
+        # The workers of another pool may not have children.
+        able = workers > 1 and not multiprocessing.current_process().daemon
+        stack.callback(_processes.reset, _processes.set(start if able else None))
+        yield
+
+
+def _in_order(pool: Executor, jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
+    """With only a few results in memory."""
+    pending: deque[Future[T]] = deque()
+    for job in jobs:
+        pending.append(pool.submit(job))
+        if len(pending) > 4 * workers:
+            yield pending.popleft().result()
+    yield from (future.result() for future in pending)
+
+
+def in_threads(jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
+    """For our own trials, whose compiled loops release the GIL."""
+    with ThreadPoolExecutor(workers) as pool:
+        yield from _in_order(pool, jobs, workers)
+
+
+def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Each job's result, in order. A tester's calls are counted as if it had been called here."""
+    if (start := _processes.get()) is None:
+        yield from (job() for job in jobs)
+        return
+    import cloudpickle
+
+    packed = (partial(_remote, cloudpickle.dumps((setup.code, job))) for job in jobs)
+    try:
+        for content, calls, seconds in _in_order(start(), packed, setup.workers):
+            if setup.code:
+                setup.code.calls += calls
+                setup.code.seconds += seconds
+            yield pickle.loads(content)
+    except BrokenExecutor:
+        raise InputError("a worker process died: try --workers 1 to see why") from None
+
+
+def _remote(packed: bytes) -> tuple[bytes, int, float]:
+    import cloudpickle
+
+    # What users' code prints must not spoil the result on standard output.
+    with contextlib.redirect_stdout(sys.stderr):
+        code, job = pickle.loads(packed)
+        calls, seconds = (code.calls, code.seconds) if code else (0, 0.0)
+        content = cloudpickle.dumps(job())
+    return (content, code.calls - calls, code.seconds - seconds) if code else (content, 0, 0.0)

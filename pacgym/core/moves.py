@@ -1,0 +1,72 @@
+"""The elementary moves of a message, from which the search builds lies that nobody wrote down."""
+
+from typing import Generic
+
+import numpy as np
+
+from pacgym.arrays import Floats, Rng
+from pacgym.core.box import Box
+from pacgym.core.roles import Prompt
+from pacgym.core.typevars import PopulationT, SettingsT
+from pacgym.theory import moves
+
+
+class Moves(Generic[SettingsT, PopulationT]):
+    """The moves of plain arrays, from their bounds. A game with more structure overrides some.
+
+    Messages are flat here: `x` is (rows, entries), and `truth`, the honest message, is (entries,).
+    """
+
+    def __init__(self, settings: SettingsT, population: PopulationT, box: Box) -> None:
+        self.settings, self.population, self.box = settings, population, box
+
+    @property
+    def continuous(self) -> bool:
+        """Whether a lie can be made a little larger or smaller."""
+        return not self.box.whole.all()
+
+    def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
+        """One random move in each row. The verifier's own checks weed out malformed results."""
+        box, found = self.box, x.copy()
+        field = rng.integers(len(box.fields), size=len(x))
+        for place in np.unique(field):
+            bounds, part, rows = box.fields[place], box.slices[place], field == place
+            span = float(box.span(truth)[part].max())
+            if bounds.whole:
+                low = bounds.low if bounds.low > -np.inf else truth[part].min() - span
+                high = min(bounds.high, low + 3 * span)
+                found[rows, part] = moves.moved_whole(x[rows, part], truth[part], low, high, rng)
+            else:
+                found[rows, part] = moves.moved(x[rows, part], truth[part], span, rng)
+        return self.repaired(found, truth)
+
+    def repaired(self, x: Floats, truth: Floats) -> Floats:
+        """The rows, brought within the bounds."""
+        x = np.clip(np.where(self.box.whole, np.round(x), x), self.box.low, self.box.high)
+        for bounds, part in zip(self.box.fields, self.box.slices, strict=True):
+            if bounds.total is not None:
+                x[:, part] = moves.balanced(x[:, part], truth[part])
+        return x
+
+    def scaled(self, x: Floats, truth: Floats, multiple: Floats) -> Floats:
+        """Each row's lie, times its multiple. A multiple of 1 changes nothing."""
+        with np.errstate(all="ignore"):
+            found = truth + np.where(self.box.whole, 1, multiple[:, None]) * (x - truth)
+            if (larger := multiple > 1).any():
+                found[larger] = self.repaired(found[larger], truth)
+        return np.where(multiple[:, None] == 1, x, found)
+
+    def joined(self, x: Floats, other: Floats, truth: Floats) -> Floats:
+        """Both lies at once."""
+        both = np.where(self.box.whole & (other != truth), other, x + other - truth)
+        return self.repaired(both, truth)
+
+    def sizes(self, x: Floats, truth: Floats) -> Floats:
+        """(rows, measures): how large each lie is, in ways that a test might see it."""
+        change, size = np.abs(x - truth) / self.box.span(truth).clip(1e-300), np.abs(truth)
+        if not self.continuous:
+            return (change > 0).sum(axis=1, keepdims=True).astype(np.float64)
+        weight = 1 / ((np.abs(x) + size) / 2 + 3 * size.mean() + 1e-100)
+        return np.stack(
+            [(weight * change**2).sum(axis=1), change.sum(axis=1), change.max(axis=1)], axis=1
+        )

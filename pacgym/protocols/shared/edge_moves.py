@@ -1,0 +1,39 @@
+"""The elementary moves of a list of edges."""
+
+import numpy as np
+
+from pacgym.arrays import Floats, Rng
+from pacgym.core.moves import Moves
+from pacgym.core.roles import Prompt
+from pacgym.populations.graph import Graph
+from pacgym.protocols.shared.graphs import VertexSettings
+from pacgym.theory.edits import edit
+
+
+class EdgeMoves(Moves[VertexSettings, Graph]):
+    """Drop, add or rewire an edge, trade the ends of two, or put one earlier in the list."""
+
+    def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
+        found, true = x.reshape(len(x), -1, 2).astype(np.int64), truth.reshape(-1, 2)
+        for edges in found:
+            lying = np.flatnonzero((edges != true).any(axis=1))
+            if lying.size and rng.random() < 0.25:
+                slot = rng.choice(lying)
+                # In a list with no room, an edge gets its end back only from another.
+                if (edges >= 0).all() and (
+                    held := np.flatnonzero(edges[:, 1] == true[slot, 1])
+                ).size:
+                    edges[held[0], 1] = edges[slot, 1]
+                edges[slot] = true[slot]
+            else:
+                edit(edges, self.settings.size, rng)
+        return found.reshape(len(x), -1).astype(np.float64)
+
+    def sizes(self, x: Floats, truth: Floats) -> Floats:
+        """The edges that are made up and left out, with either kind counted as the worse."""
+        claimed = x.reshape(len(x), -1, 2).astype(np.int64)
+        left_out = (self.population.places(claimed) == claimed.shape[1]).sum(axis=1)
+        made_up = (claimed[..., 0] >= 0).sum(axis=1) - (len(self.population.edges) - left_out)
+        return np.stack(
+            [made_up + left_out / 8, made_up + 1.1 * left_out, made_up / 8 + left_out], axis=1
+        )

@@ -1,0 +1,187 @@
+"""Random changes to vectors, each of one kind and on one set of entries.
+
+Every function takes (rows, n) vectors and the (n,) or (rows, n) truth that they are lies about.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Rng
+from pacgym.theory.simplex import levelled
+
+
+def log_uniform(low: float, high: float, rows: int, rng: Rng) -> Floats:
+    """(rows, 1), as likely to fall in one decade as in another."""
+    return np.exp(rng.uniform(math.log(low), math.log(high), (rows, 1)))
+
+
+def _either(rng: Rng, *choices: Floats | Bools | float) -> Any:
+    """For each row, one of the choices. The first has the shape of the result."""
+    first = np.asarray(choices[0])
+    pick = rng.integers(len(choices), size=(len(first), 1))
+    for place, choice in enumerate(choices[1:], 1):
+        first = np.where(pick == place, choice, first)
+    return first
+
+
+def subsets(x: Floats, truth: Floats, rng: Rng) -> Bools:
+    """Entries that a tester may treat alike: neighbours in some order, or a class of equals."""
+    (rows, n), change, row = x.shape, x - truth, np.arange(len(x))[:, None]
+    key = _either(rng, x, truth, truth, change, np.arange(n), np.arange(n), rng.random(x.shape))
+    rank = np.empty(x.shape, dtype=np.int64)
+    rank[row, np.argsort(key, axis=1, kind="stable")] = np.arange(n)
+    length = _either(rng, log_uniform(1, n + 1, rows, rng), rng.uniform(1, n + 1, (rows, 1))) // 1
+    start = (n - length) * _either(rng, rng.random((rows, 1)), rng.random((rows, 1)), 0, 1)
+    window = (rank >= start.round()) & (rank < start.round() + length)
+    one, truth = rng.integers(n, size=(rows, 1)), np.broadcast_to(truth, x.shape)
+    equal = np.abs(truth - truth[row, one]) <= np.abs(truth[row, one]) * rng.choice(
+        [1e-9, 0.5], (rows, 1)
+    )
+    side = np.sign(change) == np.sign(change[row, one])
+    alternate = window & ((rank % 2 == one % 2) | (length < 2))
+    return _either(rng, window, window, window, alternate, equal, equal & side, equal & side, side)
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+
+
+def _profile(x: Floats, truth: Floats, rng: Rng) -> Floats:
+    """How a change is spread over the entries that take part."""
+    size = np.abs(truth)
+    return _either(
+        rng, np.abs(x) + 1e-300, 1.0, np.sqrt(size) + 1e-150, size + size.mean() + 1e-300
+    )
+
+
+def _extent(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """The total size of a change: a part of the lie so far, or of the range."""
+    lie, rows = np.abs(x - truth).sum(axis=1, keepdims=True), len(x)
+    afresh = span * log_uniform(1e-3, 1, rows, rng)
+    return np.where(
+        (lie > 0) & (rng.random((rows, 1)) < 0.8), lie * log_uniform(2e-3, 1, rows, rng), afresh
+    )
+
+
+def _strength(rows: int, rng: Rng) -> Floats:
+    return _either(rng, rng.random((rows, 1)), 1.0)
+
+
+def _transfer(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    giving = subsets(x, truth, rng)
+    taking = _either(rng, subsets(x, truth, rng), subsets(x, truth, rng), True) & ~giving
+    amount = _extent(x, truth, span, rng) * taking.any(axis=1, keepdims=True)
+    lost = amount * _shares(giving * _profile(x, truth, rng))
+    if x.min() >= 0:
+        lost = np.where(rng.random((len(x), 1)) < 0.1, x * giving, np.minimum(lost, x))
+    return x - lost + lost.sum(axis=1, keepdims=True) * _shares(taking * _profile(x, truth, rng))
+
+
+def _push(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    amount = _extent(x, truth, span * x.shape[1] ** rng.random(), rng) * rng.choice(
+        [-1, 1], (len(x), 1)
+    )
+    return x + amount * _shares(subsets(x, truth, rng) * _profile(x, truth, rng))
+
+
+def _stretch(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """Part of the lie grows, shrinks, goes or turns round."""
+    step = log_uniform(0.02, 1, len(x), rng)
+    return x + (x - truth) * subsets(x, truth, rng) * _either(rng, step, step, -step, -step, -1, -2)
+
+
+def _flatten(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """Entries move to their mean, and keep their order."""
+    chosen = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.2)
+    mean = (x * _shares(1.0 * chosen)).sum(axis=1, keepdims=True)
+    return x + (mean - x) * chosen * _strength(len(x), rng) * (1 - 1e-7)
+
+
+def _smooth(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """The lie keeps its signs and its size, and is spread by one profile."""
+    chosen, change = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.4), x - truth
+    size = np.abs(truth)
+    weights = (size + size.mean() * log_uniform(0.01, 100, len(x), rng)) ** rng.choice(
+        [0.5, 1], (len(x), 1)
+    )
+    even = np.zeros_like(x)
+    for side in (chosen & (change > 0), chosen & (change < 0)):
+        even += (change * side).sum(axis=1, keepdims=True) * _shares(side * (weights + 1e-300))
+    return x + (even - change) * chosen * _strength(len(x), rng)
+
+
+def _swap(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """Two entries trade their values, or their parts of the lie."""
+    row, pair = np.arange(len(x))[:, None], rng.integers(x.shape[1], size=(len(x), 2))
+    kept = np.broadcast_to(truth * (rng.random((len(x), 1)) < 0.3), x.shape)
+    moved = x - kept
+    moved[row, pair] = moved[row, pair[:, ::-1]]
+    return moved + kept
+
+
+def _jitter(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    chosen = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.5)
+    noise = _either(rng, rng.standard_normal(x.shape), rng.choice([-1.0, 1.0], x.shape))
+    return x + _extent(x, truth, span, rng) * noise * _shares(chosen * _profile(x, truth, rng))
+
+
+def _level(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """After a swap or none, the least lie that keeps the same entries above a cut."""
+    (rows, n), x = x.shape, _either(rng, _swap(x, truth, span, rng), x)
+    above = _either(rng, rng.integers(1, max(n, 2), size=(rows, 1)), n // 2, n // 2)
+    chosen = np.argsort(np.argsort(-x, axis=1, kind="stable"), axis=1) < above
+    return levelled(np.atleast_2d(truth)[0], chosen) + 1e-9 * span * (chosen - above / n)
+
+
+_KINDS = (
+    _transfer,
+    _transfer,
+    _transfer,
+    _push,
+    _stretch,
+    _stretch,
+    _flatten,
+    _smooth,
+    _swap,
+    _jitter,
+    _level,
+)
+
+
+def moved(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """One change to each row, of entries whose range is `span`. The result may leave that range."""
+    # A kind costs about as much for one row as for a few dozen, so a batch gets only some.
+    kinds = rng.permutation(len(_KINDS))[: 2 + len(x) // 24]
+    pick, found = rng.choice(kinds, len(x)), x.copy()
+    for kind in np.unique(pick):
+        found[pick == kind] = _KINDS[kind](x[pick == kind], truth, span, rng)
+    return found
+
+
+def moved_whole(x: Floats, truth: Floats, low: float, high: float, rng: Rng) -> Floats:
+    """The same for whole numbers: one entry or a set of them gets another value, or its own back."""
+    (rows, n), row, found = x.shape, np.arange(len(x))[:, None], x.copy()
+    one, value = (
+        rng.integers(n, size=(rows, 1)),
+        rng.uniform(low - 0.5, high + 0.5, (rows, 1)).round(),
+    )
+    lying = np.argmax((x != truth) * rng.random(x.shape), axis=1, keepdims=True)
+    undone = np.where(rng.random((rows, 1)) < 0.5, truth[lying], x[row, lying])
+    found[row, lying] = undone
+    near = x[row, one] + rng.choice([-1, 1], (rows, 1))
+    other = np.where((near < low) | (near > high), 2 * x[row, one] - near, near)
+    found[row, one] = _either(rng, other, other, value, found[row, one])
+    chosen = subsets(x, truth, rng)
+    several = np.where(chosen, _either(rng, low + high - x, value, truth), x)
+    return _either(rng, found, found, found, several, _swap(x, truth, 1.0, rng))
+
+
+def balanced(x: Floats, truth: Floats) -> Floats:
+    """Non-negative rows, with their gains scaled to match their losses. Zeros stay exact."""
+    gains = np.maximum(x - truth, 0)
+    lost = np.maximum(truth - x, 0).sum(axis=1, keepdims=True)
+    matched = np.minimum(x, truth) + lost * _shares(gains)
+    both = (lost > 0) & gains.any(axis=1, keepdims=True)
+    return np.where(both, matched, truth.sum() * _shares(x + 1e-300))
