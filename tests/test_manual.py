@@ -13,7 +13,7 @@ from helpers import QUICK, ROOT, command
 import pacgym
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"(?:[Ss]ave this as\s+`(\S+)`[^`]*)?```(\w+)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:[Ss]ave\s+this\s+as\s+`(\S+)`[^`]*)?```(\S+)\n(.*?)```", re.DOTALL)
 FEWER = ["--trials=400", "--honest-trials=400"]
 SEARCH = [*FEWER, "--search-trials=2000"]
 ADDED = {
@@ -25,7 +25,31 @@ ADDED = {
     "frontier distribution --calibrate": ["--n=10"],
 }
 # The exit status of each command, where it is not 0.
-STATUS = {"examples/tester.py:accept": 1, "--out broken": 1, "liar.py": 1, "calibration found": 1}
+STATUS = {
+    "examples/tester.py:accept": 1,
+    "--out broken": 1,
+    "liar.py": 1,
+    "calibration found": 1,
+    "--out cut": 1,
+    "replay cut": 1,
+    "--out coin": 1,
+    "replay coin": 1,
+    "labels.py:respond": 1,
+    "first_cell.py": 1,
+    "fragile.py": 2,
+}
+# What these print depends on no search, so the page must show it word for word.
+EXACT = ("pacgym budget", "pacgym prove", "pacgym verify", "fragile.py")
+VERDICT = re.compile(r"^ (soundness|completeness) .* (held|violated) *$", re.MULTILINE)
+
+
+def assert_shown(shown, line, printed):
+    """The output under a command is what it prints, but for the counts and the parts cut out."""
+    if any(part in line for part in EXACT):
+        for part in shown.split("…"):
+            assert " ".join(part.split()) in " ".join(printed.split())
+    if verdicts := dict(VERDICT.findall(shown)):
+        assert dict(VERDICT.findall(printed)).items() <= verdicts.items()
 
 
 @pytest.mark.parametrize(
@@ -34,8 +58,11 @@ STATUS = {"examples/tester.py:accept": 1, "--out broken": 1, "liar.py": 1, "cali
 def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
     Path("examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
-    ran = 0
+    ran, last = 0, None
     for name, language, text in BLOCK.findall(page.read_text()):
+        if language == "text" and last:
+            assert_shown(text, *last)
+        last = None
         if name:
             Path(name).write_text(text)
         elif language == "python":
@@ -45,14 +72,15 @@ def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
                 for test in (defined[name] for name in defined if name.startswith("test_")):
                     test()
             ran += 1
-        for line in text.splitlines() if language == "sh" else ():
+        for line in text.replace("\\\n", "").splitlines() if language == "sh" else ():
             if not line.startswith("pacgym"):
                 continue
-            if line.startswith("pacgym replay"):  # The page has the reader mend the tester here.
+            if line.startswith("pacgym replay broken"):  # The reader mends the tester here.
                 Path("mine.py").write_text(Path("mine.py").read_text().replace("[seen]", ""))
             words = shlex.split(line, comments=True)[1:]
             added = [flag for part, flags in ADDED.items() if part in line for flag in flags]
-            status, _, err = command(capsys, *words, *added)
+            status, out, err = command(capsys, *words, *added)
+            last = line, out + err
             expected = next((code for part, code in STATUS.items() if part in line), 0)
             # An audit of so few trials may be inconclusive.
             assert status == expected or (status, words[0]) == (3, "audit"), err
@@ -68,6 +96,15 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
+
+
+def test_the_sources_page_names_files_that_exist():
+    rows = re.findall(r"\| (.*\.py.*) \| (.*\.py.*) \|", (ROOT / "docs/sources.md").read_text())
+    assert rows
+    for row in rows:
+        for folder, cell in zip(("pacgym", "tests"), row, strict=True):
+            for path in re.findall(r"`(\S+\.py)`", cell):
+                assert (ROOT / folder / path).is_file()
 
 
 def example(name, *arguments, monkeypatch, capsys):

@@ -47,6 +47,7 @@ class Outcome:
 
     @property
     def accepted(self) -> Bools:
+        """Whether each trial was well formed and passed."""
         return self.formed & self.passed
 
 
@@ -57,6 +58,7 @@ class Verifier(ABC, Generic[SettingsT, MessageT]):
         self.settings, self.tester = settings, tester
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
+        """Keep the batch's sample and coins, and give the first round's prompt."""
         self.sample, self.rng = sample, rng
         return Prompt(self.settings, sample.trials)
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 
 def is_user_code(choice: object) -> bool:
+    """Whether an option's value is an object or names a Python file, not a built-in part."""
     return not isinstance(choice, str) or ":" in choice or choice.endswith(".py")
 
 

@@ -75,6 +75,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
+        """`violated` if either verdict is, `held` if both are, and otherwise `inconclusive`."""
         verdicts = {self.soundness.verdict, self.completeness.verdict}
         if "violated" in verdicts:
             return "violated"

@@ -99,6 +99,7 @@ class Family(Generic[P]):
     """The member that the family's name stands for."""
 
     def member(self, size: int, epsilon: float, shape: tuple[float, ...] | None = None) -> P:
+        """The population of this shape, or the standard one."""
         if shape is None:
             return self.make(self.name, size, epsilon, self.shape)
         label = ", ".join(f"{x:.2f}" if round(x, 2) == x else repr(x) for x in shape)

@@ -15,6 +15,8 @@ from pacgym.theory.identity import IdentityTest
 
 
 class DistributionVerifier(Verifier):
+    """Puts a claimed distribution to the identity test, and outputs what `solve` makes of it."""
+
     def receive(self, message: Masses) -> Outcome:
         formed, claim = self.check(message.masses)
         counts = self.sample.counts(blocks=self.tester.blocks)
