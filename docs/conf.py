@@ -7,19 +7,25 @@ front page, and its tables of pages are the navigation.
 import re
 from pathlib import Path
 
+from docutils import nodes
+
 import pacgym
 
+MODULES = ["pacgym", "pacgym.envs", "pacgym.parts", "pacgym.theory", "pacgym.theory.vc"]
 README = Path(__file__).resolve().parents[1] / "README.md"
 
 project, release = "pacgym", pacgym.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "autoapi.extension", "sphinx.ext.autodoc"]
 myst_heading_anchors = 3
 smartquotes = False  # It would make a dash of a flag's two hyphens.
 default_role = "literal"
 
-autodoc_default_options = {"members": True, "undoc-members": True}
-autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
+# AutoAPI reads the source, so a type keeps the name that it is written with.
+autoapi_dirs, autoapi_follow_symlinks = ["../pacgym"], True
+autoapi_root, autoapi_add_toctree_entry = "api", False
+autoapi_options = ["members", "undoc-members", "imported-members", "show-inheritance"]
+autoapi_member_order = "bysource"
+python_use_unqualified_type_names = True
 add_module_names = False
 maximum_signature_line_length = 88
 toc_object_entries_show_parents = "hide"
@@ -50,9 +56,30 @@ def with_navigation(app, page, source):
             rows = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\)", section, re.MULTILINE)
             entries = [f"{title} <{name}>" for title, name in rows]
             source[0] += toctree(entries, f":caption: {section.splitlines()[0]}")
+    elif page == "reference":
+        source[0] += toctree(["api/pacgym/index"]).replace(":hidden:", ":titlesonly:")
     elif Path(app.srcdir, page).is_dir():
         source[0] += toctree([f"{page}/*"])
 
 
+def is_internal(app, kind, name, member, skipped, options):
+    return name not in MODULES if kind in ("module", "package") else None
+
+
+def short_type(app, env, reference, text):
+    """A type is named without its module, which may be internal."""
+    if reference.get("refdomain") == "py":
+        return nodes.Text(reference["reftarget"].rpartition(".")[2])
+
+
+def shorten_inherited(app, kind, name, member, options, lines):
+    """The envs inherit long docstrings from Gymnasium, with headings of another markup."""
+    if {"Args:", "Returns:", "Note:"} & set(lines):
+        lines[lines.index("") :] = [""]
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", shorten_inherited)
+    app.connect("missing-reference", short_type)
+    app.connect("autoapi-skip-member", is_internal)
     app.connect("source-read", with_navigation)

@@ -1,8 +1,4 @@
-"""What games are made of: the built-in ones, and yours. The manual shows how they fit together.
-
-Two of the names are constants. `CATEGORICAL` holds the families of the game `distribution`, and
-`JUST_OVER` is how far past ε the smallest lie should aim.
-"""
+"""What games are made of: the built-in ones, and yours. The manual shows how they fit together."""
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.target import Target
