@@ -70,6 +70,13 @@ class Population(ABC):
     doubts: tuple[str, ...] = ()
     """What was odd about its file, to be shown with every result."""
 
+    def varied(self, name: str, rng: Rng, *, far: bool) -> Self | None:
+        """Another population of the same size: a neighbour or, if `far`, an extreme one.
+
+        The search tries these beyond the families. None keeps it within them.
+        """
+        return None
+
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Floats]) -> Self:
         """The population that `arrays` was taken from."""
@@ -99,6 +106,7 @@ class Family(Generic[P]):
     """The member that the family's name stands for."""
 
     def member(self, size: int, epsilon: float, shape: tuple[float, ...] | None = None) -> P:
+        """The population of this shape, or the standard one."""
         if shape is None:
             return self.make(self.name, size, epsilon, self.shape)
         label = ", ".join(f"{x:.2f}" if round(x, 2) == x else repr(x) for x in shape)
