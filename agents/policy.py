@@ -50,10 +50,7 @@ class Policy:
         view = target.setup.changed(**own) if own else target.setup
         prover = PolicyProver(code, self, view, target)
         # A model is slow, and is asked to be deterministic. If it is, one message stands for it.
-        if hasattr(self.func, "predict") and target.one_message:
-            prover.respond(None, Prompt(target.setup.settings, _LOOKS), None)
-            return settled(prover)
-        return prover
+        return settled(prover) if hasattr(self.func, "predict") else prover
 
     def attack(self, setup: Setup, code: UserCode) -> Attack:
         self._require_agreed(setup)
@@ -105,8 +102,7 @@ class PolicyProver(UserProver):
         self._shape = spaces.action_space(self._lies).shape
         self._memories: list[object] = []
         self._first: Floats | None = None
-        self.only_message: Message | None = None
-        """The one that it has sent in every trial so far, if there is such a one."""
+        self._varied = False
 
     def __reduce__(self) -> tuple[object, ...]:
         return PolicyProver, (self.code, self._policy, self._view, self._target)
@@ -125,19 +121,22 @@ class PolicyProver(UserProver):
                 actions[trial] = checked(action, self._shape)
             except (TypeError, ValueError) as error:
                 raise UserCodeError(f"{self.code.name} gave no valid action: {error}") from None
-        message = spaces.decode(self._lies, prompt, actions)
-        if self._first is None and self._target.one_message:
-            self._first, self.only_message = actions[0], message.take([0])
-        if self._first is not None and (actions != self._first).any():
-            self.only_message = None
-        return message
+        self._first = actions[:1] if self._first is None else self._first
+        self._varied |= bool((actions != self._first).any())
+        return spaces.decode(self._lies, prompt, actions)
+
+    def only_message(self) -> Message | None:
+        """The one that it has sent in every trial so far, and sends in many more, if it has one."""
+        if self._varied or not self._target.one_message:
+            return None
+        message = self.respond(None, Prompt(self._view.settings, _LOOKS), None)
+        return None if self._varied else message.take([0])
 
 
 def settled(prover: Prover) -> Prover:
     """A policy that has only ever sent one message, as that message: it then needs no code."""
-    if isinstance(prover, PolicyProver) and prover.only_message is not None:
-        return FixedProver(prover.only_message)
-    return prover
+    message = prover.only_message() if isinstance(prover, PolicyProver) else None
+    return prover if message is None else FixedProver(message)
 
 
 def user_prover(code: UserCode, target: Target) -> Prover:

@@ -19,7 +19,7 @@ class ReportFiles:
 
 
 def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles:
-    """Make `report.html` and `figures/` in the folder of a run, audit, frontier or sweep.
+    """Make `report.html` and `figures/` in the folder of any command's result.
 
     It needs no code of yours. If you name your `game`, the page also gives its summary.
     """
