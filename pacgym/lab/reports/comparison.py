@@ -167,10 +167,18 @@ def grouped(found: Sequence[Found], warnings: list[str]) -> Comparison:
 
 
 def note(comparison: Record) -> list[str]:
-    several = any(len(group["runs"]) > 1 for group in comparison["groups"])
-    return [
-        "Each seed has a prover of its own. The range from least to most is no confidence interval."
-    ] * several
+    groups, said = comparison["groups"], []
+    if any(group["options"]["command"] == "train" for group in groups):
+        said.append(
+            "In a training run, the attack is the trained prover. The verdict on soundness also "
+            "counts the best script."
+        )
+    if any(len(group["runs"]) > 1 for group in groups):
+        said.append(
+            "Each seed has a prover of its own. The range from least to most is no confidence "
+            "interval."
+        )
+    return said
 
 
 def listed(options: Record) -> str:
