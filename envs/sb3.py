@@ -1,10 +1,12 @@
 """The vector env behind the interface of Stable-Baselines3."""
 
+import time
 from typing import Any
 
 import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from pacgym.arrays import Floats
@@ -25,14 +27,18 @@ def make(game: GameChoice, num_envs: int, seed: int | None = None, **options: An
     lanes = _Lanes(ProverVectorEnv(game, num_envs, **options))
     if seed is not None:
         lanes.seed(seed)
-    return VecMonitor(lanes)
+    return lanes
 
 
 class _Lanes(VecEnv):
-    """All lanes are one env: they have one seed, and the same options and attributes."""
+    """All lanes are one env: they have one seed, and the same options and attributes.
+
+    It gives `Monitor`'s statistics itself, since `VecMonitor` would take a fifth of the time.
+    """
 
     def __init__(self, env: ProverVectorEnv) -> None:
-        self.env = env
+        self.env, self._start = env, time.time()
+        self._lengths = np.zeros(env.num_envs, np.int64)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> VecEnvObs:
@@ -41,6 +47,8 @@ class _Lanes(VecEnv):
         self._reset_options()
         if any(repr(each) != repr(options[0]) for each in options):
             raise InputError("give all lanes the same options")
+        self._lengths[:] = 0
+        self._returns = np.zeros(self.num_envs)
         return self.env.reset(seed=seed, options=options[0])[0]
 
     def step_async(self, actions: Floats) -> None:
@@ -48,13 +56,22 @@ class _Lanes(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         seen, reward, terminated, truncated, info = self.env.step(self._actions)
-        done, ended = terminated | truncated, terminated.tolist()
+        done, seconds = terminated | truncated, round(time.time() - self._start, 6)
+        self._lengths += 1
+        self._returns += reward
+        lengths, returns, ended = (
+            self._lengths.tolist(),
+            self._returns.tolist(),
+            terminated.tolist(),
+        )
+        self._lengths[done], self._returns[done] = 0, 0
         columns = {key: info[key].tolist() for key in INFO_TYPES if key in info}
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in ended]
         for lane in np.flatnonzero(done).tolist():
             own = infos[lane]
             own["terminal_observation"] = info["final_obs"][lane]
             own["TimeLimit.truncated"] = not ended[lane]
+            own["episode"] = {"r": returns[lane], "l": lengths[lane], "t": seconds}
             for key in columns if ended[lane] else ():
                 own[key] = columns[key][lane]
         return seen, reward.astype(np.float32), done, infos
@@ -79,7 +96,7 @@ class _Lanes(VecEnv):
         return [getattr(self.env, method_name)(*args, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def _require_all(self, indices: VecEnvIndices) -> None:
         if {*self._get_indices(indices)} != {*range(self.num_envs)}:

@@ -122,7 +122,9 @@ def test_sb3_is_given_the_steps_of_the_vector_env(most):
     ours = ProverVectorEnv(two_rounds.GAME, 8, max_episode_steps=most)
     seen = ours.reset(seed=3)[0]
     np.testing.assert_equal(theirs.reset(), seen)
+    lengths = np.zeros(8)
     for _ in range(6):
+        lengths += 1
         actions = seen[:, [0, 2, 0]]
         seen, reward, ended, cut, info = ours.step(actions)
         *step, infos = theirs.step(actions)
@@ -132,6 +134,8 @@ def test_sb3_is_given_the_steps_of_the_vector_env(most):
             assert own.get("is_success") == (bool(reward[lane]) if ended[lane] else None)
             if (ended | cut)[lane]:
                 np.testing.assert_equal(own["terminal_observation"], info["final_obs"][lane])
+                assert (own["episode"]["r"], own["episode"]["l"]) == (reward[lane], lengths[lane])
+                lengths[lane] = 0
 
 
 def test_sb3_sets_the_population_of_all_lanes_or_none():
