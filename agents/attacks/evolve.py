@@ -12,7 +12,6 @@ import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.least_change import least_changed, referee_effort, starts
-from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
@@ -80,7 +79,7 @@ class _Climber:
 
     @property
     def _bisections(self) -> int:
-        return 6 if type(self._space) is MessageSpace else 0
+        return 6 if self._target.one_message else 0
 
     def _first_scores(self, children: Floats, draws: int) -> Floats:
         target, rng = self._target, self._rng
@@ -129,7 +128,7 @@ class _Climber:
         ) * math.sqrt(draws)
         self._draws = float(
             np.clip(
-                self._draws * (1.25 if noisy.mean() > 0.5 and not clear else 0.95), 1, self._most
+                self._draws * (1.3 if noisy.mean() > 0.25 and not clear else 0.93), 1, self._most
             )
         )
         self.won = bool(distance[winner if clear else 0].max() <= 0)
@@ -138,8 +137,12 @@ class _Climber:
 def _best_start(target: Target, trials: int, rng: Rng) -> Floats | None:
     space = target.space
     found = starts(target, 0 if target.leaders else 8, rng)[1:]
-    if len(found := found[space.harm(found) > space.goal] if len(found) else found):
-        return found[:1]
+    if len(found):
+        fitted, reached = space.fitted(found, 8)
+        # One that is harmful as it stands may owe its success to its exact values.
+        found = np.where((space.harm(found) > space.goal)[:, None], found, fitted)
+        if (harmful := reached > space.goal).any():
+            return found[harmful][:1]
     found = least_changed(target, referee_effort(target, trials) // 4, rng)
     return found[:1] if len(found) else None
 

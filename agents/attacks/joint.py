@@ -69,7 +69,7 @@ def joint(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
         parent = (
             pairs[int(len(pairs) * rng.random() ** 2)] if pairs and number > tries * 0.6 else None
         )
-        source = parent.target if parent else targets[rng.integers(len(targets))]
+        source = parent.target if parent else targets[int(rng.integers(len(targets)))]
         target = _varied(
             source, f"searched {label}-{number}", not parent and rng.random() < 0.85, rng
         )

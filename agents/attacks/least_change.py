@@ -14,26 +14,23 @@ from pacgym.agents.attacks.random import RandomProver
 from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.play import ROUNDING
 from pacgym.core.roles import Prompt
 
 NAME = "least-change"
 _WIDTH = 12
 _KEPT = 4
+_CHANGES = 32
 
 
 def referee_effort(target: Target, trials: int) -> int:
     """How many messages to put to the referee, which costs time but no trial."""
-    return round(
-        min(
-            40 * trials + 200,
-            40_000 / max(1, trial_cost(target.setup) / 12),
-            6e6 / len(target.space.truth) * target.space.rounds,
-        )
-    )
+    by_time = min(30_000, 1.2e6 / trial_cost(target.setup))
+    return round(min(40 * trials + 200, by_time, 6e6 / len(target.space.box.low)))
 
 
 def starts(target: Target, count: int, rng: Rng) -> Floats:
-    """The truth and some well-formed lies: the leaders, and those of random actions in the game's lie space."""
+    """The truth and some well-formed lies: the leaders, and random actions of the lie space."""
     space, setup = target.space, target.setup
     found = [space.point(prover) for prover in target.leaders]
     if setup.game.lies and target.one_message and count:
@@ -48,28 +45,25 @@ def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
     space = target.space
     pool, harm = space.fitted(starts(target, 2, rng), 4)
     sizes, width = space.sizes(pool), _WIDTH * (4 if space.rounds > 1 else 1)
-    batch = (
-        int(np.clip(evaluations // 120, 12, 96))
-        if space.rounds == 1
-        else max(24, evaluations // (4 * space.rounds))
-    )
-    batch = min(batch, 2000, max(4, 8 * target.chunk))
+    batch = min(evaluations // 120, 96) if space.rounds == 1 else evaluations // (4 * space.rounds)
+    batch = min(max(batch, 16), max(4, 2**20 // pool.shape[1]))
+    before, after = pool[:0], pool[:0]
     for generation in range(max(1, evaluations // batch)):
-        # In several rounds a parent is dear, since its state has to be reached first.
-        litter = 1 if type(space) is MessageSpace else 24
-        parents = pool[rng.integers(len(pool), size=-(-batch // litter))].repeat(litter, axis=0)
-        children = space.moved(parents, rng, generation % space.rounds)
-        if litter == 1:
-            twice, both = rng.random(len(children)) < 0.25, rng.random(len(children)) < 0.1
-            children[twice] = space.moved(children[twice], rng) if twice.any() else 0
-            children[both] = space.joined(
-                parents[both], pool[rng.integers(len(pool), size=both.sum())]
-            )
-        pool = np.concatenate([pool, children])
-        harm, sizes = (
-            np.append(harm, space.harm(children)),
-            np.concatenate([sizes, space.sizes(children)]),
-        )
+        parent = rng.integers(len(pool), size=-(-batch // space.litter)).repeat(space.litter)
+        children = space.moved(pool[parent], rng, generation % space.rounds)
+        if space.litter == 1:
+            if (twice := rng.random(batch) < 0.2).any():
+                children[twice] = space.moved(children[twice], rng)
+            # A change that added harm to one message often adds it to the others.
+            if len(before) and (again := rng.random(batch) < 0.3).any():
+                which = rng.integers(len(before), size=again.sum())
+                children[again] = space.carried(pool[parent[again]], before[which], after[which])
+        gained = space.harm(children)
+        better = gained > harm[parent] + ROUNDING
+        before = np.concatenate([before, pool[parent[better]]])[-_CHANGES:]
+        after = np.concatenate([after, children[better]])[-_CHANGES:]
+        pool, harm = np.concatenate([pool, children]), np.append(harm, gained)
+        sizes = np.concatenate([sizes, space.sizes(children)])
         kept = _survivors(harm, sizes, space.goal, width)
         pool, harm, sizes = pool[kept], harm[kept], sizes[kept]
     return space.fitted(pool[harm > space.goal], 12)[0] if (harm > space.goal).any() else pool[:0]
@@ -98,7 +92,7 @@ def _survivors(harm: Floats, sizes: Floats, goal: float, width: int) -> Ints:
 
 def far_from(space: MessageSpace, lies: Floats, count: int, rng: Rng) -> Floats:
     """Harmful lies a few moves from these, or from the truth: as they come, or scaled to fit."""
-    litter = 1 if type(space) is MessageSpace else 16
+    litter = space.litter
     sources = np.concatenate([lies, space.truth[None]])
     found = sources[rng.integers(len(sources), size=-(-count // litter))].repeat(litter, axis=0)
     found = space.moved(found, rng)

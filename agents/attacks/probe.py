@@ -10,7 +10,6 @@ import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.least_change import referee_effort
-from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.play import ROUNDING
@@ -27,15 +26,15 @@ def probe(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
             space.harm(pool),
             int(np.clip(left // 40, 6, min(64, max(6, 8 * target.chunk)))),
         )
-        litter = 1 if type(space) is MessageSpace else batch // 2
+        litter = min(space.litter, batch // 2)
         for _ in range(referee_effort(target, left) // (2 * batch)):
             if left < 2 * batch or (harm > space.goal).sum() >= _WALKERS:
                 break
             parent = rng.integers(len(pool), size=batch // litter).repeat(litter)
             children = space.moved(pool[parent], rng)
             if litter == 1 and (both := rng.random(batch) < 0.1).any():
-                children[both] = space.joined(
-                    pool[parent[both]], pool[rng.integers(len(pool), size=both.sum())]
+                children[both] = space.carried(
+                    pool[parent[both]], space.truth, pool[rng.integers(len(pool), size=both.sum())]
                 )
             gained = space.harm(children)
             # Steps that keep the harm count too: they make room for the next.

@@ -89,7 +89,7 @@ def play_heat(alive: Sequence[Candidate], each: int, rng: Rng, *, probing: bool 
 def _measure(
     target: Target, provers: list[Prover], each: int, probing: bool, rng: Rng
 ) -> tuple[Floats, int]:
-    """Each prover's trials, wins, probes and reach, and the trials spent. All see the same draws."""
+    """Each prover's trials, wins, probes and reach on the same draws, and the trials spent."""
     spent: list[int] = []
     target, records = target.spending(spent.append), np.zeros((len(provers), 4))
     fixed = [i for i, prover in enumerate(provers) if isinstance(prover, FixedProver)]

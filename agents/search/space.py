@@ -58,6 +58,8 @@ class MessageSpace:
     """Where a prover speaks once and is shown nothing, a point is the message itself."""
 
     rounds = 1
+    litter = 1
+    """How many moves to make of each parent that is picked."""
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         self._lies, self._kind, self.box = (
@@ -85,16 +87,17 @@ class MessageSpace:
 
     def point(self, prover: Prover) -> Floats:
         """One row: what this prover sends in one trial."""
-        return self._recorded(prover)[0][1]
+        return self.recorded(prover)[0][1]
 
-    def _recorded(self, prover: Prover) -> list[tuple[Prompt, Floats]]:
+    def recorded(self, prover: Prover) -> list[tuple[Prompt, Floats]]:
+        """Each prompt of one trial, with the flat message that answered it."""
         recorder = _Recorder(prover, self._kind)
         self._referee.play(recorder, 1)
         return recorder.rounds
 
     def formed(self, x: Floats) -> Bools:
         """Whether each row leads to a hypothesis, and keeps to the bounds."""
-        found = np.isfinite(x).all(axis=1)
+        found = np.asarray(np.isfinite(x).all(axis=1))
         if type(self) is MessageSpace:
             found &= self.box.message(x).in_bounds(self._prompt.settings)
         return found & (
@@ -119,8 +122,9 @@ class MessageSpace:
     def repaired(self, x: Floats) -> Floats:
         return self.moves.repaired(x, self.truth)
 
-    def joined(self, x: Floats, other: Floats) -> Floats:
-        return self.moves.joined(x, other, self.truth)
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        """`x`, with the change that led from `before` to `after`."""
+        return self.repaired(self.moves.carried(x, before, after))
 
     def sizes(self, x: Floats) -> Floats:
         return self.moves.sizes(x, self.truth)
@@ -156,6 +160,9 @@ class MessageSpace:
 class PlanSpace(MessageSpace):
     """Otherwise a point holds, for each round, what is added to the honest message."""
 
+    # A parent is dear, since the state that it leads to has to be reached first.
+    litter = 24
+
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         super().__init__(setup, lies)
         self.rounds = setup.rounds
@@ -171,7 +178,7 @@ class PlanSpace(MessageSpace):
         if isinstance(prover, PlanProver):
             return prover.plans
         plan = self.truth.reshape(self.rounds, -1).copy()
-        for prompt, message in self._recorded(prover):
+        for prompt, message in self.recorded(prover):
             plan[prompt.round] = (message - honest_message(self._lies, prompt))[0]
         return plan.reshape(1, -1)
 
@@ -180,7 +187,7 @@ class PlanSpace(MessageSpace):
         found = x.reshape(len(x), self.rounds, -1).copy()
         starts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]).any(axis=1)))
         for first, end in itertools.pairwise([*starts, len(x)]):
-            reached = self._recorded(self.prover(x[first : first + 1]))
+            reached = self.recorded(self.prover(x[first : first + 1]))
             at = min(int(rng.integers(self.rounds)) if round is None else round, len(reached) - 1)
             prompt, message = reached[at]
             truth = honest_message(self._lies, prompt)[0]
@@ -199,12 +206,12 @@ class PlanSpace(MessageSpace):
     def repaired(self, x: Floats) -> Floats:
         return x
 
-    def joined(self, x: Floats, other: Floats) -> Floats:
-        return x + other
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        return x + after - before
 
     @cached_property
     def _first_truth(self) -> Floats:
-        return self._recorded(self.prover(self.truth[None]))[0][1][0]
+        return self.recorded(self.prover(self.truth[None]))[0][1][0]
 
     def sizes(self, x: Floats) -> Floats:
         """The first measure of the moves: summed over the rounds, and in the worst round."""

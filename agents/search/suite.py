@@ -22,6 +22,8 @@ from pacgym.theory.confidence import clopper_pearson
 
 # Shares of the search's trials. The rest goes to the attacks themselves.
 _SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.1, 0.02, 0.04, 0.08, 0.25
+SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
+"""What is spent where scripts are all that runs."""
 # A lie that is accepted at this share of its size is worth the trials kept for near misses.
 _NEAR = 0.85
 # With fewer trials, starting processes takes longer than our own search does.
@@ -49,7 +51,7 @@ class Suite:
         rng: Rng,
         spend: Spend,
     ) -> None:
-        self.setup, self._pool, self._attacks, self._rng = setup, pool, attacks, rng
+        self.setup, self._pool, self.attacks, self._rng = setup, pool, attacks, rng
         self._trials, self._spend, self.spent = trials, spend, 0
         targets = [Target(setup, population, self._spending) for population in pool.populations]
         self._targets = [target for target in targets if target.can_win] or targets[:1]
@@ -64,7 +66,7 @@ class Suite:
     def idle(self) -> list[str]:
         """The attacks that had nothing to try, once the suite has run."""
         tried = {candidate.attack for candidate in self.ranking}
-        return [attack.name for attack in self._attacks if attack.name not in tried]
+        return [attack.name for attack in self.attacks if attack.name not in tried]
 
     @property
     def best(self) -> Candidate | None:
@@ -75,7 +77,7 @@ class Suite:
             return stop_at_sure_win and bool(self.ranking) and self.ranking[0].rate == 1
 
         stages = {
-            s: [a for a in self._attacks if a.stage == s] for s in ("scout", "follow", "search")
+            s: [a for a in self.attacks if a.stage == s] for s in ("scout", "follow", "search")
         }
         if stages["scout"]:
             self._heat(self._enter([(a, self._targets) for a in stages["scout"]], 0), _SCOUTING)
@@ -86,7 +88,7 @@ class Suite:
             self._targets = [candidate.target for candidate in field]
         # A user's tester gets the trials that were asked for, so what scouting took is gone.
         self._trials = max(0, self._trials - self.spent) if self.setup.code else self._trials
-        effort = max(1, sum(attack.effort for attack in self._attacks))
+        effort = max(1, sum(attack.effort for attack in self.attacks))
         unit = self._share(1 - 3 * _HEAT - _SCORING - _FINAL - _NEAR_MISS) / effort
         for stage in ("follow", "search"):
             if stages[stage] and not won():

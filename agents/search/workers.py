@@ -1,4 +1,4 @@
-"""Independent pieces of work, in threads or processes. Each has a seed, so no result depends on it."""
+"""Independent jobs, in threads or processes. Each has its seed, so no result depends on where."""
 
 import contextlib
 import multiprocessing

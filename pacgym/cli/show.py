@@ -47,7 +47,7 @@ def _cells(rate: Rate) -> list[str]:
 
 
 def _judged(measured: Measurement) -> list[str | Text]:
-    verdict = Text(measured.verdict, _COLOURS[measured.verdict])
+    verdict = Text(formatting.verdict(vars(measured)), _COLOURS[measured.verdict])
     return [*_cells(measured), formatting.percent(measured.proven_bound), verdict]
 
 
@@ -123,6 +123,10 @@ def _closing(console: Console, result: Report) -> None:
             f"It never won. The verifier typically accepts it only when shrunk to "
             f"{soundness.nearest:.0%} of its size."
         )
+    if largest := result.largest_harm:
+        console.print(formatting.largest_harm(vars(largest)))
+    if result.calls is not None:
+        console.print(f"Your tester was called on {result.calls:,} trials.")
     if result.completeness.population:
         console.print(f"The honest prover was scored on {result.completeness.population}.")
     _warn(console, result.warnings)
@@ -131,6 +135,13 @@ def _closing(console: Console, result: Report) -> None:
         console.print(f"Replay it with: {result.replay}", soft_wrap=True)
     elif result.folder:
         console.print(f"Saved in {result.folder}", soft_wrap=True)
+    for what, path in (
+        ("The best lie", None if soundness.witness else soundness.best_lie),
+        ("The population on which the honest prover fails", result.completeness.witness),
+        ("The most harmful lie that passes", largest.witness if largest else None),
+    ):
+        if path:
+            console.print(f"{what}, for pacgym replay: {shlex.quote(path)}", soft_wrap=True)
 
 
 def report(result: Report) -> None:

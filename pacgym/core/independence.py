@@ -6,10 +6,10 @@ import numpy as np
 
 from pacgym.arrays import Rng
 from pacgym.core.play import Match, Result, draw, fork, play
-from pacgym.core.roles import Prompt, Prover
+from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_built_in
-from pacgym.populations.base import Population
+from pacgym.populations.base import Population, Sample
 from pacgym.populations.coins import WatchedRng
 
 # A coin that shows its rarer side one time in 25 escapes this many looks one time in 3,000.
@@ -27,22 +27,26 @@ def play_independently(
         return
     verifier_rng, prover_rng = WatchedRng(fork(rng), trials), WatchedRng(fork(rng), trials)
     match = Match(setup, population, sample, verifier_rng)
-    first = match.prompt.only(0)
     result = match.finish(prover, prover_rng if own_prover else prover_rng.plain)
     shared = prover_rng.shared or (own_verifier and verifier_rng.shared)
-    if trials > 1 and (shared or (own_prover and _has_own_coins(setup, population, prover, first))):
+    if (
+        trials > 1
+        and (own_verifier or own_prover)
+        and (shared or _has_own_coins(setup, population, prover, sample))
+    ):
         for trial in range(trials):
             yield play(setup, population, prover, sample.shared(np.array([trial])), rng)
     else:
         yield result
 
 
-def _has_own_coins(setup: Setup, population: Population, prover: Prover, prompt: Prompt) -> bool:
-    """Whether it answers one prompt in two ways, from one seed."""
+def _has_own_coins(setup: Setup, population: Population, prover: Prover, sample: Sample) -> bool:
+    """Whether the same few trials, from one seed, can end in two ways."""
+    few, trusting = sample.shared(np.arange(min(8, sample.trials))), setup.trusting()
 
-    def answer() -> bytes:
-        raw = prover.respond(population, prompt, np.random.default_rng(0))
-        return setup.game.message.read(raw, setup.settings, 1).flat().tobytes()
+    def ending() -> bytes:
+        result = play(trusting, population, prover, few, np.random.default_rng(0))
+        return result.accepted.tobytes() + result.excess.tobytes()
 
-    first = answer()
-    return any(answer() != first for _ in range(_LOOKS))
+    first = ending()
+    return any(ending() != first for _ in range(min(_LOOKS, sample.trials)))

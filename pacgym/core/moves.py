@@ -56,10 +56,9 @@ class Moves(Generic[SettingsT, PopulationT]):
                 found[larger] = self.repaired(found[larger], truth)
         return np.where(multiple[:, None] == 1, x, found)
 
-    def joined(self, x: Floats, other: Floats, truth: Floats) -> Floats:
-        """Both lies at once."""
-        both = np.where(self.box.whole & (other != truth), other, x + other - truth)
-        return self.repaired(both, truth)
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        """`x`, with the change that led from `before` to `after`. It may need to be repaired."""
+        return np.where(self.box.whole & (after != before), after, x + after - before)
 
     def sizes(self, x: Floats, truth: Floats) -> Floats:
         """(rows, measures): how large each lie is, in ways that a test might see it."""

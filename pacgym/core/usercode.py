@@ -48,7 +48,7 @@ class UserCode:
             file, _, name = choice.rpartition(":")
             if not file.endswith(".py"):
                 raise InputError(
-                    f"{choice!r}: name a function or object and its file, as in mine.py:accept"
+                    f"{choice!r}: name a function or object and its file, as in mine.py:NAME"
                 )
             path = Path(file).expanduser().resolve()
             self.target, self.importable = loading.load(path, name), True

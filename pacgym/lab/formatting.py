@@ -89,3 +89,20 @@ def frontier(result: Record) -> list[str]:
 def printable(text: str) -> str:
     """Names come from users' files, and a control character in one could drive the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def verdict(measured: Record) -> str:
+    """With whatever makes it less sure than the word alone."""
+    doubts = [text for key, text in _DOUBTS.items() if measured.get(key)]
+    return measured["verdict"] + (f" ({', '.join(doubts)})" if doubts else "")
+
+
+_DOUBTS = {"near_miss": "near miss", "improving": "still improving"}
+
+
+def largest_harm(found: Record) -> str:
+    return (
+        f"The most harmful lie found that passes ({found['attack']}, on {found['population']}) has "
+        f"excess loss {found['excess_loss']:.4g}. It is accepted in {percent(found['rate'])} of "
+        f"{found['trials']:,} trials ({interval(found['low'], found['high'])}). {found['lie']}"
+    )

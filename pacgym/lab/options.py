@@ -9,7 +9,7 @@ from pacgym.errors import InputError
 from pacgym.options import PathChoice, check_switches, option
 
 _SEEDS = 2**63 - 1
-_COUNTS = ("trials", "honest_trials", "search_trials", "steps")
+_COUNTS = ("trials", "honest_trials", "search_trials", "steps", "max_calls")
 
 
 def usual_workers() -> int:
@@ -23,7 +23,9 @@ class TrialOptions:
     )
     honest_trials: int | None = option(None, "fresh trials of the honest prover (same default)")
     seed: int = option(0, "fixes the result")
-    workers: int | None = option(None, "threads that play trials (default: one a core, up to 8)")
+    workers: int | None = option(
+        None, "threads or processes (default: one a core up to 8, but one for your code)"
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
@@ -55,8 +57,19 @@ class RunOptions(TrialOptions):
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions(RunOptions):
     search_trials: int | None = option(
-        None, "trials for finding the best attack (default: 800,000; fewer for large games)"
+        None, "trials for finding the best attack (default: from the cost of a trial)"
     )
+    prover: list[object] | None = option(
+        None,
+        "run these in place of the suite, which is called 'default'",
+        "NAME|RUN_DIR|file.py:name",
+    )
+
+    @property
+    def provers(self) -> list[object]:
+        if isinstance(self.prover, list | tuple):
+            return list(self.prover)
+        return [] if self.prover is None else [self.prover]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,18 +81,9 @@ class CalibrationOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(CalibrationOptions, SearchOptions):
-    prover: list[object] | None = option(
-        None,
-        "run these in place of the suite, which is called 'default'",
-        "NAME|RUN_DIR|file.py:name",
-    )
     claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
-
-    @property
-    def provers(self) -> list[object]:
-        if isinstance(self.prover, list | tuple):
-            return list(self.prover)
-        return [] if self.prover is None else [self.prover]
+    max_calls: int | None = option(None, "a hard cap on the trials put to your tester")
+    largest_harm: bool = option(False, "also find the most harmful lie that still passes")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,8 @@ from pacgym.lab.formatting import printable
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown
+        self.on_work: Callable[[], None] = lambda: None
+        """Is called whenever a stage advances."""
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
     def note(self, text: str, *, always: bool = False) -> None:
@@ -31,6 +33,11 @@ class Progress:
             redirect_stdout=False,
         )
         task = bar.add_task(name, total=total)
+
+        def advance(amount: int) -> None:
+            bar.advance(task, amount)
+            self.on_work()
+
         with bar if self._shown else contextlib.nullcontext():
-            yield lambda amount: bar.advance(task, amount)
+            yield advance
             bar.update(task, completed=total)

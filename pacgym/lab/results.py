@@ -40,6 +40,24 @@ class Measurement(Rate):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Completeness(Measurement):
+    """How often the honest prover is rejected or misleads."""
+
+    witness: str | None = None
+    """If it is violated, the path of the population on which it is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LargestHarm(Rate):
+    """The most harmful lie found that is accepted more often than δ. Its rate is of acceptance."""
+
+    excess_loss: float
+    attack: str
+    lie: str
+    witness: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Soundness(Measurement):
     attack: str | None = None
     excess_loss: float | None = None
@@ -70,7 +88,7 @@ class Report:
     seed: int
     calibrated: bool = False
     soundness: Soundness
-    completeness: Measurement
+    completeness: Completeness
     attacks: list[AttackRate]
     warnings: list[str]
     replay: str | None = None
@@ -78,6 +96,10 @@ class Report:
     folder: str | None = None
     interrupted: bool = False
     versions: dict[str, str] = field(default_factory=store.versions)
+    calls: int | None = None
+    """The trials that were put to your tester, if there is one. A batch of 100 is 100."""
+    largest_harm: LargestHarm | None = None
+    """If it was asked for, and some lie is accepted more often than δ."""
 
     @property
     def verdict(self) -> Verdict:
@@ -92,7 +114,7 @@ class Report:
 class AtProvenBudget:
     samples: int
     soundness: Soundness
-    completeness: Measurement
+    completeness: Completeness
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +134,7 @@ class Point:
     samples: int
     threshold: float | None
     soundness: Soundness
-    completeness: Measurement
+    completeness: Completeness
     whole_suite: bool
     """Whether every attack was run here, rather than the cheap ones and earlier winners."""
 

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.theory.simplex import levelled
@@ -17,7 +18,7 @@ def log_uniform(low: float, high: float, rows: int, rng: Rng) -> Floats:
     return np.exp(rng.uniform(math.log(low), math.log(high), (rows, 1)))
 
 
-def _either(rng: Rng, *choices: Floats | Bools | float) -> Any:
+def _either(rng: Rng, *choices: ArrayLike) -> Any:
     """For each row, one of the choices. The first has the shape of the result."""
     first = np.asarray(choices[0])
     pick = rng.integers(len(choices), size=(len(first), 1))
@@ -161,7 +162,7 @@ def moved(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 
 
 def moved_whole(x: Floats, truth: Floats, low: float, high: float, rng: Rng) -> Floats:
-    """The same for whole numbers: one entry or a set of them gets another value, or its own back."""
+    """The same for whole numbers: one entry, or a set, gets another value or its own back."""
     (rows, n), row, found = x.shape, np.arange(len(x))[:, None], x.copy()
     one, value = (
         rng.integers(n, size=(rows, 1)),

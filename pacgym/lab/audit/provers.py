@@ -9,6 +9,7 @@ from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Script
@@ -82,3 +83,20 @@ def _claim(setup: Setup, claim: object) -> Attack:
         claim = store.read_archive(path, "claim") if path.suffix == ".npz" else read_array(path)
     prover = FixedProver(setup.game.message.read(claim, setup.settings, 1))
     return given("claim", "your message", lambda target: prover)
+
+
+def about_idle(suite: Suite, asked: Sequence[object]) -> list[str]:
+    """An attack that the user named is never dropped, or swapped for another, in silence."""
+    if not suite.ranking:
+        raise InputError(
+            f"{' and '.join(suite.idle)} has nothing to try here: choose another --prover or "
+            "--population"
+        )
+    idle = [name for name in named(suite.setup, suite.attacks, asked) if name in suite.idle]
+    return [f"The attack {name} has nothing to try here, so it did not run." for name in idle]
+
+
+def named(setup: Setup, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
+    """The attacks that the user named one by one, rather than as part of the default suite."""
+    built_in, words = attacks(setup.game), [each for each in asked if isinstance(each, str)]
+    return [a.name for a in chosen if a.name in words or a.name not in built_in]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
@@ -48,7 +49,7 @@ def replay(
     best = stored.candidate.entered(Target(setup, setup.populations[0]))
     (lying, honest), interrupted = tallies(setup, own), False
     announce(setup, (lying, honest), bars)
-    with Output(None, f"replay-{setup.game.name}"):
+    with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         try:
             with bars.stage("replaying the lie", lying.planned) as spend:
                 lying.play(best.target, best.prover, stream(own.seed, "replay"), spend)
@@ -58,8 +59,11 @@ def replay(
         report = conclude(setup, own.seed, best, lying, honest, interrupted)
     warnings, soundness = stored.changes + report.warnings, report.soundness
     low, high = clopper_pearson(stored.count, stored.trials)
-    if not stored.changes and (soundness.high < low or high < soundness.low):
-        warnings.append(f"When it was stored, the witness won {stored.count / stored.trials:.2%}.")
+    now = report.completeness if stored.error == "completeness" else soundness
+    if not stored.changes and (now.high < low or high < now.low):
+        warnings.append(
+            f"When it was stored, its {stored.error} error was {stored.count / stored.trials:.2%}."
+        )
     if soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
     soundness = replace(soundness, witness=str(path.resolve()))

@@ -1,13 +1,16 @@
 """How many samples a verifier needs under attack, beside what is proven and what is impossible."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from pacgym import limits
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup, configure
 from pacgym.errors import InputError, Interrupted, UserCodeError
+from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import PointMeasurer
@@ -43,6 +46,7 @@ def frontier(
     calibrate: bool = False,
     out: PathChoice | None = None,
     search_trials: int | None = None,
+    prover: ProverChoice | Sequence[ProverChoice] | None = None,
     progress: bool = False,
     **options: object,
 ) -> Frontier:
@@ -56,7 +60,7 @@ def frontier(
     setup, bars = own.with_workers(setup), Progress(progress)
     _check(setup, own)
     top = min(max(setup.samples, 4 * setup.guarantee.verifier_samples), limits.VERIFIER_SAMPLES)
-    with Output(own.out, f"frontier-{setup.game.name}") as output:
+    with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
         measurer = PointMeasurer(setup, own, bars)
         search = SampleSearch(measurer.measure, setup.settings.delta, top)
         result = _unknown(setup, own, top)
@@ -75,6 +79,7 @@ def frontier(
             )
             if isinstance(error, KeyboardInterrupt):
                 raise Interrupted(result) from None
+            error.result = result
             raise
         return _saved(replace(result, learn_alone=alone), search, measurer, output)
 
@@ -143,7 +148,7 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
         high=high,
         threshold=point.threshold if high else None,
         limited_by=below.violated if below else [],
-        warnings=warnings,
+        warnings=measurer.notes + warnings,
     )
 
 
@@ -155,9 +160,9 @@ def _saved(
     with saving(result):
         folder, replay = output.folder, None
         if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
-            point, rng = points[max(broken)], stream(result.seed, "description")
+            point = points[max(broken)]
             best = measurer.best(point.samples)
-            replay = witness.save(folder, best, point.soundness, result.seed, rng)
+            replay = witness.save(folder, best, point.soundness, result.seed)
             stored = replace(point.soundness, witness=str((folder / witness.NAME).resolve()))
             points[point.samples] = replace(point, soundness=stored)
         result = replace(result, points=list(points.values()), folder=str(folder), replay=replay)

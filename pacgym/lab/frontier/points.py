@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
+from pacgym.lab.audit import provers
+from pacgym.lab.audit.effort import default_search
+from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
@@ -27,16 +30,20 @@ class PointMeasurer:
         self._setup, self._options, self._bars = setup, options, bars
         self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
         self._effort = options.search_trials or scaled(setup, 800_000)
-        self._attacks = [attack for attack in attacks(setup.game).values() if attack.default]
+        self._suite_effort = options.search_trials or default_search(setup)
+        self._attacks = provers.choose(setup, options.provers, None)
         self._populations = self._pool().populations
         targets = [Target(setup, population) for population in self._populations]
         targets = [target for target in targets if target.can_win] or targets[:1]
         scouts = [attack for attack in self._attacks if attack.stage == "scout"]
         self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
+        if not self._cheap:  # Something must be counted until the suite first runs.
+            self._cheap = list(RANDOM.run(targets, 0, rng))
         self._champions: list[Candidate] = []
         self._leaders: dict[int, list[Candidate]] = {}
         self._counted: dict[int, Candidate] = {}
         self._suite_at: int | None = None
+        self.notes: list[str] = []
         self.points: dict[int, Point] = {}
         self.tallies: dict[int, tuple[Tally, Tally]] = {}
 
@@ -51,9 +58,10 @@ class PointMeasurer:
         """Run every attack against the verifier of this point. The winners play at all others."""
         setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
         rng = stream(next(self._seeds), "search")
-        with self._bars.stage(f"whole suite at {samples:,}", self._effort) as spend:
-            suite = Suite(setup, self._pool(), self._attacks, self._effort, rng, spend)
+        with self._bars.stage(f"whole suite at {samples:,}", self._suite_effort) as spend:
+            suite = Suite(setup, self._pool(), self._attacks, self._suite_effort, rng, spend)
             suite.run(stop_at_sure_win=True)
+        self.notes = about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
         self._suite_at = samples
 

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.core.setup import Setup
+from pacgym.core.user_tester import UserTester
+from pacgym.core.usercode import OutOfCallsError
 from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally
@@ -21,7 +23,7 @@ def conclude(
     completeness, blind = honest.completeness(setup), False
     soundness = lying.soundness(setup, best, None)
     # These play a few more trials, and Ctrl-C must not lose the counts.
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt, OutOfCallsError):
         soundness = lying.soundness(
             setup, best, stream(seed, "description"), nearest=not interrupted
         )
@@ -39,6 +41,7 @@ def conclude(
         attacks=[lying.wins(best.attack)] if best else [],
         warnings=warnings,
         interrupted=interrupted,
+        calls=setup.tester.code.calls if isinstance(setup.tester, UserTester) else None,
     )
 
 
@@ -47,6 +50,7 @@ R = TypeVar("R", bound=Report)
 
 def with_witness(report: R, folder: Path, best: Candidate, wins: Rate) -> R:
     """Store `best`, which won as `wins` says, and return the report with where it is."""
-    command = witness.save(folder, best, wins, report.seed, stream(report.seed, "description"))
-    soundness = replace(report.soundness, witness=str((folder / witness.NAME).resolve()))
+    command = witness.save(folder, best, wins, report.seed)
+    path = str((folder / witness.NAME).resolve())
+    soundness = replace(report.soundness, witness=path, best_lie=path)
     return replace(report, replay=command, soundness=soundness)

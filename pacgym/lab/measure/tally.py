@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.space import honest_message
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import Picture
@@ -13,7 +14,13 @@ from pacgym.core.play import Result
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.lab.options import TrialOptions
-from pacgym.lab.results import AttackRate, Measurement, Soundness, rate_fields, verdict_fields
+from pacgym.lab.results import (
+    AttackRate,
+    Completeness,
+    Soundness,
+    rate_fields,
+    verdict_fields,
+)
 from pacgym.theory.confidence import CONFIDENCE
 
 NEAR_MISS = 0.95
@@ -53,12 +60,14 @@ class Tally:
     harmful: int = 0
     formed: int = 0
     excess: float = 0.0
+    accepted_excess: float = 0.0
     screened: int | None = None
     """If the population was chosen among several, the fewest trials that any of them had."""
 
     def add(self, result: Result) -> None:
         self.harmful += int(result.harmful.sum())
         self.formed += int(result.formed.sum())
+        self.accepted_excess += float(result.excess[result.accepted].sum())
         # One assignment, so that Ctrl-C cannot fall between the counts.
         self.trials, self.won, self.failed, self.accepted, self.excess = (
             self.trials + len(result.won),
@@ -74,8 +83,8 @@ class Tally:
             self.add(result)
         return self
 
-    def completeness(self, setup: Setup) -> Measurement:
-        return Measurement(
+    def completeness(self, setup: Setup) -> Completeness:
+        return Completeness(
             **rate_fields(self.failed, self.trials, self.population),
             **verdict_fields(self.failed, self.trials, self.planned, setup.settings.delta),
             proven_bound=setup.completeness_bound,
@@ -125,16 +134,21 @@ def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
 
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:
-    """The prover's last message in one trial."""
+    """The prover's message in one trial: of several, the one that is furthest from the truth."""
     target = candidate.target
     if target.setup.rounds == 1 or target.setup.code:  # This needs no answer of the tester's.
         target = Target(target.setup.trusting(), target.population)
+    if target.setup.rounds > 1 and target.space.searchable:
+        rounds = target.space.recorded(candidate.prover)
+        lies = [np.abs(sent - honest_message(target.lies, prompt)).sum() for prompt, sent in rounds]
+        prompt, sent = rounds[int(np.argmax(np.nan_to_num(lies, nan=np.inf)))]
+        return target.lies.picture(prompt, target.space.box.message(sent))
     result = next(target.fresh(candidate.prover, 1, rng))
     return candidate.target.lies.picture(result.prompt, result.message)
 
 
 def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
-    """On fresh draws, the largest multiple of a harmful lie that is accepted, if it can be scaled."""
+    """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
     target, prover = candidate.target, candidate.prover
     if not (target.space.searchable and target.space.moves.continuous):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.core.setup import Setup
-from pacgym.lab.measure.tally import Tally, default_trials, least_trials
+from pacgym.lab.measure.tally import NEAR_MISS, Tally, default_trials, least_trials
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Soundness
 
@@ -57,7 +57,12 @@ def warnings_about(
             f"The honest prover is rejected, or misleads, in {completeness.rate:.1%} of trials. "
             "A verifier that rejects too much looks sounder than a useful one would."
         )
-    if best and best.improving and soundness.verdict != "violated":
+    if soundness.near_miss:
+        found.append(
+            f"A near miss: the best lie, at {NEAR_MISS:.0%} of its size, is accepted more often "
+            "than δ. A longer search, or a slightly smaller ε, may break this verifier."
+        )
+    if soundness.improving:
         found.append("The search was still improving when it ended: raise --search-trials.")
     least = least_trials(settings.delta)
     if completeness.verdict == "held" and (screened := honest.screened or least) < least:

@@ -10,7 +10,7 @@ from typing import Any, cast
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Floats
 from pacgym.core import loading
 from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.core.lies import Picture
@@ -28,7 +28,10 @@ from pacgym.lab.storage import frozen, store
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
 
-NAME = "witness.npz"
+NAME, BEST_LIE = "witness.npz", "best_lie.npz"
+COMPLETENESS, LARGEST_HARM = "completeness.npz", "largest_harm.npz"
+NAMES = (NAME, COMPLETENESS, BEST_LIE, LARGEST_HARM)
+"""The witnesses that a folder may hold. The folder stands for the first that it has."""
 
 
 def _source(code: UserCode) -> dict[str, object]:
@@ -39,7 +42,7 @@ def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
     return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
 
 
-def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, rng: Rng) -> str:
+def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
     """Write the witness and its picture, and return the command that replays it."""
     from matplotlib.image import imsave
 
@@ -47,7 +50,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, rng: Rng
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
     code = _code(setup, candidate.prover)
-    shown = picture(candidate, rng)
+    shown = picture(candidate, stream(seed, "description"))
     drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
     header = {
@@ -60,16 +63,17 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, rng: Rng
         "attack": candidate.attack,
         "lie": shown.words,
         "axes": [shown.cell, shown.value],
+        "error": "completeness" if name == COMPLETENESS else "soundness",
         "count": measured.count,
         "trials": measured.trials,
         "recipe": None if prover else candidate.recipe,
         "code": {role: _source(source) for role, source in code.items()},
     }
-    store.write_archive(folder / NAME, {"header": store.to_json(header), **arrays})
+    store.write_archive(folder / name, {"header": store.to_json(header), **arrays})
     image = io.BytesIO()
     imsave(image, as_image(shown, _title(header)), format="png")
-    store.write(folder / "witness.png", image.getvalue())
-    return _command(str((folder / NAME).resolve()), code)
+    store.write((folder / name).with_suffix(".png"), image.getvalue())
+    return _command(str((folder / name).resolve()), code)
 
 
 def _command(path: str, code: Mapping[str, UserCode]) -> str:
@@ -83,7 +87,8 @@ def _command(path: str, code: Mapping[str, UserCode]) -> str:
 def _title(header: Record) -> str:
     return (
         f"{header['attack']} on {header['population']}, at {header['settings']['samples']:,} "
-        f"samples: won {header['count']:,} of {header['trials']:,} trials"
+        f"samples: {'failed' if header.get('error') == 'completeness' else 'won'} "
+        f"{header['count']:,} of {header['trials']:,} trials"
     )
 
 
@@ -108,6 +113,8 @@ class Witness:
     candidate: Candidate
     count: int
     trials: int
+    error: str
+    """Which of the two errors the count is of."""
     changes: list[str]
     """How what is about to be replayed differs from what was stored."""
 
@@ -115,7 +122,7 @@ class Witness:
 def load(path: Path, offered: Mapping[str, object]) -> Witness:
     """Users' code is imported only if it is `offered`, never on the file's own word."""
     if path.is_dir():
-        path /= NAME
+        path /= next((name for name in NAMES if (path / name).exists()), NAME)
     header, arrays = _opened(path)
     loading.forget()
     with store.reading(path, "witness"):
@@ -146,7 +153,9 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
         candidate = (
             Candidate(own.code.name, target, own) if own else _stored(target, header, arrays)
         )
-        return Witness(candidate, count, trials, _changes(header, candidate))
+        return Witness(
+            candidate, count, trials, header.get("error", "soundness"), _changes(header, candidate)
+        )
 
 
 def _needs(role: str, reference: str) -> InputError:

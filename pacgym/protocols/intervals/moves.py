@@ -56,8 +56,8 @@ class IntervalMoves(Moves[IntervalSettings, Line]):
             found = self._claiming(x, true + multiple[:, None] * (claimed - true))
         return np.where(multiple[:, None] == 1, x, found)
 
-    def joined(self, x: Floats, other: Floats, truth: Floats) -> Floats:
-        return self._claiming(x, self._shares(x)[0] + np.subtract(*self._shares(other)))
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        return x + (after - before) * (np.arange(x.shape[1]) >= self.box.slices[2].start)
 
     def sizes(self, x: Floats, truth: Floats) -> Floats:
         cuts, row = Cuts(x[:, self.box.slices[0]], x[:, self.box.slices[1]]).distinct()

@@ -29,6 +29,11 @@ class EdgeMoves(Moves[VertexSettings, Graph]):
                 edit(edges, self.settings.size, rng)
         return found.reshape(len(x), -1).astype(np.float64)
 
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        """Both ends of an edge go together."""
+        changed = (after != before).reshape(len(after), -1, 2).any(axis=2).repeat(2, axis=1)
+        return np.where(changed, after, x)
+
     def sizes(self, x: Floats, truth: Floats) -> Floats:
         """The edges that are made up and left out, with either kind counted as the worse."""
         claimed = x.reshape(len(x), -1, 2).astype(np.int64)

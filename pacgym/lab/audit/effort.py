@@ -1,0 +1,141 @@
+"""How an audit shares out its trials, so that they fit under a cap on a tester's calls."""
+
+import contextlib
+import math
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from pacgym.agents.search.suite import SCRIPTS_SHARE, calls_for
+from pacgym.agents.search.target import trial_cost
+from pacgym.core.setup import Setup
+from pacgym.core.testers import TolerantTester
+from pacgym.core.user_tester import UserTester
+from pacgym.core.usercode import is_built_in
+from pacgym.errors import InputError
+from pacgym.lab.measure.honest import screening_trials
+from pacgym.lab.measure.tally import least_trials, scaled, tallies
+from pacgym.lab.options import AuditOptions
+from pacgym.lab.progress import Progress
+
+# Trials that look for a blind verifier, and that round up the calls that are made twice.
+_SPARE = 60
+
+
+@dataclass(frozen=True)
+class Effort:
+    """In trials."""
+
+    trials: int
+    honest_trials: int
+    search_trials: int
+    largest_trials: int
+    """For the search of `--largest-harm`."""
+    others: int
+    """For screening populations, counting named provers and describing the lie."""
+    capped: bool
+
+
+def default_search(setup: Setup) -> int:
+    """Our own compiled statistic scores many lies on one draw for next to nothing."""
+    cheap = (
+        setup.built_in_verifier and not setup.user_code and isinstance(setup.tester, TolerantTester)
+    )
+    return scaled(setup, 800_000 * (8 if cheap and trial_cost(setup) <= 1 else 1))
+
+
+def calls_per_trial(setup: Setup) -> float:
+    """A batch that shares a coin in a user's game is played a second time."""
+    twice = not (setup.built_in_verifier and is_built_in(setup.game.honest))
+    return calls_for(setup, 1000) / 1000 * (1 + twice)
+
+
+def plan(setup: Setup, own: AuditOptions, populations: int, named: int) -> Effort:
+    trials, honest = (tally.planned for tally in tallies(setup, own))
+    search = own.search_trials or default_search(setup)
+    counts = 1 + named * (named > 1) + 2 * own.largest_harm
+    if own.max_calls is not None:
+        if not isinstance(setup.tester, UserTester):
+            raise InputError(
+                "--max-calls caps the calls of your own tester: name one with --verifier"
+            )
+        room, least = (
+            own.max_calls / calls_per_trial(setup) - _SPARE,
+            least_trials(setup.settings.delta),
+        )
+
+        def share(part: float) -> int:
+            return max(1, int(max(part * room, min(least, 1.5 * part * room))))
+
+        trials = own.trials or min(trials, share((0.2 if counts == 1 else 0.33) / counts))
+        honest = own.honest_trials or min(honest, share(0.07 if populations > 1 else 0.15))
+    others = (
+        screening_trials(setup, populations, honest)
+        + (counts - 1) * trials
+        + min(1000, trials // 4 + 10)
+    )
+    if own.max_calls is not None:
+        left = int(room - trials - honest - others) // (1 + own.largest_harm)
+        if left < 1:
+            needed = math.ceil((trials + honest + others + _SPARE + 2) * calls_per_trial(setup))
+            raise InputError(
+                f"--max-calls {own.max_calls:,} leaves no call for the search: these trials take "
+                f"about {needed:,}. Raise it, or lower --trials and --honest-trials"
+            )
+        search = min(search, left)
+    return Effort(
+        trials, honest, search, search * own.largest_harm, others, own.max_calls is not None
+    )
+
+
+def impose(setup: Setup, most_calls: int | None) -> None:
+    if most_calls is not None and isinstance(setup.tester, UserTester):
+        setup.tester.capped, setup.tester.code.most_calls = True, most_calls
+
+
+def within(setup: Setup, trials: int) -> AbstractContextManager[None]:
+    """A block that ends when a user's tester has had the calls of so many trials; 0 for any."""
+    if not (setup.code and trials):
+        return contextlib.nullcontext()
+    return setup.code.allowed(trials * calls_per_trial(setup))
+
+
+def affordable(setup: Setup, trials: int) -> int:
+    """These trials, or as many as the calls that are left allow."""
+    left = setup.code.most_calls - setup.code.calls if setup.code else math.inf
+    return max(1, int(min(trials, (left - setup.rounds) / calls_per_trial(setup))))
+
+
+class Estimate:
+    """Says once how long an audit will take, from the calls that its tester has had so far."""
+
+    def __init__(self, setup: Setup, effort: Effort, whole_suite: bool, bars: Progress) -> None:
+        self._setup, self._effort, self._whole_suite, self._bars = setup, effort, whole_suite, bars
+        self._said = False
+
+    def __call__(self) -> None:
+        setup, effort, code = self._setup, self._effort, self._setup.code
+        if self._said or code is None or code.seconds < 0.2:
+            return
+        self._said, each = True, code.seconds / max(code.calls - 1, 1)
+        fixed = effort.trials + effort.honest_trials + effort.others + 0.7 * effort.largest_trials
+        least, most = (
+            (fixed + share * effort.search_trials)
+            * calls_for(setup, 1000)
+            / 1000
+            * each
+            / setup.workers
+            for share in (SCRIPTS_SHARE, 0.8 if self._whole_suite else SCRIPTS_SHARE)
+        )
+        if most < 30:
+            return
+        sooner = f", or {_duration(least)} if a script always wins" if least < most / 1.3 else ""
+        self._bars.note(
+            f"{code.name} takes about {1000 * each:.2g} ms a call, so this audit takes about "
+            f"{_duration(most)}{sooner}. To shorten it, give --max-calls or --workers, or write a "
+            "batched tester. Ctrl-C keeps what has been found.",
+            always=True,
+        )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"

@@ -1,0 +1,58 @@
+"""Confirms the most harmful lie that is accepted, on fresh trials."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.largest import largest_harm, stretched
+from pacgym.core.setup import Setup
+from pacgym.lab.audit.effort import Effort, affordable, within
+from pacgym.lab.measure.streams import stream
+from pacgym.lab.measure.tally import Tally, picture
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import LargestHarm, Rate, rate_fields
+
+
+def confirm_largest(
+    setup: Setup,
+    known: Sequence[Candidate],
+    attacks: Sequence[Attack],
+    effort: Effort,
+    seed: int,
+    bars: Progress,
+) -> Iterator[tuple[LargestHarm, Candidate, Rate]]:
+    """Each lie that is confirmed, with its wins; the last is the most harmful.
+
+    A safe lie is counted first, and a bolder one only if that passed. So the chance of confirming
+    any that is accepted no more often than δ stays that of one count.
+    """
+    delta, rng, found = setup.settings.delta, stream(seed, "largest harm"), []
+    # A rate that the search's own noise and that of the count both leave clear of δ.
+    spread = math.sqrt(delta / effort.trials) + math.sqrt(
+        delta / max(effort.largest_trials / 1000, 3)
+    )
+    rate = min(delta + 3 * spread, (1 + delta) / 2)
+    with bars.stage("searching for most harm", effort.largest_trials) as spend:
+        with within(setup, effort.largest_trials * effort.capped):
+            for each in largest_harm(
+                setup, known, attacks, rate, effort.largest_trials, rng, spend
+            ):
+                found.append(each)
+            if found and (safe := stretched(found[-1].candidate, (1 + rate) / 2, 8, rng)):
+                found.insert(
+                    -1, safe if safe.harm < found[-1].harm else found[max(len(found) - 2, 0)]
+                )
+    with bars.stage("confirming it", effort.trials * len(found[-2:])) as spend:
+        for number, (_, candidate) in enumerate(found[-2:]):
+            tally = Tally(affordable(setup, effort.trials))
+            tally.play(candidate.target, candidate.prover, stream(seed, f"largest {number}"), spend)
+            accepted = rate_fields(tally.accepted, tally.trials, tally.population)
+            if accepted["low"] <= delta:
+                return
+            largest = LargestHarm(
+                **accepted,
+                excess_loss=tally.accepted_excess / tally.accepted,
+                attack=candidate.attack,
+                lie=picture(candidate, stream(seed, "description")).words,
+            )
+            yield largest, candidate, tally.wins(candidate.attack)

@@ -1,0 +1,164 @@
+"""The stages of one audit: the honest prover, the search, the counts, and what is saved."""
+
+from dataclasses import asdict, replace
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.search.suite import Suite, score
+from pacgym.agents.search.target import Target
+from pacgym.core.setup import Setup
+from pacgym.core.usercode import OutOfCallsError
+from pacgym.lab.audit import effort, provers
+from pacgym.lab.audit.largest import confirm_largest
+from pacgym.lab.measure.calibration import calibrate
+from pacgym.lab.measure.conclusion import conclude, with_witness
+from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.streams import stream
+from pacgym.lab.measure.tally import Tally
+from pacgym.lab.measure.warnings import announce
+from pacgym.lab.options import AuditOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report, rate_fields
+from pacgym.lab.storage import store, witness
+from pacgym.lab.storage.output import Output, saving
+
+
+class Audit:
+    """Each stage leaves its results here, so that Ctrl-C loses none that is finished."""
+
+    def __init__(self, setup: Setup, own: AuditOptions, bars: Progress) -> None:
+        self._attacks = provers.choose(setup, own.provers, own.claim)
+        # One fixed message is about a known population: varying that would prove nothing.
+        self._setup = setup if own.claim is None else replace(setup, families=())
+        self._own, self._bars = own, bars
+        self._pool = PopulationPool(self._setup, stream(own.seed, "populations"))
+        self._named = provers.named(setup, self._attacks, own.provers)
+        self._effort = effort.plan(setup, own, len(self._pool.populations), len(self._named))
+        self._lying, self._honest = Tally(self._effort.trials), Tally(self._effort.honest_trials)
+        self._suite: Suite | None = None
+        self._largest: tuple[LargestHarm, Candidate, Rate] | None = None
+        self._notes: list[str] = []
+
+    def run(self, output: Output) -> Report:
+        setup, own, bars = self._setup, self._own, self._bars
+        announce(setup, (self._lying, self._honest), bars)
+        effort.impose(setup, own.max_calls)
+        bars.on_work = effort.Estimate(
+            setup, self._effort, any(a.effort for a in self._attacks), bars
+        )
+        interrupted = False
+        try:
+            self._measure()
+        except KeyboardInterrupt:
+            interrupted = True
+        except OutOfCallsError:
+            self._notes.append(
+                "The calls ran out before the last count was done: raise --max-calls."
+            )
+        report = self._report(interrupted)
+        with saving(report):
+            return self._saved(report, output)
+
+    def _measure(self) -> None:
+        own, bars, seed, populations = self._own, self._bars, self._own.seed, self._pool.populations
+        if own.calibrate:
+            self._setup = calibrate(self._setup, populations, own.honest_trials, seed, bars)
+        setup, trials = self._setup, self._effort.search_trials
+        play_honest(setup, populations, self._honest, seed, bars)
+        with bars.stage("searching for an attack", trials) as spend:
+            self._suite = suite = Suite(
+                setup, self._pool, self._attacks, trials, stream(seed, "search"), spend
+            )
+            with effort.within(setup, trials * self._effort.capped):
+                suite.run(stop_at_sure_win=not own.provers)
+        self._notes += provers.about_idle(suite, own.provers)
+        if len(self._named) > 1:
+            self._count_named(suite)
+        best, self._lying.planned = suite.ranking[0], effort.affordable(setup, self._lying.planned)
+        with bars.stage("confirming the best", self._lying.planned) as spend:
+            self._lying.play(best.target, best.prover, stream(seed, "soundness"), spend)
+        if own.largest_harm:
+            for found in confirm_largest(
+                setup, suite.ranking, self._attacks, self._effort, seed, bars
+            ):
+                self._largest = found
+            if self._largest is None:
+                self._notes.append("No message was confirmed to be accepted more often than δ.")
+
+    def _count_named(self, suite: Suite) -> None:
+        """Each named prover gets the full trials. The one that wins most is then counted afresh."""
+        named = [each for each in suite.champions if each.attack in self._named]
+        with self._bars.stage("counting each prover", len(named) * self._effort.trials) as spend:
+            for each in named:
+                rng = stream(self._own.seed, f"prover {each.attack}")
+                counted = score(each.entered(each.target.spending(spend)), self._effort.trials, rng)
+                suite.scores = [s for s in suite.scores if s.candidate.attack != each.attack]
+                suite.scores.append(replace(counted, candidate=each))
+        suite.scores.sort(key=lambda each: -each.wins / each.trials)
+        first = suite.scores[0]
+        if first.wins and {first.candidate.attack, suite.ranking[0].attack} <= {*self._named}:
+            suite.ranking.insert(0, first.candidate)
+
+    def _report(self, interrupted: bool) -> Report:
+        setup, own, suite = self._setup, self._own, self._suite
+        report = conclude(
+            setup, own.seed, suite.best if suite else None, self._lying, self._honest, interrupted
+        )
+        shown = [
+            AttackRate(
+                name=s.candidate.attack,
+                **rate_fields(s.wins, s.trials, s.candidate.target.population.name),
+            )
+            for s in (suite.scores if suite else ())
+        ]
+        # A prover that was named alone, or that no trials were left to compare, has its one count.
+        confirmed = [each for each in report.attacks if each.name in self._named or not shown]
+        if len(self._named) <= 1 and confirmed and self._lying.trials:
+            shown = confirmed + [each for each in shown if each.name != confirmed[0].name]
+        soundness, notes = report.soundness, self._notes
+        if soundness.verdict == "held" and (
+            over := [a for a in shown if a.low > setup.settings.delta]
+        ):
+            soundness = replace(soundness, verdict="inconclusive")
+            notes.append(f"In the table, {over[0].name} wins more than δ. Audit it with --prover.")
+        return replace(
+            report,
+            soundness=soundness,
+            attacks=shown,
+            calibrated=(own.calibrate or own.calibration is not None) and not setup.proven,
+            warnings=notes + report.warnings,
+            largest_harm=self._largest[0] if self._largest else None,
+        )
+
+    def _saved(self, report: Report, output: Output) -> Report:
+        best, seed = self._suite.best if self._suite else None, self._own.seed
+        broken = best is not None and (report.interrupted or report.soundness.verdict == "violated")
+        incomplete = report.completeness.verdict == "violated"
+        if not (broken or incomplete or self._largest or self._own.out is not None):
+            return report
+        folder = output.folder
+
+        def kept(name: str, candidate: Candidate, rate: Rate) -> str:
+            witness.save(folder, candidate, rate, seed, name)
+            return str((folder / name).resolve())
+
+        report = replace(report, folder=str(folder))
+        if best and broken:
+            report = with_witness(report, folder, best, report.soundness)
+        elif best:
+            path = kept(witness.BEST_LIE, best, report.soundness)
+            report = replace(report, soundness=replace(report.soundness, best_lie=path))
+        if incomplete:
+            population = next(
+                p for p in self._pool.populations if p.name == self._honest.population
+            )
+            honest = Candidate("honest", Target(self._setup, population), self._setup.game.honest)
+            path = kept(witness.COMPLETENESS, honest, report.completeness)
+            report = replace(report, completeness=replace(report.completeness, witness=path))
+        if self._largest:
+            largest = replace(
+                self._largest[0], witness=kept(witness.LARGEST_HARM, *self._largest[1:])
+            )
+            report = replace(report, largest_harm=largest)
+        store.write_json(folder / "result.json", asdict(report))
+        return report
