@@ -40,13 +40,56 @@ def _stirling_error(x: float) -> float:
     return (1 / 12 - (1 / 360 - 1 / 1260 / (y * y)) / (y * y)) / y
 
 
+@compiled
+def _log_ratio(n: float, p: float, k: float) -> float:
+    """ln P(k)/P(mode) of a binomial, in a form that keeps its digits at n = 10^15."""
+    mode = np.floor((n + 1) * p)
+    gap = k - mode
+    return (
+        (mode + 0.5) * math.log1p(-gap / (k + 1))
+        + (n - mode + 0.5) * math.log1p(gap / (n - k + 1))
+        + gap * math.log(p / (1 - p) * (n - k + 1) / (k + 1))
+        + _stirling_error(mode)
+        + _stirling_error(n - mode)
+        - _stirling_error(k)
+        - _stirling_error(n - k)
+    )
+
+
 @inlined
-def _binomial(state: Any, n: float, p: float) -> tuple[Any, float]:
-    """For p ≤ ½: inversion if the mean is small, or else Hörmann's transformed rejection (BTRS)."""
-    mean, odds = n * p, p / (1 - p)
-    if mean == 0:
-        return state, 0.0
-    while mean < 10:
+def _squeeze(n: float, p: float, k: float) -> tuple[float, float]:
+    """Bounds on P(k)/P(mode): Kachitvichyanukul and Schmeiser's, with powers in place of exp."""
+    gap, unit = abs(k - np.floor((n + 1) * p)), 1 / (n * p * (1 - p))
+    fall = gap * gap * unit / 2
+    error = gap * unit * ((gap * (gap * (1 / 3) + 0.625) + 1 / 6) * unit + 0.5)
+    # (1 - x/N)^N ≤ exp(-x) ≤ (1 - x/N + (x/N)²/2)^N for 0 ≤ x ≤ N.
+    most, least = (fall + error) / 1024, max(fall - error, 0.0) / 1024
+    low, high = 1 - most, 1 - least * (1 - least / 2)
+    for _ in range(10):
+        low, high = low * low, high * high
+    holds = ((gap + 1) * unit < 0.5) & (most < 1)
+    return (low, high) if holds else (0.0, np.inf)
+
+
+@inlined
+def _proposal(n: float, p: float, u: float, v: float) -> tuple[float, float]:
+    """Hörmann's transformed rejection (BTRS), for np ≥ 10 and p ≤ ½, from two uniforms.
+
+    It gives a count k and a height. The count stands if the height is at most P(k)/P(mode).
+    """
+    spread = math.sqrt(n * p * (1 - p))
+    b = 1.15 + 2.53 * spread
+    a = -0.0873 + 0.0248 * b + 0.01 * p
+    edge = 0.5 - abs(u - 0.5)
+    k = np.floor((2 * a / edge + b) * (u - 0.5) + n * p + 0.5)
+    height = v * (2.83 * b + 5.1) * spread * edge * edge / (b * (a + b * edge * edge))
+    return k, 0.0 if (edge >= 0.07) & (v * b <= 0.92 * b - 4.2) else height
+
+
+@inlined
+def _by_inversion(state: Any, n: float, p: float) -> tuple[Any, float]:
+    odds = p / (1 - p)
+    while n * p > 0:
         state, u = _uniform(state)
         k, chance = 0.0, math.exp(n * math.log1p(-p))
         while u >= chance > 0:
@@ -54,61 +97,94 @@ def _binomial(state: Any, n: float, p: float) -> tuple[Any, float]:
             chance *= odds * (n + 1 - k) / k
         if chance > 0:
             return state, k
-    spread = math.sqrt(mean * (1 - p))
-    b = 1.15 + 2.53 * spread
-    a = -0.0873 + 0.0248 * b + 0.01 * p
-    while True:
-        state, u = _uniform(state)
-        state, v = _uniform(state)
-        edge = 0.5 - abs(u - 0.5)
-        k = np.floor((2 * a / edge + b) * (u - 0.5) + mean + 0.5)
-        if edge >= 0.07 and v * b <= 0.92 * b - 4.2:
-            return state, k
-        if not 0 <= k <= n:
-            continue
-        # ln P(k)/P(mode), in a form that keeps its digits at n = 10^15.
-        mode = np.floor((n + 1) * p)
-        gap = k - mode
-        log_ratio = (
-            (mode + 0.5) * math.log1p(-gap / (k + 1))
-            + (n - mode + 0.5) * math.log1p(gap / (n - k + 1))
-            + gap * math.log(odds * (n - k + 1) / (k + 1))
-            + _stirling_error(mode)
-            + _stirling_error(n - mode)
-            - _stirling_error(k)
-            - _stirling_error(n - k)
-        )
-        if math.log(v * (2.83 + 5.1 / b) * spread / (a / edge**2 + b)) <= log_ratio:
-            return state, k
+    return state, 0.0
 
 
 @compiled
-def by_binomials(seed: Any, size: int, masses: Floats, repeats: int) -> Ints:
-    """`repeats` multinomial samples for each row of masses, one cell at a time.
+def _binomials(state: Any, n: Floats, p: Floats, out: Floats, work: Floats, places: Ints) -> Any:
+    """A binomial for each n and p ≤ ½, which it overwrites.
 
-    Each cell is weighed against the sum of the later ones. Subtracting from 1, as numpy does, would
-    at 10^12 samples leave some over for a last cell of mass 0.
+    All that are still wanted are proposed together, in a loop that uses vector instructions.
     """
-    state, (rows, n) = (seed[0], seed[1], seed[2], seed[3]), masses.shape
-    counts = np.empty((rows * repeats, n), np.int64)
-    lesser, flipped, left = np.empty(n), np.empty(n, np.bool_), np.empty(8)
-    for row in range(rows):
-        later = 0.0
-        for i in range(n - 1, -1, -1):
-            total = later + masses[row, i]
-            flipped[i] = masses[row, i] > later
-            lesser[i] = min(later, masses[row, i]) / total if total > 0 else 0.0
-            later = total
-        # A few samples advance side by side, since each one's steps wait on each other.
-        for first in range(row * repeats, (row + 1) * repeats, 8):
-            left[:] = size
-            for i in range(n):
-                for j in range(min(8, (row + 1) * repeats - first)):
-                    state, count = _binomial(state, left[j], lesser[i])
-                    count = left[j] - count if flipped[i] else count
-                    counts[first + j, i] = count
-                    left[j] -= count
-    return counts
+    wanted = 0
+    for i in range(len(out)):
+        if n[i] * p[i] < 10:
+            state, out[i] = _by_inversion(state, n[i], p[i])
+        else:
+            n[_U(wanted)], p[_U(wanted)], places[_U(wanted)] = n[i], p[i], i
+            wanted += 1
+    u, v = work[0], work[1]
+    while wanted:
+        for i in range(wanted):
+            state, u[i] = _uniform(state)
+            state, v[i] = _uniform(state)
+        # Now u becomes the count, and v the height: 0 if it surely stands, and -1 if surely not.
+        for i in range(wanted):
+            k, height = _proposal(n[i], p[i], u[i], v[i])
+            low, high = _squeeze(n[i], p[i], k)
+            refused = (height > high) | (k < 0) | (k > n[i])
+            u[i], v[i] = k, -1.0 if refused else 0.0 if height <= low else height
+        proposed, wanted = wanted, 0
+        for i in range(proposed):
+            if v[i] > 0 and math.log(v[i]) > _log_ratio(n[i], p[i], u[i]):
+                v[i] = -1
+            out[places[i]] = u[i]
+            n[_U(wanted)], p[_U(wanted)], places[_U(wanted)] = n[i], p[i], places[i]
+            wanted += v[i] < 0
+    return state
+
+
+@compiled
+def _splits(masses: Floats) -> Floats:
+    """For each cell c, the chance of the lesser side when c takes its share from c - 2^⌊log₂ c⌋.
+
+    It is negative if that side is not c's. Both sides are sums, never differences: subtracting from
+    1, as numpy does, would at 10^12 samples leave some over for a last cell of mass 0.
+    """
+    # A mass that is a difference may have been rounded to below 0.
+    splits = np.maximum(masses, 0.0)
+    for row in splits:
+        half = 1 << 62
+        for cell in range(len(row) - 1, 0, -1):
+            while half > cell:
+                half >>= 1
+            stays, goes = row[cell - half], row[cell]
+            row[cell - half] = total = stays + goes
+            row[cell] = math.copysign(min(stays, goes) / total, stays - goes) if total else 0.0
+    return splits
+
+
+@compiled
+def by_binomials(seed: Any, size: int, masses: Floats, counts: Ints) -> None:
+    """Fill `counts` with equally many multinomial samples for each row of masses.
+
+    A sample starts in cell 0. Each step splits every count in two, so its binomials are
+    independent, and can be drawn together.
+    """
+    state, splits = (seed[0], seed[1], seed[2], seed[3]), _splits(masses)
+    (samples, n), repeats = counts.shape, len(counts) // max(len(masses), 1)
+    work, places = np.empty((5, _TILE)), np.empty(_TILE, np.uint32)
+    sizes, chances, drawn = work[2], work[3], work[4]
+    rows = min(_TILE, max(1, 16 * _TILE // n))
+    for first in range(0, samples, rows):
+        batch, start, half = counts[first : first + rows], 1, 1
+        batch[:, 0] = size
+        while start < n:
+            width = min(_TILE // len(batch), n - start, 2 * half - start)
+            for j in range(len(batch)):
+                old, split = batch[j, start - half :], splits[(first + j) // repeats, start:]
+                for i in range(width):
+                    sizes[_U(j * width + i)], chances[_U(j * width + i)] = old[i], abs(split[i])
+            state = _binomials(state, sizes, chances, drawn[: len(batch) * width], work, places)
+            for j in range(len(batch)):
+                old, split = batch[j, start - half :], splits[(first + j) // repeats, start:]
+                new, lesser = batch[j, start:], drawn[j * width :]
+                for i in range(width):
+                    count = int(lesser[i])
+                    new[i] = old[i] - count if math.copysign(1.0, split[i]) < 0 else count
+                    old[i] -= new[i]
+            start += width
+            half = start if start == 2 * half else half
 
 
 @compiled
@@ -117,14 +193,18 @@ def _aliases(keep: Floats) -> Ints:
     what it gives otherwise.
     """
     keep *= len(keep) / keep.sum()
-    other = np.arange(len(keep))
-    small, large = list(np.flatnonzero(keep < 1)), list(np.flatnonzero(keep >= 1))
-    while small and large:
-        short, tall = small.pop(), large[-1]
-        other[short] = tall
-        keep[tall] -= 1 - keep[short]
-        if keep[tall] < 1:
-            small.append(large.pop())
+    other, tall = np.arange(len(keep)), 0
+    for slot in range(len(keep)):
+        # A slot that fell short after its turn had passed is filled at once.
+        short = slot
+        while short <= slot and keep[short] < 1:
+            while tall < len(keep) and keep[tall] < 1:
+                tall += 1
+            if tall == len(keep):
+                return other
+            other[short] = tall
+            keep[tall] -= 1 - keep[short]
+            short = tall
     return other
 
 
@@ -146,11 +226,11 @@ def _scatter(state: Any, draws: int, keep: Floats, cells: Ints, counts: Ints) ->
 
 
 @compiled
-def by_aliases(seed: Any, size: int, keep: Floats, cells: Ints, n: int, repeats: int) -> Ints:
-    state, counts = (seed[0], seed[1], seed[2], seed[3]), np.zeros((repeats, n), np.int64)
-    for row in range(repeats):
+def by_aliases(seed: Any, size: int, keep: Floats, cells: Ints, counts: Ints) -> None:
+    state = (seed[0], seed[1], seed[2], seed[3])
+    for row in range(len(counts)):
+        counts[row] = 0
         state = _scatter(state, size, keep, cells, counts[row])
-    return counts
 
 
 def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
@@ -164,55 +244,62 @@ def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
 def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tuple[Ints, Floats]:
     """Alias tables that 16 random bits r nearly always settle. The top `bits` of r are the slot.
 
-    An entry is the r below which the slot gives itself, and what it gives above that. At that r
-    itself, it gives itself with the chance in the second array.
+    An entry's low half is the r below which the slot gives itself, and its high half is what it
+    gives above that. At that r itself, it gives itself with the chance in the second array.
     """
-    entries, rest = np.empty((starts[-1], 2), np.uint16), np.empty(starts[-1])
+    entries, rest = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
     for table, mean in enumerate(means):
         keep, width = np.ones(1 << bits[table]), 1 << (16 - bits[table])
         for k in range(1, len(keep)):
-            keep[k] = keep[k - 1] * mean / (least[table] + k)
+            keep[k] = keep[k - 1] * (mean / (least[table] + k))
         other = _aliases(keep)
         for slot in range(len(keep)):
             whole, place = min(int(keep[slot] * width), width - 1), starts[table] + slot
-            entries[place, 0], entries[place, 1] = slot * width + whole, other[slot]
+            entries[place] = (other[slot] << 16) + slot * width + whole
             rest[place] = keep[slot] * width - whole
     return entries, rest
 
 
-@compiled
-def _poissons(state: Any, layout: Ints, tables: Any, words: Any, out: Ints) -> tuple[Any, int]:
-    """Fill `out` with independent Poisson counts, and give their total."""
-    (entries, rest), randoms, total = tables, words.view(np.uint16), 0
+@inlined
+def _poissons(
+    state: Any, layout: Ints, start: int, tables: Any, work: Any, out: Ints
+) -> tuple[Any, int]:
+    """Fill `out` with independent Poisson counts for the cells from `start`, and give their total.
+
+    The look-ups have a loop of their own, so that the others can use vector instructions.
+    """
+    (entries, rest), (words, randoms, slots, found), total = tables, work, 0
     for j in range(len(out) // 4 + 1):
         state, words[j] = _word(state)
     for i in range(len(out)):
-        r = randoms[i]
-        slot = _U(r) >> _U(layout[i, 1])
-        place = _U(layout[i, 0]) + slot
-        edge, other = entries[place, 0], entries[place, 1]
-        own = r < edge
-        if r == edge:
+        slots[i] = randoms[i] >> (layout[1, _U(start + i)] & 15)
+    for i in range(len(out)):
+        place = layout[0, _U(start + i)] + slots[i]
+        found[i] = entry = entries[place]
+        if np.uint16(entry) == randoms[i]:
             state, u = _uniform(state)
-            own = u < rest[place]
-        # Arithmetic, since a branch here would be mispredicted half the time.
-        count = np.int64(layout[i, 2]) + other + own * (np.int64(slot) - other)
-        out[i] = count
+            if u < rest[place]:
+                found[i] = slots[i] << 16
+    for i in range(len(out)):
+        slot, other = slots[i], np.uint32(found[i] >> 16)
+        chosen = slot if randoms[i] < np.uint16(found[i]) else other
+        out[i] = count = np.int64(layout[2, _U(start + i)] + chosen)
         total += int(count)
     return state, total
 
 
 @compiled
 def by_poissons(
-    seed: Any, size: int, layout: Ints, tables: Any, keep: Floats, cells: Ints, repeats: int
-) -> Ints:
+    seed: Any, size: int, layout: Ints, tables: Any, keep: Floats, cells: Ints, counts: Ints
+) -> None:
     """Independent Poisson counts are multinomial given their total. So those that total at most
     `size`, topped up with single draws, are a multinomial sample of exactly `size`.
 
-    `layout` has each cell's first entry, its 16 - `bits`, and its least count.
+    The rows of `layout` are each cell's first entry, its 16 - `bits`, and its least count.
     """
-    state, n = (seed[0], seed[1], seed[2], seed[3]), len(layout)
-    counts, words = np.empty((repeats, n), np.int64), np.empty(_TILE // 4 + 1, np.uint64)
+    state, (repeats, n) = (seed[0], seed[1], seed[2], seed[3]), counts.shape
+    words = np.empty(_TILE // 4 + 1, np.uint64)
+    work = words, words.view(np.uint16), np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32)
     # With many cells, several samples use each stretch of the tables while it is in the cache.
     totals, done = np.empty(32 if n > _TILE else 1, np.int64), 0
     while done < repeats:
@@ -221,7 +308,7 @@ def by_poissons(
         for start in range(0, n, _TILE):
             for j in range(rows):
                 out = counts[first + j, start : start + _TILE]
-                state, total = _poissons(state, layout[start:], tables, words, out)
+                state, total = _poissons(state, layout, start, tables, work, out)
                 totals[j] += total
         for j in range(rows):
             if totals[j] <= size:
@@ -229,4 +316,3 @@ def by_poissons(
                     counts[done] = counts[first + j]
                 state = _scatter(state, size - totals[j], keep, cells, counts[done])
                 done += 1
-    return counts

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,19 @@ from pacgym.populations import kernels
 _TABLE_ENTRIES = 2**23
 
 
-def _seed(rng: Rng) -> Any:
-    return rng.bit_generator.random_raw(4) | np.uint64(1)
+def _draw(
+    kernel: Callable[..., None], arguments: tuple[object, ...], n: int, repeats: int, rng: Rng
+) -> Ints:
+    # Unlike numba, numpy asks for huge pages, which make a large array far cheaper to fill.
+    counts = np.empty((repeats, n), np.int64)
+    kernel(rng.bit_generator.random_raw(4) | np.uint64(1), *arguments, counts)
+    return counts
 
 
 def multinomial(size: int, masses: Floats, repeats: int, rng: Rng) -> Ints:
     """(rows, cells) masses give (rows · repeats, cells) counts. For masses that are used once."""
-    return kernels.by_binomials(_seed(rng), size, np.array(masses, order="C"), repeats)
+    rows, n = masses.shape
+    return _draw(kernels.by_binomials, (size, np.array(masses, order="C")), n, rows * repeats, rng)
 
 
 def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
@@ -31,25 +38,23 @@ def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
     means = distinct * max(size - short, 0)
     least, bits = kernels.poisson_windows(means)
     starts = np.concatenate([[0], np.cumsum(2**bits)])
-    # In units of one alias draw, a table costs about 1 a cell, and a binomial 12.
+    # In units of one alias draw, tables cost about 40 and 1 a cell, and a binomial 10.
     # A draw costs more once its table is out of the cache.
     costs: dict[str, Any] = {
         "aliases": size * (1 + 2 * (support > 2**14)),
-        "binomials": 12 * support + n,
+        "binomials": 10 * support + n,
     }
     if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13:
-        costs["poissons"] = int(n + short)
+        costs["poissons"] = int(40 + n + short)
     method = min(costs, key=costs.__getitem__)
     if method == "binomials":
-        return lambda repeats, rng: multinomial(size, masses[None], repeats, rng)
+        return partial(_draw, kernels.by_binomials, (size, np.array([masses])), n)
     alias = kernels.alias_table(masses.copy())
     if method == "aliases":
-        return lambda repeats, rng: kernels.by_aliases(_seed(rng), size, *alias, n, repeats)
+        return partial(_draw, kernels.by_aliases, (size, *alias), n)
     tables = kernels.poisson_tables(means, least, bits, starts)
-    layout = np.stack([starts[:-1], 16 - bits, least], axis=1).astype(np.uint32)[kind]
-    return lambda repeats, rng: kernels.by_poissons(
-        _seed(rng), size, layout, tables, *alias, repeats
-    )
+    layout = np.array([starts[:-1], 16 - bits, least], np.uint32).take(kind, axis=1)
+    return partial(_draw, kernels.by_poissons, (size, layout, tables, *alias), n)
 
 
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:

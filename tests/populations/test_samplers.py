@@ -5,11 +5,13 @@ import pytest
 from helpers import LEVEL
 from scipy import stats
 
+from pacgym import limits
 from pacgym.populations import kernels
 from pacgym.populations.sampling import multinomial, sampler
 
 MASSES = np.array([0.55, 0.3, 0, 0.1, 0.03, 0.015, 0.004, 0.001, 0])
 WIDE = np.concatenate([MASSES[:-1], np.zeros(32)])
+SPREAD = np.concatenate([MASSES / 2, np.full(20, 0.025)])
 DRAWS = 400_000
 
 
@@ -50,25 +52,53 @@ def faults(counts, size, masses):
     ("size", "masses", "kernel"),
     [
         (20, WIDE, "by_aliases"),
-        (60, WIDE, "by_poissons"),
-        (2000, MASSES, "by_poissons"),
+        (200, SPREAD, "by_poissons"),
+        (4000, SPREAD, "by_poissons"),
         (5000, MASSES, "by_binomials"),
         (10**9, MASSES, "by_binomials"),
         (10**13, MASSES, "by_binomials"),
+        (limits.PROVER_SAMPLES, MASSES, "by_binomials"),
     ],
 )
 def test_every_regime_is_multinomial(size, masses, kernel, rng):
     draw = sampler(size, masses)
-    assert kernel.replace("by_binomials", "multinomial") in draw.__code__.co_names
+    assert draw.args[0] is getattr(kernels, kernel)
     assert faults(draw(DRAWS, rng), size, masses) == set()
 
 
-def test_many_cells_drawn_a_stretch_at_a_time_are_multinomial(rng):
+@pytest.mark.parametrize("size", [10, 5000, 10**9])
+def test_a_seed_gives_the_same_counts_whatever_was_drawn_before(size, rng):
+    masses = rng.dirichlet(np.ones(300))
+    used = sampler(size, masses)
+    used(5000, rng)
+    first, second = (draw(7, np.random.default_rng(1)) for draw in (used, sampler(size, masses)))
+    assert (first == second).all()
+
+
+def test_light_cells_keep_their_law_at_the_largest_size(rng):
+    size = limits.PROVER_SAMPLES
+    masses = np.array([3 / size, 0, 0.7, 0, 40 / size, 0.3 - 43 / size, 0])
+    assert faults(sampler(size, masses)(DRAWS, rng), size, masses) == set()
+
+
+def test_each_row_of_masses_gets_its_own_samples(rng):
+    rows = np.array([MASSES, MASSES[::-1], np.roll(MASSES, 3)])
+    counts = multinomial(700, rows, 50_001, rng).reshape(3, 50_001, -1)
+    assert [faults(*each) for each in zip(counts, [700] * 3, rows, strict=True)] == [set()] * 3
+
+
+def test_a_mass_rounded_to_below_zero_gets_no_count(rng):
+    counts = multinomial(limits.PROVER_SAMPLES, np.array([[-1e-16, 0.5, 0.5, -1e-16]]), 1000, rng)
+    assert not counts[:, [0, 3]].any()
+
+
+@pytest.mark.parametrize("size", [5000, 10**9])
+def test_many_cells_drawn_a_stretch_at_a_time_are_multinomial(size, rng):
     masses = rng.dirichlet(np.ones(2500))
-    counts = sampler(5000, masses)(8000, rng)
+    counts = sampler(size, masses)(8000, rng)
     starts = [0, 1, 1000, 1024, 1025, 2048, 2499]
     merged = np.add.reduceat(counts, starts, axis=1)
-    assert faults(merged, 5000, np.add.reduceat(masses, starts)) == set()
+    assert faults(merged, size, np.add.reduceat(masses, starts)) == set()
     assert len({row.tobytes() for row in counts}) == 8000
 
 
@@ -117,8 +147,44 @@ def test_the_poisson_tables_hold_the_exact_law_far_into_its_tails(mean):
     slots = np.arange(2 ** bits[0])
     entries, rest = kernels.poisson_tables(means, least, bits, np.array([0, len(slots)]))
     width = 2**16 // len(slots)
-    own = (entries[:, 0] - slots * width + rest) / 2**16
-    law = own + np.bincount(entries[:, 1], 1 / len(slots) - own, len(slots))
+    own = (entries % 2**16 - slots * width + rest) / 2**16
+    law = own + np.bincount(entries >> 16, 1 / len(slots) - own, len(slots))
     exact = stats.poisson(mean)
     assert law == pytest.approx(exact.pmf(least[0] + slots), rel=1e-8, abs=1e-25)
     assert exact.cdf(least[0] - 1) + exact.sf(least[0] + slots[-1]) < 1e-20
+
+
+BINOMIALS = [(20, 0.5), (33, 0.31), (100, 0.1), (1000, 0.45), (10**4, 0.013), (10**7, 0.5)]
+BINOMIALS += [(10**9, 1e-4), (10**15, 1e-14), (10**15, 1e-9), (10**15, 0.3)]
+
+
+def ratios(n, p, counts):
+    """The exact P(k)/P(mode)."""
+    return stats.binom.pmf(counts, n, p) / stats.binom.pmf(np.floor((n + 1) * p), n, p)
+
+
+@pytest.mark.parametrize(("n", "p"), BINOMIALS)
+def test_the_squeeze_encloses_the_exact_ratio_far_into_the_tails(n, p):
+    depths = np.concatenate([np.linspace(-12, 12, 1001), [-60, -45, 45, 60, 1000]])
+    counts = np.unique(np.clip(np.floor(n * p + (n * p * (1 - p)) ** 0.5 * depths), 0, n))
+    exact = ratios(n, p, counts)
+    low, high = np.transpose([kernels._squeeze(float(n), p, k) for k in counts])
+    # At n = 10^15, scipy's ratio has about seven digits.
+    assert (low <= exact * (1 + 1e-6)).all()
+    assert (exact <= high * (1 + 1e-6)).all()
+    found = np.exp([kernels._log_ratio(float(n), p, k) for k in counts])
+    assert found == pytest.approx(exact, rel=1e-6, abs=1e-200)
+
+
+@pytest.mark.parametrize(("n", "p"), BINOMIALS)
+def test_proposals_cover_the_exact_law_and_are_waved_through_only_under_it(n, p):
+    def proposals(v):
+        points = np.linspace(0.001, 0.999, 2000)
+        counts, heights = np.transpose([kernels._proposal(float(n), p, u, v) for u in points])
+        return ratios(n, p, counts), heights
+
+    exact, top = proposals(1.0)
+    assert (exact <= top).all()
+    for v in np.linspace(0.4, 0.93, 12):
+        waved = proposals(v)[1] == 0
+        assert (v * top[waved] <= exact[waved]).all()
