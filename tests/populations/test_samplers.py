@@ -185,6 +185,27 @@ def test_proposals_cover_the_exact_law_and_are_waved_through_only_under_it(n, p)
 
     exact, top = proposals(1.0)
     assert (exact <= top).all()
-    for v in np.linspace(0.4, 0.93, 12):
+    for v in [*np.linspace(0.4, 0.9, 11), 0.915, 0.9199, 0.925, 0.95]:
         waved = proposals(v)[1] == 0
         assert (v * top[waved] <= exact[waved]).all()
+
+
+def test_a_proposal_is_as_high_as_it_is_likely():
+    """Only then do the counts that stand follow P(k). At this size, k is nearly continuous."""
+    points = np.linspace(0.05, 0.95, 2000)
+    counts, heights = np.transpose([kernels._proposal(1e15, 0.3, u, 1.0) for u in points])
+    products = (heights * np.gradient(counts, points))[1:-1]
+    assert products == pytest.approx(np.median(products), rel=5e-4)
+
+
+def test_poisson_counts_are_exact_when_no_draw_is_settled_by_its_16_bits(rng):
+    # In a table of 2^16 slots, every draw ties with its entry.
+    tables = kernels.poisson_tables(np.array([3.0]), *np.array([[0], [16]]), np.array([0, 2**16]))
+    draws, law = 4 * 10**6, stats.poisson(3)
+    words, counts = np.empty(draws // 4 + 1, np.uint64), np.empty(draws, np.int64)
+    work = words, words.view(np.uint16), *np.empty((2, draws), np.uint32)
+    state = tuple(rng.bit_generator.random_raw(4))
+    kernels._poissons(state, np.zeros((3, draws), np.uint32), 0, tables, work, counts)
+    chances = np.append(law.pmf(np.arange(15)), law.sf(14))
+    seen = np.bincount(np.minimum(counts, 15), minlength=16)
+    assert stats.chisquare(seen, chances * draws).pvalue > LEVEL
