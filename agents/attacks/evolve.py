@@ -61,7 +61,13 @@ class _Climber:
         self._cost = 1 if self._graded else _STEPS
         self._litter = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
         self._draws, self._most = 1.0, max(1, trials / (self._litter * 80))
-        self.left, self.won = trials, False
+        self.left, self.won, self._fewest = trials, False, 1.0
+        if self._most >= 4:
+            # Where luck decides the wins, a few draws would lead it away from a good start.
+            distance = nearness(target, x, 32, rng)
+            self.left -= 32 * self._cost
+            if abs(distance.mean()) < 4 * distance.std():
+                self._draws = self._fewest = max(2, self._most / 5)
 
     @property
     def price(self) -> int:
@@ -119,7 +125,7 @@ class _Climber:
         scores = _scores(distance, self._target.setup.settings.delta)
         winner = int(scores.argmin())
         error = (distance[winner] - distance[0]).std() / math.sqrt(distance.shape[1])
-        clear = scores[0] - scores[winner] > 2 * error
+        clear = scores[0] - scores[winner] > (2 + 4 / distance.shape[1]) * error
         if clear:
             self.x = field[winner : winner + 1]
         # More draws help only where luck, and not the moves, keeps a gain from showing.
@@ -128,7 +134,9 @@ class _Climber:
         ) * math.sqrt(draws)
         self._draws = float(
             np.clip(
-                self._draws * (1.3 if noisy.mean() > 0.25 and not clear else 0.93), 1, self._most
+                self._draws * (1.3 if noisy.mean() > 0.25 and not clear else 0.93),
+                self._fewest,
+                self._most,
             )
         )
         self.won = bool(distance[winner if clear else 0].max() <= 0)

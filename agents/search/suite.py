@@ -21,7 +21,7 @@ from pacgym.core.user_prover import UserProver
 from pacgym.theory.confidence import clopper_pearson
 
 # Shares of the search's trials. The rest goes to the attacks themselves.
-_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.1, 0.02, 0.04, 0.08, 0.25
+_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.08, 0.03, 0.03, 0.12, 0.22
 SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
 """What is spent where scripts are all that runs."""
 # A lie that is accepted at this share of its size is worth the trials kept for near misses.
@@ -198,7 +198,7 @@ class Suite:
             self.scores = sorted(
                 (score(c, each, self._rng) for c in champions), key=lambda s: -s.wins
             )
-        finalists = {id(e): e for e in [*self.ranking[:3], *(s.candidate for s in self.scores[:3])]}
+        finalists = {id(e): e for e in [*self.ranking[:5], *(s.candidate for s in self.scores[:3])]}
         rest = [each for each in champions if id(each) not in finalists]
         self.ranking = []
         try:

@@ -32,18 +32,18 @@ def confirm_largest(
         delta / max(effort.largest_trials / 1000, 3)
     )
     rate = min(delta + 3 * spread, (1 + delta) / 2)
-    with bars.stage("searching for most harm", effort.largest_trials) as spend:
-        with within(setup, effort.largest_trials * effort.capped):
-            for each in largest_harm(
-                setup, known, attacks, rate, effort.largest_trials, rng, spend
-            ):
-                found.append(each)
-            if found and (safe := stretched(found[-1].candidate, (1 + rate) / 2, 8, rng)):
-                found.insert(
-                    -1, safe if safe.harm < found[-1].harm else found[max(len(found) - 2, 0)]
-                )
-    with bars.stage("confirming it", effort.trials * len(found[-2:])) as spend:
-        for number, (_, candidate) in enumerate(found[-2:]):
+    trials = effort.largest_trials
+    with (
+        bars.stage("searching for most harm", trials) as spend,
+        within(setup, trials * effort.capped),
+    ):
+        for each in largest_harm(setup, known, attacks, rate, trials, rng, spend):
+            found.append(each)
+        if found and (safe := stretched(found[-1].candidate, (1 + rate) / 2, 8, rng)):
+            found.insert(-1, safe)
+    found = sorted(found[-2:], key=lambda each: each.harm)
+    with bars.stage("confirming it", effort.trials * len(found)) as spend:
+        for number, (_, candidate) in enumerate(found):
             tally = Tally(affordable(setup, effort.trials))
             tally.play(candidate.target, candidate.prover, stream(seed, f"largest {number}"), spend)
             accepted = rate_fields(tally.accepted, tally.trials, tally.population)
