@@ -129,6 +129,16 @@ def test_a_policy_serves_in_a_study():
     assert [cell.result["soundness"]["count"] for cell in cells] == [1000, 1000]
 
 
+def test_a_policy_serves_in_a_frontier():
+    prover = pacgym.policy(lambda seen: LIE, n=4)
+    found = pacgym.frontier(
+        "distribution", n=4, population="uniform", prover=prover, **FEW | {"honest_trials": 200}
+    )
+    assert {point.soundness.attack for point in found.points} == {"test_policy.py:<lambda>"}
+    assert {point.soundness.verdict for point in found.points} >= {"violated", "held"}
+    assert pacgym.replay(found.folder, trials=1000, honest_trials=1).soundness.count
+
+
 def test_a_loaded_run_is_the_prover_that_its_folder_is_and_the_same_as_a_function():
     folder = ROOT / "tests" / "stored" / "1" / "run"
     trained = pickle.loads(pickle.dumps(pacgym.load(folder)))

@@ -181,6 +181,16 @@ def test_a_cell_that_holds_the_file_of_another_runs_again(here, pattern):
     assert (again.ran, again.cells, target.read_bytes()) == (1, first.cells, own)
 
 
+def test_the_best_lie_of_a_cell_that_held_comes_back_to_the_sweeps_folder():
+    Path("s.toml").write_text(
+        'game = "distribution"\nn = 4\nprover = "spread"\npopulation = "uniform"\n'
+        "trials = 200\nhonest-trials = 200\nsearch-trials = 100"
+    )
+    (cell,) = pacgym.sweep("s.toml", out="out", workers=1).cells
+    path = Path("out", cell.result["soundness"]["best_lie"])
+    assert pacgym.replay(path, trials=200, honest_trials=200).soundness.verdict == "held"
+
+
 def test_a_frontier_is_known_as_its_own_cell(here):
     study = QUICK.replace('prover = "spread"', 'command = "frontier"')
     assert [here(study).ran for _ in range(2)] == [1, 0]
@@ -295,7 +305,7 @@ def test_staged_files_stay_apart_and_inside_the_stage(stage):
     ("text", "name"),
     [
         ('[[grid]]\nn = 3\n[[grid]]\ngame = "intervals"\nn = 4', "n"),
-        ('command = ["audit", "frontier"]\nprover = "spread"', "prover"),
+        ('command = ["audit", "frontier"]\nmax-calls = 500', "max_calls"),
         ("n = 3\n[grid]\nn = 4", "n"),
     ],
 )
@@ -332,7 +342,7 @@ def test_grids_share_the_top_and_an_option_goes_to_the_games_that_have_it():
         ('game = "intervals"\nseed = []', "empty list"),
         ('game = "intervals"\nepsilon = nan', "must be a number"),
         ('game = "intervals"\npopulation = ""', "population is empty"),
-        ('game = "intervals"\ncommand = "train"', "unknown command"),
+        ('game = "intervals"\ncommand = "prove"', "unknown command"),
         ('game = "intervals"\nhonest-trials = 1\nhonest_trials = 2', "given twice"),
         ("".join(f"{name} = {[*range(1000)]}\n" for name in "abcde"), "10,000"),
         ("#" * 2**21, "over the limit"),

@@ -65,7 +65,7 @@ class Done:
     crash: bytes | None = None
     """The archive of the input on which a user's code raised."""
     run: dict[str, bytes] = field(default_factory=dict)
-    """The files of a training run's folder, by name."""
+    """By name: the other witnesses, and all the files of a training run."""
 
     @classmethod
     def failed(cls, error: BaseException) -> "Done":
@@ -163,6 +163,8 @@ def run(job: Job) -> Done:
             str(out / witness.NAME): f"witnesses/{job.id}.npz",
             str(out / CRASH): f"crashes/{job.id}.npz",
         }
+        others = [name for name in witness.NAMES if name != witness.NAME]
+        renamed |= {str(out / name): f"runs/{job.id}/{name}" for name in others}
         renamed |= {str(staged_path(stage, str(path))): str(path) for path in sent}
         longest_first = re.compile("|".join(map(re.escape, sorted(renamed, key=len, reverse=True))))
 
@@ -195,6 +197,7 @@ def run(job: Job) -> Done:
             return Done(error=INTERRUPTED)
         record = json.loads(store.to_json(asdict(result) | {"folder": None}))
         done = Done(unstaged(record), archive(out / witness.NAME))
+        done.run.update({name: found for name in others if (found := archive(out / name))})
         for path in out.iterdir() if record["kind"] == "training" else ():
             done.run[path.name] = path.read_bytes()
             if path.suffix == ".json":
