@@ -58,8 +58,11 @@ class Target:
 
     @cached_property
     def has_margin(self) -> bool:
-        """Whether the verifier says how near it came, beside its yes or no."""
-        if isinstance(self.setup.tester, UserTester):
+        """Whether the verifier says how near it came, beside its yes or no.
+
+        Over several rounds that is no guide, since an early rejection hides the later lies.
+        """
+        if isinstance(self.setup.tester, UserTester) or self.setup.rounds > 1:
             return False
         rng = np.random.default_rng(0)
         return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None
@@ -137,7 +140,7 @@ class Target:
             some = x[first : first + together]
             prover = self.space.prover(some if len(some) == 1 else some.repeat(draws, axis=0))
             result = self.play(prover, sample.shared(np.tile(np.arange(draws), len(some))), rng)
-            results.append((result.accepted, margins(result)))
+            results.append((result.accepted, margins(result) if self.setup.rounds == 1 else None))
         accepted = np.concatenate([each for each, _ in results]).reshape(len(x), draws)
         found = [each for _, each in results if each is not None]
         return accepted, np.concatenate(found).reshape(len(x), draws) if len(found) == len(
