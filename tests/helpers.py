@@ -12,6 +12,7 @@ from pacgym.core.play import draw, play
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver
 from pacgym.core.setup import prepare
+from pacgym.populations.line import Line
 
 ROOT = Path(__file__).resolve().parent.parent
 QUICK = {"trials": 500, "honest_trials": 500, "search_trials": 4000}
@@ -82,3 +83,11 @@ def strict_json(text):
 
 def warned(result, words):
     return any(words in warning for warning in result.warnings)
+
+
+PIECES = [(0, 0, 0.3, 0.8), (0, 1, 0.3, 0.2), (1, 1, 0.2, 1.0), (2, 3, 0.2, 0.5)]
+
+
+def line_of(pieces):
+    left, right, mass, rate = np.array(pieces).T
+    return Line("pieces", left, right, np.stack([mass * (1 - rate), mass * rate], axis=1))

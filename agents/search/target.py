@@ -107,12 +107,15 @@ class Target:
             for number, size in enumerate(self.chunks(trials, times))
         )
         chunks: Iterable[list[Result]] = (job() for job in jobs)
-        # Users' code need not be safe to call from two threads.
-        if setup.workers > 1 and trials > times * self.chunk:
-            if setup.user_code:
-                chunks = in_processes(setup, jobs)
-            elif is_built_in(prover) and not isinstance(prover, UserProver):
-                chunks = in_threads(jobs, setup.workers)
+        # Users' code need not be safe in two threads, and copies of a prover or a verifier with a
+        # generator of its own would each replay the same coins. A tester is checked to have none.
+        ours = (
+            is_built_in(prover) and not isinstance(prover, UserProver) and setup.built_in_verifier
+        )
+        if setup.workers > 1 and trials > times * self.chunk and ours:
+            chunks = (
+                in_processes(setup, jobs) if setup.user_code else in_threads(jobs, setup.workers)
+            )
         for result in itertools.chain.from_iterable(chunks):
             self.spend(len(result.accepted))
             yield result

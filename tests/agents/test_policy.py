@@ -154,3 +154,10 @@ def test_a_loaded_run_is_the_prover_that_its_folder_is_and_the_same_as_a_functio
         trained(np.zeros(9))
     with pytest.raises(InputError, match="trained on distribution"):
         pacgym.audit("portfolio", prover=trained)
+
+
+def test_workers_do_not_replay_a_policys_coins():
+    Path("mine.py").write_text(MINE + "def accept(claim, **_):\n    return bool(claim[0] > 0.25)\n")
+    given = GAME | FEW | {"verifier": "mine.py:accept", "prover": "mine.py:noisy"}
+    one, two = (pacgym.audit("distribution", workers=w, **given).soundness.count for w in (1, 2))
+    assert one == two

@@ -1,18 +1,11 @@
 import literal
 import numpy as np
 import pytest
-from helpers import LEVEL, assert_same_law, make, outcomes
+from helpers import LEVEL, PIECES, assert_same_law, line_of, make, outcomes
 from scipy import stats
 
-from pacgym import Categorical, InputError, Line
+from pacgym import Categorical, InputError
 from pacgym.populations.line import Cuts
-
-PIECES = [(0, 0, 0.3, 0.8), (0, 1, 0.3, 0.2), (1, 1, 0.2, 1.0), (2, 3, 0.2, 0.5)]
-
-
-def line_of(pieces):
-    left, right, mass, rate = np.array(pieces).T
-    return Line("pieces", left, right, np.stack([mass * (1 - rate), mass * rate], axis=1))
 
 
 def cuts_of(*points):

@@ -3,8 +3,7 @@ from dataclasses import replace
 import literal
 import numpy as np
 import pytest
-from helpers import assert_same_law, assert_same_rate, make, run
-from test_populations import PIECES, line_of
+from helpers import PIECES, assert_same_law, assert_same_rate, line_of, make, run
 
 from pacgym import InputError
 from pacgym.protocols.intervals.protocol import Partition
