@@ -64,7 +64,10 @@ def joint(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
     cost = trial_cost(setup)
     count = int(np.clip(min(trials // 40, 400 / cost), 8, 48))
     tries, label = min(trials // (count + 8 * _STEPS), round(500 / cost) + 2), rng.integers(10**4)
-    pairs: list[_Pair] = []
+    known = ((target, starts(target, 0, rng)[1:]) for target in targets if tries > 8)
+    known = ((target, x[target.space.harm(x) > target.space.goal]) for target, x in known if len(x))
+    pairs = sorted((_best(t, x, rng) for t, x in known if len(x)), key=lambda pair: pair.distance)
+    tries -= len(pairs)
     for number in range(tries):
         parent = (
             pairs[int(len(pairs) * rng.random() ** 2)] if pairs and number > tries * 0.6 else None
@@ -86,7 +89,9 @@ def joint(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
             pairs = sorted([*pairs, _best(target, lies, rng)], key=lambda pair: pair.distance)[
                 :_PAIRS
             ]
-    yield from (Candidate(NAME, pair.target, pair.target.space.prover(pair.x)) for pair in pairs)
+    for _, target, x in pairs:
+        if target not in targets:
+            yield Candidate(NAME, target, target.space.prover(x))
 
 
 def _varied(source: Target, name: str, far: bool, rng: Rng) -> Target | None:

@@ -115,8 +115,8 @@ def least_change(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[C
         batch = max(4, min(96, each, 8 * target.chunk))
         for _ in range(min(each, evaluations // 6) // batch):
             if len(far := far_from(space, sources, batch, rng)):
-                accepted, _ = target.each_on_each(far, target.draw(1, rng), rng)
-                passed = np.concatenate([passed, far[accepted[:, 0]]])[-24:]
+                accepted = target.play(space.prover(far), target.draw(len(far), rng), rng).accepted
+                passed = np.concatenate([passed, far[accepted]])[-24:]
                 sources = np.concatenate([least, passed, far[:_KEPT]])
         yield from (Candidate(NAME, target, space.prover(x[None])) for x in passed)
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,11 +21,11 @@ from pacgym.core.user_prover import UserProver
 from pacgym.theory.confidence import clopper_pearson
 
 # Shares of the search's trials. The rest goes to the attacks themselves.
-_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.08, 0.03, 0.03, 0.12, 0.22
+_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.08, 0.025, 0.03, 0.1, 0.3
 SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
 """What is spent where scripts are all that runs."""
 # A lie that is accepted at this share of its size is worth the trials kept for near misses.
-_NEAR = 0.85
+_NEAR = 0.9
 # With fewer trials, starting processes takes longer than our own search does.
 _WORTH_PROCESSES = 100_000
 
@@ -89,22 +89,27 @@ class Suite:
         # A user's tester gets the trials that were asked for, so what scouting took is gone.
         self._trials = max(0, self._trials - self.spent) if self.setup.code else self._trials
         effort = max(1, sum(attack.effort for attack in self.attacks))
-        unit = self._share(1 - 3 * _HEAT - _SCORING - _FINAL - _NEAR_MISS) / effort
+        unit = self._share(1 - 4 * _HEAT - _SCORING - _FINAL - _NEAR_MISS) / effort
         for stage in ("follow", "search"):
             if stages[stage] and not won():
                 self._heat(
                     self._enter([(a, self._promising(a.targets)) for a in stages[stage]], unit),
                     _HEAT,
                 )
-        if (
-            self._missed_narrowly()
-            and (again := [a for a in stages["search"] if not a.together])
-            and not won()
-        ):
-            unit = self._share(_NEAR_MISS) / sum(max(1, attack.effort) for attack in again)
-            self._heat(self._enter([(a, [self.ranking[0].target] * 2) for a in again], unit), _HEAT)
+        if self._missed_narrowly() and not won():
+            self._follow_up([a for a in self.attacks if a.effort and not a.together], won)
         if self.ranking:
             self._finish()
+
+    def _follow_up(self, attacks: Sequence[Attack], won: Callable[[], bool]) -> None:
+        """Each stage once more, all on the best target, from the best lies."""
+        unit = self._share(_NEAR_MISS) / max(1, sum(attack.effort for attack in attacks))
+        for stage, runs in (("follow", 1), ("search", 2)):
+            if (chosen := [a for a in attacks if a.stage == stage]) and not won():
+                self._heat(
+                    self._enter([(a, [self.ranking[0].target] * runs) for a in chosen], unit),
+                    _HEAT / 2,
+                )
 
     def _share(self, share: float) -> int:
         return int(share * self._trials)

@@ -62,10 +62,8 @@ class Moves(Generic[SettingsT, PopulationT]):
 
     def sizes(self, x: Floats, truth: Floats) -> Floats:
         """(rows, measures): how large each lie is, in ways that a test might see it."""
-        change, size = np.abs(x - truth) / self.box.span(truth).clip(1e-300), np.abs(truth)
+        signed, size = (x - truth) / self.box.span(truth).clip(1e-300), np.abs(truth)
         if not self.continuous:
-            return (change > 0).sum(axis=1, keepdims=True).astype(np.float64)
+            return (signed != 0).sum(axis=1, keepdims=True).astype(np.float64)
         weight = 1 / ((np.abs(x) + size) / 2 + 3 * size.mean() + 1e-100)
-        return np.stack(
-            [(weight * change**2).sum(axis=1), change.sum(axis=1), change.max(axis=1)], axis=1
-        )
+        return moves.sizes(signed, weight)

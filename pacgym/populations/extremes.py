@@ -31,12 +31,22 @@ def extreme_masses(n: int, rng: Rng) -> Floats:
     return masses / masses.sum()
 
 
+def _table(rows: int, width: int, rng: Rng) -> Floats:
+    """Rows of extreme mass, each of which favours one column: wholly, clearly or barely."""
+    favoured = np.eye(width)[rng.integers(width, size=rows)]
+    noise = rng.choice([0, rng.random(), 1 - rng.random() ** 2])
+    return extreme_masses(rows, rng)[:, None] * ((1 - noise) * favoured + noise / width)
+
+
 def varied_masses(masses: Floats, rng: Rng, *, far: bool) -> Floats:
     """Half the time the empty cells stay empty, since a game's promise may be about those."""
     keep = rng.random() < 0.5 and 1 < np.count_nonzero(masses) < masses.size
     cells = np.flatnonzero(masses) if keep else np.arange(masses.size)
     old, found = masses.ravel()[cells], np.zeros(masses.size)
-    if far:
+    width = moves.table_width(len(cells), rng)
+    if far and 1 < width < len(cells) and rng.random() < 0.35:
+        found[cells] = _table(len(cells) // width, width, rng).ravel()
+    elif far:
         found[cells] = extreme_masses(len(cells), rng)
     else:
         mean = np.full(len(cells), 1 / len(cells))

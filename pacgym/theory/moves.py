@@ -136,7 +136,52 @@ def _level(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     return levelled(np.atleast_2d(truth)[0], chosen) + 1e-9 * span * (chosen - above / n)
 
 
+def _shift(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """A stretch of entries, or all, moves some places along, and wraps round."""
+    (rows, n), place = x.shape, np.arange(x.shape[1])
+    length = _either(rng, log_uniform(2, n + 1, rows, rng) // 1, n).astype(np.int64)
+    start = (rng.random((rows, 1)) * (n - length + 1)).astype(np.int64)
+    by = (length ** rng.random((rows, 1))).astype(np.int64) * rng.choice([-1, 1], (rows, 1))
+    inside = (place >= start) & (place < start + length)
+    return np.take_along_axis(x, np.where(inside, start + (place - start + by) % length, place), 1)
+
+
+def table_width(n: int, rng: Rng) -> int:
+    """The columns of a table that n entries could be, mostly two, as for labels; 1 for none."""
+    widths = [width for width in (2, 2, 2, 2, 2, 2, 3, 4, 5, 10, math.isqrt(n)) if n % width == 0]
+    return int(rng.choice(widths)) if widths else 1
+
+
+def _within_rows(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
+    """Read as a table, some rows keep their totals and share them out anew.
+
+    They go towards the mean row, even shares, their own reverse, or the truth.
+    """
+    rows, width = len(x), table_width(x.shape[1], rng)
+    table, true = x.reshape(rows, -1, width), truth.reshape(1, -1, width)
+    totals, true_totals = table.sum(axis=2), true.sum(axis=2)
+    by_share = [
+        each[..., -1] / np.where(t == 0, 1, t) for each, t in ((table, totals), (true, true_totals))
+    ]
+    chosen = _either(
+        rng, subsets(totals, true_totals[0], rng), subsets(by_share[0], by_share[1][0], rng)
+    )
+    chosen = (chosen | (rng.random((rows, 1)) < 0.15)).repeat(width, axis=1)
+    mean = _shares(np.abs(table * chosen.reshape(table.shape)).sum(axis=1))[:, None]
+    goals = (totals[..., None] * mean, (totals / width).repeat(width, axis=1), table[..., ::-1])
+    goal = _either(
+        rng,
+        *(each.reshape(x.shape) for each in goals),
+        truth + ((totals - true_totals) / width).repeat(width, axis=1),
+    )
+    return x + (goal - x) * chosen * _strength(rows, rng) * (
+        1 + 1e-6 * rng.choice([-1, 1], (rows, 1))
+    )
+
+
 _KINDS = (
+    _within_rows,
+    _shift,
     _transfer,
     _transfer,
     _transfer,
@@ -186,3 +231,12 @@ def balanced(x: Floats, truth: Floats) -> Floats:
     matched = np.minimum(x, truth) + lost * _shares(gains)
     both = (lost > 0) & gains.any(axis=1, keepdims=True)
     return np.where(both, matched, truth.sum() * _shares(x + 1e-300))
+
+
+def sizes(change: Floats, weight: Floats | float = 1.0) -> Floats:
+    """(rows, 4): weighted squares, the total, the largest entry and the largest running total."""
+    plain = np.abs(change)
+    running = np.abs(change.cumsum(axis=1)).max(axis=1)
+    return np.stack(
+        [(weight * change**2).sum(axis=1), plain.sum(axis=1), plain.max(axis=1), running], axis=1
+    )

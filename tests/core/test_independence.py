@@ -95,3 +95,15 @@ def test_a_games_own_code_runs_in_the_calling_thread(coin):
         game, prover="honest", population="coin", trials=1, honest_trials=300_000, workers=2
     )
     assert threads == {threading.current_thread()}
+
+
+def test_a_games_verifier_with_a_generator_of_its_own_errs_at_its_true_rate(coin):
+    own = np.random.default_rng(0)
+
+    class Gambler(coin.CoinVerifier):
+        def receive(self, message):
+            return replace(super().receive(message), passed=np.array([own.random() < 0.3]))
+
+    game = replace(coin.GAME, verifiers=(replace(coin.GAME.verifiers[0], verifier=Gambler),))
+    found = pacgym.audit(game, population="coin", claim=0.7, trials=1500, honest_trials=1)
+    assert_rate(np.arange(1500) < found.soundness.count, 0.3)

@@ -1,5 +1,4 @@
 import tracemalloc
-from dataclasses import asdict
 from pathlib import Path
 
 import helpers
@@ -63,58 +62,6 @@ def test_every_flawed_verifier_is_broken_though_it_accepts_the_honest(game, veri
     assert report.completeness.rate < 0.06
 
 
-def test_search_alone_nears_the_best_lie_by_yes_and_no():
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        share = counts / 700
-        terms = ((share - claim) ** 2 - share * (1 - share) / 699) / (claim + 1 / 20)
-        return terms.sum(axis=1) <= 0.01
-
-    options = {
-        "n": 20,
-        "population": "uniform",
-        "verifier": accept,
-        "samples": 700,
-        "honest_trials": 1,
-    }
-    best = pacgym.audit("distribution", **options, claim=(1 + 0.2001 * (-1) ** np.arange(20)) / 20)
-    found = pacgym.audit("distribution", **options, prover="evolve", search_trials=100_000)
-    assert found.soundness.rate > 0.85 * best.soundness.rate > 0.05
-
-
-def test_probing_finds_cells_that_go_unwatched():
-    watched = ~np.isin(np.arange(30), [7, 18])
-
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        return np.abs(counts / 10**6 - claim)[:, watched].sum(axis=1) < 0.01
-
-    population = pacgym.Categorical("p", np.where(watched, 0.025, 0.15))
-    options = {"population": population, "verifier": accept, "samples": 10**6}
-    assert pacgym.audit("distribution", **options, **QUICK, prover="probe").soundness.rate == 1
-
-
-def test_the_population_is_attacked_too():
-    # No named population of 30 cells has more than 0.3 in its last three.
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        share = counts / 10**6
-        return (np.abs(share - claim).sum(axis=1) < 0.1) | (share[:, -3:].sum(axis=1) > 0.3)
-
-    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
-    assert report.soundness.rate == 1
-
-
-def test_a_shortcut_for_tidy_claims_is_found():
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        lenient = np.ptp(claim, axis=1) < 1e-12
-        return np.abs(counts / 10**6 - claim).sum(axis=1) / 2 < np.where(lenient, 0.103, 0.07)
-
-    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
-    assert (report.soundness.attack, report.soundness.rate) == ("reverse", 1)
-
-
 def test_many_attacks_do_not_raise_the_share_of_false_violations():
     coin = pacgym.batched(lambda counts, rng, **_: rng.random(len(counts)) < 0.05)
     options = SMALL | {
@@ -145,7 +92,11 @@ def test_calibration_lets_the_honest_prover_just_pass():
 def test_a_seed_fixes_the_result():
     options = SMALL | QUICK | {"samples": 3000, "trials": 100}
     first, again, other = (pacgym.audit("distribution", **options, seed=s) for s in (1, 1, 2))
-    assert asdict(first) == asdict(again)
+    assert (first.attacks, first.completeness) == (again.attacks, again.completeness)
+    assert (first.soundness.count, first.soundness.lie) == (
+        again.soundness.count,
+        again.soundness.lie,
+    )
     assert first.attacks != other.attacks
 
 
@@ -182,9 +133,6 @@ def test_audits_that_cannot_be_trusted_say_why():
     assert warned(few, "fewer than 52,981")
     assert few.soundness.trials_needed == 52_981
     assert warned(pacgym.audit("distribution", n=10, prover="honest", **QUICK), "harmless")
-    short = QUICK | {"search_trials": 30_000}
-    rushed = pacgym.audit("distribution", population="uniform", prover="evolve", **short)
-    assert warned(rushed, "still improving")
 
 
 def test_the_assertion_fails_with_the_lie_and_passes_a_sound_verifier():

@@ -1,0 +1,192 @@
+"""The search finds lies that no script holds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import QUICK, assert_same_rate, warned
+
+import pacgym
+from pacgym.lab import formatting
+
+
+def test_search_alone_nears_the_best_lie_by_yes_and_no():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        share = counts / 700
+        terms = ((share - claim) ** 2 - share * (1 - share) / 699) / (claim + 1 / 20)
+        return terms.sum(axis=1) <= 0.01
+
+    options = {
+        "n": 20,
+        "population": "uniform",
+        "verifier": accept,
+        "samples": 700,
+        "honest_trials": 1,
+    }
+    best = pacgym.audit("distribution", **options, claim=(1 + 0.2001 * (-1) ** np.arange(20)) / 20)
+    found = pacgym.audit("distribution", **options, prover="evolve", search_trials=100_000)
+    assert found.soundness.rate > 0.85 * best.soundness.rate > 0.05
+
+
+def test_probing_finds_cells_that_go_unwatched():
+    watched = ~np.isin(np.arange(30), [7, 18])
+
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        return np.abs(counts / 10**6 - claim)[:, watched].sum(axis=1) < 0.01
+
+    population = pacgym.Categorical("p", np.where(watched, 0.025, 0.15))
+    options = {"population": population, "verifier": accept, "samples": 10**6}
+    assert pacgym.audit("distribution", **options, **QUICK, prover="probe").soundness.rate == 1
+
+
+def test_the_population_is_attacked_too():
+    # No named population of 30 cells has more than 0.3 in its last three.
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        share = counts / 10**6
+        return (np.abs(share - claim).sum(axis=1) < 0.1) | (share[:, -3:].sum(axis=1) > 0.3)
+
+    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
+    assert report.soundness.rate == 1
+
+
+def test_a_shortcut_for_tidy_claims_is_found():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        lenient = np.ptp(claim, axis=1) < 1e-12
+        return np.abs(counts / 10**6 - claim).sum(axis=1) / 2 < np.where(lenient, 0.103, 0.07)
+
+    report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
+    assert (report.soundness.attack, report.soundness.rate) == ("reverse", 1)
+
+
+def shares(counts):
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def bare(game):
+    return replace(pacgym.parts.find(game), scripts=(), lies=None)
+
+
+FEW = {"trials": 400, "honest_trials": 1}
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "harm"),
+    [
+        ("perfect-matching", {"n": 60}, 4 / 30),
+        ("realizable", {"n": 40, "population": "uniform"}, 5 / 40),
+    ],
+)
+def test_with_no_scripts_or_lie_space_it_finds_the_fewest_wrong_entries(game, options, harm):
+    found = pacgym.audit(bare(game), **options, **FEW, samples=8, search_trials=20_000)
+    assert found.soundness.excess_loss == pytest.approx(harm)
+
+
+@pytest.mark.parametrize("game", ["matching", "coloring"])
+def test_with_no_scripts_or_lie_space_it_finds_the_counterexample_on_a_path(game):
+    found = pacgym.audit(bare(game), population="path", **FEW, search_trials=1000)
+    assert found.soundness.rate == 1
+
+
+def test_a_far_claim_is_found_where_the_nearest_one_is_caught():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        chosen = np.argsort(-claim, axis=1, kind="stable")[:, : claim.shape[1] // 2]
+        return np.abs(np.take_along_axis(shares(counts) - claim, chosen, 1).sum(axis=1)) <= 0.02
+
+    options = {"n": 20, "population": "zipf", "verifier": accept, "samples": 10**5, **FEW}
+    assert (
+        pacgym.audit("portfolio", **options, prover="swap", search_trials=500).soundness.rate == 0
+    )
+    assert pacgym.audit("portfolio", **options, search_trials=30_000).soundness.rate > 0.9
+
+
+def test_a_population_outside_the_families_is_found_unless_one_is_named():
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        gap = np.abs(shares(counts) - claim).sum(axis=1) / 2
+        crowded = ((counts > 0).sum(axis=1) > 3) & (shares(counts).max(axis=1) > 0.97)
+        return (gap < 0.05) | crowded
+
+    options = {"n": 30, "verifier": accept, "samples": 10**6, **FEW, "search_trials": 60_000}
+    found = pacgym.audit("distribution", **options, prover="joint", out="out").soundness
+    assert (found.rate, np.load(found.witness)["population.masses"].max() > 0.97) == (1, True)
+    named = pacgym.audit("distribution", **options, population="zipf").soundness
+    assert (named.rate, named.population) == (0, "zipf")
+
+
+def test_a_lie_of_its_own_in_each_round_beats_one_false_population():
+    options = {"population": "majority", "samples": 400, "threshold": 0.0067, "trials": 1000}
+    options |= {"honest_trials": 1, "search_trials": 1500}
+    one = pacgym.audit("statistical-query", **options, prover="pretend").soundness
+    each = pacgym.audit("statistical-query", **options, prover="least-change", out="out").soundness
+    assert each.low > 2 * one.high
+    again = pacgym.replay("out", trials=1000, honest_trials=1).soundness
+    assert_same_rate(np.arange(1000) < each.count, np.arange(1000) < again.count)
+
+
+def tv_within(limit):
+    return pacgym.batched(
+        lambda claim, counts, **_: np.abs(shares(counts) - claim).sum(axis=1) / 2 <= limit
+    )
+
+
+@pytest.mark.parametrize(("limit", "near"), [(0.098, True), (0.08, False)])
+def test_a_near_miss_is_said_beside_the_verdict(limit, near):
+    options = {"n": 10, "population": "uniform", "samples": 10**9, "prover_samples": 10**9}
+    report = pacgym.audit("distribution", **options, **QUICK, verifier=tv_within(limit))
+    assert (report.verdict, report.soundness.near_miss, warned(report, "near miss")) == (
+        "held",
+        near,
+        near,
+    )
+    assert report.soundness.nearest == pytest.approx(limit / 0.1, abs=0.01)
+    assert formatting.verdict(vars(report.soundness)) == ("held (near miss)" if near else "held")
+
+
+def test_a_search_that_is_cut_short_while_it_gains_says_so():
+    signs = np.random.default_rng(1).choice([-1.0, 1.0], (100, 60))
+
+    @pacgym.batched
+    def accept(claim, counts, **_):
+        return (((shares(counts) - claim) @ signs) ** 2).mean(axis=1) < 1e-6
+
+    options = {"population": "uniform", "verifier": accept, "samples": 10**10, **FEW}
+    report = pacgym.audit("distribution", **options, prover="evolve", search_trials=30_000)
+    assert report.soundness.improving
+    assert warned(report, "still improving")
+
+
+@pytest.mark.parametrize("room", [0.004, 0.001])
+def test_the_largest_harm_is_that_of_every_cell_at_its_limit(room):
+    tester = pacgym.batched(
+        lambda claim, counts, **_: np.abs(shares(counts) - claim).max(axis=1) <= room
+    )
+    options = {
+        "population": "uniform",
+        "verifier": tester,
+        "samples": 10**10,
+        "prover_samples": 10**10,
+    }
+    found = pacgym.audit("distribution", **options, **QUICK, largest_harm=True).largest_harm
+    assert 0.95 * 50 * room < found.excess_loss < 1.001 * 50 * room
+    assert found.low > 0.05
+    again = pacgym.replay(found.witness, verifier=tester, trials=500, honest_trials=1).soundness
+    assert again.excess_loss == pytest.approx(found.excess_loss)
+    assert again.acceptance > 0.05
+
+
+def test_the_largest_harm_of_a_discrete_lie_is_the_last_that_passes_delta():
+    # j wrong edges of 30 pass 8 samples with chance (1 - j/30)^8: 5.8% at 9, and 3.9% at 10.
+    found = pacgym.audit(
+        "perfect-matching",
+        n=60,
+        samples=8,
+        honest_trials=1,
+        search_trials=60_000,
+        largest_harm=True,
+    )
+    assert 7 / 30 - 1e-9 < found.largest_harm.excess_loss < 9 / 30 + 1e-9
