@@ -16,6 +16,7 @@ from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.play import ROUNDING
 from pacgym.core.roles import Prompt
+from pacgym.core.user_tester import UserTester
 
 NAME = "least-change"
 _WIDTH = 12
@@ -24,9 +25,15 @@ _CHANGES = 32
 
 
 def referee_effort(target: Target, trials: int) -> int:
-    """How many messages to put to the referee, which costs time but no trial."""
-    by_time = min(30_000, 1.2e6 / trial_cost(target.setup))
-    return round(min(40 * trials + 200, by_time, 6e6 / len(target.space.box.low)))
+    """How many messages to put to the referee, which costs time but no trial.
+
+    It is in proportion to the trials, unless those are few only because a tester's calls are.
+    """
+    setup, cost = target.setup, trial_cost(target.setup)
+    most = min(30_000, 1.2e6 / cost, 6e6 / len(target.space.box.low))
+    if isinstance(setup.tester, UserTester) and setup.tester.capped:
+        return round(most / 4)
+    return round(min(most, 100 + trials * min(max(cost, 5), 44)))
 
 
 def starts(target: Target, count: int, rng: Rng) -> Floats:

@@ -111,7 +111,7 @@ def test_a_population_outside_the_families_is_found_unless_one_is_named():
         crowded = ((counts > 0).sum(axis=1) > 3) & (shares(counts).max(axis=1) > 0.97)
         return (gap < 0.05) | crowded
 
-    options = {"n": 30, "verifier": accept, "samples": 10**6, **FEW, "search_trials": 60_000}
+    options = {"n": 30, "verifier": accept, "samples": 10**6, **FEW, "search_trials": 30_000}
     found = pacgym.audit("distribution", **options, prover="joint", out="out").soundness
     assert (found.rate, np.load(found.witness)["population.masses"].max() > 0.97) == (1, True)
     named = pacgym.audit("distribution", **options, population="zipf").soundness
@@ -120,7 +120,7 @@ def test_a_population_outside_the_families_is_found_unless_one_is_named():
 
 def test_a_lie_of_its_own_in_each_round_beats_one_false_population():
     options = {"population": "majority", "samples": 400, "threshold": 0.0067, "trials": 1000}
-    options |= {"honest_trials": 1, "search_trials": 1500}
+    options |= {"honest_trials": 1, "search_trials": 1000}
     one = pacgym.audit("statistical-query", **options, prover="pretend").soundness
     each = pacgym.audit("statistical-query", **options, prover="least-change", out="out").soundness
     assert each.low > 2 * one.high
