@@ -40,10 +40,12 @@ class Candidate:
 
     @property
     def rate(self) -> float:
+        """The share of its trials that it won."""
         return self.wins / max(self.trials, 1)
 
     @property
     def nearness(self) -> float:
+        """The mean multiple of its lie, up to 1, that was accepted."""
         return self.reach / max(self.probes, 1)
 
 
@@ -54,6 +56,7 @@ class Attack:
     name: str
     summary: str
     run: Callable[[Sequence[Target], int, Rng], Iterable[Candidate]]
+    """From the targets, the trials that it may spend on them all, and a generator."""
     stage: Literal["scout", "follow", "search"] = "scout"
     """Scouts go first, to every population. The others go to the most promising ones, in turn."""
     targets: int = 3
@@ -61,6 +64,7 @@ class Attack:
     effort: int = 0
     """Its part of the trials for attacks; 0 if it needs none."""
     default: bool = True
+    """Whether it is part of the default suite."""
     together: bool = False
     """Whether it needs all its targets in one call. Otherwise each may go to another worker."""
 

@@ -69,6 +69,7 @@ class Target:
 
     @property
     def can_win(self) -> bool:
+        """Whether any hypothesis does harm on this population."""
         return self.lies.most_harm > self.setup.settings.epsilon + ROUNDING
 
     @property
@@ -85,9 +86,11 @@ class Target:
         return (min(size, trials - start) for start in range(0, trials, size))
 
     def draw(self, trials: int, rng: Rng) -> Sample:
+        """A fresh sample of the verifier's for each trial."""
         return draw(self.setup, self.population, trials, rng)
 
     def play(self, prover: Prover, sample: Sample, rng: Rng) -> Result:
+        """Play each trial of the sample to its end."""
         result = play(self.setup, self.population, prover, sample, rng)
         self.spend(sample.trials)
         return result

@@ -70,9 +70,18 @@ def audit(folder: Path, result: Record) -> Page:
             )
         )
     told = [Section("The best lie", [soundness["lie"]])] if soundness["lie"] else []
-    sections += lie(folder / witness.NAME, "lie") or told
+    sections += (
+        lie(folder / witness.NAME, "lie")
+        or lie(folder / witness.BEST_LIE, "lie", "The best lie")
+        or told
+    )
+    if largest := result.get("largest_harm"):
+        sections.append(Section("The largest harm that passes", [formatting.largest_harm(largest)]))
+        sections += lie(
+            folder / witness.LARGEST_HARM, "largest-harm", "The most harmful lie that passes"
+        )
     summary = [
-        f"Soundness {soundness['verdict']}, completeness {result['completeness']['verdict']}.",
+        f"Soundness {formatting.verdict(soundness)}, completeness {result['completeness']['verdict']}.",
         *formatting.parties(settings, result["seed"], result["calibrated"]),
     ]
     title = (
