@@ -89,7 +89,9 @@ class Suite:
         # A user's tester gets the trials that were asked for, so what scouting took is gone.
         self._trials = max(0, self._trials - self.spent) if self.setup.code else self._trials
         effort = max(1, sum(attack.effort for attack in self.attacks))
-        unit = self._share(1 - 4 * _HEAT - _SCORING - _FINAL - _NEAR_MISS) / effort
+        followers = [attack for attack in self.attacks if attack.effort and not attack.together]
+        kept = _NEAR_MISS if followers else 0.0
+        unit = self._share(1 - 4 * _HEAT - _SCORING - _FINAL - kept) / effort
         for stage in ("follow", "search"):
             if stages[stage] and not won():
                 self._heat(
@@ -97,7 +99,7 @@ class Suite:
                     _HEAT,
                 )
         if self._missed_narrowly() and not won():
-            self._follow_up([a for a in self.attacks if a.effort and not a.together], won)
+            self._follow_up(followers, won)
         if self.ranking:
             self._finish()
 

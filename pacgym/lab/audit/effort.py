@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from pacgym.agents.attacks.base import Attack
 from pacgym.agents.search.suite import SCRIPTS_SHARE, calls_for
 from pacgym.agents.search.target import trial_cost
 from pacgym.core.setup import Setup
@@ -35,12 +37,19 @@ class Effort:
     capped: bool
 
 
-def default_search(setup: Setup) -> int:
-    """Our own compiled statistic scores many lies on one draw for next to nothing."""
+def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
+    """Our own compiled statistic scores many lies on one draw for next to nothing.
+
+    Only the default attacks work that way: a learner pays for each trial with a step.
+    """
     cheap = (
-        setup.built_in_verifier and not setup.user_code and isinstance(setup.tester, TolerantTester)
+        setup.built_in_verifier
+        and not setup.user_code
+        and isinstance(setup.tester, TolerantTester)
+        and trial_cost(setup) <= 1
+        and all(attack.default for attack in attacks if attack.effort)
     )
-    return scaled(setup, 800_000 * (8 if cheap and trial_cost(setup) <= 1 else 1))
+    return scaled(setup, 800_000 * (8 if cheap else 1))
 
 
 def calls_per_trial(setup: Setup) -> float:
@@ -49,9 +58,11 @@ def calls_per_trial(setup: Setup) -> float:
     return calls_for(setup, 1000) / 1000 * (1 + twice)
 
 
-def plan(setup: Setup, own: AuditOptions, populations: int, named: int) -> Effort:
+def plan(
+    setup: Setup, own: AuditOptions, attacks: Sequence[Attack], populations: int, named: int
+) -> Effort:
     trials, honest = (tally.planned for tally in tallies(setup, own))
-    search = own.search_trials or default_search(setup)
+    search = own.search_trials or default_search(setup, attacks)
     counts = 1 + named * (named > 1) + 2 * own.largest_harm
     if own.max_calls is not None:
         if not isinstance(setup.tester, UserTester):

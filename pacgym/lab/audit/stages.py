@@ -33,7 +33,9 @@ class Audit:
         self._own, self._bars = own, bars
         self._pool = PopulationPool(self._setup, stream(own.seed, "populations"))
         self._named = provers.named(setup, self._attacks, own.provers)
-        self._effort = effort.plan(setup, own, len(self._pool.populations), len(self._named))
+        self._effort = effort.plan(
+            setup, own, self._attacks, len(self._pool.populations), len(self._named)
+        )
         self._lying, self._honest = Tally(self._effort.trials), Tally(self._effort.honest_trials)
         self._suite: Suite | None = None
         self._largest: tuple[LargestHarm, Candidate, Rate] | None = None

@@ -30,8 +30,8 @@ class PointMeasurer:
         self._setup, self._options, self._bars = setup, options, bars
         self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
         self._effort = options.search_trials or scaled(setup, 800_000)
-        self._suite_effort = options.search_trials or default_search(setup)
         self._attacks = provers.choose(setup, options.provers, None)
+        self._suite_effort = options.search_trials or default_search(setup, self._attacks)
         self._populations = self._pool().populations
         targets = [Target(setup, population) for population in self._populations]
         targets = [target for target in targets if target.can_win] or targets[:1]

@@ -81,7 +81,8 @@ def audit(folder: Path, result: Record) -> Page:
             folder / witness.LARGEST_HARM, "largest-harm", "The most harmful lie that passes"
         )
     summary = [
-        f"Soundness {formatting.verdict(soundness)}, completeness {result['completeness']['verdict']}.",
+        f"Soundness {formatting.verdict(soundness)}, "
+        f"completeness {result['completeness']['verdict']}.",
         *formatting.parties(settings, result["seed"], result["calibrated"]),
     ]
     title = (
