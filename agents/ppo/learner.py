@@ -10,16 +10,12 @@ import torch
 from torch import Tensor
 
 from pacgym.agents.ppo.network import CellNetwork, distinct, to_actions
+from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
 from pacgym.core.setup import Setup
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 
-_EPOCHS = 3
-_CLIP = 0.2
-_LEARNING_RATE = 3e-3
-_MOST_KL = 0.2
-_GROUP = 32
 _LANES = 256
 
 
@@ -65,28 +61,38 @@ def _standardised(values: Floats, peers: Ints) -> Floats:
 class Learner:
     """Each update has a stream of its own, so a run goes on from a checkpoint as if unbroken."""
 
-    def __init__(self, setup: Setup, steps: int, seed: int, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        steps: int,
+        seed: int,
+        device: str = "cpu",
+        options: Hyperparameters | None = None,
+    ) -> None:
+        self._options = options = options or Hyperparameters()
         lies = setup.lies(setup.populations[0])
-        self.lanes = _GROUP * max(1, min(_LANES, 2**19 // lies.cells, steps // 200) // _GROUP)
+        usual, group = min(_LANES, 2**19 // lies.cells, steps // 200), options.group_size
+        self.lanes = options.lanes or group * max(1, usual // group)
         self.updates, self.done = -(-steps // self.lanes), 0
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
         self._cells, self._brake = lies.cells, 1.0
-        self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=_GROUP)
+        self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=group)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.network = CellNetwork(lies.features_per_cell, lies.centred).to(self._device)
-        self._optimizer = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE)
+        self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
-        rate = self._brake * _LEARNING_RATE * (1 - self.done / self.updates)
+        rate = self._brake * self._options.learning_rate * (1 - self.done / self.updates)
         self._optimizer.param_groups[0]["lr"] = rate
         with _one_thread():
             rollout = self._collect(np.random.default_rng([self._seed, self.done]))
             diagnostics = self._learn(rollout)
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
         self._brake = min(
-            1.0, self._brake * (0.9 if diagnostics["ppo/approx_kl"] > _MOST_KL else 1.05)
+            1.0,
+            self._brake * (0.9 if diagnostics["ppo/approx_kl"] > self._options.max_kl else 1.05),
         )
         self.done += 1
         return rollout.episodes | diagnostics | {"ppo/learning_rate": rate}
@@ -116,7 +122,10 @@ class Learner:
             playing = playing & ~ended
         seen, actions, lane = (np.concatenate(column) for column in zip(*steps, strict=True))
         peers = np.concatenate(
-            [lanes // _GROUP + t * self.lanes for t, (*_, lanes) in enumerate(steps)]
+            [
+                lanes // self._options.group_size + t * self.lanes
+                for t, (*_, lanes) in enumerate(steps)
+            ]
         )
         episodes = {
             "rollout/win_rate": totals["is_success"].mean(),
@@ -146,16 +155,17 @@ class Learner:
         keen = np.exp(_standardised(surprise, rollout.peers))
         advantage = self._tensor(_standardised(keen, rollout.peers).astype("f"))
 
-        for _ in range(_EPOCHS):
+        for _ in range(self._options.epochs):
             density, value, entropy = evaluate()
             # Over thousands of cells the ratio would overflow.
             log_ratio = (density - old_density).clamp(-20, 20)
             ratio = log_ratio.exp()
-            clipped = ratio.clamp(1 - _CLIP, 1 + _CLIP)
+            clipped = ratio.clamp(1 - self._options.clip, 1 + self._options.clip)
             policy_loss = -torch.minimum(ratio * advantage, clipped * advantage).mean()
             value_loss = ((value - returns) ** 2).mean()
             self._optimizer.zero_grad()
-            (policy_loss + critic * value_loss / 2).backward()
+            bonus = self._options.entropy * entropy / (self._cells + 1)
+            (policy_loss + critic * value_loss / 2 - bonus).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
             self._optimizer.step()
 

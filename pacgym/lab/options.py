@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from pacgym import limits
+from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.options import PathChoice, check_switches, option
@@ -80,12 +81,16 @@ class AuditOptions(CalibrationOptions, SearchOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(RunOptions):
+class TrainOptions(Hyperparameters, RunOptions):
     steps: int | None = option(
         None, "episodes to learn from (default: 500,000; fewer for large games)"
     )
     device: str = option("cpu", "where the network runs, such as cpu or cuda", "NAME")
     resume: bool = option(False, "go on with the run in --out, given the same options")
+
+    def __post_init__(self) -> None:
+        RunOptions.__post_init__(self)
+        Hyperparameters.__post_init__(self)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import pacgym
 from pacgym.agents.ppo.learner import Learner
+from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.lab.storage import checkpoint
 
 TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
@@ -145,3 +146,36 @@ def test_a_checkpoint_that_would_run_code_is_refused():
     torch.save({"format": 1, "game": Path("x")}, "run/checkpoint.pt")
     with pytest.raises(pacgym.InputError, match="not a checkpoint"):
         pacgym.audit("distribution", prover="run")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"learning_rate": 0.01},
+        {"epochs": 1},
+        {"clip": 0.001},
+        {"max_kl": 1e-9},
+        {"entropy": 10.0},
+        {"lanes": 64},
+        {"group_size": 8},
+    ],
+)
+def test_each_hyperparameter_changes_what_is_learned(option):
+    def weights(**options):
+        setup = make("distribution", n=4, samples=50)
+        learner = Learner(setup, 640, 0, options=Hyperparameters(**options))
+        for _ in range(3):
+            learner.update()
+        return np.concatenate([each.ravel() for each in learner.network.weights().values()])
+
+    assert not np.array_equal(weights(**option), weights())
+
+
+def test_a_run_records_its_hyperparameters_and_resumes_under_no_others():
+    options = TINY | {"steps": 64, "out": "run"}
+    pacgym.train(**options, learning_rate=0.01)
+    assert json.loads(Path("run/settings.json").read_text())["ppo"]["learning_rate"] == 0.01
+    with pytest.raises(pacgym.InputError, match=r"learning_rate was 0\.01, not 0\.003"):
+        pacgym.train(**options, resume=True)
+    with pytest.raises(pacgym.InputError, match="learning-rate must be over 0"):
+        pacgym.train(learning_rate=0)

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 SETTINGS = "settings.json"
 
 
-def describe(setup: Setup, seed: int, steps: int) -> dict[str, object]:
+def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[str, object]:
     arrays = (array for each in setup.populations for array in each.arrays().values())
     return {
         "format": store.FORMAT,
@@ -25,6 +26,7 @@ def describe(setup: Setup, seed: int, steps: int) -> dict[str, object]:
         "code": {role: code.fingerprint for role, code in setup.user_code.items()},
         "seed": seed,
         "steps": steps,
+        "ppo": ppo.hyperparameters(),
     }
 
 
@@ -49,10 +51,14 @@ def resume(folder: Path, record: Record, learner: "Learner") -> list[dict[str, f
 
 
 def _require_same(stored: Record, record: Record, whose: str) -> None:
-    old, new = ({**each["settings"], **each} for each in (stored, record))
+    # A run that does not record an option had its default.
+    usual = Hyperparameters().hyperparameters()
+    old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
     # A table may have moved: its content is what "populations" compares.
     compared = [
-        name for name in new if name in old and name not in ("settings", "population", "format")
+        name
+        for name in new
+        if name in old and name not in ("settings", "ppo", "population", "format")
     ]
     phrases = {
         "populations": "populations differ",

@@ -64,6 +64,13 @@ def train(
     steps: int | None = None,
     device: str = "cpu",
     resume: bool = False,
+    learning_rate: float | None = None,
+    epochs: int | None = None,
+    clip: float | None = None,
+    max_kl: float | None = None,
+    entropy: float | None = None,
+    lanes: int | None = None,
+    group_size: int | None = None,
     progress: bool = False,
     **options: object,
 ) -> Training:
@@ -114,11 +121,11 @@ def _train(
     from pacgym.agents.ppo.learner import Learner
 
     steps, seed = own.steps or scaled(setup, 500_000), own.seed
-    learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device)
+    learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device, own)
     first, folder, record = (
         learner.network.weights(),
         output.folder,
-        run.describe(setup, seed, steps),
+        run.describe(setup, seed, steps, own),
     )
     rows = run.resume(folder, record, learner) if resuming else run.start(folder, record)
     quoted = shlex.quote(str(folder))
@@ -152,7 +159,8 @@ def _train(
         finals = zip(("trained", "untrained", "scripted"), rates, strict=True)
         curves.events.hparams(
             step,
-            {"game": setup.game.name, **setup.record(), "seed": seed, "steps": steps},
+            {"game": setup.game.name, **setup.record(), "seed": seed, "steps": steps}
+            | own.hyperparameters(),
             {f"final/{name}_win_rate": rate.rate for name, rate in finals},
         )
         store.write_json(folder / "result.json", asdict(result))
