@@ -12,11 +12,11 @@ from pacgym.core.roles import Prompt
 
 
 def observation_space(lies: LieSpace) -> Box:
-    return Box(-1, 1, (lies.cells * (lies.features_per_cell + 1) + 1,), np.float32)
+    return Box(-1, 1, (lies.cells * (lies.features_per_cell + 1) + lies.summary_size + 1,), np.float32)
 
 
 def action_space(lies: LieSpace) -> Box:
-    return Box(-1, 1, (lies.cells + 1,), np.float32)
+    return Box(-1, 1, (lies.cells + lies.sized,), np.float32)
 
 
 def batched(space: Box, lanes: int) -> Box:
@@ -29,16 +29,18 @@ def batched(space: Box, lanes: int) -> Box:
 
 
 def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
-    """Each cell's features and whether it is in use, then the share of the rounds that is over.
+    """Each cell's features and whether it is in use, any summary, and the share of rounds over.
 
     It has one row for all trials where they all see the same.
     """
     features, mask = lies.features(prompt), lies.mask(prompt)
-    rows = max(len(features), len(mask))
-    cells = np.empty((rows, lies.cells, lies.features_per_cell + 1), dtype=np.float32)
-    cells[..., :-1], cells[..., -1] = features * mask[..., None], mask
-    progress = np.full((rows, 1), prompt.round / rounds, dtype=np.float32)
-    return np.concatenate([cells.reshape(rows, -1), progress], axis=1)
+    summary, width = lies.summary(prompt), lies.cells * (lies.features_per_cell + 1)
+    rows = max(len(features), len(mask), len(summary))
+    seen = np.empty((rows, width + lies.summary_size + 1), dtype=np.float32)
+    cells = seen[:, :width].reshape(rows, lies.cells, -1)
+    cells[..., :-1], cells[..., -1] = features if mask.all() else features * mask[..., None], mask
+    seen[:, width:-1], seen[:, -1] = summary, prompt.step / rounds
+    return seen
 
 
 def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
@@ -47,5 +49,5 @@ def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
     The size is squared so that the smallest lie, which is nearly always the best, is easy to hit.
     """
     size = ((np.clip(actions[:, -1].astype(np.float64), -1, 1) + 1) / 2) ** 2
-    direction = actions[:, :-1].astype(np.float64, order="C")
+    direction = actions[:, : lies.cells].astype(np.float64, order="C")
     return lies.decode(prompt, np.clip(direction, -1, 1, out=direction), size)

@@ -88,6 +88,9 @@ class VerifierSpec(Generic[SettingsT]):
     """Why a population is outside what the verifier is promised, or None if it is inside."""
     adapt: Callable[[SettingsT], SettingsT] = lambda settings: settings
     """The settings, with whatever this verifier chooses for itself filled in."""
+    discreet: bool = False
+    """Whether its prompts tell nothing of its sample but when it rejects, or else the same at the
+    start of every attempt. Then its bound extends to several attempts."""
 
     def prover_budget(self, guarantee: Guarantee) -> int | None:
         """The honest prover's samples under this verifier; None for the whole population."""

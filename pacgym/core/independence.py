@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pacgym.arrays import Rng
-from pacgym.core.play import Match, Result, draw, fork, play
+from pacgym.core.play import Result, begin, draw, fork, play
 from pacgym.core.roles import Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_built_in
@@ -26,7 +26,7 @@ def play_independently(
         yield play(setup, population, prover, sample, rng)
         return
     verifier_rng, prover_rng = WatchedRng(fork(rng), trials), WatchedRng(fork(rng), trials)
-    match = Match(setup, population, sample, verifier_rng)
+    match = begin(setup, population, sample, verifier_rng)
     first = match.prompt.only(0)
     result = match.finish(prover, prover_rng if own_prover else prover_rng.plain)
     shared = prover_rng.shared or (own_verifier and verifier_rng.shared)
@@ -39,6 +39,8 @@ def play_independently(
 
 def _has_own_coins(setup: Setup, population: Population, prover: Prover, prompt: Prompt) -> bool:
     """Whether it answers one prompt in two ways, from one seed."""
+
+    population = population if prompt.known is None else prompt.known[0]
 
     def answer() -> bytes:
         raw = prover.respond(population, prompt, np.random.default_rng(0))

@@ -38,6 +38,9 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     features_per_cell: ClassVar[int]
     centred: ClassVar[bool] = False
     """Whether good directions have about as many cells up as down, so that a learner should too."""
+    sized: ClassVar[bool] = True
+    """Whether an action ends with a size."""
+    summary_size: ClassVar[int] = 0
 
     def __init__(self, settings: SettingsT, population: PopulationT) -> None:
         self.settings, self.population = settings, population
@@ -59,6 +62,15 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def mask(self, prompt: Prompt) -> Bools:
         """(trials or 1, cells): the cells that this round uses."""
         return np.ones((1, self.cells), dtype=np.bool_)
+
+    def summary(self, prompt: Prompt) -> Floats:
+        """(trials or 1, summary_size): features that belong to no cell, each in [-1, 1]."""
+        return np.zeros((1, self.summary_size))
+
+    def truthful_entries(self, prompt: Prompt) -> Floats:
+        """The message that lies are measured from, as `Message.flat` gives it."""
+        rows = prompt.trials
+        return self.decode(prompt, np.zeros((rows, self.cells)), np.zeros(rows)).flat()
 
     @abstractmethod
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:

@@ -42,13 +42,18 @@ class MessageLies(LieSpace):
         raw = self._honest.respond(self.population, prompt, np.random.default_rng(0))
         return self._kind.read(raw, self.settings, prompt.trials).flat()
 
+    def _range(self, truth: Floats) -> tuple[Floats, Floats]:
+        """Where each entry's range starts, and its length."""
+        span = np.maximum(self._box.span(truth), 1e-300)
+        return np.where(np.isfinite(self._box.low), self._box.low, -span / 2), span
+
     def features(self, prompt: Prompt) -> Floats:
         """Each honest entry, against its range and against the largest entry."""
-        truth, box = self._truth(prompt), self._box
+        truth = self._truth(prompt)
         if not truth.size:
             return np.zeros((1, 1, 2))
-        span = np.maximum(box.span(truth), 1e-300)
-        ranged = 2 * (truth - np.where(np.isfinite(box.low), box.low, -span / 2)) / span - 1
+        low, span = self._range(truth)
+        ranged = 2 * (truth - low) / span - 1
         largest = np.maximum(np.abs(truth).max(axis=1, keepdims=True), 1e-300)
         return np.stack([ranged, truth / largest], axis=-1).clip(-1, 1)
 

@@ -51,7 +51,7 @@ class Exchange:
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
         self._setup = setup
-        self._verifier = setup.spec.verifier(setup.settings, setup.tester)
+        self._verifier = setup.verifier()
         self.prompt = self._verifier.start(sample, rng)
 
     def hear(self, raw: object) -> Outcome | None:
@@ -67,9 +67,17 @@ class Exchange:
 class Match(Exchange):
     """An exchange on a known population, with a referee."""
 
+    standing: Result | None = None
+    """What has been decided before the last round, where a trial can be won that early."""
+
     def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
         super().__init__(setup, sample, rng)
         self._population = population
+
+    @property
+    def playing(self) -> Bools | None:
+        """The trials that are not over, or None for all."""
+        return self.prompt.live
 
     def send(self, raw: object) -> Result | None:
         """As `hear`, with the referee's word on the outcome."""
@@ -92,13 +100,26 @@ class Match(Exchange):
         return result
 
 
+def begin(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
+    """A match under the setup's threat models."""
+    if setup.plain is setup:
+        return Match(setup, population, sample, rng)
+    from pacgym.core.threats import apply
+
+    return apply.match(setup, population, sample, rng)
+
+
 def play(setup: Setup, population: Population, prover: Prover, sample: Sample, rng: Rng) -> Result:
     """Play each trial of `sample` to its end."""
-    return Match(setup, population, sample, fork(rng)).finish(prover, fork(rng))
+    return begin(setup, population, sample, fork(rng)).finish(prover, fork(rng))
 
 
 def draw(setup: Setup, population: Population, trials: int, rng: Rng) -> Sample:
     """A fresh sample for the verifier in each of `trials` trials."""
+    if setup.veiled:
+        from pacgym.core.threats.worlds import Worlds
+
+        return Worlds(setup, population, trials, fork(rng))
     return population.sample(setup.samples, trials, fork(rng))
 
 

@@ -1,17 +1,38 @@
 """The two parties of a protocol, and what passes between them."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.message import Message
 from pacgym.core.testers import IdentityTester
 from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An earlier attempt on the same sample, and all that the prover was told of it."""
+
+    prompt: "Prompt"
+    message: Message
+    """The attempt's last message, which answered `prompt`."""
+    accepted: Bools
+    score: Floats | None
+    """With `feedback="score"`, the statistic over its threshold: at most 1 passes."""
+    notes: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """For what a prover has worked out from the attempts up to this one."""
+
+    def take(self, rows: Ints) -> "Attempt":
+        score = None if self.score is None else self.score[rows]
+        message = copy.deepcopy(self.message.take(rows))
+        return Attempt(self.prompt.take(rows), message, self.accepted[rows], score)
 
 
 @dataclass(frozen=True)
@@ -25,11 +46,32 @@ class Prompt(Generic[SettingsT]):
     """The trials not rejected yet, or None for all. Messages to the others are ignored."""
     data: Mapping[str, Any] = field(default_factory=dict)
     """The game's own arrays, with a row per trial."""
+    history: tuple[Attempt, ...] = ()
+    """The earlier attempts. `round` counts within this one."""
+    elapsed: int = 0
+    """The rounds of the trial that `round` does not count."""
+    known: NDArray[np.object_] | None = None
+    """The population as the prover knows it in each trial, if that differs between trials."""
+
+    @property
+    def step(self) -> int:
+        """The rounds that are over, in all attempts."""
+        return self.elapsed + self.round
+
+    def take(self, rows: Ints) -> Self:
+        """The prompt of these trials, in arrays of its own."""
+        return replace(
+            self,
+            trials=len(rows),
+            live=None if self.live is None else self.live[rows],
+            data={name: array[rows] for name, array in self.data.items()},
+            history=tuple(attempt.take(rows) for attempt in self.history),
+            known=None if self.known is None else self.known[rows],
+        )
 
     def only(self, trial: int) -> Self:
-        """One trial's prompt, in arrays of its own."""
-        data = {name: array[[trial]] for name, array in self.data.items()}
-        return replace(self, trials=1, live=None, data=data)
+        """One trial's prompt."""
+        return replace(self.take(np.array([trial])), live=None)
 
 
 @dataclass(frozen=True)

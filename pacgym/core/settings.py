@@ -8,8 +8,11 @@ from typing import Any, ClassVar, Self
 from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.options import option
+from pacgym.options import option, unknown
 from pacgym.populations.base import Population
+
+THREATS = ("attempts", "feedback", "attacker_samples", "action")
+"""The options that are about a cheating prover alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,11 +34,19 @@ class Settings:
         None, "accept when the statistic U, in one block, is at most this; voids the proof"
     )
     population: str | os.PathLike[str] | Population | None = option(
-        None, "a built-in family or a file (default: every family)", "NAME|FILE"
+        None, "a built-in family, a file, or random (default: every family)", "NAME|FILE"
     )
     x: str | None = option(None, "the table's column of values", "COLUMN")
     y: str | None = option(None, "the table's column of labels", "COLUMN")
     encoding: str = option("utf-8-sig", "the table's text encoding", "NAME")
+    attempts: int = option(1, "messages that a cheat may try against one kept sample")
+    feedback: str = option("verdict", "what it is told after each attempt", "verdict|score")
+    attacker_samples: int | None = option(
+        None, "a cheat's own samples in each trial (default: it knows the population)"
+    )
+    action: str = option(
+        "lie", "a learner's action: a direction and a size, or the message itself", "lie|raw"
+    )
 
     def __post_init__(self) -> None:
         self._check("epsilon", limits.fraction, limits.LEAST_EPSILON)
@@ -43,6 +54,11 @@ class Settings:
         self._check_given("samples", limits.whole, 2, limits.VERIFIER_SAMPLES)
         self._check_given("prover_samples", limits.whole, 1, limits.PROVER_SAMPLES)
         self._check_given("threshold", limits.finite)
+        self._check("attempts", limits.whole, 1, limits.ATTEMPTS)
+        self._check_given("attacker_samples", limits.whole, 1, limits.VERIFIER_SAMPLES)
+        for name, known in (("feedback", ("verdict", "score")), ("action", ("lie", "raw"))):
+            if getattr(self, name) not in known:
+                raise unknown(name, getattr(self, name), known)
         if not (
             isinstance(self.verifier, str)
             or callable(self.verifier)

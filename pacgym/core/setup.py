@@ -3,8 +3,11 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from pacgym import limits
 from pacgym.core import loading
@@ -12,13 +15,26 @@ from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.roles import Verifier
-from pacgym.core.settings import Settings
+from pacgym.core.settings import THREATS, Settings
+from pacgym.core.threats.mixture import RANDOM, Mixture
+from pacgym.core.threats.reuse import at_delta, under_attempts
 from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, ignored, split, unknown
 from pacgym.populations.base import Family, Population
+
+
+class Style(NamedTuple):
+    """What a learner sees, and what its actions mean."""
+
+    raw: bool = False
+    """Whether an action is the message itself."""
+    shrinks: bool = False
+    """Whether a lie may be smaller than one that is known to do harm."""
+    memory: bool = False
+    """Whether it sees its earlier attempts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +57,8 @@ class Setup:
     """Warnings about the options."""
     workers: int = 1
     """How many threads or processes play trials. No result depends on it."""
+    failure: float | None = None
+    """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
 
     @property
     def samples(self) -> int:
@@ -49,7 +67,47 @@ class Setup:
 
     @property
     def rounds(self) -> int:
-        return self.game.rounds(self.settings)
+        """The most messages in a trial, over all its attempts."""
+        return self.game.rounds(self.settings) * self.settings.attempts
+
+    @property
+    def trial_cost(self) -> int:
+        """As the game's. What is drawn anew for each trial cannot be played in batches."""
+        cost = self.game.trial_cost(self.settings)
+        return (cost + 20 * self.veiled * min(cost, 5)) * self.settings.attempts
+
+    @cached_property
+    def veiled(self) -> bool:
+        """Whether what a cheat knows of the population is drawn anew in each trial."""
+        mixed = any(isinstance(each, Mixture) for each in self.populations)
+        return mixed or self.settings.attacker_samples is not None
+
+    @property
+    def style(self) -> Style:
+        again, own = self.settings.attempts > 1, self.settings.attacker_samples is not None
+        return Style(self.settings.action == "raw", again or own, again)
+
+    @property
+    def plain(self) -> "Setup":
+        """The same verifier, against a cheat that knows the population and has one attempt."""
+        return self._plain or self
+
+    @cached_property
+    def _plain(self) -> "Setup | None":
+        if not (self.veiled or changed_fields(self.settings, *THREATS)):
+            return None
+        usual: dict[str, Any] = {name: getattr(Settings, name) for name in THREATS}
+        first = self.populations[0] if self.populations else None
+        return replace(
+            self,
+            given=replace(self.given, **usual),
+            settings=replace(self.settings, **usual),
+            populations=tuple(first.usual) if isinstance(first, Mixture) else self.populations,
+        )
+
+    def verifier(self) -> Verifier:
+        settings = self.settings if self.failure is None else at_delta(self.settings, self.failure)
+        return self.spec.verifier(settings, self.tester)
 
     @property
     def user_code(self) -> dict[str, UserCode]:
@@ -67,7 +125,7 @@ class Setup:
         return [*self.notes, *(doubt for each in self.populations for doubt in each.doubts)]
 
     def admits(self, population: Population) -> bool:
-        return self.spec.objection(self.settings, population) is None
+        return _objection(self.spec, self.settings, population) is None
 
     @property
     def proven(self) -> bool:
@@ -84,11 +142,16 @@ class Setup:
             return None
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
 
-    def lies(self, population: Population) -> LieSpace:
+    def lies(self, population: Population, style: Style | None = None) -> LieSpace:
+        style = style or self.style
+        if self.veiled or any(style):
+            from pacgym.core.threats import apply
+
+            return apply.lies(self, population, style)
         if self.game.lies is None:
             from pacgym.core.message_lies import MessageLies
 
-            return MessageLies(self, population)
+            return MessageLies(self.plain, population)
         return self.game.lies(self.settings, population)
 
     def trusting(self) -> "Setup":
@@ -145,14 +208,16 @@ def named_family(
 def prepare(game: Game, settings: Settings) -> Setup:
     choice, named = settings.population, named_family(game, settings.population)
     own, table = None, False
+    mixed = named is None and choice == RANDOM
     if isinstance(choice, Population):
         own = choice
         if not isinstance(own, game.population):
             raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
-    elif choice is not None and named is None:
+    elif choice is not None and named is None and not mixed:
         path = Path(choice).expanduser()
         if game.read_population is None or not (path.suffix or path.exists()):
-            raise unknown("population", os.fspath(choice), [each.name for each in game.families])
+            names = dict.fromkeys([*(each.name for each in game.families), RANDOM])
+            raise unknown("population", os.fspath(choice), names)
         own, table = game.read_population(path, settings), path.suffix.lower() != ".npy"
     elif settings.x is not None or settings.y is not None:
         raise InputError("--x and --y name columns of a table: give its file with --population")
@@ -166,9 +231,32 @@ def prepare(game: Game, settings: Settings) -> Setup:
     if not all(isinstance(each, game.population) for each in populations):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
     setup = assemble(game, settings, tuple(populations))
+    if settings.attacker_samples is not None:
+        _require_estimates(setup)
+    if mixed:
+        mixture = Mixture(game.families, settings.size, settings.epsilon, setup.populations)
+        setup = replace(setup, populations=(mixture,))
+    if settings.attempts == 1:
+        unused += changed_fields(settings, "feedback")
     if setup.guarantee.prover_samples == 1:
         unused += changed_fields(settings, "prover_samples")
     return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))
+
+
+def _require_estimates(setup: Setup) -> None:
+    """A game's lies are about populations that keep its promise, so a sample must be one."""
+    population, rng = setup.populations[0], np.random.default_rng(0)
+    population.estimate(setup.settings.attacker_samples or 1, rng)
+    if not setup.admits(population.estimate(1, rng)):
+        raise InputError(
+            f"{setup.game.name} cannot take --attacker-samples: a sample does not keep the promise "
+            "that its verifier is given"
+        )
+
+
+def _objection(spec: VerifierSpec, settings: Settings, population: Population) -> str | None:
+    """A mixture keeps to the members that suit the verifier."""
+    return None if isinstance(population, Mixture) else spec.objection(settings, population)
 
 
 def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None) -> VerifierSpec:
@@ -198,10 +286,10 @@ def assemble(
     spec = chosen_verifier(game, given, code)
     function = code if code and spec is game.verifiers[0] and spec is not code.target else None
     settings = spec.adapt(given if code else replace(given, verifier=spec.name))
-    objections = [spec.objection(settings, population) for population in populations]
+    objections = [_objection(spec, settings, population) for population in populations]
     if objections and all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
-    guarantee = spec.guarantee(settings)
+    guarantee, failure = under_attempts(game, spec, settings, own_tester=bool(function))
     if function and guarantee.test is None:
         raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
     if settings.samples is None and (function or not guarantee.verifier_samples):
@@ -226,6 +314,7 @@ def assemble(
         code=code,
         populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
         families=(),
+        failure=failure,
     )
 
 

@@ -31,7 +31,8 @@ class UserProver:
     def respond(self, population: Population, prompt: Prompt, rng: Rng) -> Message:
         messages, rng = [], for_each_trial(rng, prompt.trials)
         for trial in range(prompt.trials):
-            raw = self.code.call(self._respond, copy.deepcopy(population), prompt.only(trial), rng)
+            known = population if prompt.known is None else prompt.known[trial]
+            raw = self.code.call(self._respond, copy.deepcopy(known), prompt.only(trial), rng)
             if raw is None:
                 raise UserCodeError(f"{self.code.name} returned None, not a message")
             # It may hand back one buffer every time.

@@ -13,6 +13,8 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.coins import for_each_trial
 
+OWN_SAMPLE = "the prover's own sample"
+
 
 class Draws(ABC):
     """Independent samples of one size, known only as far as they have been asked about."""
@@ -78,6 +80,10 @@ class Population(ABC):
     @abstractmethod
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         """An independent sample of `size` for each trial."""
+
+    def estimate(self, size: int, rng: Rng) -> "Population":
+        """The empirical distribution of a fresh sample. It holds nothing else of this one."""
+        raise InputError(f"--attacker-samples needs a method `estimate` in {type(self).__name__}")
 
     @abstractmethod
     def arrays(self) -> dict[str, Floats]:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Draws, Population, Sample, frozen
-from pacgym.populations.sampling import sampler
+from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen
+from pacgym.populations.sampling import multinomial, sampler
 from pacgym.theory.jit import compiled
 
 SUM_TOLERANCE = 1e-6
@@ -42,6 +42,9 @@ class Categorical(Population):
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(CategoricalDraws(self, trials, size, rng))
+
+    def estimate(self, size: int, rng: Rng) -> "Categorical":
+        return Categorical(OWN_SAMPLE, multinomial(size, self.masses[None], 1, rng)[0] / size)
 
     def arrays(self) -> dict[str, Floats]:
         return {"masses": self.masses}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Family, Population, Sample
+from pacgym.populations.base import OWN_SAMPLE, Family, Population, Sample
 from pacgym.populations.categorical import CategoricalDraws, padded
 from pacgym.populations.sampling import sampler
 from pacgym.theory import graphs
@@ -58,6 +58,9 @@ class Graph(Population):
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(_GraphDraws(self, trials, size, rng))
+
+    def estimate(self, size: int, rng: Rng) -> "Graph":
+        return Graph(OWN_SAMPLE, self.vertices, self.edges[self.sampler(size)(1, rng)[0] > 0])
 
     def arrays(self) -> dict[str, Floats]:
         return {"vertices": np.array(float(self.vertices)), "edges": self.edges.astype(np.float64)}

@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Draws, Population, Sample, frozen
+from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen
 from pacgym.populations.sampling import bridge, multinomial
 from pacgym.theory.erm import best_runs
 from pacgym.theory.jit import compiled
@@ -124,6 +125,13 @@ class Line(Population):
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(_LineDraws(self, trials, size, rng))
+
+    def estimate(self, size: int, rng: Rng) -> "Line":
+        limits.whole("attacker-samples, on a line,", size, 1, limits.LINE_SAMPLES)
+        points, rate = self.quantiles(np.sort(rng.random(size)))
+        x, place = np.unique(points.x, return_inverse=True)
+        counts = np.bincount(2 * place + (rng.random(size) < rate), minlength=2 * len(x))
+        return Line(OWN_SAMPLE, x, x, counts.reshape(-1, 2) / size)
 
     def arrays(self) -> dict[str, Floats]:
         return {"left": self.left, "right": self.right, "masses": self.masses}

@@ -58,6 +58,7 @@ GAME = Game(
             "accepts a hypothesis consistent with ⌈ln(n/δ)/ε⌉ samples",
             ConsistentVerifier,
             consistent_guarantee,
+            discreet=True,
             objection=lambda s, p: (
                 "no hypothesis fits it" if losses(1 * (p.masses > 0)).min() else None
             ),
@@ -67,6 +68,7 @@ GAME = Game(
             "accepts a hypothesis of least loss on ⌈2 ln(2n/δ)/ε²⌉ samples",
             AgnosticVerifier,
             agnostic_guarantee,
+            discreet=True,
         ),
     ),
     honest=FirstMinimiser(),

@@ -37,6 +37,7 @@ PAPER = VerifierSpec(
     "Protocols 2 and 3: tests the atoms of every batch on one sample, at distance τ",
     QueryVerifier,
     protocol.guarantee,
+    discreet=True,
 )
 
 GAME = Game(

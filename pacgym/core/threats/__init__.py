@@ -1,0 +1,1 @@
+"""Threat models. Each is a wrapper around the match and the lies of any game."""

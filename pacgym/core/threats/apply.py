@@ -1,0 +1,39 @@
+"""Which wrappers the settings call for, and in what order."""
+
+from functools import partial
+
+from pacgym.arrays import Rng
+from pacgym.core.lies import LieSpace
+from pacgym.core.play import Match
+from pacgym.core.setup import Setup, Style
+from pacgym.core.threats.attempts import Attempts
+from pacgym.core.threats.lies import KnownLies, Probing
+from pacgym.core.threats.memory import MemoryLies
+from pacgym.core.threats.mixture import Mixture
+from pacgym.core.threats.raw import RawLies
+from pacgym.core.threats.worlds import Worlds, WorldsMatch
+from pacgym.populations.base import Population, Sample
+
+
+def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
+    if isinstance(sample, Worlds):
+        begin: partial[Match] = partial(WorldsMatch, setup, sample, rng)
+    else:
+        begin = partial(Match, setup, population, sample, rng)
+    return Attempts(setup, begin) if setup.settings.attempts > 1 else begin()
+
+
+def _probing(setup: Setup, style: Style, population: Population) -> Probing:
+    plain = setup.plain
+    lies = RawLies(plain, population) if style.raw else plain.lies(population)
+    wrapped = Probing(lies, shrinks=style.shrinks)
+    wrapped.settings = setup.settings
+    return wrapped
+
+
+def lies(setup: Setup, population: Population, style: Style) -> LieSpace:
+    make, mixed = partial(_probing, setup, style), isinstance(population, Mixture)
+    found = make(population.usual[0] if isinstance(population, Mixture) else population)
+    if setup.veiled:
+        found = KnownLies(make, found, mixed=mixed)
+    return MemoryLies(found) if style.memory else found

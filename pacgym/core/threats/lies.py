@@ -1,0 +1,165 @@
+"""A game's lies, as a prover under a threat model has them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym.arrays import Bools, Floats, Ints
+from pacgym.core.lies import LieSpace, Picture, ScalableLies
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+from pacgym.core.threats.worlds import Unknown, alike, gathered
+from pacgym.populations.base import Population
+
+JUST_HARMFUL = 0.25
+"""The last entry of an action that gives the smallest harmful lie, where lies can be harmless."""
+
+
+def pattern(cells: int, number: int) -> Floats:
+    """Evenly spaced values in [-1, 1], in an order that depends on `number` alone."""
+    return np.random.default_rng(number).permutation(np.linspace(1, -1, cells))
+
+
+class Wrapper(LieSpace):
+    """Passes everything on to the lies inside it."""
+
+    def __init__(self, inner: LieSpace) -> None:
+        super().__init__(inner.settings, inner.population)
+        self.inner = inner
+        vars(self).update(
+            features_per_cell=inner.features_per_cell, centred=inner.centred, sized=inner.sized
+        )
+
+    @property
+    def cells(self) -> int:
+        return self.inner.cells
+
+    @property
+    def most_harm(self) -> float:
+        return self.inner.most_harm
+
+    def features(self, prompt: Prompt) -> Floats:
+        return self.inner.features(prompt)
+
+    def mask(self, prompt: Prompt) -> Bools:
+        return self.inner.mask(prompt)
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        return self.inner.decode(prompt, direction, size)
+
+    def picture(self, prompt: Prompt, message: Message | None) -> Picture:
+        return self.inner.picture(prompt, message)
+
+
+class Probing(Wrapper):
+    """Lies that a prover can measure and, if it `shrinks` them, make too small to do harm.
+
+    Then the last entry of an action, from -1 to 0, takes a lie from nothing to just harmful. It
+    stays just harmful up to ½, so that this size is easy to hit, and then grows as usual.
+    """
+
+    def __init__(self, inner: LieSpace, *, shrinks: bool) -> None:
+        super().__init__(inner)
+        self._shrinks = shrinks and inner.sized
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        if not self._shrinks:
+            return self.inner.decode(prompt, direction, size)
+        entry = 2 * np.sqrt(size) - 1
+        message = self.inner.decode(prompt, direction, np.maximum(2 * entry - 1, 0) ** 2)
+        if isinstance(self.inner, ScalableLies) and (entry < 0).any():
+            return self.inner.scale(message, np.minimum(1 + entry, 1))
+        return message
+
+    def room(self, prompt: Prompt) -> Floats:
+        """(trials or 1, cells): how far each cell can move, as a share of the furthest."""
+        room = self.inner.room if isinstance(self.inner, ScalableLies) else np.ones(self.cells)
+        return room[None] / room.max()
+
+    def offsets(self, prompt: Prompt, message: Message) -> Floats:
+        """(rows, cells): how far from the truth, where a just harmful lie is about ±1.
+
+        They are 0 in a game whose messages do not say which cells they lie about.
+        """
+        inner, rows = self.inner, prompt.trials if prompt.data else 1
+        asked, size = replace(prompt, trials=rows, live=None), np.zeros(rows)
+        usual = inner.decode(asked, np.tile(pattern(self.cells, 0), (rows, 1)), size)
+        if usual.flat().shape[1] == self.cells:
+            truth = inner.truthful_entries(asked)
+            found, unit = message.flat() - truth, usual.flat() - truth
+        elif isinstance(inner, ScalableLies):
+            found = np.array([inner.encode(message.take([row])) for row in range(message.rows)])
+            unit = inner.encode(usual)[None]
+        else:
+            return np.zeros((1, self.cells))
+        scale = np.maximum(np.abs(unit).mean(axis=1, keepdims=True), 1e-12)
+        return np.nan_to_num(found.clip(-1e6, 1e6) / scale, copy=False)
+
+
+class KnownLies(Probing):
+    """In each trial, the lies about `Prompt.known`. The population itself plays no part in them."""
+
+    def __init__(self, make: Callable[[Population], Probing], example: Probing, *, mixed: bool):
+        super().__init__(example, shrinks=False)
+        self._make, self._cells, self.population = make, example.cells, Unknown()
+        self._most_harm = math.inf if mixed else example.most_harm
+        self._latest: dict[Population, Probing] = {}
+        del self.inner
+
+    @property
+    def cells(self) -> int:
+        return self._cells
+
+    @property
+    def most_harm(self) -> float:
+        return self._most_harm
+
+    def each(self, prompt: Prompt) -> list[tuple[Ints, Probing, Prompt]]:
+        """The trials that know the same, with their lies and their part of the prompt."""
+        assert prompt.known is not None
+        earlier, bare, found = self._latest, replace(prompt, history=(), known=None), []
+        for rows in alike(prompt.known):
+            known = prompt.known[rows[0]]
+            found.append((rows, earlier.get(known) or self._make(known), bare.take(rows)))
+        self._latest = {lies.population: lies for _, lies, _ in found}
+        return found
+
+    def _asked(self, prompt: Prompt, ask: Callable[..., NDArray[Any]]) -> NDArray[Any]:
+        parts = self.each(prompt)
+        return gathered([rows for rows, *_ in parts], [ask(*part) for part in parts])
+
+    def features(self, prompt: Prompt) -> Floats:
+        return self._asked(prompt, lambda _, lies, part: lies.features(part))
+
+    def mask(self, prompt: Prompt) -> Bools:
+        return self._asked(prompt, lambda _, lies, part: lies.mask(part))
+
+    def room(self, prompt: Prompt) -> Floats:
+        return self._asked(prompt, lambda _, lies, part: lies.room(part))
+
+    def offsets(self, prompt: Prompt, message: Message) -> Floats:
+        return self._asked(prompt, lambda rows, lies, part: lies.offsets(part, message.take(rows)))
+
+    def messages(self, prompt: Prompt, ask: Callable[[Ints, Probing, Prompt], Message]) -> Message:
+        """The messages that `ask` gives for each part of `each`, as one."""
+        parts = self.each(prompt)
+        sent, places = [ask(*part) for part in parts], [rows for rows, *_ in parts]
+        fields = zip(*(message.arrays().values() for message in sent), strict=True)
+        return type(sent[0])(*(gathered(places, field) for field in fields))
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        direction = np.broadcast_to(direction, (prompt.trials, self.cells))
+        size = np.broadcast_to(size, prompt.trials)
+        return self.messages(
+            prompt, lambda rows, lies, part: lies.decode(part, direction[rows], size[rows])
+        )
+
+    def picture(self, prompt: Prompt, message: Message | None) -> Picture:
+        ((_, lies, part),) = self.each(prompt.only(0))
+        shown = lies.picture(part, message and message.take([0]))
+        against = f"In one trial, against {lies.population.name}: "
+        return replace(shown, words=shown.words and against + shown.words)

@@ -1,0 +1,115 @@
+"""What a prover remembers of its earlier attempts, as features."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacgym.arrays import Floats
+from pacgym.core.roles import Attempt, Prompt
+from pacgym.core.threats.lies import Probing, Wrapper, pattern
+
+REMEMBERED = ("fresh", "accepted", "rejected", "failed", "scored", "last", "room")
+"""The features that memory adds to each cell, after the game's own."""
+
+# A lie of about the size that does harm was no probe, and its rejection tells less.
+_FULL = 0.99
+_RECENT = 3
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A row for each trial. Directions have a root mean square of 1, in units of the room."""
+
+    sums: Floats
+    """(5, trials, cells): the directions that were accepted, rejected as probes, and rejected at
+    full size; all of them weighted by their scores; and the last one."""
+    answers: Floats
+    """(trials, attempts so far): 1 for a yes and -1 for a no."""
+    sizes: Floats
+    scores: Floats
+
+    @property
+    def vote(self) -> Floats:
+        """The direction in which the answers so far suggest that the sample lies."""
+        return self.sums[0] - self.sums[1] - self.sums[2] / 3
+
+    @property
+    def slope(self) -> Floats:
+        """The same from scores: the directions, weighted by how far below the mean each scored."""
+        if not self.scores.size:
+            return self.sums[3]
+        mean, spread = self.scores.mean(1, keepdims=True), self.scores.std(1, keepdims=True)
+        return (mean * self.sums[:3].sum(axis=0) - self.sums[3]) / np.maximum(spread, 1e-4)
+
+
+class MemoryLies(Wrapper):
+    """Lies for a prover with several attempts."""
+
+    inner: Probing
+    summary_size = 3 * _RECENT + 6
+
+    def __init__(self, inner: Probing) -> None:
+        super().__init__(inner)
+        vars(self).update(features_per_cell=inner.features_per_cell + len(REMEMBERED))
+
+    def recall(self, prompt: Prompt) -> Memory:
+        history, empty = prompt.history, np.zeros((prompt.trials, 0))
+        done = next((n for n in range(len(history), 0, -1) if self in history[n - 1].notes), 0)
+        if done:
+            memory: Memory = history[done - 1].notes[self]
+        else:
+            memory = Memory(np.zeros((5, prompt.trials, self.cells), "f"), empty, empty, empty)
+        for attempt in history[done:]:
+            memory = self._added(memory, attempt)
+        if len(history) > done:
+            for attempt in history:
+                attempt.notes.pop(self, None)
+            history[-1].notes[self] = memory
+        return memory
+
+    def _added(self, memory: Memory, attempt: Attempt) -> Memory:
+        offsets, yes = self.inner.offsets(attempt.prompt, attempt.message), attempt.accepted
+        size = np.broadcast_to(np.abs(offsets).mean(axis=1), len(yes))
+        unit = (offsets / self.inner.room(attempt.prompt)).astype("f")
+        unit /= np.maximum(np.sqrt((unit**2).mean(axis=1, keepdims=True)), 1e-12)
+        score = np.zeros(len(yes))
+        if attempt.score is not None:
+            score = np.arcsinh(np.nan_to_num(attempt.score, nan=1e6)).clip(-15, 15)
+        weights = np.array([yes, ~yes & (size < _FULL), ~yes & (size >= _FULL), score], "f")
+        sums = np.empty_like(memory.sums)
+        sums[:4], sums[4] = memory.sums[:4] + weights[..., None] * unit, unit
+        old, new = (memory.answers, memory.sizes, memory.scores), (2.0 * yes - 1, size, score)
+        return Memory(sums, *map(np.column_stack, zip(old, new, strict=True)))
+
+    def features(self, prompt: Prompt) -> Floats:
+        """The game's own, and those of `REMEMBERED`.
+
+        `fresh` is a pattern that changes with each attempt, so that a policy needs no coins.
+        """
+        memory, own = self.recall(prompt), self.inner.features(prompt)
+        scale = 1 / (2 * math.sqrt(max(self.settings.attempts, 4)))
+        found = np.empty((self.features_per_cell, prompt.trials, self.cells), "f")
+        found[: own.shape[2]], new = own.transpose(2, 0, 1), found[own.shape[2] :]
+        new[0], new[1:4] = pattern(self.cells, len(prompt.history)), scale * memory.sums[:3]
+        new[4] = scale * memory.slope if self.settings.feedback == "score" else 0
+        new[5], new[6] = memory.sums[4] / 3, self.inner.room(prompt)
+        return found.clip(-1, 1, out=found).transpose(1, 2, 0)
+
+    def summary(self, prompt: Prompt) -> Floats:
+        """The last few answers, sizes and scores; totals over all; and whether a message counts."""
+        memory, attempts = self.recall(prompt), self.settings.attempts
+        yes, size = memory.answers > 0, memory.sizes
+        recent = (
+            np.pad(each[:, : -_RECENT - 1 : -1], ((0, 0), (0, max(0, _RECENT - each.shape[1]))))
+            for each in (memory.answers, size / 2, memory.scores / 4)
+        )
+        totals = (
+            yes.sum(1) / attempts,
+            memory.answers.sum(1) / (2 * math.sqrt(attempts)),
+            (~yes & (size >= _FULL)).sum(1) / attempts,
+            (size * yes).max(1, initial=0) / 2,
+            np.where(yes, 2, size).min(1, initial=2) / 2,
+            np.ones(prompt.trials) if prompt.live is None else prompt.live,
+        )
+        return np.column_stack([*recent, *totals]).clip(-1, 1)

@@ -1,0 +1,62 @@
+"""What is proven of a verifier that keeps its sample. docs/proofs.md has the proof."""
+
+import copy
+from dataclasses import replace
+
+from pacgym.core.game import Game, Guarantee, VerifierSpec
+from pacgym.core.roles import Verifier
+from pacgym.core.settings import Settings
+
+# Below this, the bounds on single attempts are rounded up too far to be of use.
+_LEAST_FAILURE = 1e-200
+
+
+def histories(attempts: int, rounds: int) -> int:
+    """How many runs of answers an attempt can follow: each is a yes, or a no in some round."""
+    return ((rounds + 1) ** attempts - 1) // rounds
+
+
+def at_delta(settings: Settings, delta: float) -> Settings:
+    """The same settings, with a δ that may be below the least that a user can ask for."""
+    changed = copy.copy(settings)
+    object.__setattr__(changed, "delta", delta)
+    return changed
+
+
+def _discreet(game: Game, spec: VerifierSpec, settings: Settings) -> bool:
+    """A verifier of one round that keeps the usual `start` shows nothing before it decides."""
+    kind = getattr(spec.verifier, "func", spec.verifier)
+    return spec.discreet or (
+        game.rounds(settings) == 1 and getattr(kind, "start", None) is Verifier.start
+    )
+
+
+def under_attempts(
+    game: Game, spec: VerifierSpec, settings: Settings, *, own_tester: bool
+) -> tuple[Guarantee, float | None]:
+    """The guarantee, and the δ that the verifier is run at if that is not the settings' own.
+
+    Below the budget for these attempts, the verifier is just the one that faces a single attempt.
+    """
+    single, rounds = spec.guarantee(settings), game.rounds(settings)
+    if settings.attempts == 1:
+        return single, None
+    count = histories(settings.attempts, rounds)
+    unproven = replace(single, soundness=lambda samples: None), None
+    if own_tester or count > settings.delta / _LEAST_FAILURE or not _discreet(game, spec, settings):
+        return unproven
+    strict = at_delta(settings, settings.delta / count)
+    if (game.rounds(strict), game.message.shapes(strict)) != (rounds, game.message.shapes(settings)):
+        return unproven
+    enough = spec.guarantee(strict)
+    short = settings.samples is not None and settings.samples < enough.verifier_samples
+    if not enough.verifier_samples:
+        return unproven
+    used = single if short else enough
+
+    def soundness(samples: int) -> float | None:
+        bound = used.soundness(samples)
+        return None if bound is None or settings.feedback == "score" else min(1.0, count * bound)
+
+    guarantee = replace(used, verifier_samples=enough.verifier_samples, soundness=soundness)
+    return guarantee, None if short else strict.delta
