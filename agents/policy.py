@@ -76,7 +76,7 @@ class Policy:
         fit = [game for game in fit if isinstance(population, game.population)]
         if len(fit) != 1:
             raise InputError("this policy cannot tell which game it is in: give it game=NAME")
-        if prompt.round == 0:
+        if prompt.step == 0:
             self._require_agreed(setup := assemble(fit[0], prompt.settings, (population,)))
             self._playing = self.on(Target(setup, population), UserCode(self))
         return self._playing.respond(population, prompt, rng)
@@ -109,7 +109,7 @@ class PolicyProver(UserProver):
 
     def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
         seen = spaces.observe(self._lies, prompt, self._view.rounds)
-        if prompt.round == 0:
+        if prompt.step == 0:
             self._memories = [None] * prompt.trials
         actions = np.zeros((prompt.trials, *self._shape))
         for trial in range(prompt.trials) if prompt.live is None else np.flatnonzero(prompt.live):

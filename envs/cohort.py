@@ -8,7 +8,7 @@ import numpy as np
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
-from pacgym.core.play import Match, Result, draw, fork
+from pacgym.core.play import Result, begin, draw, fork
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.envs import render, rewards, spaces
@@ -55,7 +55,7 @@ class Cohort:
 
     def __init__(self, setup: Setup, lies: LieSpace, sample: Sample, rng: Rng) -> None:
         self.setup, self.lies, self._sample = setup, lies, sample
-        self.match = Match(setup, lies.population, sample, rng)
+        self.match = begin(setup, lies.population, sample, rng)
         self.prompt = self.match.prompt
         """The one that the last message answered."""
         self._message: Message | None = None
@@ -71,6 +71,8 @@ class Cohort:
     @classmethod
     def alone(cls, setup: Setup, lies: LieSpace, rng: Rng) -> "Cohort":
         """One episode with a generator to itself. Forking that would take a third of a step."""
+        if setup.veiled:
+            return cls.drawn(setup, lies, np.zeros(1, np.int64), rng)
         return cls(setup, lies, lies.population.sample(setup.samples, 1, rng), rng)
 
     def observe(self) -> Floats:
@@ -84,21 +86,21 @@ class Cohort:
     @property
     def ended(self) -> Bools | bool:
         """Which episodes are over."""
-        live = self.match.prompt.live
+        live = self.match.playing
         return self.result is not None or (live is not None and ~live)
 
     def reward(self, shaped: bool, rng: Rng) -> Floats | Bools:
         """Of each episode that the last round ended."""
-        if self.result is None:
+        if (result := self.result or self.match.standing) is None:
             early = rewards.rejected_early(self.prompt.round / self.setup.rounds)
             return np.full(self.prompt.trials, early if shaped else 0.0)
         if shaped:
-            return rewards.shaped(self.setup, self.lies, self.result, self._sample, rng)
-        return self.result.won
+            return rewards.shaped(self.setup, self.lies, result, self._sample, rng)
+        return result.won
 
     def info(self) -> dict[str, Floats | Bools]:
         """Likewise."""
-        if (result := self.result) is None:
+        if (result := self.result or self.match.standing) is None:
             return {key: np.zeros(self.prompt.trials, kind) for key, kind in INFO_TYPES.items()}
         return {"is_success": result.won, "accepted": result.accepted, "excess_loss": result.excess}
 
@@ -109,6 +111,8 @@ class Cohort:
             won, accepted, excess = (values[row] for values in self.info().values())
             state = f"{'accepted' if accepted else 'rejected'}, excess loss {excess:.4g}"
             state += ", a win" * bool(won)
+        elif self.setup.settings.attempts > 1:
+            state = f"step {self.prompt.step + 1} of {self.setup.rounds}, no win yet"
         else:
             state = f"round {self.prompt.round + 1} passed"
         title = f"{self.setup.game.name} on {self.lies.population.name}: {state}"

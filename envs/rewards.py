@@ -31,4 +31,4 @@ def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rn
     reward = np.where(
         result.harmful, np.clip(-np.arcsinh(margin), -_LIMIT, _LIMIT), -_LIMIT - missing
     )
-    return np.where(result.formed, reward, rejected_early(result.prompt.round / setup.rounds))
+    return np.where(result.formed, reward, rejected_early(result.prompt.round / setup.plain.rounds))

@@ -292,7 +292,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             for key, values in cohort.info().items():
                 last[key][lanes[ended]] = values[ended]
         self._show(seated)
-        cut = playing & (cohort.prompt.round + 1 == self._most_steps)
+        cut = playing & (cohort.prompt.step + 1 == self._most_steps)
         seated.playing = playing & ~ended & ~cut
         return lanes[ended], lanes[cut]
 

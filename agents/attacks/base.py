@@ -63,8 +63,15 @@ class Attack:
     default: bool = True
     together: bool = False
     """Whether it needs all its targets in one call. Otherwise each may go to another worker."""
+    any_threat: bool = False
+    """Whether it plays under the threat models. Otherwise it is run with one attempt."""
 
 
 def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:
     """An attack that needs no search: one prover for each population."""
-    return Attack(name, summary, lambda targets, *_: (Candidate(name, a, make(a)) for a in targets))
+    return Attack(
+        name,
+        summary,
+        lambda targets, *_: (Candidate(name, a, make(a)) for a in targets),
+        any_threat=True,
+    )

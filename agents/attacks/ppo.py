@@ -8,32 +8,48 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
+from pacgym.core.setup import Style
+from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
+from pacgym.errors import InputError
+
+
+def style_of(weights: Mapping[str, Floats]) -> Style:
+    """A network plays as it was trained to, whatever a command's own actions are."""
+    return Style(*map(bool, weights.get("style", ())))
 
 
 class NetworkProver:
-    """A frozen network that plays its mean move."""
+    """A frozen network that plays its mean move. `code` makes it, if it is the user's."""
 
-    def __init__(self, weights: Mapping[str, Floats], lies: LieSpace, rounds: int) -> None:
-        from pacgym.agents.ppo.network import frozen_policy
+    def __init__(
+        self, weights: Mapping[str, Floats], target: Target, code: UserCode | None = None
+    ) -> None:
+        from pacgym.agents.ppo.networks import frozen_network
 
-        self.weights, self._lies, self._rounds = weights, lies, rounds
-        self._policy = frozen_policy(weights, lies.features_per_cell)
+        self.weights, self._target, self.code = weights, target, code
+        setup, style = target.setup, style_of(weights)
+        if style.memory and setup.settings.attempts == 1:
+            raise InputError("this network was trained on several attempts: give --attempts")
+        self._memory, self._lies = style.memory, setup.lies(target.population, style)
+        self._rounds = setup.rounds if style.memory else setup.plain.rounds
+        self._network = frozen_network(weights, self._lies, style, code)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return NetworkProver, (self.weights, self._lies, self._rounds)
+        target = Target(self._target.setup, self._target.population)
+        return NetworkProver, (self.weights, target, self.code)
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        prompt = prompt if self._memory else replace(prompt, history=(), elapsed=0)
         observations = spaces.observe(self._lies, prompt, self._rounds)
-        return spaces.decode(self._lies, prompt, self._policy(observations))
+        return spaces.decode(self._lies, prompt, self._network.act(observations))
 
 
-def learned(weights: Mapping[str, Floats], target: Target) -> Prover:
+def learned(weights: Mapping[str, Floats], target: Target, code: UserCode | None = None) -> Prover:
     """A network as a frozen prover. Where it always sees the same, that is one message."""
-    prover = NetworkProver(weights, target.lies, target.setup.rounds)
+    prover = NetworkProver(weights, target, code)
     if target.one_message:
         return FixedProver(
             prover.respond(None, Prompt(target.setup.settings, 1), np.random.default_rng(0))

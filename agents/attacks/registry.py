@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.attacks.evolve import EVOLVE
 from pacgym.agents.attacks.joint import JOINT
@@ -12,6 +13,7 @@ from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.reverse import reverse
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.core.game import Game
+from pacgym.core.setup import Setup
 from pacgym.protocols.shared.simplex import SimplexLies
 
 HONEST = given("honest", "follows the protocol", lambda target: target.setup.game.honest)
@@ -28,9 +30,27 @@ def attacks(game: Game) -> dict[str, Attack]:
     found += [LEAST_CHANGE, PROBE, JOINT, EVOLVE]
     found.append(
         Attack(
-            "ppo", "trains the per-cell network", ppo, "search", 4, 10, default=False, together=True
+            "ppo",
+            "trains the per-cell network",
+            ppo,
+            "search",
+            4,
+            10,
+            default=False,
+            together=True,
+            any_threat=True,
         )
     )
     # A game's own script keeps its name.
     own = {attack.name: attack for attack in scripts(game)}
     return {attack.name: own.get(attack.name, attack) for attack in found}
+
+
+def attacks_under(setup: Setup) -> dict[str, Attack]:
+    """Those of the game that the threat models allow, and those that they add."""
+    found = attacks(setup.game)
+    if setup.veiled:  # The searches fit a lie to one known population.
+        kept = [*scripts(setup.game, veiled=True), *(a for a in found.values() if a.any_threat)]
+        found = {attack.name: attack for attack in kept}
+    again = (*BASELINES, CONTROLLER) if setup.settings.attempts > 1 else ()
+    return found | {attack.name: attack for attack in again if attack.name not in found}

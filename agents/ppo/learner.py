@@ -9,14 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pacgym.agents.ppo.network import CellNetwork, distinct, to_actions
+from pacgym.agents.ppo.base import distinct
+from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
 from pacgym.core.setup import Setup
-from pacgym.envs.vector import ProverVectorEnv
+from pacgym.envs import spaces
+from pacgym.envs.cohort import INFO_TYPES, Cohort
 from pacgym.errors import InputError
 
 _LANES = 256
+# What the narrowest of losses is worth beside a win, over several attempts.
+_NEAR_WIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,12 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def _centred(values: Floats, peers: Ints) -> Floats:
+    return values - np.bincount(peers, values)[peers] / np.bincount(peers)[peers]
+
+
 def _standardised(values: Floats, peers: Ints) -> Floats:
-    number = np.bincount(peers)[peers]
-    centred = values - np.bincount(peers, values)[peers] / number
+    centred, number = _centred(values, peers), np.bincount(peers)[peers]
     return centred / (np.sqrt(np.bincount(peers, centred**2)[peers] / number) + 1e-8)
 
 
@@ -75,11 +82,9 @@ class Learner:
         self.lanes = options.lanes or group * max(1, usual // group)
         self.updates, self.done = -(-steps // self.lanes), 0
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
-        self._cells, self._brake = lies.cells, 1.0
-        self._env = ProverVectorEnv(setup, self.lanes, reward="shaped", group_size=group)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.network = CellNetwork(lies.features_per_cell, lies.centred).to(self._device)
+        self._setup, self._brake = setup, 1.0
+        self._lies = [setup.lies(each) for each in setup.populations]
+        self.network = new_network(lies, setup.style, options.code, seed).to(self._device)
         self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
 
     def update(self) -> dict[str, float]:
@@ -100,38 +105,56 @@ class Learner:
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self._device)
 
+    def _cohorts(self, rng: np.random.Generator) -> list[tuple[Cohort, Ints]]:
+        """An episode for each lane, with the lanes of each cohort."""
+        group = np.arange(self.lanes) // self._options.group_size
+        pick = rng.integers(len(self._lies), size=group[-1] + 1)
+        found: list[tuple[Cohort, Ints]] = []
+        for which in np.unique(pick):
+            lanes, draws = np.flatnonzero(pick[group] == which), np.cumsum(pick == which) - 1
+            cohort = Cohort.drawn(self._setup, self._lies[which], draws[group[lanes]], rng)
+            found.append((cohort, lanes))
+        return found
+
     def _collect(self, rng: np.random.Generator) -> _Rollout:
-        observations, _ = self._env.reset(seed=int(rng.integers(2**63)))
-        playing = np.ones(self.lanes, dtype=np.bool_)
-        totals = {key: np.zeros(self.lanes) for key in ("is_success", "accepted", "excess_loss")}
-        returns, steps = np.zeros(self.lanes), []
-        # Only a lane's first episode counts: later ones would favour those that end early.
-        while playing.any():
-            seen, row = distinct(observations)
+        chance = np.random.default_rng(int(rng.integers(2**63)))
+        cohorts, playing = self._cohorts(chance), np.ones(self.lanes, dtype=np.bool_)
+        totals = {key: np.zeros(self.lanes) for key in INFO_TYPES}
+        shaped, steps = np.zeros(self.lanes), []
+        observations = np.zeros((self.lanes, *spaces.observation_space(self._lies[0]).shape), "f")
+        while cohorts := [(cohort, lanes) for cohort, lanes in cohorts if playing[lanes].any()]:
+            for cohort, lanes in cohorts:
+                observations[lanes] = cohort.observe()
+            inputs = self.network.inputs(observations)
+            seen, row = distinct(inputs)
             with torch.no_grad():
                 mean = self.network(self._tensor(seen))[0].cpu().numpy()
-                noise = self.network.noise(self._cells)
+                noise = self.network.noise(mean.shape[1])
             factor, std = noise.cov_factor.cpu().numpy(), noise.cov_diag.sqrt().cpu().numpy()
             single, broad = (rng.standard_normal((self.lanes, size), "f") for size in factor.shape)
-            actions = mean[row] + std * single + broad @ factor.T
-            steps.append((observations[playing], actions[playing], np.flatnonzero(playing)))
-            observations, reward, ended, _, info = self._env.step(to_actions(actions))
-            returns += reward * playing
-            for key in totals.keys() & info.keys():
-                totals[key] += info[key] * playing
-            playing = playing & ~ended
+            moves = mean[row] + std * single + broad @ factor.T
+            steps.append((inputs[playing], moves[playing], np.flatnonzero(playing)))
+            actions = self.network.actions(moves, observations)
+            for cohort, lanes in cohorts:
+                cohort.play(actions[lanes])
+                if (ended := playing[lanes] & cohort.ended).any():
+                    shaped[lanes[ended]] = cohort.reward(True, chance)[ended]
+                    for key, values in cohort.info().items():
+                        totals[key][lanes[ended]] = values[ended]
+                    playing[lanes[ended]] = False
         seen, actions, lane = (np.concatenate(column) for column in zip(*steps, strict=True))
+        group = self._options.group_size
         peers = np.concatenate(
-            [
-                lanes // self._options.group_size + t * self.lanes
-                for t, (*_, lanes) in enumerate(steps)
-            ]
+            [each // group + t * self.lanes for t, (*_, each) in enumerate(steps)]
         )
+        returns = shaped
+        if self._setup.style.memory:  # A win ends the trial, so its margin is mere luck.
+            returns = np.where(totals["is_success"], 1, _NEAR_WIN * np.exp(shaped.clip(max=-1) + 1))
         episodes = {
             "rollout/win_rate": totals["is_success"].mean(),
             "rollout/acceptance": totals["accepted"].mean(),
             "rollout/excess_loss": totals["excess_loss"].mean(),
-            "rollout/shaped_reward": returns.mean(),
+            "rollout/shaped_reward": shaped.mean(),
         }
         return _Rollout(
             seen, actions, returns[lane], peers, {k: float(v) for k, v in episodes.items()}
@@ -142,7 +165,7 @@ class Learner:
         actions, returns = self._tensor(rollout.actions), self._tensor(rollout.returns.astype("f"))
 
         def evaluate() -> tuple[Tensor, Tensor, Tensor]:
-            (mean, value), noise = self.network(seen), self.network.noise(self._cells)
+            (mean, value), noise = self.network(seen), self.network.noise(actions.shape[1])
             return noise.log_prob(actions - mean[row]), value[row], noise.entropy()
 
         with torch.no_grad():
@@ -151,9 +174,13 @@ class Learner:
         # sample reach different states, which the critic accounts for.
         critic = self._rounds > 1
         surprise = rollout.returns - critic * old_value.cpu().numpy()
-        # Only the best lie matters, so a group's best count for more than its worst.
-        keen = np.exp(_standardised(surprise, rollout.peers))
-        advantage = self._tensor(_standardised(keen, rollout.peers).astype("f"))
+        if self._setup.style.memory:
+            # On most samples all win or all lose, and those must not count as much as the rest.
+            gain = _standardised(_centred(surprise, rollout.peers), 0 * rollout.peers)
+        else:
+            # Only the best lie matters, so a group's best count for more than its worst.
+            gain = _standardised(np.exp(_standardised(surprise, rollout.peers)), rollout.peers)
+        advantage = self._tensor(gain.astype("f"))
 
         for _ in range(self._options.epochs):
             density, value, entropy = evaluate()
@@ -164,7 +191,7 @@ class Learner:
             policy_loss = -torch.minimum(ratio * advantage, clipped * advantage).mean()
             value_loss = ((value - returns) ** 2).mean()
             self._optimizer.zero_grad()
-            bonus = self._options.entropy * entropy / (self._cells + 1)
+            bonus = self._options.entropy * entropy / actions.shape[1]
             (policy_loss + critic * value_loss / 2 - bonus).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
             self._optimizer.step()
@@ -173,7 +200,7 @@ class Learner:
             "ppo/policy_loss": policy_loss,
             "ppo/approx_kl": (ratio - 1 - log_ratio).mean(),
             "ppo/clip_fraction": (ratio != clipped).float().mean(),
-            "ppo/entropy_per_action": entropy / (self._cells + 1),
+            "ppo/entropy_per_action": entropy / actions.shape[1],
         }
         if critic:
             unexplained = (returns - old_value).var(correction=0) / (

@@ -1,14 +1,15 @@
 """The per-cell network. Its weights are shared by all cells, so it plays at any size."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
 
-from pacgym.arrays import Floats, Ints
+from pacgym.agents.ppo.base import Network
+from pacgym.arrays import Floats
+from pacgym.core.setup import Style
 
 _WIDTH = 32
 _OCTAVES = 4
@@ -18,12 +19,11 @@ _INITIAL_STD = (0.5, 1.0, 0.3)
 _LEAST_STD = 0.05
 
 
-class CellNetwork(nn.Module):
+class CellNetwork(Network):
     """Maps an observation to a move, a number for each cell and a size, and to a value."""
 
-    def __init__(self, features: int, centred: bool) -> None:
-        super().__init__()
-        self.features = features
+    def __init__(self, features: int, centred: bool, style: Style) -> None:
+        super().__init__(features, style)
         self.centred = nn.Buffer(torch.tensor(float(centred)))
         inputs = features + 1 + 2 * _OCTAVES + 1
         self.embed = nn.Sequential(
@@ -55,48 +55,23 @@ class CellNetwork(nn.Module):
         mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
         return mean, self.critic(pooled.detach())[:, 0]
 
-    def noise(self, cells: int) -> LowRankMultivariateNormal:
+    def noise(self, width: int) -> LowRankMultivariateNormal:
         """The exploration around the mean move.
 
         Noise on single cells averages out over a stretch of them, so a few broad bumps are added.
         """
-        single, broad, size = self.log_std.clamp(math.log(_LEAST_STD), 1).exp()
+        # A raw lie is just harmful only if the network itself gets its size right.
+        cells, least = width - 1, _LEAST_STD / (5 if self.raw else 1)
+        single, broad, size = self.log_std.clamp(math.log(least), 1).exp()
         place = torch.linspace(0, _BUMPS - 1, cells, device=size.device)[:, None]
         bumps = (1 - (place - torch.arange(_BUMPS, device=size.device)).abs()).clamp(min=0)
         factor = broad * torch.cat([bumps, bumps.new_zeros(1, _BUMPS)])
         variance = torch.cat([single.expand(cells), size[None]]) ** 2
         return LowRankMultivariateNormal(torch.zeros_like(variance), factor, variance, False)
 
+    def actions(self, moves: Floats, observations: Floats) -> Floats:
+        return self.along(moves[:, :-1], moves[:, -1:], observations)
+
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """A network that was stored without saying whether it is centred was."""
-        self.load_state_dict({"centred": torch.tensor(1.0), **state})
-
-    def weights(self) -> dict[str, Floats]:
-        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
-
-
-def to_actions(moves: Floats) -> Floats:
-    """The env's actions for these moves. A direction's length means nothing, so none is clipped."""
-    direction = moves[:, :-1] / np.maximum(np.abs(moves[:, :-1]).max(axis=1, keepdims=True), 1)
-    return np.concatenate([direction, moves[:, -1:].clip(-1, 1)], axis=1)
-
-
-def distinct(observations: Floats) -> tuple[Floats, Ints]:
-    """The distinct rows and where each row went. Most lanes see the same as many others."""
-    seen: dict[bytes, int] = {}
-    row = np.array([seen.setdefault(each.tobytes(), len(seen)) for each in observations])
-    return observations[np.unique(row, return_index=True)[1]], row
-
-
-def frozen_policy(weights: Mapping[str, Floats], features: int) -> Callable[[Floats], Floats]:
-    """From a batch of observations to the actions of the mean moves."""
-    with torch.random.fork_rng(devices=[]):
-        network = CellNetwork(features, centred=True)
-    network.restore({name: torch.tensor(value) for name, value in weights.items()})
-
-    def act(observations: Floats) -> Floats:
-        seen, row = distinct(observations)
-        with torch.no_grad():
-            return to_actions(network(torch.from_numpy(seen))[0].numpy())[row]
-
-    return act
+        super().restore({"centred": torch.tensor(1.0), **state})

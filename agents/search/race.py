@@ -104,7 +104,7 @@ def _measure(
 
 
 def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, rng: Rng) -> Floats:
-    size, prover, space = sample.trials, provers[0], target.space
+    size, prover = sample.trials, provers[0]
     who, draw = np.divmod(np.arange(len(provers) * size), size)
     if isinstance(prover, FixedProver):
         messages = [cast(FixedProver, each).message for each in provers]
@@ -120,7 +120,8 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
         )
     elif (
         probing
-        and space.moves.continuous
+        and target.setup.plain is target.setup
+        and target.space.moves.continuous
         and (target.one_message or isinstance(prover, PlanProver))
     ):
         probes = math.ceil(size / (2 * _STEPS))

@@ -51,10 +51,10 @@ class Target:
     @cached_property
     def one_message(self) -> bool:
         """Whether a prover speaks once, and is shown nothing first."""
-        rng = np.random.default_rng(0)
-        return (
-            self.setup.rounds == 1 and not Exchange(self.setup, self.draw(1, rng), rng).prompt.data
-        )
+        setup, rng = self.setup, np.random.default_rng(0)
+        if setup.rounds > 1 or setup.veiled:
+            return False
+        return not Exchange(setup, self.draw(1, rng), rng).prompt.data
 
     @cached_property
     def has_margin(self) -> bool:
@@ -72,7 +72,9 @@ class Target:
     def chunk(self) -> int:
         """How many trials to play at once, so that memory is flat in their number."""
         blocks = self.setup.tester.blocks if self.setup.tester else 1
-        size = max(1, _CHUNK_ENTRIES // (self.lies.cells * blocks))
+        size = max(
+            1, _CHUNK_ENTRIES // (self.lies.cells * max(blocks, self.setup.settings.attempts // 8))
+        )
         # A call can be slow, and workers and Ctrl-C both wait for a whole chunk.
         one_by_one = isinstance(self.setup.tester, UserTester) and not self.setup.tester.batched
         return min(size, 128) if one_by_one else size
@@ -164,4 +166,4 @@ def _chunk(
 
 def trial_cost(setup: Setup) -> float:
     """About how many times as long a trial takes as one of `distribution` on 100 cells."""
-    return max(setup.game.trial_cost(setup.settings), setup.lies(setup.populations[0]).cells / 100)
+    return max(setup.trial_cost, setup.lies(setup.populations[0]).cells / 100)

@@ -66,10 +66,9 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
         """(trials or 1, summary_size): features that belong to no cell, each in [-1, 1]."""
         return np.zeros((1, self.summary_size))
 
-    def truthful_entries(self, prompt: Prompt) -> Floats:
-        """The message that lies are measured from, as `Message.flat` gives it."""
-        rows = prompt.trials
-        return self.decode(prompt, np.zeros((rows, self.cells)), np.zeros(rows)).flat()
+    def true_message(self, prompt: Prompt) -> Message:
+        """The message that lies are measured from."""
+        return self.decode(prompt, np.zeros((prompt.trials, self.cells)), np.zeros(prompt.trials))
 
     @abstractmethod
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:

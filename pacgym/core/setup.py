@@ -16,9 +16,9 @@ from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import THREATS, Settings
+from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
 from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.core.threats.reuse import at_delta, under_attempts
-from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.errors import InputError
@@ -92,6 +92,15 @@ class Setup:
         """The same verifier, against a cheat that knows the population and has one attempt."""
         return self._plain or self
 
+    @property
+    def single(self) -> "Setup":
+        """The same verifier and the same knowledge, with one attempt and the usual actions."""
+        own = self.settings.attacker_samples
+        given, settings = (
+            replace(s, attacker_samples=own) for s in (self.plain.given, self.plain.settings)
+        )
+        return replace(self, given=given, settings=settings)
+
     @cached_property
     def _plain(self) -> "Setup | None":
         if not (self.veiled or changed_fields(self.settings, *THREATS)):
@@ -157,7 +166,8 @@ class Setup:
     def trusting(self) -> "Setup":
         """The same, with an identity test that passes everything."""
         test = self.guarantee.test
-        return replace(self, tester=TrustingTester(test, self.samples) if test else None, code=None)
+        tester = TrustingTester(test, self.samples) if test else None
+        return replace(self, tester=tester, code=None)
 
     def changed(self, **changes: Any) -> "Setup":
         """The same game, verifier and populations under other samples or another threshold."""

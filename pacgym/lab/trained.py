@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pacgym.agents.attacks.ppo import style_of
 from pacgym.agents.policy import OF_THE_AGENT, Policy
 from pacgym.arrays import Floats
+from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.core.setup import prepare
-from pacgym.core.usercode import is_user_code
+from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.options import PathChoice, as_path, split
@@ -22,7 +24,8 @@ _NOT_THE_NETWORKS = ("verifier", "threshold", "population", "x", "y", "encoding"
 class Trained(Policy):
     """Commands play it as they play its `folder`. Called, it gives the network's mean move."""
 
-    def __init__(self, folder: Path, game: GameChoice | None) -> None:
+    def __init__(self, folder: Path, game: GameChoice | None, network: object = None) -> None:
+        self.network = None if network is None else UserCode(network)
         record = checkpoint.load(folder)
         with store.reading(folder / checkpoint.NAME, "checkpoint"):
             self.folder, self._game = folder, game or str(record["game"])
@@ -37,30 +40,38 @@ class Trained(Policy):
         super().__init__(self._move, {"game": self._game, **own})
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Trained, (self.folder, None if self._own_game else self._game)
+        return Trained, (
+            self.folder,
+            None if self._own_game else self._game,
+            self.network and self.network.target,
+        )
 
     @cached_property
-    def _network(self) -> tuple[Callable[[Floats], Floats], int]:
-        from pacgym.agents.ppo.network import frozen_policy
+    def _network(self) -> tuple[Callable[[Floats], Floats], LieSpace]:
+        from pacgym.agents.ppo.networks import frozen_network
 
         if self._own_game:
             raise InputError(f"{self.folder} is a run of your own game: name it, with game=...")
         game = find(self._game)
         weights = checkpoint.weights(self.folder, game)
         setup = prepare(game, *split(self._settings, game.settings))
-        features = setup.lies(setup.populations[0]).features_per_cell
-        return frozen_policy(weights, features), features
+        lies = setup.lies(setup.populations[0], style := style_of(weights))
+        return frozen_network(weights, lies, style, self.network).act, lies
 
     def _move(self, observation: Floats) -> Floats:
-        (network, features), seen = self._network, np.asarray(observation, np.float32)
-        if seen.ndim not in (1, 2) or seen.shape[-1] % (features + 1) != 1:
+        (network, lies), seen = self._network, np.asarray(observation, np.float32)
+        if (
+            seen.ndim not in (1, 2)
+            or (seen.shape[-1] - lies.summary_size) % (lies.features_per_cell + 1) != 1
+        ):
             raise InputError(f"an array of shape {seen.shape} is no observation of this run's env")
         return network(np.atleast_2d(seen)).reshape(*seen.shape[:-1], -1)
 
 
-def load(folder: PathChoice, *, game: GameChoice | None = None) -> Trained:
+def load(folder: PathChoice, *, game: GameChoice | None = None, network: object = None) -> Trained:
     """A run of `train`, as a prover and as a function from an observation to an action.
 
-    It runs no code of yours. To call a run of your own game as a function, name the `game`.
+    It runs no code of yours. To call a run of your own game as a function, name the `game`. For a
+    run of your own module, name the `network` again.
     """
-    return Trained(as_path("the run's folder", folder).resolve(), game)
+    return Trained(as_path("the run's folder", folder).resolve(), game, network)

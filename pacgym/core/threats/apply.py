@@ -1,5 +1,6 @@
 """Which wrappers the settings call for, and in what order."""
 
+from collections.abc import Callable
 from functools import partial
 
 from pacgym.arrays import Rng
@@ -9,7 +10,6 @@ from pacgym.core.setup import Setup, Style
 from pacgym.core.threats.attempts import Attempts
 from pacgym.core.threats.lies import KnownLies, Probing
 from pacgym.core.threats.memory import MemoryLies
-from pacgym.core.threats.mixture import Mixture
 from pacgym.core.threats.raw import RawLies
 from pacgym.core.threats.worlds import Worlds, WorldsMatch
 from pacgym.populations.base import Population, Sample
@@ -17,7 +17,7 @@ from pacgym.populations.base import Population, Sample
 
 def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
     if isinstance(sample, Worlds):
-        begin: partial[Match] = partial(WorldsMatch, setup, sample, rng)
+        begin: Callable[[], Match] = partial(WorldsMatch, setup, sample, rng)
     else:
         begin = partial(Match, setup, population, sample, rng)
     return Attempts(setup, begin) if setup.settings.attempts > 1 else begin()
@@ -32,8 +32,6 @@ def _probing(setup: Setup, style: Style, population: Population) -> Probing:
 
 
 def lies(setup: Setup, population: Population, style: Style) -> LieSpace:
-    make, mixed = partial(_probing, setup, style), isinstance(population, Mixture)
-    found = make(population.usual[0] if isinstance(population, Mixture) else population)
-    if setup.veiled:
-        found = KnownLies(make, found, mixed=mixed)
+    make = partial(_probing, setup, style)
+    found = KnownLies(setup, make, population) if setup.veiled else make(population)
     return MemoryLies(found) if style.memory else found

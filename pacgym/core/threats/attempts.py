@@ -10,6 +10,7 @@ from pacgym.core.message import Message
 from pacgym.core.play import Match, Result
 from pacgym.core.roles import Attempt, Prover
 from pacgym.core.setup import Setup
+from pacgym.core.testers import TrustingTester
 from pacgym.errors import InputError
 
 
@@ -29,7 +30,7 @@ class Attempts(Match):
 
     @property
     def playing(self) -> Bools | None:
-        return self.standing and ~self.standing.won
+        return None if self.standing is None else ~self.standing.won
 
     def _show(self) -> None:
         prompt = self._match.prompt
@@ -54,6 +55,8 @@ class Attempts(Match):
     def _score(self, result: Result) -> Floats | None:
         if self._setup.settings.feedback == "verdict":
             return None
+        if isinstance(self._setup.tester, TrustingTester):
+            return np.zeros(len(result.accepted))
         if result.margin is None:
             raise InputError("this verifier has no statistic, so --feedback score has none to show")
         return np.where(result.formed, result.margin, np.nan)

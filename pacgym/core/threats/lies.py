@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,19 @@ from pacgym.arrays import Bools, Floats, Ints
 from pacgym.core.lies import LieSpace, Picture, ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
-from pacgym.core.threats.worlds import Unknown, alike, gathered
-from pacgym.populations.base import Population
+from pacgym.core.setup import Setup
+from pacgym.core.threats.mixture import Mixture
+from pacgym.core.threats.worlds import alike, gathered
+from pacgym.populations.base import Population, frozen
 
 JUST_HARMFUL = 0.25
 """The last entry of an action that gives the smallest harmful lie, where lies can be harmless."""
 
 
+@lru_cache(maxsize=64)
 def pattern(cells: int, number: int) -> Floats:
     """Evenly spaced values in [-1, 1], in an order that depends on `number` alone."""
-    return np.random.default_rng(number).permutation(np.linspace(1, -1, cells))
+    return frozen(np.random.default_rng(number).permutation(np.linspace(1, -1, cells)))
 
 
 class Wrapper(LieSpace):
@@ -65,6 +69,8 @@ class Probing(Wrapper):
     def __init__(self, inner: LieSpace, *, shrinks: bool) -> None:
         super().__init__(inner)
         self._shrinks = shrinks and inner.sized
+        self._room: Floats | None = None
+        self._marks: tuple[Floats, Floats] | None = None
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
         if not self._shrinks:
@@ -77,35 +83,53 @@ class Probing(Wrapper):
 
     def room(self, prompt: Prompt) -> Floats:
         """(trials or 1, cells): how far each cell can move, as a share of the furthest."""
-        room = self.inner.room if isinstance(self.inner, ScalableLies) else np.ones(self.cells)
-        return room[None] / room.max()
+        if (room := self._room) is None:
+            truth = self.inner.true_message(_asked(prompt))
+            masses, totals = self._by_cell(truth), [b.total for b in truth.bounds(self.settings)]
+            # A share is known from a sample to about its square root.
+            shares = totals == [1] and truth.flat().shape[1] == self.cells
+            room = np.sqrt(self.cells * masses + 1) if shares else np.ones((1, self.cells))
+            room = room / room.max(axis=1, keepdims=True)
+            self._room = None if prompt.data else room
+        return room
+
+    def _by_cell(self, message: Message) -> Floats:
+        """The last entry about each cell, in the last field that has some for each. Or zeros."""
+        for part in (message.flat(), *reversed(message.arrays().values())):
+            if part.shape[1:2] == (self.cells,):
+                return part.reshape(len(part), self.cells, -1)[..., -1]
+        return np.zeros((1, self.cells))
 
     def offsets(self, prompt: Prompt, message: Message) -> Floats:
-        """(rows, cells): how far from the truth, where a just harmful lie is about ±1.
+        """(rows, cells): how far from the truth, where a just harmful lie is about ±1."""
+        if (marks := self._marks) is None:
+            asked = _asked(prompt)
+            direction = np.tile(pattern(self.cells, 0), (asked.trials, 1))
+            usual = self.inner.decode(asked, direction, np.zeros(asked.trials))
+            truth = self._by_cell(self.inner.true_message(asked))
+            unit = np.abs(self._by_cell(usual) - truth).mean(axis=1, keepdims=True)
+            marks = truth, np.maximum(unit, 1e-12)
+            self._marks = None if prompt.data else marks
+        truth, unit = marks
+        return np.nan_to_num((self._by_cell(message) - truth).clip(-1e3, 1e3) / unit, copy=False)
 
-        They are 0 in a game whose messages do not say which cells they lie about.
-        """
-        inner, rows = self.inner, prompt.trials if prompt.data else 1
-        asked, size = replace(prompt, trials=rows, live=None), np.zeros(rows)
-        usual = inner.decode(asked, np.tile(pattern(self.cells, 0), (rows, 1)), size)
-        if usual.flat().shape[1] == self.cells:
-            truth = inner.truthful_entries(asked)
-            found, unit = message.flat() - truth, usual.flat() - truth
-        elif isinstance(inner, ScalableLies):
-            found = np.array([inner.encode(message.take([row])) for row in range(message.rows)])
-            unit = inner.encode(usual)[None]
-        else:
-            return np.zeros((1, self.cells))
-        scale = np.maximum(np.abs(unit).mean(axis=1, keepdims=True), 1e-12)
-        return np.nan_to_num(found.clip(-1e6, 1e6) / scale, copy=False)
+
+def _asked(prompt: Prompt) -> Prompt:
+    """One trial stands for all, unless they are shown something."""
+    return replace(prompt, trials=prompt.trials if prompt.data else 1, live=None, history=())
 
 
 class KnownLies(Probing):
     """In each trial, the lies about `Prompt.known`. The population itself plays no part in them."""
 
-    def __init__(self, make: Callable[[Population], Probing], example: Probing, *, mixed: bool):
+    def __init__(
+        self, setup: Setup, make: Callable[[Population], Probing], population: Population
+    ) -> None:
+        self.kind, self.single_round = setup.game.message, setup.plain.rounds == 1
+        mixed = isinstance(population, Mixture)
+        example = make(population.usual[0] if isinstance(population, Mixture) else population)
         super().__init__(example, shrinks=False)
-        self._make, self._cells, self.population = make, example.cells, Unknown()
+        self._make, self._cells, self.population = make, example.cells, population
         self._most_harm = math.inf if mixed else example.most_harm
         self._latest: dict[Population, Probing] = {}
         del self.inner

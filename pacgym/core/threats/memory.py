@@ -17,6 +17,17 @@ _FULL = 0.99
 _RECENT = 3
 
 
+def shaped_direction(mix: Floats, lengths: Floats, sharpness: Floats | float) -> Floats:
+    """A direction with the signs of `mix`, about half of each.
+
+    The sharper it is, the nearer to `lengths`: a lie is least visible when it is spread evenly.
+    """
+    total = np.maximum(lengths.sum(axis=1, keepdims=True), 1e-30)
+    mix = mix - (mix * lengths).sum(axis=1, keepdims=True) / total
+    mix /= np.maximum(np.sqrt((mix**2).mean(axis=1, keepdims=True)), 1e-30)
+    return lengths * (np.tanh(sharpness * mix) + mix / 10) / 2
+
+
 @dataclass(frozen=True)
 class Memory:
     """A row for each trial. Directions have a root mean square of 1, in units of the room."""
@@ -24,6 +35,8 @@ class Memory:
     sums: Floats
     """(5, trials, cells): the directions that were accepted, rejected as probes, and rejected at
     full size; all of them weighted by their scores; and the last one."""
+    kept: Floats
+    """(trials, cells): the last direction that was accepted."""
     answers: Floats
     """(trials, attempts so far): 1 for a yes and -1 for a no."""
     sizes: Floats
@@ -59,7 +72,8 @@ class MemoryLies(Wrapper):
         if done:
             memory: Memory = history[done - 1].notes[self]
         else:
-            memory = Memory(np.zeros((5, prompt.trials, self.cells), "f"), empty, empty, empty)
+            sums = np.zeros((5, prompt.trials, self.cells), "f")
+            memory = Memory(sums, sums[0], empty, empty, empty)
         for attempt in history[done:]:
             memory = self._added(memory, attempt)
         if len(history) > done:
@@ -80,7 +94,8 @@ class MemoryLies(Wrapper):
         sums = np.empty_like(memory.sums)
         sums[:4], sums[4] = memory.sums[:4] + weights[..., None] * unit, unit
         old, new = (memory.answers, memory.sizes, memory.scores), (2.0 * yes - 1, size, score)
-        return Memory(sums, *map(np.column_stack, zip(old, new, strict=True)))
+        kept = np.where(yes[:, None], unit, memory.kept)
+        return Memory(sums, kept, *map(np.column_stack, zip(old, new, strict=True)))
 
     def features(self, prompt: Prompt) -> Floats:
         """The game's own, and those of `REMEMBERED`.

@@ -28,7 +28,7 @@ class Mixture(Population):
 
     def member(self, admits: Callable[[Population], bool], rng: Rng) -> Population:
         for _ in range(_TRIES):
-            family = self._families[rng.integers(len(self._families))]
+            family = self._families[int(rng.integers(len(self._families)))]
             shape = tuple(rng.random(len(family.shape)).tolist())
             if admits(found := family.member(self._size, self._epsilon, shape or None)):
                 return found

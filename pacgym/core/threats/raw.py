@@ -34,5 +34,5 @@ class RawLies(MessageLies):
                 flat[flat[:, part].sum(axis=1) == 0, part] = min(bounds.high, bounds.total)
         return box.message(box.clipped(flat))
 
-    def truthful_entries(self, prompt: Prompt) -> Floats:
-        return self._truth(prompt)
+    def true_message(self, prompt: Prompt) -> Message:
+        return self._box.message(self._truth(prompt))

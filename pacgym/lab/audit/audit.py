@@ -13,6 +13,7 @@ from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.message import Message
@@ -49,6 +50,9 @@ def audit(
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
     population: PathChoice | Population | None = None,
+    attempts: int | None = None,
+    feedback: str | None = None,
+    attacker_samples: int | None = None,
     trials: int | None = None,
     honest_trials: int | None = None,
     seed: int = 0,
@@ -100,7 +104,7 @@ def _measure(setup: Setup, own: AuditOptions, bars: Progress) -> tuple[Report, C
             setup = tuning.calibrate(setup, pool.populations, own.honest_trials, seed, bars)
         play_honest(setup, pool.populations, honest, seed, bars)
         with bars.stage("searching for an attack", search_trials) as spend:
-            suite = Suite(setup, pool, attacks, search_trials, stream(seed, "search"), spend)
+            suite = suite_for(setup, pool, attacks, search_trials, stream(seed, "search"), spend)
             suite.run(stop_at_sure_win=not own.provers)
         notes = _about_idle(suite, own.provers)
         with bars.stage("confirming the best", lying.planned) as spend:
@@ -139,7 +143,7 @@ def _about_idle(suite: Suite, named: Sequence[object]) -> list[str]:
             f"{' and '.join(suite.idle)} has nothing to try here: choose another --prover or "
             "--population"
         )
-    built_in = registry.attacks(suite.setup.game)
+    built_in = registry.attacks_under(suite.setup)
     asked = [each for each in named if isinstance(each, str)]
     idle = [name for name in suite.idle if name in asked or name not in built_in]
     return [f"The attack {name} has nothing to try here, so it did not run." for name in idle]

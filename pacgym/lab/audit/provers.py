@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.attacks.registry import attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
 from pacgym.agents.search.target import Target
@@ -28,7 +29,7 @@ ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., 
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
-    known = attacks(setup.game)
+    known = attacks_under(setup)
     if claim is not None:
         if provers:
             raise InputError("give --claim or --prover, not both")
@@ -57,14 +58,23 @@ def _own(setup: Setup, choice: object) -> Attack:
             return given(str(choice), "a trained run", lambda target: learned(weights, target))
     if not is_user_code(choice):
         raise unknown(
-            "prover", choice, [*attacks(setup.game), "default", "RUN_DIR", "file.py:name"]
+            "prover", choice, [*attacks_under(setup), "default", "RUN_DIR", "file.py:name"]
         )
     code = UserCode(choice)
     if isinstance(code.target, Script | Attack):
-        attack = code.target if isinstance(code.target, Attack) else scripted(code.target)
+        attack = (
+            code.target
+            if isinstance(code.target, Attack)
+            else scripted(code.target, veiled=setup.veiled)
+        )
+        if setup.veiled and isinstance(code.target, Attack):
+            raise InputError(f"{code.name} would see the population: give a Script or a prover")
         return _renamed(attack, code.name if attack.name in attacks(setup.game) else attack.name)
     if isinstance(code.target, Trained):
-        return _own(setup, code.target.folder)
+        weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
+        return given(
+            str(code.target.folder), "a trained run", partial(learned, weights, code=network)
+        )
     if isinstance(code.target, Policy):
         return code.target.attack(setup, code)
     prover = UserProver(code, setup.game.message)
@@ -81,7 +91,7 @@ def _renamed(attack: Attack, name: str) -> Attack:
 
 
 def _claim(setup: Setup, claim: object) -> Attack:
-    if setup.rounds > 1:
+    if setup.plain.rounds > 1:
         raise InputError("--claim is one message, and this game has several rounds")
     if isinstance(claim, str | os.PathLike):
         path = as_path("claim", claim)

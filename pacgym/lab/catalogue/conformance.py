@@ -25,7 +25,8 @@ def check_game(game: GameChoice, **options: object) -> None:
 
     It is quick, and no audit: it does not show that the verifier is sound.
     """
-    (setup,) = configure(game, options)
+    (threatened,) = configure(game, options)
+    setup = threatened.plain
     json.dumps(setup.record(), allow_nan=False)
     targets = [Target(setup, population) for population in setup.populations]
     _require(len({target.lies.cells for target in targets}) == 1, "cells depends on the population")
@@ -38,7 +39,7 @@ def check_game(game: GameChoice, **options: object) -> None:
     # Over several rounds, only a lie space of the game's own can make random actions harmful.
     if setup.rounds == 1 or setup.game.lies:
         _require(any(map(_can_do_harm, targets)), "no script or random action leads to any harm")
-    _check_env(ProverVectorEnv(setup, 4))
+    _check_env(ProverVectorEnv(threatened, 4))
 
 
 def _require(holds: object, problem: str) -> None:

@@ -72,13 +72,18 @@ def budget(
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
     population: PathChoice | Population | None = None,
+    attempts: int | None = None,
+    feedback: str | None = None,
     **options: object,
 ) -> Budget:
     """The proven sample sizes. The keywords are the flags of `pacgym budget`."""
     (setup,) = configure(game, keywords(locals()))
     guarantee, proven = setup.guarantee, setup.soundness_bound is not None
-    stated = setup.proven and guarantee.verifier_samples
-    unproven = "No proof of soundness covers this verifier, at any number of samples."
+    stated = (
+        setup.proven and guarantee.verifier_samples and (proven or setup.settings.attempts == 1)
+    )
+    threat = " under these attempts" if setup.settings.attempts > 1 else ""
+    unproven = f"No proof of soundness covers this verifier{threat}, at any number of samples."
     return Budget(
         setup.game.name,
         setup.record(),

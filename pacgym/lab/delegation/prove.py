@@ -9,6 +9,7 @@ from pacgym.core import loading
 from pacgym.core.delegation import RejectionError
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find
+from pacgym.core.settings import THREATS
 from pacgym.core.setup import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter
@@ -78,7 +79,7 @@ def prove(
 
     guarantee, warnings = (
         spec.guarantee(settings),
-        [*ignored(changed_fields(settings, "samples", "threshold")), *party.doubts],
+        [*ignored(changed_fields(settings, "samples", "threshold", *THREATS)), *party.doubts],
     )
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:

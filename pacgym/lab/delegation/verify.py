@@ -14,6 +14,7 @@ from pacgym.core.game import Game, VerifierChoice
 from pacgym.core.play import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
+from pacgym.core.settings import THREATS
 from pacgym.core.setup import Setup, assemble, chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter, served
@@ -21,7 +22,7 @@ from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output
-from pacgym.options import PathChoice, as_path, ignored, keywords, split
+from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
 
 _ONE_PROVER = (
     "This table is good for one prover and one claim only. A prover who has seen it, or a verdict "
@@ -74,6 +75,8 @@ def verify(
     unused = ignored(name for name in ("prover_samples",) if chosen.get(name) is not None)
     chosen, notes = with_calibration(game, chosen)
     given, own = split(chosen, game.settings, VerifyOptions)
+    if threats := changed_fields(given, *THREATS):
+        raise InputError(f"--{threats[0].replace('_', '-')} is for simulated provers, not verify")
     settings = chosen_verifier(game, given).adapt(given)
     party, table = read_adapter(game, settings, data)
     shared: dict[str, Any] = {"game": game.name, "table": table}

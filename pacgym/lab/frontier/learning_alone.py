@@ -18,6 +18,7 @@ def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
 
     None if the verifier uses its sample for more than testing, so that the prover's is not all.
     """
+    setup = setup.plain
     game, settings, guarantee = setup.game, setup.settings, setup.guarantee
     if guarantee.test is None or guarantee.tested(1000) != 1000:
         return None

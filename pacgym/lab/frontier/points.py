@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
-from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.calibration import find_threshold
@@ -27,9 +27,9 @@ class PointMeasurer:
         self._setup, self._options, self._bars = setup, options, bars
         self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
         self._effort = options.search_trials or scaled(setup, 800_000)
-        self._attacks = [attack for attack in attacks(setup.game).values() if attack.default]
+        self._attacks = [attack for attack in attacks_under(setup).values() if attack.default]
         self._populations = self._pool().populations
-        targets = [Target(setup, population) for population in self._populations]
+        targets = [Target(setup.single, population) for population in self._populations]
         targets = [target for target in targets if target.can_win] or targets[:1]
         scouts = [attack for attack in self._attacks if attack.stage == "scout"]
         self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
@@ -52,7 +52,7 @@ class PointMeasurer:
         setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
         rng = stream(next(self._seeds), "search")
         with self._bars.stage(f"whole suite at {samples:,}", self._effort) as spend:
-            suite = Suite(setup, self._pool(), self._attacks, self._effort, rng, spend)
+            suite = suite_for(setup, self._pool(), self._attacks, self._effort, rng, spend)
             suite.run(stop_at_sure_win=True)
         self._champions += suite.ranking[:2]
         self._suite_at = samples
@@ -101,12 +101,12 @@ class PointMeasurer:
 
         A first look that is not close to another point races all the cheap lies too.
         """
-        samples = setup.samples
+        samples, effort = setup.samples, self._effort // setup.settings.attempts
         nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]
         field = self._champions + [candidate for m in nearest for candidate in self._leaders[m]]
         if not any(0.8 < m / samples < 1.25 for m in nearest):
-            field += race(_moved(self._cheap, setup), self._effort // 40, rng)[: 2 * _KEPT]
-        trials = self._effort // (20 if thorough else 100)
+            field += race(_moved(self._cheap, setup), effort // 40, rng)[: 2 * _KEPT]
+        trials = effort // (20 if thorough else 100)
         self._leaders[samples] = race(_moved(field, setup), trials, rng)[:_KEPT]
         return self._leaders[samples][0]
 

@@ -7,6 +7,7 @@ import numpy as np
 from pacgym.arrays import Rng
 from pacgym.core.play import draw, play
 from pacgym.core.setup import Setup
+from pacgym.core.threats.mixture import Mixture
 from pacgym.errors import InputError
 from pacgym.populations.base import Population
 from pacgym.populations.categorical import Categorical
@@ -26,6 +27,8 @@ def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
     """
     if setup.built_in_verifier and not setup.code:
         return False
+    setup = setup.plain
+    population = population.usual[0] if isinstance(population, Mixture) else population
     settings, others = setup.settings, list[Population]()
     for family in setup.game.families:
         for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):

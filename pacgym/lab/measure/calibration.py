@@ -11,6 +11,7 @@ from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.game import Game
 from pacgym.core.play import Result
+from pacgym.core.settings import THREATS
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
@@ -135,7 +136,7 @@ def with_calibration(game: Game, options: dict[str, Any]) -> tuple[dict[str, Any
         inherited = [f"The frontier warned: {warning}" for warning in found["warnings"]]
     for name, value in stored.items():
         given = options.get(name)
-        if name in _ABOUT_THE_DATA:
+        if name in _ABOUT_THE_DATA or name in THREATS:
             continue
         if isinstance(value, str) and is_user_code(value):  # A stored file never gets code run.
             if given is None:

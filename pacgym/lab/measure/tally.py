@@ -35,9 +35,7 @@ def default_trials(setup: Setup) -> int:
 def scaled(setup: Setup, effort: int) -> int:
     """A default effort, cut where trials are slow so that the time stays about the same."""
     cells = setup.lies(setup.populations[0]).cells
-    return max(
-        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
-    )
+    return max(10, int(effort / setup.single.trial_cost * min(1, max(0.01, 400 / cells))))
 
 
 @dataclass
@@ -127,7 +125,8 @@ def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's last message in one trial."""
     target = candidate.target
-    if target.setup.rounds == 1 or target.setup.code:  # This needs no answer of the tester's.
+    # This needs no answer of the tester's, unless the answers steer later attempts.
+    if target.setup.rounds == 1 or (target.setup.code and target.setup.settings.attempts == 1):
         target = Target(target.setup.trusting(), target.population)
     result = next(target.fresh(candidate.prover, 1, rng))
     return candidate.target.lies.picture(result.prompt, result.message)
@@ -136,6 +135,8 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
 def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """On fresh draws, the largest multiple of a harmful lie that is accepted, if it can be scaled."""
     target, prover = candidate.target, candidate.prover
+    if target.setup.plain is not target.setup:
+        return None
     if not (target.space.searchable and target.space.moves.continuous):
         return None
     x = target.space.point(prover)

@@ -6,9 +6,12 @@ from typing import cast
 
 import numpy as np
 
+from pacgym.agents.attacks.attempts import Schedule, remembering
 from pacgym.agents.attacks.base import Candidate, Recipe
+from pacgym.agents.attacks.per_trial import PerTrial, known_lies
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.attacks.scripted import scripts_of
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
@@ -16,6 +19,7 @@ from pacgym.core.game import Script
 from pacgym.core.roles import FixedProver, Prover, Revivable
 
 _NETWORK, _MESSAGE, _SCRIPT, _PLAN = "network.", "message.", "script.", "plan"
+_SCHEDULE, _PER_TRIAL = "schedule.", "per-trial."
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -38,6 +42,10 @@ def freeze(candidate: Candidate) -> dict[str, Floats]:
         return prefixed(_MESSAGE, game.message.read(prover.message, settings, 1).arrays())
     if isinstance(prover, PlanProver):
         return {_PLAN: prover.plans}
+    if isinstance(prover, Schedule):
+        return prefixed(_SCHEDULE, prover.arrays())
+    if isinstance(prover, PerTrial):
+        return prefixed(_PER_TRIAL, prover.arrays())
     if isinstance(prover, NetworkProver):
         return prefixed(_NETWORK, prover.weights)
     if script and script.revive:
@@ -53,7 +61,14 @@ def thaw(
     if message := part(_MESSAGE, arrays):
         return [FixedProver(setup.game.message.read(message, setup.settings, 1))]
     if _PLAN in arrays:
-        return [target.space.prover(np.reshape(arrays[_PLAN], (1, len(target.space.truth))))]
+        space = Target(setup.plain, target.population).space
+        return [space.prover(np.reshape(arrays[_PLAN], (1, len(space.truth))))]
+    if schedule := part(_SCHEDULE, arrays):
+        return [Schedule(remembering(target), **schedule)]
+    if own := part(_PER_TRIAL, arrays):
+        place, multiple = int(own["place"]), float(own["multiple"])
+        named = (each for each in scripts_of(setup.game) if each.name == attack)
+        return [PerTrial(known_lies(target), each, place, multiple) for each in named]
     if weights := part(_NETWORK, arrays):
         return [learned(weights, target)]
     if script and script.revive:
@@ -63,7 +78,8 @@ def thaw(
         return []
     if recipe:
         rng.bit_generator.state = dict(recipe.state)
-    found = known[attack].run([target], 0, rng)
+    home = target if known[attack].any_threat else Target(setup.single, target.population)
+    found = known[attack].run([home], 0, rng)
     return [
         each.prover for each in (islice(found, recipe.place, recipe.place + 1) if recipe else found)
     ]

@@ -18,6 +18,7 @@ from pacgym.core.lies import Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup, prepare
+from pacgym.core.threats.mixture import RANDOM
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.envs.render import as_image
@@ -134,13 +135,15 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
         if options["verifier"] != header["settings"]["verifier"]:
             options["threshold"] = None
         name = str(header["population"])
-        population = game.population.from_arrays(name, frozen.part("population.", arrays))
+        stored = frozen.part("population.", arrays)
+        mixed = name == RANDOM and not stored
+        population = RANDOM if mixed else game.population.from_arrays(name, stored)
         (settings,) = split(options | {"population": population}, game.settings)
         trials = limits.whole(f"{path}: its trials", header["trials"], 0, limits.TRIALS)
         count = limits.whole(f"{path}: its count", header["count"], 0, trials)
 
     setup = replace(prepare(game, settings), origin=origin(choice), notes=())
-    target = Target(setup, population)
+    target = Target(setup, setup.populations[0])
     own = None if offered["prover"] is None else UserCode(offered["prover"])
     prover = own and user_prover(own, target)
     with store.reading(path, "witness"):

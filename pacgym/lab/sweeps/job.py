@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from pacgym import limits
+from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.registry import attacks
 from pacgym.core.imports import with_imports
 from pacgym.core.registry import names
@@ -91,7 +92,10 @@ class Packer:
 
     def pack(self, cell: dict[str, Any]) -> Job:
         game, named = game_in(self._home, cell["game"]), list(self._extra)
-        built_in = {"game": names(), "prover": ["default", *attacks(game)]}
+        built_in = {
+            "game": names(),
+            "prover": ["default", *attacks(game), *(a.name for a in (*BASELINES, CONTROLLER))],
+        }
 
         def located(name: str, value: Any) -> Any:
             if isinstance(value, list):

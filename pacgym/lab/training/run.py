@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pacgym.agents.ppo.options import Hyperparameters
+from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
@@ -18,12 +19,13 @@ SETTINGS = "settings.json"
 
 def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[str, object]:
     arrays = (array for each in setup.populations for array in each.arrays().values())
+    own = setup.user_code | ({"network": ppo.code} if ppo.code else {})
     return {
         "format": store.FORMAT,
         "game": setup.game.name,
         "settings": setup.record(),
         "populations": hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest(),
-        "code": {role: code.fingerprint for role, code in setup.user_code.items()},
+        "code": {role: code.fingerprint for role, code in own.items()},
         "seed": seed,
         "steps": steps,
         "ppo": ppo.hyperparameters(),
@@ -52,7 +54,7 @@ def resume(folder: Path, record: Record, learner: "Learner") -> list[dict[str, f
 
 def _require_same(stored: Record, record: Record, whose: str) -> None:
     # A run that does not record an option had its default.
-    usual = Hyperparameters().hyperparameters()
+    usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
     # A table may have moved: its content is what "populations" compares.
     compared = [

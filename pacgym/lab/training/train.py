@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pacgym import limits
+from pacgym.agents.attacks.attempts import BASELINES
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
-from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Floats, Rng
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
@@ -55,6 +56,10 @@ def train(
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
     population: PathChoice | Population | None = None,
+    attempts: int | None = None,
+    feedback: str | None = None,
+    attacker_samples: int | None = None,
+    action: str | None = None,
     trials: int | None = None,
     honest_trials: int | None = None,
     seed: int = 0,
@@ -71,6 +76,7 @@ def train(
     entropy: float | None = None,
     lanes: int | None = None,
     group_size: int | None = None,
+    network: object = None,
     progress: bool = False,
     **options: object,
 ) -> Training:
@@ -115,12 +121,17 @@ def _with_less_to_beat(setup: Setup, bars: Progress) -> Setup:
     return replace(setup.changed(samples=cut), notes=(note, *setup.notes))
 
 
+def _usual_steps(setup: Setup) -> int:
+    """Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer."""
+    return max(10, scaled(setup.plain, 500_000) * 16 // max(16, setup.settings.attempts))
+
+
 def _train(
     setup: Setup, own: TrainOptions, output: Output, bars: Progress, resuming: bool
 ) -> Training:
     from pacgym.agents.ppo.learner import Learner
 
-    steps, seed = own.steps or scaled(setup, 500_000), own.seed
+    steps, seed = own.steps or _usual_steps(setup), own.seed
     learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device, own)
     first, folder, record = (
         learner.network.weights(),
@@ -136,7 +147,7 @@ def _train(
 
     script, scripted = _best_script(setup, own, bars)
     curves = Curves(folder, rows)
-    _learn(setup, learner, curves, scripted, folder, record, bars)
+    _learn(setup, own, learner, curves, scripted, folder, record, bars)
     last, step = learner.network.weights(), learner.done * learner.lanes
     _, untrained = _score(setup, first, own, "untrained prover", bars)
     best, lying = _score(setup, last, own, "trained prover", bars)
@@ -189,8 +200,9 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
     """Where no script has a lie to offer, random actions stand in, under their own name."""
     rng, trials, tally = stream(own.seed, "scripts"), scaled(setup, 300_000), tallies(setup, own)[0]
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
-        for attacks in (scripts(setup.game), [RANDOM]):
-            suite = Suite(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
+        written = [attack for attack in scripts(setup.game, veiled=setup.veiled) if attack.default]
+        for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], [RANDOM]):
+            suite = suite_for(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
             suite.run(stop_at_sure_win=True)
             if suite.ranking:
                 break
@@ -200,11 +212,11 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
 
 
 def _best_population(
-    setup: Setup, weights: Mapping[str, Floats], trials: int, rng: Rng
+    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, trials: int, rng: Rng
 ) -> Candidate:
     """The frozen network on the population where it does best."""
     targets = [Target(setup, population) for population in setup.populations]
-    field = [Candidate("ppo", target, learned(weights, target)) for target in targets]
+    field = [Candidate("ppo", target, learned(weights, target, own.code)) for target in targets]
     return race(field, trials, rng)[0] if len(field) > 1 else field[0]
 
 
@@ -214,12 +226,15 @@ def _score(
     tally = tallies(setup, own)[0]
     with bars.stage(name, tally.planned) as spend:
         choosing = min(tally.planned, scaled(setup, 20_000))
-        best = _best_population(setup, weights, choosing, stream(own.seed, f"population of {name}"))
+        best = _best_population(
+            setup, weights, own, choosing, stream(own.seed, f"population of {name}")
+        )
         return best, tally.play(best.target, best.prover, stream(own.seed, name), spend)
 
 
 def _learn(
     setup: Setup,
+    own: TrainOptions,
     learner: "Learner",
     curves: Curves,
     scripted: AttackRate,
@@ -228,12 +243,12 @@ def _learn(
     bars: Progress,
 ) -> None:
     interval = max(1, min(learner.updates // _POINTS, 200))
-    trials = scaled(setup, 2_000)
+    trials = max(10, scaled(setup, 2_000) // min(2, setup.settings.attempts))
 
     def log(updates: list[dict[str, float]]) -> None:
         step = learner.done * learner.lanes
         rng = stream(record["seed"], f"curve at {step}")
-        best = _best_population(setup, learner.network.weights(), trials, rng)
+        best = _best_population(setup, learner.network.weights(), own, trials, rng)
         tally = Tally(trials)
         for result in best.target.fresh(best.prover, trials, rng, counted=False):
             tally.add(result)
