@@ -17,9 +17,11 @@ from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt
 from pacgym.core.setup import Style
 from pacgym.core.threats.lies import pattern
-from pacgym.core.threats.memory import MemoryLies, shaped_direction
+from pacgym.core.threats.memory import MemoryLies, evenly
 
-_KNOTS = 5
+_KNOTS = 4
+# A size that no run of answers brings below 1.
+_HARMFUL = 1e6
 _OFFSPRING, _DRAWS = 32, 32
 _SPREAD, _STEP = 0.4, 0.4
 
@@ -36,8 +38,10 @@ class Schedule:
     """(rows, attempts): multiples of a just harmful lie, up to 1."""
     follow: Floats
     """(rows, attempts): how much the signed sum of the earlier lies counts, beside a fresh one."""
+    lean: Floats
+    """(rows, attempts): how much of that sum is then added, beside moves of equal length."""
     climb: Floats
-    """(rows, attempts): likewise, for the last lie that was accepted."""
+    """(rows, attempts): as `follow`, for the last lie that was accepted."""
     steps: Floats
     """(rows, 2): how much the sizes grow after each yes, and shrink after each no."""
     start: Floats
@@ -55,7 +59,7 @@ class Schedule:
             mix = mix + self.climb[:, [turn]] * memory.kept
         if self.start.any():
             mix, lengths = mix + np.sign(self.start), np.abs(self.start)
-        direction = shaped_direction(mix, lengths * lies.mask(prompt), 3.0)
+        direction = evenly(mix, self.lean[:, [turn]] * heard, lengths * lies.mask(prompt))
         told = np.stack([(memory.answers > 0).sum(axis=1), -(memory.answers < 0).sum(axis=1)], 1)
         size = (self.sizes[:, turn] + (told * self.steps).sum(axis=1)).clip(0.02, 1)
         # The last entry of an action is the multiple less 1, and `decode` takes it squared.
@@ -69,7 +73,7 @@ def remembering(target: Target) -> MemoryLies:
 
 def _maker(target: Target) -> Callable[..., Schedule]:
     lies, none = remembering(target), np.zeros((1, target.setup.settings.attempts))
-    rest = {"follow": none, "climb": none, "steps": np.zeros((1, 2))}
+    rest = {"follow": none, "lean": none, "climb": none, "steps": np.zeros((1, 2))}
     return partial(Schedule, lies, sizes=none + 1, start=np.zeros((1, lies.cells)), **rest)
 
 
@@ -111,21 +115,22 @@ def _fresh(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
 
 def _climbing(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
     make, attempts = _maker(target), target.setup.settings.attempts
-    for share in (0.4, 0.7):
-        for weight in (0.5, 1.0):
+    for share in (0.5, 0.75):
+        for weight in (0.7, 1.0, 1.5):
             sizes = _rising(even, int(share * attempts), attempts, 1)
-            yield make(sizes=sizes, climb=weight + 0 * sizes, start=start)
+            # Only part of the lie may stay, or each attempt would be the last one again.
+            yield make(sizes=sizes, climb=np.full_like(sizes, weight / 1.7), start=start)
 
 
 def _voting(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
     make, attempts = _maker(target), target.setup.settings.attempts
-    turn = np.arange(attempts)[None]
-    for probes in {max(1, int(share * attempts)) for share in (0.65, 0.8)}:
-        # Probes that follow the vote pass more easily, so they grow.
-        for early, rise in ((0, 0), (0.15, 0.6), (0.3, 0.9)):
-            for late in (0.4, 1.0):
-                follow = np.where(turn < probes, early, late)
-                yield make(sizes=_rising(even, probes, attempts, rise), follow=follow, start=start)
+    for probes in {max(1, int(share * attempts)) for share in (0.65, 0.78)}:
+        early = np.arange(attempts)[None] < probes
+        follow, lean = np.where(early, 0.1, 0.75), np.where(early, 0, 0.06)
+        # Wins come from samples that pass more than most, so probes are sized for those.
+        for above in (0, 0.15, 0.3, 0.45):
+            sizes = _rising(even + above * (1 - even), probes, attempts, 0.3)
+            yield make(sizes=sizes, follow=follow, lean=lean, start=start)
 
 
 def _tuned(
@@ -147,20 +152,26 @@ def _tuned(
 
 
 def _controlled(target: Target, start: Floats, even: float, x: Floats) -> Schedule:
-    """From (rows, 2 · knots + 2) numbers. Zeros give a plain vote."""
+    """From (rows, 2 · knots + 4) numbers. Zeros give about the scripted vote."""
     attempts = target.setup.settings.attempts
     place = np.linspace(0, _KNOTS - 1, attempts)
     knots = np.maximum(1 - np.abs(place - np.arange(_KNOTS)[:, None]), 0)
-    sizes = (np.linspace(even, 1.1, _KNOTS) + x[:, :_KNOTS] / 10) @ knots
-    sizes[:, -1] = np.inf
-    follow = np.exp(np.linspace(-2, -0.5, _KNOTS) + x[:, _KNOTS:-2] / 1.5) @ knots
-    steps = (1 + x[:, -2:]) * 0.6 / max(attempts, 8)
-    return _maker(target)(sizes=sizes.clip(max=1e6), follow=follow, steps=steps, start=start)
+    (size, vote), (up, down, turn, lean) = np.split(x[:, :-4], 2, axis=1), x[:, -4:].T[..., None]
+    early = np.arange(attempts) < np.minimum((0.75 + turn / 10) * attempts, attempts - 1)
+    sizes = (even + (1 - even) * np.linspace(0.25, 0.55, _KNOTS) + size / 15) @ knots
+    follow = np.exp(vote / 1.5) @ knots * np.where(early, 0.1, 0.75)
+    return _maker(target)(
+        sizes=np.where(early, sizes, _HARMFUL),
+        follow=follow,
+        lean=np.where(early, 0, 0.06 + lean / 30),
+        steps=(1 + np.hstack([up, down])) * 0.5 / max(attempts, 8),
+        start=start,
+    )
 
 
 def _controller(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
     for target in targets:
-        share, centres = trials // len(targets), [np.zeros(2 * _KNOTS + 2)]
+        share, centres = trials // len(targets), [np.zeros(2 * _KNOTS + 4)]
         plain = [
             partial(_controlled, target, start, _even_size(target, start, share // 40, rng))
             for start in _starts(target)

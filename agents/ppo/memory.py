@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pacgym.agents.ppo.base import Network
 from pacgym.arrays import Floats
 from pacgym.core.setup import Style
-from pacgym.core.threats.memory import REMEMBERED, MemoryLies, shaped_direction
+from pacgym.core.threats.memory import REMEMBERED, MemoryLies, evenly
 
 _WIDTH = 64
 _SUMMARY = MemoryLies.summary_size + 1
@@ -23,7 +23,7 @@ def _layers(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class MemoryNetwork(Network):
-    """A move is a weight for each feature of a cell, a sharpness and a size.
+    """A move is a weight for each feature of a cell, a lean towards the vote, and a size.
 
     Noise on a few weights teaches far more than noise on each cell would, from one win or loss
     after many attempts. Untrained, it tells a fresh lie each time, from half size up to harmful.
@@ -34,7 +34,7 @@ class MemoryNetwork(Network):
         self._own = features - len(REMEMBERED)
         inputs = _SUMMARY + self._own + 2
         self.actor, self.critic = _layers(inputs, features + 2), _layers(inputs, 1)
-        self.log_std = nn.Parameter(torch.tensor([0.25] * (features + 1) + [0.08]).log())
+        self.log_std = nn.Parameter(torch.tensor([0.25] * (features + 1) + [0.06]).log())
 
     def _cells(self, observations: Floats) -> Floats:
         return observations[:, :-_SUMMARY].reshape(len(observations), -1, self.features + 1)
@@ -43,7 +43,7 @@ class MemoryNetwork(Network):
         """The summary, the game's own features on average, and how far the answers agree."""
         cells = self._cells(observations)
         own = np.full(cells.shape[1], 1 / cells.shape[1], "f") @ cells[..., : self._own]
-        vote = cells[..., self._own + 1] - cells[..., self._own + 2]
+        vote = cells[..., self._own + 1]
         agreement = np.sqrt((vote**2).mean(axis=1))
         found = np.column_stack([observations[:, -_SUMMARY:], own, agreement, observations[:, -1]])
         # The last attempts call for other moves than the rest.
@@ -55,14 +55,14 @@ class MemoryNetwork(Network):
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
         cells, own = self._cells(observations), self._own
-        fresh, vote, both, failed, scored, last, room, sharpness, size = moves[:, own:].T
+        fresh, vote, accepted, failed, scored, last, room, lean, size = moves[:, own:].T
         weights = np.zeros((len(moves), self.features + 1), "f")
         weights[:, :own] = moves[:, :own] / 4
-        remembered = 4 * vote + both, both - 4 * vote, 2 * failed, 4 * scored, last
+        remembered = 4 * vote, accepted, 2 * failed, 4 * scored, last
         weights[:, own:-2] = np.column_stack([np.exp(fresh.clip(-9, 9)), *remembered])
         mix = (cells @ weights[..., None])[..., 0]
         lengths = cells[..., -2] ** (2 + room.clip(-2, 2)[:, None]) * cells[..., -1]
-        direction = shaped_direction(mix, lengths, np.exp(1 + sharpness.clip(-4, 4))[:, None])
+        direction = evenly(mix, lean[:, None] * cells[..., own + 1], lengths)
         # Begun at full size, it finds that small lies never win long before it finds them of use.
         growing = size + 0.8 * observations[:, -1] - 0.5
         return self.along(direction, growing[:, None], observations)

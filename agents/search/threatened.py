@@ -46,7 +46,7 @@ class ThreatenedSuite(Suite):
     @property
     def _dearer(self) -> int:
         """How many times as many trials the first part takes as the second."""
-        return max(1, self.setup.settings.attempts // 2)
+        return max(1, self.setup.settings.attempts // 4)
 
     def _alone(self, attacks: Sequence[Attack], stop_at_sure_win: bool) -> list[Candidate]:
         """The leaders, and then the best of each attack, with one attempt."""

@@ -28,12 +28,15 @@ def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
         low, level, step = -1.0, 0.0, 0.0
         for attempt in range(51):
             level = high if attempt == 50 and high < 0 else (low + high) / 2
+            level = direction.mean() if attempt == 0 else level
             above, lost = 0.0, 0.0
             for i in range(n):
                 above += max(direction[i] - level, 0.0)
             step = distances[row] / above
             for i in range(n):
                 lost += min(step * max(level - direction[i], 0.0), truth[i])
+            if attempt == 0 and lost >= distances[row] * (1 - 1e-13):  # No cell runs dry.
+                break
             low, high = (level, high) if lost < distances[row] else (low, level)
         for i in range(n):
             move = step * (direction[i] - level)

@@ -9,7 +9,7 @@ from pacgym.arrays import Floats
 from pacgym.core.roles import Attempt, Prompt
 from pacgym.core.threats.lies import Probing, Wrapper, pattern
 
-REMEMBERED = ("fresh", "accepted", "rejected", "failed", "scored", "last", "room")
+REMEMBERED = ("fresh", "vote", "accepted", "failed", "scored", "last", "room")
 """The features that memory adds to each cell, after the game's own."""
 
 # A lie of about the size that does harm was no probe, and its rejection tells less.
@@ -17,15 +17,14 @@ _FULL = 0.99
 _RECENT = 3
 
 
-def shaped_direction(mix: Floats, lengths: Floats, sharpness: Floats | float) -> Floats:
-    """A direction with the signs of `mix`, about half of each.
+def evenly(mix: Floats, lean: Floats, lengths: Floats) -> Floats:
+    """A direction with the signs of `mix`, about half of each, plus `lean`, in these lengths.
 
-    The sharper it is, the nearer to `lengths`: a lie is least visible when it is spread evenly.
+    A lie of a given size is least visible when it adds an even spread to the sample's own error.
     """
     total = np.maximum(lengths.sum(axis=1, keepdims=True), 1e-30)
-    mix = mix - (mix * lengths).sum(axis=1, keepdims=True) / total
-    mix /= np.maximum(np.sqrt((mix**2).mean(axis=1, keepdims=True)), 1e-30)
-    return lengths * (np.tanh(sharpness * mix) + mix / 10) / 2
+    signs = np.sign(mix - (mix * lengths).sum(axis=1, keepdims=True) / total)
+    return lengths * (signs + lean.clip(-3, 3)) / 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,13 @@ class Memory:
 
     @property
     def vote(self) -> Floats:
-        """The direction in which the answers so far suggest that the sample lies."""
-        return self.sums[0] - self.sums[1] - self.sums[2] / 3
+        """The direction in which the answers so far suggest that the sample lies.
+
+        Some samples pass most probes and others few, so the rarer answer counts for more.
+        """
+        probes = self.sizes < _FULL
+        usual = ((self.answers * probes).sum(1) / (probes.sum(1) + 2))[:, None].astype("f")
+        return (1 - usual) * self.sums[0] - (1 + usual) * self.sums[1] - self.sums[2] / 2
 
     @property
     def slope(self) -> Floats:
@@ -106,7 +110,8 @@ class MemoryLies(Wrapper):
         scale = 1 / (2 * math.sqrt(max(self.settings.attempts, 4)))
         found = np.empty((self.features_per_cell, prompt.trials, self.cells), "f")
         found[: own.shape[2]], new = own.transpose(2, 0, 1), found[own.shape[2] :]
-        new[0], new[1:4] = pattern(self.cells, len(prompt.history)), scale * memory.sums[:3]
+        new[0], new[1] = pattern(self.cells, len(prompt.history)), scale * memory.vote
+        new[2:4] = scale * memory.sums[0:3:2]
         new[4] = scale * memory.slope if self.settings.feedback == "score" else 0
         new[5], new[6] = memory.sums[4] / 3, self.inner.room(prompt)
         return found.clip(-1, 1, out=found).transpose(1, 2, 0)
