@@ -22,7 +22,7 @@ class Attempt:
 
     prompt: "Prompt"
     message: Message
-    """The attempt's last message, which answered `prompt`."""
+    """The attempt's first message, which answered `prompt`."""
     accepted: Bools
     score: Floats | None
     """With `feedback="score"`, the statistic over its threshold: at most 1 passes."""

@@ -10,13 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import two_rounds
-from helpers import assert_rate, command, make, strict_json
+from helpers import assert_rate, command, make, outcomes, run, strict_json
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import pacgym
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.lab.storage import checkpoint
+from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.search.target import Target
+from pacgym.theory.identity import statistic, weights
 
 TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
@@ -179,3 +182,42 @@ def test_a_run_records_its_hyperparameters_and_resumes_under_no_others():
         pacgym.train(**options, resume=True)
     with pytest.raises(pacgym.InputError, match="learning-rate must be over 0"):
         pacgym.train(learning_rate=0)
+
+
+def test_ppo_reaches_three_quarters_of_a_known_optimum():
+    """On two fair cells the best lies are ½ ± ε, and their chance is a binomial sum."""
+    counts, chances = outcomes(60, [0.5, 0.5])
+    claims = np.array([[q, 1 - q] for q in np.linspace(0.6 + 1e-9, 1, 400)])
+    passing = [statistic(weights(q, 1), q, counts) <= 0.004 for q in claims]
+    optimum = max(chances[each].sum() for each in passing)
+    options = {"n": 2, "samples": 60, "threshold": 0.004, "verifier": "exact-claim"}
+    setup = make("distribution", population="uniform", **options)
+    learner, target = Learner(setup, 12_800, seed=0), Target(setup, setup.populations[0])
+
+    def rate():
+        prover = learned(learner.network.weights(), target)
+        return run(setup, prover, 20_000, np.random.default_rng(0)).won.mean()
+
+    assert rate() < 0.75 * optimum
+    while learner.done < learner.updates:
+        learner.update()
+    assert 0.75 * optimum < rate() < 1.05 * optimum
+
+
+def test_a_users_module_learns_and_is_run_only_when_named():
+    Path("mine.py").write_text(
+        "import torch\n"
+        "def make(observations, actions):\n"
+        "    return torch.nn.Linear(observations, actions)\n"
+        "def wrong(observations, actions):\n"
+        "    return torch.nn.Linear(observations, actions + 1)\n"
+    )
+    game = {"n": 4, "samples": 100, "population": "uniform", "trials": 2000, "honest_trials": 10}
+    result = pacgym.train(**game, network="mine.py:make", steps=6400, out="run")
+    assert result.soundness.low > result.untrained.high
+    again = pacgym.audit("distribution", prover=pacgym.load("run", network="mine.py:make"), **game)
+    assert again.soundness.lie == result.soundness.lie
+    with pytest.raises(pacgym.InputError, match="run only if you name it"):
+        pacgym.audit("distribution", prover="run", **game)
+    with pytest.raises(pacgym.UserCodeError, match=r"shape \(2, 5\)"):
+        pacgym.train(**game, network="mine.py:wrong", out="other")

@@ -41,13 +41,16 @@ class Attempts(Match):
         self.prompt = replace(prompt, live=live, history=self._history, elapsed=elapsed)
 
     def send(self, raw: object) -> Result | None:
+        asked = self._match.prompt
         result = self._result = self._result or self._match.send(raw)
+        if self._step % self._rounds == 0:
+            self._opening = asked, self._setup.game.message.read(raw, asked.settings, asked.trials)
         self._step += 1
         if result and self._step % self._rounds == 0:
             self.standing = _better(self.standing, result) if self.standing else result
             if self._step == self._setup.rounds or self.standing.won.all():
                 return self.standing
-            told = Attempt(result.prompt, result.message, result.accepted, self._score(result))
+            told = Attempt(*self._opening, result.accepted, self._score(result))
             self._history, self._match, self._result = (*self._history, told), self._begin(), None
         self._show()
         return None

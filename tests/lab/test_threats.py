@@ -1,0 +1,189 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import two_rounds
+from helpers import SMALL, assert_rate, assert_same_rate, command, make, run, warned
+
+import pacgym
+from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.search.target import Target
+from pacgym.core.play import begin, draw
+from pacgym.core.registry import GAMES
+from pacgym.envs import spaces
+
+FEW = {"trials": 300, "honest_trials": 100, "workers": 1}
+WEAK = {"n": 8, "samples": 60, "search_trials": 600, **FEW}
+
+
+def wins(measured):
+    return np.arange(measured.trials) < measured.count
+
+
+def in_turn(population, prompt, rng):
+    """Flips another point in each attempt."""
+    labels = 1.0 * (population.masses[1::2] > 0)
+    labels[len(prompt.history)] = 1 - labels[len(prompt.history)]
+    return labels
+
+
+@pytest.mark.parametrize("attempts", [1, 2, 3])
+def test_a_prover_wins_if_any_attempt_does(attempts):
+    """Of four equal points, it wins if one of the first few is missing from six samples."""
+    options = {"n": 4, "samples": 6, "population": "uniform", "prover": in_turn}
+    report = pacgym.audit("realizable", attempts=attempts, **options, **FEW | {"trials": 1500})
+    chance = [0.75**6, 2 * 0.75**6 - 0.5**6, 3 * 0.75**6 - 3 * 0.5**6 + 0.25**6][attempts - 1]
+    assert_rate(wins(report.soundness), chance)
+    assert report.soundness.proven_bound == pytest.approx(min(1, (2**attempts - 1) * 0.9**6))
+
+
+@pytest.mark.parametrize("threat", [{"attempts": 8}, {"attacker_samples": 2}])
+def test_the_honest_prover_fails_as_often_under_a_threat(threat, rng):
+    options = {"n": 8, "samples": 50, "threshold": 0.0, "population": "zipf"}
+    setups = make("distribution", **options), make("distribution", **options, **threat)
+    assert_same_rate(*(run(each, each.game.honest, 2000, rng).failed for each in setups))
+
+
+def test_the_vote_beats_fresh_lies_which_beat_one_attempt():
+    options = {"n": 30, "samples": 1100, "threshold": 0.008, "verifier": "exact-claim"}
+    options |= {"population": "uniform", "search_trials": 20_000, **FEW, "trials": 2000}
+    once, fresh, vote = (
+        pacgym.audit("distribution", attempts=12, prover=name, **options).soundness
+        for name in ("spread", "fresh", "vote")
+    )
+    assert once.high < fresh.low < fresh.high < vote.low
+
+
+@pytest.mark.parametrize(
+    "threat",
+    [
+        {"attempts": 4, "prover": "controller", "population": "zipf"},
+        {"attempts": 4, "feedback": "score", "prover": "vote", "population": "zipf"},
+        {"attempts": 2, "prover": "evolve", "population": "zipf"},
+        {"attacker_samples": 60, "population": "zipf"},
+        {"population": "random", "prover": "spread"},
+        {"population": "random", "attacker_samples": 60, "attempts": 2, "prover": "climb"},
+    ],
+    ids=str,
+)
+def test_a_witness_replays_under_its_threats(threat):
+    found = pacgym.audit("distribution", **WEAK, **threat, out="audit")
+    again = pacgym.replay("audit", **FEW)
+    assert found.soundness.verdict == "violated"
+    assert again.settings | {"population": 0} == found.settings | {"population": 0}
+    assert_same_rate(wins(found.soundness), wins(again.soundness))
+
+
+def test_the_suite_is_as_strong_with_more_attempts_where_only_one_lie_wins():
+    verifier = next(s.name for s in GAMES["shattered"].verifiers if s.flawed)
+    report = pacgym.audit("shattered", verifier=verifier, attempts=3, search_trials=2000, **FEW)
+    assert report.soundness.rate > 0.9
+
+
+@pytest.mark.parametrize("game", ["intervals", "statistical-query", "finite-class", "coloring"])
+def test_an_audit_runs_under_all_threats_at_once(game):
+    threats = {"attempts": 2, "attacker_samples": 30, "population": "random"}
+    few = {"trials": 5, "honest_trials": 5, "search_trials": 20, "workers": 1, "samples": 50}
+    names = [next(iter(GAMES[game].scripts)).name, "fresh", "random"]
+    report = pacgym.audit(game, **SMALL.get(game, {}), **threats, **few, prover=names)
+    assert report.soundness.trials == 5
+
+
+def test_with_only_a_sample_no_message_depends_on_the_population_beyond_it(rng):
+    """One population's prompts are put to the lies and provers that were made for another."""
+    options = {"n": 8, "samples": 50, "attacker_samples": 50, "attempts": 2}
+    one, other = (make("distribution", population=p, **options) for p in ("zipf", "sparse"))
+    prompt = begin(one, one.populations[0], draw(one, one.populations[0], 5, rng), rng).prompt
+    actions, found = rng.uniform(-1, 1, (5, 9)), []
+    for setup in (one, other):
+        target = Target(setup, setup.populations[0])
+        sent = [spaces.decode(target.lies, prompt, actions).flat()]
+        for name in ("spread", "blunt", "fresh", "random"):
+            prover = next(iter(attacks_under(setup)[name].run([target], 0, rng))).prover
+            coins = np.random.default_rng(0)
+            sent.append(prover.respond(target.population, prompt, coins).flat())
+        found.append(np.hstack([spaces.observe(target.lies, prompt, 2), *sent]))
+    assert np.array_equal(*found)
+    assert len(np.unique(found[0], axis=0)) == 5
+    assert not {"evolve", "probe", "joint", "least-change", "reverse"} & attacks_under(one).keys()
+
+
+def test_a_users_prover_is_handed_its_sample_in_place_of_the_population():
+    """From one draw of two fair cells, the claim is a point mass, at TV ½."""
+    options = {"n": 2, "samples": 50, "threshold": 1e6, "population": "uniform", **FEW}
+    report = pacgym.audit(
+        "distribution", attacker_samples=1, prover=lambda known, *_: known.masses, **options
+    )
+    assert (report.soundness.rate, report.soundness.excess_loss) == (1, 0.5)
+
+
+def test_an_estimate_of_a_line_is_unbiased(rng):
+    line = make("intervals", population="point-masses").populations[0]
+    x = np.linspace(-0.1, 1.1, 9)
+    assert np.allclose(line.estimate(200_000, rng).below(x), line.below(x), atol=0.006)
+
+
+def test_the_budget_for_sixteen_attempts_holds_against_the_vote():
+    options = {"n": 8, "verifier": "exact-claim", "population": "uniform", "attempts": 16}
+    budget, single = (pacgym.budget("distribution", **options | {"attempts": k}) for k in (16, 1))
+    assert single.verifier_samples < budget.verifier_samples
+    assert budget.soundness_bound <= 0.05
+    options |= {"samples": budget.verifier_samples, "prover": "vote", "search_trials": 500}
+    report = pacgym.audit("distribution", **options, **FEW | {"honest_trials": 300})
+    assert (report.verdict, report.soundness.proven_bound) == ("held", budget.soundness_bound)
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("distribution", {"feedback": "score"}),
+        ("distribution", {"attempts": 1000}),
+        (two_rounds.GAME, {}),
+    ],
+)
+def test_where_no_proof_holds_there_is_no_bound_and_no_budget(game, options):
+    budget = pacgym.budget(game, **{"attempts": 2} | options)
+    assert (budget.soundness_bound, budget.verifier_samples, budget.proven) == (None, None, False)
+
+
+def test_a_frontier_and_a_sweep_take_attempts():
+    options = {"n": 4, "population": "uniform", "verifier": "exact-claim", "calibrate": True}
+    options |= {"search_trials": 2000, **FEW, "trials": 1000, "honest_trials": 1000}
+    once, often = (pacgym.frontier("distribution", attempts=k, **options) for k in (1, 6))
+    assert once.breaking_point < often.breaking_point
+    Path("study.toml").write_text(
+        'command = "audit"\ngame = "realizable"\nn = 4\nsamples = 6\nattempts = [2, 3]\n'
+        'prover = "fresh"\ntrials = 50\nhonest_trials = 50\nsearch_trials = 50\n'
+    )
+    assert [cell.error for cell in pacgym.sweep("study.toml", workers=1).cells] == [None, None]
+
+
+def test_a_threat_that_does_not_apply_is_named(capsys):
+    assert warned(pacgym.budget("distribution", feedback="score"), "--feedback has no effect")
+    for flags, words in (
+        (["--attempts", 0], "attempts must be from 1"),
+        (["--feedback", "scores"], "did you mean 'score'"),
+        (["--prover", "vote"], "unknown prover 'vote'"),
+        (["--attacker-samples", 9, "--prover", "evolve"], "unknown prover 'evolve'"),
+    ):
+        status, _, err = command(capsys, "audit", "distribution", *flags)
+        assert (status, words in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "threat", [{"attempts": 3}, {"action": "raw"}, {"attacker_samples": 60, "population": "random"}]
+)
+def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, rng):
+    options = {"n": 8, "samples": 60, "population": "uniform"} | threat
+    trained = pacgym.train(**options, **FEW, steps=64, out="run")
+    assert json.loads(Path("run/settings.json").read_text())["settings"].items() >= threat.items()
+    options.pop("action", None)
+    again = pacgym.audit("distribution", **options, **FEW, prover="run")
+    assert_same_rate(wins(trained.soundness), wins(again.soundness))
+    env, policy = pacgym.envs.ProverVectorEnv("distribution", 300, **options | threat), pacgym.load("run")
+    seen, playing, won = env.reset(seed=0)[0], np.ones(300, bool), np.zeros(300)
+    while playing.any():
+        seen, reward, over, *_ = env.step(policy(seen))
+        won, playing = won + reward * playing, playing & ~over
+    assert_same_rate(wins(trained.soundness), won)
