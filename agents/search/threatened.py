@@ -24,7 +24,7 @@ class ThreatenedSuite(Suite):
 
     def run(self, *, stop_at_sure_win: bool) -> None:
         setup, rng = self.setup, self._rng
-        first = [attack for attack in self._attacks if not attack.any_threat]
+        first = [attack for attack in self.attacks if not attack.any_threat]
         if first:
             lifted = self._alone(first, stop_at_sure_win)
             homes = {each.target.population: each.target for each in lifted}
@@ -36,17 +36,17 @@ class ThreatenedSuite(Suite):
             self._heat(newcomers, 0.05)
         else:
             self._trials = max(1, self._trials // self._dearer)
-        asked, self._attacks = self._attacks, [a for a in self._attacks if a.any_threat]
+        asked, self.attacks = self.attacks, [a for a in self.attacks if a.any_threat]
         self._pool = PopulationPool(replace(setup, families=()), rng) if first else self._pool
         try:
             super().run(stop_at_sure_win=stop_at_sure_win)
         finally:
-            self._attacks = asked
+            self.attacks = asked
 
     @property
     def _dearer(self) -> int:
         """How many times as many trials the first part takes as the second."""
-        return max(1, self.setup.settings.attempts // 4)
+        return self.setup.settings.attempts
 
     def _alone(self, attacks: Sequence[Attack], stop_at_sure_win: bool) -> list[Candidate]:
         """The leaders, and then the best of each attack, with one attempt."""

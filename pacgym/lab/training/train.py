@@ -198,7 +198,11 @@ def _beside(report: Report, script: AttackRate) -> Report:
 
 def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candidate, AttackRate]:
     """Where no script has a lie to offer, random actions stand in, under their own name."""
-    rng, trials, tally = stream(own.seed, "scripts"), scaled(setup, 300_000), tallies(setup, own)[0]
+    rng, trials, tally = (
+        stream(own.seed, "scripts"),
+        scaled(setup, 300_000) * min(4, setup.settings.attempts),
+        tallies(setup, own)[0],
+    )
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
         written = [attack for attack in scripts(setup.game, veiled=setup.veiled) if attack.default]
         for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], [RANDOM]):
