@@ -114,5 +114,5 @@ def about_idle(suite: Suite, asked: Sequence[object]) -> list[str]:
 
 def named(setup: Setup, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
     """The attacks that the user named one by one, rather than as part of the default suite."""
-    built_in, words = attacks(setup.game), [each for each in asked if isinstance(each, str)]
+    built_in, words = attacks_under(setup), [each for each in asked if isinstance(each, str)]
     return [a.name for a in chosen if a.name in words or a.name not in built_in]

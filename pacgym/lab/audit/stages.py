@@ -31,7 +31,7 @@ class Audit:
     def __init__(self, setup: Setup, own: AuditOptions, bars: Progress) -> None:
         if own.largest_harm and setup.plain is not setup:
             raise InputError(
-                "--largest-harm searches one message about a known population, so it takes no threat model"
+                "--largest-harm is about one message, so it takes no threat model"
             )
         self._attacks = provers.choose(setup, own.provers, own.claim)
         # One fixed message is about a known population: varying that would prove nothing.

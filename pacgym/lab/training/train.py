@@ -123,7 +123,7 @@ def _with_less_to_beat(setup: Setup, bars: Progress) -> Setup:
 
 def _usual_steps(setup: Setup) -> int:
     """Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer."""
-    return max(10, scaled(setup.plain, 500_000) * 12 // max(12, setup.settings.attempts))
+    return max(10, scaled(setup.plain, 500_000) * 16 // max(16, setup.settings.attempts))
 
 
 def _train(
