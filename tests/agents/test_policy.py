@@ -129,6 +129,16 @@ def test_a_policy_serves_in_a_study():
     assert [cell.result["soundness"]["count"] for cell in cells] == [1000, 1000]
 
 
+def test_a_policy_serves_in_a_frontier():
+    prover = pacgym.policy(lambda seen: LIE, n=4)
+    found = pacgym.frontier(
+        "distribution", n=4, population="uniform", prover=prover, **FEW | {"honest_trials": 200}
+    )
+    assert {point.soundness.attack for point in found.points} == {"test_policy.py:<lambda>"}
+    assert {point.soundness.verdict for point in found.points} >= {"violated", "held"}
+    assert pacgym.replay(found.folder, trials=1000, honest_trials=1).soundness.count
+
+
 def test_a_loaded_run_is_the_prover_that_its_folder_is_and_the_same_as_a_function():
     folder = ROOT / "tests" / "stored" / "1" / "run"
     trained = pickle.loads(pickle.dumps(pacgym.load(folder)))
@@ -144,3 +154,10 @@ def test_a_loaded_run_is_the_prover_that_its_folder_is_and_the_same_as_a_functio
         trained(np.zeros(9))
     with pytest.raises(InputError, match="trained on distribution"):
         pacgym.audit("portfolio", prover=trained)
+
+
+def test_workers_do_not_replay_a_policys_coins():
+    Path("mine.py").write_text(MINE + "def accept(claim, **_):\n    return bool(claim[0] > 0.25)\n")
+    given = GAME | FEW | {"verifier": "mine.py:accept", "prover": "mine.py:noisy"}
+    one, two = (pacgym.audit("distribution", workers=w, **given).soundness.count for w in (1, 2))
+    assert one == two
