@@ -28,8 +28,18 @@ def heading(game: str, settings: Record) -> str:
     sized = "".join(f"{name} = {settings[name]:,}, " for name in "nd" if settings.get(name))
     return (
         f"{game}: {sized}ε = {settings['epsilon']:g}, "
-        f"δ = {settings['delta']:g}, verifier {settings['verifier']}"
+        f"δ = {settings['delta']:g}, verifier {settings['verifier']}{_threats(settings)}"
     )
+
+
+def _threats(settings: Record) -> str:
+    attempts, own = settings.get("attempts", 1), settings.get("attacker_samples") or 0
+    said = {
+        f"{attempts:,} attempts with {settings.get('feedback')}s": attempts > 1,
+        f"a cheat with {own:,} samples": own,
+        "raw actions": settings.get("action") == "raw",
+    }
+    return "".join(f", {words}" for words, shown in said.items() if shown)
 
 
 def parties(settings: Record, seed: int, calibrated: bool) -> list[str]:

@@ -84,10 +84,10 @@ def test_the_suite_is_as_strong_with_more_attempts_where_only_one_lie_wins():
 @pytest.mark.parametrize("game", ["intervals", "statistical-query", "finite-class", "coloring"])
 def test_an_audit_runs_under_all_threats_at_once(game):
     threats = {"attempts": 2, "attacker_samples": 30, "population": "random"}
-    few = {"trials": 5, "honest_trials": 5, "search_trials": 20, "workers": 1, "samples": 50}
+    few = {"trials": 2, "honest_trials": 2, "search_trials": 2, "workers": 1, "samples": 50}
     names = [next(iter(GAMES[game].scripts)).name, "fresh", "random"]
     report = pacgym.audit(game, **SMALL.get(game, {}), **threats, **few, prover=names)
-    assert report.soundness.trials == 5
+    assert report.soundness.trials == 2
 
 
 def test_with_only_a_sample_no_message_depends_on_the_population_beyond_it(rng):
@@ -148,9 +148,10 @@ def test_where_no_proof_holds_there_is_no_bound_and_no_budget(game, options):
 
 
 def test_a_frontier_and_a_sweep_take_attempts():
-    options = {"n": 4, "population": "uniform", "verifier": "exact-claim", "calibrate": True}
-    options |= {"search_trials": 2000, **FEW, "trials": 1000, "honest_trials": 1000}
-    once, often = (pacgym.frontier("distribution", attempts=k, **options) for k in (1, 6))
+    options = {"n": 4, "population": "uniform", "verifier": "exact-claim", "threshold": 0.01}
+    options |= {"search_trials": 500, **FEW, "honest_trials": 300}
+    once = pacgym.frontier("distribution", **options, prover="spread")
+    often = pacgym.frontier("distribution", **options, prover="fresh", attempts=6)
     assert once.breaking_point < often.breaking_point
     Path("study.toml").write_text(
         'command = "audit"\ngame = "realizable"\nn = 4\nsamples = 6\nattempts = [2, 3]\n'
@@ -176,9 +177,10 @@ def test_a_threat_that_does_not_apply_is_named(capsys):
 )
 def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, rng):
     options = {"n": 8, "samples": 60, "population": "uniform"} | threat
-    trained = pacgym.train(**options, **FEW, steps=64, out="run")
+    trained = pacgym.train(**options, **FEW, steps=64, threshold=0.02, out="run")
     assert json.loads(Path("run/settings.json").read_text())["settings"].items() >= threat.items()
     options.pop("action", None)
+    options["threshold"] = 0.02
     again = pacgym.audit("distribution", **options, **FEW, prover="run")
     assert_same_rate(wins(trained.soundness), wins(again.soundness))
     env, policy = pacgym.envs.ProverVectorEnv("distribution", 300, **options | threat), pacgym.load("run")

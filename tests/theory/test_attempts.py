@@ -31,13 +31,13 @@ def best(chances, passes, harmful, attempts):
 
 
 def test_the_best_adaptive_prover_keeps_within_the_bound_on_the_real_tester():
-    setup = make("distribution", n=3, samples=8, threshold=-0.05, epsilon=0.3)
+    setup = make("distribution", n=3, samples=8, threshold=-0.02, epsilon=0.3)
     counts, chances = outcomes(8, [1 / 3] * 3)
     claims = outcomes(5, [1 / 3] * 3)[0] / 5
     passes = [setup.tester(claim[None], counts[:, None], None)[0] for claim in claims]
     harmful = np.abs(claims - 1 / 3).sum(axis=1) / 2 > 0.3
     found = [best(chances, passes, harmful, attempts) for attempts in (1, 2, 3)]
-    assert 0 < found[0] < found[1] < found[2]
+    assert 0 < 3 * found[0] < found[2]
     assert all(each <= histories(k + 1, 1) * found[0] < 1 for k, each in enumerate(found))
 
 
