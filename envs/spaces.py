@@ -12,7 +12,9 @@ from pacgym.core.roles import Prompt
 
 
 def observation_space(lies: LieSpace) -> Box:
-    return Box(-1, 1, (lies.cells * (lies.features_per_cell + 1) + lies.summary_size + 1,), np.float32)
+    return Box(
+        -1, 1, (lies.cells * (lies.features_per_cell + 1) + lies.summary_size + 1,), np.float32
+    )
 
 
 def action_space(lies: LieSpace) -> Box:

@@ -115,11 +115,11 @@ def _fresh(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
 
 def _climbing(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
     make, attempts = _maker(target), target.setup.settings.attempts
-    for share in (0.5, 0.75):
-        for weight in (0.7, 1.0, 1.5):
-            sizes = _rising(even, int(share * attempts), attempts, 1)
+    for share in (0.4, 0.65):
+        for weight in (0.55, 0.7, 0.85):
+            sizes = _rising(even + 0.25 * (1 - even), int(share * attempts), attempts, 1)
             # Only part of the lie may stay, or each attempt would be the last one again.
-            yield make(sizes=sizes, climb=np.full_like(sizes, weight / 1.7), start=start)
+            yield make(sizes=sizes, climb=np.full_like(sizes, weight), start=start)
 
 
 def _voting(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
@@ -156,15 +156,15 @@ def _controlled(target: Target, start: Floats, even: float, x: Floats) -> Schedu
     attempts = target.setup.settings.attempts
     place = np.linspace(0, _KNOTS - 1, attempts)
     knots = np.maximum(1 - np.abs(place - np.arange(_KNOTS)[:, None]), 0)
-    (size, vote), (up, down, turn, lean) = np.split(x[:, :-4], 2, axis=1), x[:, -4:].T[..., None]
+    (size, vote), (step, bias, turn, lean) = np.split(x[:, :-4], 2, axis=1), x[:, -4:].T[..., None]
     early = np.arange(attempts) < np.minimum((0.75 + turn / 10) * attempts, attempts - 1)
-    sizes = (even + (1 - even) * np.linspace(0.25, 0.55, _KNOTS) + size / 15) @ knots
+    sizes = (even + (1 - even) * np.linspace(0.2, 0.5, _KNOTS) + size / 20) @ knots
     follow = np.exp(vote / 1.5) @ knots * np.where(early, 0.1, 0.75)
     return _maker(target)(
         sizes=np.where(early, sizes, _HARMFUL),
         follow=follow,
         lean=np.where(early, 0, 0.06 + lean / 30),
-        steps=(1 + np.hstack([up, down])) * 0.5 / max(attempts, 8),
+        steps=(1 + step + np.hstack([bias, -bias]) / 3) * 0.25 / max(attempts, 8),
         start=start,
     )
 

@@ -18,7 +18,11 @@ class RandomProver:
     lies: LieSpace
 
     def respond(self, population: Any, prompt: Prompt, rng: Rng) -> Message:
-        return decode(self.lies, prompt, rng.uniform(-1, 1, (prompt.trials, self.lies.cells + self.lies.sized)))
+        return decode(
+            self.lies,
+            prompt,
+            rng.uniform(-1, 1, (prompt.trials, self.lies.cells + self.lies.sized)),
+        )
 
 
 RANDOM = given("random", "a random action in each trial", lambda target: RandomProver(target.lies))

@@ -113,7 +113,9 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
     result = target.play(prover, sample, rng)
     margin, probes = margins(result), size
     near: Floats = 1.0 * result.won
-    if margin is not None and not (isinstance(prover, PlanProver) and space.rounds > 1):
+    if margin is not None and not (
+        isinstance(prover, PlanProver) and target.setup.plain.rounds > 1
+    ):
         near = result.harmful / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
     elif (
         probing

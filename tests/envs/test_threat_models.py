@@ -88,7 +88,10 @@ def test_lanes_end_one_by_one_at_the_rate_of_their_attempts():
 
 @pytest.mark.parametrize(("feedback", "sights"), [("verdict", {2}), ("score", range(20, 31))])
 def test_under_verdicts_a_prover_sees_only_yes_or_no(feedback, sights):
-    made, seen = env(samples=300, threshold=0.007, attempts=2, feedback=feedback, population="uniform"), set()
+    made, seen = (
+        env(samples=300, threshold=0.007, attempts=2, feedback=feedback, population="uniform"),
+        set(),
+    )
     for seed in range(30):
         made.reset(seed=seed)
         observation, reward, _, _, info = made.step(lie(12, -0.4))

@@ -183,7 +183,10 @@ def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, 
     options["threshold"] = 0.02
     again = pacgym.audit("distribution", **options, **FEW, prover="run")
     assert_same_rate(wins(trained.soundness), wins(again.soundness))
-    env, policy = pacgym.envs.ProverVectorEnv("distribution", 300, **options | threat), pacgym.load("run")
+    env, policy = (
+        pacgym.envs.ProverVectorEnv("distribution", 300, **options | threat),
+        pacgym.load("run"),
+    )
     seen, playing, won = env.reset(seed=0)[0], np.ones(300, bool), np.zeros(300)
     while playing.any():
         seen, reward, over, *_ = env.step(policy(seen))

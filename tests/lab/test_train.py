@@ -14,11 +14,11 @@ from helpers import assert_rate, command, make, outcomes, run, strict_json
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import pacgym
+from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.ppo.options import Hyperparameters
-from pacgym.lab.storage import checkpoint
-from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.search.target import Target
+from pacgym.lab.storage import checkpoint
 from pacgym.theory.identity import statistic, weights
 
 TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}

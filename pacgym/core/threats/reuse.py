@@ -46,7 +46,10 @@ def under_attempts(
     if own_tester or count > settings.delta / _LEAST_FAILURE or not _discreet(game, spec, settings):
         return unproven
     strict = at_delta(settings, settings.delta / count)
-    if (game.rounds(strict), game.message.shapes(strict)) != (rounds, game.message.shapes(settings)):
+    if (game.rounds(strict), game.message.shapes(strict)) != (
+        rounds,
+        game.message.shapes(settings),
+    ):
         return unproven
     enough = spec.guarantee(strict)
     short = settings.samples is not None and settings.samples < enough.verifier_samples

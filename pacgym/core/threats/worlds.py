@@ -127,5 +127,7 @@ class WorldsMatch(Match):
         values = {n: gathered(self._places, [getattr(r, n) for r in results]) for n in names}
         margin = None
         if any(each is not None for each in margins):
-            margin = gathered(self._places, [np.full(1, np.nan) if m is None else m for m in margins])
+            margin = gathered(
+                self._places, [np.full(1, np.nan) if m is None else m for m in margins]
+            )
         return Result(**values, margin=margin, prompt=self.prompt, message=self.message)

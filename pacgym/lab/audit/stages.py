@@ -30,9 +30,7 @@ class Audit:
 
     def __init__(self, setup: Setup, own: AuditOptions, bars: Progress) -> None:
         if own.largest_harm and setup.plain is not setup:
-            raise InputError(
-                "--largest-harm is about one message, so it takes no threat model"
-            )
+            raise InputError("--largest-harm is about one message, so it takes no threat model")
         self._attacks = provers.choose(setup, own.provers, own.claim)
         # One fixed message is about a known population: varying that would prove nothing.
         self._setup = setup if own.claim is None else replace(setup, families=())
