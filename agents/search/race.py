@@ -104,7 +104,7 @@ def _measure(
 
 
 def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, rng: Rng) -> Floats:
-    size, prover, space = sample.trials, provers[0], target.space
+    size, prover = sample.trials, provers[0]
     who, draw = np.divmod(np.arange(len(provers) * size), size)
     if isinstance(prover, FixedProver):
         messages = [cast(FixedProver, each).message for each in provers]
@@ -113,11 +113,14 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
     result = target.play(prover, sample, rng)
     margin, probes = margins(result), size
     near: Floats = 1.0 * result.won
-    if margin is not None and not (isinstance(prover, PlanProver) and space.rounds > 1):
+    if margin is not None and not (
+        isinstance(prover, PlanProver) and target.setup.plain.rounds > 1
+    ):
         near = result.harmful / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
     elif (
         probing
-        and space.moves.continuous
+        and target.setup.plain is target.setup
+        and target.space.moves.continuous
         and (target.one_message or isinstance(prover, PlanProver))
     ):
         probes = math.ceil(size / (2 * _STEPS))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pacgym.arrays import Rng
-from pacgym.core.play import Match, Result, draw, fork, play
+from pacgym.core.play import Result, begin, draw, fork, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_built_in
@@ -26,7 +26,7 @@ def play_independently(
         yield play(setup, population, prover, sample, rng)
         return
     verifier_rng, prover_rng = WatchedRng(fork(rng), trials), WatchedRng(fork(rng), trials)
-    match = Match(setup, population, sample, verifier_rng)
+    match = begin(setup, population, sample, verifier_rng)
     result = match.finish(prover, prover_rng if own_prover else prover_rng.plain)
     shared = prover_rng.shared or (own_verifier and verifier_rng.shared)
     if (

@@ -37,6 +37,9 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     features_per_cell: ClassVar[int]
     centred: ClassVar[bool] = False
     """Whether good directions have about as many cells up as down, so that a learner should too."""
+    sized: ClassVar[bool] = True
+    """Whether an action ends with a size."""
+    summary_size: ClassVar[int] = 0
 
     def __init__(self, settings: SettingsT, population: PopulationT) -> None:
         self.settings, self.population = settings, population
@@ -58,6 +61,14 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def mask(self, prompt: Prompt) -> Bools:
         """(trials or 1, cells): the cells that this round uses."""
         return np.ones((1, self.cells), dtype=np.bool_)
+
+    def summary(self, prompt: Prompt) -> Floats:
+        """(trials or 1, summary_size): features that belong to no cell, each in [-1, 1]."""
+        return np.zeros((1, self.summary_size))
+
+    def true_message(self, prompt: Prompt) -> Message:
+        """The message that lies are measured from."""
+        return self.decode(prompt, np.zeros((prompt.trials, self.cells)), np.zeros(prompt.trials))
 
     @abstractmethod
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:

@@ -46,7 +46,7 @@ def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
         setup.built_in_verifier
         and not setup.user_code
         and isinstance(setup.tester, TolerantTester)
-        and trial_cost(setup) <= 1
+        and trial_cost(setup.single) <= 1
         and all(attack.default for attack in attacks if attack.effort)
     )
     return scaled(setup, 800_000 * (8 if cheap else 1))

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.registry import attacks
+from pacgym.agents.attacks.registry import attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
 from pacgym.agents.search.suite import Suite
@@ -29,7 +30,7 @@ ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., 
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
-    known = attacks(setup.game)
+    known = attacks_under(setup)
     if claim is not None:
         if provers:
             raise InputError("give --claim or --prover, not both")
@@ -58,14 +59,23 @@ def _own(setup: Setup, choice: object) -> Attack:
             return given(str(choice), "a trained run", lambda target: learned(weights, target))
     if not is_user_code(choice):
         raise unknown(
-            "prover", choice, [*attacks(setup.game), "default", "RUN_DIR", "file.py:name"]
+            "prover", choice, [*attacks_under(setup), "default", "RUN_DIR", "file.py:name"]
         )
     code = UserCode(choice)
     if isinstance(code.target, Script | Attack):
-        attack = code.target if isinstance(code.target, Attack) else scripted(code.target)
+        attack = (
+            code.target
+            if isinstance(code.target, Attack)
+            else scripted(code.target, veiled=setup.veiled)
+        )
+        if setup.veiled and isinstance(code.target, Attack):
+            raise InputError(f"{code.name} would see the population: give a Script or a prover")
         return _renamed(attack, code.name if attack.name in attacks(setup.game) else attack.name)
     if isinstance(code.target, Trained):
-        return _own(setup, code.target.folder)
+        weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
+        return given(
+            str(code.target.folder), "a trained run", partial(learned, weights, code=network)
+        )
     if isinstance(code.target, Policy):
         return code.target.attack(setup, code)
     prover = UserProver(code, setup.game.message)
@@ -82,7 +92,7 @@ def _renamed(attack: Attack, name: str) -> Attack:
 
 
 def _claim(setup: Setup, claim: object) -> Attack:
-    if setup.rounds > 1:
+    if setup.plain.rounds > 1:
         raise InputError("--claim is one message, and this game has several rounds")
     if isinstance(claim, str | os.PathLike):
         path = as_path("claim", claim)
@@ -104,5 +114,5 @@ def about_idle(suite: Suite, asked: Sequence[object]) -> list[str]:
 
 def named(setup: Setup, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
     """The attacks that the user named one by one, rather than as part of the default suite."""
-    built_in, words = attacks(setup.game), [each for each in asked if isinstance(each, str)]
+    built_in, words = attacks_under(setup), [each for each in asked if isinstance(each, str)]
     return [a.name for a in chosen if a.name in words or a.name not in built_in]

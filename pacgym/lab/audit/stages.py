@@ -6,8 +6,10 @@ from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import OutOfCallsError
+from pacgym.errors import InputError
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirm_largest
 from pacgym.lab.measure.calibration import calibrate
@@ -27,6 +29,8 @@ class Audit:
     """Each stage leaves its results here, so that Ctrl-C loses none that is finished."""
 
     def __init__(self, setup: Setup, own: AuditOptions, bars: Progress) -> None:
+        if own.largest_harm and setup.plain is not setup:
+            raise InputError("--largest-harm is about one message, so it takes no threat model")
         self._attacks = provers.choose(setup, own.provers, own.claim)
         # One fixed message is about a known population: varying that would prove nothing.
         self._setup = setup if own.claim is None else replace(setup, families=())
@@ -68,7 +72,7 @@ class Audit:
         setup, trials = self._setup, self._effort.search_trials
         play_honest(setup, populations, self._honest, seed, bars)
         with bars.stage("searching for an attack", trials) as spend:
-            self._suite = suite = Suite(
+            self._suite = suite = suite_for(
                 setup, self._pool, self._attacks, trials, stream(seed, "search"), spend
             )
             with effort.within(setup, trials * self._effort.capped):

@@ -6,8 +6,8 @@ from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
-from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
 from pacgym.lab.audit import provers
@@ -33,7 +33,7 @@ class PointMeasurer:
         self._attacks = provers.choose(setup, options.provers, None)
         self._suite_effort = options.search_trials or default_search(setup, self._attacks)
         self._populations = self._pool().populations
-        targets = [Target(setup, population) for population in self._populations]
+        targets = [Target(setup.single, population) for population in self._populations]
         targets = [target for target in targets if target.can_win] or targets[:1]
         scouts = [attack for attack in self._attacks if attack.stage == "scout"]
         self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
@@ -59,7 +59,7 @@ class PointMeasurer:
         setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
         rng = stream(next(self._seeds), "search")
         with self._bars.stage(f"whole suite at {samples:,}", self._suite_effort) as spend:
-            suite = Suite(setup, self._pool(), self._attacks, self._suite_effort, rng, spend)
+            suite = suite_for(setup, self._pool(), self._attacks, self._suite_effort, rng, spend)
             suite.run(stop_at_sure_win=True)
         self.notes = about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
@@ -109,12 +109,12 @@ class PointMeasurer:
 
         A first look that is not close to another point races all the cheap lies too.
         """
-        samples = setup.samples
+        samples, effort = setup.samples, self._effort // setup.settings.attempts
         nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]
         field = self._champions + [candidate for m in nearest for candidate in self._leaders[m]]
         if not any(0.8 < m / samples < 1.25 for m in nearest):
-            field += race(_moved(self._cheap, setup), self._effort // 40, rng)[: 2 * _KEPT]
-        trials = self._effort // (20 if thorough else 100)
+            field += race(_moved(self._cheap, setup), effort // 40, rng)[: 2 * _KEPT]
+        trials = effort // (20 if thorough else 100)
         self._leaders[samples] = race(_moved(field, setup), trials, rng)[:_KEPT]
         return self._leaders[samples][0]
 

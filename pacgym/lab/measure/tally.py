@@ -42,9 +42,7 @@ def default_trials(setup: Setup) -> int:
 def scaled(setup: Setup, effort: int) -> int:
     """A default effort, cut where trials are slow so that the time stays about the same."""
     cells = setup.lies(setup.populations[0]).cells
-    return max(
-        10, int(effort / setup.game.trial_cost(setup.settings) * min(1, max(0.01, 400 / cells)))
-    )
+    return max(10, int(effort / setup.single.trial_cost * min(1, max(0.01, 400 / cells))))
 
 
 @dataclass
@@ -136,9 +134,10 @@ def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's message in one trial: of several, the one that is furthest from the truth."""
     target = candidate.target
-    if target.setup.rounds == 1 or target.setup.code:  # This needs no answer of the tester's.
+    # This needs no answer of the tester's, unless the answers steer later attempts.
+    if target.setup.rounds == 1 or (target.setup.code and target.setup.settings.attempts == 1):
         target = Target(target.setup.trusting(), target.population)
-    if target.setup.rounds > 1 and target.space.searchable:
+    if target.setup.plain is target.setup and target.setup.rounds > 1 and target.space.searchable:
         rounds = target.space.recorded(candidate.prover)
         lies = [np.abs(sent - honest_message(target.lies, prompt)).sum() for prompt, sent in rounds]
         prompt, sent = rounds[int(np.argmax(np.nan_to_num(lies, nan=np.inf)))]
@@ -150,6 +149,8 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
 def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
     target, prover = candidate.target, candidate.prover
+    if target.setup.plain is not target.setup:
+        return None
     if not (target.space.searchable and target.space.moves.continuous):
         return None
     x = target.space.point(prover)

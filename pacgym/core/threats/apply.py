@@ -1,0 +1,37 @@
+"""Which wrappers the settings call for, and in what order."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pacgym.arrays import Rng
+from pacgym.core.lies import LieSpace
+from pacgym.core.play import Match
+from pacgym.core.setup import Setup, Style
+from pacgym.core.threats.attempts import Attempts
+from pacgym.core.threats.lies import KnownLies, Probing
+from pacgym.core.threats.memory import MemoryLies
+from pacgym.core.threats.raw import RawLies
+from pacgym.core.threats.worlds import Worlds, WorldsMatch
+from pacgym.populations.base import Population, Sample
+
+
+def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
+    if isinstance(sample, Worlds):
+        begin: Callable[[], Match] = partial(WorldsMatch, setup, sample, rng)
+    else:
+        begin = partial(Match, setup, population, sample, rng)
+    return Attempts(setup, begin) if setup.settings.attempts > 1 else begin()
+
+
+def _probing(setup: Setup, style: Style, population: Population) -> Probing:
+    plain = setup.plain
+    lies = RawLies(plain, population) if style.raw else plain.lies(population)
+    wrapped = Probing(lies, shrinks=style.shrinks)
+    wrapped.settings = setup.settings
+    return wrapped
+
+
+def lies(setup: Setup, population: Population, style: Style) -> LieSpace:
+    make = partial(_probing, setup, style)
+    found = KnownLies(setup, make, population) if setup.veiled else make(population)
+    return MemoryLies(found) if style.memory else found
