@@ -50,6 +50,6 @@ def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
 
     The size is squared so that the smallest lie, which is nearly always the best, is easy to hit.
     """
-    size = ((np.clip(actions[:, -1].astype(np.float64), -1, 1) + 1) / 2) ** 2
-    direction = actions[:, : lies.cells].astype(np.float64, order="C")
-    return lies.decode(prompt, np.clip(direction, -1, 1, out=direction), size)
+    clipped = np.minimum(np.maximum(actions, -1.0, dtype=np.float64), 1.0)
+    size = ((clipped[:, -1] + 1) / 2) ** 2
+    return lies.decode(prompt, np.ascontiguousarray(clipped[:, : lies.cells]), size)

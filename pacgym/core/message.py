@@ -1,5 +1,6 @@
 """What a prover sends."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -48,9 +49,7 @@ class Message:
     @classmethod
     def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
         """The shape of each field in one trial. A message whose fields are `bounded` has them."""
-        if not all("bounds" in each.metadata for each in fields(cls)):
-            raise InputError(f"{cls.__name__} needs `shapes`, or fields made by `parts.bounded`")
-        return tuple(_at(each.metadata["bounds"][0], settings) for each in fields(cls))
+        return tuple([_at(shape, settings) for shape in _declared_shapes(cls)])
 
     @classmethod
     def bounds(cls, settings: Any) -> tuple[Bounds, ...]:
@@ -66,13 +65,14 @@ class Message:
 
         It takes a message, a mapping of its fields, or, if there is one field, a bare array.
         """
-        names, shapes = [field.name for field in fields(cls)], cls.shapes(settings)
+        names, shapes = _names(cls), cls.shapes(settings)
         if isinstance(raw, Message):
             raw = raw.arrays()
-        if not isinstance(raw, Mapping):
+        elif not isinstance(raw, Mapping):
             raw = dict(zip(names, [raw], strict=False))
         parts = [_rows(raw.get(n), shape, trials) for n, shape in zip(names, shapes, strict=True)]
-        rows = max((len(part) for part in parts), default=1)
+        if (rows := max(map(len, parts), default=1)) == 1:
+            return cls(*parts)
         return cls(
             *(
                 part if len(part) == rows else np.repeat(part, rows, axis=0)  # One row, or all.
@@ -88,7 +88,7 @@ class Message:
 
     def arrays(self) -> dict[str, Floats]:
         """Each field, by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in _names(type(self))}
 
     def take(self, index: Ints | Sequence[int]) -> Self:
         """The messages of these trials."""
@@ -119,6 +119,23 @@ class Message:
                 total = np.where(inside, entries, 0).sum(axis=1)
                 formed &= np.abs(total - bounds.total) <= SUM_TOLERANCE * abs(bounds.total)
         return formed
+
+
+def _for_each_kind(find: Callable[[type], tuple[Any, ...]]) -> Callable[[type], tuple[Any, ...]]:
+    """Cached, since `fields` is slow enough to show in a single env's step."""
+    return functools.lru_cache(maxsize=64)(find)
+
+
+@_for_each_kind
+def _names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind))
+
+
+@_for_each_kind
+def _declared_shapes(kind: type) -> tuple[Any, ...]:
+    if not all("bounds" in each.metadata for each in fields(kind)):
+        raise InputError(f"{kind.__name__} needs `shapes`, or fields made by `parts.bounded`")
+    return tuple(each.metadata["bounds"][0] for each in fields(kind))
 
 
 def _at(value: Any, settings: object) -> Any:

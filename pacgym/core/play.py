@@ -46,6 +46,11 @@ def fork(rng: Rng) -> Rng:
     return np.random.default_rng(rng.integers(2**63, size=2))
 
 
+def _for_each(flags: Bools, trials: int) -> Bools:
+    """`broadcast_to` is slow enough to show in a single env's step."""
+    return flags if getattr(flags, "shape", ()) == (trials,) else np.broadcast_to(flags, trials)
+
+
 class Exchange:
     """The verifier's side of a batch of trials, a round at a time."""
 
@@ -84,14 +89,14 @@ class Match(Exchange):
         game, settings, trials = self._setup.game, self._setup.settings, self.prompt.trials
         if (reply := self.hear(raw)) is None:
             return None
-        formed = np.broadcast_to(reply.formed, trials)
+        formed = _for_each(reply.formed, trials)
         excess = np.where(
             formed,
             game.referee(settings, self._population, reply.hypothesis),
             0.0,
         )
         harmful = excess > settings.epsilon + ROUNDING
-        accepted = np.broadcast_to(reply.accepted, trials)
+        accepted = _for_each(reply.accepted, trials)
         return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, self.message)
 
     def finish(self, prover: Prover, rng: Rng) -> Result:

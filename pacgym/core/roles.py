@@ -14,6 +14,7 @@ from pacgym.core.message import Message
 from pacgym.core.testers import IdentityTester
 from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
+from pacgym.theory.simplex import sum_to_one
 
 
 @dataclass(frozen=True)
@@ -142,5 +143,5 @@ class FunctionProver:
 
 def adds_up(masses: Floats, tolerance: float) -> Bools:
     """Whether each vector along the last axis is non-negative and adds up to 1. NaN never is."""
-    with np.errstate(all="ignore"):
-        return (masses.min(axis=-1) >= 0) & (np.abs(masses.sum(axis=-1) - 1) <= tolerance)
+    rows = np.array(masses, dtype=np.float64, order="C").reshape(-1, masses.shape[-1])
+    return sum_to_one(rows, float(tolerance)).reshape(masses.shape[:-1])

@@ -68,7 +68,9 @@ class CategoricalDraws(Draws):
             self._counts = drawn.reshape(self.number, blocks, -1)
         if self._counts.shape[1] != blocks:
             raise ValueError("a sample keeps the number of blocks that it was first asked for")
-        in_order = len(index) == self.number and (index[:-1] < index[1:]).all()
+        in_order = len(index) == self.number and (
+            self.number == 1 or (index[:-1] < index[1:]).all()
+        )
         counts = self._counts if in_order else self._counts[index]
         if partition is None:
             return counts

@@ -97,7 +97,7 @@ class IdentityTest:
         """V(D), a bound on Var U for every truth and claim with this D²."""
         d, r = math.sqrt(d_squared), math.sqrt(self.cells / self.smoothing)
         return 4 * (d**2 + r * d**3) / samples + 2 * (r / 2 + r * d) ** 2 / (
-            samples * (samples - 1)
+            samples * (samples - 1.0)
         )
 
     def separation(self, s0: float, samples: int) -> float:

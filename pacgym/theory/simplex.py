@@ -3,10 +3,10 @@
 import numpy as np
 
 from pacgym.arrays import Bools, Floats
-from pacgym.theory.jit import compiled
+from pacgym.theory.jit import vectorised
 
 
-@compiled
+@vectorised
 def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
     """Project truth + s · direction onto the simplex, with s such that TV is the given distance.
 
@@ -55,3 +55,16 @@ def levelled(truth: Floats, chosen: Bools) -> Floats:
     moved, total = (np.take_along_axis(each, rung, 1) for each in (count, mass))
     level = np.where(moved > 0, total / np.maximum(moved, 1), ladder[rung])
     return np.where(chosen, np.maximum(truth, level), np.minimum(truth, level))
+
+
+@vectorised
+def sum_to_one(rows: Floats, tolerance: float) -> Bools:
+    """Whether each row is non-negative and adds up to 1. One with a NaN does not."""
+    found = np.empty(len(rows), np.bool_)
+    for row in range(len(rows)):
+        total, negative = 0.0, 0
+        for mass in rows[row]:
+            total += mass
+            negative += mass < 0
+        found[row] = negative == 0 and abs(total - 1) <= tolerance
+    return found

@@ -63,3 +63,21 @@ def test_the_bound_is_the_count_times_that_of_the_verifier_that_plays(game, atte
             assert plan.threshold == setup.tester.threshold
             single = plan.error
         assert setup.soundness_bound == pytest.approx(min(1, count * single))
+
+
+@pytest.mark.parametrize("attempts", [16, 31])
+def test_attempts_cost_the_honest_prover_only_what_the_larger_sample_does(attempts):
+    many = make("realizable", attempts=attempts)
+    one = make("realizable", samples=many.samples)
+    assert many.soundness_bound == pytest.approx((2**attempts - 1) * 0.9**many.samples)
+    assert (many.prover_samples, many.completeness_bound) == (
+        one.prover_samples,
+        one.completeness_bound,
+    )
+
+
+@pytest.mark.parametrize(
+    ("game", "attempts"), [("distribution", 600), ("intervals", 600), ("statistical-query", 200)]
+)
+def test_a_budget_past_any_sample_proves_nothing_of_a_small_one(game, attempts):
+    assert make(game, attempts=attempts, samples=2000).soundness_bound in (None, 1.0)

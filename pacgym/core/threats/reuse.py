@@ -52,14 +52,20 @@ def under_attempts(
     ):
         return unproven
     enough = spec.guarantee(strict)
-    short = settings.samples is not None and settings.samples < enough.verifier_samples
+    as_usual = settings.samples is not None and settings.samples < enough.verifier_samples
     if not enough.verifier_samples:
         return unproven
-    used = single if short else enough
+    if not as_usual and enough.test is None:
+        # Where more samples alone are enough, the honest prover need not reach a smaller δ too.
+        samples = settings.samples or enough.verifier_samples
+        usual = spec.guarantee(replace(settings, samples=samples))
+        if usual.soundness(samples) == enough.soundness(samples):
+            single, as_usual = usual, True
+    used = single if as_usual else enough
 
     def soundness(samples: int) -> float | None:
         bound = used.soundness(samples)
         return None if bound is None or settings.feedback == "score" else min(1.0, count * bound)
 
     guarantee = replace(used, verifier_samples=enough.verifier_samples, soundness=soundness)
-    return guarantee, None if short else strict.delta
+    return guarantee, None if as_usual else strict.delta
