@@ -70,8 +70,8 @@ def test_attempts_cost_the_honest_prover_only_what_the_larger_sample_does(attemp
     many = make("realizable", attempts=attempts)
     one = make("realizable", samples=many.samples)
     assert many.soundness_bound == pytest.approx((2**attempts - 1) * 0.9**many.samples)
-    assert (many.prover_samples, many.completeness_bound) == (
-        one.prover_samples,
+    assert (many.guarantee.prover_samples, many.completeness_bound) == (
+        one.guarantee.prover_samples,
         one.completeness_bound,
     )
 
