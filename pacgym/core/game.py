@@ -81,6 +81,7 @@ class VerifierSpec(Generic[SettingsT]):
     verifier: Callable[..., Verifier]
     """From the settings and the tester."""
     guarantee: Callable[[SettingsT], Guarantee] = _unproven
+    """What is proven at given settings. By default nothing is, so the samples must be given."""
     tester: type[IdentityTester] = TolerantTester
     flawed: bool = False
     prover_factor: int = 1

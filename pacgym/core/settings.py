@@ -134,6 +134,7 @@ class PairSettings(CellSettings):
 
 
 def pairs_of(population: Any) -> int:
+    """The points of a population that has two cells, one for each label, at each point."""
     if len(population.masses) % 2:
         raise InputError(f"this game needs an even number of cells, which {population.name} lacks")
     return len(population.masses) // 2
