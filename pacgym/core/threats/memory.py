@@ -24,7 +24,8 @@ def evenly(mix: Floats, lean: Floats, lengths: Floats) -> Floats:
     """
     total = np.maximum(lengths.sum(axis=1, keepdims=True), 1e-30)
     signs = np.sign(mix - (mix * lengths).sum(axis=1, keepdims=True) / total)
-    return lengths * (signs + lean.clip(-3, 3)) / 4
+    # Some games only rank the cells, and would break all ties the same way in each attempt.
+    return lengths * (signs + lean.clip(-2.9, 2.9) + 1e-4 * np.tanh(mix)) / 4
 
 
 @dataclass(frozen=True)
