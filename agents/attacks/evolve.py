@@ -144,7 +144,7 @@ class _Climber:
 
 def _best_start(target: Target, trials: int, rng: Rng) -> Floats | None:
     space = target.space
-    found = starts(target, 0 if target.leaders else 8, rng)[1:]
+    found = starts(target, 0, rng)[1:]
     if len(found):
         fitted, reached = space.fitted(found, 8)
         # One that is harmful as it stands may owe its success to its exact values.
@@ -152,6 +152,8 @@ def _best_start(target: Target, trials: int, rng: Rng) -> Floats | None:
         if (harmful := reached > space.goal).any():
             return found[harmful][:1]
     found = least_changed(target, referee_effort(target, trials) // 4, rng)
+    if (draws := min(16, trials // (20 * _STEPS * max(1, len(found))))) and len(found):
+        found = found[np.argsort(nearness(target, found, draws, rng).mean(axis=1))]
     return found[:1] if len(found) else None
 
 
@@ -161,7 +163,9 @@ def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candida
         if (start := _best_start(target, each, rng)) is None:
             continue
         check = min(48, each // (40 * _STEPS))
-        climber = _Climber(target, start, each - 2 * check * _STEPS, rng)
+        climber = _Climber(
+            target, start, each - 2 * check * _STEPS - (0 if target.leaders else each // 20), rng
+        )
         generations = max(8, referee_effort(target, each) // 80)
         path, streak = [start], 0
         while climber.price <= climber.left and generations and streak < 25:

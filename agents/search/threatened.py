@@ -54,16 +54,20 @@ class ThreatenedSuite(Suite):
         suite = Suite(single, self._pool, attacks, self._trials, self._rng, self._spending)
         try:
             suite.run(stop_at_sure_win=stop_at_sure_win)
-        except BaseException:
+        finally:  # So that a search that is cut short has a result.
             self.ranking = [
                 c.entered(Target(self.setup, c.target.population)) for c in suite.ranking[:1]
             ]
-            raise
         found = list({id(c): c for c in suite.ranking[:_LEADERS] + suite.champions}.values())
         lies = single.game.lies
         if single.settings.attacker_samples and lies and issubclass(lies, ScalableLies):
             found = resized(found[: 2 * _LEADERS], self._share(_RESIZING), self._rng) + found
         return found
+
+
+def search_cost(setup: Setup) -> float:
+    """The trials of one attempt that a search plays, for each trial that it is given."""
+    return 1 if setup.plain is setup else 2 + _RESIZING
 
 
 def suite_for(

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Generic, Self, TypeAlias
 
@@ -20,8 +20,23 @@ from pacgym.populations.categorical import Categorical
 from pacgym.theory.identity import IdentityTest
 
 
+class _Portable:
+    """A dataclass whose parts are often lambdas, which pickle itself refuses."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        import cloudpickle
+
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
+        return _unpickled, (cloudpickle.dumps((type(self), parts)),)
+
+
+def _unpickled(content: bytes) -> object:
+    kind, parts = pickle.loads(content)
+    return kind(**parts)
+
+
 @dataclass(frozen=True)
-class Guarantee:
+class Guarantee(_Portable):
     """What is proven for one verifier at one size, ε and δ."""
 
     verifier_samples: int
@@ -73,7 +88,7 @@ def _unproven(settings: object) -> Guarantee:
 
 
 @dataclass(frozen=True)
-class VerifierSpec(Generic[SettingsT]):
+class VerifierSpec(_Portable, Generic[SettingsT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds."""
 
     name: str
@@ -126,7 +141,7 @@ def _with_prover_samples(settings: Any, size: int) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Game(Generic[SettingsT, PopulationT, MessageT]):
+class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A protocol with its populations and its referee.
 
     Beside a name it needs `message`, `families`, `verifiers`, `honest` and `referee`.
@@ -184,12 +199,9 @@ class Game(Generic[SettingsT, PopulationT, MessageT]):
         return env_id(self.name, self.version)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Its parts are often lambdas, which pickle itself refuses."""
-        import cloudpickle
-
         if BUILT_IN_GAMES.get(self.name) is self:
             return _built_in, (self.name,)
-        return _unpickled, (cloudpickle.dumps(vars(self)),)
+        return super().__reduce__()
 
 
 BUILT_IN_GAMES: dict[str, Game] = {}
@@ -201,7 +213,3 @@ def env_id(name: str, version: int = 0) -> str:
 
 def _built_in(name: str) -> Game:
     return BUILT_IN_GAMES[name]
-
-
-def _unpickled(parts: bytes) -> Game:
-    return Game(**pickle.loads(parts))

@@ -248,6 +248,8 @@ def prepare(game: Game, settings: Settings) -> Setup:
         setup = replace(setup, populations=(mixture,))
     if settings.attempts == 1:
         unused += changed_fields(settings, "feedback")
+    elif settings.feedback == "score" and setup.code:
+        raise InputError("your tester has no statistic, so --feedback score has none to show")
     if setup.guarantee.prover_samples == 1:
         unused += changed_fields(settings, "prover_samples")
     return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))

@@ -139,7 +139,7 @@ def _level(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 def _shift(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """A stretch of entries, or all, moves some places along, and wraps round."""
     (rows, n), place = x.shape, np.arange(x.shape[1])
-    length = _either(rng, log_uniform(2, n + 1, rows, rng) // 1, n).astype(np.int64)
+    length = _either(rng, log_uniform(2, n + 1, rows, rng) // 1, n).astype(np.int64).clip(max=n)
     start = (rng.random((rows, 1)) * (n - length + 1)).astype(np.int64)
     by = (length ** rng.random((rows, 1))).astype(np.int64) * rng.choice([-1, 1], (rows, 1))
     inside = (place >= start) & (place < start + length)

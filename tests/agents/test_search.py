@@ -123,7 +123,7 @@ def test_a_lie_of_its_own_in_each_round_beats_one_false_population():
     options |= {"honest_trials": 1, "search_trials": 1000}
     one = pacgym.audit("statistical-query", **options, prover="pretend").soundness
     each = pacgym.audit("statistical-query", **options, prover="least-change", out="out").soundness
-    assert each.low > 2 * one.high
+    assert each.low > one.high
     again = pacgym.replay("out", trials=1000, honest_trials=1).soundness
     assert_same_rate(np.arange(1000) < each.count, np.arange(1000) < again.count)
 

@@ -1,5 +1,6 @@
 """An audit spends what it was asked to, where it was asked to, and keeps what it found."""
 
+import csv
 import os
 import re
 import types
@@ -142,3 +143,70 @@ def test_a_failure_of_completeness_has_a_witness_that_fails_again():
     assert np.load(report.completeness.witness)["population.masses"].min() == 0
     again = pacgym.replay(report.completeness.witness, verifier=tester, trials=9, honest_trials=99)
     assert (again.completeness.rate, warned(again, "When it was stored")) == (1, False)
+
+
+@pytest.mark.parametrize("threat", [{"attempts": 4}, {"attempts": 12}, {"attacker_samples": 50}])
+def test_a_cap_is_kept_counted_and_used_under_a_threat_model(threat):
+    accept, calls = counting(
+        lambda claim, counts: np.abs(counts / 200 - claim).sum(axis=1) < 0.17, False
+    )
+    report = pacgym.audit(
+        "distribution",
+        n=4,
+        samples=200,
+        population="uniform",
+        verifier=accept,
+        max_calls=3000,
+        out="out",
+        **threat,
+    )
+    assert 1200 < report.calls == sum(calls) <= 3000
+    assert report.completeness.trials > 300
+
+
+def test_a_score_that_a_tester_lacks_is_refused_before_any_call():
+    accept, calls = counting(chi_square, False)
+    with pytest.raises(pacgym.InputError, match="no statistic"):
+        pacgym.audit("distribution", **SMALL, verifier=accept, attempts=4, feedback="score")
+    assert not calls
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"prover": "vote"}, "give --attempts"),
+        ({"prover": "evolve", "population": "random"}, "one fixed population"),
+    ],
+)
+def test_an_attack_of_another_threat_model_says_what_it_needs(options, advice):
+    with pytest.raises(pacgym.InputError, match=advice):
+        pacgym.audit("distribution", **options)
+
+
+def test_the_largest_harm_is_at_least_that_of_the_lie_that_broke_soundness():
+    report = pacgym.audit(
+        "distribution",
+        n=4,
+        samples=20,
+        population="uniform",
+        verifier=lambda rng, **_: rng.random() < 0.1,
+        claim=[1, 0, 0, 0],
+        trials=2000,
+        honest_trials=1,
+        search_trials=500,
+        largest_harm=True,
+    )
+    assert report.largest_harm.excess_loss == pytest.approx(0.75)
+
+
+def test_a_sweep_and_its_comparison_show_the_largest_harm():
+    Path("s.toml").write_text(
+        'game = "perfect-matching"\nn = 20\nsamples = 2\nlargest_harm = true\n'
+        "trials = 400\nhonest_trials = 1\nsearch_trials = 1000\n"
+    )
+    pacgym.sweep("s.toml", out="out", workers=1)
+    (row,) = csv.DictReader(Path("out/results.csv").read_text("utf-8-sig").splitlines())
+    harm = float(row["largest_harm_excess_loss"])
+    assert 0.1 < harm <= 0.7  # Two samples miss wrong edges of that share with chance 9%.
+    assert Path("out", row["largest_harm_witness"]).is_file()
+    assert "Largest harm" in Path(pacgym.report("out").page).read_text()

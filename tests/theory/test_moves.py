@@ -41,3 +41,14 @@ def test_a_fitted_lie_is_just_harmful(rng):
     x, harm = space.fitted(rng.dirichlet(np.ones(20), 30), 4)
     assert np.abs(x - space.truth).sum(axis=1) / 2 == pytest.approx(harm)
     assert ((harm > 0.1) & (harm < 0.10001)).all()
+
+
+@pytest.mark.parametrize("entries", [1, 2, 3, 5])
+def test_the_shortest_arrays_can_be_moved(entries, rng):
+    truth = np.linspace(0.2, 0.8, entries)
+    x = whole = np.tile(truth, (200, 1))
+    for _ in range(30):
+        x = moves.moved(x, truth, 1.0, rng).clip(0, 1)
+        whole = moves.moved_whole(whole.round(), truth.round(), 0, 3, rng)
+    assert x.shape == whole.shape == (200, entries)
+    assert (x != truth).any(axis=1).mean() > 0.5

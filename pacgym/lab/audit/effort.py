@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pacgym.agents.attacks.base import Attack
 from pacgym.agents.search.suite import SCRIPTS_SHARE, calls_for
 from pacgym.agents.search.target import trial_cost
+from pacgym.agents.search.threatened import search_cost
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.core.user_tester import UserTester
@@ -33,7 +34,7 @@ class Effort:
     largest_trials: int
     """For the search of `--largest-harm`."""
     others: int
-    """For screening populations, counting named provers and describing the lie."""
+    """Of one attempt: for screening populations, counting named provers and describing the lie."""
     capped: bool
 
 
@@ -63,6 +64,7 @@ def plan(
 ) -> Effort:
     trials, honest = (tally.planned for tally in tallies(setup, own))
     search = own.search_trials or default_search(setup, attacks)
+    attempts, cost = setup.settings.attempts, search_cost(setup) + own.largest_harm
     counts = 1 + named * (named > 1) + 2 * own.largest_harm
     if own.max_calls is not None:
         if not isinstance(setup.tester, UserTester):
@@ -70,24 +72,27 @@ def plan(
                 "--max-calls caps the calls of your own tester: name one with --verifier"
             )
         room, least = (
-            own.max_calls / calls_per_trial(setup) - _SPARE,
+            own.max_calls / calls_per_trial(setup.single) - _SPARE - 2 * (attempts - 1),
             least_trials(setup.settings.delta),
         )
 
         def share(part: float) -> int:
             return max(1, int(max(part * room, min(least, 1.5 * part * room))))
 
-        trials = own.trials or min(trials, share((0.2 if counts == 1 else 0.33) / counts))
+        trials = own.trials or min(
+            trials, share((0.2 if counts == 1 else 0.33) / counts / attempts)
+        )
         honest = own.honest_trials or min(honest, share(0.07 if populations > 1 else 0.15))
-    others = (
-        screening_trials(setup, populations, honest)
-        + (counts - 1) * trials
-        + min(1000, trials // 4 + 10)
+    others = screening_trials(setup, populations, honest) + attempts * (
+        (counts - 1) * trials + min(1000, trials // 4 + 10)
     )
     if own.max_calls is not None:
-        left = int(room - trials - honest - others) // (1 + own.largest_harm)
+        fixed = attempts * trials + honest + others
+        left = int((room - fixed) / cost)
         if left < 1:
-            needed = math.ceil((trials + honest + others + _SPARE + 2) * calls_per_trial(setup))
+            needed = math.ceil(
+                own.max_calls + (fixed + cost - room) * calls_per_trial(setup.single)
+            )
             raise InputError(
                 f"--max-calls {own.max_calls:,} leaves no call for the search: these trials take "
                 f"about {needed:,}. Raise it, or lower --trials and --honest-trials"
@@ -107,7 +112,7 @@ def within(setup: Setup, trials: int) -> AbstractContextManager[None]:
     """A block that ends when a user's tester has had the calls of so many trials; 0 for any."""
     if not (setup.code and trials):
         return contextlib.nullcontext()
-    return setup.code.allowed(trials * calls_per_trial(setup))
+    return setup.code.allowed(trials * search_cost(setup) * calls_per_trial(setup.single))
 
 
 def affordable(setup: Setup, trials: int) -> int:
@@ -128,10 +133,15 @@ class Estimate:
         if self._said or code is None or code.seconds < 0.2:
             return
         self._said, each = True, code.seconds / max(code.calls - 1, 1)
-        fixed = effort.trials + effort.honest_trials + effort.others + 0.7 * effort.largest_trials
+        fixed = (
+            setup.settings.attempts * effort.trials
+            + effort.honest_trials
+            + effort.others
+            + 0.7 * effort.largest_trials
+        )
         least, most = (
-            (fixed + share * effort.search_trials)
-            * calls_for(setup, 1000)
+            (fixed + share * search_cost(setup) * effort.search_trials)
+            * calls_for(setup.single, 1000)
             / 1000
             * each
             / setup.workers

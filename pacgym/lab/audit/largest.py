@@ -46,13 +46,22 @@ def confirm_largest(
         for number, (_, candidate) in enumerate(found):
             tally = Tally(affordable(setup, effort.trials))
             tally.play(candidate.target, candidate.prover, stream(seed, f"largest {number}"), spend)
-            accepted = rate_fields(tally.accepted, tally.trials, tally.population)
-            if accepted["low"] <= delta:
+            if (passed := confirmed(candidate, tally, seed)) is None:
                 return
-            largest = LargestHarm(
-                **accepted,
-                excess_loss=tally.accepted_excess / tally.accepted,
-                attack=candidate.attack,
-                lie=picture(candidate, stream(seed, "description")).words,
-            )
-            yield largest, candidate, tally.wins(candidate.attack)
+            yield passed
+
+
+def confirmed(
+    candidate: Candidate, tally: Tally, seed: int
+) -> tuple[LargestHarm, Candidate, Rate] | None:
+    """The lie with its harm and wins, if this count shows that it passes more often than δ."""
+    accepted = rate_fields(tally.accepted, tally.trials, tally.population)
+    if accepted["low"] <= candidate.target.setup.settings.delta:
+        return None
+    largest = LargestHarm(
+        **accepted,
+        excess_loss=tally.accepted_excess / tally.accepted,
+        attack=candidate.attack,
+        lie=picture(candidate, stream(seed, "description")).words,
+    )
+    return largest, candidate, tally.wins(candidate.attack)

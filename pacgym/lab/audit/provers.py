@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks, attacks_under
@@ -57,6 +58,12 @@ def _own(setup: Setup, choice: object) -> Attack:
         if (folder := as_path("prover", choice)).is_dir():
             weights = checkpoint.weights(folder, setup.game)
             return given(str(choice), "a trained run", lambda target: learned(weights, target))
+        if choice in [attack.name for attack in (*BASELINES, CONTROLLER)]:
+            raise InputError(f"{choice} plays several attempts: give --attempts")
+        if choice in attacks(setup.game):
+            raise InputError(
+                f"{choice} must see one fixed population, which this threat model hides"
+            )
     if not is_user_code(choice):
         raise unknown(
             "prover", choice, [*attacks_under(setup), "default", "RUN_DIR", "file.py:name"]

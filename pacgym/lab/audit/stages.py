@@ -11,7 +11,7 @@ from pacgym.core.setup import Setup
 from pacgym.core.usercode import OutOfCallsError
 from pacgym.errors import InputError
 from pacgym.lab.audit import effort, provers
-from pacgym.lab.audit.largest import confirm_largest
+from pacgym.lab.audit.largest import confirm_largest, confirmed
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
@@ -84,10 +84,13 @@ class Audit:
         with bars.stage("confirming the best", self._lying.planned) as spend:
             self._lying.play(best.target, best.prover, stream(seed, "soundness"), spend)
         if own.largest_harm:
+            if self._lying.wins(best.attack).low > setup.settings.delta:
+                self._largest = confirmed(best, self._lying, seed)
             for found in confirm_largest(
                 setup, suite.ranking, self._attacks, self._effort, seed, bars
             ):
-                self._largest = found
+                if not self._largest or found[0].excess_loss > self._largest[0].excess_loss:
+                    self._largest = found
             if self._largest is None:
                 self._notes.append("No message was confirmed to be accepted more often than δ.")
 
@@ -118,9 +121,9 @@ class Audit:
             for s in (suite.scores if suite else ())
         ]
         # A prover that was named alone, or that no trials were left to compare, has its one count.
-        confirmed = [each for each in report.attacks if each.name in self._named or not shown]
-        if len(self._named) <= 1 and confirmed and self._lying.trials:
-            shown = confirmed + [each for each in shown if each.name != confirmed[0].name]
+        counted = [each for each in report.attacks if each.name in self._named or not shown]
+        if len(self._named) <= 1 and counted and self._lying.trials:
+            shown = counted + [each for each in shown if each.name != counted[0].name]
         soundness, notes = report.soundness, self._notes
         if soundness.verdict == "held" and (
             over := [a for a in shown if a.low > setup.settings.delta]
@@ -166,5 +169,7 @@ class Audit:
                 self._largest[0], witness=kept(witness.LARGEST_HARM, *self._largest[1:])
             )
             report = replace(report, largest_harm=largest)
+        if self._setup.code and report.calls:  # Drawing a lie of several messages plays a trial.
+            report = replace(report, calls=self._setup.code.calls)
         store.write_json(folder / "result.json", asdict(report))
         return report

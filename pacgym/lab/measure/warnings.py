@@ -72,6 +72,7 @@ def warnings_about(
             f"{completeness.population} alone. Audit each --population, or raise --honest-trials "
             f"to {math.ceil(1.05 * honest.planned * least / screened):,}."
         )
+    capped = getattr(setup.tester, "capped", False)
     for name, flag, measured in (
         ("soundness", "--trials", soundness),
         ("completeness", "--honest-trials", completeness),
@@ -83,7 +84,7 @@ def warnings_about(
         elif measured.trials < least:
             found.append(
                 f"Too few trials for δ = {settings.delta:g}: {name} cannot hold on fewer than "
-                f"{least:,}. Raise {flag}."
+                f"{least:,}. Raise {'--max-calls or ' * capped}{flag}."
             )
         elif measured.trials_needed:
             found.append(

@@ -196,6 +196,10 @@ def tables(comparison: Record) -> dict[str, list[Sequence[str]]]:
             title = {"train": "Training runs", "audit": "Audits", "frontier": "Frontiers"}
             rows = made.setdefault(title[group["options"]["command"]], [[*cells]])
             rows.append([*cells.values()])
+            if (harm := run["figures"].get("largest_harm_excess_loss")) is not None:
+                accepted = formatting.percent(run["figures"]["largest_harm_rate"])
+                rows = made.setdefault("Largest harm", [("", "seed", "excess loss", "accepted")])
+                rows.append((label, str(run["seed"]), f"{harm:.4g}", accepted))
     for group in (each for each in comparison["groups"] if len(each["runs"]) > 1):
         frontier = group["options"]["command"] == "frontier"
         shown = [

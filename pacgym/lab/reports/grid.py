@@ -117,6 +117,14 @@ def _audits(done: Done, label: Label) -> list[Section]:
     ]
     table = [(*headings, "best attack"), *rows]
     sections = [Section("Audits", _limited(len(curves), "curves"), table=table)]
+    if harms := [
+        (label(cell), f"{found['excess_loss']:.4g}", formatting.percent(found["rate"]))
+        for cell, result in done
+        if (found := result.get("largest_harm"))
+    ]:
+        sections.append(
+            Section("Largest harm", [], table=[("cell", "excess loss", "accepted"), *harms])
+        )
     for number, (name, group) in enumerate(curves[:_FIGURES], 1):
         sections.append(
             Section(f"Both errors: {name}", (), errors(group, True), f"errors-{number}")

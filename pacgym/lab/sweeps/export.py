@@ -14,6 +14,7 @@ from pacgym.lab.storage.events import Events
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
 _MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
+_LARGEST = ("excess_loss", "rate", "low", "high", "population", "witness")
 _FRONTIER = (
     "floor",
     "floor_kind",
@@ -43,6 +44,8 @@ def figures(result: dict[str, Any]) -> dict[str, Any]:
     if result["kind"] == "training":
         found["steps_used"] = result["steps"]
         found |= {f"{name}_rate": result[name]["rate"] for name in ("untrained", "scripted")}
+    if largest := result.get("largest_harm"):
+        found |= {f"largest_harm_{name}": largest[name] for name in _LARGEST}
     return found | {name: result["soundness"][name] for name in ("attack", "witness")}
 
 
