@@ -165,8 +165,8 @@ def test_a_threat_that_does_not_apply_is_named(capsys):
     for flags, words in (
         (["--attempts", 0], "attempts must be from 1"),
         (["--feedback", "scores"], "did you mean 'score'"),
-        (["--prover", "vote"], "unknown prover 'vote'"),
-        (["--attacker-samples", 9, "--prover", "evolve"], "unknown prover 'evolve'"),
+        (["--prover", "vote"], "give --attempts"),
+        (["--attacker-samples", 9, "--prover", "evolve"], "must see one fixed population"),
     ):
         status, _, err = command(capsys, "audit", "distribution", *flags)
         assert (status, words in err) == (2, True)
