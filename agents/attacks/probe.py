@@ -11,17 +11,53 @@ import numpy as np
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.least_change import referee_effort
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.play import ROUNDING
 
 NAME = "probe"
-_WALKERS = 6
+_WALKERS, _BLOCKS, _STEPS, _SPLITS = 6, 256, 8, 8
+
+
+def _room(target: Target, block: Ints, draws: int, rng: Rng) -> Floats:
+    """For each block of entries, the mean log of the multiple of a change to it that passes."""
+    space, room = target.space, np.zeros(block.max() + 1)
+    step = space.goal * space.box.span(space.truth) / np.bincount(block)[block]
+    step = np.where(space.truth + step > space.box.high, -step, step)
+    for _ in range(draws):
+        sample = target.draw(1, rng)
+        for part in np.array_split(np.arange(len(room)), -(-len(room) // target.chunk)):
+            changed = space.repaired(space.truth + step * (block == part[:, None]))
+            room[part] += np.log(target.reach(changed, sample.shared(0 * part), rng, _STEPS))
+    return room / draws
+
+
+def _surveyed(target: Target, trials: int, rng: Rng) -> tuple[Floats, int]:
+    """Harmful lies within the entries that have most room, and the trials that it took.
+
+    A walk finds those slowly where a verifier has little tolerance to spare for its other steps.
+    """
+    space, entries = target.space, len(target.space.truth)
+    number = min(entries, _BLOCKS, trials // _STEPS)
+    if number < 4 or not (target.one_message and space.moves.continuous):
+        return space.truth[None][:0], 0
+    block, draws = np.arange(entries) * number // entries, min(8, trials // (number * _STEPS))
+    room = _room(target, block, draws, rng)
+    loosest = np.argsort(-room, kind="stable")
+    cliff, found = int(np.diff(room[loosest]).argmin()) + 1, []
+    for count in {cliff, 2, number // 8, number // 4} - {0}:
+        signs = np.where(rng.random((_SPLITS, entries)) < rng.random((_SPLITS, 1)), 1.0, -1.0)
+        change = signs * np.isin(block, loosest[:count]) * space.box.span(space.truth)
+        lies, harm = space.fitted(space.repaired(space.truth + change), 10)
+        found.append(lies[harm > space.goal][:1])
+    return np.concatenate(found), number * draws * _STEPS
 
 
 def probe(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
     for target in (each for each in targets if each.space.searchable):
         space, left = target.space, trials // len(targets)
-        pool = space.truth[None]
+        surveyed, spent = _surveyed(target, left // 3, rng)
+        yield from (Candidate(NAME, target, space.prover(x[None])) for x in surveyed)
+        pool, left = space.truth[None], left - spent
         harm, batch = (
             space.harm(pool),
             int(np.clip(left // 40, 6, min(64, max(6, 8 * target.chunk)))),

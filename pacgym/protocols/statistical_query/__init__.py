@@ -27,6 +27,10 @@ def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Ca
     return labelled(name, weights, 0.5 + (0.1 + 0.35 * shape[0]) * (2 * ones - 1))
 
 
+def _skewed(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    return CATEGORICAL[1].member(n, epsilon)
+
+
 def _read(path: Path, settings: QuerySettings) -> Categorical:
     if settings.y is None:
         return read_categorical(path, settings.x, settings.encoding)
@@ -49,9 +53,7 @@ GAME = Game(
     population=Categorical,
     families=(
         Family("majority", "a noisy majority of the point's bits", _majority, (0.5,)),
-        Family(
-            CATEGORICAL[1].name, CATEGORICAL[1].summary, lambda *a: CATEGORICAL[1].member(*a[1:3])
-        ),
+        Family(CATEGORICAL[1].name, CATEGORICAL[1].summary, _skewed),
     ),
     read_population=_read,
     verifiers=(
