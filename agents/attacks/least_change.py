@@ -30,7 +30,7 @@ def referee_effort(target: Target, trials: int) -> int:
     It is in proportion to the trials, unless those are few only because a tester's calls are.
     """
     setup, cost = target.setup, trial_cost(target.setup)
-    most = min(30_000, 1.2e6 / cost, 6e6 / len(target.space.box.low))
+    most = min(30_000 * min(setup.rounds, 2), 1.2e6 / cost, 6e6 / len(target.space.box.low))
     if isinstance(setup.tester, UserTester) and setup.tester.capped:
         return round(most / 4)
     return round(min(most, 100 + trials * min(max(cost, 5), 44)))
@@ -51,12 +51,18 @@ def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
     """Harmful lies, among them the smallest found under each measure. There may be none."""
     space = target.space
     pool, harm = space.fitted(starts(target, 2, rng), 4)
-    sizes, width = space.sizes(pool), _WIDTH * (4 if space.rounds > 1 else 1)
-    batch = min(evaluations // 120, 96) if space.rounds == 1 else evaluations // (4 * space.rounds)
+    sizes, width = space.sizes(pool), _WIDTH * (2 if space.rounds > 1 else 1)
+    batch = min(evaluations // 120, 96) if space.rounds == 1 else evaluations // (2 * space.rounds)
     batch = min(max(batch, 16), max(4, 2**20 // pool.shape[1]))
     before, after = pool[:0], pool[:0]
     for generation in range(max(1, evaluations // batch)):
-        parent = rng.integers(len(pool), size=-(-batch // space.litter)).repeat(space.litter)
+        # A beam gives each of its states a turn.
+        parents, beam = -(-batch // space.litter), space.rounds > 1
+        parent = (
+            np.resize(rng.permutation(len(pool)), parents)
+            if beam
+            else rng.integers(len(pool), size=parents)
+        ).repeat(space.litter)
         children = space.moved(pool[parent], rng, generation % space.rounds)
         if space.litter == 1:
             if (twice := rng.random(batch) < 0.2).any():

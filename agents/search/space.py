@@ -198,6 +198,10 @@ class PlanSpace(MessageSpace):
             plans[kind > 0.9, at:] = lies[kind > 0.9, None]
             plans[kind > 0.95] = lies[kind > 0.95, None]
             plans[:, at] = lies
+            # A lie that the others have made needless goes.
+            spare = (kind > 0.35) & (kind < 0.45) & (self.rounds > 1)
+            plans[spare] = x[first].reshape(self.rounds, -1)
+            plans[spare, rng.integers(self.rounds, size=spare.sum())] = 0
         return found.reshape(len(x), -1)
 
     def scaled(self, x: Floats, multiple: Floats) -> Floats:

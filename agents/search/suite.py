@@ -105,8 +105,11 @@ class Suite:
 
     def _follow_up(self, attacks: Sequence[Attack], won: Callable[[], bool]) -> None:
         """Each stage once more, all on the best target, from the best lies."""
-        unit = self._share(_NEAR_MISS) / max(1, sum(attack.effort for attack in attacks))
+        # Over several rounds, the choice of states counts for more than the polish of one lie.
+        weight = {"follow": 10 if self.setup.rounds > 1 else 1, "search": 1}
+        effort = sum(attack.effort * weight.get(attack.stage, 0) for attack in attacks)
         for stage, runs in (("follow", 1), ("search", 2)):
+            unit = self._share(_NEAR_MISS) * weight[stage] / max(1, effort)
             if (chosen := [a for a in attacks if a.stage == stage]) and not won():
                 self._heat(
                     self._enter([(a, [self.ranking[0].target] * runs) for a in chosen], unit),

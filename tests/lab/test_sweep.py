@@ -249,6 +249,7 @@ def test_ctrl_c_while_a_cell_is_being_stored_loses_no_finished_cell(monkeypatch)
         signal.raise_signal(signal.SIGINT)
         write(*arguments)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     monkeypatch.setattr(workers, "wait", wait)
     monkeypatch.setattr(export, "write_hparams", interrupted)
     Path("s.toml").write_text(QUICK + "seed = [0, 1, 2]")
