@@ -23,9 +23,9 @@ from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
+from pacgym.core.configure import prepare
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver, Prover
-from pacgym.core.setup import prepare
 from pacgym.envs.spaces import decode
 from pacgym.lab.measure.tally import Tally
 

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.configure import configure, named_family, prepare
 from pacgym.core.registry import GameChoice
-from pacgym.core.setup import Setup, configure, named_family, prepare
+from pacgym.core.setup import Setup
 from pacgym.envs import spaces
 from pacgym.envs.cohort import INFO_TYPES, Cohort, Scene, checked, pick_one
 from pacgym.errors import InputError

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import stats
 
 from pacgym.cli import main
+from pacgym.core.configure import prepare
 from pacgym.core.play import draw, play
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver
-from pacgym.core.setup import prepare
 from pacgym.populations.line import Line
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -1,28 +1,22 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import os
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from pacgym import limits
-from pacgym.core import loading
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
-from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import THREATS, Settings
 from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
-from pacgym.core.threats.mixture import RANDOM, Mixture
+from pacgym.core.threats.mixture import Mixture
 from pacgym.core.threats.reuse import at_delta, under_attempts
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, ignored, split, unknown
+from pacgym.options import changed_fields, unknown
 from pacgym.populations.base import Family, Population
 
 
@@ -183,87 +177,6 @@ class Setup:
         plain = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
         plain["population"] = population and os.fspath(population)
         return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
-
-
-Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], list[str]]]
-
-
-def configure(
-    choice: GameChoice, options: Mapping[str, object], *kinds: type, amend: Amendment | None = None
-) -> list[Any]:
-    """How a command starts: the setup, and then one of each of these dataclasses of options.
-
-    `amend` may add to the options once the game is known, and give warnings.
-    """
-    loading.forget()
-    game, given = find(choice), {k: v for k, v in options.items() if k != "game"}
-    given, notes = amend(game, given) if amend else (given, [])
-    settings, *others = split(given, game.settings, *kinds)
-    setup = prepare(game, settings)
-    return [replace(setup, origin=origin(choice), notes=(*notes, *setup.notes)), *others]
-
-
-def named_family(
-    game: Game, name: object
-) -> tuple[Family[Population], tuple[float, ...] | None] | None:
-    """The family that a population's name refers to, and its shape if it is not the usual one."""
-    for family in game.families if isinstance(name, str) else ():
-        if name == family.name:
-            return family, None
-        if shape := family.shape_in(str(name)):
-            return family, shape
-    return None
-
-
-def prepare(game: Game, settings: Settings) -> Setup:
-    choice, named = settings.population, named_family(game, settings.population)
-    own, table = None, False
-    mixed = named is None and choice == RANDOM
-    if isinstance(choice, Population):
-        own = choice
-        if not isinstance(own, game.population):
-            raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
-    elif choice is not None and named is None and not mixed:
-        path = Path(choice).expanduser()
-        if game.read_population is None or not (path.suffix or path.exists()):
-            names = dict.fromkeys([*(each.name for each in game.families), RANDOM])
-            raise unknown("population", os.fspath(choice), names)
-        own, table = game.read_population(path, settings), path.suffix.lower() != ".npy"
-    elif settings.x is not None or settings.y is not None:
-        raise InputError("--x and --y name columns of a table: give its file with --population")
-    unused = list(settings.unused)
-    unused += [] if table else changed_fields(settings, "x", "y", "encoding")
-    settings = settings.fitted(own)
-    members = [named] if named else [(family, None) for family in game.families]
-    populations = (
-        [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
-    )
-    if not all(isinstance(each, game.population) for each in populations):
-        raise InputError(f"{game.name} must give the type of its populations as `population`")
-    setup = assemble(game, settings, tuple(populations))
-    if settings.attacker_samples is not None:
-        _require_estimates(setup)
-    if mixed:
-        mixture = Mixture(game.families, settings.size, settings.epsilon, setup.populations)
-        setup = replace(setup, populations=(mixture,))
-    if settings.attempts == 1:
-        unused += changed_fields(settings, "feedback")
-    elif settings.feedback == "score" and setup.code:
-        raise InputError("your tester has no statistic, so --feedback score has none to show")
-    if setup.guarantee.prover_samples == 1:
-        unused += changed_fields(settings, "prover_samples")
-    return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))
-
-
-def _require_estimates(setup: Setup) -> None:
-    """A game's lies are about populations that keep its promise, so a sample must be one."""
-    population, rng = setup.populations[0], np.random.default_rng(0)
-    population.estimate(setup.settings.attacker_samples or 1, rng)
-    if not setup.admits(population.estimate(1, rng)):
-        raise InputError(
-            f"{setup.game.name} cannot take --attacker-samples: a sample does not keep the promise "
-            "that its verifier is given"
-        )
 
 
 def _objection(spec: VerifierSpec, settings: Settings, population: Population) -> str | None:

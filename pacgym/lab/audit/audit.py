@@ -7,10 +7,10 @@ from typing import ParamSpec
 from numpy.typing import ArrayLike
 
 from pacgym.agents.search.workers import processes
+from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.message import Message
 from pacgym.core.registry import GameChoice
-from pacgym.core.setup import configure
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.audit.stages import Audit
 from pacgym.lab.measure.calibration import with_calibration

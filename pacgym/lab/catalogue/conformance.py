@@ -9,9 +9,9 @@ import numpy as np
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.target import Target
+from pacgym.core.configure import configure
 from pacgym.core.registry import GameChoice
 from pacgym.core.roles import FixedProver
-from pacgym.core.setup import configure
 from pacgym.envs import render, spaces
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym.agents.attacks.registry import attacks
+from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find, names
-from pacgym.core.setup import configure
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
 

@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 from pacgym import limits
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
+from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
-from pacgym.core.setup import Setup, configure
+from pacgym.core.setup import Setup
 from pacgym.errors import InputError, Interrupted, UserCodeError
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch

@@ -13,11 +13,12 @@ from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
 from pacgym.core import loading
+from pacgym.core.configure import prepare
 from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.core.lies import Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.roles import Prover
-from pacgym.core.setup import Setup, prepare
+from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import RANDOM
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code

@@ -16,9 +16,9 @@ from urllib.parse import quote
 from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.registry import attacks
+from pacgym.core.configure import named_family
 from pacgym.core.imports import with_imports
 from pacgym.core.registry import names
-from pacgym.core.setup import named_family
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.audit.audit import audit

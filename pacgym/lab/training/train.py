@@ -19,9 +19,10 @@ from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Floats, Rng
+from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
-from pacgym.core.setup import Setup, configure
+from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.measure import calibration
 from pacgym.lab.measure.conclusion import conclude, with_witness
