@@ -120,7 +120,7 @@ def test_a_population_outside_the_families_is_found_unless_one_is_named():
 
 def test_a_lie_of_its_own_in_each_round_beats_one_false_population():
     options = {"population": "majority", "samples": 400, "threshold": 0.0067, "trials": 1000}
-    options |= {"honest_trials": 1, "search_trials": 1000}
+    options |= {"honest_trials": 1, "search_trials": 2000}
     one = pacgym.audit("statistical-query", **options, prover="pretend").soundness
     each = pacgym.audit("statistical-query", **options, prover="least-change", out="out").soundness
     assert each.low > one.high
