@@ -48,7 +48,8 @@ def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsy
 
 
 def test_ppo_nears_the_optimum_with_no_lie_space():
-    assert pacgym.train(COIN, steps=6400, honest_trials=1).soundness.rate > 0.9 * BEST
+    run = pacgym.train(COIN, steps=6400, honest_trials=1)
+    assert min(run.soundness.rate, run.scripted.rate) > 0.9 * BEST
 
 
 def test_a_study_takes_a_game_from_its_own_folder_and_gives_it_its_own_options():

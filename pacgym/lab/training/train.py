@@ -11,6 +11,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES
 from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
@@ -198,7 +199,7 @@ def _beside(report: Report, script: AttackRate) -> Report:
 
 
 def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candidate, AttackRate]:
-    """Where no script has a lie to offer, random actions stand in, under their own name."""
+    """Where no script has a lie to offer, general attacks stand in, under their own names."""
     rng, trials, tally = (
         stream(own.seed, "scripts"),
         scaled(setup, 300_000) * min(4, setup.settings.attempts),
@@ -206,7 +207,8 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
     )
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
         written = [attack for attack in scripts(setup.game, veiled=setup.veiled) if attack.default]
-        for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], [RANDOM]):
+        general = [RANDOM] if setup.veiled else [RANDOM, LEAST_CHANGE]
+        for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], general):
             suite = suite_for(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
             suite.run(stop_at_sure_win=True)
             if suite.ranking:
