@@ -47,7 +47,7 @@ class Output:
         import filelock
 
         try:
-            self._held.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
+            self._held.enter_context(filelock.FileLock(folder / _LOCK, timeout=0))
         except filelock.Timeout:
             raise InputError(
                 f"another command is writing to {folder}: choose another folder with --out"
