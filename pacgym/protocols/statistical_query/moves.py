@@ -1,5 +1,7 @@
 """The elementary moves of `statistical-query`: those of a distribution, and those of an answer."""
 
+import contextlib
+
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
@@ -50,8 +52,10 @@ def _extreme(queries: Floats, truth: Floats, count: int, rng: Rng) -> Floats:
         need = _SLACK - (np.delete(signed, chosen, axis=0) - signed[chosen]) @ truth
         # The least ‖z‖ with (gaps · root) z ≥ need, by Lawson and Hanson's reduction.
         system, last = np.vstack([(gaps * root).T, need]), np.eye(len(truth) + 1)[-1]
-        residual = (
-            system @ nnls(system, last, maxiter=50 * len(queries))[0] - last if len(need) else last
-        )
+        residual = last
+        if len(need):
+            # Where the solver gives up on near-ties, this row stays honest.
+            with contextlib.suppress(RuntimeError, np.linalg.LinAlgError):
+                residual = system @ nnls(system, last, maxiter=50 * len(queries))[0] - last
         found[row] = truth - root * residual[:-1] / residual[-1] if residual[-1] < -1e-9 else truth
     return found
