@@ -1,12 +1,26 @@
 """Identity testers: the part of a verifier that holds a claimed table against the sample."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.theory import identity
 from pacgym.theory.identity import IdentityTest
+
+
+@dataclass(frozen=True)
+class CellSum:
+    """A test of one claim in which a block passes if its cells' terms add up to at most a cut."""
+
+    terms: Callable[[Ints, Ints], Floats]
+    """The term of each cell at each count, from cell numbers and counts that broadcast."""
+    threshold: float
+    poisson: float | None = None
+    """If given, the test uses a Poisson number of its samples, with this mean, and rejects if it
+    has too few."""
 
 
 class IdentityTester(ABC):
@@ -23,6 +37,10 @@ class IdentityTester(ABC):
 
         `claim` is (trials or 1, cells) and `counts` is (trials, blocks, cells).
         """
+
+    def cell_sum(self, claim: Floats) -> CellSum | None:
+        """The test of this one claim as a sum over cells, if it is one."""
+        return None
 
 
 class TolerantTester(IdentityTester):
