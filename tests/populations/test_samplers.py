@@ -15,13 +15,21 @@ SPREAD = np.concatenate([MASSES / 2, np.full(20, 0.025)])
 DRAWS = 400_000
 
 
+def binomial(size, p):
+    """At the largest size, older scipy is off by percents, and the two limits by under 10^-5."""
+    if size < limits.PROVER_SAMPLES:
+        return stats.binom(size, p)
+    mean = size * p
+    return stats.poisson(mean) if p < 1e-6 else stats.norm(mean - 0.5, (mean * (1 - p)) ** 0.5)
+
+
 def faults(counts, size, masses):
     """Which of totals, marginals, covariances and far tails differ from the multinomial's."""
     found, used = set(), np.flatnonzero(masses)
     if (counts.sum(axis=1) != size).any() or counts[:, masses == 0].any():
         found.add("totals")
     for cell in used:
-        law = stats.binom(size, masses[cell])
+        law = binomial(size, masses[cell])
         # Any borders would do. These make bins of about equal chance, and two far tails.
         borders = np.unique(np.floor(law.mean() + law.std() * np.linspace(-2.5, 2.5, 21)))
         borders = borders[(borders >= 0) & (borders < size)]
@@ -160,7 +168,15 @@ BINOMIALS += [(10**9, 1e-4), (10**15, 1e-14), (10**15, 1e-9), (10**15, 0.3)]
 
 def ratios(n, p, counts):
     """The exact P(k)/P(mode)."""
-    return stats.binom.pmf(counts, n, p) / stats.binom.pmf(np.floor((n + 1) * p), n, p)
+    mode, mean, rest = np.floor((n + 1) * p), n * p, n * (1 - p)
+    if mean < 1e12:
+        return stats.binom.pmf(counts, n, p) / stats.binom.pmf(mode, n, p)
+
+    def stirling(k):
+        up, down = np.log1p((k - mean) / mean), np.log1p((mean - k) / rest)
+        return -(k + 0.5) * up - (n - k + 0.5) * down
+
+    return np.exp(stirling(counts) - stirling(mode))
 
 
 @pytest.mark.parametrize(("n", "p"), BINOMIALS)
@@ -169,7 +185,7 @@ def test_the_squeeze_encloses_the_exact_ratio_far_into_the_tails(n, p):
     counts = np.unique(np.clip(np.floor(n * p + (n * p * (1 - p)) ** 0.5 * depths), 0, n))
     exact = ratios(n, p, counts)
     low, high = np.transpose([kernels._squeeze(float(n), p, k) for k in counts])
-    # At n = 10^15, scipy's ratio has about seven digits.
+    # At n = 10^15, the reference has about seven digits.
     assert (low <= exact * (1 + 1e-6)).all()
     assert (exact <= high * (1 + 1e-6)).all()
     found = np.exp([kernels._log_ratio(float(n), p, k) for k in counts])
