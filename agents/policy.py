@@ -19,6 +19,7 @@ from pacgym.envs.cohort import checked
 from pacgym.errors import InputError, UserCodeError
 from pacgym.options import split
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 
 # They change neither what an agent sees nor what its actions mean.
 _FOR_TRAINING = ("reward", "render_mode", "group_size")
@@ -61,6 +62,8 @@ class Policy:
         if (name := find(named.pop("game", setup.game)).name) != setup.game.name:
             raise InputError(f"the policy is for {name}, not {setup.game.name}")
         split(named, setup.game.settings)
+        if isinstance(named.get("population"), DataFrame):  # The settings keep only what was read.
+            del named["population"]
         for name, value in named.items():
             here = getattr(setup.settings, name)
             if name not in OF_THE_AGENT and value not in (getattr(setup.given, name), here):

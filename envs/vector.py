@@ -17,6 +17,7 @@ from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.configure import configure, named_family, prepare
 from pacgym.core.registry import GameChoice
+from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
 from pacgym.envs import spaces
 from pacgym.envs.cohort import INFO_TYPES, Cohort, Scene, checked, pick_one
@@ -25,7 +26,6 @@ from pacgym.options import unknown
 from pacgym.populations.base import Population
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
-_COLUMNS = ("x", "y", "encoding")
 # Past this many bytes, lanes that ended on one observation share it, read-only, in `final_obs`.
 _COPIED_BYTES = 2**26
 
@@ -33,7 +33,7 @@ _COPIED_BYTES = 2**26
 def reset_options(options: dict[str, Any] | None, *more: str) -> dict[str, Any]:
     """Those that `reset` can use. Any other gets a warning."""
     options = options or {}
-    known = ["population", *(_COLUMNS if "population" in options else ()), *more]
+    known = ["population", *(TABLE_OPTIONS if "population" in options else ()), *more]
     for name in options:
         if name not in known:
             warnings.warn(f"reset ignores an {unknown('option', name, known)}", stacklevel=3)
@@ -125,7 +125,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self.render_mode, self.shaped = render_mode, reward == "shaped"
         self.metadata = {**METADATA, "autoreset_mode": modes[autoreset_mode]}
         self._use(game)
-        self._columns = {name: getattr(game.settings, name) for name in _COLUMNS}
+        self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
         self.single_observation_space = spaces.observation_space(self.lies[0])
         self.single_action_space = spaces.action_space(self.lies[0])
         if disable_env_checker is False:
@@ -186,7 +186,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         """A table is read by the columns that were named last."""
         game, columns = self.setup.game, self._columns | columns
         no_file = named_family(game, population) or isinstance(population, Population | None)
-        read = {"x": None, "y": None} if no_file else columns
+        read = {name: getattr(Settings, name) for name in columns} if no_file else columns
         setup = prepare(game, replace(self.setup.given, population=population, **read))
         setup = replace(setup, origin=self.setup.origin)
         if (

@@ -12,10 +12,11 @@ _SHOWN = 10
 
 
 def _read(table: TableRead) -> str:
-    return (
-        f"Read {table.rows:,} rows of {' and '.join(map(repr, table.columns))} from {table.file} "
-        f"(header on line {table.header_line}, separator {table.separator!r})."
-    )
+    found = [f"header on line {table.header_line}"] if table.header_line else []
+    found += [f"separator {table.separator!r}"] if table.separator else []
+    how = f" ({', '.join(found)})" if found else ""
+    columns = " and ".join(map(repr, table.columns))
+    return f"Read {table.rows:,} rows of {columns} from {table.file}{how}."
 
 
 def _print(result: Proof | Verification, lines: list[str]) -> None:

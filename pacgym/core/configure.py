@@ -11,12 +11,13 @@ import numpy as np
 from pacgym.core import loading
 from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
-from pacgym.core.settings import Settings
+from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, ignored, split, unknown
 from pacgym.populations.base import Family, Population
+from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
 Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], list[str]]]
 
@@ -50,22 +51,28 @@ def named_family(
 
 def prepare(game: Game, settings: Settings) -> Setup:
     choice, named = settings.population, named_family(game, settings.population)
-    own, table = None, False
-    mixed = named is None and choice == RANDOM
+    own: Population | None = None
+    source: Source | None = None
+    mixed = named is None and isinstance(choice, str) and choice == RANDOM
     if isinstance(choice, Population):
         own = choice
         if not isinstance(own, game.population):
             raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
+    elif isinstance(choice, DataFrame):
+        if game.read_population is None:
+            raise InputError(f"{game.name} takes no table as its population")
+        source, own = choice, game.read_population(choice, settings)
+        # Results and workers have no use for the rows.
+        settings, choice = replace(settings, population=own), own
     elif choice is not None and named is None and not mixed:
         path = Path(choice).expanduser()
         if game.read_population is None or not (path.suffix or path.exists()):
             names = dict.fromkeys([*(each.name for each in game.families), RANDOM])
             raise unknown("population", os.fspath(choice), names)
-        own, table = game.read_population(path, settings), path.suffix.lower() != ".npy"
+        source, own = path, game.read_population(path, settings)
     elif settings.x is not None or settings.y is not None:
         raise InputError("--x and --y name columns of a table: give its file with --population")
-    unused = list(settings.unused)
-    unused += [] if table else changed_fields(settings, "x", "y", "encoding")
+    unused = [*settings.unused, *unread(settings, source)]
     settings = settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
     populations = (
@@ -86,6 +93,13 @@ def prepare(game: Game, settings: Settings) -> Setup:
     if setup.guarantee.prover_samples == 1:
         unused += changed_fields(settings, "prover_samples")
     return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))
+
+
+def unread(settings: Settings, source: Source | None) -> list[str]:
+    """The options for tables that were given, and that mean nothing for this source."""
+    if source is None or suffix(source) == ".npy":
+        return changed_fields(settings, *TABLE_OPTIONS)
+    return [] if is_text(source) else changed_fields(settings, "encoding")
 
 
 def _require_estimates(setup: Setup) -> None:

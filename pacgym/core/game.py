@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 from typing import Any, Generic, Self, TypeAlias
 
 from pacgym.arrays import Floats, Rng
@@ -172,8 +171,8 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
     scripts: tuple[Script, ...] = ()
     """The lies that the game's author knows of."""
-    read_population: Callable[[Path, SettingsT], PopulationT] | None = None
-    """Makes a population of the file that `--population` names."""
+    read_population: Callable[[Any, SettingsT], PopulationT] | None = None
+    """Makes a population of the `Path` that `--population` names, or of a DataFrame."""
     party: type[TableAdapter] | None = None
     """How `prove` and `verify` play the game on tables."""
     rounds: Callable[[SettingsT], int] = _one

@@ -10,9 +10,17 @@ from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.options import option, unknown
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 
 THREATS = ("attempts", "feedback", "attacker_samples", "action")
 """The options that are about a cheating prover alone."""
+TABLE_OPTIONS = ("x", "y", "encoding", "missing", "weight", "no_header")
+"""The options that say how a table is read."""
+_CHOICES = {
+    "feedback": ("verdict", "score"),
+    "action": ("lie", "raw"),
+    "missing": ("error", "category", "drop"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +41,15 @@ class Settings:
     threshold: float | None = option(
         None, "accept when the statistic U, in one block, is at most this; voids the proof"
     )
-    population: str | os.PathLike[str] | Population | None = option(
+    population: str | os.PathLike[str] | Population | DataFrame | None = option(
         None, "a built-in family, a file, or random (default: every family)", "NAME|FILE"
     )
     x: str | None = option(None, "the table's column of values", "COLUMN")
     y: str | None = option(None, "the table's column of labels", "COLUMN")
     encoding: str = option("utf-8-sig", "the table's text encoding", "NAME")
+    missing: str = option("error", "what a table's missing value is", "error|category|drop")
+    weight: str | None = option(None, "the table's column that counts each row", "COLUMN")
+    no_header: bool = option(False, "the table has no header: its columns are named 1, 2, …")
     attempts: int = option(1, "messages that a cheat may try against one kept sample")
     feedback: str = option("verdict", "what it is told after each attempt", "verdict|score")
     attacker_samples: int | None = option(
@@ -56,7 +67,7 @@ class Settings:
         self._check_given("threshold", limits.finite)
         self._check("attempts", limits.whole, 1, limits.ATTEMPTS)
         self._check_given("attacker_samples", limits.whole, 1, limits.VERIFIER_SAMPLES)
-        for name, known in (("feedback", ("verdict", "score")), ("action", ("lie", "raw"))):
+        for name, known in _CHOICES.items():
             if getattr(self, name) not in known:
                 raise unknown(name, getattr(self, name), known)
         if not (
@@ -65,9 +76,14 @@ class Settings:
             or hasattr(self.verifier, "slip")
         ):
             raise InputError(f"verifier must be a name or a function, not {self.verifier!r}")
-        if not isinstance(self.population, str | os.PathLike | Population | None):
-            raise InputError("population must be a name, a path or a Population")
-        for name in ("x", "y", "encoding"):
+        if not isinstance(self.population, str | os.PathLike | Population | DataFrame | None):
+            raise InputError("population must be a name, a path, a DataFrame or a Population")
+        if self.no_header not in (True, False):
+            raise InputError(f"no_header must be true or false, not {self.no_header!r}")
+        for name in ("x", "y", "weight") if self.no_header else ():
+            if type(getattr(self, name)) is int:
+                object.__setattr__(self, name, str(getattr(self, name)))
+        for name in ("x", "y", "weight", "encoding"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
 

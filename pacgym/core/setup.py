@@ -174,8 +174,10 @@ class Setup:
         population = self.settings.population
         if isinstance(population, Population):
             population = population.name
+        elif isinstance(population, os.PathLike):
+            population = os.fspath(population)
         plain = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
-        plain["population"] = population and os.fspath(population)
+        plain["population"] = population
         return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
 
 

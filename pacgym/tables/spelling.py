@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 NUMBER = r"[+−-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?"
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
+MISSING_ADVICE = "--missing drop leaves out such rows, and --missing category keeps the value"
+_LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}
 _NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
 _ODD_FORM = re.compile(r"[\s\uff01-\uff5e]")
 
@@ -34,6 +37,11 @@ def is_number(text: str) -> bool:
 def number(text: str) -> Decimal:
     """Exact, so that long identifiers stay apart."""
     return Decimal(text.replace("−", "-").replace(",", "."))
+
+
+def label(text: str) -> float | None:
+    """The number that a label stands for, as a number or a word such as yes or false."""
+    return float(number(text)) if is_number(text) else _LABELS.get(text.casefold())
 
 
 def normal(text: str) -> str:

@@ -1,4 +1,4 @@
-import gzip
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -235,10 +235,10 @@ def test_a_vertexs_name_is_quoted_in_a_message():
         read("dose,to\na,b\n\x1b[31mc,\x1b[31mc\n", "matching", y="to")
 
 
-def test_a_compressed_table_is_refused_for_its_format():
-    Path("t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    with pytest.raises(InputError, match=r"in the \.gz format"):
-        make("distribution", population="t.csv.gz", x="dose")
+def test_a_table_packed_in_another_way_is_refused_for_its_format():
+    Path("t.csv.xz").write_bytes(lzma.compress(CLEAN.encode()))
+    with pytest.raises(InputError, match=r"in the \.xz format"):
+        make("distribution", population="t.csv.xz", x="dose")
 
 
 def test_years_below_a_title_and_an_empty_line_are_a_header():

@@ -20,6 +20,7 @@ from pacgym.lab.results import Report
 from pacgym.lab.storage.output import Output
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 
 Keywords = ParamSpec("Keywords")
 
@@ -33,7 +34,7 @@ def audit(
     prover_samples: int | None = None,
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
-    population: PathChoice | Population | None = None,
+    population: PathChoice | DataFrame | Population | None = None,
     attempts: int | None = None,
     feedback: str | None = None,
     attacker_samples: int | None = None,

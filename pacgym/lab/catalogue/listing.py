@@ -9,6 +9,7 @@ from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def budget(
     prover_samples: int | None = None,
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
-    population: PathChoice | Population | None = None,
+    population: PathChoice | DataFrame | Population | None = None,
     attempts: int | None = None,
     feedback: str | None = None,
     **options: object,

@@ -1,6 +1,7 @@
 """The honest prover's side."""
 
 import json
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
+from pacgym.tables.source import DataFrame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +42,14 @@ class Proof:
 
 def prove(
     game: GameChoice,
-    data: PathChoice,
+    data: PathChoice | DataFrame,
     *,
     out: PathChoice | None = None,
     x: str | None = None,
     y: str | None = None,
+    missing: str | None = None,
+    weight: str | None = None,
+    no_header: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
     verifier: VerifierChoice | None = None,
@@ -61,9 +66,12 @@ def prove(
         raise InputError("name the claim's file with --out")
     if settings.prover_samples is not None:
         raise InputError("prove uses every row of its table, so it takes no --prover-samples")
-    out, source = as_path("out", own.out), as_path("data", data)
+    out = as_path("out", own.out)
     with store.explained("write", out):
-        if out.exists() and (not own.overwrite or not out.is_file() or out.samefile(source)):
+        named = isinstance(data, str | os.PathLike)
+        if out.exists() and (
+            not (own.overwrite and out.is_file()) or (named and out.samefile(as_path("data", data)))
+        ):
             raise InputError(f"{out} exists: choose another --out, or --overwrite an old claim")
         out.parent.mkdir(parents=True, exist_ok=True)
     spec = chosen_verifier(game, settings)

@@ -3,13 +3,16 @@
 import os
 from dataclasses import dataclass
 
+from pacgym.core.configure import unread
 from pacgym.core.delegation import TableAdapter
 from pacgym.core.game import Game
 from pacgym.core.registry import GAMES
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
-from pacgym.options import as_path
+from pacgym.options import PathChoice, as_path, ignored
 from pacgym.protocols.shared.readers import read_table
+from pacgym.tables.header import Header
+from pacgym.tables.source import DataFrame, is_text, shown
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,9 @@ class TableRead:
     file: str
     columns: list[str]
     rows: int
-    header_line: int
-    separator: str
+    """With each counted as often as its weight says."""
+    header_line: int | None
+    separator: str | None
 
 
 def served() -> dict[str, Game]:
@@ -26,14 +30,21 @@ def served() -> dict[str, Game]:
 
 
 def read_adapter(
-    game: Game, settings: Settings, data: str | os.PathLike[str]
+    game: Game, settings: Settings, data: PathChoice | DataFrame
 ) -> tuple[TableAdapter, TableRead]:
     if game.party is None:
         raise InputError(f"prove and verify serve {', '.join(served())}, not {game.name}")
     if settings.population is not None:
         raise InputError("--population is for simulations: here the table is the data")
     columns = game.party.columns(settings)
-    table = read_table(as_path("data", data), columns, settings.encoding)
-    header = table.header
-    read = TableRead(os.fspath(data), columns, table.rows, header.line, header.separator)
-    return game.party(table), read
+    if not isinstance(data, str | os.PathLike | DataFrame):
+        raise InputError(f"data must be a path or a DataFrame, not a {type(data).__name__}")
+    source = data if isinstance(data, DataFrame) else as_path("data", data)
+    table = read_table(source, columns, settings)
+    line = separator = None
+    if isinstance(header := table.header, Header):
+        line, separator = header.line or None, header.separator if is_text(source) else None
+    party = game.party(table)
+    party.doubts = (*party.doubts, *ignored(unread(settings, source)))
+    file = shown(data) if isinstance(data, DataFrame) else os.fspath(data)
+    return party, TableRead(file, columns, table.rows, line, separator)

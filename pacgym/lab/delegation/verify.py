@@ -23,6 +23,7 @@ from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output
 from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
+from pacgym.tables.source import DataFrame
 
 _ONE_PROVER = (
     "This table is good for one prover and one claim only. A prover who has seen it, or a verdict "
@@ -54,11 +55,14 @@ class Verification:
 
 def verify(
     claim: PathChoice,
-    data: PathChoice,
+    data: PathChoice | DataFrame,
     *,
     game: GameChoice | None = None,
     x: str | None = None,
     y: str | None = None,
+    missing: str | None = None,
+    weight: str | None = None,
+    no_header: bool = False,
     epsilon: float | None = None,
     delta: float | None = None,
     samples: int | None = None,

@@ -26,6 +26,7 @@ from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 
 _SUITES = 6
 
@@ -39,7 +40,7 @@ def frontier(
     prover_samples: int | None = None,
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
-    population: PathChoice | Population | None = None,
+    population: PathChoice | DataFrame | Population | None = None,
     attempts: int | None = None,
     feedback: str | None = None,
     attacker_samples: int | None = None,

@@ -11,7 +11,7 @@ from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.game import Game
 from pacgym.core.play import Result
-from pacgym.core.settings import THREATS
+from pacgym.core.settings import TABLE_OPTIONS, THREATS
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
@@ -27,7 +27,7 @@ from pacgym.theory.numerics import least
 
 # Calibration aims this far inside δ, so that the default trials can show that completeness holds.
 _AIM = 0.8
-_ABOUT_THE_DATA = ("population", "x", "y", "encoding")
+_ABOUT_THE_DATA = ("population", *TABLE_OPTIONS)
 
 
 class _UpperTail:

@@ -40,6 +40,7 @@ from pacgym.lab.training import run
 from pacgym.lab.training.curves import Curves
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
+from pacgym.tables.source import DataFrame
 from pacgym.theory.confidence import verdict
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def train(
     prover_samples: int | None = None,
     verifier: VerifierChoice | None = None,
     threshold: float | None = None,
-    population: PathChoice | Population | None = None,
+    population: PathChoice | DataFrame | Population | None = None,
     attempts: int | None = None,
     feedback: str | None = None,
     attacker_samples: int | None = None,

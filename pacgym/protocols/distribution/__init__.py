@@ -10,7 +10,7 @@ from pacgym.protocols.distribution import flawed, protocol
 from pacgym.protocols.distribution.floor import simulated_floor
 from pacgym.protocols.shared.categories import CategoryAdapter
 from pacgym.protocols.shared.empirical import EmpiricalProver
-from pacgym.protocols.shared.readers import read_unlabelled
+from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.theory.learning import empirical_budget
 
@@ -21,7 +21,7 @@ GAME = Game(
     message=Masses,
     population=Categorical,
     families=families.CATEGORICAL,
-    read_population=read_unlabelled,
+    read_population=read_categorical,
     party=CategoryAdapter,
     verifiers=(*protocol.SOUND, *flawed.FLAWED),
     honest=EmpiricalProver(),

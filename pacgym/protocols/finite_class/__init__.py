@@ -51,7 +51,7 @@ GAME = Game(
             (0.5,),
         ),
     ),
-    read_population=lambda path, s: read_labelled(path, s.x, s.y, s.encoding),
+    read_population=read_labelled,
     verifiers=(
         VerifierSpec(
             "paper",

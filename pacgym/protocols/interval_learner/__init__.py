@@ -3,8 +3,6 @@
 The adversary sends no message. Its whole move is the choice of target and distribution.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from pacgym.core.game import Game, Script, VerifierSpec
@@ -20,6 +18,7 @@ from pacgym.protocols.interval_learner.protocol import (
     guarantee,
 )
 from pacgym.protocols.shared.readers import read_line
+from pacgym.tables.source import Source
 
 
 def _flat(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Concept:
@@ -34,8 +33,8 @@ def _point_masses(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -
     return Concept(name, x, x, np.stack([~inside, inside], axis=1) / n)
 
 
-def _read(path: Path, settings: LearnerSettings) -> Concept:
-    line = read_line(path, settings.x, settings.y, settings.encoding)
+def _read(source: Source, settings: LearnerSettings) -> Concept:
+    line = read_line(source, settings)
     concept = Concept(line.name, **line.arrays())
     concept.doubts = line.doubts
     return concept

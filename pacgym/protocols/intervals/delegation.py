@@ -12,7 +12,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
-from pacgym.populations.rows import line_rows
+from pacgym.populations.rows import Sorted, line_rows, subset
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
 from pacgym.protocols.shared.simplex import describe_malformed
 
@@ -33,30 +33,31 @@ class LineAdapter(TableAdapter):
         with ThreadPoolExecutor(1) as pool:
             labels = pool.submit(table.labels, 1)
             (self._x, self.doubts), self._y = table.points(0), labels.result()
+        self._weights, self._rows = table.weights, table.rows
 
     def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> dict[str, Any]:
-        k, rows = settings.k, len(self._x)
+        k, rows = settings.k, self._rows
         if rows < k and not exact:
             raise InputError(f"{rows:,} rows cannot fill the {k:,} cells of this verifier")
         with ThreadPoolExecutor(1) as pool:
-            sorting = pool.submit(lambda: np.sort(np.compress(self._y, self._x)))
-            every, ones = np.sort(self._x), sorting.result()
+            sorting = pool.submit(Sorted.where, self._y, self._x, self._weights)
+            every, ones = Sorted(self._x, self._weights), sorting.result()
         # The rows that k does not divide are left out. Among tied rows, label 1 counts as first.
         out = np.sort(rng.choice(rows, 0 if exact else rows % k, replace=False))
-        out_x, rows = every[out], rows - len(out)
-        out_ones = out_x[out - np.searchsorted(every, out_x) < _around(ones, out_x)[1]]
+        out_x, rows = every.at(out), rows - len(out)
+        out_ones = out_x[out - every.around(out_x)[0] < ones.around(out_x)[1]]
         # The cuts have ranks j · rows/k. Each falls among the rows that are tied at some x.
         ranks = np.arange(1, k) * rows
         place = -(-ranks // k) - 1
-        x = every[place + np.searchsorted(out - np.arange(len(out)), place, side="right")]
-        before, tied = _around(every, x) - _around(out_x, x)
-        ones_before, ones_tied = _around(ones, x) - _around(out_ones, x)
+        x = every.at(place + np.searchsorted(out - np.arange(len(out)), place, side="right"))
+        before, tied = every.around(x) - Sorted(out_x).around(x)
+        ones_before, ones_tied = ones.around(x) - Sorted(out_ones).around(x)
         if exact:
             u = (ranks - k * before) / (k * tied)
             inside = u * ones_tied
         else:
             u, inside = _break_ties(x, ranks // k - before, tied, ones_tied, rng)
-        share = np.diff(ones_before + inside, prepend=0, append=len(ones) - len(out_ones)) / rows
+        share = np.diff(ones_before + inside, prepend=0, append=ones.size - len(out_ones)) / rows
         share = share.clip(0, 1 / k)
         table = np.stack([1 / k - share, share], axis=1)
         return {"cuts": (x + 0.0).tolist(), "ties": u.tolist(), "table": table.tolist()}
@@ -82,19 +83,13 @@ class LineAdapter(TableAdapter):
         return replace(given, epsilon=epsilon)
 
     def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
-        return line_rows(self._x, self._y, size, rng)
+        return line_rows(self._x, self._y, size, rng, self._weights)
 
     @staticmethod
     def hypothesis(claimed: Claimed, output: Floats) -> Any:
         """The ends of each interval (low, high], with None for no end."""
         used = [(low, high) for low, high in output[0].tolist() if low < high]
         return [[end if math.isfinite(end) else None for end in ends] for ends in used]
-
-
-def _around(values: Floats, x: Floats) -> Ints:
-    """Two rows: how many of the sorted values are below each x, and how many equal it."""
-    below = np.searchsorted(values, x)
-    return np.stack([below, np.searchsorted(values, x, side="right") - below])
 
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
@@ -105,5 +100,9 @@ def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tupl
         start, passed, seen = (u[j - 1], rank[j - 1], inside[j - 1]) if again else (0.0, 0, 0)
         step, left = rank[j] - passed, tied[j] - passed
         u[j] = start + (1 - start) * rng.beta(step, left - step + 1)
-        inside[j] = seen + rng.hypergeometric(ones[j] - seen, left - ones[j] + seen, step)
+        good, bad = ones[j] - seen, left - ones[j] + seen
+        if left < 10**9:  # The limit of numpy's sampler.
+            inside[j] = seen + rng.hypergeometric(good, bad, step)
+        else:
+            inside[j] = seen + subset(np.array([good, bad]), step, rng)[0]
     return u, inside

@@ -22,7 +22,7 @@ GAME = Game(
     message=Edges,
     population=Graph,
     families=PERFECT,
-    read_population=lambda path, s: read_graph(path, s.x, s.y, s.encoding),
+    read_population=read_graph,
     verifiers=(
         VerifierSpec(
             "paper",

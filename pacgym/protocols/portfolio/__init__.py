@@ -1,7 +1,6 @@
 """The game `portfolio` (Example 2.5): choose n of 2n items; the loss is the mass left out."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
@@ -16,14 +15,15 @@ from pacgym.protocols.portfolio.lies import PortfolioLies
 from pacgym.protocols.portfolio.protocol import PAPER, heaviest
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
-from pacgym.protocols.shared.readers import read_unlabelled
+from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses
+from pacgym.tables.source import Source
 from pacgym.theory.learning import empirical_budget
 
 
-def _read_population(path: Path, settings: PairSettings) -> Categorical:
+def _read_population(source: Source, settings: PairSettings) -> Categorical:
     """Items of no mass make up the 2n, as they do in a claim."""
-    read = read_unlabelled(path, settings)
+    read = read_categorical(source, settings)
     items = len(read.masses)
     spare = max(2 * (settings.n or 2) - items, items % 2)
     padded = Categorical(read.name, np.pad(read.masses, (0, spare)))

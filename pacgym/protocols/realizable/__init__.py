@@ -44,7 +44,7 @@ GAME = Game(
     message=Labels,
     population=Categorical,
     families=tuple(map(_noiseless, CATEGORICAL)),
-    read_population=lambda path, s: read_labelled(path, s.x, s.y, s.encoding),
+    read_population=read_labelled,
     verifiers=(
         VerifierSpec(
             "paper",

@@ -83,6 +83,8 @@ class CategoryAdapter(TableAdapter):
 
 
 def _value(name: str) -> object:
+    if name.lower() in ("true", "false"):  # Each program that writes them has its own capitals.
+        return name.lower()
     return spelling.number(name) if spelling.is_number(name) else spelling.normal(name)
 
 

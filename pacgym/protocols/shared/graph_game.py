@@ -45,7 +45,7 @@ def graph_game(name: str, goal: str, lies: type[GraphLies]) -> Game:
         message=Edges,
         population=Graph,
         families=FAMILIES,
-        read_population=lambda path, s: read_graph(path, s.x, s.y, s.encoding),
+        read_population=read_graph,
         verifiers=(
             _verifier("paper", printed, lies.task, bounded=False),
             _verifier("bounded-components", repaired, lies.task, bounded=True),

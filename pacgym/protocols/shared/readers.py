@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +11,23 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
+from pacgym.options import changed_fields, ignored
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.tables.header import lines
+from pacgym.tables.source import PARQUET, Source, shown, suffix
 
 if TYPE_CHECKING:
     from pacgym.tables.table import Categories, Table
 
 
-def read_table(path: Path, columns: Sequence[str], encoding: str) -> "Table":
+def read_table(
+    source: Source, columns: Sequence[str], settings: Settings, others: bool = False
+) -> "Table":
     """Arrow is imported only when there is a table to read."""
-    from pacgym.tables import table
+    from pacgym.tables import reading
 
-    return table.read_table(path, columns, encoding)
+    return reading.read_table(source, columns, settings, others)
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -39,43 +42,59 @@ def read_array(path: Path) -> NDArray[Any]:
     return np.array(array)
 
 
-def read_categorical(path: Path, x: str | None, encoding: str) -> Categorical:
-    """A `.npy` probability vector, or the shares of the categories in column `x`, sorted."""
-    if path.suffix.lower() == ".npy":
-        if x is not None:
-            raise InputError(f"--x names a column of a table, but {path} is a vector")
-        return Categorical(path.name, read_array(path))
-    if x is None:
-        raise InputError(f"name the column of {path} that holds the categories with --x")
-    table, counts = read_table(path, [x], encoding).distinct()
+def _is_array(source: Source) -> TypeGuard[Path]:
+    return suffix(source) == ".npy"
+
+
+def read_categorical(source: Source, settings: Settings) -> Categorical:
+    """A `.npy` probability vector, or the shares of the categories in column `--x`, sorted."""
+    if settings.y is not None:
+        raise InputError("this game has no labels, so it takes no --y")
+    if _is_array(source):
+        if settings.x is not None:
+            raise InputError(f"--x names a column of a table, but {source} is a vector")
+        return Categorical(source.name, read_array(source))
+    if settings.x is None:
+        raise InputError(f"name the column of {shown(source)} that holds the categories with --x")
+    table, counts = read_table(source, [settings.x], settings).distinct()
     found = table.categories(0)
     return _categorical(table, found, np.bincount(found.codes, counts))
 
 
-def read_labelled(path: Path, x: str | None, y: str | None, encoding: str) -> Categorical:
+def read_labelled(source: Source, settings: Settings) -> Categorical:
     """A points × 2 table, flattened: from a `.npy` array, or from categories and their labels."""
-    if path.suffix.lower() == ".npy":
-        array = read_array(path)
-        population = Categorical(path.name, array.ravel() if array.shape[1:] == (2,) else array)
+    x, y = settings.x, settings.y
+    if _is_array(source):
+        array, name = read_array(source), source.name
+        population = Categorical(name, array.ravel() if array.shape[1:] == (2,) else array)
         if x is not None or y is not None:
-            population.doubts = (f"{path.name} has no columns, so --x and --y were not used.",)
+            population.doubts = (f"{name} has no columns, so --x and --y were not used.",)
         return population
     if x is None or y is None:
-        raise InputError(f"name the columns of {path}: categories with --x, labels with --y")
-    table, counts = read_table(path, [x, y], encoding).distinct()
+        raise InputError(
+            f"name the columns of {shown(source)}: categories with --x, labels with --y"
+        )
+    table, counts = read_table(source, [x, y], settings).distinct()
     found = table.categories(0)
     entry = 2 * found.codes + table.labels(1)
     return _categorical(table, found, np.bincount(entry, counts, 2 * len(found.names)))
 
 
-def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph:
+def read_graph(source: Source, settings: Settings) -> Graph:
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
+    x, y, path = settings.x, settings.y, Path(shown(source))
     if x is not None and y is not None:
-        found = read_table(path, [x, y], encoding).distinct()[0].categories(0, 1)
+        found = read_table(source, [x, y], settings).distinct()[0].categories(0, 1)
         names, pairs, doubts = found.names, found.codes.reshape(2, -1).T, found.doubts
+        if settings.weight is not None:
+            doubts += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
+    elif not isinstance(source, Path) or suffix(source) in PARQUET:
+        raise InputError(f"name both columns of {path}, with --x and --y")
     elif x is None and y is None:
-        numbers, vertex = np.unique(_read_pairs(path, encoding), return_inverse=True)
-        names, pairs, doubts = [*map(str, numbers)], vertex.reshape(-1, 2), ()
+        listed, doubts = _read_pairs(source, settings.encoding)
+        numbers, vertex = np.unique(listed, return_inverse=True)
+        names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
+        doubts += ignored(changed_fields(settings, "missing", "weight"))
     else:
         raise InputError(f"name both columns of {path}, with --x and --y, or neither")
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
@@ -86,10 +105,12 @@ def read_graph(path: Path, x: str | None, y: str | None, encoding: str) -> Graph
     return graph
 
 
-def _read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
+def _read_pairs(path: Path, encoding: str) -> tuple[list[tuple[int, int]], tuple[str, ...]]:
     """Two whole numbers on each line, with no header. A # starts a comment."""
-    pairs = []
-    for number, line in enumerate(lines(path, encoding), 1):
+    from pacgym.tables.reading import texts_of
+
+    pairs, (text, doubts) = [], next(texts_of(path, encoding), (None, []))
+    for number, line in enumerate(text.lines() if text else (), 1):
         words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
         if not words:
             continue
@@ -102,20 +123,21 @@ def _read_pairs(path: Path, encoding: str) -> list[tuple[int, int]]:
         limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
     if not pairs:
         raise InputError(f"{path} has no edges")
-    return pairs
+    return pairs, tuple(doubts)
 
 
-def read_line(path: Path, x: str | None, y: str | None, encoding: str) -> Line:
-    """The numbers in column `x` with the labels in column `y`."""
-    if path.suffix.lower() == ".npy":
+def read_line(source: Source, settings: Settings) -> Line:
+    """The numbers in column `--x` with the labels in column `--y`."""
+    x, y, path = settings.x, settings.y, shown(source)
+    if _is_array(source):
         raise InputError(f"this game needs a table of numbers and labels, not the vector {path}")
     if x is None or y is None:
         raise InputError(f"name the columns of {path}: numbers with --x, labels with --y")
-    table = read_table(path, [x, y], encoding)
+    table = read_table(source, [x, y], settings)
     values, doubts = table.points(0)
     points, piece = np.unique(values, return_inverse=True)
     limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
-    counts = np.bincount(2 * piece + table.labels(1), minlength=2 * len(points)).reshape(-1, 2)
+    counts = np.bincount(2 * piece + table.labels(1), table.weights, 2 * len(points)).reshape(-1, 2)
     line = Line(_name(table, len(points)), points, points, counts / counts.sum())
     line.doubts = doubts
     return line
@@ -130,10 +152,4 @@ def _categorical(table: "Table", found: "Categories", counts: NDArray[Any]) -> C
 def _name(table: "Table", distinct: int) -> str:
     """Says what was read, since the name is shown beside every result."""
     columns = ", ".join(table.columns)
-    return f"{table.header.path.name} [{columns}: {table.rows:,} rows, {distinct:,} values]"
-
-
-def read_unlabelled(path: Path, settings: Settings) -> Categorical:
-    if settings.y is not None:
-        raise InputError("this game has no labels, so it takes no --y")
-    return read_categorical(path, settings.x, settings.encoding)
+    return f"{table.header.name} [{columns}: {table.rows:,} rows, {distinct:,} values]"

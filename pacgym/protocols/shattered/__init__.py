@@ -41,7 +41,7 @@ GAME = Game(
         _family("zipf", "the same bias, on points of Zipf mass", 4, 1),
         _family("fair", "every label is a fair coin", 0, 0),
     ),
-    read_population=lambda path, s: read_labelled(path, s.x, s.y, s.encoding),
+    read_population=read_labelled,
     verifiers=(
         *selection.sound_verifiers(PAPER),
         PAPER.slip("labels-untested", "tests the points' masses only", tester=LabelsUntested),

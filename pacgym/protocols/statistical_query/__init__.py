@@ -1,7 +1,5 @@
 """The game `statistical-query`: verifying a run of an algorithm (Theorem B.8)."""
 
-from pathlib import Path
-
 import numpy as np
 
 from pacgym.core.game import Game, VerifierSpec
@@ -15,6 +13,7 @@ from pacgym.protocols.statistical_query.flawed import FirstBatchOnly, Leaky
 from pacgym.protocols.statistical_query.lies import SCRIPTS, QueryLies
 from pacgym.protocols.statistical_query.moves import QueryMoves
 from pacgym.protocols.statistical_query.protocol import QuerySettings, QueryVerifier
+from pacgym.tables.source import Source
 
 
 def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
@@ -31,10 +30,10 @@ def _skewed(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Cate
     return CATEGORICAL[1].member(n, epsilon)
 
 
-def _read(path: Path, settings: QuerySettings) -> Categorical:
+def _read(source: Source, settings: QuerySettings) -> Categorical:
     if settings.y is None:
-        return read_categorical(path, settings.x, settings.encoding)
-    return read_labelled(path, settings.x, settings.y, settings.encoding)
+        return read_categorical(source, settings)
+    return read_labelled(source, settings)
 
 
 PAPER = VerifierSpec(

@@ -1,0 +1,150 @@
+"""Where the header of separated values is, and what separates them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, product
+from statistics import mode
+
+from pacgym.errors import InputError
+from pacgym.tables.header import SEPARATORS, Header, is_blank, listed
+from pacgym.tables.source import Text
+from pacgym.tables.spelling import MISSING, bare, is_number, key
+
+_WITHIN = 100
+_ADVICE = "If the file has no header, give --no-header, which names the columns 1, 2, …"
+
+
+def find_header(text: Text, columns: Sequence[str], no_header: bool) -> tuple[Header, list[str]]:
+    """The row that names every one of `columns`, and any doubts."""
+    head = list(islice(text.lines(), _WITHIN + 1))
+    separators = SEPARATORS if text.sheet is None else ","
+    if no_header or not columns:
+        header, doubts = _by_form(text, head, separators, no_header)
+    else:
+        header, doubts = _by_names(text, head, separators, columns)
+    header.places(columns)
+    below = (row for _, row in _rows(head[header.last_line :]) if not is_blank("".join(row)))
+    first, names = _split(next(below, []), header.separator), header.labels
+    fits = not any(names[len(first) :]) and not any(first[len(names) :])
+    return replace(header, fields=len(first if fits else names)), doubts
+
+
+def _by_names(
+    text: Text, head: list[str], separators: str, columns: Sequence[str]
+) -> tuple[Header, list[str]]:
+    wanted, asked = {*map(key, columns)}, " and ".join(map(repr, columns))
+    path, rows = text.path, dict(_rows(head))
+
+    def readings(rows: dict[int, list[str]], word: str) -> Iterator[Header]:
+        """Only rows that hold `word` are split, since that is slow in a wide table."""
+        for (line, row), separator in product(rows.items(), separators):
+            if line <= _WITHIN and word in "".join(row).casefold():
+                yield Header(text, line, line + len(row) - 1, separator, _split(row, separator))
+
+    word = min(wanted).replace('"', " ").partition(" ")[0]
+    # The second try is for a header that a stray quotation mark in a title has taken in.
+    for tried in (rows, {n: [line] for n, line in enumerate(head, 1) if '"' not in line}):
+        if naming := [each for each in readings(tried, word) if wanted <= {*each.names}]:
+            break
+    else:
+        widest = max(readings(rows, ""), key=lambda each: each.width).names if head else []
+        raise InputError(
+            f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds "
+            f"{listed(widest)}. {_ADVICE}"
+        )
+    if naming[0].width == 1 and naming[0].names[0]:  # A title may be the column's name alone.
+        naming = [each for each in naming if each.width > 1] or naming
+    header, names = naming[0], naming[0].names
+    doubts = list(_may_be_data(header, wanted, head[: header.line - 1]))
+    header.places(columns)
+    for other in naming:
+        rival = other.line > header.line and other.names != names
+        if rival and not any(map(is_number, other.names)):
+            raise InputError(
+                f"{path}: lines {header.line} and {other.line} both name {asked}. Remove the lines "
+                f"above the header or, if line {other.line} is data, rename the column"
+            )
+    return header, doubts
+
+
+def _by_form(
+    text: Text, head: list[str], separators: str, no_header: bool
+) -> tuple[Header, list[str]]:
+    """With no name to look for, the table starts at the first row that is as wide as most."""
+    rows = {line: row for line, row in _rows(head) if not is_blank("".join(row))}
+    if not rows:
+        raise InputError(f"{text.path} has no rows among its first {_WITHIN} lines")
+
+    def evenness(separator: str) -> tuple[bool, int, bool]:
+        """Commas may be decimal marks, so they lose a tie, unless nothing splits the rows."""
+        widths = [len(_split(row, separator)) for row in rows.values()]
+        usual = mode(widths[::-1])
+        splits = usual > 1 and usual - 1 <= max(widths[:-1], default=usual)
+        return splits, widths.count(usual), (separator != ",") == splits
+
+    separator = max(separators, key=evenness)
+    split = {line: _split(row, separator) for line, row in rows.items()}
+    line, name = min(split), text.path.name
+    if no_header:
+        labels = [str(n + 1) for n in range(len(split[line]))]
+        doubt = f"{name}, line {line} looks like a header, but --no-header makes it a row."
+        skip = line - 1 if len(labels) > 1 else 0
+        return Header(text, 0, skip, separator, labels), [doubt] * _named([*split.values()])
+    reach = {
+        n: max((i for i, cell in enumerate(row) if cell), default=0) for n, row in split.items()
+    }
+    usual = mode(reversed(reach.values()))
+    line = next(n for n in split if reach[n] >= usual)
+    header = Header(text, line, line + len(rows[line]) - 1, separator, split[line])
+    doubts = [*_may_be_data(header, {*header.names}, head[: line - 1])]
+    if line > min(split):
+        doubts.append(f"{name}: line {line} was taken as the header, and those above were skipped.")
+    return header, doubts
+
+
+def _named(rows: list[list[str]]) -> bool:
+    """Whether some column has a word on top of nothing but numbers."""
+    return len(rows) > 2 and any(
+        not is_number(top) and top.casefold() not in MISSING and all(map(is_number, below))
+        for top, *below in zip(*rows, strict=False)
+    )
+
+
+def _may_be_data(header: Header, wanted: set[str], above: list[str]) -> Iterator[str]:
+    """In a file with no header, a column's number finds the first row that holds that number."""
+    if not (numbers := [*filter(is_number, header.names)]):
+        return
+    forms = ([*map(is_number, _split([line], header.separator))] for line in above)
+    alike, by_number = [*map(is_number, header.names)] in forms, wanted & {*numbers}
+    years = all(re.fullmatch(r"(1[89]|20)\d\d", number) for number in numbers)
+    usual = years or numbers == [*map(str, range(len(numbers)))]  # pandas counts from 0.
+    if alike and by_number and not (usual and is_blank(above[-1])):
+        problem = f"{min(by_number)!r} seems to be a value: a line above has the same form"
+        raise header.fault(header.line, f"{problem}. {_ADVICE}; otherwise remove the lines above")
+    if alike or (by_number and not usual):
+        yield f"{header.name}, line {header.line}: the header looks like data. {_ADVICE}"
+
+
+def _rows(head: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line number, and its lines: a cell in quotes may hold line breaks."""
+    start = 0
+    while start < len(head):
+        length = 1
+        for separator in SEPARATORS if head[start].count('"') % 2 else "":
+            # A strict reader tells a stray mark from a cell's, but allows no space after either.
+            rest = (re.sub('" +', '"', line) for line in head[start:])
+            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+            with suppress(csv.Error):
+                next(reader)
+                length = max(length, reader.line_num)
+        yield start + 1, head[start : start + length]
+        start += length
+
+
+def _split(row: list[str], separator: str) -> list[str]:
+    with suppress(csv.Error):
+        return [*map(bare, next(csv.reader(row, delimiter=separator, skipinitialspace=True), []))]
+    return []

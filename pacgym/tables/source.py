@@ -1,0 +1,128 @@
+"""What a table may be given as, and the options for reading it."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeAlias, cast, runtime_checkable
+
+from pacgym import limits
+from pacgym.errors import InputError
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_FORMATS = {".zip", ".bz2", ".xz", ".zst", ".xls", ".xlsb", ".ods", ".feather", ".pkl"}
+_LINE = 2**20
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """That of pandas, known without importing pandas."""
+
+    @property
+    def columns(self) -> Any: ...
+    @property
+    def index(self) -> Any: ...
+    @property
+    def iloc(self) -> Any: ...
+
+
+Source: TypeAlias = Path | DataFrame
+
+
+class Reading(Protocol):
+    """The settings that say how any table is read."""
+
+    @property
+    def encoding(self) -> str: ...
+    @property
+    def missing(self) -> str: ...
+    @property
+    def weight(self) -> str | None: ...
+    @property
+    def no_header(self) -> bool: ...
+
+
+def suffix(source: Source) -> str:
+    return source.suffix.lower() if isinstance(source, Path) else ""
+
+
+def shown(source: Source) -> str:
+    """What messages call it."""
+    return str(source) if isinstance(source, Path) else "DataFrame"
+
+
+def is_text(source: Source) -> bool:
+    return isinstance(source, Path) and suffix(source) not in (".npy", *PARQUET, *WORKBOOKS)
+
+
+def within_limit(source: Source, size: int, state: str = " once unpacked") -> None:
+    if size > limits.TABLE_BYTES:
+        raise InputError(
+            f"{shown(source)} is over the limit of {limits.TABLE_BYTES:,} bytes{state}: keep "
+            "fewer columns, or give each row once, with a column of counts as --weight"
+        )
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Around the reading of a file."""
+    try:
+        within_limit(path, path.stat().st_size, "")
+        if not path.is_file():
+            raise InputError(f"{path} is not an ordinary file")
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is cut short, or is no {path.suffix} file: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+@dataclass(frozen=True)
+class Text:
+    """Lines of separated values: a file, packed or not, or a workbook's sheet."""
+
+    path: Path
+    encoding: str
+    sheet: bytes | None = None
+
+    def __post_init__(self) -> None:
+        if self.packed:
+            with opening(self.path), self.open() as file:
+                while file.read(2**22):
+                    within_limit(self.path, file.tell())
+
+    @property
+    def packed(self) -> bool:
+        return suffix(self.path) == ".gz"
+
+    def open(self) -> IO[bytes]:
+        if self.sheet is not None:
+            return io.BytesIO(self.sheet)
+        return cast(IO[bytes], gzip.open(self.path)) if self.packed else self.path.open("rb")
+
+    def lines(self) -> Iterator[str]:
+        path = self.path
+        try:
+            with opening(path), self.open() as raw:
+                file = io.TextIOWrapper(raw, self.encoding, newline="")
+                while line := file.readline(_LINE):
+                    if len(line) == _LINE:
+                        raise InputError(f"{path} has a line of over {_LINE:,} characters")
+                    yield line
+        except UnicodeError:
+            problem = (
+                f"is not {self.encoding} text: name its encoding with --encoding or, if it is no "
+                "text, end its name in .gz, .parquet or .xlsx"
+            )
+            if suffix(path) in _OTHER_FORMATS:
+                problem = (
+                    f"is in the {path.suffix} format, which is not read: save it as .csv, .csv.gz, "
+                    ".parquet or .xlsx"
+                )
+            raise InputError(f"{path} {problem}") from None
+        except LookupError:
+            raise InputError(f"unknown encoding {self.encoding!r} in --encoding") from None
