@@ -6,6 +6,7 @@ import gymnasium
 
 from pacgym import _moved, parts
 from pacgym.agents.policy import policy
+from pacgym.core.checks import scored
 from pacgym.core.game import BUILT_IN_GAMES, Game, env_id
 from pacgym.core.registry import GAMES, installed
 from pacgym.core.user_tester import batched
@@ -62,6 +63,7 @@ __all__ = [
     "register",
     "replay",
     "report",
+    "scored",
     "sweep",
     "train",
     "verify",

@@ -62,7 +62,7 @@ class Target:
 
         Over several rounds that is no guide, since an early rejection hides the later lies.
         """
-        if isinstance(self.setup.tester, UserTester) or self.setup.rounds > 1:
+        if self.setup.yes_or_no or self.setup.rounds > 1:
             return False
         rng = np.random.default_rng(0)
         return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None

@@ -88,8 +88,10 @@ def prepare(game: Game, settings: Settings) -> Setup:
         setup = replace(setup, populations=(mixture,))
     if settings.attempts == 1:
         unused += changed_fields(settings, "feedback")
-    elif settings.feedback == "score" and setup.code:
-        raise InputError("your tester has no statistic, so --feedback score has none to show")
+    elif settings.feedback == "score" and setup.yes_or_no:
+        raise InputError(
+            "your tester has no statistic, so --feedback score has none to show: see pacgym.scored"
+        )
     if setup.guarantee.prover_samples == 1:
         unused += changed_fields(settings, "prover_samples")
     return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))

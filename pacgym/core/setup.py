@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pacgym import limits
+from pacgym.core.checks import CellEvidence, Check
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
 from pacgym.core.roles import Verifier
@@ -123,6 +124,11 @@ class Setup:
         return is_built_in(self.spec.verifier) and is_built_in(self.spec.tester)
 
     @property
+    def yes_or_no(self) -> bool:
+        """Whether the tester is a user's that gives no score."""
+        return isinstance(self.tester, UserTester) and not self.tester.adjustable
+
+    @property
     def warnings(self) -> list[str]:
         """About the options and the populations' files."""
         return [*self.notes, *(doubt for each in self.populations for doubt in each.doubts)]
@@ -217,7 +223,7 @@ def assemble(
     if objections and all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
     guarantee, failure = under_attempts(game, spec, settings, own_tester=bool(function))
-    if function and guarantee.test is None:
+    if function and guarantee.test is None and not issubclass(spec.tester, Check):
         raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
     if settings.samples is None and (function or not guarantee.verifier_samples):
         whose = "your tester" if function else "this verifier"
@@ -237,7 +243,7 @@ def assemble(
         settings=settings,
         spec=spec,
         guarantee=guarantee,
-        tester=_tester(spec, guarantee, samples, settings.threshold, function),
+        tester=_tester(spec, guarantee, settings, function),
         code=code,
         populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
         families=(),
@@ -254,19 +260,31 @@ def _within(whose: str, budget: int, most: int) -> int:
 
 
 def _tester(
-    spec: VerifierSpec,
-    guarantee: Guarantee,
-    samples: int,
-    threshold: float | None,
-    function: UserCode | None,
+    spec: VerifierSpec, guarantee: Guarantee, settings: Settings, function: UserCode | None
 ) -> IdentityTester | None:
-    test, samples = guarantee.test, guarantee.tested(samples)
-    if threshold is not None:
-        if test is None or function or not issubclass(spec.tester, TolerantTester):
-            raise InputError(
-                "this verifier has no statistic U, so no threshold to set or calibrate"
-            )
-        return spec.tester(test, samples, threshold)
-    if test is None:
-        return None
-    return UserTester(test, samples, function) if function else spec.tester(test, samples)
+    assert settings.samples
+    test, samples, threshold = (
+        guarantee.test,
+        guarantee.tested(settings.samples),
+        settings.threshold,
+    )
+    kind = spec.tester
+    made: Check | None = None
+    if function:
+        epsilon, delta = (
+            (test.distance, test.failure) if test else (settings.epsilon, settings.delta)
+        )
+        offered = kind.evidence if issubclass(kind, Check) else CellEvidence
+        made = UserTester(
+            function, offered, samples, {"epsilon": epsilon, "delta": delta}, threshold
+        )
+    elif issubclass(kind, Check):
+        made = kind(settings)
+    elif test and threshold is not None and issubclass(kind, TolerantTester):
+        return kind(test, samples, threshold)
+    if threshold is not None and not (made and made.adjustable):
+        hint = ": a tester that returns a score can have one, with @pacgym.scored" * bool(function)
+        raise InputError(
+            f"this verifier has no statistic U, so no threshold to set or calibrate{hint}"
+        )
+    return made or (kind(test, samples) if test else None)

@@ -6,7 +6,7 @@ import inspect
 import math
 import os
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,6 +43,8 @@ class UserCode:
         self._choice, self.calls, self.seconds = choice, 0, 0.0
         self.most_calls = math.inf
         """A tester is never called past this count."""
+        self.capped = False
+        """Whether the user set a cap on all its calls."""
         self.target: Any
         if isinstance(choice, str):
             file, _, name = choice.rpartition(":")
@@ -64,7 +66,7 @@ class UserCode:
 
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self._choice, str):
-            return UserCode, (self._choice,)
+            return UserCode, (self._choice,), {"capped": self.capped}
         return object.__new__, (UserCode,), vars(self)
 
     @property
@@ -84,6 +86,20 @@ class UserCode:
                 yield
         finally:
             self.most_calls = before
+
+    def keywords(self, offered: Sequence[str], on_request: Sequence[str] = ()) -> list[str]:
+        """Those that the function names. `**kwargs` stands for all that are not `on_request`."""
+        try:
+            signature = inspect.signature(self.target)
+            kinds = {name: each.kind for name, each in signature.parameters.items()}
+            rest = inspect.Parameter.VAR_KEYWORD in kinds.values()
+            names = [name for name in offered if name in kinds or (rest and name not in on_request)]
+            signature.bind(**dict.fromkeys(names))
+        except (TypeError, ValueError) as error:
+            raise UserCodeError(
+                f"{self.name} must take the keywords that it needs of {', '.join(offered)}: {error}"
+            ) from None
+        return names
 
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
         try:
@@ -128,4 +144,6 @@ def _definition(target: object) -> list[object]:
         bound += [value for _, value in sorted({**used.nonlocals, **used.globals}.items())]
     elif function is type(target):
         bound += getattr(target, "__dict__", {}).values()
+    if cut := getattr(target, "pacgym_cut", None):
+        bound.append(repr(cut))
     return [source, *(value for value in bound if isinstance(value, int | float | str))]

@@ -57,6 +57,18 @@ def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
     return partial(_draw, kernels.by_poissons, (size, layout, tables, *alias), n)
 
 
+def shuffled_rows(counts: Ints, rng: Rng) -> Ints:
+    """The cell of each sample of these counts, in random order."""
+    seen = np.flatnonzero(counts)
+    return rng.permutation(np.repeat(seen, counts[seen]))
+
+
+def drawn_rows(masses: Floats, size: int, rng: Rng) -> Ints:
+    """The cells of independent draws. Under one seed, near masses give nearly the same rows."""
+    ends = np.cumsum(masses)
+    return rng.permutation(np.searchsorted(ends, np.sort(rng.random(size)) * ends[-1], "right"))
+
+
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     """Complete the empirical distribution functions of uniform samples.
 

@@ -15,6 +15,7 @@ from pacgym.core.testers import TolerantTester
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
 from pacgym.errors import InputError
+from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
 from pacgym.lab.measure.tally import least_trials, scaled, tallies
 from pacgym.lab.options import AuditOptions
@@ -82,11 +83,16 @@ def plan(
         trials = own.trials or min(
             trials, share((0.2 if counts == 1 else 0.33) / counts / attempts)
         )
-        honest = own.honest_trials or min(honest, share(0.07 if populations > 1 else 0.15))
+        honest = own.honest_trials or min(
+            honest, share((0.07 if populations > 1 else 0.15) / (1 + own.calibrate))
+        )
     others = screening_trials(setup, populations, honest) + attempts * (
         (counts - 1) * trials + min(1000, trials // 4 + 10)
     )
     if own.max_calls is not None:
+        if own.calibrate:
+            tuning = calibration_trials(setup, honest)
+            others += screening_trials(setup, populations, tuning) + tuning * min(2, populations)
         fixed = attempts * trials + honest + others
         left = int((room - fixed) / cost)
         if left < 1:
@@ -105,7 +111,7 @@ def plan(
 
 def impose(setup: Setup, most_calls: int | None) -> None:
     if most_calls is not None and isinstance(setup.tester, UserTester):
-        setup.tester.capped, setup.tester.code.most_calls = True, most_calls
+        setup.tester.code.capped, setup.tester.code.most_calls = True, most_calls
 
 
 def within(setup: Setup, trials: int) -> AbstractContextManager[None]:

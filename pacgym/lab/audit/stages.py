@@ -68,7 +68,8 @@ class Audit:
     def _measure(self) -> None:
         own, bars, seed, populations = self._own, self._bars, self._own.seed, self._pool.populations
         if own.calibrate:
-            self._setup = calibrate(self._setup, populations, own.honest_trials, seed, bars)
+            given = self._effort.honest_trials if self._effort.capped else own.honest_trials
+            self._setup = calibrate(self._setup, populations, given, seed, bars)
         setup, trials = self._setup, self._effort.search_trials
         play_honest(setup, populations, self._honest, seed, bars)
         with bars.stage("searching for an attack", trials) as spend:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Floats
+from pacgym.core.checks import Check
 from pacgym.core.game import Game
 from pacgym.core.play import Result
 from pacgym.core.settings import TABLE_OPTIONS, THREATS
@@ -67,8 +68,10 @@ def find_threshold(
     """
     if setup.settings.threshold is not None:
         raise InputError("give --threshold or --calibrate, not both")
-    # At a threshold of 1, the margin is U itself.
-    unit, rng = setup.changed(threshold=1.0), stream(seed, "calibration")
+    check = setup.tester if isinstance(setup.tester, Check) and setup.tester.adjustable else None
+    # At a threshold of 1, the margin is U itself. The honest prover needs one attempt.
+    unit = setup.changed(threshold=None if check else 1.0, attempts=1)
+    rng = stream(seed, "calibration")
     delta, screening = setup.settings.delta, screening_trials(setup, len(populations), trials)
     share = _AIM * delta
     if sure:
@@ -82,6 +85,8 @@ def find_threshold(
             for result in target.fresh(unit.game.honest, trials, rng):
                 tail.add(result)
             threshold = max(threshold, tail.badness)
+    if check:
+        return float(check.statistic_of(np.array(threshold)))
     # The margin's rounding must not turn the quantile itself into a failure.
     return threshold + 1e-15
 
