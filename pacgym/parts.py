@@ -18,7 +18,7 @@ from pacgym.core.roles import (
     adds_up,
 )
 from pacgym.core.settings import CellSettings, PairSettings, Settings, pairs_of, sized
-from pacgym.core.testers import IdentityTester, TolerantTester
+from pacgym.core.testers import CellSum, IdentityTester, TolerantTester
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.options import option
 from pacgym.populations.base import Family, Population, Sample
@@ -37,6 +37,7 @@ __all__ = [
     "Candidate",
     "CategoryAdapter",
     "CellSettings",
+    "CellSum",
     "Claimed",
     "DistributionVerifier",
     "EmpiricalProver",
