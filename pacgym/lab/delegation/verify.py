@@ -185,6 +185,11 @@ def _about_the_bound(setup: Setup) -> list[str]:
         return ["No proof covers this verifier, so no bound holds."]
     if setup.samples >= budget:
         return []
+    if bound <= setup.settings.delta:
+        return [
+            f"{setup.samples:,} rows are fewer than the proven budget of {budget:,}. The bound on "
+            "accepting a bad claim still holds, but an honest claim may be rejected."
+        ]
     return [
         f"{setup.samples:,} rows are fewer than the proven budget of {budget:,}. The chance of "
         f"accepting a bad claim is proven only to be at most {bound:.3g}, with "

@@ -6,6 +6,7 @@ from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.settings import CellSettings
 from pacgym.populations.categorical import Categorical
+from pacgym.protocols.shared.certified import certified_verifier
 from pacgym.protocols.shared.empirical import DistributionVerifier, table_guarantee
 from pacgym.protocols.shared.tight import tight_verifiers
 from pacgym.theory.identity import total_variation
@@ -26,4 +27,5 @@ PAPER = VerifierSpec(
     DistributionVerifier,
     guarantee,
 )
-SOUND = (PAPER, *tight_verifiers(PAPER, lambda s: (s.cells, s.epsilon)))
+TIGHT = tight_verifiers(PAPER, lambda s: (s.cells, s.epsilon))
+SOUND = (PAPER, *TIGHT, certified_verifier(TIGHT[0]))

@@ -18,8 +18,10 @@ from pacgym.errors import InputError
 from pacgym.options import option
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
+from pacgym.protocols.shared.certified import certified_verifier
 from pacgym.protocols.shared.tight import tight_verifiers
 from pacgym.theory import learning
+from pacgym.theory.closeness import equal_cells_closeness
 from pacgym.theory.erm import best_intervals
 from pacgym.theory.identity import IdentityTest
 from pacgym.theory.jit import compiled
@@ -31,7 +33,8 @@ class IntervalSettings(Settings):
 
     d: int = option(2, "the most intervals in a hypothesis")
     cells: int | None = option(
-        None, "the number k of cells (default: ⌈12d/ε⌉, or ⌈20d/ε⌉ for tight and exact-claim)"
+        None,
+        "the number k of cells (default: ⌈12d/ε⌉, or ⌈20d/ε⌉ for tight, exact-claim and certified)",
     )
 
     def __post_init__(self) -> None:
@@ -173,3 +176,4 @@ TIGHT = tight_verifiers(
     lambda s: (2 * s.k, s.epsilon / 2 - 2 * s.d / s.k),
     lambda s, own, radius: learning.equal_cells_l2_failure(s.k, own, radius),
 )
+CERTIFIED = certified_verifier(TIGHT[0], lambda s, *rest: equal_cells_closeness(s.k, *rest))

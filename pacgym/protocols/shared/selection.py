@@ -14,6 +14,7 @@ from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.game import Guarantee, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER, Picture
 from pacgym.core.roles import Prompt
+from pacgym.protocols.shared.certified import certified_verifier
 from pacgym.protocols.shared.empirical import table_guarantee
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.protocols.shared.tight import tight_verifiers
@@ -26,7 +27,8 @@ def guarantee(settings: Any) -> Guarantee:
 
 
 def sound_verifiers(paper: VerifierSpec) -> tuple[VerifierSpec, ...]:
-    return paper, *tight_verifiers(paper, lambda s: (s.cells, s.epsilon / 2))
+    tight, exact = tight_verifiers(paper, lambda s: (s.cells, s.epsilon / 2))
+    return paper, tight, exact, certified_verifier(tight)
 
 
 def regret(truth: Floats, best: Bools, chosen: Bools) -> Floats:
