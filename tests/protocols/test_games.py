@@ -13,6 +13,7 @@ SOUND = [
     for game in GAMES.values()
     for spec in game.verifiers
     if not spec.flawed and (spec.name != "paper" or game.name not in ("matching", "coloring"))
+    if spec.name != "certified"  # Starving it does not break it. It has tests of its own.
 ]
 
 
