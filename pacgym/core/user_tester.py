@@ -84,6 +84,9 @@ class UserTester(Check):
     def capped(self) -> bool:
         return self.code.capped
 
+    def takes(self, keyword: str) -> bool:
+        return keyword in self._names
+
     def statistic_of(self, margin: Floats) -> Floats:
         assert self._cut
         return self._cut.passing(margin)
