@@ -60,6 +60,8 @@ class MessageSpace:
     rounds = 1
     litter = 1
     """How many moves to make of each parent that is picked."""
+    price = 1
+    """How many times as long as usual the referee takes over a message."""
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         self._lies, self._kind, self.box = (
@@ -98,7 +100,7 @@ class MessageSpace:
     def formed(self, x: Floats) -> Bools:
         """Whether each row leads to a hypothesis, and keeps to the bounds."""
         found = np.asarray(np.isfinite(x).all(axis=1))
-        if type(self) is MessageSpace:
+        if not isinstance(self, PlanSpace):
             found &= self.box.message(x).in_bounds(self._prompt.settings)
         return found & (
             self._referee.harm(self.prover(np.where(found[:, None], x, self.truth)), len(x))

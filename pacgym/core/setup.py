@@ -77,6 +77,20 @@ class Setup:
         mixed = any(isinstance(each, Mixture) for each in self.populations)
         return mixed or self.settings.attacker_samples is not None
 
+    @cached_property
+    def harm_noise(self) -> float:
+        """About how much a lie's harm varies with the verifier's sample; mostly 0."""
+        from pacgym.core.referee import harm_noise
+
+        return harm_noise(self) if self.plain is self else self.plain.harm_noise
+
+    @cached_property
+    def dilution(self) -> float:
+        """About how many times as large a lie must then be, to do harm; mostly 1."""
+        from pacgym.core.referee import dilution
+
+        return dilution(self) if self.plain is self else self.plain.dilution
+
     @property
     def style(self) -> Style:
         again, own = self.settings.attempts > 1, self.settings.attacker_samples is not None

@@ -92,7 +92,7 @@ def test_a_fault_of_our_own_is_no_verdict(capsys, monkeypatch):
 def test_list_and_budget_print_text_and_json(capsys):
     listed = strict_json(command(capsys, "list", "--json")[1])["games"][0]
     assert (listed["name"], listed["env_id"]) == ("distribution", "pacgym/Distribution-v0")
-    assert [verifier["flawed"] for verifier in listed["verifiers"]][:5] == [False] * 4 + [True]
+    assert [verifier["flawed"] for verifier in listed["verifiers"]][:6] == [False] * 5 + [True]
     assert "heavy-light" in command(capsys, "list")[1]
     budget = strict_json(command(capsys, "budget", "distribution", "--n", "1,000", "--json")[1])
     assert (budget["verifier_samples"], budget["learn_alone"]) == (703_083, 29_021)

@@ -14,6 +14,7 @@ SOUND = [
     for spec in game.verifiers
     if not spec.flawed and (spec.name != "paper" or game.name not in ("matching", "coloring"))
     if spec.name != "certified"  # Starving it does not break it. It has tests of its own.
+    if spec.name != "blend"  # It has no proven budget.
 ]
 
 

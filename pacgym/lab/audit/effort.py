@@ -49,6 +49,7 @@ def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
         and not setup.user_code
         and isinstance(setup.tester, TolerantTester)
         and trial_cost(setup.single) <= 1
+        and not setup.harm_noise
         and all(attack.default for attack in attacks if attack.effort)
     )
     return scaled(setup, 800_000 * (8 if cheap else 1))

@@ -149,7 +149,7 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
 def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
     target, prover = candidate.target, candidate.prover
-    if target.setup.plain is not target.setup:
+    if target.setup.plain is not target.setup or target.setup.harm_noise:
         return None
     if not (target.space.searchable and target.space.moves.continuous):
         return None
