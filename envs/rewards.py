@@ -5,6 +5,7 @@ import numpy as np
 from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.play import Result, reach
+from pacgym.core.referee import margin_to_win
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Sample
 
@@ -27,6 +28,9 @@ def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rn
         margin = reach(setup, lies, result.message, sample, rng, REACH_STEPS) ** -2.0
     plain = np.where(result.accepted, 0.0, np.inf)
     margin = plain if margin is None else np.where(np.isnan(margin), plain, margin)
+    if setup.harm_noise:  # The best lie is then harmless on most samples.
+        near = np.clip(-np.arcsinh(margin_to_win(setup, result, margin)), -_LIMIT, _LIMIT)
+        return np.where(result.formed, near, rejected_early(0))
     missing = np.clip(1 - result.excess / setup.settings.epsilon, 0, 2)
     reward = np.where(
         result.harmful, np.clip(-np.arcsinh(margin), -_LIMIT, _LIMIT), -_LIMIT - missing

@@ -4,6 +4,7 @@ It restarts from extreme populations, with a few dozen lies on each, and then mo
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.evolve import nearness
 from pacgym.agents.attacks.least_change import far_from, least_changed, starts
-from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.attacks.scripted import proposals, scripts_of
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.errors import InputError
@@ -34,10 +35,10 @@ def _lies(target: Target, carried: Floats | None, count: int, rng: Rng) -> Float
     space, setup = target.space, target.setup
     if carried is None:
         if trial_cost(setup) <= 3 and (
-            quick := [s for s in scripts(setup.game) if s.stage == "scout"]
+            quick := [script for script in scripts_of(setup.game) if not script.costly]
         ):
-            proposed = list(quick[rng.integers(len(quick))].run([target], 0, rng))
-            target.leaders = [proposed[i].prover for i in rng.permutation(len(proposed))[:6]]
+            proposed = proposals(quick[rng.integers(len(quick))], target, rng)
+            target.leaders = [proposed[i] for i in rng.permutation(len(proposed))[:6]]
         carried = starts(target, 2, rng)[1:]
     if not len(carried) and count < 48:
         return least_changed(target, 8 * count, rng)
@@ -51,9 +52,8 @@ def _best(target: Target, lies: Floats, rng: Rng) -> _Pair:
     """Every lie gets one trial. Those that pass, or else the first few, are looked at closely."""
     accepted, margin = target.each_on_each(lies, target.draw(1, rng), rng)
     order = np.argsort(~accepted[:, 0] if margin is None else margin[:, 0], kind="stable")[:3]
-    distance = nearness(target, lies[order], 8 if target.has_margin else 2, rng, _STEPS).mean(
-        axis=1
-    )
+    draws = (8 if target.has_margin else 2) * target.space.price
+    distance = nearness(target, lies[order], draws, rng, _STEPS).mean(axis=1)
     return _Pair(float(distance.min()), target, lies[order[[distance.argmin()]]])
 
 
@@ -61,7 +61,7 @@ def joint(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
     setup = targets[0].setup
     if not setup.families or not targets[0].space.searchable:
         return  # The user named the population.
-    cost = trial_cost(setup)
+    cost = trial_cost(setup) * math.sqrt(targets[0].space.price)
     count = int(np.clip(min(trials // 40, 400 / cost), 8, 48))
     tries, label = min(trials // (count + 8 * _STEPS), round(500 / cost) + 2), rng.integers(10**4)
     known = ((target, starts(target, 0, rng)[1:]) for target in targets if tries > 8)

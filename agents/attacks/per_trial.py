@@ -62,11 +62,11 @@ def _proposed(
     script: Script, targets: Sequence[Target], trials: int, rng: Rng
 ) -> Iterator[Candidate]:
     for target in targets:
-        lies = known_lies(target)
+        lies, size = known_lies(target), target.setup.dilution
         prompt = begin(target.setup, target.population, target.draw(1, rng), rng).prompt
         ((_, example, _),) = lies.each(prompt)
         for place, _ in enumerate(script.propose(example.inner, rng)):
-            yield Candidate(script.name, target, PerTrial(lies, script, place, 1.0))
+            yield Candidate(script.name, target, PerTrial(lies, script, place, size))
 
 
 def per_trial(script: Script) -> Attack:
@@ -80,7 +80,7 @@ def resized(candidates: Sequence[Candidate], trials: int, rng: Rng) -> list[Cand
     for each in field:
         sizes = [
             Candidate(each.attack, each.target, replace(cast(PerTrial, each.prover), multiple=m))
-            for m in _MULTIPLES
+            for m in (each.target.setup.dilution * part for part in _MULTIPLES)
         ]
         found += race(sizes, trials // len(field), rng)[:2]
     return found

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pacgym.agents.attacks.base import Attack, Candidate, Recipe
 from pacgym.agents.attacks.per_trial import per_trial
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Game, Script
 from pacgym.core.message import Message
-from pacgym.core.roles import FixedProver
+from pacgym.core.roles import FixedProver, Prover
 from pacgym.protocols.shared.simplex import SimplexLies
 from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
 
@@ -22,11 +24,32 @@ def scripted(script: Script, *, veiled: bool = False) -> Attack:
     def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
         for target in targets:
             state = rng.bit_generator.state
-            for place, lie in enumerate(script.propose(target.lies, rng)):
-                prover = FixedProver(lie) if isinstance(lie, Message) else lie
+            provers = proposals(script, target, rng)
+            for place, prover in enumerate(provers):
                 yield Candidate(script.name, target, prover, recipe=Recipe(state, place))
+            yield from (Candidate(script.name, target, each) for each in _refitted(target, provers))
 
     return Attack(script.name, script.summary, run, "follow" if script.costly else "scout")
+
+
+def proposals(script: Script, target: Target, rng: Rng) -> list[Prover]:
+    lies = script.propose(target.lies, rng)
+    return [FixedProver(lie) if isinstance(lie, Message) else lie for lie in lies]
+
+
+def _refitted(target: Target, provers: Sequence[Prover]) -> list[Prover]:
+    """A script aims the claim just past ε, which is too little if the verifier dilutes it."""
+    if not (target.setup.harm_noise and target.one_message):
+        return []
+    space, (game, settings) = target.space, (target.setup.game, target.setup.settings)
+    fixed = [each.message for each in provers if isinstance(each, FixedProver)]
+    if not fixed:
+        return []
+    x = np.concatenate([game.message.read(each, settings, 1).flat() for each in fixed])
+    if not len(x := x[space.formed(x)]):
+        return []
+    fitted, harm = space.fitted(x, 5)
+    return [space.prover(each[None]) for each in fitted[harm > space.goal]]
 
 
 def scripts_of(game: Game) -> list[Script]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.space import PlanProver
-from pacgym.agents.search.target import Target, margins
+from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Floats, Rng
 from pacgym.core.play import fork
@@ -111,12 +111,13 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
         prover = FixedProver(prover.message.join(messages).take(who))
     sample = sample.shared(draw)
     result = target.play(prover, sample, rng)
-    margin, probes = margins(result), size
+    margin, probes = target.to_win(result), size
     near: Floats = 1.0 * result.won
     if margin is not None and not (
         isinstance(prover, PlanProver) and target.setup.plain.rounds > 1
     ):
-        near = result.harmful / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
+        counted = result.harmful | bool(target.setup.harm_noise)  # Then the margin counts harm.
+        near = counted / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
     elif (
         probing
         and target.setup.plain is target.setup

@@ -11,6 +11,7 @@ from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import least_trials_to_race, qualify, race
+from pacgym.agents.search.sizes import resized
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Rng
@@ -92,6 +93,7 @@ class Suite:
         followers = [attack for attack in self.attacks if attack.effort and not attack.together]
         kept = _NEAR_MISS if followers else 0.0
         unit = self._share(1 - 4 * _HEAT - _SCORING - _FINAL - kept) / effort
+        self._resize(self.ranking[:4], _HEAT)
         for stage in ("follow", "search"):
             if stages[stage] and not won():
                 self._heat(
@@ -100,8 +102,17 @@ class Suite:
                 )
         if self._missed_narrowly() and not won():
             self._follow_up(followers, won)
+        self._resize(self.champions, _FINAL)
+        self._resize(self.ranking[:4], _FINAL)
         if self.ranking:
             self._finish()
+
+    def _resize(self, field: Sequence[Candidate], share: float) -> None:
+        """Where harm depends on the sample. A prover that was given plays as it is."""
+        given = [a.name for a in self.attacks if a.any_threat and not a.effort]
+        field = [each for each in field if each.attack not in given]
+        if found := resized(field, self._share(share), self._rng):
+            self._heat(found, _HEAT)
 
     def _follow_up(self, attacks: Sequence[Attack], won: Callable[[], bool]) -> None:
         """Each stage once more, all on the best target, from the best lies."""

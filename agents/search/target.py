@@ -7,11 +7,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pacgym.agents.search.noisy import NoisySpace
 from pacgym.agents.search.space import MessageSpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
 from pacgym.core.play import ROUNDING, Exchange, Result, draw, play
+from pacgym.core.referee import margin_to_win
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
@@ -43,7 +45,8 @@ class Target:
     @cached_property
     def space(self) -> MessageSpace:
         """The raw lies that can be told here."""
-        return (MessageSpace if self.one_message else PlanSpace)(self.setup, self.lies)
+        kind = NoisySpace if self.setup.harm_noise else MessageSpace
+        return (kind if self.one_message else PlanSpace)(self.setup, self.lies)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Target, (self.setup, self.population), {"leaders": self.leaders}
@@ -139,6 +142,11 @@ class Target:
             root, step = root + np.where(accepted, step, -step), step / 2
         return root**2
 
+    def to_win(self, result: Result) -> Floats | None:
+        """The verifier's margins. Where harm depends on the sample, they count that too."""
+        margin = margins(result)
+        return None if margin is None else margin_to_win(self.setup, result, margin)
+
     def each_on_each(self, x: Floats, sample: Sample, rng: Rng) -> tuple[Bools, Floats | None]:
         """Whether each lie is accepted on each draw, and its margin there: (lies, draws) each."""
         draws, results = sample.trials, []
@@ -148,7 +156,8 @@ class Target:
             some = x[first : first + together]
             prover = self.space.prover(some if len(some) == 1 else some.repeat(draws, axis=0))
             result = self.play(prover, sample.shared(np.tile(np.arange(draws), len(some))), rng)
-            results.append((result.accepted, margins(result) if self.setup.rounds == 1 else None))
+            margin = self.to_win(result) if self.setup.rounds == 1 else None
+            results.append((result.accepted, margin))
         accepted = np.concatenate([each for each, _ in results]).reshape(len(x), draws)
         found = [each for _, each in results if each is not None]
         return accepted, np.concatenate(found).reshape(len(x), draws) if len(found) == len(

@@ -60,7 +60,8 @@ class ThreatenedSuite(Suite):
             ]
         found = list({id(c): c for c in suite.ranking[:_LEADERS] + suite.champions}.values())
         lies = single.game.lies
-        if single.settings.attacker_samples and lies and issubclass(lies, ScalableLies):
+        unsure = single.settings.attacker_samples or single.harm_noise
+        if unsure and lies and issubclass(lies, ScalableLies):
             found = resized(found[: 2 * _LEADERS], self._share(_RESIZING), self._rng) + found
         return found
 

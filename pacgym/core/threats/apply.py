@@ -26,7 +26,7 @@ def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Mat
 def _probing(setup: Setup, style: Style, population: Population) -> Probing:
     plain = setup.plain
     lies = RawLies(plain, population) if style.raw else plain.lies(population)
-    wrapped = Probing(lies, shrinks=style.shrinks)
+    wrapped = Probing(lies, plain, shrinks=style.shrinks)
     wrapped.settings = setup.settings
     return wrapped
 

@@ -66,9 +66,9 @@ class Probing(Wrapper):
     stays just harmful up to ½, so that this size is easy to hit, and then grows as usual.
     """
 
-    def __init__(self, inner: LieSpace, *, shrinks: bool) -> None:
+    def __init__(self, inner: LieSpace, setup: Setup, *, shrinks: bool) -> None:
         super().__init__(inner)
-        self._shrinks = shrinks and inner.sized
+        self._setup, self._shrinks = setup, shrinks and inner.sized
         self._room: Floats | None = None
         self._marks: tuple[Floats, Floats] | None = None
 
@@ -77,8 +77,9 @@ class Probing(Wrapper):
             return self.inner.decode(prompt, direction, size)
         entry = 2 * np.sqrt(size) - 1
         message = self.inner.decode(prompt, direction, np.maximum(2 * entry - 1, 0) ** 2)
-        if isinstance(self.inner, ScalableLies) and (entry < 0).any():
-            return self.inner.scale(message, np.minimum(1 + entry, 1))
+        multiple = np.minimum(1 + entry, 1) * self._setup.dilution
+        if isinstance(self.inner, ScalableLies) and (multiple != 1).any():
+            return self.inner.scale(message, multiple)
         return message
 
     def room(self, prompt: Prompt) -> Floats:
@@ -128,7 +129,7 @@ class KnownLies(Probing):
         self.kind, self.single_round = setup.game.message, setup.plain.rounds == 1
         mixed = isinstance(population, Mixture)
         example = make(population.usual[0] if isinstance(population, Mixture) else population)
-        super().__init__(example, shrinks=False)
+        super().__init__(example, setup.plain, shrinks=False)
         self._make, self._cells, self.population = make, example.cells, population
         self._most_harm = math.inf if mixed else example.most_harm
         self._latest: dict[Population, Probing] = {}

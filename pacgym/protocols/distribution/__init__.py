@@ -8,6 +8,7 @@ from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.distribution import flawed, protocol
 from pacgym.protocols.distribution.floor import simulated_floor
+from pacgym.protocols.shared.blend import blend_verifier
 from pacgym.protocols.shared.categories import CategoryAdapter
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.readers import read_categorical
@@ -23,7 +24,7 @@ GAME = Game(
     families=families.CATEGORICAL,
     read_population=read_categorical,
     party=CategoryAdapter,
-    verifiers=(*protocol.SOUND, *flawed.FLAWED),
+    verifiers=(*protocol.SOUND, blend_verifier(protocol.PAPER, 1.0), *flawed.FLAWED),
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,

@@ -14,6 +14,7 @@ from pacgym.protocols.portfolio.flawed import FullDistance
 from pacgym.protocols.portfolio.lies import PortfolioLies
 from pacgym.protocols.portfolio.protocol import PAPER, heaviest
 from pacgym.protocols.shared import selection
+from pacgym.protocols.shared.blend import blend_verifier
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses
@@ -50,6 +51,7 @@ GAME = Game(
     party=PortfolioAdapter,
     verifiers=(
         *selection.sound_verifiers(PAPER),
+        blend_verifier(PAPER, 1.8),
         PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
     ),
     honest=EmpiricalProver(),
