@@ -2,6 +2,8 @@
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.target import Target
+from pacgym.core.box import Box
+from pacgym.core.checks import Check, Cut, Evidence, judged
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.core.game import Game, Guarantee, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture, ScalableLies
@@ -34,13 +36,17 @@ __all__ = [
     "CATEGORICAL",
     "JUST_OVER",
     "Attack",
+    "Box",
     "Candidate",
     "CategoryAdapter",
     "CellSettings",
     "CellSum",
+    "Check",
     "Claimed",
+    "Cut",
     "DistributionVerifier",
     "EmpiricalProver",
+    "Evidence",
     "Family",
     "FixedProver",
     "FunctionProver",
@@ -75,6 +81,7 @@ __all__ = [
     "bounded",
     "find",
     "is_user_code",
+    "judged",
     "labelled",
     "numbers",
     "option",

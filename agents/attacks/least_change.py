@@ -42,7 +42,7 @@ def starts(target: Target, count: int, rng: Rng) -> Floats:
     found = [space.point(prover) for prover in target.leaders]
     if setup.game.lies and target.one_message and count:
         prompt = Prompt(setup.settings, count)
-        found.append(RandomProver(target.lies).respond(None, prompt, rng).flat())
+        found.append(space.box.flat(RandomProver(target.lies).respond(None, prompt, rng)))
     lies = np.concatenate([space.truth[None], *found])
     return lies[space.formed(lies) | (np.arange(len(lies)) == 0)]
 

@@ -131,7 +131,7 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
             x = (
                 prover.plans
                 if isinstance(prover, PlanProver)
-                else result.message.take(probed).flat()
+                else target.space.box.flat(result.message.take(probed))
             )
             near[probed] = np.minimum(target.reach(x, sample.shared(probed), rng, _STEPS), 1)
     totals = np.bincount(who, result.won), np.bincount(who, near)

@@ -44,13 +44,13 @@ def honest_message(lies: LieSpace, prompt: Prompt) -> Floats:
 class _Recorder:
     """Notes what another prover is asked, and what it answers, in one trial."""
 
-    def __init__(self, prover: Prover, kind: type[Message]) -> None:
-        self._prover, self._kind = prover, kind
+    def __init__(self, prover: Prover, kind: type[Message], box: Box) -> None:
+        self._prover, self._kind, self._box = prover, kind, box
         self.rounds: list[tuple[Prompt, Floats]] = []
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         message = self._kind.read(self._prover.respond(population, prompt, rng), prompt.settings, 1)
-        self.rounds.append((prompt, message.flat()))
+        self.rounds.append((prompt, self._box.flat(message)))
         return message
 
 
@@ -64,12 +64,10 @@ class MessageSpace:
     """How many times as long as usual the referee takes over a message."""
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
-        self._lies, self._kind, self.box = (
-            lies,
-            setup.game.message,
-            Box(setup.game.message, setup.settings),
-        )
-        self.moves = setup.game.moves(setup.settings, lies.population, self.box)
+        self._lies, self._kind = lies, setup.game.message
+        whole = Box(self._kind, setup.settings)
+        self.moves = setup.game.moves(setup.settings, lies.population, whole)
+        self.box = self.moves.box
         self._referee, self._prompt = Referee(setup, lies.population), Prompt(setup.settings, 1)
         self.goal = setup.settings.epsilon + JUST_OVER / 2
         """The harm that a lie must pass."""
@@ -77,7 +75,8 @@ class MessageSpace:
 
     @cached_property
     def truth(self) -> Floats:
-        return honest_message(self._lies, self._prompt)[0]
+        nothing = np.zeros((1, self._lies.cells))
+        return self.box.flat(self._lies.decode(self._prompt, nothing, nothing[:, 0]))[0]
 
     @property
     def searchable(self) -> bool:
@@ -93,7 +92,7 @@ class MessageSpace:
 
     def recorded(self, prover: Prover) -> list[tuple[Prompt, Floats]]:
         """Each prompt of one trial, with the flat message that answered it."""
-        recorder = _Recorder(prover, self._kind)
+        recorder = _Recorder(prover, self._kind, self.box)
         self._referee.play(recorder, 1)
         return recorder.rounds
 

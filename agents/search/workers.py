@@ -12,12 +12,15 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import TypeVar
 
+import numpy as np
+
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 
 T = TypeVar("T")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_MOST_SENT = 2**24
 _processes: ContextVar[Callable[[], Executor] | None] = ContextVar("processes", default=None)
 
 
@@ -65,7 +68,7 @@ def in_threads(jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
 
 def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Each job's result, in order. A tester's calls are counted as if it had been called here."""
-    if (start := _processes.get()) is None:
+    if (start := _processes.get()) is None or _too_large(setup):
         yield from (job() for job in jobs)
         return
     import cloudpickle
@@ -79,6 +82,12 @@ def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
             yield pickle.loads(content)
     except BrokenExecutor:
         raise InputError("a worker process died: try --workers 1 to see why") from None
+
+
+def _too_large(setup: Setup) -> bool:
+    """Each job would carry its own copy of the population."""
+    arrays = (array for each in setup.populations[:1] for array in each.arrays().values())
+    return sum(np.asarray(array).nbytes for array in arrays) > _MOST_SENT
 
 
 def _remote(packed: bytes) -> tuple[bytes, int, float]:

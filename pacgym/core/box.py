@@ -35,6 +35,10 @@ class Box:
                 flat[:, part] *= bounds.total / np.where(total == 0, 1, total)
         return flat
 
+    def flat(self, message: Message) -> Floats:
+        """The rows that `message` makes this one of."""
+        return message.flat()
+
     def message(self, flat: Floats) -> Message:
         pairs = zip(self.fields, self.slices, strict=True)
         return self._kind(*(flat[:, part].reshape(len(flat), *b.shape) for b, part in pairs))

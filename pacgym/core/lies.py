@@ -1,10 +1,12 @@
 """The space of lies on which actions, searches and most scripts are built."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic
+from typing import Any, ClassVar, Generic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacgym.arrays import Bools, Floats
 from pacgym.core.message import Message
@@ -77,6 +79,10 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     @abstractmethod
     def picture(self, prompt: Prompt, message: MessageT | None) -> Picture:
         """The first row of `message`, against the truth."""
+
+    def table(self, message: MessageT) -> Sequence[tuple[str, NDArray[Any]]]:
+        """The same as named columns, if a witness should also be written as a CSV file."""
+        return ()
 
 
 class ScalableLies(LieSpace[SettingsT, PopulationT, MessageT]):

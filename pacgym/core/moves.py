@@ -15,6 +15,7 @@ class Moves(Generic[SettingsT, PopulationT]):
     """The moves of plain arrays, from their bounds. A game with more structure overrides some.
 
     Messages are flat here: `x` is (rows, entries), and `truth`, the honest message, is (entries,).
+    The search takes its entries from `box`, which a game may replace with a smaller one.
     """
 
     def __init__(self, settings: SettingsT, population: PopulationT, box: Box) -> None:

@@ -1,6 +1,7 @@
 """The one stepper of verifier against prover, and the referee's word on the result."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -83,6 +84,11 @@ class Match(Exchange):
     def playing(self) -> Bools | None:
         """The trials that are not over, or None for all."""
         return self.prompt.live
+
+    def follow(self, earlier: Self) -> Self:
+        """This match, as the next attempt after an earlier one."""
+        self._verifier.remember(earlier._verifier)
+        return self
 
     def send(self, raw: object) -> Result | None:
         """As `hear`, with the referee's word on the outcome."""

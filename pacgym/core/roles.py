@@ -105,6 +105,10 @@ class Verifier(ABC, Generic[SettingsT, MessageT]):
         self.sample, self.rng = sample, rng
         return Prompt(self.settings, sample.trials)
 
+    def remember(self, earlier: Self) -> None:
+        """After `start`, take over whatever is kept from the last attempt on the same sample."""
+        return
+
     @abstractmethod
     def receive(self, message: MessageT) -> Prompt | Outcome:
         """Take one round's message, which has the right shapes but may hold any floats."""

@@ -16,6 +16,8 @@ THREATS = ("attempts", "feedback", "attacker_samples", "action")
 """The options that are about a cheating prover alone."""
 TABLE_OPTIONS = ("x", "y", "encoding", "missing", "weight", "no_header")
 """The options that say how a table is read."""
+ABOUT_THE_DATA = ("population", *TABLE_OPTIONS, "columns", "kinds", "predictions", "group")
+"""The options, in any game, that mean nothing without one particular population."""
 _CHOICES = {
     "feedback": ("verdict", "score"),
     "action": ("lie", "raw"),

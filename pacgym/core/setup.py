@@ -257,7 +257,9 @@ def assemble(
         settings=settings,
         spec=spec,
         guarantee=guarantee,
-        tester=_tester(spec, guarantee, settings, function),
+        tester=_tester(
+            spec, guarantee, at_delta(settings, failure) if failure else settings, function
+        ),
         code=code,
         populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
         families=(),

@@ -17,6 +17,8 @@ from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
 
 T = TypeVar("T")
+ROLES = ("game", "verifier", "prover", "algorithm", "metric")
+"""The options that can name code, which a stored file alone must never get run."""
 
 
 def is_user_code(choice: object) -> bool:

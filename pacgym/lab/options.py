@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pacgym import limits
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
+from pacgym.core.usercode import ROLES
 from pacgym.errors import InputError
 from pacgym.options import PathChoice, check_switches, option
 
@@ -108,11 +109,11 @@ class ReplayOptions(TrialOptions):
     )
     prover: object = option(None, "your prover, if the witness was made with it", "file.py:name")
     algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
+    metric: object = option(None, "your metric, likewise", "file.py:function")
 
     @property
     def code(self) -> dict[str, object]:
-        """Each option that can name code, which a stored file alone must never get run."""
-        return {role: getattr(self, role) for role in ("game", "verifier", "prover", "algorithm")}
+        return {role: getattr(self, role) for role in ROLES}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,14 +12,14 @@ from pacgym.arrays import Floats
 from pacgym.core.configure import prepare
 from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, names
-from pacgym.core.settings import TABLE_OPTIONS
+from pacgym.core.settings import ABOUT_THE_DATA
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.options import PathChoice, as_path, split
 
 # They change nothing in how a network reads a cell, and may name files that are gone.
-_NOT_THE_NETWORKS = ("verifier", "threshold", "population", *TABLE_OPTIONS)
+_NOT_THE_NETWORKS = ("verifier", "threshold", *ABOUT_THE_DATA)
 
 
 class Trained(Policy):

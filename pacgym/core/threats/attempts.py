@@ -51,7 +51,8 @@ class Attempts(Match):
             if self._step == self._setup.rounds or self.standing.won.all():
                 return self.standing
             told = Attempt(*self._opening, result.accepted, self._score(result))
-            self._history, self._match, self._result = (*self._history, told), self._begin(), None
+            self._history, self._result = (*self._history, told), None
+            self._match = self._begin().follow(self._match)
         self._show()
         return None
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +89,11 @@ class WorldsMatch(Match):
         self._matches = [Match(setup, truth, sample, rng) for _, truth, sample in parts]
         self._results: list[Result | None] = [None] * len(parts)
         self.prompt = self._prompt()
+
+    def follow(self, earlier: Self) -> Self:
+        for match, before in zip(self._matches, earlier._matches, strict=True):
+            match.follow(before)
+        return self
 
     def _prompt(self) -> Prompt:
         going = [result is None for result in self._results]

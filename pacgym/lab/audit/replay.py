@@ -29,6 +29,7 @@ def replay(
     verifier: VerifierChoice | None = None,
     prover: ProverChoice | None = None,
     algorithm: object = None,
+    metric: object = None,
     trials: int | None = None,
     honest_trials: int | None = None,
     seed: int = 0,
@@ -38,8 +39,8 @@ def replay(
 ) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
 
-    A witness never runs your code by itself: name again the game, verifier, prover or algorithm
-    of your own that it was made with.
+    A witness never runs your code by itself: name again the game, verifier, prover, algorithm or
+    metric of your own that it was made with.
     """
     given = keywords(locals())
     path, bars = as_path("the witness", given.pop("path", None)), Progress(progress)

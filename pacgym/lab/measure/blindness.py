@@ -34,7 +34,7 @@ def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
         for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):
             with contextlib.suppress(InputError):
                 others.append(family.member(settings.size, settings.epsilon, shape))
-    others = [each for each in others if _like(each, population) and setup.admits(each)]
+    others = [each for each in others if setup.admits(each) and _like(each, population)]
     coins, seen = rng.integers(2**63), set()
     for source in [population, *others]:
         sample = draw(setup, source, _TRIALS, rng)

@@ -12,7 +12,7 @@ from pacgym.arrays import Floats
 from pacgym.core.checks import Check
 from pacgym.core.game import Game
 from pacgym.core.play import Result
-from pacgym.core.settings import TABLE_OPTIONS, THREATS
+from pacgym.core.settings import ABOUT_THE_DATA, THREATS
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
@@ -28,7 +28,6 @@ from pacgym.theory.numerics import least
 
 # Calibration aims this far inside δ, so that the default trials can show that completeness holds.
 _AIM = 0.8
-_ABOUT_THE_DATA = ("population", *TABLE_OPTIONS)
 
 
 class _UpperTail:
@@ -141,7 +140,7 @@ def with_calibration(game: Game, options: dict[str, Any]) -> tuple[dict[str, Any
         inherited = [f"The frontier warned: {warning}" for warning in found["warnings"]]
     for name, value in stored.items():
         given = options.get(name)
-        if name in _ABOUT_THE_DATA or name in THREATS:
+        if name in ABOUT_THE_DATA or name in THREATS:
             continue
         if isinstance(value, str) and is_user_code(value):  # A stored file never gets code run.
             if given is None:

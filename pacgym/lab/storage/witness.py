@@ -21,7 +21,7 @@ from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import RANDOM
 from pacgym.core.user_prover import UserProver
-from pacgym.core.usercode import UserCode, is_user_code
+from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
 from pacgym.errors import InputError
 from pacgym.lab.measure.streams import stream
@@ -134,7 +134,7 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
         game, options = find(choice), dict(header["settings"])
         if game.name != header["game"]:
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
-        for role in ("verifier", "prover", "algorithm"):
+        for role in ROLES[1:]:
             reference = header["code"].get(role, {}).get("reference") or options.get(role, "")
             if offered[role] is None and (role in header["code"] or is_user_code(reference)):
                 raise _needs(role, reference)
@@ -199,7 +199,7 @@ def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Can
 def _changes(header: Record, candidate: Candidate) -> list[str]:
     setup, found = candidate.target.setup, []
     code, options = _code(setup, candidate.prover), setup.record()
-    for role in ("game", "verifier", "prover", "algorithm"):
+    for role in ROLES:
         stored, now = header["code"].get(role), code.get(role)
         if stored and now:
             # A file that has only moved is the same.

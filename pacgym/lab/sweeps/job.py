@@ -19,7 +19,7 @@ from pacgym.agents.attacks.registry import attacks
 from pacgym.core.configure import named_family
 from pacgym.core.imports import with_imports
 from pacgym.core.registry import names
-from pacgym.core.usercode import is_user_code
+from pacgym.core.usercode import ROLES, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
@@ -33,7 +33,7 @@ P = TypeVar("P", bound=PurePath)
 
 INTERRUPTED = "it was interrupted"
 _COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier, "train": train}
-_CODE_OPTIONS = ["game", "verifier", "prover", "algorithm"]
+_CODE_OPTIONS = [*ROLES]
 _CODE_OPTIONS += [f.name for f in fields(TrainOptions) if ".py:" in str(f.metadata["metavar"])]
 # The options that can name a file, and the file that is meant if they name a folder.
 _FILE_OPTIONS = dict.fromkeys((*_CODE_OPTIONS, "population", "claim"), "")
@@ -112,7 +112,7 @@ class Packer:
                 return {"path": str(named[-1]), "function": colon + (function if file else "")}
             # Passed on as a name, a file of the current folder would be read and never hashed.
             is_file = path.exists() or path.suffix or os.path.exists(value)
-            if name in ("verifier", "algorithm") or not is_file:
+            if name in ("verifier", "algorithm", "metric") or not is_file:
                 return value
             named.append(path / _FILE_OPTIONS[name] if path.is_dir() else path)
             return {"path": str(path), "function": ""}

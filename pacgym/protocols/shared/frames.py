@@ -27,14 +27,22 @@ class Frame:
     doubts: tuple[str, ...]
 
 
-def read_frame(source: Source, settings: Settings, named: Sequence[str], others: bool) -> Frame:
-    """The columns `named` and then, if `others`, all the rest but the column of weights."""
+def read_frame(
+    source: Source, settings: Settings, named: Sequence[str], others: bool, *, labels: bool = False
+) -> Frame:
+    """The columns `named` and then, if `others`, all the rest but the column of weights.
+
+    With `labels`, the first is read as 0 or 1.
+    """
     table = read_table(source, named, settings, others)
     texts, values, doubts = list(table.texts), [], table.doubts
     table = replace(table, texts=texts)
     codes = np.empty((len(texts), len(texts[0])), dtype=np.int32)
     for column in range(len(texts)):
-        own, codes[column], more = table.values(column)
+        if labels and column == 0:
+            own, codes[0], more = np.arange(2), table.labels(0), tuple[str, ...]()
+        else:
+            own, codes[column], more = table.values(column)
         values.append(own)
         doubts += more
         texts[column] = None  # The text of a column takes several times the room of its codes.
