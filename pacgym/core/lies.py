@@ -39,9 +39,15 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     features_per_cell: ClassVar[int]
     centred: ClassVar[bool] = False
     """Whether good directions have about as many cells up as down, so that a learner should too."""
+    graded: ClassVar[bool] = True
+    """Whether a good direction is longer in some cells than in others. If not, a learner keeps to
+    one length, since a longer one would only drown the noise that it explores with."""
     sized: ClassVar[bool] = True
     """Whether an action ends with a size."""
     summary_size: ClassVar[int] = 0
+    extras: ClassVar[int] = 0
+    """How many entries an action has between its direction and its size. `decode` gets them after
+    the direction, or none of them, which must mean the same as zeros."""
 
     def __init__(self, settings: SettingsT, population: PopulationT) -> None:
         self.settings, self.population = settings, population
