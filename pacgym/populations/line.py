@@ -173,17 +173,22 @@ class _LineDraws(Draws):
             return self._answer(edges, blocks)[index]
         if len(edges) * self.number <= len(index):  # A few partitions, each on all the draws.
             return np.stack([self._answer(each[None], blocks) for each in edges])[row, index]
-        # Trials that share a draw but not their cuts take turns.
-        edges = edges[row]
-        counts = np.empty((len(index), blocks, 2 * edges.shape[1] - 2), dtype=np.int64)
-        waiting = np.arange(len(index))
-        while waiting.size:
-            draws, first = np.unique(index[waiting], return_index=True)
-            asked = np.repeat(edges[:1], self.number, axis=0)
-            asked[draws] = edges[waiting[first]]
-            counts[waiting[first]] = self._answer(asked, blocks)[draws]
-            waiting = np.delete(waiting, first)
-        return counts
+        order, turn = np.argsort(index, kind="stable"), np.empty_like(index)
+        turn[order] = np.arange(len(index)) - np.searchsorted(index[order], index[order])
+        asked = np.tile(edges[0], (self.number, turn.max() + 1, 1, 1))
+        asked[index, turn] = edges[row]
+        if not turn.any():
+            return self._answer(asked[:, 0], blocks)[index]
+        # Trials that share a draw but not their cuts are counted at once, on all their borders.
+        merged = asked.reshape(self.number, -1, 2)
+        place = np.argsort(merged, axis=1, kind="stable")
+        counts = self._answer(np.take_along_axis(merged, place, 1), blocks)
+        running = counts.reshape(self.number, blocks, -1, 2)
+        running = np.cumulative_sum(running, axis=2, include_initial=True)
+        below = np.empty_like(running)
+        np.put_along_axis(below, place[:, None], running, 2)
+        below = below.reshape(self.number, blocks, *asked.shape[1:])[index, :, turn]
+        return np.diff(below, axis=2).reshape(len(index), blocks, -1)
 
     def _answer(self, edges: Floats, blocks: int) -> Ints:
         if self._answers and self._answers[0][1].shape[1] != blocks:

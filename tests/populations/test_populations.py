@@ -77,6 +77,19 @@ def test_trials_that_share_a_draw_agree_under_different_cuts(rng):
     assert counts[:, :2].sum(axis=1) / 10**13 == pytest.approx(0.3 + 0.3 * x[:, 0], abs=1e-5)
 
 
+def test_trials_that_share_a_draw_count_one_literal_sample(rng):
+    draws, x = 3000, np.array([[0.0, 0.6], [0.3, 1.0], [0.0, 2.5]])
+    u = np.array([[0.4, 1], [1, 0.5], [0.7, 1]])
+    sample = line_of(PIECES).sample(24, draws, rng).shared(np.tile(np.arange(draws), 3))
+    cuts = Cuts(x.repeat(draws, axis=0), u.repeat(draws, axis=0))
+    counts = sample.counts(cuts, 2).reshape(3, draws, 2, 3, 2)
+    assert (counts.sum(axis=3) == counts[0].sum(axis=2)).all()
+    # Label 1 between the first cuts of two trials: 0.3 of a point of mass 0.3 and rate 0.8.
+    between = (counts[2] - counts[0])[:, :, 0, 1].ravel()
+    assert_same_law(between, rng.binomial(12, 0.3 * 0.3 * 0.8, 20_000))
+    assert_same_law(counts[1, :, 1, 2, 1], rng.binomial(12, 0.1 + 0.1, 20_000))
+
+
 def test_losses_agree_with_the_literal_ones(rng):
     line = line_of(PIECES)
     for low, high in np.sort(rng.choice([-np.inf, -1, 0, 0.3, 1, 1.5, 2.2, 3, np.inf], (60, 2))):
