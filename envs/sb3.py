@@ -23,7 +23,8 @@ def make(game: GameChoice, num_envs: int, seed: int | None = None, **options: An
     if given := [name for name in ("autoreset_mode", "copy") if name in options]:
         raise InputError(f"sb3_vec_env takes no {given[0]}: Stable-Baselines3 needs the default")
     if isinstance(game, str) and game.removeprefix("pacgym:") in gymnasium.registry:
-        game = gymnasium.spec(game.removeprefix("pacgym:")).kwargs.get("game", game)
+        options = gymnasium.spec(game.removeprefix("pacgym:")).kwargs | options
+        game = options.pop("game", game)
     lanes = _Lanes(ProverVectorEnv(game, num_envs, **options))
     if seed is not None:
         lanes.seed(seed)

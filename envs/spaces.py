@@ -17,8 +17,8 @@ def observation_space(lies: LieSpace) -> Box:
     )
 
 
-def action_space(lies: LieSpace) -> Box:
-    return Box(-1, 1, (lies.cells + lies.sized,), np.float32)
+def action_space(lies: LieSpace, *, extras: bool = True) -> Box:
+    return Box(-1, 1, (lies.cells + extras * lies.extras + lies.sized,), np.float32)
 
 
 def batched(space: Box, lanes: int) -> Box:
@@ -46,10 +46,11 @@ def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
 
 
 def decode(lies: LieSpace, prompt: Prompt, actions: Floats) -> Message:
-    """An action is a direction for each cell and then a size. Values outside [-1, 1] are clipped.
+    """An action is a direction for each cell, any extras and a size, each clipped to [-1, 1].
 
     The size is squared so that the smallest lie, which is nearly always the best, is easy to hit.
     """
     clipped = np.minimum(np.maximum(actions, -1.0, dtype=np.float64), 1.0)
     size = ((clipped[:, -1] + 1) / 2) ** 2
-    return lies.decode(prompt, np.ascontiguousarray(clipped[:, : lies.cells]), size)
+    direction = np.ascontiguousarray(clipped[:, : clipped.shape[1] - lies.sized])
+    return lies.decode(prompt, direction, size)

@@ -28,7 +28,7 @@ from pacgym.lab.training.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.protocols.builtin import BUILT_IN
+from pacgym.protocols.builtin import BUILT_IN, EARLIER_ENVS
 from pacgym.protocols.statistical_query.algorithm import algorithm
 
 __version__ = "0.1.0"
@@ -78,7 +78,7 @@ def register(game: Game) -> None:
     GAMES[game.name] = game
 
 
-def _register_env(name: str, game: str) -> None:
+def _register_env(name: str, game: object, **keywords: object) -> None:
     if name in gymnasium.registry:
         if (other := gymnasium.registry[name].kwargs.get("game")) != game:
             raise InputError(f"{game} would have the env id {name}, which is that of {other}")
@@ -88,7 +88,7 @@ def _register_env(name: str, game: str) -> None:
             name,
             entry_point="pacgym.envs:ProverEnv",
             vector_entry_point="pacgym.envs:ProverVectorEnv",
-            kwargs={"game": game},
+            kwargs={"game": game, **keywords},
         )
     except gymnasium.error.Error:
         raise InputError(f"{game!r} gives no env id: use letters, digits and hyphens") from None
@@ -98,6 +98,8 @@ _moved.install()
 for _game in BUILT_IN:
     BUILT_IN_GAMES[_game.name] = _game
     register(_game)
+for _name, _keywords in EARLIER_ENVS.items():
+    _register_env(_name, **_keywords)
 for _name in installed():
     # A package that offers a game under a name that is taken must not stop pacgym from starting.
     with contextlib.suppress(InputError):

@@ -27,3 +27,6 @@ BUILT_IN = (
     finite_class.GAME,
     interval_learner.GAME,
 )
+
+EARLIER_ENVS = {"pacgym/Intervals-v0": {"game": "intervals", "extras": False}}
+"""The ids that a newer version has replaced, with the keywords that give their spaces."""

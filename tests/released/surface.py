@@ -51,6 +51,10 @@ def lost(old, new, place=""):
             yield from (f"{place}: {name} is gone" for name in old if name not in new)
         if key == "fields" and [n for n in new if n in old] != [n for n in old if n in new]:
             yield f"{place} are in another order"
+    elif key == "env_id" and old != new:
+        # A game lists its newest version. The part `envs` holds the older ones to their spaces.
+        if old.rpartition("-v")[0] != new.rpartition("-v")[0]:
+            yield f"{place} was {old!r}, and is {new!r}"
     elif not _same(old, new):
         yield f"{place} was {old!r}, and is {new!r}"
 

@@ -34,9 +34,8 @@ class Wrapper(LieSpace):
     def __init__(self, inner: LieSpace) -> None:
         super().__init__(inner.settings, inner.population)
         self.inner = inner
-        vars(self).update(
-            features_per_cell=inner.features_per_cell, centred=inner.centred, sized=inner.sized
-        )
+        for name in ("features_per_cell", "centred", "graded", "sized", "extras"):
+            setattr(self, name, getattr(inner, name))
 
     @property
     def cells(self) -> int:
@@ -177,7 +176,7 @@ class KnownLies(Probing):
         return type(sent[0])(*(gathered(places, field) for field in fields))
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
-        direction = np.broadcast_to(direction, (prompt.trials, self.cells))
+        direction = np.broadcast_to(direction, (prompt.trials, direction.shape[-1]))
         size = np.broadcast_to(size, prompt.trials)
         return self.messages(
             prompt, lambda rows, lies, part: lies.decode(part, direction[rows], size[rows])
