@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
-from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.attacks.ppo import learned, ppo, style_of
 from pacgym.agents.attacks.registry import attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
@@ -17,6 +17,7 @@ from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Script
 from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
@@ -31,33 +32,40 @@ ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., 
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
-    known = attacks_under(setup)
-    if claim is not None:
-        if provers:
-            raise InputError("give --claim or --prover, not both")
-        return [_claim(setup, claim)]
-    if not provers:
-        return [attack for attack in known.values() if attack.default]
-    chosen: dict[str, Attack] = {}
-    for choice in provers:
+    if claim is not None and provers:
+        raise InputError("give --claim or --prover, not both")
+    known, acting = attacks_under(setup), setup.settings.action == Settings.action
+    chosen = {} if claim is None else {"claim": _claim(setup, claim)}
+    for choice in provers or ["default"] * (claim is None):
         if isinstance(choice, str) and choice == "default":
             chosen |= {name: attack for name, attack in known.items() if attack.default}
             continue
-        attack = (
-            known[choice] if isinstance(choice, str) and choice in known else _own(setup, choice)
-        )
+        if isinstance(choice, str) and choice in known:
+            attack, acts = known[choice], known[choice].run is ppo
+        else:
+            attack, acts = _own(setup, choice)
+        acting |= acts
         if attack.name in chosen and attack is not known.get(attack.name):
             attack = _renamed(attack, f"{attack.name} ({len(chosen) + 1})")
         chosen[attack.name] = attack
+    if not acting:
+        whom = " or ".join(chosen) if provers or claim is not None else "the default attacks"
+        raise InputError(
+            f"--action {setup.settings.action} does not apply to {whom}: it is for --prover ppo, "
+            "or for a policy or a run that acts in that way. A plain function sends its own message"
+        )
     return list(chosen.values())
 
 
-def _own(setup: Setup, choice: object) -> Attack:
+def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
+    """With whether its actions are of the kind that the settings name."""
+    raw = setup.style.raw
     if isinstance(choice, str | os.PathLike):
         choice = os.fspath(choice)
         if (folder := as_path("prover", choice)).is_dir():
             weights = checkpoint.weights(folder, setup.game)
-            return given(str(choice), "a trained run", lambda target: learned(weights, target))
+            attack = given(str(choice), "a trained run", partial(learned, weights))
+            return attack, style_of(weights).raw == raw
         if choice in [attack.name for attack in (*BASELINES, CONTROLLER)]:
             raise InputError(f"{choice} plays several attempts: give --attempts")
         if choice in attacks(setup.game):
@@ -77,16 +85,16 @@ def _own(setup: Setup, choice: object) -> Attack:
         )
         if setup.veiled and isinstance(code.target, Attack):
             raise InputError(f"{code.name} would see the population: give a Script or a prover")
-        return _renamed(attack, code.name if attack.name in attacks(setup.game) else attack.name)
+        name = code.name if attack.name in attacks(setup.game) else attack.name
+        return _renamed(attack, name), False
     if isinstance(code.target, Trained):
         weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
-        return given(
-            str(code.target.folder), "a trained run", partial(learned, weights, code=network)
-        )
+        play = partial(learned, weights, code=network)
+        return given(str(code.target.folder), "a trained run", play), style_of(weights).raw == raw
     if isinstance(code.target, Policy):
-        return code.target.attack(setup, code)
+        return code.target.attack(setup, code), code.target.action in (None, setup.settings.action)
     prover = UserProver(code, setup.game.message)
-    return given(code.name, "your prover", lambda target: prover)
+    return given(code.name, "your prover", lambda target: prover), False
 
 
 def _renamed(attack: Attack, name: str) -> Attack:
