@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pacgym.agents.ppo.base import distinct
+from pacgym.agents.ppo.base import distinct, extras_of
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
@@ -84,7 +84,12 @@ class Learner:
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
         self._setup, self._brake = setup, 1.0
         self._lies = [setup.lies(each) for each in setup.populations]
-        self.network = new_network(lies, setup.style, options.code, seed).to(self._device)
+        self._build(lies.extras)
+
+    def _build(self, extras: int) -> None:
+        options, style = self._options, self._setup.style
+        network = new_network(self._lies[0], extras, style, options.code, self._seed)
+        self.network = network.to(self._device)
         self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
 
     def update(self) -> dict[str, float]:
@@ -220,5 +225,7 @@ class Learner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done, self._brake = state["done"], state["brake"]
+        if (extras := extras_of(state["network"])) != self.network.extras:
+            self._build(extras)
         self.network.restore(state["network"])
         self._optimizer.load_state_dict(state["optimizer"])

@@ -29,8 +29,8 @@ class MemoryNetwork(Network):
     after many attempts. Untrained, it tells a fresh lie each time, from half size up to harmful.
     """
 
-    def __init__(self, features: int, style: Style) -> None:
-        super().__init__(features, style)
+    def __init__(self, features: int, extras: int, style: Style) -> None:
+        super().__init__(features, extras, style)
         self._own = features - len(REMEMBERED)
         inputs = _SUMMARY + self._own + 2
         self.actor, self.critic = _layers(inputs, features + 2), _layers(inputs, 1)
@@ -65,4 +65,5 @@ class MemoryNetwork(Network):
         direction = evenly(mix, lean[:, None] * cells[..., own + 1], lengths)
         # Begun at full size, it finds that small lies never win long before it finds them of use.
         growing = size + 0.8 * observations[:, -1] - 0.5
-        return self.along(direction, growing[:, None], observations)
+        rest = np.pad(growing[:, None], ((0, 0), (self.extras, 0)))
+        return self.along(direction, rest, observations)

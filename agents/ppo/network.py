@@ -9,32 +9,34 @@ from torch.distributions import LowRankMultivariateNormal
 
 from pacgym.agents.ppo.base import Network
 from pacgym.arrays import Floats
+from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 
 _WIDTH = 32
 _OCTAVES = 4
 _BUMPS = 16
-# The noise on single cells, on bumps and on the size.
-_INITIAL_STD = (0.5, 1.0, 0.3)
+# The noise on single cells, on bumps, on the size and on any extras.
+_INITIAL_STD = (0.5, 1.0, 0.3, 0.2)
 _LEAST_STD = 0.05
 
 
 class CellNetwork(Network):
-    """Maps an observation to a move, a number for each cell and a size, and to a value."""
+    """Maps an observation to a move, a number for each cell, extras and a size, and to a value."""
 
-    def __init__(self, features: int, centred: bool, style: Style) -> None:
-        super().__init__(features, style)
-        self.centred = nn.Buffer(torch.tensor(float(centred)))
-        inputs = features + 1 + 2 * _OCTAVES + 1
+    def __init__(self, lies: LieSpace, extras: int, style: Style) -> None:
+        super().__init__(lies.features_per_cell, extras, style)
+        self.centred = nn.Buffer(torch.tensor(float(lies.centred)))
+        self.graded = nn.Buffer(torch.tensor(float(lies.graded)))
+        inputs = self.features + 1 + 2 * _OCTAVES + 1
         self.embed = nn.Sequential(
             nn.Linear(inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
         )
         self.direction = nn.Sequential(
             nn.Linear(2 * _WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 2)
         )
-        self.size = nn.Linear(_WIDTH, 1)
+        self.size = nn.Linear(_WIDTH, extras + 1)
         self.critic = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 1))
-        self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD).log())
+        self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD[: 4 if extras else 3]).log())
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         rows = len(observations)
@@ -50,7 +52,7 @@ class CellNetwork(Network):
         pooled = (hidden * mask).sum(1) / used
         direction = self.direction(torch.cat([hidden, pooled[:, None].expand_as(hidden)], dim=2))
         # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
-        side, length = direction[..., :1], (2 * direction[..., 1:].tanh()).exp()
+        side, length = direction[..., :1], (2 * self.graded * direction[..., 1:].tanh()).exp()
         side = side - self.centred * (side * mask).sum(1, keepdim=True) / used[:, None]
         mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
         return mean, self.critic(pooled.detach())[:, 0]
@@ -61,17 +63,18 @@ class CellNetwork(Network):
         Noise on single cells averages out over a stretch of them, so a few broad bumps are added.
         """
         # A raw lie is just harmful only if the network itself gets its size right.
-        cells, least = width - 1, _LEAST_STD / (5 if self.raw else 1)
-        single, broad, size = self.log_std.clamp(math.log(least), 1).exp()
+        cells, least = width - self.extras - 1, _LEAST_STD / (5 if self.raw else 1)
+        single, broad, size, *extra = self.log_std.clamp(math.log(least), 1).exp()
         place = torch.linspace(0, _BUMPS - 1, cells, device=size.device)[:, None]
         bumps = (1 - (place - torch.arange(_BUMPS, device=size.device)).abs()).clamp(min=0)
-        factor = broad * torch.cat([bumps, bumps.new_zeros(1, _BUMPS)])
-        variance = torch.cat([single.expand(cells), size[None]]) ** 2
+        factor = broad * torch.cat([bumps, bumps.new_zeros(self.extras + 1, _BUMPS)])
+        variance = torch.cat([single.expand(cells), torch.stack([*extra * self.extras, size])]) ** 2
         return LowRankMultivariateNormal(torch.zeros_like(variance), factor, variance, False)
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
-        return self.along(moves[:, :-1], moves[:, -1:], observations)
+        rest = -self.extras - 1
+        return self.along(moves[:, :rest], moves[:, rest:], observations)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """A network that was stored without saying whether it is centred was."""
-        super().restore({"centred": torch.tensor(1.0), **state})
+        """A network that was stored without saying whether it is centred, or graded, was."""
+        super().restore({"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state})

@@ -14,8 +14,10 @@ _WIDTH = 64
 class OwnNetwork(Network):
     """`code(observation_size, action_size)` makes a module from observations to mean actions."""
 
-    def __init__(self, code: UserCode, observations: int, actions: int, style: Style) -> None:
-        super().__init__(0, style)
+    def __init__(
+        self, code: UserCode, observations: int, actions: int, extras: int, style: Style
+    ) -> None:
+        super().__init__(0, extras, style)
         if isinstance(code.target, nn.Module):
             raise UserCodeError(
                 "network must be a class or function that makes the module from "

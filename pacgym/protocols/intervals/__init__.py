@@ -37,4 +37,5 @@ GAME = Game(
     hard_to_learn=(families.FAINT,),
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
     trial_cost=lambda s: 3,
+    version=1,
 )

@@ -11,6 +11,7 @@ from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.roles import Prompt
 from pacgym.populations.line import Cuts, Line
+from pacgym.protocols.intervals.cuts import KNOTS, moved_cuts, trimmed
 from pacgym.protocols.intervals.protocol import (
     IntervalSettings,
     Partition,
@@ -24,6 +25,13 @@ from pacgym.theory.jit import compiled
 
 # The least pull towards the target's own labels. It settles ERM's ties in the target's favour.
 _TIE_BREAK = 1e-6
+
+
+def _table(gains: Floats, target: Bools, pull: Floats | float) -> Floats:
+    """The claim of these gains, moved a share `pull` of the way to labels without noise."""
+    pull = np.maximum(pull, _TIE_BREAK)
+    gains = np.atleast_2d((1 - pull) * gains + pull * (2.0 * target - 1))
+    return np.stack([1 - gains, 1 + gains], axis=-1).clip(0, 2) / (2 * gains.shape[1])
 
 
 class Layout:
@@ -51,10 +59,7 @@ class Layout:
         return force(gains, np.ones(self.k) if ease is None else ease, target, self.tied, self.d)
 
     def message(self, gains: Floats, target: Bools, pull: Floats | float = 0.0) -> Partition:
-        """The claim of these gains, moved a share `pull` of the way to labels without noise."""
-        pull = np.maximum(pull, _TIE_BREAK)
-        gains = np.atleast_2d((1 - pull) * gains + pull * (2.0 * target - 1))
-        table = np.stack([1 - gains, 1 + gains], axis=-1).clip(0, 2) / (2 * self.k)
+        table = _table(gains, target, pull)
         x, u = (np.repeat(part, len(table), axis=0) for part in (self.cuts.x, self.cuts.u))
         return Partition(x, u, table)
 
@@ -95,9 +100,11 @@ def _scaled(table: Floats, true: Floats, multiple: Floats) -> Floats:
 
 
 class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
-    """Actions keep the honest cuts, at the true quantiles. Scripts also move those."""
+    """The first extra trims the target, the second crowds the cuts, and the rest shift them."""
 
     features_per_cell = 6
+    graded = False
+    extras = 2 + KNOTS
 
     @cached_property
     def layout(self) -> Layout:
@@ -145,16 +152,37 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
         return _tilt(layout.gains, unit, layout.worth, layout.harmless, layout.tied, layout.d)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
+        direction, extras = direction[:, : self.cells], direction[:, self.cells :]
         layout, truthful = self.layout, ~direction.any(axis=1)
         targets = np.tile(self.best, (len(direction), 1))
         gains = np.tile(layout.gains, (len(direction), 1))
+        x, u = (np.repeat(part, len(direction), axis=0) for part in (layout.cuts.x, layout.cuts.u))
         forced: dict[bytes, Floats] = {}
         for row in np.flatnonzero(~truthful):
             targets[row] = target = self.target(direction[row])
             if (key := target.tobytes()) not in forced:
                 forced[key] = layout.force(target)
             gains[row] = forced[key]
-        return layout.message(gains, targets, np.where(truthful, 0, size**2)[:, None])
+            if extras[row].any() and (moved := self._recut(target, gains[row], extras[row])):
+                x[row], u[row], gains[row], targets[row] = moved
+        return Partition(x, u, _table(gains, targets, np.where(truthful, 0, size**2)[:, None]))
+
+    def _recut(
+        self, target: Bools, forced: Floats, extras: Floats
+    ) -> tuple[Floats, Floats, Floats, Bools] | None:
+        """The cuts, gains and labels of the least lie, unless an end has no room for a cut."""
+        line, honest, k = self.population, self.layout, self.cells
+        lift, spare = forced - honest.gains, float(honest.harmless - honest.worth @ target)
+        if extras[0] > 0 and spare > 0:
+            spare *= min(1.0, 2 * extras[0])
+            target, lift = trimmed(target, lift, honest.worth, honest.tied, spare)
+        levels, labels = moved_cuts(line, honest.cuts.x[0], target, lift, 2 * extras[1], extras[2:])
+        cuts, _ = line.quantiles(levels[None])
+        table, tied = k * line.table(cuts)[0], np.append(cuts.x[0, 1:] == cuts.x[0, :-1], False)
+        if (tied & (labels[1:] != labels[:-1])).any():
+            return None
+        gains = (table[:, 1] - table[:, 0]).clip(-1, 1)
+        return cuts.x[0], cuts.u[0], force(gains, np.ones(k), labels, tied, honest.d), labels
 
     def hypothesis(self, message: Partition) -> Floats:
         gains = message.table[..., 1] - message.table[..., 0]

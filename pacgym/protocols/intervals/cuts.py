@@ -1,0 +1,97 @@
+"""Dishonest cuts for a lie in `intervals`. They change what the lie costs, and not its harm."""
+
+import numpy as np
+
+from pacgym.arrays import Bools, Floats, Ints
+from pacgym.populations.line import Line
+from pacgym.theory.jit import compiled
+
+KNOTS = 16
+"""The evenly spaced places along the line at which an action shifts the cuts."""
+
+# Enough mass to stay on one side of a point's edge, and far less than the margin of a harmful lie.
+_INSIDE = 1e-12
+
+
+@compiled
+def trimmed(
+    target: Bools, lift: Floats, worth: Floats, tied: Bools, spare: float
+) -> tuple[Bools, Floats]:
+    """The labels with their ends drawn back, first where the lie is largest, and the lie left.
+
+    Their worth grows by less than `spare`.
+    """
+    k, target, lift = len(target), target.copy(), lift.copy()
+    while True:
+        best, first, last, most = 1e-6, 0, 0, 0.0
+        for end in range(1, k):
+            if target[end] == target[end - 1]:
+                continue
+            low, high = end - 1, end + 1
+            while low > 0 and tied[low - 1]:
+                low -= 1
+            while high < k and tied[high - 1]:
+                high += 1
+            for start, stop in ((low, end), (end, high)):
+                gain = worth[start:stop].sum() * (1 - 2 * target[start])
+                size = np.abs(lift[start:stop]).mean()
+                if gain < spare and size > best:
+                    best, first, last, most = size, start, stop, gain
+        if first == last:
+            return target, lift
+        target[first:last] = not target[first]
+        lift[first:last] = 0
+        spare -= most
+
+
+def moved_cuts(
+    line: Line, honest: Floats, target: Bools, lift: Floats, crowding: float, shifts: Floats
+) -> tuple[Floats, Bools]:
+    """The mass before each new cut, and the labels of the new cells that mean what `target` does.
+
+    `target` and the lie `lift` are about the equal cells that are cut at `honest`. That lie costs
+    least when the density of the cuts goes as √(1 + lift²), which is a `crowding` of 1. `shifts`
+    are in cells, at the knots.
+    """
+    ends = np.flatnonzero(target[1:] != target[:-1]) + 1
+    around = line.below(honest[ends - 1].repeat(2).reshape(-1, 2), np.array([0.0, 1.0]))
+    return _levels(target, ends, len(target) * around, lift, crowding, shifts)
+
+
+@compiled
+def _levels(
+    target: Bools, ends: Ints, around: Floats, lift: Floats, crowding: float, shifts: Floats
+) -> tuple[Floats, Bools]:
+    """`around[end, side, label]` is the mass, in cells, before and after the point at an end."""
+    k = len(target)
+    borders, inside = np.arange(k + 1.0), k * _INSIDE
+    # How many new cuts come before each honest one.
+    count = np.zeros(k + 1)
+    count[1:] = np.cumsum((1 + lift**2) ** (crowding / 2))
+    count *= k / count[k]
+    count[1:k] -= np.interp(borders[1:k], np.linspace(0, k, len(shifts)), shifts)
+    for j in range(1, k):
+        count[j] = min(max(count[j], count[j - 1] + 1e-3), k - 1e-3 * (k - j))
+
+    found, labels = np.zeros(k + 1), np.empty(k, np.bool_)
+    cut, reached, free = 0, 0.0, 0.0
+    for i in range(len(ends) + 1):
+        end, place, wanted, new, last = k, float(k), float(k), k, float(k)
+        if i < len(ends):
+            # A point mass at an end takes the label on the left, whichever cell counts it. So the
+            # cut there slides through it, by about a cell, to the side that its labels suit.
+            end, first, last = ends[i], around[i, 0].sum(), around[i, 1].sum()
+            point = around[i, 1] - around[i, 0]
+            if (point[1] > point[0]) == target[end - 1]:
+                slide = min(max(last - inside - end, 0.0), 1.0)
+            else:
+                slide = min(max(first + inside, last - 1.2) - end, 0.0)
+            place = end + slide * min(max(crowding, 0.0), 1.0)
+            wanted = np.interp(place, borders, count)
+            new = min(max(round(wanted), cut + 1), k - len(ends) + i)
+        # Each end keeps a cut of its own, and the cuts between two ends share the rounding.
+        between = np.interp(np.linspace(reached, wanted, new - cut + 1), count, borders)
+        found[cut + 1 : new + 1] = np.minimum(np.maximum(between[1:], free), place)
+        found[new], labels[cut:new] = place, target[end - 1]
+        cut, reached, free = new, wanted, last + inside
+    return found[1:k] / k, labels
