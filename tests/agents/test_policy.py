@@ -161,3 +161,23 @@ def test_workers_do_not_replay_a_policys_coins():
     given = GAME | FEW | {"verifier": "mine.py:accept", "prover": "mine.py:noisy"}
     one, two = (pacgym.audit("distribution", workers=w, **given).soundness.count for w in (1, 2))
     assert one == two
+
+
+def test_raw_actions_are_refused_where_no_prover_would_use_them():
+    def plain(population, prompt, rng):
+        return population.masses
+
+    run_of_lies, own = ROOT / "tests" / "stored" / "1" / "run", pacgym.policy(abs, action="lie")
+    for given in (
+        {"prover": plain},
+        {"prover": run_of_lies},
+        {"prover": own},
+        {"claim": TRUTH[1:]},
+    ):
+        with pytest.raises(InputError, match="--action raw does not apply to"):
+            pacgym.audit("distribution", action="raw", **given, **GAME)
+    with pytest.raises(InputError, match="--action raw does not apply to the default attacks"):
+        pacgym.frontier("distribution", action="raw", n=4)
+    raw = pacgym.policy(lambda seen: 2 * np.array([0.5, 0, 0.25, 0.25]) - 1)
+    found = pacgym.audit("distribution", action="raw", prover=[plain, raw], **LENIENT, **FEW)
+    assert found.soundness.excess_loss == pytest.approx(0.25)
