@@ -78,6 +78,7 @@ class Table:
 
     def values(self, column: int) -> tuple[NDArray[Any], NDArray[np.int32], tuple[str, ...]]:
         """A column's distinct numbers or words, sorted; each row's place among them; any doubts."""
+        pa.default_memory_pool().release_unused()  # numpy cannot use what Arrow has freed.
         coded = self.texts[column].dictionary_encode().combine_chunks()
         raw, where = pa.chunked_array([coded.dictionary]), self._where(column)
         limits.whole(f"{where}: the number of distinct values", len(raw), 1, 2 * limits.CELLS)
