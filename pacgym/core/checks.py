@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -111,27 +112,39 @@ class Cut:
 
     def passing(self, margin: Floats) -> Floats:
         """A value that lets the score of this margin pass. It is infinite if there is none."""
+        margin = np.maximum(margin, -1e30)
         margin = margin + 1e-12 * (1 + np.abs(margin))
         if not self._logarithmic:
             return self.value + (margin - 1) * self._step
         floor = math.log(1e-300) / math.log(self.value)
-        return np.where(margin < floor, self.value ** np.minimum(margin, floor), floor - margin)
+        power = np.clip(margin, -floor, floor)
+        return np.where(margin < floor, self.value**power, floor - margin)
+
+
+class _Marked(functools.partial[object]):
+    """A function under a mark of its own, so that one score can be given several cuts."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
 
 
 def scored(
-    *, accept_above: float | None = None, accept_below: float | None = None
+    *bare: object, accept_above: float | None = None, accept_below: float | None = None
 ) -> Callable[[F], F]:
     """Mark a tester that returns a number, such as a p-value, and say which numbers pass.
 
     A number equal to the cut fails. `threshold` and `calibrate` move the cut.
     """
-    if (accept_above is None) == (accept_below is None):
-        raise InputError("scored takes one of accept_above and accept_below")
+    if bare or (accept_above is None) == (accept_below is None):
+        raise InputError(
+            "scored takes one of accept_above and accept_below, as in "
+            "@pacgym.scored(accept_above=0.05)"
+        )
     above = accept_above is not None
     cut = Cut(limits.finite("the cut of scored", accept_above if above else accept_below), above)
 
     def mark(function: F) -> F:
-        marked = functools.update_wrapper(functools.partial(function), function)
+        marked = functools.update_wrapper(_Marked(function), function)
         marked.pacgym_cut = cut  # type: ignore[attr-defined]
         return cast(F, marked)
 

@@ -35,7 +35,9 @@ class _Coins:
     """Gives each call the stream of a seed of its own, so that any call can be made again."""
 
     def __init__(self, seed: int) -> None:
-        self.seed, self.first, self.used = seed, seed, False
+        self.seed, self.used = seed, False
+        # numpy takes the seed [s, 0, 0] for s, so the rows' seeds are kept apart from the calls'.
+        self.of_rows = seed + 2**62 + 2**61
         self._start()
 
     def _start(self) -> None:
@@ -66,16 +68,16 @@ class UserTester(Check):
     ) -> None:
         """`promise` holds its `epsilon` and `delta`."""
         self.code, self.samples, self._promise = code, samples, promise
-        self.batched = getattr(code.target, "pacgym_batched", False)
-        self._cut: Cut | None = getattr(code.target, "pacgym_cut", None)
+        self.batched = bool(code.mark("pacgym_batched"))
+        self._cut: Cut | None = code.mark("pacgym_cut")
         self.adjustable = self._cut is not None
         if self._cut and threshold is not None:
             self._cut = replace(self._cut, value=threshold)
         self._names = code.keywords(
             (*offered.keywords, "epsilon", "delta", "rng"), offered.on_request
         )
-        self._rows = any(name in self._names for name in offered.of_rows)
-        if self._rows and samples > limits.ROWS:
+        self.takes_rows = any(name in self._names for name in offered.of_rows)
+        if self.takes_rows and samples > limits.ROWS:
             raise InputError(f"{code.name} takes rows, so --samples can be at most {limits.ROWS:,}")
         if self.batched and offered is not CellEvidence:
             raise InputError(f"this game's checks take one trial at a time: {code.name} is batched")
@@ -101,7 +103,7 @@ class UserTester(Check):
         counted = watched and len(trials) > 1
         # Under a cap, no calls are spent on a batch that may have to be asked about again.
         if self.batched and not (counted and self.capped):
-            size = max(1, _BATCH_ROWS // self.samples) if self._rows else len(trials)
+            size = max(1, _BATCH_ROWS // self.samples) if self.takes_rows else len(trials)
             coins = _Coins(seed)
             answers = self._in_calls(evidence, trials, size, coins)
             if not counted:
@@ -133,11 +135,11 @@ class UserTester(Check):
 
     def _arguments(self, evidence: Evidence, trials: Ints, coins: _Coins) -> dict[str, Any]:
         if not self.batched:
-            found = evidence.arguments(int(trials[0]), self._names, coins.first)
-        elif isinstance(evidence, CellEvidence) and not self._rows:
+            found = evidence.arguments(int(trials[0]), self._names, coins.of_rows)
+        elif isinstance(evidence, CellEvidence) and not self.takes_rows:
             found = {"claim": evidence.claim[trials], "counts": evidence.counts[trials]}
         else:
-            each = [evidence.arguments(trial, self._names, coins.first) for trial in trials]
+            each = [evidence.arguments(trial, self._names, coins.of_rows) for trial in trials]
             found = {name: np.stack([one[name] for one in each]) for name in each[0]}
         found |= self._promise | {"rng": coins.rng}
         return {name: found[name] for name in self._names}
@@ -164,12 +166,14 @@ class UserTester(Check):
         name, kinds, shape = self.code.name, "fiu" if self._cut else "b", (trials,) * self.batched
         plain = isinstance(answer, int | float | np.generic | np.ndarray)
         if plain and (array := np.array(answer)).dtype.kind in kinds and array.shape == shape:
+            if np.ma.is_masked(answer):
+                raise UserCodeError(f"{name} returned a masked value, which is no answer")
             if self._cut and np.isnan(array).any():
                 raise UserCodeError(f"{name} returned NaN, which is no score")
             return array.astype(np.float64 if self._cut else np.bool_).ravel()
         one, many = ("a number", "numbers") if self._cut else ("True or False", "booleans")
         wanted = f"an array of {trials} {many}" if self.batched else one
-        if isinstance(answer, float | np.floating) and not self._cut:
+        if plain and array.dtype.kind == "f" and not self._cut:
             wanted += ": a tester that returns a score needs @pacgym.scored"
         shown = " ".join(repr(answer).split())[:60]
         raise UserCodeError(f"{name} returned {shown}, not {wanted}")

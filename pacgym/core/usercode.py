@@ -99,9 +99,14 @@ class UserCode:
             signature.bind(**dict.fromkeys(names))
         except (TypeError, ValueError) as error:
             raise UserCodeError(
-                f"{self.name} must take the keywords that it needs of {', '.join(offered)}: {error}"
+                f"{self.name} cannot be called ({error}): it must take its arguments as keywords, "
+                f"with names from {', '.join(offered)}"
             ) from None
         return names
+
+    def mark(self, name: str) -> Any:
+        """What a decorator left on the function, even behind a partial or on a `__call__`."""
+        return _mark(self.target, name)
 
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
         try:
@@ -113,8 +118,18 @@ class UserCode:
             raise UserCodeError(f"{self.name} raised {problem}") from error
 
 
+def _mark(target: object, name: str) -> Any:
+    if hasattr(target, name):
+        return getattr(target, name)
+    if isinstance(target, partial):
+        return _mark(target.func, name)
+    return getattr(type(target).__call__, name, None)
+
+
 def _function(target: object) -> Any:
     """The function or class that does the work of a partial, an algorithm or an instance."""
+    if isinstance(target, partial):
+        return _function(target.func)
     inner = getattr(target, "func", getattr(target, "run", target))
     return inner if hasattr(inner, "__qualname__") else type(inner)
 
@@ -146,6 +161,6 @@ def _definition(target: object) -> list[object]:
         bound += [value for _, value in sorted({**used.nonlocals, **used.globals}.items())]
     elif function is type(target):
         bound += getattr(target, "__dict__", {}).values()
-    if cut := getattr(target, "pacgym_cut", None):
+    if cut := _mark(target, "pacgym_cut"):
         bound.append(repr(cut))
     return [source, *(value for value in bound if isinstance(value, int | float | str))]
