@@ -41,7 +41,7 @@ class Settings:
         "paper", "a built-in verifier, or your tester or verifier", "NAME|file.py:function"
     )
     threshold: float | None = option(
-        None, "accept when the statistic U, in one block, is at most this; voids the proof"
+        None, "the cut on the statistic U, in one block, or on a tester's score; voids the proof"
     )
     population: str | os.PathLike[str] | Population | DataFrame | None = option(
         None, "a built-in family, a file, or random (default: every family)", "NAME|FILE"

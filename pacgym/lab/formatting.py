@@ -49,9 +49,8 @@ def parties(settings: Record, seed: int, calibrated: bool) -> list[str]:
     ]
     if settings["threshold"] is not None:
         how = "calibrated" if calibrated else "given"
-        said.append(
-            f"The threshold is {how}, at U ≤ {settings['threshold']:.6g}: measured, not proven."
-        )
+        # In full, since a score may have an atom just beside it.
+        said.append(f"The threshold is {how}, at {settings['threshold']}: measured, not proven.")
     return said
 
 
@@ -90,8 +89,8 @@ def frontier(result: Record) -> list[str]:
         )
     if result["calibrated"] and result["high"]:
         said.append(
-            f"The calibrated verifier has {result['high']:,} samples and accepts when "
-            f"U ≤ {result['threshold']:.6g}. It is measured, not proven."
+            f"The calibrated verifier has {result['high']:,} samples and a threshold of "
+            f"{result['threshold']}. It is measured, not proven."
         )
     return said
 

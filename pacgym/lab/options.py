@@ -48,9 +48,7 @@ class TrialOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(TrialOptions):
-    calibrate: bool = option(
-        False, "set the built-in tester's threshold so that honesty just passes"
-    )
+    calibrate: bool = option(False, "set the threshold so that honesty just passes")
     out: PathChoice | None = option(
         None, "the folder for results (default: a new one under runs/)", "DIR"
     )

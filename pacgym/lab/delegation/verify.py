@@ -9,6 +9,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.core import loading
+from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
 from pacgym.core.game import Game, VerifierChoice
 from pacgym.core.play import Exchange, fork
@@ -120,7 +121,7 @@ def verify(
         **shared,
         settings=setup.record(),
         accepted=accepted,
-        reason=_reason(outcome, party, claimed),
+        reason=_reason(outcome, party, claimed, setup.tester),
         hypothesis=party.hypothesis(claimed, outcome.hypothesis) if accepted else None,
         samples=setup.samples,
         proven_bound=setup.soundness_bound,
@@ -197,11 +198,11 @@ def _about_the_bound(setup: Setup) -> list[str]:
     ]
 
 
-def _reason(outcome: Outcome, party: TableAdapter, claimed: Claimed) -> str:
+def _reason(outcome: Outcome, party: TableAdapter, claimed: Claimed, tester: object) -> str:
     if not outcome.formed.all():
         return "The claim is malformed: its cells do not have the masses that the protocol fixes."
     if outcome.passed.all():
         return "The rows agree with the claim."
-    margin = outcome.margin
+    margin = None if isinstance(tester, Check) else outcome.margin  # A score's is no ratio.
     over = "" if margin is None else f": the statistic is {margin[0]:.3g} times its threshold"
     return f"The rows contradict the claim{over}.{party.remark(claimed)}"

@@ -10,6 +10,7 @@ from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
+from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, Interrupted, UserCodeError
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
@@ -29,6 +30,8 @@ from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
 _SUITES = 6
+# The time of a tester that takes rows grows with their number.
+_MOST_ROWS = 2**15
 
 
 def frontier(
@@ -57,14 +60,16 @@ def frontier(
 ) -> Frontier:
     """Find a verifier's breaking point. The keywords are the flags of `pacgym frontier`.
 
-    It searches up to four times the proven budget, or up to `samples` if that is more. On Ctrl-C,
-    or if a tester fails, it saves the points that it has measured before it raises.
+    It searches up to four times the proven budget, or up to `samples` if that is more. A tester
+    that takes rows gets over 32,768 only if `samples` asks for that. On Ctrl-C, or if a tester
+    fails, it saves the points that it has measured before it raises.
     """
     given = keywords(locals())
     setup, own = configure(game, {"samples": 2} | given, SearchOptions)
     setup, bars = own.with_workers(setup), Progress(progress)
     _check(setup, own)
-    top = min(max(setup.samples, 4 * setup.guarantee.verifier_samples), limits.VERIFIER_SAMPLES)
+    most = _MOST_ROWS if _takes_rows(setup) else limits.VERIFIER_SAMPLES
+    top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
     with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
         measurer = PointMeasurer(setup, own, bars)
         search = SampleSearch(measurer.measure, setup.settings.delta, top)
@@ -87,6 +92,10 @@ def frontier(
             error.result = result
             raise
         return _saved(replace(result, learn_alone=alone), search, measurer, output)
+
+
+def _takes_rows(setup: Setup) -> bool:
+    return isinstance(setup.tester, UserTester) and setup.tester.takes_rows
 
 
 def _unknown(setup: Setup, own: SearchOptions, top: int) -> Frontier:
@@ -143,6 +152,8 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
     warnings += warnings_about(
         setup, point.soundness, point.completeness, best, *measurer.tallies[last]
     )
+    if answer is None and _takes_rows(setup):
+        warnings.append(f"The search ended at {top:,} rows. A larger --samples takes it further.")
     if high and ignores_its_sample(setup, best.target.population, stream(result.seed, "blindness")):
         warnings.insert(0, BLIND)
     return replace(

@@ -140,7 +140,9 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
                 raise _needs(role, reference)
             if offered[role] is not None and role != "prover":
                 options[role] = offered[role]
-        if options["verifier"] != header["settings"]["verifier"]:
+        dropped = []
+        if options["threshold"] is not None and not _same_verifier(header, options["verifier"]):
+            dropped = [f"The old verifier's threshold, {options['threshold']}, is not used."]
             options["threshold"] = None
         name = str(header["population"])
         stored = frozen.part("population.", arrays)
@@ -160,9 +162,8 @@ def load(path: Path, offered: Mapping[str, object]) -> Witness:
             if own and prover
             else _stored(target, header, arrays)
         )
-        return Witness(
-            candidate, count, trials, header.get("error", "soundness"), _changes(header, candidate)
-        )
+        changes = _changes(header, candidate) + dropped
+        return Witness(candidate, count, trials, header.get("error", "soundness"), changes)
 
 
 def _needs(role: str, reference: str) -> InputError:
@@ -196,16 +197,26 @@ def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Can
     return found[0]
 
 
+def _same_code(stored: Record, now: UserCode) -> bool:
+    """A file that has only moved is the same."""
+    called = (each.rpartition(":")[2] for each in (stored["reference"], now.reference))
+    same = len({*called}) == 1 and stored["sha256"] == now.digest
+    return same and stored.get("imports", now.imports) == now.imports
+
+
+def _same_verifier(header: Record, choice: object) -> bool:
+    if (stored := header["code"].get("verifier")) and is_user_code(choice):
+        return _same_code(stored, UserCode(choice))
+    return choice == header["settings"]["verifier"]
+
+
 def _changes(header: Record, candidate: Candidate) -> list[str]:
     setup, found = candidate.target.setup, []
     code, options = _code(setup, candidate.prover), setup.record()
     for role in ROLES:
         stored, now = header["code"].get(role), code.get(role)
         if stored and now:
-            # A file that has only moved is the same.
-            called = (each.rpartition(":")[2] for each in (stored["reference"], now.reference))
-            same = len({*called}) == 1 and stored["sha256"] == now.digest
-            same = same and stored.get("imports", now.imports) == now.imports
+            same = _same_code(stored, now)
         else:
             same = role == "game" or not (stored or now)
             same = same and header["settings"].get(role) == options.get(role)
