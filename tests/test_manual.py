@@ -23,12 +23,16 @@ ADDED = {
     "pacgym verify": ["--seed=0"],
     "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
     "frontier distribution --calibrate": ["--n=10"],
+    "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],
+    "ks.py:accept": ["--search-trials=100", "--samples=200"],
+    "scores.py": ["--n=10", "--population=uniform"],
 }
 # The exit status of each command, where it is not 0.
 STATUS = {
     "examples/tester.py:accept": 1,
     "--out broken": 1,
     "liar.py": 1,
+    "ks.py": 1,
     "calibration found": 1,
     "--out cut": 1,
     "replay cut": 1,
@@ -48,8 +52,9 @@ def assert_shown(shown, line, printed):
     if any(part in line for part in EXACT):
         for part in shown.split("…"):
             assert " ".join(part.split()) in " ".join(printed.split())
-    if verdicts := dict(VERDICT.findall(shown)):
-        assert dict(VERDICT.findall(printed)).items() <= verdicts.items()
+    verdicts = dict(VERDICT.findall(shown))
+    for error, verdict in VERDICT.findall(printed):
+        assert verdicts.get(error, verdict) == verdict
 
 
 @pytest.mark.parametrize(
