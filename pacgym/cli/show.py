@@ -158,6 +158,8 @@ def report(result: Report) -> None:
     table.add_row("soundness", *_judged(result.soundness))
     table.add_row("completeness", *_judged(result.completeness))
     console.print(table)
+    for sentence in formatting.tails(asdict(result)):
+        console.print(sentence)
     _closing(console, result)
 
 

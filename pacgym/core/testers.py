@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +17,26 @@ class CellSum:
     """A test of one claim in which a block passes if its cells' terms add up to at most a cut."""
 
     terms: Callable[[Ints, Ints], Floats]
-    """The term of each cell at each count, from cell numbers and counts that broadcast."""
+    """The term of each cell at each count, from cell numbers and counts that broadcast. It must
+    be convex in the count."""
     threshold: float
-    poisson: float | None = None
-    """If given, the test uses a Poisson number of its samples, with this mean, and rejects if it
-    has too few."""
+    merged: Ints | None = None
+    """If the test merges cells first, the number of the merged cell that each one goes to."""
 
 
 class IdentityTester(ABC):
     """Handed to a verifier, so that the paper's, a flawed one and a user's serve alike."""
 
     blocks = 1
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """A class that changes how a test decides does not inherit that test's `cell_sum`."""
+        super().__init_subclass__(**keywords)
+        owner = next(base for base in cls.__mro__ if "cell_sum" in vars(base))
+        methods = [name for name in dir(owner) if callable(getattr(owner, name, None))]
+        deciding = ["__call__", *(name for name in methods if not name.startswith("__"))]
+        if any(getattr(cls, name) != getattr(owner, name) for name in deciding):
+            cls.cell_sum = IdentityTester.cell_sum  # type: ignore[method-assign]
 
     def __init__(self, test: IdentityTest, samples: int) -> None:
         self.test, self.samples = test, samples
@@ -39,7 +49,7 @@ class IdentityTester(ABC):
         """
 
     def cell_sum(self, claim: Floats) -> CellSum | None:
-        """The test of this one claim as a sum over cells, if it is one."""
+        """The test of this one claim as a sum over cells, if it is one. Most blocks must pass."""
         return None
 
 
@@ -64,6 +74,27 @@ class TolerantTester(IdentityTester):
         # The number of blocks is odd, so most of them pass exactly when the median does.
         median = np.sort(self.statistic(claim[:, None], counts), axis=1)[:, self.blocks // 2]
         return self.passes(median), 1 + (median - self.threshold) / self._scale
+
+    def cell_sum(self, claim: Floats) -> CellSum | None:
+        with np.errstate(all="ignore"):
+            return self.weighted_sum(identity.weights(claim, self.test.smoothing), claim)
+
+    def weighted_sum(self, weight: Floats, claim: Floats) -> CellSum | None:
+        """U with these weights, as a sum over cells."""
+        size = self.samples // self.blocks
+        if size < 2 or not ((np.abs(claim) < 1e9) & (weight >= 0) & (weight < 1e100)).all():
+            return None
+
+        def terms(cells: Ints, counts: Ints) -> Floats:
+            share = counts / size
+            return weight[cells] * ((share - claim[cells]) ** 2 - share * (1 - share) / (size - 1))
+
+        return CellSum(terms, self.threshold)
+
+    def merged_sum(self, claim: Floats, merged: Ints) -> CellSum | None:
+        """U as a sum over cells, after each has gone to the merged cell of this number."""
+        found = TolerantTester.cell_sum(self, np.bincount(merged, claim).astype(np.float64))
+        return found and replace(found, merged=merged)
 
     def statistic_of(self, margin: Floats) -> Floats:
         return (margin - 1) * self._scale + self.threshold

@@ -1,5 +1,6 @@
 """How figures are put into words, alike in the terminal and in reports."""
 
+import math
 import re
 
 from pacgym.lab.storage.store import Record
@@ -13,6 +14,41 @@ def percent(value: float | None) -> str:
 
 def interval(low: float, high: float) -> str:
     return f"{100 * low:.4g}–{100 * high:.4g}%"
+
+
+def chance(log10: float | None) -> str:
+    """To three figures, however small. None stands for the logarithm of 0."""
+    if log10 is None or log10 > -300:
+        return "0" if log10 is None else f"{10**log10:.3g}"
+    power = math.floor(log10 + 0.0003)
+    return f"{10 ** (log10 - power):.3g}e{power}"
+
+
+def tail_rate(measured: Record) -> str | None:
+    """The estimate alone, if `--tail` gave one."""
+    found = measured.get("tail")
+    return chance(found["log10_rate"]) if found and found["method"] else None
+
+
+def tail(measured: Record) -> str | None:
+    """What `--tail` found of one error, if a method applied."""
+    found = measured.get("tail")
+    if not (found and found["method"]):
+        return None
+    rate, low, high = (chance(found[f"log10_{key}"]) for key in ("rate", "low", "high"))
+    if found["method"] == "annealed":
+        return f"about {rate} (annealed; 99% lower limit {low}, and no upper limit)"
+    if not found["draws"]:
+        return f"{rate} (exact; {found['note']})"
+    if found["log10_rate"] is None:
+        return f"at most {high} (exact 99% limit)"
+    return f"{rate} (exact; 99% interval {low} to {high})"
+
+
+def tails(result: Record) -> list[str]:
+    said = {"soundness": "the lie wins", "completeness": "the honest prover fails"}
+    found = {error: tail(result[error]) for error in said}
+    return [f"By its tail, {said[error]} with chance {x}." for error, x in found.items() if x]
 
 
 def number(value: int | None) -> str:
@@ -78,9 +114,9 @@ def frontier(result: Record) -> list[str]:
     if point is None:
         cause = f" At the most samples tried, it is {errors} that fails." if errors else ""
         return [f"No number of samples was found at which both errors are within δ.{cause}"]
-    said = [f"The breaking point is {point:,} samples."]
+    said = [f"The breaking point is {'' if result['high'] else 'at least '}{point:,} samples."]
     said += [f"Just below it, it is {errors} that fails."] if errors else []
-    if result["proven_budget"]:
+    if result["proven_budget"] and result["high"]:
         said.append(f"The proof asks for {result['proven_budget'] / point:,.1f} times as many.")
     if result["learn_alone"]:
         said.append(

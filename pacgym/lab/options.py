@@ -55,7 +55,12 @@ class RunOptions(TrialOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions(RunOptions):
+class TailOptions(TrialOptions):
+    tail: bool = option(False, "also measure errors that are too rare to count, such as 1e-12")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions(TailOptions, RunOptions):
     search_trials: int | None = option(
         None, "trials for finding the best attack (default: from the cost of a trial)"
     )
@@ -100,7 +105,7 @@ class TrainOptions(Hyperparameters, RunOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayOptions(TrialOptions):
+class ReplayOptions(TailOptions):
     game: object = option(None, "your game, if the witness was made with it", "file.py:NAME")
     verifier: object = option(
         None, "your tester, or another verifier to try the lie on", "NAME|file.py:function"

@@ -30,6 +30,24 @@ class AttackRate(Rate):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Tail:
+    """An error as `--tail` measures it, with its 99% limits. The logarithm of 0 is None."""
+
+    method: str | None = None
+    """`exact` or `annealed`, or None if neither applies."""
+    log10_rate: float | None = None
+    log10_low: float | None = None
+    log10_high: float | None = None
+    """Annealing has no upper limit."""
+    verdict: Verdict = "inconclusive"
+    """What these limits show by themselves."""
+    draws: int = 0
+    """The exact method's draws, or annealing's chains."""
+    note: str | None = None
+    """Why no method applies, why the chance is certain, or why an estimate is in doubt."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Measurement(Rate):
     """One of the two errors, against δ."""
 
@@ -37,6 +55,8 @@ class Measurement(Rate):
     proven_bound: float | None
     trials_needed: int | None
     """If inconclusive, about how many trials would settle it at this rate."""
+    tail: Tail | None = None
+    """If it was asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,12 +233,17 @@ def rate_fields(count: int, trials: int, population: str | None) -> dict[str, An
     }
 
 
-def verdict_fields(count: int, trials: int, planned: int, delta: float) -> dict[str, Any]:
-    """The interval is exact only for a number of trials fixed beforehand."""
-    if trials < planned:
-        return {"verdict": "inconclusive", "trials_needed": None}
-    verdict = confidence.verdict(count, trials, delta)
+def verdict_fields(
+    count: int, trials: int, planned: int, delta: float, tail: Tail | None = None
+) -> dict[str, Any]:
+    """The interval is exact only for a number of trials fixed beforehand.
+
+    A tail decides too, unless the count says the opposite.
+    """
+    counted = confidence.verdict(count, trials, delta) if trials >= planned else "inconclusive"
+    said = {counted, tail.verdict if tail else counted} - {"inconclusive"}
     needed = None
-    if verdict == "inconclusive":
+    if not said and trials >= planned:
         needed = confidence.trials_needed(count / trials, delta, limits.TRIALS)
-    return {"verdict": verdict, "trials_needed": needed}
+    verdict = said.pop() if len(said) == 1 else "inconclusive"
+    return {"verdict": verdict, "trials_needed": needed, "tail": tail}

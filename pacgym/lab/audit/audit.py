@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import ParamSpec
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.message import Message
 from pacgym.core.registry import GameChoice
+from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.audit.stages import Audit
 from pacgym.lab.measure.calibration import with_calibration
@@ -50,6 +52,7 @@ def audit(
     claim: PathChoice | ArrayLike | Mapping[str, ArrayLike] | Message | None = None,
     max_calls: int | None = None,
     largest_harm: bool = False,
+    tail: bool = False,
     progress: bool = False,
     **options: object,
 ) -> Report:
@@ -85,6 +88,7 @@ def _asserting(function: Callable[Keywords, Report]) -> Callable[Keywords, Repor
                     ("completeness", report.completeness),
                 )
             ]
+            lines += formatting.tails(asdict(report))
             details = [report.soundness.lie, report.replay] if report.replay else []
             raise AssertionError("\n".join([*lines, *filter(None, details), *report.warnings]))
         return report

@@ -10,6 +10,7 @@ from pacgym.agents.attacks.base import Attack
 from pacgym.agents.search.suite import SCRIPTS_SHARE, calls_for
 from pacgym.agents.search.target import trial_cost
 from pacgym.agents.search.threatened import search_cost
+from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.core.user_tester import UserTester
@@ -17,12 +18,14 @@ from pacgym.core.usercode import is_built_in
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
-from pacgym.lab.measure.tally import least_trials, scaled, tallies
+from pacgym.lab.measure.tally import least_trials, per_block, scaled, tallies
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 
 # Trials that look for a blind verifier, and that round up the calls that are made twice.
 _SPARE = 60
+# The most of a cap on calls that annealing takes.
+_TAIL_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Effort:
     others: int
     """Of one attempt: for screening populations, counting named provers and describing the lie."""
     capped: bool
+    tail_calls: int = 0
+    """For annealing, with the runs that rank the best lies."""
 
 
 def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
@@ -64,8 +69,10 @@ def calls_per_trial(setup: Setup) -> float:
 def plan(
     setup: Setup, own: AuditOptions, attacks: Sequence[Attack], populations: int, named: int
 ) -> Effort:
-    trials, honest = (tally.planned for tally in tallies(setup, own))
-    search = own.search_trials or default_search(setup, attacks)
+    lying, honest_tally = tallies(setup, own)
+    trials, honest = lying.planned, honest_tally.planned
+    search = own.search_trials or per_block(setup, default_search(setup, attacks), own.tail)
+    tail = lying.tail_effort.calls * 4 // 3 if lying.tail_effort and not why_no_test(setup) else 0
     attempts, cost = setup.settings.attempts, search_cost(setup) + own.largest_harm
     counts = 1 + named * (named > 1) + 2 * own.largest_harm
     if own.max_calls is not None:
@@ -77,6 +84,8 @@ def plan(
             own.max_calls / calls_per_trial(setup.single) - _SPARE - 2 * (attempts - 1),
             least_trials(setup.settings.delta),
         )
+        tail = min(tail, int(_TAIL_SHARE * room))
+        room -= tail
 
         def share(part: float) -> int:
             return max(1, int(max(part * room, min(least, 1.5 * part * room))))
@@ -97,17 +106,15 @@ def plan(
         fixed = attempts * trials + honest + others
         left = int((room - fixed) / cost)
         if left < 1:
-            needed = math.ceil(
-                own.max_calls + (fixed + cost - room) * calls_per_trial(setup.single)
-            )
+            short = (fixed + cost - room) * calls_per_trial(setup.single)
+            needed = math.ceil(own.max_calls + short / (1 - _TAIL_SHARE * own.tail))
             raise InputError(
                 f"--max-calls {own.max_calls:,} leaves no call for the search: these trials take "
                 f"about {needed:,}. Raise it, or lower --trials and --honest-trials"
             )
         search = min(search, left)
-    return Effort(
-        trials, honest, search, search * own.largest_harm, others, own.max_calls is not None
-    )
+    capped = own.max_calls is not None
+    return Effort(trials, honest, search, search * own.largest_harm, others, capped, tail)
 
 
 def impose(setup: Setup, most_calls: int | None) -> None:
@@ -144,6 +151,7 @@ class Estimate:
             setup.settings.attempts * effort.trials
             + effort.honest_trials
             + effort.others
+            + effort.tail_calls
             + 0.7 * effort.largest_trials
         )
         least, most = (

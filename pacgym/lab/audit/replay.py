@@ -34,6 +34,7 @@ def replay(
     honest_trials: int | None = None,
     seed: int = 0,
     workers: int | None = None,
+    tail: bool = False,
     progress: bool = False,
     **options: object,
 ) -> Report:
@@ -54,6 +55,9 @@ def replay(
         try:
             with bars.stage("replaying the lie", lying.planned) as spend:
                 lying.play(best.target, best.prover, stream(own.seed, "replay"), spend)
+            if lying.tail_effort:
+                with bars.stage("measuring its tail", lying.tail_effort.calls) as spend:
+                    lying.measure_wins(best, stream(own.seed, "replay tail"), spend)
             play_honest(setup, setup.populations, honest, own.seed, bars)
         except KeyboardInterrupt:
             interrupted = True

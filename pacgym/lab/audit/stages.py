@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.search.rarity import Rarity, has_exact_tail
 from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
@@ -16,7 +17,7 @@ from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import Tally
+from pacgym.lab.measure.tally import tallies
 from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
@@ -40,9 +41,12 @@ class Audit:
         self._effort = effort.plan(
             setup, own, self._attacks, len(self._pool.populations), len(self._named)
         )
-        self._lying, self._honest = Tally(self._effort.trials), Tally(self._effort.honest_trials)
+        self._lying, self._honest = tallies(setup, own)
+        self._lying.planned, self._honest.planned = self._effort.trials, self._effort.honest_trials
         self._suite: Suite | None = None
         self._largest: tuple[LargestHarm, Candidate, Rate] | None = None
+        self._unmeasured: list[str] = []
+        """Named provers that neither a count nor a tail could show to be within δ."""
         self._notes: list[str] = []
 
     def run(self, output: Output) -> Report:
@@ -76,14 +80,21 @@ class Audit:
             self._suite = suite = suite_for(
                 setup, self._pool, self._attacks, trials, stream(seed, "search"), spend
             )
+            suite.rarity = Rarity() if own.tail else None
             with effort.within(setup, trials * self._effort.capped):
                 suite.run(stop_at_sure_win=not own.provers)
         self._notes += provers.about_idle(suite, own.provers)
         if len(self._named) > 1:
             self._count_named(suite)
+        tail_calls = self._effort.tail_calls
+        if suite.rarity:
+            calls, rng = effort.affordable(setup, tail_calls // 4), stream(seed, "rarity")
+            suite.ranking, spent = suite.rarity.annealed(suite.ranking, calls, rng)
+            tail_calls -= spent
         best, self._lying.planned = suite.ranking[0], effort.affordable(setup, self._lying.planned)
         with bars.stage("confirming the best", self._lying.planned) as spend:
             self._lying.play(best.target, best.prover, stream(seed, "soundness"), spend)
+        self._measure_tail(best, tail_calls)
         if own.largest_harm:
             if self._lying.wins(best.attack).low > setup.settings.delta:
                 self._largest = confirmed(best, self._lying, seed)
@@ -94,6 +105,19 @@ class Audit:
                     self._largest = found
             if self._largest is None:
                 self._notes.append("No message was confirmed to be accepted more often than δ.")
+
+    def _measure_tail(self, best: Candidate, most_calls: int) -> None:
+        if (planned := self._lying.tail_effort) is None:
+            return
+        # The calls that a tester gets twice are a random number, so a few are kept in hand.
+        calls = int(0.98 * effort.affordable(self._setup, min(most_calls, planned.calls)))
+        self._lying.tail_effort = replace(planned, calls=calls)
+        with self._bars.stage("measuring its tail", calls) as spend:
+            self._lying.measure_wins(best, stream(self._own.seed, "soundness tail"), spend)
+        assert self._suite is not None
+        if self._lying.wins(best.attack).high > self._setup.settings.delta:
+            named = [each for each in self._suite.champions if each.attack in self._named]
+            self._unmeasured = [each.attack for each in named if not has_exact_tail(each)]
 
     def _count_named(self, suite: Suite) -> None:
         """Each named prover gets the full trials. The one that wins most is then counted afresh."""
@@ -131,6 +155,9 @@ class Audit:
         ):
             soundness = replace(soundness, verdict="inconclusive")
             notes.append(f"In the table, {over[0].name} wins more than δ. Audit it with --prover.")
+        if soundness.verdict == "held" and self._unmeasured:
+            soundness = replace(soundness, verdict="inconclusive")
+            notes.append(f"{self._unmeasured[0]} has no exact tail, and might win more than δ.")
         return replace(
             report,
             soundness=soundness,

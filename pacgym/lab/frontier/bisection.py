@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from pacgym.lab.measure.tally import least_trials
 from pacgym.lab.results import Measurement
 
 _PRECISION = 1.02
@@ -23,8 +24,24 @@ class Step:
 
     def failing(self, delta: float) -> set[str]:
         """The errors that are clearly over δ or, if none is, those that were measured over it."""
-        over = (name for name, error in self.errors.items() if error.count > delta * error.trials)
+        over = (name for name, error in self.errors.items() if _measured_over(error, delta))
         return set(self.violated or over)
+
+    def out_of_reach(self, delta: float) -> list[str]:
+        """The errors that could not be held here, however rare they were."""
+        return [
+            name
+            for name, error in self.errors.items()
+            if error.trials < least_trials(delta)
+            and not (error.tail and error.tail.method == "exact")
+        ]
+
+
+def _measured_over(error: Measurement, delta: float) -> bool:
+    counted, tail = error.count > delta * error.trials, error.tail
+    if tail is None or tail.log10_rate is None:
+        return counted
+    return tail.log10_rate > math.log10(delta) or (counted and tail.method != "exact")
 
 
 class SampleSearch:

@@ -7,6 +7,7 @@ from pacgym import limits
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
 from pacgym.core.configure import configure
+from pacgym.core.fixed_test import why_no_test
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
@@ -18,7 +19,7 @@ from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import PointMeasurer
 from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import default_trials, least_trials, tallies
+from pacgym.lab.measure.tally import USUAL_TRIALS, default_trials, least_trials, tallies
 from pacgym.lab.measure.warnings import unreachable, warnings_about
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
@@ -55,6 +56,7 @@ def frontier(
     out: PathChoice | None = None,
     search_trials: int | None = None,
     prover: ProverChoice | Sequence[ProverChoice] | None = None,
+    tail: bool = False,
     progress: bool = False,
     **options: object,
 ) -> Frontier:
@@ -77,9 +79,13 @@ def frontier(
         try:
             result = _located(result, search, measurer, top)
             bars.note("Measuring the floor, and learning alone.")
-            floor, kind = _floor(setup, own.seed)
+            trials = tallies(setup, own)[1].planned
+            # These two have no tail method, and --tail is there to spare a long count.
+            most = min(trials, own.honest_trials or USUAL_TRIALS) if own.tail else trials
+            counted = most >= least_trials(setup.settings.delta)
+            floor, kind = _floor(setup, own.seed, counted)
             result = replace(result, floor=floor, floor_kind=kind)
-            alone = learn_alone(setup, tallies(setup, own)[1].planned, own.seed)
+            alone = learn_alone(setup, trials, own.seed) if counted else None
         except (KeyboardInterrupt, UserCodeError) as error:
             if not search.steps:
                 raise
@@ -140,7 +146,14 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
         )
         answer = None
     below = search.violated_below(answer or top + 1)
-    high = answer and search.held_from(answer, "completeness" if result.calibrated else None)
+    high, tuned = None, "completeness" if result.calibrated else None
+    if answer and (unsure := search.steps[answer].out_of_reach(result.settings["delta"])):
+        warnings.append(
+            f"The breaking point may be too low: there, {' and '.join(unsure)} could be over δ "
+            "unseen, for want of an exact tail."
+        )
+    elif answer:
+        high = search.held_from(answer, tuned)
     if answer and (again := search.violated_above(answer)):
         warnings.append(
             f"More samples are not safer here: {' and '.join(again[0].violated)} is violated again "
@@ -198,18 +211,23 @@ def _check(setup: Setup, own: SearchOptions) -> None:
     if own.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
     least = least_trials(settings.delta)
-    if least > limits.TRIALS:
-        raise InputError(unreachable(settings.delta))
-    if min(tally.planned for tally in tallies(setup, own)) < least:
-        raise InputError(
-            f"no error can hold at δ = {settings.delta:g} on fewer than {least:,} trials: "
-            "raise --trials and --honest-trials"
-        )
+    if min(tally.planned for tally in tallies(setup, own)) >= least:
+        return
+    too_few = f"no error can hold at δ = {settings.delta:g} on fewer than {least:,} trials"
+    if not own.tail:
+        if least > limits.TRIALS:
+            raise InputError(unreachable(settings.delta))
+        raise InputError(f"{too_few}: raise --trials and --honest-trials, or give --tail")
+    if why := why_no_test(setup):
+        raise InputError(f"{too_few}, and no tail method applies: {why}")
+    if own.calibrate and tallies(setup, own)[1].planned < least:
+        raise InputError(f"--calibrate counts, even with --tail, and {too_few}")
 
 
-def _floor(setup: Setup, seed: int) -> tuple[int | None, str | None]:
+def _floor(setup: Setup, seed: int, counted: bool) -> tuple[int | None, str | None]:
     game, settings = setup.game, setup.settings
-    if simulated := game.simulated_floor(settings, default_trials(setup), stream(seed, "floor")):
+    rng = stream(seed, "floor")
+    if counted and (simulated := game.simulated_floor(settings, default_trials(setup), rng)):
         return simulated, "simulated"
     proven = game.floor(settings)
     return proven, "proven" if proven else None

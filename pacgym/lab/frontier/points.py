@@ -1,27 +1,31 @@
 """Both errors at any number of samples, with what was learnt about lies at the others."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import race
+from pacgym.agents.search.rarity import Rarity
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
+from pacgym.lab import formatting
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.effort import default_search
 from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
-from pacgym.lab.measure.tally import Tally, first_look, scaled, tallies
+from pacgym.lab.measure.tally import Tally, per_block, scaled, tallies
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Point
 
 _KEPT = 3
+_RANKED_CELLS = 6_000
 _ACCEPT_ALL = 1e30
 
 
@@ -32,6 +36,7 @@ class PointMeasurer:
         self._effort = options.search_trials or scaled(setup, 800_000)
         self._attacks = provers.choose(setup, options.provers, None)
         self._suite_effort = options.search_trials or default_search(setup, self._attacks)
+        self._lighter = options.tail and not options.search_trials
         self._populations = self._pool().populations
         targets = [Target(setup.single, population) for population in self._populations]
         targets = [target for target in targets if target.can_win] or targets[:1]
@@ -58,8 +63,10 @@ class PointMeasurer:
         """Run every attack against the verifier of this point. The winners play at all others."""
         setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
         rng = stream(next(self._seeds), "search")
-        with self._bars.stage(f"whole suite at {samples:,}", self._suite_effort) as spend:
-            suite = suite_for(setup, self._pool(), self._attacks, self._suite_effort, rng, spend)
+        trials = per_block(setup, self._suite_effort, self._lighter)
+        with self._bars.stage(f"whole suite at {samples:,}", trials) as spend:
+            suite = suite_for(setup, self._pool(), self._attacks, trials, rng, spend)
+            suite.rarity = Rarity() if self._options.tail else None
             suite.run(stop_at_sure_win=True)
         self.notes = about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
@@ -72,9 +79,8 @@ class PointMeasurer:
             next(self._seeds),
             Progress(False),
         )
-        size = int if thorough else first_look
         whole_suite, self._suite_at = self._suite_at == samples, None
-        lying, honest = (Tally(size(each.planned)) for each in tallies(setup, self._options))
+        lying, honest = (t if thorough else t.first_look() for t in tallies(setup, self._options))
         if whole_suite:
             setup = setup.changed(threshold=self.points[samples].threshold)
         elif self._options.calibrate:
@@ -85,6 +91,7 @@ class PointMeasurer:
         play_honest(setup, self._populations, honest, seed, quiet)
         best = self._choose(setup, thorough, stream(seed, "search"))
         lying.play(best.target, best.prover, stream(seed, "soundness"), lambda trials: None)
+        lying.measure_wins(best, stream(seed, "soundness tail"), lambda trials: None)
         point = Point(
             samples=samples,
             threshold=setup.settings.threshold,
@@ -92,15 +99,15 @@ class PointMeasurer:
             completeness=honest.completeness(setup),
             whole_suite=whole_suite,
         )
-        lowest = max(point.soundness.low, point.completeness.low)
+        lowest = max(map(_lower_limit, (point.soundness, point.completeness)))
         if not thorough and 1 < lowest / setup.settings.delta < 2:
             # A threshold from few trials can be this far off, and first looks are many.
             return self.measure(samples, True)
         self.points[samples], self.tallies[samples] = point, (lying, honest)
         self._counted[samples] = best
         self._bars.note(
-            f"{samples:>13,} samples: {best.attack} wins {lying.won / lying.trials:.2%}, "
-            f"the honest prover fails {honest.failed / honest.trials:.2%}"
+            f"{samples:>13,} samples: {best.attack} wins {_shown(point.soundness)}, "
+            f"the honest prover fails {_shown(point.completeness)}"
         )
         return {"soundness": point.soundness, "completeness": point.completeness}
 
@@ -109,14 +116,29 @@ class PointMeasurer:
 
         A first look that is not close to another point races all the cheap lies too.
         """
-        samples, effort = setup.samples, self._effort // setup.settings.attempts
+        samples = setup.samples
+        effort = per_block(setup, self._effort, self._lighter) // setup.settings.attempts
+
+        def ranked(field: Sequence[Candidate], trials: int) -> list[Candidate]:
+            found = race(_moved(field, setup), trials, rng)
+            return Rarity(_RANKED_CELLS).ranked(found) if self._options.tail else found
+
         nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]
         field = self._champions + [candidate for m in nearest for candidate in self._leaders[m]]
         if not any(0.8 < m / samples < 1.25 for m in nearest):
-            field += race(_moved(self._cheap, setup), effort // 40, rng)[: 2 * _KEPT]
+            field += ranked(self._cheap, effort // 40)[: 2 * _KEPT]
         trials = effort // (20 if thorough else 100)
-        self._leaders[samples] = race(_moved(field, setup), trials, rng)[:_KEPT]
+        self._leaders[samples] = ranked(field, trials)[:_KEPT]
         return self._leaders[samples][0]
+
+
+def _lower_limit(error: Measurement) -> float:
+    by_tail = error.tail.log10_low if error.tail else None
+    return error.low if by_tail is None else max(error.low, 10**by_tail)
+
+
+def _shown(error: Measurement) -> str:
+    return formatting.tail_rate(asdict(error)) or f"{error.rate:.2%}"
 
 
 def _moved(candidates: Sequence[Candidate], setup: Setup) -> list[Candidate]:

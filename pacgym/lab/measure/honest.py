@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from pacgym.agents.search.race import halve, heats
+from pacgym.agents.search.rarity import COUNTABLE
 from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
 from pacgym.core.play import Result
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.streams import stream
+from pacgym.lab.measure.tails import hardest_by_tail
 from pacgym.lab.measure.tally import Tally, least_trials
 from pacgym.lab.progress import Progress
 from pacgym.populations.base import Population
@@ -55,6 +57,12 @@ def play_honest(
     screening = screening_trials(setup, len(populations), tally.planned)
     with progress.stage("honest prover", screening + tally.planned) as spend:
         scores = {population: Tally(0) for population in populations}
-        worst = hardest(setup, scores, screening, stream(seed, "honest screening"), spend)[0]
+        rng = stream(seed, "honest screening")
+        worst, *others = hardest(setup, scores, screening, rng, spend)
         tally.screened = min(each.trials for each in scores.values()) if screening else None
-        return tally.play(worst, setup.game.honest, stream(seed, "completeness"), spend)
+        rare = others and scores[worst.population].failed < COUNTABLE and tally.tail_effort
+        if rare and (found := hardest_by_tail([worst, *others], rare.work, rng)):
+            worst, tally.screened = found, None
+        tally.play(worst, setup.game.honest, stream(seed, "completeness"), spend)
+        tally.measure_failures(worst, stream(seed, "completeness tail"))
+        return tally

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.agents.search.space import honest_message
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.arrays import Floats, Rng
@@ -13,16 +15,20 @@ from pacgym.core.lies import Picture
 from pacgym.core.play import Result
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.lab.options import TrialOptions
+from pacgym.lab.measure.tails import honest_tail, lying_tail
+from pacgym.lab.options import TailOptions, TrialOptions
 from pacgym.lab.results import (
     AttackRate,
     Completeness,
     Soundness,
+    Tail,
     rate_fields,
     verdict_fields,
 )
+from pacgym.theory.annealing import LEAST_CALLS
 from pacgym.theory.confidence import CONFIDENCE
 
+USUAL_TRIALS = 20_000
 NEAR_MISS = 0.95
 """A lie that is accepted at this share of its size, as often as δ, has nearly won."""
 
@@ -35,7 +41,7 @@ def first_look(trials: int) -> int:
 def default_trials(setup: Setup) -> int:
     """20,000 at δ = 0.05, more for a smaller δ, and fewer in a game whose trials are very slow."""
     delta, cost = setup.settings.delta, trial_cost(setup)
-    usual = 20_000 * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
+    usual = USUAL_TRIALS * math.sqrt(0.05 / min(delta, 0.05)) * min(1, 40 / cost)
     return min(10**7, math.ceil(max(usual, 10 / delta)))
 
 
@@ -43,6 +49,24 @@ def scaled(setup: Setup, effort: int) -> int:
     """A default effort, cut where trials are slow so that the time stays about the same."""
     cells = setup.lies(setup.populations[0]).cells
     return max(10, int(effort / setup.single.trial_cost * min(1, max(0.01, 400 / cells))))
+
+
+def per_block(setup: Setup, trials: int, tail: bool) -> int:
+    """A tiny δ makes trials of many blocks, which tell no more about a tail than a few would."""
+    blocks = setup.tester.blocks if tail and setup.tester else 1
+    return max(10, trials * 5 // max(5, blocks))
+
+
+@dataclass(frozen=True)
+class TailEffort:
+    """What `--tail` may spend on one error."""
+
+    work: float
+    """Of the exact method, as a multiple of the usual."""
+    calls: int
+    """Of the tester, in annealing."""
+    trials: int
+    """The plain trials that are enough beside an exact tail."""
 
 
 @dataclass
@@ -61,6 +85,16 @@ class Tally:
     accepted_excess: float = 0.0
     screened: int | None = None
     """If the population was chosen among several, the fewest trials that any of them had."""
+    tail_effort: TailEffort | None = None
+    """If a tail is asked for."""
+    tail: Tail | None = None
+
+    def first_look(self) -> "Tally":
+        """An empty count that is enough to show a large error."""
+        if effort := self.tail_effort:
+            calls = max(10 * LEAST_CALLS, effort.calls // 20)
+            effort = TailEffort(effort.work / 20, calls, first_look(effort.trials))
+        return Tally(first_look(self.planned), tail_effort=effort)
 
     def add(self, result: Result) -> None:
         self.harmful += int(result.harmful.sum())
@@ -77,14 +111,30 @@ class Tally:
 
     def play(self, target: Target, prover: Prover, rng: Rng, spend: Spend) -> "Tally":
         self.population = target.population.name
+        if self.tail_effort and has_exact_tail(Candidate("", target, prover)):
+            self.planned = min(self.planned, self.tail_effort.trials)
         for result in target.spending(spend).fresh(prover, self.planned, rng):
             self.add(result)
         return self
 
+    def measure_wins(self, lie: Candidate, rng: Rng, spend: Spend) -> None:
+        """The tail of soundness, if it is asked for."""
+        if effort := self.tail_effort:
+            target = lie.target.spending(spend)
+            self.tail = lying_tail(target, lie.prover, effort.work, effort.calls, rng)
+
+    def measure_failures(self, target: Target, rng: Rng) -> None:
+        """The tail of completeness, if it is asked for."""
+        if self.tail_effort:
+            self.tail = honest_tail(target, self.tail_effort.work, rng)
+
+    def _judged(self, count: int, setup: Setup) -> dict[str, Any]:
+        verdict = verdict_fields(count, self.trials, self.planned, setup.settings.delta, self.tail)
+        return rate_fields(count, self.trials, self.population) | verdict
+
     def completeness(self, setup: Setup) -> Completeness:
         return Completeness(
-            **rate_fields(self.failed, self.trials, self.population),
-            **verdict_fields(self.failed, self.trials, self.planned, setup.settings.delta),
+            **self._judged(self.failed, setup),
             proven_bound=setup.completeness_bound,
         )
 
@@ -93,8 +143,7 @@ class Tally:
     ) -> Soundness:
         """With no `rng`, it plays no more trials to describe the lie."""
         measured = Soundness(
-            **rate_fields(self.won, self.trials, self.population),
-            **verdict_fields(self.won, self.trials, self.planned, setup.settings.delta),
+            **self._judged(self.won, setup),
             proven_bound=setup.soundness_bound,
             attack=candidate.attack if candidate else None,
         )
@@ -127,8 +176,19 @@ class Tally:
 
 def tallies(setup: Setup, options: TrialOptions) -> tuple[Tally, Tally]:
     """Empty counts for the attack and for the honest prover."""
-    default = default_trials(setup)
-    return Tally(options.trials or default), Tally(options.honest_trials or default)
+    default, asked = default_trials(setup), (options.trials, options.honest_trials)
+    if not (isinstance(options, TailOptions) and options.tail):
+        return Tally(asked[0] or default), Tally(asked[1] or default)
+    few = max(200, per_block(setup, scaled(setup, USUAL_TRIALS), True))
+    if default < least_trials(setup.settings.delta):  # The count can decide nothing.
+        default = few
+
+    def tally(given: int | None) -> Tally:
+        work = max(1, (given or 0) / USUAL_TRIALS)
+        calls = max(10 * LEAST_CALLS, scaled(setup, round(300_000 * work)))
+        return Tally(given or default, tail_effort=TailEffort(work, calls, given or few))
+
+    return tally(asked[0]), tally(asked[1])
 
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:

@@ -5,30 +5,60 @@ from collections.abc import Sequence
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
+from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup
-from pacgym.lab.measure.tally import NEAR_MISS, Tally, default_trials, least_trials
+from pacgym.lab.measure.tally import NEAR_MISS, USUAL_TRIALS, Tally, default_trials, least_trials
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Soundness
+
+_POINTER = "In audit, replay and frontier, --tail measures errors that are too rare to count."
 
 
 def unreachable(delta: float) -> str:
     return (
         f"No error can be held at δ = {delta:g}: that takes {least_trials(delta):,} trials, and "
-        f"the limit is {limits.TRIALS:,}. The trials can only show that one is violated."
+        f"the limit is {limits.TRIALS:,}. The trials can only show that one is violated. "
+        + _POINTER
     )
 
 
 def announce(setup: Setup, tallies: Sequence[Tally], progress: Progress) -> None:
     """Say at the start what the planned trials cannot show."""
     delta, least = setup.settings.delta, least_trials(setup.settings.delta)
-    if least > limits.TRIALS:
+    if any(tally.tail_effort for tally in tallies):
+        if why := why_no_test(setup):
+            progress.note(f"No tail method applies: {why}.", always=True)
+    elif least > limits.TRIALS:
         progress.note(unreachable(delta), always=True)
     elif (planned := min(tally.planned for tally in tallies)) < least:
         progress.note(
             f"An error cannot be held at δ = {delta:g} on {planned:,} trials: that takes "
-            f"{least:,}.",
+            f"{least:,}." + f" {_POINTER}" * (least > USUAL_TRIALS),
             always=planned == default_trials(setup),
         )
+
+
+def _about_tail(name: str, flag: str, measured: Measurement) -> list[str]:
+    if (tail := measured.tail) is None:
+        return []
+    if tail.method is None:
+        return [f"No tail method applies to {name}: {tail.note}. It rests on the count alone."]
+    found = []
+    if tail.method == "annealed" and tail.note:
+        found.append(
+            f"The estimate of the tail may be far too low: {tail.note}. Its lower limit is still "
+            f"valid. Raise {flag}."
+        )
+    if tail.method == "exact" and tail.verdict == measured.verdict == "inconclusive":
+        found.append(f"The tail of {name} is too near δ to tell: raise {flag} past {USUAL_TRIALS}.")
+    # Two 99% intervals of one rate are apart now and then, but hardly ever by a factor of 2.
+    low, high = (0.0 if x is None else 10**x for x in (tail.log10_low, tail.log10_high))
+    if low > 2 * measured.high or (tail.method == "exact" and 2 * high < measured.low):
+        found.append(
+            f"The tail of {name} and its count disagree, so trust the count. A tester's cell_sum "
+            "must describe the test that it runs."
+        )
+    return found
 
 
 def warnings_about(
@@ -53,8 +83,9 @@ def warnings_about(
             "the verifier's test."
         )
     if completeness.verdict == "violated":
+        often = f"in {completeness.rate:.1%} of trials" if completeness.count else "too often for δ"
         found.append(
-            f"The honest prover is rejected, or misleads, in {completeness.rate:.1%} of trials. "
+            f"The honest prover is rejected, or misleads, {often}. "
             "A verifier that rejects too much looks sounder than a useful one would."
         )
     if soundness.near_miss:
@@ -77,9 +108,17 @@ def warnings_about(
         ("soundness", "--trials", soundness),
         ("completeness", "--honest-trials", completeness),
     ):
-        if measured.verdict != "inconclusive":
+        found += _about_tail(name, "--max-calls" if capped else flag, measured)
+        if measured.verdict != "inconclusive" or (
+            measured.tail and measured.tail.method == "exact"
+        ):
             continue
-        if least > limits.TRIALS:
+        if least > limits.TRIALS and measured.tail:
+            found.append(
+                f"At δ = {settings.delta:g}, {name} cannot be held without an exact tail: a count "
+                f"would take {least:,} trials."
+            )
+        elif least > limits.TRIALS:
             found += [] if unreachable(settings.delta) in found else [unreachable(settings.delta)]
         elif measured.trials < least:
             found.append(

@@ -129,6 +129,11 @@ def _spread(values: Sequence[float]) -> Spread:
     return Spread(statistics.fmean(values), min(values), max(values))
 
 
+def _best_estimate(found: Record, name: str) -> Any:
+    by_tail = found.get("soundness_tail_log10_rate")
+    return found[name] if by_tail is None else 10**by_tail
+
+
 def grouped(found: Sequence[Found], warnings: list[str]) -> Comparison:
     """A seed that comes again begins another group, so that no run is counted twice in a mean."""
     groups: dict[tuple[str, int], dict[int, Found]] = {}
@@ -151,7 +156,7 @@ def grouped(found: Sequence[Found], warnings: list[str]) -> Comparison:
         if labels.count(label) > 1:
             label = ", ".join(filter(None, [label, runs[0].run.name]))
         main = "breaking_point" if runs[0].options["command"] == "frontier" else "soundness_rate"
-        values = [each.run.figures[main] for each in runs]
+        values = [_best_estimate(each.run.figures, main) for each in runs]
         steps = sorted(set.intersection(*(set(each.curve) for each in runs)))
         made.append(
             Group(
@@ -213,9 +218,17 @@ def tables(comparison: Record) -> dict[str, list[Sequence[str]]]:
 
 
 def _errors(found: Record) -> dict[str, str]:
+    def tail(error: str) -> str | None:
+        if not (method := found.get(f"{error}_tail_method")):
+            return None
+        rate, low, high = (
+            formatting.chance(found[f"{error}_tail_log10_{key}"]) for key in ("rate", "low", "high")
+        )
+        return f"{rate} ({low} to {high if method == 'exact' else 'unknown'}, by its tail)"
+
     def rate(error: str) -> str:
         interval = formatting.interval(found[f"{error}_low"], found[f"{error}_high"])
-        return f"{formatting.percent(found[f'{error}_rate'])} ({interval})"
+        return tail(error) or f"{formatting.percent(found[f'{error}_rate'])} ({interval})"
 
     trained = "scripted_rate" in found
     other = formatting.percent(found["scripted_rate"]) if trained else str(found["attack"])
@@ -223,7 +236,7 @@ def _errors(found: Record) -> dict[str, str]:
         "attack wins (99% interval)": rate("soundness"),
         "best script wins" if trained else "best attack": other,
         "soundness": found["soundness_verdict"],
-        "honest fails": formatting.percent(found["completeness_rate"]),
+        "honest fails": tail("completeness") or formatting.percent(found["completeness_rate"]),
         "completeness": found["completeness_verdict"],
     }
 

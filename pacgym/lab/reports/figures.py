@@ -24,7 +24,7 @@ STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
-_ERRORS = {"soundness": ("#c2410c", "attack wins"), "completeness": ("#1d4ed8", "honest fails")}
+ERRORS = {"soundness": ("#c2410c", "attack wins"), "completeness": ("#1d4ed8", "honest fails")}
 
 
 def _canvas(height: float = 4.0) -> tuple[Figure, Axes]:
@@ -44,13 +44,27 @@ def _log_axis(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def landmarks(axes: Axes, levels: Mapping[str, float], marks: Record) -> None:
+    """Lines at each δ and at some numbers of samples, which get a log scale."""
+    for dashes, (label, level) in enumerate(levels.items()):
+        line = (0, (12 / dashes, 2)) if dashes else "-"
+        axes.axhline(level, color="black", linewidth=0.8, linestyle=line, label=label)
+    for (name, samples), colour in zip(marks.items(), ("C7", "C2", "C4", "C5"), strict=False):
+        if samples:
+            axes.axvline(samples, color=colour, linestyle=":", label=f"{name}: {samples:,}")
+    axes.set_xscale("log")
+    left, right = axes.get_xlim()
+    axes.set_xlim(left / 1.6, right * 1.6)
+    _log_axis(axes.xaxis)
+
+
 def errors(
     points: Sequence[Record], deltas: Sequence[float], marks: Record, *, joined: bool
 ) -> Figure:
     """Both errors against the samples, from points with `samples`, `soundness`, `completeness`."""
     figure, axes = _canvas(4.8)
     seeds = joined and len({point["samples"] for point in points}) < len(points)
-    for shift, (error, (colour, label)) in zip((1, 1.03), _ERRORS.items(), strict=True):
+    for shift, (error, (colour, label)) in zip((1, 1.03), ERRORS.items(), strict=True):
         rows = [(p["samples"], p[error]) for p in points if p[error]["rate"] is not None]
         rows.sort(key=lambda row: row[0])
         m = np.array([samples for samples, _ in rows], dtype=float)
@@ -72,21 +86,13 @@ def errors(
             style: Any = {"linestyle": "", "marker": "v", "markersize": 4 if joined else 6}
             style |= {"color": colour, "fillstyle": "none", "label": f"proven bound, {error}"}
             axes.plot(m[known], bound[known], **style)
-    for dashes, delta in enumerate(deltas):
-        line = (0, (12 / dashes, 2)) if dashes else "-"
-        axes.axhline(delta, color="black", linewidth=0.8, linestyle=line, label=f"δ = {delta:g}")
-    for (name, samples), colour in zip(marks.items(), ("C7", "C2", "C4", "C5"), strict=False):
-        if samples:
-            axes.axvline(samples, color=colour, linestyle=":", label=f"{name}: {samples:,}")
-    axes.set(xscale="log", xlabel="verifier's samples", ylabel="error")
-    left, right = axes.get_xlim()
-    axes.set_xlim(left / 1.6, right * 1.6)
+    landmarks(axes, {f"δ = {delta:g}": delta for delta in deltas}, marks)
+    axes.set(xlabel="verifier's samples", ylabel="error")
     # Linear near 0, so that a count of none has a place.
     least = 10 ** np.floor(np.log10(min(deltas) / 20))
     axes.set_yscale("symlog", linthresh=least, linscale=0.5)
     axes.set_ylim(-least / 5, 1.3)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
-    _log_axis(axes.xaxis)
     shade = "span of the seeds' own intervals" if seeds else "99% interval at each point"
     if seeds:
         axes.plot([], [], color="C7", linewidth=1, label="mean of the seeds (a point each)")

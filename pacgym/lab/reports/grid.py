@@ -100,7 +100,7 @@ def _audits(done: Done, label: Label) -> list[Section]:
 
     def errors(group: Done, joined: bool) -> Any:
         deltas = sorted({result["settings"]["delta"] for _, result in group})
-        return figures.errors(points(group), deltas, {}, joined=joined)
+        return single.errors(points(group), deltas, {}, joined=joined)
 
     groups = _grouped(done, label, "samples", "seed")
     curves = [(k, g) for k, g in groups.items() if len({p["samples"] for p in points(g)}) > 1]

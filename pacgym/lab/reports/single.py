@@ -1,12 +1,13 @@
 """The pages of an audit, a training run and a frontier."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pacgym.envs.render import as_figure
 from pacgym.lab import formatting
-from pacgym.lab.reports import figures
+from pacgym.lab.reports import figures, tail_figure
 from pacgym.lab.reports.page import Page, Section
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.store import Record
@@ -25,7 +26,15 @@ def _rate(rate: Record) -> list[str]:
 def judged(measured: Record) -> list[str]:
     """A rate with its interval, and its verdict."""
     _, rate, interval = _rate(measured)
-    return [f"{rate} ({interval})", measured["verdict"]]
+    return [formatting.tail(measured) or f"{rate} ({interval})", measured["verdict"]]
+
+
+def errors(
+    points: Sequence[Record], deltas: Sequence[float], marks: Record, *, joined: bool
+) -> Any:
+    """Both errors against the samples: as counted or, if any has one, by their tails."""
+    by_tail = any(formatting.tail(p[e]) for p in points for e in ("soundness", "completeness"))
+    return (tail_figure.errors if by_tail else figures.errors)(points, deltas, marks, joined=joined)
 
 
 def lie(path: Path, name: str, title: str = "The winning lie") -> list[Section]:
@@ -52,8 +61,8 @@ def audit(folder: Path, result: Record) -> Page:
             each = point[error]
             about = formatting.percent(each["proven_bound"]), each["population"]
             table.append((f"{point['samples']:,}", error, each["verdict"], *_rate(each), *about))
-    both = figures.errors(points, [settings["delta"]], {}, joined=False)
-    sections = [Section("Both errors", [_HELD], both, "errors", table)]
+    both = errors(points, [settings["delta"]], {}, joined=False)
+    sections = [Section("Both errors", [*formatting.tails(result), _HELD], both, "errors", table)]
     if trained:
         metrics = store.read_bytes(folder / "metrics.csv").decode().splitlines()
         curves = figures.learning(list(csv.DictReader(metrics)))
@@ -100,7 +109,7 @@ def frontier_errors(result: Record) -> Any:
         "learning alone, measured",
     )
     marks = {label: result[name] for name, label in zip(names, labels, strict=True)}
-    return figures.errors(result["points"], [result["settings"]["delta"]], marks, joined=True)
+    return errors(result["points"], [result["settings"]["delta"]], marks, joined=True)
 
 
 def frontier(folder: Path, result: Record) -> Page:
