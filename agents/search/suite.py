@@ -11,6 +11,7 @@ from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.race import least_trials_to_race, qualify, race
+from pacgym.agents.search.rarity import Rarity
 from pacgym.agents.search.sizes import resized
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.agents.search.workers import in_processes
@@ -58,6 +59,8 @@ class Suite:
         self._targets = [target for target in targets if target.can_win] or targets[:1]
         self.ranking: list[Candidate] = []
         self.scores: list[AttackScore] = []
+        self.rarity: Rarity | None = None
+        """If set, it ranks the lies of a heat whose wins are too few."""
 
     def _spending(self, trials: int) -> None:
         self.spent += trials
@@ -178,6 +181,7 @@ class Suite:
             ranked = self._raced(field, self._share(share)) if field else []
             placed = {*map(id, ranked)}
             field = ranked + [each for each in field if id(each) not in placed]
+            field = self.rarity.ranked(field) if self.rarity else field
         except BaseException:
             field.sort(key=lambda candidate: -clopper_pearson(candidate.wins, candidate.trials)[0])
             raise

@@ -3,7 +3,7 @@
 import io
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,6 +24,7 @@ from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
 from pacgym.errors import InputError
+from pacgym.lab import formatting
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
 from pacgym.lab.results import Rate
@@ -57,6 +58,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
     shown = picture(candidate, stream(seed, "description"))
     drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
+    tail = formatting.tail_rate(asdict(measured))
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -70,6 +72,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "error": "completeness" if name == COMPLETENESS else "soundness",
         "count": measured.count,
         "trials": measured.trials,
+        "tail": tail,
         "recipe": None if prover else candidate.recipe,
         "code": {role: _source(source) for role, source in code.items()},
     }
@@ -77,14 +80,14 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
     image = io.BytesIO()
     imsave(image, as_image(shown, _title(header)), format="png")
     store.write((folder / name).with_suffix(".png"), image.getvalue())
-    return _command(str((folder / name).resolve()), code)
+    return _command(str((folder / name).resolve()), code, tail is not None)
 
 
-def _command(path: str, code: Mapping[str, UserCode]) -> str:
+def _command(path: str, code: Mapping[str, UserCode], tail: bool) -> str:
     if all(own.importable for own in code.values()):
         flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
-        return shlex.join(["pacgym", "replay", path, *flags])
-    given = ", ".join(f"{role}=your_{role}" for role in code)
+        return shlex.join(["pacgym", "replay", path, *flags, *["--tail"] * tail])
+    given = ", ".join(f"{role}=your_{role}" for role in code) + ", tail=True" * tail
     return f"pacgym.replay({path!r}, {given})  # The command pacgym replay needs a name in a file."
 
 
@@ -93,7 +96,7 @@ def _title(header: Record) -> str:
         f"{header['attack']} on {header['population']}, at {header['settings']['samples']:,} "
         f"samples: {'failed' if header.get('error') == 'completeness' else 'won'} "
         f"{header['count']:,} of {header['trials']:,} trials"
-    )
+    ) + (f", and {header['tail']} by its tail" if header.get("tail") else "")
 
 
 def _opened(path: Path) -> tuple[Record, dict[str, Any]]:

@@ -14,6 +14,7 @@ from pacgym.lab.storage.events import Events
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
 _MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
+_TAIL = ("method", "log10_rate", "log10_low", "log10_high")
 _LARGEST = ("excess_loss", "rate", "low", "high", "population", "witness")
 _FRONTIER = (
     "floor",
@@ -41,6 +42,8 @@ def figures(result: dict[str, Any]) -> dict[str, Any]:
     found["threshold_used"] = result["settings"]["threshold"]
     for error in ("soundness", "completeness"):
         found |= {f"{error}_{name}": result[error][name] for name in _MEASURED}
+        if tail := result[error].get("tail"):
+            found |= {f"{error}_tail_{name}": tail[name] for name in _TAIL}
     if result["kind"] == "training":
         found["steps_used"] = result["steps"]
         found |= {f"{name}_rate": result[name]["rate"] for name in ("untrained", "scripted")}
