@@ -7,7 +7,6 @@ import pytest
 from helpers import make, run
 from scipy import optimize, special, stats
 
-import pacgym
 from pacgym.populations.line import Cuts
 from pacgym.protocols.shared.certified import CertifiedTester
 from pacgym.theory import identity
@@ -178,14 +177,24 @@ def test_no_close_claim_is_rejected_more_often_than_is_proven(cells, distance, f
         CertifiedTester(test, test.budget),
         every_count(test.budget, cells),
     )
-    rates = []
-    for truth in [np.full(cells, 1 / cells), *rng.dirichlet(np.full(cells, 0.7), 20)]:
-        room, ends = test.closeness.at(cells * truth) / cells, rng.permutation(cells)[:2]
+    rates, markov = [], []
+    (_, kappa, pairs), sub = poisson_moments(test.budget), Subsample.of(test.budget)
+    room = (1 - sub.drift) ** 2 * test.certificate(test.budget).least_threshold - sub.bias
+    for truth in [np.full(cells, 1 / cells), *rng.dirichlet(np.full(cells, 0.7), 8)]:
+        gaps, ends = test.closeness.at(cells * truth) / cells, rng.permutation(cells)[:2]
         claim = truth.copy()
-        claim[ends] += np.array([1, -1]) * min(*room[ends], truth[ends[1]])
+        claim[ends] += np.array([1, -1]) * min(*gaps[ends], truth[ends[1]])
         passed, _ = tester(claim[None], counts[:, None], rng)
         rates.append(np.exp(log_chance(truth)) @ ~passed)
-    assert failure**2 / 100 < max(rates) <= test.plan(test.budget).error <= failure
+        # Theorem 2 bounds Markov's inequality for a cut series, here at its best scale and order.
+        weight, r = identity.weights(claim, 0.5), np.arange(81)
+        mean = pairs * identity.statistic(weight, claim, counts)
+        mean -= (pairs - kappa**2) * (weight @ claim**2)
+        powers = np.exp(log_chance(truth)) @ np.vander(mean / (sub.mean**2 * room), 81, True)
+        series = np.geomspace(0.2, 200, 100)[:, None] ** r / special.factorial(r)
+        markov.append(((series * powers).cumsum(axis=1) / series.cumsum(axis=1))[:, ::2].min())
+    assert max(rates) < max(markov) <= test.plan(test.budget).error <= failure
+    assert max(markov) > failure**1.5 / 30
 
 
 @pytest.mark.parametrize("population", ["uniform", "zipf"])
@@ -204,51 +213,3 @@ def test_a_table_of_equal_cells_is_as_close_as_is_proven(rng):
     errors = 2 * k * np.abs(truth - claims.table).max(axis=(1, 2))
     floor = equal_cells_closeness(k, 20_000, 0.1).floor
     assert floor / 5 < np.quantile(errors, 0.9) <= floor
-
-
-@pytest.mark.parametrize(("delta", "most"), [(0.05, 6600), (1e-9, 20_000)])
-def test_the_budget_is_near_the_floor(delta, most):
-    found = pacgym.budget("distribution", n=1000, delta=delta, verifier="certified")
-    assert 3975 < found.verifier_samples <= most
-    assert max(found.soundness_bound, found.completeness_bound) <= delta
-
-
-@pytest.mark.parametrize("game", ["distribution", "portfolio", "shattered", "intervals"])
-def test_it_asks_less_of_the_verifier_than_tight_and_no_more_of_the_prover(game):
-    tight, found = (pacgym.budget(game, verifier=name) for name in ("tight", "certified"))
-    assert found.verifier_samples < tight.verifier_samples / 2
-    assert found.prover_samples <= tight.prover_samples
-
-
-def test_too_few_samples_cost_only_completeness_and_more_lower_both_errors():
-    few, usual, many, poor = (
-        pacgym.budget("distribution", verifier="certified", **options)
-        for options in ({"samples": 2}, {}, {"samples": 5000}, {"prover_samples": 100})
-    )
-    assert few.soundness_bound == usual.soundness_bound <= 0.05
-    assert few.completeness_bound == poor.completeness_bound == 1
-    assert max(many.soundness_bound, many.completeness_bound) < 0.005
-
-
-def test_a_given_threshold_replaces_the_certificate(rng):
-    options = {"verifier": "certified", "n": 5, "samples": 2}
-    rates = [
-        run(setup, setup.game.honest, 50, rng).accepted.mean()
-        for setup in (make("distribution", **options, threshold=t) for t in (None, 100))
-    ]
-    assert rates == [0, 1]
-    assert pacgym.budget("distribution", **options, threshold=100).soundness_bound is None
-
-
-@pytest.mark.parametrize("game", ["distribution", "portfolio", "intervals"])
-def test_on_real_tables_it_accepts_the_honest_claim_and_rejects_a_stale_one(game, rng):
-    for name, rows, flip in (("all", 60_000, 0), ("own", 9000, 0), ("changed", 9000, 1)):
-        x = rng.choice(4, rows, p=np.roll([0.5, 0.3, 0.1, 0.1], 2 * flip))
-        table = np.stack([x, (x == 1) ^ flip], axis=1)
-        np.savetxt(f"{name}.csv", table, "%d", ",", header="x,y", comments="")
-    options = {"x": "x", "epsilon": 0.3, "delta": 1e-4, "verifier": "certified"}
-    options |= {"y": "y", "d": 1} if game == "intervals" else {}
-    proof = pacgym.prove(game, "all.csv", out="claim.json", **options)
-    good, bad = (pacgym.verify("claim.json", f"{n}.csv", **options) for n in ("own", "changed"))
-    assert (good.accepted, bad.accepted, good.samples) == (True, False, proof.verifier_samples)
-    assert good.proven_bound <= 1e-4

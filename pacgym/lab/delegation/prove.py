@@ -19,6 +19,9 @@ from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
 from pacgym.tables.source import DataFrame
+from pacgym.theory.certified import CertifiedTest
+
+_FOR_THE_WHOLE = "give both commands --verifier exact-claim"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,10 @@ def prove(
     settings = spec.adapt(settings)
     party, table = read_adapter(game, settings, data)
     # Whether a prover holds the whole population does not depend on the size.
-    exact = spec.guarantee(settings.fitted(None)).prover_samples is None
+    usual = spec.guarantee(settings.fitted(None))
+    # This test also has a guarantee for the whole population, which a small table may be.
+    either = isinstance(usual.test, CertifiedTest)
+    exact = usual.prover_samples is None or (either and table.rows < usual.prover_samples)
     claim = party.claim(settings, exact, stream(own.seed, "claim"))
     try:
         settings = party.understand(settings, claim).settings
@@ -91,10 +97,11 @@ def prove(
     )
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
+        whole = "the guarantee holds all the same" if either else _FOR_THE_WHOLE
         warnings.append(
             f"The table is too small for the honest prover's guarantee: it has {table.rows:,} "
             f"rows, and {spec.name} needs {needed:,}. The claim may be rejected. If the table is "
-            "the whole population, give both commands --verifier exact-claim."
+            f"the whole population, {whole}."
         )
     names = (settings.size_name, "epsilon", "delta")
     stated = {name: getattr(settings, name) for name in names} | {"verifier": spec.name}

@@ -121,7 +121,7 @@ def verify(
         **shared,
         settings=setup.record(),
         accepted=accepted,
-        reason=_reason(outcome, party, claimed, setup.tester),
+        reason=_reason(setup, outcome, party, claimed),
         hypothesis=party.hypothesis(claimed, outcome.hypothesis) if accepted else None,
         samples=setup.samples,
         proven_bound=setup.soundness_bound,
@@ -160,11 +160,13 @@ def _too_few(
     larger = [epsilon for epsilon in steps if epsilon > given.epsilon]
     place = bisect.bisect(larger, False, key=enough)
     least = f"The smallest ε that they can prove is {larger[place]:g}" if larger[place:] else ""
+    cautious = _only_cautious(setup.changed(samples=max(table.rows, 2)))
+    cost = "at more risk of rejecting an honest claim" if cautious else "with a weaker bound"
     return (
         f"{held}, and the verifier {setup.spec.name} needs {setup.samples:,} at "
         f"ε = {given.epsilon:g}. {least or 'They can prove no ε below 1'}. Get more rows, raise "
         f"--epsilon or try another --verifier{party.settings_advice}, or give --samples to go on "
-        "with a weaker bound"
+        f"{cost}"
     )
 
 
@@ -180,13 +182,19 @@ def _other_settings(record: dict[str, Any], settings: Any) -> list[str]:
     return [f"The claim says that it was made for {'; '.join(differences)}."] if differences else []
 
 
+def _only_cautious(setup: Setup) -> bool:
+    """Whether it has fewer samples than its budget, and pays for that in completeness alone."""
+    bound, few = setup.soundness_bound, setup.samples < setup.guarantee.verifier_samples
+    return few and bound is not None and bound <= setup.settings.delta
+
+
 def _about_the_bound(setup: Setup) -> list[str]:
     bound, budget = setup.soundness_bound, setup.guarantee.verifier_samples
     if bound is None:
         return ["No proof covers this verifier, so no bound holds."]
     if setup.samples >= budget:
         return []
-    if bound <= setup.settings.delta:
+    if _only_cautious(setup):
         return [
             f"{setup.samples:,} rows are fewer than the proven budget of {budget:,}. The bound on "
             "accepting a bad claim still holds, but an honest claim may be rejected."
@@ -198,11 +206,14 @@ def _about_the_bound(setup: Setup) -> list[str]:
     ]
 
 
-def _reason(outcome: Outcome, party: TableAdapter, claimed: Claimed, tester: object) -> str:
+def _reason(setup: Setup, outcome: Outcome, party: TableAdapter, claimed: Claimed) -> str:
     if not outcome.formed.all():
         return "The claim is malformed: its cells do not have the masses that the protocol fixes."
     if outcome.passed.all():
         return "The rows agree with the claim."
-    margin = None if isinstance(tester, Check) else outcome.margin  # A score's is no ratio.
+    if _only_cautious(setup):
+        doubt = "The rows do not confirm the claim: either it is wrong, or they are too few."
+        return doubt + party.remark(claimed)
+    margin = None if isinstance(setup.tester, Check) else outcome.margin  # A score's is no ratio.
     over = "" if margin is None else f": the statistic is {margin[0]:.3g} times its threshold"
     return f"The rows contradict the claim{over}.{party.remark(claimed)}"
