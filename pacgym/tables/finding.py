@@ -20,6 +20,8 @@ _ADVICE = "If the file has no header, give --no-header, which names the columns 
 def find_header(text: Text, columns: Sequence[str], no_header: bool) -> tuple[Header, list[str]]:
     """The row that names every one of `columns`, and any doubts."""
     head = list(islice(text.lines(), _WITHIN + 1))
+    if not head:
+        raise InputError(f"{text.path} is empty")
     separators = SEPARATORS if text.sheet is None else ","
     if no_header or not columns:
         header, doubts = _by_form(text, head, separators, no_header)
@@ -50,7 +52,7 @@ def _by_names(
         if naming := [each for each in readings(tried, word) if wanted <= {*each.names}]:
             break
     else:
-        widest = max(readings(rows, ""), key=lambda each: each.width).names if head else []
+        widest = max(readings(rows, ""), key=lambda each: each.width).names
         raise InputError(
             f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds "
             f"{listed(widest)}. {_ADVICE}"

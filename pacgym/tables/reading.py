@@ -10,16 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacgym import limits
-from pacgym.arrays import Ints
+from pacgym.arrays import Floats, Ints
 from pacgym.errors import InputError
 from pacgym.tables import workbook
 from pacgym.tables.finding import find_header
 from pacgym.tables.header import Header, Heading
-from pacgym.tables.parsing import read_columns
+from pacgym.tables.parsing import blank, read_columns
 from pacgym.tables.source import PARQUET, WORKBOOKS, Reading, Source, Text, suffix
 from pacgym.tables.spelling import key
 from pacgym.tables.table import Table, is_missing
 from pacgym.tables.typed import Pandas, Parquet, Typed
+
+_TOTALS = {"total", "totals", "grand total", "sum", "all", "overall"}
 
 
 def texts_of(path: Path, encoding: str) -> Iterator[tuple[Text, list[str]]]:
@@ -53,6 +55,12 @@ def read_table(source: Source, named: Sequence[str], how: Reading, others: bool 
         texts, more = header.read(places, how.missing)
     if not (texts and len(texts[0])):
         raise InputError(f"{header.path} has no rows")
+    last = len(header.labels) - 1
+    # Some programs end each row with a separator, and only a header could say that it is spare.
+    if how.no_header and last in places[max(1, len(named)) : len(columns)]:
+        at = places.index(last)
+        if pc.all(blank(texts[at])).as_py():
+            del columns[at], texts[at], places[at]
     table = Table(
         header, [*columns, *asked[len(named) :]], places, texts, len(texts[0]), (*doubts, *more)
     )
@@ -88,6 +96,7 @@ def _counted(table: Table, texts: list[pa.ChunkedArray], weighted: bool) -> Tabl
             _keep(header, texts, pc.invert(gaps), "has no count")
         counts = table.counts(len(texts) - 1)
         limits.whole(f"{header.path}: the sum of --weight", counts.sum(), 1, limits.TABLE_ROWS)
+        doubts += _total_row(table, texts, counts)
         del texts[-1]
         _keep(header, texts, pa.array(counts > 0), "has a count of 0")
         weights = counts[counts > 0].astype(np.int64)
@@ -104,6 +113,19 @@ def _counted(table: Table, texts: list[pa.ChunkedArray], weighted: bool) -> Tabl
             )
     columns = table.columns[: len(texts)]
     return replace(table, columns=columns, rows=rows, doubts=doubts, weights=weights)
+
+
+def _total_row(table: Table, texts: list[pa.ChunkedArray], counts: Floats) -> tuple[str, ...]:
+    """A row that adds up the others would take half of the mass."""
+    row, others = len(counts) - 1 - int(counts[::-1].argmax()), np.count_nonzero(counts) - 1
+    if 2 * counts[row] != counts.sum() or others < 2:
+        return ()
+    header, problem = table.header, "its count is the sum of all the others"
+    line = header.line_of(table.places[-1], texts[-1][row].as_py())
+    if any(key(column[row].as_py()).strip('":') in _TOTALS for column in texts):
+        raise header.fault(line, f"{problem}, so it is a total: remove it, or rename its value")
+    doubt = f"{header.name}, {header.unit} {line or '?'}: {problem}. If it is a total, remove it."
+    return (doubt,) if row == len(counts) - 1 and others > 2 else ()
 
 
 def _keep(header: Heading, texts: list[pa.ChunkedArray], kept: pa.Array, why: str) -> None:

@@ -65,7 +65,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
         ("dose,cured,trial\n" + CLEAN, "lines 1 and 2 both name"),
         ("dose;cured\n999;1\n1,000;0\n", "decimal or thousands"),
         ("id,dose,cured\n", "no rows"),
-        ("", "nothing"),
+        ("", "is empty"),
     ],
 )
 def test_a_doubtful_table_gets_a_message_that_names_the_cause(text, cause):

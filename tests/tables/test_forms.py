@@ -254,6 +254,20 @@ def test_a_weight_is_a_count(count, cause):
         text(f"a,n\nx,0\ny,{count}\n", weight="n")
 
 
+def test_a_row_that_totals_the_counts_is_never_read_in_silence():
+    for source, _ in forms(pd.DataFrame({"a": [*"xyz", "Total"], "n": [3, 1, 2, 6]}))[:8]:
+        with pytest.raises(InputError, match=r"(line|row) \d: its count is the sum of all"):
+            read_frame(source, Settings(weight="n"), ["a"], False)
+    counts = "a,n\nx,3\ny,1\nz,2\n"
+    assert "line 5: its count is the sum" in text(counts + "Summe,6\n", weight="n").doubts[0]
+    assert text(counts + "all,5\n", weight="n").doubts == ()
+
+
+def test_a_separator_that_ends_each_row_makes_no_column():
+    assert listed(text("a,2,\nb,3,\n", no_header=True, weight="2")) == [(("a",), 2), (("b",), 3)]
+    assert text("a,2,\nb,3,1\n", no_header=True, missing="category").columns == ("1", "2", "3")
+
+
 @pytest.mark.parametrize("game", ["distribution", "intervals"])
 def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
     table = pd.DataFrame(
