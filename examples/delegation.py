@@ -15,7 +15,7 @@ import pyarrow.csv
 import pacgym
 
 EPSILON, DELTA = 0.1, 0.05
-OPTIONS = {"x": "item", "verifier": "exact-claim", "epsilon": EPSILON, "delta": DELTA}
+OPTIONS = {"x": "item", "verifier": "certified", "epsilon": EPSILON, "delta": DELTA}
 
 
 def write_table(path: Path, items: np.ndarray) -> Path:
@@ -79,6 +79,9 @@ def main() -> None:
 
     measured = learning_alone(counts[counts > 0] / options.rows, rng)
     proven = pacgym.budget("distribution", n=proof.settings["n"]).learn_alone
+    # A real claim has one more cell, for the categories that it never mentions.
+    other = pacgym.budget("distribution", n=proof.settings["n"] + 1, verifier="exact-claim")
+    print(f"The verifier exact-claim would need {other.verifier_samples:,} rows.")
     print(f"Learning alone is measured to need {measured:,} rows. Its proof asks for {proven:,}.")
     print(f"The verifier used {proof.verifier_samples / measured:.0%} of the measured figure.")
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 import pacgym
 
-VERIFIERS = ("paper", "tight", "exact-claim")
+VERIFIERS = ("paper", "tight", "exact-claim", "certified")
 # Each game's size, the largest that the limits allow, and the least that exponents are fitted from.
 GAMES = {"distribution": ("n", 10**6, 100), "intervals": ("d", 2500, 1)}
 Curve = dict[float, float]
