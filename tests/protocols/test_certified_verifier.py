@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SMALL, make, run, warned
+from helpers import QUICK, SMALL, make, outcomes, run, warned
 
 import pacgym
 
@@ -114,3 +114,20 @@ def test_each_trial_of_a_batch_has_the_threshold_of_its_own_claim(rng):
     alone = [tester(q[None], c[None], rng)[0][0] for q, c in zip(claims, counts, strict=True)]
     assert passed.tolist() == alone == (margin <= 1).tolist()
     assert 0 < passed.mean() < 1
+
+
+def test_its_sum_over_cells_decides_as_it_does(rng):
+    tester = make("distribution", n=3, epsilon=0.5, verifier="certified", samples=30).tester
+    claim = np.array([0.7, 0.3, 0])
+    counts, _ = outcomes(30, claim)
+    passed, found = tester(claim[None], counts[:, None], rng)[0], tester.cell_sum(claim)
+    assert 0 < passed.mean() < 1
+    assert found.threshold > tester.threshold
+    assert (passed == (found.terms(np.arange(3), counts).sum(axis=1) <= found.threshold)).all()
+
+
+def test_the_tail_of_its_best_lie_is_under_a_delta_that_no_count_reaches():
+    options = {"n": 6, "delta": 1e-9, "population": "uniform", "prover": "spread", "tail": True}
+    found = pacgym.audit("distribution", verifier="certified", **options, **QUICK).soundness
+    assert (found.verdict, found.tail.method) == ("held", "exact")
+    assert -13 < found.tail.log10_low < found.tail.log10_high < -9
