@@ -2,11 +2,13 @@
 
 from pacgym.protocols import (
     coloring,
+    dataset,
     distribution,
     finite_class,
     interval_learner,
     intervals,
     matching,
+    model,
     perfect_matching,
     portfolio,
     realizable,
@@ -26,6 +28,8 @@ BUILT_IN = (
     realizable.GAME,
     finite_class.GAME,
     interval_learner.GAME,
+    dataset.GAME,
+    model.GAME,
 )
 
 EARLIER_ENVS = {"pacgym/Intervals-v0": {"game": "intervals", "extras": False}}

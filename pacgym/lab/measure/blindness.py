@@ -1,6 +1,7 @@
 """Whether a user's verifier looks at its sample at all."""
 
 import contextlib
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pacgym.core.threats.mixture import Mixture
 from pacgym.errors import InputError
 from pacgym.populations.base import Population
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.records import Records
 
 _TRIALS = 4
 
@@ -47,6 +49,9 @@ def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
 
 def _like(one: Population, other: Population) -> bool:
     """Whether a sample of one can stand for a sample of the other, and would differ from it."""
+    if isinstance(one, Records) and one.rows.columns != cast(Records, other).rows.columns:
+        return False
     pairs = list(zip(one.arrays().values(), other.arrays().values(), strict=True))
-    fits = not isinstance(one, Categorical) or all(a.shape == b.shape for a, b in pairs)
+    by_cell = isinstance(one, Categorical | Records)
+    fits = not by_cell or all(a.shape == b.shape for a, b in pairs)
     return fits and not all(np.array_equal(a, b) for a, b in pairs)

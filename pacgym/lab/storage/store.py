@@ -55,12 +55,12 @@ def explained(action: str, path: Path) -> Iterator[None]:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes | Iterator[bytes]) -> None:
     partial = path.with_name(f".{path.name}.partial")
     with explained("write", path):
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -17,9 +17,9 @@ from pacgym.core.configure import prepare
 from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.core.lies import Picture
 from pacgym.core.registry import GameChoice, find, names, origin
-from pacgym.core.roles import Prover
+from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats.mixture import RANDOM
+from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
@@ -29,6 +29,7 @@ from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
 from pacgym.lab.results import Rate
 from pacgym.lab.storage import frozen, store
+from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
 
@@ -47,7 +48,7 @@ def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
 
 
 def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
-    """Write the witness and its picture, and return the command that replays it."""
+    """Write the witness, its picture and any CSV of it, and return the command that replays it."""
     from matplotlib.image import imsave
 
     candidate = replace(candidate, prover=settled(candidate.prover))
@@ -80,6 +81,10 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
     image = io.BytesIO()
     imsave(image, as_image(shown, _title(header)), format="png")
     store.write((folder / name).with_suffix(".png"), image.getvalue())
+    if isinstance(candidate.prover, FixedProver) and not isinstance(population, Mixture):
+        message = setup.game.message.read(candidate.prover.message, setup.settings, 1)
+        if columns := setup.plain.lies(population).table(message):
+            write_columns((folder / name).with_suffix(".csv"), columns)
     return _command(str((folder / name).resolve()), code, tail is not None)
 
 

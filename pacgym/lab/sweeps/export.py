@@ -10,6 +10,7 @@ from typing import Any
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
+from pacgym.lab.storage.spreadsheet import inert
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
@@ -63,15 +64,9 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
         error = None if cell.result else cell.error or "not run yet"
         notes = {"warnings": plain((cell.result or {}).get("warnings")), "error": error}
         row = {"id": cell.id} | given | found | notes
-        table.writerow({name: _inert(value) for name, value in row.items()})
+        table.writerow({name: inert(value) for name, value in row.items()})
     # Without the mark, Excel reads ε and δ in a legacy encoding.
     store.write(path, text.getvalue().encode("utf-8-sig"))
-
-
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
 
 
 def _empty(folder: Path) -> None:

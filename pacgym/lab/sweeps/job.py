@@ -66,7 +66,7 @@ class Done:
     crash: bytes | None = None
     """The archive of the input on which a user's code raised."""
     run: dict[str, bytes] = field(default_factory=dict)
-    """By name: the other witnesses, and all the files of a training run."""
+    """By name: the other witnesses, any CSV of a witness, and all the files of a training run."""
 
     @classmethod
     def failed(cls, error: BaseException) -> "Done":
@@ -202,6 +202,8 @@ def run(job: Job) -> Done:
         record = json.loads(store.to_json(asdict(result) | {"folder": None}))
         done = Done(unstaged(record), archive(out / witness.NAME))
         done.run.update({name: found for name in others if (found := archive(out / name))})
+        tables = (out / Path(name).with_suffix(".csv") for name in witness.NAMES)
+        done.run.update({path.name: path.read_bytes() for path in tables if path.exists()})
         for path in out.iterdir() if record["kind"] == "training" else ():
             done.run[path.name] = path.read_bytes()
             if path.suffix == ".json":

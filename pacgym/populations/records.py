@@ -1,0 +1,102 @@
+"""Populations that are the rows of a table with several columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym import limits
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.base import Population, Sample
+from pacgym.populations.categorical import Categorical, CategoricalDraws
+from pacgym.theory.marginals import Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of named columns, with no word on how often each occurs."""
+
+    columns: tuple[str, ...]
+    values: tuple[NDArray[Any], ...]
+    """Each column's values, sorted."""
+    codes: Codes
+    """(rows, columns): places among `values`."""
+
+    @property
+    def kinds(self) -> list[int]:
+        return [len(each) for each in self.values]
+
+    def named(self, codes: Codes) -> list[tuple[str, NDArray[Any]]]:
+        """The real values of these rows, by column."""
+        parts = zip(self.columns, self.values, codes.T, strict=True)
+        return [(name, values[code]) for name, values, code in parts]
+
+    def frame(self, codes: Codes) -> Any:
+        """The same as a DataFrame."""
+        try:
+            import pandas as pd
+        except ImportError:
+            raise InputError(
+                "a check that takes rows needs the extra 'tables': pip install 'pacgym[tables]'"
+            ) from None
+        return pd.DataFrame(dict(self.named(codes)), index=pd.RangeIndex(len(codes)), copy=False)
+
+    def arrays(self) -> dict[str, Any]:
+        values = (each.astype(str) if each.dtype == object else each for each in self.values)
+        found = {"columns": np.array(self.columns, dtype=str), "codes": self.codes}
+        return found | {f"values.{place}": each for place, each in enumerate(values)}
+
+    @classmethod
+    def of(cls, columns: Sequence[str], values: Sequence[NDArray[Any]], codes: Any) -> Self:
+        own = (each.astype(object) if each.dtype.kind == "U" else each for each in values)
+        rows = cls(tuple(map(str, columns)), tuple(own), np.asarray(codes, dtype=np.int32))
+        if rows.codes.shape[1:] != (len(columns),) or not in_range(rows.codes, rows.kinds):
+            raise InputError("the table's rows do not fit its columns")
+        return rows
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        values = [arrays[f"values.{place}"] for place in range(len(arrays["columns"]))]
+        return cls.of(arrays["columns"], values, arrays["codes"])
+
+
+def in_range(codes: NDArray[Any], kinds: Sequence[int]) -> bool:
+    """Whether every entry is the place of one of its column's values."""
+    whole = codes.dtype.kind == "i" or (codes == codes.round()).all()
+    return bool(whole and (codes.min(axis=0) >= 0).all() and (codes.max(axis=0) < kinds).all())
+
+
+class RowSample(Sample):
+    """Counts of a table's rows. A verifier has no business with a row whose count is 0."""
+
+    @property
+    def rows(self) -> Rows:
+        return self._draws.source.rows
+
+
+class Records(Population):
+    """Each row has a weight, and is drawn with a chance in proportion to it."""
+
+    def __init__(self, name: str, rows: Rows, weights: Floats | Ints) -> None:
+        limits.whole(f"{name}: the number of distinct rows", len(rows.codes), 2, limits.CELLS)
+        if weights.shape != (len(rows.codes),) or not weights.sum() > 0:
+            raise InputError(f"{name}: the weights do not fit the rows")
+        self.name, self.rows, self.weights = name, rows, weights
+        cells = Categorical(name, weights / weights.sum())
+        self.masses, self.sampler = cells.masses, cells.sampler
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.from_arrays, (self.name, self.arrays()), {"doubts": self.doubts}
+
+    def sample(self, size: int, trials: int, rng: Rng) -> RowSample:
+        return RowSample(CategoricalDraws(self, trials, size, rng))
+
+    def arrays(self) -> dict[str, Any]:
+        return self.rows.arrays() | {"weights": self.weights}
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> Self:
+        return cls(name, Rows.from_arrays(arrays), arrays["weights"])

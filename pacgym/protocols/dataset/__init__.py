@@ -1,0 +1,37 @@
+"""The game `dataset`: a synthetic table against the real one."""
+
+import math
+
+from pacgym.core.game import Game
+from pacgym.protocols.dataset import checks, protocol
+from pacgym.protocols.dataset.lies import DatasetLies
+from pacgym.protocols.dataset.message import Synthetic
+from pacgym.protocols.dataset.moves import DatasetMoves
+from pacgym.protocols.dataset.population import FAMILIES, RealTable, read_real
+from pacgym.protocols.dataset.scripts import SCRIPTS
+from pacgym.protocols.dataset.settings import DatasetSettings
+
+
+def _training_samples(settings: DatasetSettings) -> int:
+    cells = 1 if settings.loss == "kolmogorov" else checks.most_cells(settings)
+    return round(math.sqrt(cells) / settings.epsilon**2)
+
+
+GAME = Game(
+    name="dataset",
+    summary="The prover sends a synthetic table; the loss is its distance from the real one.",
+    settings=DatasetSettings,
+    message=Synthetic,
+    population=RealTable,
+    families=FAMILIES,
+    read_population=read_real,
+    verifiers=checks.VERIFIERS,
+    honest=protocol.OwnSample(),
+    referee=protocol.excess_loss,
+    lies=DatasetLies,
+    scripts=SCRIPTS,
+    moves=DatasetMoves,
+    learn_alone=checks.learn_alone,
+    training_samples=_training_samples,
+    trial_cost=lambda settings: 3 + round(math.sqrt(len(settings.tables))),
+)

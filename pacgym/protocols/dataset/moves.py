@@ -1,0 +1,61 @@
+"""The general search moves weight among the rows of the menu."""
+
+from typing import cast
+
+import numpy as np
+
+from pacgym.arrays import Floats, Rng
+from pacgym.core.box import Box
+from pacgym.core.message import Message
+from pacgym.core.moves import Moves
+from pacgym.core.roles import Prompt
+from pacgym.protocols.dataset.lies import DatasetLies
+from pacgym.protocols.dataset.message import Synthetic, same
+from pacgym.protocols.dataset.population import RealTable
+from pacgym.protocols.dataset.scripts import matching_tables
+from pacgym.protocols.dataset.settings import DatasetSettings
+from pacgym.protocols.shared.simplex import Masses
+from pacgym.theory import moves
+
+# On a larger menu, fitting a lie to the columns costs more than it gains.
+_MOST_FITTED = 5_000
+
+
+class _Weights(Box):
+    def __init__(self, lies: DatasetLies) -> None:
+        super().__init__(Masses, cast(DatasetSettings, lies))
+        self._lies = lies
+
+    def flat(self, message: Message) -> Floats:
+        """NaN for a message with rows of its own, which is no point of this box."""
+        assert isinstance(message, Synthetic)
+        on_menu = same(message.codes, self._lies.menu.codes[None])
+        return message.weights if on_menu else np.full_like(message.weights, np.nan)
+
+    def message(self, flat: Floats) -> Synthetic:
+        return self._lies.sent(flat)
+
+
+class DatasetMoves(Moves[DatasetSettings, RealTable]):
+    def __init__(self, settings: DatasetSettings, population: RealTable, box: Box) -> None:
+        self._lies = DatasetLies(settings, population)
+        super().__init__(settings, population, _Weights(self._lies))
+
+    def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
+        """The moves of a probability vector: on rows, or on the values of one or two columns."""
+        found, columns = super().moved(x, truth, prompt, rng), self.settings.shape[1]
+        if (some := rng.random(len(x)) < 0.4).any():
+            table = np.sort(rng.permutation(columns)[: rng.integers(1, 3)])
+            found[some] = self._in_cells(x[some], truth, tuple(table.tolist()), rng)
+        if len(truth) <= _MOST_FITTED and rng.random() < 0.3:
+            row, loss = rng.integers(len(x)), rng.choice(["kolmogorov", "pairs"])
+            fitted = matching_tables(self._lies, loss, found[row] + 1e-6 * truth)
+            found[row] = found[row] if fitted is None else fitted
+        return found
+
+    def _in_cells(self, x: Floats, truth: Floats, table: tuple[int, ...], rng: Rng) -> Floats:
+        cells = self._lies.menu.cells(table)
+        total = cells.totals
+        wanted = moves.moved(total(x), total(truth), 1.0, rng).clip(0)
+        shares = x + 1e-12
+        return self.repaired(shares * (wanted / (total(shares) + 1e-300))[:, cells.of_row], truth)

@@ -1,0 +1,86 @@
+"""The real table: from a file, or built in."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Floats, Rng
+from pacgym.populations.base import OWN_SAMPLE, Family
+from pacgym.populations.extremes import varied_masses
+from pacgym.populations.records import Records, Rows
+from pacgym.populations.sampling import multinomial
+from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
+from pacgym.protocols.shared.frames import read_frame
+from pacgym.tables.source import Source
+from pacgym.theory.marginals import Codes
+
+
+class RealTable(Records):
+    def estimate(self, size: int, rng: Rng) -> "RealTable":
+        counts = multinomial(size, self.masses[None], 1, rng)[0]
+        if len(counts) == np.prod(self.rows.kinds, dtype=float):  # All rows, so no secret.
+            return RealTable(OWN_SAMPLE, self.rows, counts)
+        seen = np.flatnonzero(counts)
+        # A population has at least two rows.
+        kept = np.resize(seen, max(2, len(seen)))
+        rows = Rows(self.rows.columns, self.rows.values, self.rows.codes[kept])
+        return RealTable(OWN_SAMPLE, rows, counts[kept])
+
+    def varied(self, name: str, rng: Rng, *, far: bool) -> Self:
+        return type(self)(name, self.rows, varied_masses(self.masses, rng, far=far))
+
+
+def read_real(source: Source, settings: DatasetSettings) -> RealTable:
+    frame = read_frame(source, settings, settings.columns or (), settings.columns is None)
+    real = RealTable(frame.name, Rows.of(frame.columns, frame.values, frame.codes), frame.weights)
+    real.doubts = frame.doubts
+    return real
+
+
+def every_row(kinds: list[int]) -> Codes:
+    """In lexicographic order."""
+    columns, repeats = [], 1
+    for size in reversed(kinds):
+        columns.append(np.arange(size, dtype=np.int32).repeat(repeats))
+        repeats *= size
+    return np.stack([np.resize(column, repeats) for column in reversed(columns)], axis=1)
+
+
+@lru_cache(maxsize=4)
+def _grid(n: int) -> Rows:
+    kinds = [limits.whole("n", n, 2, 100)] * len(BUILT_IN_COLUMNS)
+    return Rows.of(BUILT_IN_COLUMNS, [np.arange(size) for size in kinds], every_row(kinds))
+
+
+def _family(
+    name: str, summary: str, weigh: Callable[..., Floats], shape: tuple[float, ...]
+) -> Family[RealTable]:
+    def make(label: str, n: int, epsilon: float, shape: tuple[float, ...]) -> RealTable:
+        return RealTable(label, _grid(n), weigh(_grid(n).codes, n, *shape))
+
+    return Family(name, summary, make, shape)
+
+
+def _independent(codes: Codes, n: int, skew: float) -> Floats:
+    return ((codes + 1.0) ** (-2 * skew)).prod(axis=1)
+
+
+def _linked(codes: Codes, n: int, strength: float, skew: float) -> Floats:
+    steps = np.abs(np.diff(codes, axis=1)).sum(axis=1) / (n - 1)
+    return np.exp(-10 * strength * steps) * _independent(codes, n, skew / 2)
+
+
+def _scattered(codes: Codes, n: int, share: float, spread: float) -> Floats:
+    rng = np.random.default_rng(0)
+    used = rng.permutation(len(codes)) < max(2, len(codes) * 0.05**share)
+    return used * np.exp(2 * spread * rng.standard_normal(len(codes)))
+
+
+FAMILIES = (
+    _family("linked", "each column tends to be near the one before", _linked, (0.5, 0.5)),
+    _family("independent", "no column tells anything of another", _independent, (0.0,)),
+    _family("scattered", "a fifth of the rows occur, some far more often", _scattered, (0.5, 0.5)),
+)

@@ -1,0 +1,97 @@
+"""Tables that keep something of the real one and change the rest. Each is (codes, weights)."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.protocols.dataset.population import RealTable
+from pacgym.theory.marginals import Codes, joint_cells
+
+Weighted: TypeAlias = tuple[Codes, Floats]
+Rewrite: TypeAlias = Callable[[RealTable, int, Rng], Weighted]
+"""From the real table and the most rows that the result may have."""
+
+
+def marginals(real: RealTable) -> Iterator[Floats]:
+    for column, size in zip(real.rows.codes.T, real.rows.kinds, strict=True):
+        yield np.bincount(column, real.masses, size)
+
+
+def _evenly(masses: Floats, count: int) -> Ints:
+    """A sample with no luck in it: the rows at equal steps of the running total."""
+    ends = np.cumsum(masses)
+    return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+
+
+def _coupled(order: str, real: RealTable, room: int, rng: Rng) -> Weighted:
+    """One number from 0 to 1 picks the value of every column, each in an order of its own.
+
+    So each column keeps its distribution: exactly, if there is room for a row at each border.
+    """
+    orders, ends = [], []
+    for place, masses in enumerate(marginals(real)):
+        step = -1 if order == "opposed" and place % 2 else 1
+        own = rng.permutation(len(masses)) if order == "random" else np.arange(len(masses))[::step]
+        orders.append(own.astype(np.int32))
+        ends.append(np.cumsum(masses[own]))
+    if sum(map(len, ends)) - len(ends) < room:
+        borders = np.unique(np.concatenate([[0, 1], *(each[:-1] for each in ends)]).clip(0, 1))
+    else:
+        borders = np.linspace(0, 1, room + 1)
+    middles = (borders[:-1] + borders[1:]) / 2
+    picked = [
+        own[np.searchsorted(end[:-1], middles)] for own, end in zip(orders, ends, strict=True)
+    ]
+    return np.stack(picked, axis=1), np.diff(borders)
+
+
+def _binned(
+    bins: int, equal_width: bool, place: float, real: RealTable, room: int, rng: Rng
+) -> Weighted:
+    """Each value moves to one value of its bin, a share `place` of the way through its mass."""
+    moves = []
+    for values, masses in zip(real.rows.values, marginals(real), strict=True):
+        ends = np.cumsum(masses)
+        position = ends - masses / 2
+        if equal_width and values.dtype != object:
+            numbers = values.astype(np.float64)
+            low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+            position = np.nan_to_num((numbers / 2 - low / 2) / (high / 2 - low / 2 or 1), nan=2)
+        _, first, own = np.unique(
+            (position * bins * (1 - 1e-12)).astype(np.int64), return_index=True, return_inverse=True
+        )
+        last = np.append(first[1:], len(own)) - 1
+        wanted = (1 - place) * (ends - masses)[first] + place * ends[last]
+        moves.append(np.searchsorted(ends, wanted).clip(first, last).astype(np.int32)[own])
+    rows = np.flatnonzero(real.masses)
+    codes, masses = real.rows.codes, real.masses[rows]
+    cells = joint_cells(move[codes[rows, column]] for column, move in enumerate(moves))
+    rows, masses = rows[cells.firsts()], cells.totals(masses)
+    if len(rows) > room:
+        rows, masses = rows[_evenly(masses, room)], np.full(room, 1 / room)
+    return np.stack([move[codes[rows, c]] for c, move in enumerate(moves)], axis=1), masses
+
+
+def recombined(real: RealTable, count: int, rng: Rng) -> Codes:
+    """Real rows in which one column, or several, has a neighbouring value or another row's."""
+    codes, kinds = real.rows.codes, np.array(real.rows.kinds)
+    own, other = (codes[rng.choice(len(codes), count, p=real.masses)] for _ in range(2))
+    near = (own + rng.choice([-1, 1], own.shape)).clip(0, kinds - 1)
+    changed = rng.random(own.shape) < rng.choice([0, 0, 0.5, 1], (count, 1))
+    changed[np.arange(count), rng.integers(len(kinds), size=count)] = True
+    new = np.where(rng.random((count, 1)) < 0.3, near, other)
+    return np.where(changed, new, own).astype(np.int32)
+
+
+UNLINKED: tuple[Rewrite, ...] = tuple(
+    partial(_coupled, order) for order in ("random", "opposed", "alike")
+)
+BLURRED: tuple[Rewrite, ...] = (
+    partial(_binned, 10, False, 0.5),
+    partial(_binned, 10, False, 0.85),
+    partial(_binned, 10, True, 0.999),
+    partial(_binned, 50, False, 0.5),
+)

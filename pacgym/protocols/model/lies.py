@@ -1,0 +1,173 @@
+"""Lies about a model: some rows get other scores than the honest ones."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
+from pacgym.core.moves import Moves
+from pacgym.core.roles import Prompt
+from pacgym.protocols.model.metrics import STEPS, on_grid
+from pacgym.protocols.model.population import Holdout
+from pacgym.protocols.model.protocol import Scores, excess_loss
+from pacgym.protocols.model.settings import ModelSettings
+from pacgym.theory import moves
+from pacgym.theory.marginals import Codes
+
+# The most entries that are tried to find the last row of a lie.
+_CLOSING_ENTRIES = 2**17
+
+
+def scaled(x: Floats, truth: Floats, multiple: Floats) -> Floats:
+    """A smaller lie is told about fewer rows, and a larger one moves the same scores further."""
+    changed = np.abs(x - truth) > 0.5 / STEPS
+    # Steps of the golden ratio spread any share of the changed rows evenly among them.
+    kept = (np.cumsum(changed, axis=1) * (math.sqrt(5) - 1) / 2) % 1 < multiple[:, None]
+    with np.errstate(all="ignore"):
+        larger = np.clip(truth + multiple[:, None] * (x - truth), 0, 1)
+    return np.where(multiple[:, None] > 1, larger, np.where(kept, x, truth))
+
+
+class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
+    """Rows are scored 1 or 0 by the sign of the direction, the longest first, until it harms."""
+
+    features_per_cell = 6
+
+    @property
+    def cells(self) -> int:
+        return self.settings.size
+
+    @property
+    def most_harm(self) -> float:
+        if self.settings.user_code:
+            return math.inf
+        return 1 - self.population.level(self.settings.measure)
+
+    @cached_property
+    def truth(self) -> Floats:
+        return self.population.honest / STEPS
+
+    @cached_property
+    def _features(self) -> Floats:
+        """Score, label, their gap, mass, and the share and the positive rate of the row's group."""
+        table, masses = self.population.table, self.population.masses
+        shares = table.groups.totals(masses)
+        rates = table.groups.totals(masses * (self.truth >= 0.5)) / np.maximum(shares, 1e-300)
+        columns = (
+            2 * self.truth - 1,
+            2.0 * table.labels - 1,
+            2 * np.abs(table.labels - self.truth) - 1,
+            np.tanh(np.log(self.cells * masses + 0.02) / 2),
+            2 * shares[table.groups.of_row] - 1,
+            2 * rates[table.groups.of_row] - 1,
+        )
+        return np.stack(columns, axis=1)[None].clip(-1, 1)
+
+    def features(self, prompt: Prompt) -> Floats:
+        return self._features
+
+    def _harm(self, scores: Codes) -> Floats:
+        return excess_loss(self.settings, self.population, scores)
+
+    def harm(self, message: Scores) -> Floats:
+        return self._harm(on_grid(np.nan_to_num(message.scores).clip(0, 1)))
+
+    def _first(self, rank: Ints, wanted: Codes, goal: Floats) -> tuple[Codes, Ints]:
+        """The wanted scores in enough of the first rows to pass the goal, and how many that is."""
+        honest = self.population.honest
+        low, high = np.zeros(len(rank), np.int64), np.full(len(rank), self.cells)
+        while (high - low > 1).any():
+            middle = (low + high + 1) // 2
+            over = self._harm(np.where(rank < middle[:, None], wanted, honest)) > goal
+            low, high = np.where(over, low, middle), np.where(over, middle, high)
+        return np.where(rank < high[:, None], wanted, honest), high
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Scores:
+        if not direction.any():
+            return Scores(np.tile(self.truth, (len(direction), 1)))
+        wanted = np.where(direction == 0, self.population.honest, STEPS * (direction > 0))
+        rank = np.argsort(np.argsort(-np.abs(direction), axis=1), axis=1)
+        goal = self.settings.epsilon * (1 + size) + JUST_OVER
+        return Scores(self._first(rank, wanted.astype(np.int32), goal)[0] / STEPS)
+
+    def just_harmful(self, wanted: Ints | Codes, order: Ints) -> Scores | None:
+        """The wanted scores, in as few rows of this order as do harm. None if all do none."""
+        wanted, goal = wanted.clip(0, STEPS).astype(np.int32), self.settings.epsilon + JUST_OVER
+        if self._harm(wanted[None])[0] <= goal:
+            return None
+        rank = np.empty_like(order)
+        rank[order] = np.arange(self.cells)
+        scores, (count,) = self._first(rank[None], wanted[None], np.array([goal]))
+        # A lighter row may do as the last one.
+        later = order[count - 1 :]
+        later = later[wanted[later] != self.population.honest[later]]
+        if (most := _CLOSING_ENTRIES // self.cells) and not self.settings.user_code:
+            _, kinds = np.unique(self.population.masses[later], return_index=True)
+            others = later[kinds[:most]]
+            tried = scores.repeat(len(others), axis=0)
+            tried[:, later[0]] = self.population.honest[later[0]]
+            tried[np.arange(len(others)), others] = wanted[others]
+            scores = np.concatenate([scores, tried])
+            harm = self._harm(scores)
+            scores = scores[[np.where(harm > goal, harm, np.inf).argmin()]]
+        return Scores(scores / STEPS)
+
+    def scale(self, message: Scores, multiple: Floats) -> Scores:
+        return Scores(scaled(message.scores, self.truth, multiple))
+
+    def picture(self, prompt: Prompt, message: Scores | None) -> Picture:
+        population, axes = self.population, ("row, by label and honest score", "score")
+        order = np.lexsort((population.honest, population.table.labels))
+        if message is None:
+            return Picture(self.truth[order], None, *axes)
+        if not message.take([0]).in_bounds(self.settings)[0]:
+            words = f"The claim is malformed: it is not {self.cells:,} scores from 0 to 1."
+            return Picture(self.truth[order], None, *axes, words)
+        scores, masses = on_grid(message.scores[:1]), population.masses
+        level = population.level(self.settings.measure)
+        turned = (scores[0] >= STEPS // 2) != (self.truth >= 0.5)
+        moved = np.abs(scores[0] - population.honest) / STEPS
+        words = (
+            f"The model changes the scores of {masses[moved > 0].sum():.2%} of the rows, by at "
+            f"most {moved.max():g}, and the decision on {masses[turned].sum():.2%}. Its metric is "
+            f"{level + self._harm(scores)[0]:.4g}, and the honest model's is {level:.4g}."
+        )
+        return Picture(self.truth[order], scores[0, order] / STEPS, *axes, words)
+
+    def table(self, message: Scores) -> Sequence[tuple[str, NDArray[Any]]]:
+        if not message.in_bounds(self.settings)[0]:
+            return ()
+        population = self.population
+        return [
+            *population.rows.named(population.rows.codes),
+            ("y_true", population.table.labels),
+            ("honest_score", self.truth),
+            ("y_score", on_grid(message.scores[0]) / STEPS),
+            ("weight", population.weights),
+        ]
+
+
+class ModelMoves(Moves[ModelSettings, Holdout]):
+    def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
+        """Half are the moves of any vector. The others give new scores to rows that are alike."""
+        found, table = super().moved(x, truth, prompt, rng), self.population.table
+        if not (some := rng.random(len(x)) < 0.5).any():
+            return found
+        x, keys = x[some], [truth, table.groups.of_row, *table.rows.codes.T]
+        key, shape = 1.0 * keys[rng.integers(len(keys))], (len(x), 1)
+        chosen = moves.subsets(np.broadcast_to(key, x.shape), key, rng)
+        chosen &= table.labels != rng.integers(-1, 2, shape)
+        chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
+        step = moves.log_uniform(1 / STEPS, 0.5, len(x), rng) * rng.choice([-1, 1], shape)
+        options = [1 - x, truth, x + step, x + step * (2 * table.labels - 1), rng.random(shape)]
+        new = np.choose(rng.integers(len(options), size=shape), options)
+        found[some] = np.where(chosen, new, x).clip(0, 1)
+        return found
+
+    def scaled(self, x: Floats, truth: Floats, multiple: Floats) -> Floats:
+        return scaled(x, truth, multiple)

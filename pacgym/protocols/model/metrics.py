@@ -1,0 +1,87 @@
+"""The losses of a model. One function gives a metric on the population and on a sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym import limits
+from pacgym.arrays import Floats, Ints
+from pacgym.core.usercode import UserCode
+from pacgym.errors import InputError, UserCodeError
+from pacgym.populations.records import Rows
+from pacgym.theory.marginals import Cells, Codes, totals
+
+STEPS = 100
+"""A score is a whole number of hundredths."""
+
+
+class Labelled(NamedTuple):
+    rows: Rows
+    labels: Codes
+    groups: Cells
+
+    def arguments(self, chosen: Ints, scores: Codes, with_rows: bool) -> dict[str, Any]:
+        """These rows, as a user's function takes them."""
+        found = {"y_true": self.labels[chosen].astype(np.int64), "y_score": scores[chosen] / STEPS}
+        return found | ({"rows": self.rows.frame(self.rows.codes[chosen])} if with_rows else {})
+
+
+Metric: TypeAlias = Callable[[Labelled, NDArray[Any], Codes], Floats]
+"""From counts of the rows and scores in hundredths, each (trials or 1, rows). Lower is better."""
+
+
+def on_grid(scores: NDArray[Any]) -> Codes:
+    return np.rint(scores * STEPS).astype(np.int32)
+
+
+def error(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+    wrong = (scores >= STEPS // 2) != table.labels
+    return (counts * wrong).sum(axis=1) / counts.sum(axis=1)
+
+
+def binned_calibration(table: Labelled, counts: NDArray[Any], scores: Codes, bins: Codes) -> Floats:
+    gaps = totals(bins, STEPS + 1, counts * (STEPS * table.labels - scores))
+    return np.abs(gaps).sum(axis=1) / STEPS / counts.sum(axis=1)
+
+
+def calibration(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+    return binned_calibration(table, counts, scores, scores)
+
+
+def parity(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+    """Among the groups that have any rows."""
+    sizes = table.groups.totals(counts)
+    rates = table.groups.totals(counts * (scores >= STEPS // 2)) / np.where(sizes, sizes, np.nan)
+    return np.fmax.reduce(rates, axis=1) - np.fmin.reduce(rates, axis=1)
+
+
+METRICS: dict[str, Metric] = {"error": error, "calibration": calibration, "parity": parity}
+
+
+@dataclass(frozen=True)
+class UserMetric:
+    """A function of `y_true`, `y_score` and `rows`. It gets each row as often as it counts."""
+
+    code: UserCode
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, code: UserCode) -> "UserMetric":
+        return cls(code, tuple(code.keywords(("y_true", "y_score", "rows"))))
+
+    def __call__(self, table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+        if counts[0].sum() > limits.ROWS:
+            raise InputError(f"{self.code.name} takes rows, and at most {limits.ROWS:,} of them")
+        pairs = zip(*np.broadcast_arrays(counts, scores), strict=True)
+        return np.array([self._one(table, *pair) for pair in pairs])
+
+    def _one(self, table: Labelled, counts: Ints, scores: Codes) -> float:
+        given = table.arguments(np.arange(len(counts)).repeat(counts), scores, "rows" in self.names)
+        value = self.code.call(self.code.target, **{name: given[name] for name in self.names})
+        try:
+            return limits.finite(f"the result of {self.code.name}", value)
+        except InputError as fault:
+            raise UserCodeError(str(fault)) from None

@@ -1,0 +1,137 @@
+"""A table with labels and an honest model's scores: from a file, or built in."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacgym import limits
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.errors import InputError
+from pacgym.populations.base import Family, Population
+from pacgym.populations.categorical import CategoricalDraws
+from pacgym.populations.records import Records, Rows, RowSample
+from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, on_grid
+from pacgym.protocols.model.settings import ModelSettings
+from pacgym.protocols.shared.frames import read_frame
+from pacgym.tables.source import Source
+from pacgym.theory.marginals import Cells, Codes
+
+
+class HoldoutSample(RowSample):
+    """Beside the counts it shows what is public: the rows, and the honest model's true metric."""
+
+    @property
+    def table(self) -> Labelled:
+        return self._draws.source.table
+
+    def level(self, metric: Metric) -> float:
+        return self._draws.source.level(metric)
+
+
+class Holdout(Records):
+    """`weights` counts each row, `honest` is its score in hundredths, and `rows` is all else."""
+
+    def __init__(
+        self, name: str, rows: Rows, counts: Ints, labels: Codes, honest: Codes, groups: Codes
+    ) -> None:
+        super().__init__(name, rows, counts)
+        for each, most in ((labels, 1), (honest, STEPS), (groups, len(counts) - 1)):
+            if each.shape != counts.shape or not 0 <= each.min() <= each.max() <= most:
+                raise InputError(f"{name}: its labels, scores or groups do not fit its rows")
+        cells = Cells(groups.astype(np.int32), int(groups.max()) + 1)
+        self.table = Labelled(rows, labels.astype(np.int32), cells)
+        self.honest: Codes = honest.astype(np.int32)
+        self._levels: dict[Metric, float] = {}
+
+    def measured(self, metric: Metric, scores: Codes) -> Floats:
+        """The true metric of each row of scores."""
+        return metric(self.table, self.weights[None], scores)
+
+    def level(self, metric: Metric) -> float:
+        if metric not in self._levels:
+            self._levels[metric] = float(self.measured(metric, self.honest[None])[0])
+        return self._levels[metric]
+
+    def sample(self, size: int, trials: int, rng: Rng) -> HoldoutSample:
+        return HoldoutSample(CategoricalDraws(self, trials, size, rng))
+
+    def estimate(self, size: int, rng: Rng) -> Population:
+        raise InputError("model cannot take --attacker-samples: its prover scores every row")
+
+    def arrays(self) -> dict[str, Any]:
+        own = {"labels": self.table.labels, "groups": self.table.groups.of_row}
+        return super().arrays() | own | {"honest": self.honest}
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> Self:
+        own = (arrays[key] for key in ("weights", "labels", "honest", "groups"))
+        return cls(name, Rows.from_arrays(arrays), *own)
+
+
+def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
+    named = [settings.y, settings.predictions, *([settings.group] if settings.group else [])]
+    if None in named or len({*named}) < len(named):
+        raise InputError(
+            "name the column of labels with --y and that of the honest model's scores with "
+            "--predictions; they, and any --group, must be different columns"
+        )
+    if settings.metric == "parity" and settings.group is None:
+        raise InputError("--metric parity needs the column of groups: name it with --group")
+    frame = read_frame(source, settings, cast(list[str], named), others=True, labels=True)
+    scores = _scores(frame.values[1], f"{frame.name}, column {frame.columns[1]!r}")
+    codes, counts = frame.codes, frame.weights.astype(np.int64)
+    if counts.sum() <= limits.CELLS:  # Then equal rows can get different scores.
+        codes, counts = codes.repeat(counts, axis=0), np.ones(counts.sum(), dtype=np.int64)
+    groups = codes[:, 2] if settings.group else 0 * codes[:, 0]
+    rows = Rows.of(frame.columns[2:], frame.values[2:], codes[:, 2:])
+    found = Holdout(frame.name, rows, counts, codes[:, 0], scores[codes[:, 1]], groups)
+    found.doubts = frame.doubts
+    return found
+
+
+def _scores(values: NDArray[Any], where: str) -> Codes:
+    if values.dtype == object:
+        raise InputError(f"{where}: --predictions must be numbers from 0 to 1, not text")
+    if np.isnan(values).any():
+        raise InputError(f"{where}: a score is missing; --missing drop leaves out such rows")
+    if (outside := values[(values < 0) | (values > 1)]).size:
+        raise InputError(f"{where}: the score {outside[0]:g} is not from 0 to 1")
+    return on_grid(values)
+
+
+def _family(
+    name: str, summary: str, rate: Callable[[Floats, Codes, float], Floats], says: float = 1.0
+) -> Family[Holdout]:
+    """Each point has a row for each label. A shape is a strength and the least group's share."""
+
+    def make(label: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Holdout:
+        points, rng = (limits.whole("n", n, 20, limits.CELLS) + 1) // 2, np.random.default_rng(0)
+        x, copies = np.linspace(-1, 1, points), rng.integers(1, 4, points)
+        ends = points * np.array([0.06 + 0.24 * shape[1], 0.6])
+        group = np.searchsorted(ends, rng.permutation(points), "right").astype(np.int32)
+        odds = rate(x, group, shape[0])
+        ones, honest = (on_grid(1 / (1 + np.exp(-z))).clip(1, 99) for z in (odds, says * odds))
+        counts = (np.stack([STEPS - ones, ones], axis=1) * copies[:, None]).ravel()[:n]
+        point, labels = np.divmod(np.arange(n, dtype=np.int32), 2)
+        values = x, np.array(["a", "b", "c"])
+        rows = Rows.of(("x", "group"), values, np.stack([point, group[point]], axis=1))
+        return Holdout(label, rows, counts, labels, honest[point], group[point])
+
+    return Family(name, summary, make, (0.5, 0.25))
+
+
+def _sloped(x: Floats, group: Codes, strength: float) -> Floats:
+    return (0.5 + 7 * strength) * x
+
+
+FAMILIES = (
+    _family("calibrated", "each score is the true chance of label 1", _sloped),
+    _family("overconfident", "the scores are too near 0 and 1", _sloped, 2),
+    _family(
+        "imbalanced",
+        "label 1 is rare, and more so in some groups",
+        lambda x, group, strength: 3 * x - 4 * strength - group / 2,
+    ),
+)

@@ -1,0 +1,97 @@
+"""Definition 1.7 on a holdout set: the prover sends a model, and the verifier scores it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.checks import Evidence, judged
+from pacgym.core.message import Message, bounded
+from pacgym.core.roles import Outcome, Prompt, Verifier
+from pacgym.populations.sampling import shuffled_rows
+from pacgym.protocols.model.metrics import STEPS, on_grid
+from pacgym.protocols.model.population import Holdout, HoldoutSample
+from pacgym.protocols.model.settings import ModelSettings, smallest_group
+from pacgym.protocols.shared.gate import Gate
+from pacgym.theory.marginals import Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Message):
+    """A score for each row. The verifier rounds it to hundredths."""
+
+    scores: Floats = bounded(0, 1, lambda s: (s.n,))
+
+
+class ModelEvidence(Evidence):
+    """A model's scores in hundredths, and the verifier's sample."""
+
+    keywords = ("y_true", "y_score", "rows", "level")
+    of_rows = keywords[:3]
+
+    def __init__(self, settings: ModelSettings, scores: Codes, sample: HoldoutSample) -> None:
+        self.scores, self._sample, self.trials = scores, sample, sample.trials
+        self.table, self.level = sample.table, sample.level(settings.measure)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return self._sample.counts()[:, 0]
+
+    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, Any]:
+        drawn = shuffled_rows(self.counts[trial], np.random.default_rng([seed, trial]))
+        scores = self.scores[min(trial, len(self.scores) - 1)]
+        return self.table.arguments(drawn, scores, "rows" in names) | {"level": self.level}
+
+
+class HoldoutVerifier(Verifier[ModelSettings, Scores]):
+    """Outputs the model if its check passes it."""
+
+    def receive(self, message: Scores) -> Outcome:
+        formed = message.in_bounds(self.settings)
+        scores = on_grid(np.where(formed[:, None], message.scores, 0))
+        evidence = ModelEvidence(self.settings, scores, cast(HoldoutSample, self.sample))
+        return self.decide(
+            Outcome(scores, formed, *judged(self.tester, evidence, self.rng)), evidence
+        )
+
+    def decide(self, outcome: Outcome, evidence: ModelEvidence) -> Outcome:
+        return outcome
+
+
+class Ladder(HoldoutVerifier):
+    """Blum and Hardt's leaderboard, which moves only for a model that beats it by a step.
+
+    A model must also pass the gate, and the only score that is ever shown is the board's.
+    """
+
+    _board: Floats | float = np.inf
+
+    def remember(self, earlier: Self) -> None:
+        self._board = earlier._board
+
+    def decide(self, outcome: Outcome, evidence: ModelEvidence) -> Outcome:
+        # The first model always improves an empty board.
+        if self.settings.attempts == 1 or not isinstance(self.tester, Gate):
+            return outcome
+        step, loss = self.settings.epsilon / 4, self.tester.statistic(evidence) + evidence.level
+        better = outcome.formed & (loss < self._board - step)
+        self._board = np.where(better, np.round(loss / step) * step, self._board)
+        shown = self.tester.passes(self._board - evidence.level)[1]
+        return Outcome(outcome.hypothesis, outcome.formed, outcome.passed & better, shown)
+
+
+def excess_loss(settings: ModelSettings, population: Holdout, scores: Codes) -> Floats:
+    return population.measured(settings.measure, scores) - population.level(settings.measure)
+
+
+def objection(settings: ModelSettings, population: Holdout) -> str | None:
+    if settings.least_group and smallest_group(population) < settings.least_group:
+        return f"a group is smaller than --least-group {settings.least_group:g}"
+    return None
+
+
+def honest(population: Holdout, prompt: Prompt, rng: Rng) -> Scores:
+    return Scores(population.honest[None] / STEPS)
