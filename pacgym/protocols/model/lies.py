@@ -34,7 +34,9 @@ def scaled(x: Floats, truth: Floats, multiple: Floats) -> Floats:
 
 
 class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
-    """Rows are scored 1 or 0 by the sign of the direction, the longest first, until it harms."""
+    """A direction pushes each score up or down. The rows that it pushes furthest from their
+    labels get the wrong label as their score, until that does harm, and the rest the right one.
+    """
 
     features_per_cell = 6
 
@@ -77,23 +79,24 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def harm(self, message: Scores) -> Floats:
         return self._harm(on_grid(np.nan_to_num(message.scores).clip(0, 1)))
 
-    def _first(self, rank: Ints, wanted: Codes, goal: Floats) -> tuple[Codes, Ints]:
+    def _first(self, rank: Ints, wanted: Codes, rest: Codes, goal: Floats) -> tuple[Codes, Ints]:
         """The wanted scores in enough of the first rows to pass the goal, and how many that is."""
-        honest = self.population.honest
         low, high = np.zeros(len(rank), np.int64), np.full(len(rank), self.cells)
         while (high - low > 1).any():
             middle = (low + high + 1) // 2
-            over = self._harm(np.where(rank < middle[:, None], wanted, honest)) > goal
+            over = self._harm(np.where(rank < middle[:, None], wanted, rest)) > goal
             low, high = np.where(over, low, middle), np.where(over, middle, high)
-        return np.where(rank < high[:, None], wanted, honest), high
+        return np.where(rank < high[:, None], wanted, rest), high
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Scores:
         if not direction.any():
             return Scores(np.tile(self.truth, (len(direction), 1)))
-        wanted = np.where(direction == 0, self.population.honest, STEPS * (direction > 0))
-        rank = np.argsort(np.argsort(-np.abs(direction), axis=1), axis=1)
+        labels, rank = self.population.table.labels, np.empty(direction.shape, np.int64)
+        order = np.argsort(direction * (2 * labels - 1), axis=1)
+        np.put_along_axis(rank, order, np.arange(self.cells), axis=1)
         goal = self.settings.epsilon * (1 + size) + JUST_OVER
-        return Scores(self._first(rank, wanted.astype(np.int32), goal)[0] / STEPS)
+        scores, _ = self._first(rank, STEPS * (1 - labels), STEPS * labels, goal)
+        return Scores(np.where(direction.any(axis=1, keepdims=True), scores / STEPS, self.truth))
 
     def just_harmful(self, wanted: Ints | Codes, order: Ints) -> Scores | None:
         """The wanted scores, in as few rows of this order as do harm. None if all do none."""
@@ -102,7 +105,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
             return None
         rank = np.empty_like(order)
         rank[order] = np.arange(self.cells)
-        scores, (count,) = self._first(rank[None], wanted[None], np.array([goal]))
+        scores, (count,) = self._first(rank[None], wanted, self.population.honest, np.array([goal]))
         # A lighter row may do as the last one.
         later = order[count - 1 :]
         later = later[wanted[later] != self.population.honest[later]]
