@@ -20,6 +20,7 @@ QUICK_FLAGS = ["--trials", "500", "--honest-trials", "500", "--search-trials", "
 
 SMALL = {"distribution": {"n": 12}, "intervals": {"d": 1}, "portfolio": {"n": 6}}
 SMALL |= {"statistical-query": {"n": 8}, "matching": {"n": 36}, "coloring": {"n": 36}}
+SMALL |= {"dataset": {"n": 3}, "model": {"n": 40}}
 
 # A correct implementation fails a statistical test for about one seed in this many.
 LEVEL = 1e-5

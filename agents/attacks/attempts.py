@@ -124,6 +124,11 @@ def _climbing(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
 
 def _voting(target: Target, start: Floats, even: float) -> Iterator[Schedule]:
     make, attempts = _maker(target), target.setup.settings.attempts
+    if target.setup.settings.feedback == "score":
+        # A rejected lie then tells as much as a harmless one, and equal sizes make scores compare.
+        for last in {1 + attempts // 30, 1 + attempts // 8}:
+            late = np.arange(attempts)[None] >= attempts - last
+            yield make(follow=2.0 * late, lean=0.06 * late, start=start)
     for probes in {max(1, int(share * attempts)) for share in (0.65, 0.78)}:
         early = np.arange(attempts)[None] < probes
         follow, lean = np.where(early, 0.1, 0.75), np.where(early, 0, 0.06)

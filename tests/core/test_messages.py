@@ -56,6 +56,11 @@ VALID = {
     "realizable": lambda h, s: zero_or_one(h) and len(h) == s.n,
     "finite-class": lambda h, s: h in range(s.n),
     "interval-learner": lambda h, s: not np.isnan(h).any(),
+    "dataset": lambda h, s: (
+        np.isin(h.codes, range(s.n)).all()
+        and h.weights.min() >= 0 < 1e-12 > abs(h.weights.sum() - 1)
+    ),
+    "model": lambda h, s: np.isin(h, range(101)).all() and len(h) == s.n,
 }
 
 
@@ -66,7 +71,7 @@ def lenient(game, verifier):
 
 def spoiled(message, data, rng):
     """The honest message with a few entries replaced, swapped or scaled; or no message at all."""
-    arrays = {name: array.copy() for name, array in message.arrays().items()}
+    arrays = {name: array.astype(float) for name, array in message.arrays().items()}
     how = data.draw(st.sampled_from(["keep", "replace", "replace", "shuffle", "scale", "other"]))
     if how == "other" or not arrays:
         return data.draw(NONSENSE)
@@ -93,7 +98,8 @@ def test_a_verifier_rejects_or_gives_a_valid_hypothesis(game, verifier, data, se
         outcome = exchange.hear(spoiled(message, data, rng))
     # Whatever is well formed might pass on some sample, so all of that must be valid.
     if np.all(outcome.formed):
-        assert VALID[game](outcome.hypothesis[0], setup.settings)
+        one = outcome.hypothesis if game == "dataset" else outcome.hypothesis[0]
+        assert VALID[game](one, setup.settings)
         excess = setup.game.referee(setup.settings, population, outcome.hypothesis)
         assert -1 <= excess[0] <= 1
     else:

@@ -34,7 +34,9 @@ def write_columns(path: Path, columns: Sequence[tuple[str, NDArray[Any]]]) -> No
         for start in range(0, len(columns[0][1]), _BATCH):
             parts = (each[start : start + _BATCH] for _, each in columns)
             arrays = [
-                pa.array(np.frompyfunc(inert, 1, 1)(p) if p.dtype == object else p, from_pandas=True)
+                pa.array(
+                    np.frompyfunc(inert, 1, 1)(p) if p.dtype == object else p, from_pandas=True
+                )
                 for p in parts
             ]
             sink = pa.BufferOutputStream()
