@@ -21,6 +21,8 @@ THREATS = {
 REFUSED = {
     ("perfect-matching", "own sample"): "cannot take --attacker-samples",
     ("perfect-matching", "all"): "cannot take --attacker-samples",
+    ("model", "own sample"): "cannot take --attacker-samples",
+    ("model", "all"): "cannot take --attacker-samples",
     ("interval-learner", "score"): "no statistic",
 }
 

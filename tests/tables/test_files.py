@@ -223,11 +223,12 @@ def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
 
 @pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
 def test_every_game_keeps_a_tables_warning(game):
-    Path("t.csv").write_text('id,x,y\n1,2,0\n",5,0\n",5,0\n4,3,1\n')
+    Path("t.csv").write_text('id,x,y\n1,0.2,0\n",5,0\n",0.5,0\n4,0.3,1\n')
     y = None if game in ("distribution", "portfolio") else "y"
-    settings = GAMES[game].settings(x="x", y=y)
-    (doubt,) = GAMES[game].read_population(Path("t.csv"), settings).doubts
-    assert "line 3: a quoted value takes in" in doubt
+    named = {"dataset": {"columns": ["x"]}, "model": {"y": "y", "predictions": "x"}}
+    settings = GAMES[game].settings(**named.get(game, {"x": "x", "y": y}))
+    doubts = GAMES[game].read_population(Path("t.csv"), settings).doubts
+    assert sum("line 3: a quoted value takes in" in doubt for doubt in doubts) == 1
 
 
 def test_a_vertexs_name_is_quoted_in_a_message():

@@ -122,6 +122,10 @@ def test_every_game_reads_the_same_population_from_every_form(frame, game):
         columns = {"x": "dose"}
     elif GAMES[game].population is pacgym.Graph:
         columns = {"x": "visits", "y": "kind"}
+    elif game == "dataset":
+        columns = {"columns": ["kind", "dose", "cured"]}
+    elif game == "model":
+        columns, frame = {"y": "cured", "predictions": "p"}, frame.assign(p=frame.dose.abs() / 16)
     kind = GAMES[game]
     first, *others = (
         kind.read_population(source, kind.settings(**columns, **options)).arrays()
