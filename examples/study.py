@@ -116,6 +116,7 @@ def main() -> None:
         for label, points, style in (
             ("verifying: paper, proven", curves["paper, proven"], "C5--"),
             ("verifying: tight, proven", curves["tight, proven"], "C1--"),
+            ("verifying: certified, proven", curves["certified, proven"], "C2--"),
             ("verifying: breaking point, measured", curves["exact-claim, calibrated"], "C3o-"),
             ("floor, simulated", floor, "k:"),
             ("learning alone, proven", bound, "C0--"),
