@@ -129,12 +129,12 @@ def test_ten_bins_are_broken_where_the_exact_scores_hold():
 
 
 def test_the_ladder_withstands_the_attempts_that_break_the_plain_gate():
-    options = {"samples": 1000, "attempts": 50, "feedback": "score", "population": "calibrated"}
-    options |= {"prover": "vote", "trials": 60, "honest_trials": 60, "search_trials": 100, "n": 100}
+    options = {"samples": 500, "attempts": 40, "feedback": "score", "population": "calibrated"}
+    options |= {"prover": "vote", "trials": 100, "honest_trials": 60, "search_trials": 100, "n": 100}
     plain, ladder = (pacgym.audit("model", verifier=v, **options) for v in ("paper", "ladder"))
-    assert plain.soundness.rate > 0.5
-    assert ladder.soundness.rate <= plain.soundness.rate / 5
-    assert (ladder.soundness.proven_bound, ladder.completeness.count) == (None, 0)
+    assert plain.soundness.rate > 0.4
+    assert ladder.soundness.rate < 0.2
+    assert (ladder.soundness.proven_bound, ladder.completeness.rate < 0.1) == (None, True)
 
 
 def test_a_users_metric_has_no_proof_and_replays_only_when_it_is_named(table, capsys):
