@@ -26,7 +26,7 @@ def honest_level(table: pd.DataFrame, metric: str) -> float:
 def passes(
     path: Any, check: Callable[..., Any], rows: int, trials: int, metric: str = "error"
 ) -> int:
-    table, rng = pd.read_csv(path, float_precision="round_trip"), np.random.default_rng(0)
+    table, rng = pd.read_csv(path), np.random.default_rng(0)
     if "y_score" in table:
         level = honest_level(table, metric)
         samples = (draw(table, "weight", rows, rng) for _ in range(trials))

@@ -85,7 +85,9 @@ def draw_pair(figure: Figure, lie: pd.DataFrame) -> None:
         image = axes.pcolormesh(table, cmap="Blues", vmin=0, vmax=tables.max(axis=None))
         axes.set(ylabel=f"{side}\n{y}")
         axes.set_yticks(np.arange(len(table)) + 0.5, [f"{v:.2f}" for v in table.index])
-    panels[1].set_xticks(np.arange(0.5, table.shape[1], 3), [f"{v:.3g}" for v in table.columns[::3]])
+    panels[1].set_xticks(
+        np.arange(0.5, table.shape[1], 3), [f"{v:.3g}" for v in table.columns[::3]]
+    )
     panels[1].set(xlabel=f"{x} (its lowest {table.shape[1]} values)")
     figure.colorbar(image, ax=panels, label="share of rows")
 
@@ -117,7 +119,9 @@ def draw(case: str, witness: Path, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def study(case: str, function: str, table: pd.DataFrame, out: Path, replays: int, **changes: Any) -> str:
+def study(
+    case: str, function: str, table: pd.DataFrame, out: Path, replays: int, **changes: Any
+) -> str:
     """One row of the table of results."""
     result = audit(case, function, table, out, **changes)
     rows, honest, lie = result.settings["samples"], result.completeness, result.largest_harm
