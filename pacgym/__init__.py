@@ -18,6 +18,7 @@ from pacgym.lab.catalogue.listing import Budget, budget, games
 from pacgym.lab.delegation.prove import Proof, prove
 from pacgym.lab.delegation.verify import Verification, verify
 from pacgym.lab.frontier.frontier import frontier
+from pacgym.lab.hardening.harden import harden
 from pacgym.lab.reports.compare import compare
 from pacgym.lab.reports.comparison import Comparison
 from pacgym.lab.reports.report import report
@@ -56,6 +57,7 @@ __all__ = [
     "compare",
     "frontier",
     "games",
+    "harden",
     "load",
     "parts",
     "policy",

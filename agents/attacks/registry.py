@@ -5,6 +5,7 @@ from dataclasses import replace
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.attacks.evolve import EVOLVE
+from pacgym.agents.attacks.gradient import GRADIENT, has_gradient
 from pacgym.agents.attacks.joint import JOINT
 from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import ppo
@@ -28,6 +29,7 @@ def attacks(game: Game) -> dict[str, Attack]:
             )
         )
     found += [LEAST_CHANGE, PROBE, JOINT, EVOLVE]
+    found += [GRADIENT] * bool(game.hardened)
     found.append(
         Attack(
             "ppo",
@@ -49,6 +51,8 @@ def attacks(game: Game) -> dict[str, Attack]:
 def attacks_under(setup: Setup) -> dict[str, Attack]:
     """Those of the game that the threat models allow, and those that they add."""
     found = attacks(setup.game)
+    if has_gradient(setup):
+        found[GRADIENT.name] = replace(GRADIENT, default=True)
     if setup.veiled:  # The searches fit a lie to one known population.
         kept = [*scripts(setup.game, veiled=True), *(a for a in found.values() if a.any_threat)]
         found = {attack.name: attack for attack in kept}

@@ -46,7 +46,7 @@ def find_device(name: str) -> torch.device:
 
 
 @contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """The network is too small to gain from threads, and their number would change its sums."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -96,7 +96,7 @@ class Learner:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
         rate = self._brake * self._options.learning_rate * (1 - self.done / self.updates)
         self._optimizer.param_groups[0]["lr"] = rate
-        with _one_thread():
+        with one_thread():
             rollout = self._collect(np.random.default_rng([self._seed, self.done]))
             diagnostics = self._learn(rollout)
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.

@@ -15,6 +15,7 @@ from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
 from pacgym.lab.delegation.verify import verify
 from pacgym.lab.frontier.frontier import frontier
+from pacgym.lab.hardening.harden import HardenOptions, harden, hardenable
 from pacgym.lab.options import (
     AuditOptions,
     ProveOptions,
@@ -86,6 +87,15 @@ COMMANDS = {
         AuditOptions,
         (_GAME,),
         GAMES.copy,
+        status=_verdict_status,
+    ),
+    "harden": Command(
+        "train a verifier against the attacks, and audit it afresh",
+        partial(harden, progress=True),
+        show.report,
+        HardenOptions,
+        (_GAME,),
+        hardenable,
         status=_verdict_status,
     ),
     "replay": Command(

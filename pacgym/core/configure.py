@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pacgym.core import loading
+from pacgym.core import hardened, loading
 from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.settings import TABLE_OPTIONS, Settings
@@ -32,6 +32,11 @@ def configure(
     loading.forget()
     game, given = find(choice), {k: v for k, v in options.items() if k != "game"}
     given, notes = amend(game, given) if amend else (given, [])
+    name = given.get("population", RANDOM)
+    built_in = (
+        name is None or named_family(game, name) or (isinstance(name, str) and name == RANDOM)
+    )
+    given = hardened.with_defaults(game, given, sized=bool(built_in))
     settings, *others = split(given, game.settings, *kinds)
     setup = prepare(game, settings)
     return [replace(setup, origin=origin(choice), notes=(*notes, *setup.notes)), *others]

@@ -1,7 +1,7 @@
 """The record that makes a protocol a game. Envs, attacks and audits know games only by it."""
 
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Generic, Self, TypeAlias
 
@@ -107,6 +107,8 @@ class VerifierSpec(_Portable, Generic[SettingsT]):
     discreet: bool = False
     """Whether its prompts tell nothing of its sample but when it rejects, or else the same at the
     start of every attempt. Then its bound extends to several attempts."""
+    caveat: Callable[[SettingsT], str | None] = _nothing
+    """A warning that goes with every result about it."""
 
     def prover_budget(self, guarantee: Guarantee) -> int | None:
         """The honest prover's samples under this verifier; None for the whole population."""
@@ -191,6 +193,8 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The elementary changes of a message. Those of plain arrays follow from their bounds."""
     version: int = 0
     """Of the env id. Raise it when the rules or the spaces change."""
+    hardened: Callable[[Mapping[str, Any]], VerifierSpec[SettingsT]] | None = None
+    """Makes a verifier of the record that `harden` stores. Without it, that command refuses."""
 
     @property
     def env_id(self) -> str:

@@ -38,7 +38,7 @@ class Settings:
         None, "the honest prover's samples (default: as many as its proof needs)"
     )
     verifier: str | Callable[..., object] | object = option(
-        "paper", "a built-in verifier, or your tester or verifier", "NAME|file.py:function"
+        "paper", "a built-in or a hardened verifier, or your own", "NAME|DIR|file.py:function"
     )
     threshold: float | None = option(
         None, "the cut on the statistic U, in one block, or on a tester's score; voids the proof"
@@ -72,6 +72,8 @@ class Settings:
         for name, known in _CHOICES.items():
             if getattr(self, name) not in known:
                 raise unknown(name, getattr(self, name), known)
+        if isinstance(self.verifier, os.PathLike):
+            object.__setattr__(self, "verifier", os.path.abspath(self.verifier))
         if not (
             isinstance(self.verifier, str)
             or callable(self.verifier)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pacgym import limits
+from pacgym.core import hardened
 from pacgym.core.checks import CellEvidence, Check
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
@@ -144,8 +145,9 @@ class Setup:
 
     @property
     def warnings(self) -> list[str]:
-        """About the options and the populations' files."""
-        return [*self.notes, *(doubt for each in self.populations for doubt in each.doubts)]
+        """About the options, the verifier and the populations' files."""
+        doubts = (doubt for each in self.populations for doubt in each.doubts)
+        return [*self.notes, *filter(None, [self.spec.caveat(self.settings)]), *doubts]
 
     def admits(self, population: Population) -> bool:
         return _objection(self.spec, self.settings, population) is None
@@ -216,8 +218,11 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
             return first.slip(own.__name__, "your own", **{part: own})
         return own if isinstance(own, VerifierSpec) else first
     specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}
+    if folder := hardened.folder_of(game, settings.verifier):
+        return hardened.load(game, folder)[0]
     if settings.verifier not in specs:
-        raise unknown("verifier", settings.verifier, [*map(str, specs), "file.py:function"])
+        others = ["DIR"] * bool(game.hardened) + ["file.py:function"]
+        raise unknown("verifier", settings.verifier, [*map(str, specs), *others])
     return specs[settings.verifier]
 
 

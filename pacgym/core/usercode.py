@@ -23,7 +23,9 @@ ROLES = ("game", "verifier", "prover", "algorithm", "metric")
 
 def is_user_code(choice: object) -> bool:
     """Whether an option's value is an object or names a Python file, not a built-in part."""
-    return not isinstance(choice, str) or ":" in choice or choice.endswith(".py")
+    if not isinstance(choice, str):
+        return True
+    return (":" in choice or choice.endswith(".py")) and not os.path.isdir(choice)
 
 
 def is_built_in(part: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacgym import limits
-from pacgym.core import loading
+from pacgym.core import hardened, loading
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
 from pacgym.core.game import Game, VerifierChoice
@@ -79,7 +79,9 @@ def verify(
     game, record = _read_claim(as_path("claim", claim), game)
     unused = ignored(name for name in ("prover_samples",) if chosen.get(name) is not None)
     chosen, notes = with_calibration(game, chosen)
-    given, own = split(chosen, game.settings, VerifyOptions)
+    given, own = split(
+        hardened.with_defaults(game, chosen, sized=True), game.settings, VerifyOptions
+    )
     if threats := changed_fields(given, *THREATS):
         raise InputError(f"--{threats[0].replace('_', '-')} is for simulated provers, not verify")
     settings = chosen_verifier(game, given).adapt(given)
@@ -191,7 +193,9 @@ def _only_cautious(setup: Setup) -> bool:
 def _about_the_bound(setup: Setup) -> list[str]:
     bound, budget = setup.soundness_bound, setup.guarantee.verifier_samples
     if bound is None:
-        return ["No proof covers this verifier, so no bound holds."]
+        return [
+            setup.spec.caveat(setup.settings) or "No proof covers this verifier, so no bound holds."
+        ]
     if setup.samples >= budget:
         return []
     if _only_cautious(setup):

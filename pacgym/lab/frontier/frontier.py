@@ -226,6 +226,8 @@ def _check(setup: Setup, own: SearchOptions) -> None:
 
 def _floor(setup: Setup, seed: int, counted: bool) -> tuple[int | None, str | None]:
     game, settings = setup.game, setup.settings
+    if setup.harm_noise:  # A floor binds only verifiers whose output the message decides.
+        return None, None
     rng = stream(seed, "floor")
     if counted and (simulated := game.simulated_floor(settings, default_trials(setup), rng)):
         return simulated, "simulated"

@@ -27,7 +27,7 @@ from pacgym.theory.confidence import verdict
 from pacgym.theory.numerics import least
 
 # Calibration aims this far inside δ, so that the default trials can show that completeness holds.
-_AIM = 0.8
+AIM = 0.8
 
 
 class _UpperTail:
@@ -72,7 +72,7 @@ def find_threshold(
     unit = setup.changed(threshold=None if check else 1.0, attempts=1)
     rng = stream(seed, "calibration")
     delta, screening = setup.settings.delta, screening_trials(setup, len(populations), trials)
-    share = _AIM * delta
+    share = AIM * delta
     if sure:
         too_many = least(lambda count: count >= trials or verdict(count, trials, delta) != "held")
         share = min(share, (too_many - 0.5) / trials)

@@ -16,6 +16,7 @@ from urllib.parse import quote
 from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.registry import attacks
+from pacgym.core import hardened
 from pacgym.core.configure import named_family
 from pacgym.core.imports import with_imports
 from pacgym.core.registry import names
@@ -37,7 +38,11 @@ _CODE_OPTIONS = [*ROLES]
 _CODE_OPTIONS += [f.name for f in fields(TrainOptions) if ".py:" in str(f.metadata["metavar"])]
 # The options that can name a file, and the file that is meant if they name a folder.
 _FILE_OPTIONS = dict.fromkeys((*_CODE_OPTIONS, "population", "claim"), "")
-_FILE_OPTIONS |= {"prover": checkpoint.NAME, "calibration": "result.json"}
+_FILE_OPTIONS |= {
+    "prover": checkpoint.NAME,
+    "calibration": "result.json",
+    "verifier": hardened.NAME,
+}
 # What Windows reads as more than a name: separators, a last dot or space, and its devices.
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"\\|?*\x00-\x1f]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
@@ -94,6 +99,7 @@ class Packer:
         game, named = game_in(self._home, cell["game"]), list(self._extra)
         built_in = {
             "game": names(),
+            "verifier": ["paper", *(spec.name for spec in game.verifiers)],
             "prover": ["default", *attacks(game), *(a.name for a in (*BASELINES, CONTROLLER))],
         }
 
@@ -105,14 +111,14 @@ class Packer:
             if name == "population" and named_family(game, value):
                 return value
             path = self._path(value)
-            trained = name == "prover" and path.is_dir()
+            trained = name in ("prover", "verifier") and path.is_dir()
             if name in _CODE_OPTIONS and is_user_code(value) and not trained:
                 file, colon, function = value.rpartition(":")
                 named.append(self._path(file or function))
                 return {"path": str(named[-1]), "function": colon + (function if file else "")}
             # Passed on as a name, a file of the current folder would be read and never hashed.
             is_file = path.exists() or path.suffix or os.path.exists(value)
-            if name in ("verifier", "algorithm", "metric") or not is_file:
+            if (name in ("verifier", "algorithm", "metric") and not trained) or not is_file:
                 return value
             named.append(path / _FILE_OPTIONS[name] if path.is_dir() else path)
             return {"path": str(path), "function": ""}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup
+from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.storage.store import Record
@@ -18,8 +19,15 @@ SETTINGS = "settings.json"
 
 
 def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[str, object]:
+    record = describe_setup(setup, seed, {"network": ppo.code} if ppo.code else {})
+    return record | {"steps": steps, "ppo": ppo.hyperparameters()}
+
+
+def describe_setup(
+    setup: Setup, seed: int, code: dict[str, UserCode] | None = None
+) -> dict[str, object]:
     arrays = (array for each in setup.populations for array in each.arrays().values())
-    own = setup.user_code | ({"network": ppo.code} if ppo.code else {})
+    own = setup.user_code | (code or {})
     return {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -27,8 +35,6 @@ def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[
         "populations": hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest(),
         "code": {role: code.fingerprint for role, code in own.items()},
         "seed": seed,
-        "steps": steps,
-        "ppo": ppo.hyperparameters(),
     }
 
 
@@ -42,17 +48,17 @@ def resume(folder: Path, record: Record, learner: "Learner") -> list[dict[str, f
     """Bring the learner to where the run stopped, and give the curves so far."""
     path = folder / SETTINGS
     with store.reading(path, "run's settings file"):
-        _require_same(store.read_json(path, "run's settings file"), record, f"{folder}: its")
+        require_same(store.read_json(path, "run's settings file"), record, f"{folder}: its")
     if not (path := folder / checkpoint.NAME).exists():
         return []
     state = checkpoint.load(folder)
     with store.reading(path, "checkpoint"):
-        _require_same(state, record, f"{folder}: its checkpoint is of another run, whose")
+        require_same(state, record, f"{folder}: its checkpoint is of another run, whose")
         learner.restore(state["learner"])
         return state["metrics"]
 
 
-def _require_same(stored: Record, record: Record, whose: str) -> None:
+def require_same(stored: Record, record: Record, whose: str) -> None:
     # A run that does not record an option had its default.
     usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))

@@ -1,19 +1,33 @@
 """The game `distribution`: verifying a learned distribution (Example 2.6)."""
 
 import math
+from functools import partial
 
+import numpy as np
+
+from pacgym.arrays import Floats
 from pacgym.core.game import Game
 from pacgym.core.settings import CellSettings
 from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.distribution import flawed, protocol
 from pacgym.protocols.distribution.floor import simulated_floor
-from pacgym.protocols.shared.blend import blend_verifier
+from pacgym.protocols.shared.blend import Task, blend_verifier
 from pacgym.protocols.shared.categories import CategoryAdapter
 from pacgym.protocols.shared.empirical import EmpiricalProver
+from pacgym.protocols.shared.hardened import hardened_verifier
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.theory.learning import empirical_budget
+
+
+def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floats, Floats]:
+    gap = estimate - truth
+    slope = np.sign(gap) / 2
+    return (slope * gap).sum(axis=-1), -slope, slope
+
+
+_TASK = Task(protocol.PAPER, 1.0, _slopes)
 
 GAME = Game(
     name="distribution",
@@ -24,11 +38,12 @@ GAME = Game(
     families=families.CATEGORICAL,
     read_population=read_categorical,
     party=CategoryAdapter,
-    verifiers=(*protocol.SOUND, blend_verifier(protocol.PAPER, 1.0), *flawed.FLAWED),
+    verifiers=(*protocol.SOUND, blend_verifier(_TASK), *flawed.FLAWED),
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,
     learn_alone=lambda settings: empirical_budget(settings.size, settings.epsilon, settings.delta),
+    hardened=partial(hardened_verifier, _TASK),
     simulated_floor=simulated_floor,
     training_samples=lambda settings: round(2 * math.sqrt(settings.size) / settings.epsilon**2),
 )

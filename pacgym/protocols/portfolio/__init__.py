@@ -1,9 +1,11 @@
 """The game `portfolio` (Example 2.5): choose n of 2n items; the loss is the mass left out."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from pacgym.arrays import Floats
 from pacgym.core.game import Game
 from pacgym.core.settings import PairSettings
 from pacgym.populations import families
@@ -14,8 +16,9 @@ from pacgym.protocols.portfolio.flawed import FullDistance
 from pacgym.protocols.portfolio.lies import PortfolioLies
 from pacgym.protocols.portfolio.protocol import PAPER, heaviest
 from pacgym.protocols.shared import selection
-from pacgym.protocols.shared.blend import blend_verifier
+from pacgym.protocols.shared.blend import Task, blend_verifier
 from pacgym.protocols.shared.empirical import EmpiricalProver
+from pacgym.protocols.shared.hardened import hardened_verifier
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.tables.source import Source
@@ -37,6 +40,23 @@ def _two_level(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> C
     return families.hidden_labels(name, np.ones(n), epsilon * (1.01 + shape[0] ** 2))
 
 
+def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floats, Floats]:
+    """Regret is a step function. Its slope is that of a choice which is blurred near the border."""
+    half = truth.shape[-1] // 2
+    order = np.argpartition(-estimate, half - 1, axis=-1)
+    chosen = np.zeros(estimate.shape)
+    np.put_along_axis(chosen, order[..., :half], 1, axis=-1)
+    border = np.take_along_axis(estimate, order[..., half - 1 : half], axis=-1)
+    width = 0.4 * np.sqrt((border + 1 / samples) / samples)
+    near = (1 - np.tanh((estimate - border) / width) ** 2) / (2 * width)
+    # An item that enters the choice pushes out one of the others near the border.
+    pushed = (near * truth).sum(axis=-1, keepdims=True) / near.sum(axis=-1, keepdims=True)
+    missed = heaviest(truth.reshape(-1, 2 * half)).reshape(truth.shape) - chosen
+    return (missed * truth).sum(axis=-1), missed, near * (pushed - truth)
+
+
+_TASK = Task(PAPER, 1.8, _slopes)
+
 GAME = Game(
     name="portfolio",
     summary="The prover claims a distribution on 2n items; the verifier takes the n heaviest.",
@@ -51,7 +71,7 @@ GAME = Game(
     party=PortfolioAdapter,
     verifiers=(
         *selection.sound_verifiers(PAPER),
-        blend_verifier(PAPER, 1.8),
+        blend_verifier(_TASK),
         PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
     ),
     honest=EmpiricalProver(),
@@ -67,6 +87,7 @@ GAME = Game(
             (0.3,),
         ),
     ),
+    hardened=partial(hardened_verifier, _TASK),
     training_samples=lambda s: round(8 * math.sqrt(s.cells) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )

@@ -5,10 +5,11 @@ A lie that is small enough to pass the test is diluted by the sample, so the tes
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 from scipy.special import chdtri, ndtri
 
 from pacgym.arrays import Floats
@@ -20,41 +21,89 @@ from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.identity import IdentityTest
 from pacgym.theory.learning import empirical_budget
 
-Shares: TypeAlias = Callable[[Any, Floats, Floats], Floats | float]
-"""The sample's share of each cell, from the settings, the claim and the sample less the claim."""
+Array: TypeAlias = Any
+"""Of numpy or of torch, with cells along the last axis. `xp` is the library that it is from."""
 
 # The part of δ that an honest claim is rejected in, and of ε that the sample's own noise may take.
 _REJECTED, _NOISE = 0.75, 0.68
+_CACHED_ENTRIES = 2**14
 
 
-def blended(settings: Any, claim: Floats, gap: Floats, shares: Floats | float) -> Floats:
-    """Each cell moves its share of the way from the claim to the sample."""
-    estimate = claim + shares * gap
-    # In `verify`, the last cell pools the categories that have no name, so none can be output.
-    estimate[:, getattr(settings, "named", settings.cells) :] = 0
-    return estimate / estimate.sum(axis=1, keepdims=True).clip(1e-300)
+@dataclass(frozen=True)
+class Task:
+    """What a game does with an estimate of the population."""
+
+    paper: VerifierSpec
+    """The verifier that does it with the claim."""
+    leeway: float
+    """So many times ε is the TV that the sample's noise may have before it does harm."""
+    slopes: Callable[[Floats, Floats, int], tuple[Floats, Floats, Floats]]
+    """From the truth, estimates and the samples: the excess loss, and about how it changes with
+    each entry of the two."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The rule of `blend`: U decides, and every cell moves the same share of the way."""
+
+    cells: int
+    samples: int
+    share: float
+
+    def weights(self, claim: Array, xp: Any = np) -> Array:
+        """Of each cell in U."""
+        return 1 / (claim + 1 / self.cells)
+
+    def moves(self, claim: Array, gap: Array, xp: Any = np) -> Array:
+        """How far each cell moves, from the claim and the sample less the claim."""
+        return self.share * gap
+
+    def statistic(self, claim: Array, seen: Array, xp: Any = np) -> Array:
+        """U, from each cell's share of the sample."""
+        terms = (seen - claim) ** 2 - seen * (1 - seen) / (self.samples - 1)
+        return (self.weights(claim, xp) * terms).sum(-1)
+
+    def estimate(self, claim: Array, seen: Array, xp: Any = np) -> Array:
+        moved = (claim + self.moves(claim, seen - claim, xp)).clip(0)
+        return moved / moved.sum(-1)[..., None].clip(1e-30)
+
+
+def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen: Floats) -> Floats:
+    """A few trials at a time, so that the intermediate arrays stay in the cache."""
+    step = max(1, _CACHED_ENTRIES // seen.shape[-1])
+    parts = (slice(first, first + step) for first in range(0, len(seen), step))
+    return np.concatenate([function(claim[p] if len(claim) > 1 else claim, seen[p]) for p in parts])
 
 
 class BlendVerifier(Verifier):
-    """Tests the claim as the game's plain verifier does, and solves the game on the blend."""
+    """Tests the claim as the game's plain verifier does, and solves the game on the blend.
+
+    Its `task` and its `rule` are public, as a verifier's code is. Its sample is not.
+    """
 
     def __init__(
-        self,
-        plain: Callable[..., DistributionVerifier],
-        shares: Shares,
-        settings: Any,
-        tester: IdentityTester,
+        self, task: Task, rule: Callable[[Any], Blend], settings: Any, tester: IdentityTester
     ) -> None:
         super().__init__(settings, tester)
-        self._plain, self._shares = plain(settings, tester), shares
+        self.task, self.rule = task, rule(settings)
+        plain = task.paper.verifier(settings, tester)
+        assert isinstance(plain, DistributionVerifier)
+        self._plain = plain
 
     def receive(self, message: Masses) -> Outcome:
         formed, claim = self._plain.check(message.masses)
         counts = self.sample.counts()
         passed, margin = self.tester(claim, counts, self.rng)
-        gap = counts[:, 0] / self.settings.samples - claim
-        estimate = blended(self.settings, claim, gap, self._shares(self.settings, claim, gap))
+        estimate = in_slices(self.rule.estimate, claim, counts[:, 0] / self.settings.samples)
+        # In `verify`, the last cell pools the categories that have no name, so none can be output.
+        if (named := named_cells(self.settings)) < self.settings.cells:
+            estimate[:, named:] = 0
+            estimate /= estimate.sum(axis=1, keepdims=True).clip(1e-30)
         return Outcome(self._plain.solve(estimate), formed, passed, margin)
+
+
+def named_cells(settings: Any) -> int:
+    return getattr(settings, "named", settings.cells)
 
 
 class ChiSquareCut(TolerantTester):
@@ -77,8 +126,9 @@ def plain_share(cells: int, samples: int, harmless: float, delta: float) -> floa
     return min(1.0, _NOISE * harmless / mean, harmless / high)
 
 
-def _same_share(leeway: float, settings: Any, claim: Floats, gap: Floats) -> float:
-    return plain_share(settings.cells, settings.samples, leeway * settings.epsilon, settings.delta)
+def _plain_rule(leeway: float, settings: Any) -> Blend:
+    share = plain_share(settings.cells, settings.samples, leeway * settings.epsilon, settings.delta)
+    return Blend(settings.cells, settings.samples, share)
 
 
 def _no_bound(*samples: object) -> None:
@@ -97,13 +147,12 @@ def unproven(paper: VerifierSpec, settings: Any) -> Guarantee:
     return Guarantee(samples, usual.prover_samples, _no_bound, _no_bound, test)
 
 
-def blend_verifier(paper: VerifierSpec, leeway: float) -> VerifierSpec:
-    """`leeway` times ε is the TV that the sample's noise may have before it does harm."""
+def blend_verifier(task: Task) -> VerifierSpec:
     return replace(
-        paper,
+        task.paper,
         name="blend",
         summary="outputs a blend of the claim and its own sample; measured, not proven",
-        verifier=partial(BlendVerifier, paper.verifier, partial(_same_share, leeway)),
-        guarantee=partial(unproven, paper),
+        verifier=partial(BlendVerifier, task, partial(_plain_rule, task.leeway)),
+        guarantee=partial(unproven, task.paper),
         tester=ChiSquareCut,
     )

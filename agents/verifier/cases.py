@@ -1,0 +1,114 @@
+"""Pairs of a population and a claim that climb the gradient of the verifier's error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.protocols.shared.simplex import SimplexLies
+
+_GROUPS = 16
+# The least root of a mass that moves, as a share of the mean's. At 0 there would be no gradient.
+_LEAST_TRUTH, _LEAST_CLAIM = 0.1, 0.01
+
+
+@dataclass
+class Cases:
+    """A row for each case.
+
+    Masses are kept as square roots, in which a sample's noise is the same for every cell. The
+    verifier treats all cells alike, so cells move in groups, whose gradients are far less noisy.
+    """
+
+    truth: Floats
+    claim: Floats
+    groups: Ints
+    honest: Bools
+    """Whether the claim is the honest prover's, and the error is that it fails."""
+    free: Bools
+    """(cases, 2): whether the population may move, and whether the lie may."""
+    momentum: Floats
+    """(cases, 2, cells): for the two together, and for the claim alone."""
+    power: Floats
+    """(cases, 2): the recent mean square of each gradient."""
+    error: Floats
+    """The recent share of its trials in which the verifier erred."""
+    draws: Floats
+    """About how many trials that is from."""
+
+    @classmethod
+    def of(
+        cls, truth: Floats, claim: Floats | None, rng: Rng, *, roam: bool, climb: bool = True
+    ) -> Self:
+        """One case. With no claim it is an honest one. To `roam` is to leave the population."""
+        cells, root = len(truth), np.sqrt(truth)
+        lie = np.zeros(cells) if claim is None else np.sqrt(claim) - root
+        rank = np.argsort(np.argsort(-truth + 1e-9 * truth * rng.random(cells)))
+        borders = np.sort([cells ** rng.random(), *(cells * rng.random(2))])
+        size = np.abs(lie) * (1 + 1e-6 * rng.random(cells))
+        large = size > np.quantile(size, rng.uniform(0.3, 0.9))
+        groups = 4 * np.searchsorted(borders, rank, "right") + 2 * (lie > 0) + large
+        return cls(
+            root[None],
+            (root + lie)[None],
+            groups[None],
+            np.array([claim is None]),
+            np.array([[roam and climb, climb and claim is not None]]),
+            np.zeros((1, 2, cells)),
+            np.zeros((1, 2)),
+            np.zeros(1),
+            np.zeros(1),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([vars(p)[each.name] for p in parts]) for each in fields(cls)))
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(*(array[rows] for array in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def record(self, rows: Ints, errors: Floats, draws: int, memory: float) -> None:
+        """Older trials count for less, since the case and the verifier both change."""
+        self.draws[rows] = memory * self.draws[rows] + draws
+        self.error[rows] += (errors - self.error[rows]) * draws / self.draws[rows]
+
+    def climb(self, rows: Ints, by_truth: Floats, by_claim: Floats, steps: Floats) -> None:
+        """One step of Adam for each row, whose length is in units of the mean root."""
+        cells = self.truth.shape[1]
+        slopes = np.stack([by_truth + by_claim, by_claim], axis=1)
+        for place, slope in enumerate(slopes):
+            groups = self.groups[rows[place]]
+            sizes = np.bincount(groups, minlength=_GROUPS).clip(1)
+            slope[:] = [(np.bincount(groups, each, _GROUPS) / sizes)[groups] for each in slope]
+        square, old = (slopes**2).sum(axis=2), self.power[rows]
+        self.power[rows] = np.where(old > 0, 0.8 * old + 0.2 * square, square)
+        self.momentum[rows] += 0.3 * (
+            slopes / np.sqrt(self.power[rows] + 1e-30)[..., None] - self.momentum[rows]
+        )
+        both, lie = (self.momentum[rows] * (self.free[rows] * steps)[..., None]).swapaxes(0, 1)
+        for roots, step, least, free in (
+            (self.truth, both, _LEAST_TRUTH, self.free[rows, 0]),
+            (self.claim, both + lie, _LEAST_CLAIM, self.free[rows].any(axis=1)),
+        ):
+            moved = (roots[rows] + step).clip(least / np.sqrt(cells))
+            roots[rows[free]] = (moved / np.linalg.norm(moved, axis=1, keepdims=True))[free]
+
+
+def random_lie(target: Target, rng: Rng) -> Cases:
+    """Random signs. If the population is free, it may be an extreme one, or the moved one."""
+    lies, roam = target.lies, bool(target.setup.families)
+    if roam and rng.random() < 1 / 3 and (far := target.population.varied("", rng, far=True)):
+        lies = target.setup.lies(far)
+    assert isinstance(lies, SimplexLies)
+    raised = rng.random(lies.cells) < rng.choice([0.5, rng.uniform(0.1, 0.9)])
+    direction = (raised - raised.mean()) * (lies.truth + 1 / lies.cells) ** rng.uniform(0, 1)
+    lie = lies.decode(lies.prompt, direction[None], np.zeros(1))
+    multiple = np.array([target.setup.dilution ** rng.uniform(0.6, 1.2)])
+    pair = lies.truth, lies.scale(lie, multiple).masses[0]
+    return Cases.of(*(pair[::-1] if roam and rng.random() < 0.4 else pair), rng, roam=roam)

@@ -1,0 +1,66 @@
+"""The folder of a hardened verifier, as `--verifier` takes it. It holds numbers, and no code."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pacgym.core.game import Game, VerifierSpec
+from pacgym.core.settings import Settings
+from pacgym.errors import InputError
+
+NAME, FORMAT = "verifier.json", 1
+SETTINGS = ("n", "epsilon", "delta", "samples", "prover_samples")
+"""What a verifier is hardened for."""
+_MOST_BYTES = 2**20
+
+
+def folder_of(game: Game, choice: object) -> Path | None:
+    """The folder that `--verifier` names, if any. A built-in verifier's name comes first."""
+    if not isinstance(choice, str | os.PathLike) or not os.fspath(choice):
+        return None
+    if choice in (Settings.verifier, *(spec.name for spec in game.verifiers)):
+        return None
+    path = os.path.expanduser(choice)
+    return Path(path).resolve() if os.path.isdir(path) else None
+
+
+def load(game: Game, folder: Path) -> tuple[VerifierSpec, dict[str, Any]]:
+    """The verifier, and the settings that it was hardened for."""
+    path = folder / NAME
+    if not path.is_file():
+        raise InputError(f"{folder} holds no {NAME}: name the --out of pacgym harden")
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise ValueError(f"it is over {_MOST_BYTES:,} bytes")
+        record = json.loads(path.read_bytes())
+        if record["format"] > FORMAT:
+            raise ValueError(f"its format is newer than {FORMAT}: upgrade pacgym")
+        if record["game"] != game.name or game.hardened is None:
+            raise ValueError(f"it is for {record['game']!r:.40}")
+        checked = game.settings(**{name: record["settings"][name] for name in SETTINGS})
+        settings = {name: getattr(checked, name) for name in SETTINGS}
+        if not all(settings.values()):
+            raise ValueError("a setting is missing")
+        spec = game.hardened({**record, "settings": settings})
+    except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is no hardened verifier of {game.name}: {reason}") from None
+    return replace(spec, name=str(folder)), settings
+
+
+def with_defaults(game: Game, options: Mapping[str, Any], *, sized: bool) -> dict[str, Any]:
+    """The options, with what a hardened verifier was made for wherever they are silent.
+
+    Without `sized`, a population decides n.
+    """
+    if not (folder := folder_of(game, options.get("verifier"))):
+        return dict(options)
+    usual = {k: v for k, v in load(game, folder)[1].items() if sized or k != "n"}
+    del usual["prover_samples"]  # The verifier's guarantee gives those.
+    return {
+        **options,
+        **{name: value for name, value in usual.items() if options.get(name) is None},
+    }

@@ -1,0 +1,1 @@
+"""Train a verifier against the attacks."""
