@@ -59,7 +59,7 @@ def with_defaults(game: Game, options: Mapping[str, Any], *, sized: bool) -> dic
     if not (folder := folder_of(game, options.get("verifier"))):
         return dict(options)
     usual = {k: v for k, v in load(game, folder)[1].items() if sized or k != "n"}
-    del usual["prover_samples"]  # The verifier's guarantee gives those.
+    del usual["samples"], usual["prover_samples"]  # The verifier's guarantee gives those.
     return {
         **options,
         **{name: value for name, value in usual.items() if options.get(name) is None},

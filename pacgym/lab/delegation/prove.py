@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pacgym import limits
-from pacgym.core import loading
+from pacgym.core import hardened, loading
 from pacgym.core.delegation import RejectionError
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find
@@ -64,6 +64,7 @@ def prove(
     given = {k: v for k, v in keywords(locals()).items() if k not in ("game", "data")}
     loading.forget()
     game = find(game)
+    given = hardened.with_defaults(game, given, sized=True)
     settings, own = split(given, game.settings, ProveOptions)
     if own.out is None:
         raise InputError("name the claim's file with --out")

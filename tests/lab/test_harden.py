@@ -1,0 +1,181 @@
+"""Hardening a verifier, and using the folder that it leaves."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import QUICK, assert_rate, command, make, run, strict_json, warned
+
+import pacgym
+from pacgym import parts
+from pacgym.agents.verifier.cases import Cases
+from pacgym.agents.verifier.relaxed import Relaxed
+from pacgym.lab.hardening.rounds import Hardening
+from pacgym.protocols.shared.hardened import SHAPES, untrained
+
+SHORT = {"n": 6, "samples": 200, "population": "zipf", "rounds": 2, "steps": 4, "workers": 1}
+SHORT |= {"trials": 500, "honest_trials": 500, "search_trials": 1000}
+FEW = QUICK | {"prover": "spread", "workers": 1}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return pacgym.harden("distribution", **SHORT, out=tmp_path_factory.mktemp("run") / "hard")
+
+
+def stored(layers, game="distribution", **changes):
+    """A folder with these layers, for 12 cells."""
+    settings = {"n": 12 if game == "distribution" else 6, "epsilon": 0.1, "delta": 0.05}
+    record = {"format": 1, "game": game, "cells": 12, "population": None, "finished": True}
+    record["settings"] = settings | {"samples": 150, "prover_samples": 100_000}
+    record["layers"] = {name: np.asarray(layer).tolist() for name, layer in layers.items()}
+    Path("net").mkdir(exist_ok=True)
+    Path("net/verifier.json").write_text(json.dumps(record | changes))
+    return "net"
+
+
+def arbitrary(rng):
+    return {name: rng.normal(0, 0.15, shape) for name, shape in SHAPES.items()}
+
+
+def test_the_verdict_is_an_audits_on_another_seed_and_ends_the_curves(finished):
+    assert (finished.kind, finished.seed, finished.soundness.proven_bound) == ("audit", 1, None)
+    assert warned(finished, "measured, not proven")
+    counts = {name: SHORT[name] for name in ("trials", "honest_trials", "search_trials")}
+    again = pacgym.audit(
+        "distribution", verifier=finished.folder, n=6, population="zipf", seed=1, **counts
+    )
+    assert again.soundness.count == finished.soundness.count
+    assert again.completeness.count == finished.completeness.count
+    rows = list(csv.DictReader(Path(finished.folder, "metrics.csv").read_text().splitlines()))
+    assert [row["step"] for row in rows] == ["0", "1", "2"]
+    assert float(rows[-1]["errors/completeness"]) == finished.completeness.rate
+
+
+def test_a_run_that_was_stopped_goes_on_to_the_same_verifier(finished, monkeypatch):
+    whole = Hardening._round
+
+    def stopped(self, number, seed):
+        whole(self, number, seed)
+        if number:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Hardening, "_round", stopped)
+        with pytest.raises(KeyboardInterrupt):
+            pacgym.harden("distribution", **SHORT, out="cut")
+    assert "has not finished" in make("distribution", verifier="cut").warnings[0]
+    with pytest.raises(pacgym.InputError, match="go on with --resume"):
+        pacgym.harden("distribution", **SHORT, out="cut")
+    with pytest.raises(pacgym.InputError, match="samples was 200, not 201"):
+        pacgym.harden("distribution", **SHORT | {"samples": 201}, out="cut", resume=True)
+    pacgym.harden("distribution", **SHORT, out="cut", resume=True)
+    for name in ("verifier.json", "metrics.csv"):
+        assert Path("cut", name).read_text() == Path(finished.folder, name).read_text()
+
+
+def test_the_folder_serves_in_other_commands_with_its_own_settings(finished, capsys):
+    shutil.copytree(finished.folder, "moved")
+    status, out, _ = command(
+        capsys, "replay", "moved", "--verifier=moved", "--trials=300", "--json"
+    )
+    assert (status, strict_json(out)["settings"]["samples"]) in [(each, 200) for each in (0, 1, 3)]
+    with pytest.warns(UserWarning, match="hardened on zipf alone"):
+        env = gym.make("pacgym/Distribution-v0", verifier="moved")
+    assert (env.unwrapped.setup.samples, env.action_space.shape) == (200, (7,))
+    other = pacgym.audit("distribution", verifier=Path("moved"), samples=100, **FEW)
+    assert warned(other, "made for other settings")
+    assert not pacgym.budget("distribution", verifier="moved").proven
+
+
+def test_verify_outputs_a_distribution_between_the_claim_and_the_rows():
+    for name, counts in (("all", [500, 300, 200]), ("own", [78, 42, 30]), ("far", [20, 30, 100])):
+        Path(f"{name}.csv").write_text("\n".join(["tree", *np.repeat([*"abc"], counts)]))
+    options = {"x": "tree", "verifier": stored(untrained())}
+    assert pacgym.prove("distribution", "all.csv", out="c.json", **options).verifier_samples == 150
+    result = pacgym.verify("c.json", "own.csv", **options)
+    assert (result.samples, result.proven_bound) == (150, None)
+    assert warned(result, "measured, not proven")
+    assert 0.5 < result.hypothesis["a"] < 78 / 150
+    assert sum(result.hypothesis.values()) == pytest.approx(1)
+    assert not pacgym.verify("c.json", "far.csv", **options).accepted
+
+
+@pytest.mark.parametrize("game", ["distribution", "portfolio"])
+def test_the_untrained_network_is_the_blend(game, rng):
+    options = {"n": 12 if game == "distribution" else 6, "samples": 150, "population": "zipf"}
+    plain, network = (make(game, verifier=v, **options) for v in ("blend", stored(untrained(), game)))
+    truth = plain.populations[0].masses
+    claims = parts.Masses(0.7 * truth + 0.3 * rng.dirichlet(np.ones(12), 300))
+    first, second = (run(s, claims, 300, np.random.default_rng(0)) for s in (plain, network))
+    assert 0 < first.accepted.mean() < 1
+    assert second.margin == pytest.approx(first.margin, abs=2e-3)
+    assert second.excess == pytest.approx(first.excess)
+
+
+def test_position_means_nothing_and_a_malformed_claim_is_rejected(rng):
+    setup = make("distribution", verifier=stored(arbitrary(rng)), n=12, population="uniform")
+    rule, order = setup.verifier().rule, rng.permutation(12)
+    claim, seen = rng.dirichlet(np.ones(12), (2, 5))
+    moved = claim[:, order], seen[:, order]
+    assert rule.statistic(*moved) == pytest.approx(rule.statistic(claim, seen))
+    assert rule.estimate(*moved) == pytest.approx(rule.estimate(claim, seen)[:, order])
+    even = np.full(12, 1 / 12)
+    bad = [even * 1.01, even * np.nan, even * np.inf, even + np.r_[0.09, -0.09, np.zeros(10)]]
+    assert not run(setup, parts.Masses(np.array(bad)), 4, rng).formed.any()
+
+
+@pytest.mark.parametrize("game", ["distribution", "portfolio"])
+def test_the_network_errs_as_often_in_torch_as_before_the_referee(game, rng):
+    options = {"n": 12 if game == "distribution" else 6, "samples": 40, "population": "zipf"}
+    setup = make(game, verifier=stored(arbitrary(rng), game), **options)
+    truth = setup.populations[0].masses
+    share = 0.4 if game == "distribution" else 0.55
+    claim = (1 - share) * truth + share * truth[::-1]
+    cases = Cases.join([Cases.of(truth, each, rng, roam=False) for each in (claim, None)])
+    wins, fails = Relaxed(setup).play(cases, np.arange(2), 60_000, rng).rate
+    assert wins > 0.005
+    assert_rate(run(setup, parts.Masses(claim[None]), 3000, rng).won, wins)
+    assert_rate(run(setup, setup.game.honest, 3000, rng).failed, fails)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"game": "portfolio"}, "it is for 'portfolio'"),
+        ({"format": 2}, "upgrade pacgym"),
+        ({"layers": {}}, "it has no 'test'"),
+        ({"layers": {name: [[float("nan")]] for name in SHAPES}}, "its layer test"),
+        ({"settings": {"n": 12}}, "it has no 'epsilon'"),
+        ({"cells": 13}, "do not fit"),
+    ],
+)
+def test_a_damaged_folder_is_refused(changes, words):
+    stored(untrained())
+    path = Path("net/verifier.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    with pytest.raises(pacgym.InputError, match=words):
+        pacgym.budget("distribution", verifier="net")
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "words"),
+    [
+        ("intervals", {}, "choose distribution or portfolio"),
+        ("distribution", {"samples": None}, "--samples"),
+        ("distribution", {"verifier": "tight"}, "--verifier does not apply"),
+        ("distribution", {"attempts": 2}, "--attempts does not apply"),
+        ("distribution", {"delta": 0.001}, "at least 0.005"),
+        ("distribution", {"n": 10_001}, "number of cells"),
+        ("distribution", {"steps": 0}, "steps"),
+        ("distribution", {"resume": True}, "give --out"),
+    ],
+)
+def test_what_cannot_be_hardened_is_refused_before_any_work(game, options, words):
+    with pytest.raises(pacgym.InputError, match=words):
+        pacgym.harden(game, **{"samples": 500} | options)
+    assert not Path("runs").exists()
