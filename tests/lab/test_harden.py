@@ -27,14 +27,14 @@ def finished(tmp_path_factory):
     return pacgym.harden("distribution", **SHORT, out=tmp_path_factory.mktemp("run") / "hard")
 
 
-def stored(layers, game="distribution", **changes):
+def stored(layers, game="distribution", honest=100_000):
     """A folder with these layers, for 12 cells."""
     settings = {"n": 12 if game == "distribution" else 6, "epsilon": 0.1, "delta": 0.05}
     record = {"format": 1, "game": game, "cells": 12, "population": None, "finished": True}
-    record["settings"] = settings | {"samples": 150, "prover_samples": 100_000}
+    record["settings"] = settings | {"samples": 150, "prover_samples": honest}
     record["layers"] = {name: np.asarray(layer).tolist() for name, layer in layers.items()}
     Path("net").mkdir(exist_ok=True)
-    Path("net/verifier.json").write_text(json.dumps(record | changes))
+    Path("net/verifier.json").write_text(json.dumps(record))
     return "net"
 
 
@@ -108,7 +108,9 @@ def test_verify_outputs_a_distribution_between_the_claim_and_the_rows():
 @pytest.mark.parametrize("game", ["distribution", "portfolio"])
 def test_the_untrained_network_is_the_blend(game, rng):
     options = {"n": 12 if game == "distribution" else 6, "samples": 150, "population": "zipf"}
-    plain, network = (make(game, verifier=v, **options) for v in ("blend", stored(untrained(), game)))
+    plain = make(game, verifier="blend", **options)
+    folder = stored(untrained(), game, honest=plain.settings.prover_samples)
+    network = make(game, verifier=folder, **options)
     truth = plain.populations[0].masses
     claims = parts.Masses(0.7 * truth + 0.3 * rng.dirichlet(np.ones(12), 300))
     first, second = (run(s, claims, 300, np.random.default_rng(0)) for s in (plain, network))

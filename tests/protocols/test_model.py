@@ -130,7 +130,13 @@ def test_ten_bins_are_broken_where_the_exact_scores_hold():
 
 def test_the_ladder_withstands_the_attempts_that_break_the_plain_gate():
     options = {"samples": 500, "attempts": 40, "feedback": "score", "population": "calibrated"}
-    options |= {"prover": "vote", "trials": 100, "honest_trials": 60, "search_trials": 100, "n": 100}
+    options |= {
+        "prover": "vote",
+        "trials": 100,
+        "honest_trials": 60,
+        "search_trials": 100,
+        "n": 100,
+    }
     plain, ladder = (pacgym.audit("model", verifier=v, **options) for v in ("paper", "ladder"))
     assert plain.soundness.rate > 0.4
     assert ladder.soundness.rate < 0.2

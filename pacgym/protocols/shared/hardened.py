@@ -72,7 +72,7 @@ class Network(Blend):
         return xp.exp(xp.tensordot(self.layers[f"{head}_scale"], both, 1).clip(-3, 3))[0][..., None]
 
     def _spread(self, claim: Array) -> Array:
-        """How noisy a sample of the claim is in TV: about 1 for the uniform claim, and else less."""
+        """How noisy a sample of the claim is in TV: about 1 for the uniform claim, else less."""
         return ((claim + 1e-12) ** 0.5).sum(-1) / math.sqrt(self.cells)
 
     def weights(self, claim: Array, xp: Any = np) -> Array:
