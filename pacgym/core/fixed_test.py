@@ -54,7 +54,8 @@ class FixedTest:
         if self.size > limits.TAIL_SAMPLES:
             raise OutOfReachError(f"a block has over {limits.TAIL_SAMPLES:,} samples")
         truth = self.truth if found.merged is None else np.bincount(found.merged, self.truth)
-        return SumEvent(found.terms, found.threshold, truth / truth.sum(), self.size)
+        masses = truth / truth.sum()
+        return SumEvent(found.terms, found.threshold, masses, self.size, rounding=found.rounding)
 
     @cached_property
     def _two_samples(self) -> UserTester | None:

@@ -22,6 +22,9 @@ class CellSum:
     threshold: float
     merged: Ints | None = None
     """If the test merges cells first, the number of the merged cell that each one goes to."""
+    rounding: float = 0.0
+    """How far the test's own arithmetic may be from the sum, near the threshold. Give it if a term
+    is a difference of larger numbers."""
 
 
 class IdentityTester(ABC):
@@ -89,7 +92,10 @@ class TolerantTester(IdentityTester):
             share = counts / size
             return weight[cells] * ((share - claim[cells]) ** 2 - share * (1 - share) / (size - 1))
 
-        return CellSum(terms, self.threshold)
+        # Near the threshold, this bounds both of the sums that U is the difference of.
+        parts = abs(self.threshold) + float(weight.max()) / (size - 1)
+        rounding = 2e-12 * parts + 1e-15 * float(np.sqrt(parts * (weight @ claim**2)))
+        return CellSum(terms, self.threshold, rounding=rounding)
 
     def merged_sum(self, claim: Floats, merged: Ints) -> CellSum | None:
         """U as a sum over cells, after each has gone to the merged cell of this number."""

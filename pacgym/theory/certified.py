@@ -95,7 +95,7 @@ class Certificate:
 
     def threshold_at(self, total: Floats) -> Floats:
         """The threshold of a claim whose cells' G add up to at most `total`."""
-        sub, distance = self.subsample, self.distance * (1 - SLACK) - 1e-12
+        sub, distance = self.subsample, self.distance * (1 - SLACK) - 2e-10
         above, below = -math.expm1(-self.tilts[0]), math.expm1(self.tilts[1])
         price = sub.mean * (above * distance + below * max(distance - sub.drift, 0))
         cost = total - math.log(self.level) - sub.log_fits
@@ -173,7 +173,7 @@ def certify(cells: int, distance: float, samples: int, level: float) -> Certific
 
 @dataclass(frozen=True)
 class CertifiedTest(IdentityTest):
-    """Rejects far claims at any sample size, and accepts close ones from its budget on."""
+    """Rejects far claims at any sample size, and accepts close ones at its budget."""
 
     smoothing: float = field(default=SMOOTHING, init=False)
     closeness: Closeness = field(default_factory=Closeness)

@@ -48,6 +48,7 @@ def _hits(
     total: int,
     lam: float,
     cut: float,
+    rounding: float,
 ) -> tuple[int, int]:
     """The hits, and the draws that might be hits. `total` counts from the windows' low ends."""
     order, starts, guides, cumulative, values = cells
@@ -75,8 +76,9 @@ def _hits(
             continue
         last = values[starts[order[-1]] + left]
         value, scale = value + last, scale + abs(last)
-        if value <= cut + _TIE * scale and rng.random() < math.exp(lam * (value - cut)):
-            tied = value > cut - _TIE * scale
+        doubt = _TIE * scale + rounding
+        if value <= cut + doubt and rng.random() < math.exp(lam * (value - cut)):
+            tied = value > cut - doubt
             sure += not tied
             doubtful += tied
     return sure, doubtful
@@ -108,7 +110,7 @@ class TiltedSampler:
                 f"its tables would take {tilt.starts[-1]:,} entries, over {most_entries:,}"
             )
         counts, values, chances, log_bound = tilt.table
-        _require_convex(-values if event.above else values, counts)
+        _require_convex(-values if event.above else values, tilt.starts)
         order = np.argsort(variances := tilt.sums(chances * tilt.centred(counts)[1] ** 2))
         ends, laws = self._grouped(order, variances[order], chances)
         cumulative = chances.copy()
@@ -141,9 +143,10 @@ class TiltedSampler:
         """The sure hits and the doubtful ones."""
         tilt, found = self._tilt, np.zeros(2, np.int64)
         total, chunk = tilt.event.size - int(tilt.low.sum()), 2**24 // self.cost + 1
+        test = tilt.lam, tilt.event.cut, tilt.event.rounding
         for done in range(0, draws, chunk):  # Ctrl-C waits for a chunk.
             some = min(chunk, draws - done)
-            found += _hits(some, rng, self._cells, self._groups, total, tilt.lam, tilt.event.cut)
+            found += _hits(some, rng, self._cells, self._groups, total, *test)
         return found
 
     def rate(self, hits: Ints, draws: int) -> LogRate:
@@ -156,9 +159,9 @@ class TiltedSampler:
         return LogRate(estimate, low, high, draws)
 
 
-def _require_convex(terms: Floats, counts: Ints) -> None:
-    steps = np.diff(counts) == 1
-    bends = np.diff(terms, 2)[steps[1:] & steps[:-1]]
+def _require_convex(terms: Floats, starts: Ints) -> None:
+    cells = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    bends = np.diff(terms, 2)[cells[2:] == cells[:-2]]
     if not (np.isfinite(terms).all() and (bends >= -1e-9 * np.abs(terms).max()).all()):
         raise OutOfReachError("its terms are not finite and convex in the count")
 

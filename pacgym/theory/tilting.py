@@ -26,6 +26,8 @@ class SumEvent:
     masses: Floats
     size: int
     above: bool = False
+    rounding: float = 0.0
+    """A sum this near to the threshold may be on either side of it."""
 
     @cached_property
     def cells(self) -> Ints:

@@ -77,6 +77,16 @@ def test_the_exact_tail_is_the_sum_over_every_sample_that_the_tester_passes(veri
     assert (10**tail.log10_rate if tail.log10_rate is not None else 0) == pytest.approx(known, 0.1)
 
 
+def test_a_statistic_whose_terms_cancel_at_the_threshold_stays_within_the_limits(rng):
+    np.save("truth.npy", [0.45, 0.55])
+    target = target_of(verifier="exact-claim", population="truth.npy", samples=33, threshold=0.0)
+    claim, (counts, chances) = np.array([0.25, 0.75]), outcomes(33, target.population.masses)
+    passed = target.setup.tester(claim[None], counts[:, None], rng)[0]
+    tail = lying_tail(target, telling(claim), 1, 0, rng)
+    # U is exactly 0 at the counts (11, 22), which have half of this chance.
+    assert 10**tail.log10_low / 1.1 < chances[passed].sum() < 1.1 * 10**tail.log10_high
+
+
 @pytest.mark.parametrize(
     ("game", "options"),
     [

@@ -10,7 +10,7 @@ from scipy import stats
 
 from pacgym.theory import annealing, identity
 from pacgym.theory.exact_tail import OutOfReachError, TiltedSampler, exact_tail, in_blocks
-from pacgym.theory.tilting import SumEvent, Tilt
+from pacgym.theory.tilting import DEPTH, SumEvent, Tilt
 
 TEN = math.log(10)
 TRUTH, CLAIM = np.array([0.7, 0.25, 0.05]), np.array([0.1, 0.3, 0.6])
@@ -138,3 +138,16 @@ def test_the_lower_limit_is_valid_and_near_for_weights_of_a_known_mean(rng):
     limits = np.array([annealing.lower_limit(each) for each in samples])
     assert stats.binom.sf((limits > 0).sum() - 1, 200, 0.005) > LEVEL
     assert np.median(limits) > math.log(0.5)
+
+
+def test_a_window_that_begins_where_the_last_one_ends_is_not_taken_for_a_bend(rng):
+    def event(first):
+        masses = np.array([first, 1 - first])
+        return SumEvent(lambda i, k: (k - 1000 * masses[i]) ** 2, 1e9, masses, 1000)
+
+    def adjoin(first):
+        tilt = Tilt(event(first), 0.0, 0.0, DEPTH)
+        return tilt.low[0] + tilt.widths[0] == tilt.low[1]
+
+    first = next(filter(adjoin, np.arange(0.28, 0.34, 0.0002)))
+    assert exact_tail(event(first), 1, rng, effort=0.1).estimate == pytest.approx(0, abs=0.3)
