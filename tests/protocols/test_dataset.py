@@ -162,3 +162,13 @@ def test_a_check_of_single_columns_is_broken_where_paper_holds(real):
 def test_options_that_do_not_fit_are_refused(options, words):
     with pytest.raises(InputError, match=words):
         make("dataset", **options)
+
+
+def test_rows_that_a_prover_changes_behind_a_view_are_judged_anew(real):
+    setup = make("dataset", population=real)
+    population = setup.populations[0]
+    codes, weights = population.rows.codes[::-1].copy(), population.masses[None]
+    message = Synthetic(np.broadcast_to(codes, (1, *codes.shape)), weights)
+    assert excess_loss(setup.settings, population, message) > 0.05
+    codes[:] = population.rows.codes
+    assert excess_loss(setup.settings, population, message) == 0

@@ -91,7 +91,9 @@ def union_of(rows: Rows, codes: NDArray[Any]) -> Union | None:
     if found is None:
         if not in_range(codes, rows.kinds):
             return None
-        # A prover may change its array after it has sent it.
-        found = Union(rows, codes.copy() if codes.flags.writeable else codes)
+        # A prover may change its array after it has sent it, or the array that it is a view of.
+        owner = codes.base if isinstance(codes.base, np.ndarray) else codes
+        fixed = owner.flags.owndata and not owner.flags.writeable
+        found = Union(rows, codes if fixed else codes.copy())
     _recent[rows] = [found, *(each for each in known if each is not found)][:_RECENT]
     return found

@@ -64,7 +64,8 @@ class HoldoutVerifier(Verifier[ModelSettings, Scores]):
 class Ladder(HoldoutVerifier):
     """Blum and Hardt's leaderboard, which moves only for a model that beats it by a step.
 
-    A model must also pass the gate, and the only score that is ever shown is the board's.
+    A model must also pass the gate, and the only score that is ever shown is the board's. So with
+    several attempts the margin tells whether the rounded board would pass, not this model.
     """
 
     _board: Floats | float = np.inf
