@@ -1,9 +1,10 @@
 """The most harmful lie that the verifier still accepts, whatever ε is.
 
-The suite is aimed at one level of harm after another. Each of its best lies is then scaled, up or
-down, to where it is just accepted often enough.
+The scripts' lies are stretched first. Then the suite is aimed at one level of harm after another.
+Each of the best lies is scaled, up or down, to where it is just accepted often enough.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.search.stretch import furthest
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
@@ -66,6 +68,18 @@ def stretched(candidate: Candidate, rate: float, draws: int, rng: Rng) -> Accept
     return Accepted(float(space.harm(x)[0]), Candidate(candidate.attack, target, space.prover(x)))
 
 
+def _scripted(setup: Setup, target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candidate]:
+    """The scripts' lies, by turns. Some cannot do as much harm as ε, and are aimed lower."""
+    less = aimed_at(setup, max(setup.settings.epsilon / 4, limits.LEAST_EPSILON))
+    both = target, Target(less, target.population)
+    lists = [
+        max(([*attack.run([each], 0, rng)] for each in both), key=len)
+        for attack in attacks
+        if attack.stage == "scout" and not attack.effort
+    ]
+    return [each for turn in itertools.zip_longest(*lists) for each in turn if each]
+
+
 def largest_harm(
     setup: Setup,
     known: Sequence[Candidate],
@@ -77,22 +91,37 @@ def largest_harm(
 ) -> Iterator[Accepted]:
     """Ever more harmful lies that seem to be accepted at this rate, starting from those known."""
     draws, best, aim = int(np.clip(trials // 1000, 3, 1000)), None, setup.settings.epsilon
+    spent: list[int] = []
+
+    def spending(count: int) -> None:
+        spent.append(count)
+        spend(count)
+
+    first = Target(setup, known[0].target.population, spending)
+    if first.one_message and first.space.searchable and first.space.moves.continuous:
+        here = [each for each in known[:3] if each.target.population is first.population]
+        field = here + _scripted(setup, first, attacks, rng)
+        known = [*furthest(first, field, trials * 3 // 5, rng)[:2], *known[:3]]
+    else:
+        known = known[:3]
     for attempt in range(_AIMS + 1):
-        for candidate in known[:3]:
-            target = Target(setup, candidate.target.population, spend)
+        for candidate in known:
+            target = Target(setup, candidate.target.population, spending)
             found = stretched(candidate.entered(target), rate, draws, rng)
             if found and (best is None or found.harm > best.harm + ROUNDING):
                 yield (best := found)
         # Aim further after a success, and nearer after a miss.
         reached = max(best.harm, 0) if best else 0.0
         aim = reached * 1.15 if reached >= aim else reached + min(aim - reached, reached or aim) / 2
-        if attempt == _AIMS or not limits.LEAST_EPSILON <= aim < 1:
+        aim = min(aim, (1 + reached) / 2)
+        share = (trials - sum(spent)) * 3 // (4 * max(_AIMS - attempt, 1))
+        if attempt == _AIMS or share < 1 or not limits.LEAST_EPSILON <= aim < 0.99:
             return
         aimed = aimed_at(setup, aim)
         own = [*attacks, *([_starting_from(best.candidate)] if best else [])]
-        suite = Suite(aimed, PopulationPool(aimed, rng), own, trials * 3 // (4 * _AIMS), rng, spend)
+        suite = Suite(aimed, PopulationPool(aimed, rng), own, share, rng, spending)
         suite.run(stop_at_sure_win=True)
-        known = suite.ranking
+        known = suite.ranking[: 3 if draws > 3 else 1]
 
 
 def _starting_from(candidate: Candidate) -> Attack:

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.largest import largest_harm, stretched
+from pacgym.agents.search.threatened import search_cost
 from pacgym.core.setup import Setup
 from pacgym.lab.audit.effort import Effort, affordable, within
 from pacgym.lab.measure.streams import stream
@@ -27,20 +30,23 @@ def confirm_largest(
     any that is accepted no more often than δ stays that of one count.
     """
     delta, rng, found = setup.settings.delta, stream(seed, "largest harm"), []
-    # A rate that the search's own noise and that of the count both leave clear of δ.
-    spread = math.sqrt(delta / effort.trials) + math.sqrt(
-        delta / max(effort.largest_trials / 1000, 3)
-    )
-    rate = min(delta + 3 * spread, (1 + delta) / 2)
     trials = effort.largest_trials
-    with (
-        bars.stage("searching for most harm", trials) as spend,
-        within(setup, trials * effort.capped),
-    ):
-        for each in largest_harm(setup, known, attacks, rate, trials, rng, spend):
-            found.append(each)
-        if found and (safe := stretched(found[-1].candidate, (1 + rate) / 2, 8, rng)):
-            found.insert(-1, safe)
+    if effort.capped:  # A search that ended at a sure win has left calls over.
+        left = affordable(setup, 2**62) - 2 * effort.trials
+        trials = max(trials, int(left / search_cost(setup)))
+    draws = int(np.clip(trials // 120, 3, 4000))
+    # A rate that the noise of the last scaling and that of the count both leave clear of δ.
+    spread = math.sqrt(delta / effort.trials) + math.sqrt(delta / draws)
+    rate = min(delta + 2.5 * spread, (1 + delta) / 2)
+    with bars.stage("searching for most harm", trials) as spend:
+        with within(setup, trials * 7 // 10 * effort.capped):
+            for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
+                found = [each]
+        with within(setup, trials * 3 // 10 * effort.capped):
+            for wanted, size in (((1 + rate) / 2, 8), (rate, draws)) if found else ():
+                if scaled := stretched(found[0].candidate, wanted, size, rng):
+                    found.append(scaled)
+    # The search's own figure is the luckiest of many, so it serves only if no other is left.
     found = sorted(found[-2:], key=lambda each: each.harm)
     with bars.stage("confirming it", effort.trials * len(found)) as spend:
         for number, (_, candidate) in enumerate(found):

@@ -53,6 +53,11 @@ class DatasetMoves(Moves[DatasetSettings, RealTable]):
             found[row] = found[row] if fitted is None else fitted
         return found
 
+    def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
+        """As a factor on each row's weight, so that it also reaches the weight that `x` moved."""
+        found = np.where(before > 1e-12, x * after / np.maximum(before, 1e-12), x + after)
+        return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
+
     def _in_cells(self, x: Floats, truth: Floats, table: tuple[int, ...], rng: Rng) -> Floats:
         cells = self._lies.menu.cells(table)
         total = cells.totals

@@ -49,14 +49,17 @@ def _coupled(order: str, real: RealTable, room: int, rng: Rng) -> Weighted:
 
 
 def _binned(
-    bins: int, equal_width: bool, place: float, real: RealTable, room: int, rng: Rng
+    bins: int, edges: str, place: float | None, real: RealTable, room: int, rng: Rng
 ) -> Weighted:
-    """Each value moves to one value of its bin, a share `place` of the way through its mass."""
+    """Each value moves to one of its bin: a share `place` through the bin's mass, or the rarest.
+
+    The bins have equal widths, or equal masses with a value on an edge going left or right.
+    """
     moves = []
     for values, masses in zip(real.rows.values, marginals(real), strict=True):
         ends = np.cumsum(masses)
-        position = ends - masses / 2
-        if equal_width and values.dtype != object:
+        position = ends - masses * {"left": 1, "right": 1e-9}.get(edges, 0.5)
+        if edges == "widths" and values.dtype != object:
             numbers = values.astype(np.float64)
             low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
             position = np.nan_to_num((numbers / 2 - low / 2) / (high / 2 - low / 2 or 1), nan=2)
@@ -64,8 +67,12 @@ def _binned(
             (position * bins * (1 - 1e-12)).astype(np.int64), return_index=True, return_inverse=True
         )
         last = np.append(first[1:], len(own)) - 1
-        wanted = (1 - place) * (ends - masses)[first] + place * ends[last]
-        moves.append(np.searchsorted(ends, wanted).clip(first, last).astype(np.int32)[own])
+        if place is None:
+            chosen = np.lexsort((masses, own))[first]
+        else:
+            wanted = (1 - place) * (ends - masses)[first] + place * ends[last]
+            chosen = np.searchsorted(ends, wanted).clip(first, last)
+        moves.append(chosen.astype(np.int32)[own])
     rows = np.flatnonzero(real.masses)
     codes, masses = real.rows.codes, real.masses[rows]
     cells = joint_cells(move[codes[rows, column]] for column, move in enumerate(moves))
@@ -90,8 +97,16 @@ UNLINKED: tuple[Rewrite, ...] = tuple(
     partial(_coupled, order) for order in ("random", "opposed", "alike")
 )
 BLURRED: tuple[Rewrite, ...] = (
-    partial(_binned, 10, False, 0.5),
-    partial(_binned, 10, False, 0.85),
-    partial(_binned, 10, True, 0.999),
-    partial(_binned, 50, False, 0.5),
+    partial(_binned, 10, "middle", 0.5),
+    partial(_binned, 10, "left", 0.1),
+    partial(_binned, 10, "right", 0.9),
+    partial(_binned, 10, "widths", 0.999),
+    partial(_binned, 50, "middle", 0.5),
 )
+MORE_BLURRED: tuple[Rewrite, ...] = (
+    *(partial(_binned, bins, "middle", None) for bins in (5, 8, 12, 20)),
+    *(partial(_binned, bins, "left", 0) for bins in (4, 5, 10, 20)),
+    *(partial(_binned, bins, "right", 1) for bins in (4, 5, 10, 20)),
+    *(partial(_binned, bins, "widths", end) for bins in (5, 10, 20) for end in (0, 1)),
+)
+"""These get no room on a menu, so they are told only where it has every row."""

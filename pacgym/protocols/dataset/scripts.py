@@ -130,7 +130,11 @@ SCRIPTS = (
         "keeps each column's distribution, and pairs the columns' values anew",
         partial(_rewritten, rewrites.UNLINKED),
     ),
-    _script("blur", "moves each bin's mass to one value", partial(_rewritten, rewrites.BLURRED)),
+    _script(
+        "blur",
+        "moves each bin's mass to one value",
+        partial(_rewritten, rewrites.BLURRED + rewrites.MORE_BLURRED),
+    ),
     _script("drop", "leaves out the rarest rows, or a column's tail", _drop),
     _script("spread", "changes every cell a little, half of them up", _spread),
     _script("invent", "gives weight to rows that never occur", _invent),

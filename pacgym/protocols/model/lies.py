@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
@@ -23,14 +23,43 @@ from pacgym.theory.marginals import Codes
 _CLOSING_ENTRIES = 2**17
 
 
-def scaled(x: Floats, truth: Floats, multiple: Floats) -> Floats:
-    """A smaller lie is told about fewer rows, and a larger one moves the same scores further."""
-    changed = np.abs(x - truth) > 0.5 / STEPS
-    # Steps of the golden ratio spread any share of the changed rows evenly among them.
-    kept = (np.cumsum(changed, axis=1) * (math.sqrt(5) - 1) / 2) % 1 < multiple[:, None]
-    with np.errstate(all="ignore"):
-        larger = np.clip(truth + multiple[:, None] * (x - truth), 0, 1)
-    return np.where(multiple[:, None] > 1, larger, np.where(kept, x, truth))
+def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
+    """A smaller lie is told about fewer rows, and a larger one about more.
+
+    A new row takes the score of the nearest changed row with its label. Once no row is left, the
+    scores move further.
+    """
+    order = np.lexsort((population.honest, population.table.labels))
+    truth, labels = population.honest[order] / STEPS, population.table.labels[order]
+    x, multiple = np.broadcast_arrays(x[:, order], multiple[:, None])
+    changed, multiple = np.abs(x - truth) > 0.5 / STEPS, multiple[:, :1]
+    found = np.where(_some(changed, multiple), x, truth)
+    if (rows := np.flatnonzero(multiple > 1)).size:
+        x, changed, multiple = x[rows], changed[rows], multiple[rows]
+        nearest = _nearest(changed, truth + 3 * labels)
+        free = ~changed & (labels[nearest] == labels) & changed.any(axis=1, keepdims=True)
+        told, room = changed.sum(axis=1, keepdims=True), free.sum(axis=1, keepdims=True)
+        added = free & _some(free, (multiple - 1) * told / np.maximum(room, 1))
+        x = np.where(added, np.take_along_axis(x, nearest, axis=1), x)
+        further = np.maximum(multiple * told / np.maximum(told + room, 1), 1)
+        found[rows] = np.clip(truth + further * (x - truth), 0, 1)
+    return found[:, np.argsort(order)]
+
+
+def _some(among: Bools, share: Floats) -> Bools:
+    """Steps of the golden ratio spread any share of these rows evenly among them."""
+    return (np.cumsum(among, axis=1) * (math.sqrt(5) - 1) / 2) % 1 < share
+
+
+def _nearest(marked: Bools, position: Floats) -> Ints:
+    """For each entry the nearest marked one in its row, where `position` rises along a row."""
+    places, last = np.arange(len(position)), len(position) - 1
+    before = np.maximum.accumulate(np.where(marked, places, -1), axis=1)
+    after = np.minimum.accumulate(np.where(marked, places, last + 1)[:, ::-1], axis=1)[:, ::-1]
+    padded = np.append(position, np.inf)
+    return np.where(
+        np.abs(padded[before] - position) <= padded[after] - position, before, after
+    ).clip(0, last)
 
 
 class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
@@ -121,7 +150,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         return Scores(scores / STEPS)
 
     def scale(self, message: Scores, multiple: Floats) -> Scores:
-        return Scores(scaled(message.scores, self.truth, multiple))
+        return Scores(scaled(message.scores, self.population, multiple))
 
     def picture(self, prompt: Prompt, message: Scores | None) -> Picture:
         population, axes = self.population, ("row, by label and honest score", "score")
@@ -173,4 +202,4 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
         return found
 
     def scaled(self, x: Floats, truth: Floats, multiple: Floats) -> Floats:
-        return scaled(x, truth, multiple)
+        return scaled(x, self.population, multiple)

@@ -1,0 +1,110 @@
+"""Which of many lies does the most harm when each is made as large as the verifier lets it be.
+
+A check may be blind to one lie and tolerate a little of another, so sums of two are tried as well.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.race import halve
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Floats, Rng
+
+_STEPS, _WIDEST = 7, 48
+_MOST_DRAWS, _MOST_SUMS, _BASES = 40, 40, 3
+# The most entries of lies that are held at once.
+_ENTRIES = 2**24
+
+
+@dataclass(eq=False)
+class _Lie:
+    attack: str
+    x: Floats
+    limits: list[tuple[float, float]] = field(default_factory=list)
+    """For each draw so far, the largest multiple that it accepted and the harm of that."""
+
+    @property
+    def usual(self) -> tuple[float, float]:
+        """The median of each."""
+        multiple, harm = np.median(self.limits, axis=0)
+        return float(multiple), float(harm)
+
+
+def _measure(target: Target, lies: Sequence[_Lie], draws: int, rng: Rng) -> None:
+    """Bisects on the logarithm of each lie's multiple, with the same draws for all."""
+    space = target.space
+    for size in target.chunks(draws):
+        sample, together = target.draw(size, rng), max(1, target.chunk // size)
+        for some in (lies[first : first + together] for first in range(0, len(lies), together)):
+            x = np.stack([lie.x for lie in some]).repeat(size, axis=0)
+            shared = sample.shared(np.tile(np.arange(size), len(some)))
+            power, limits = np.zeros(len(x)), np.zeros((len(x), 2))
+            for step in range(1, _STEPS + 1):
+                result = target.play(space.prover(space.scaled(x, _WIDEST**power)), shared, rng)
+                better = result.accepted & (result.excess > limits[:, 1])
+                limits[better] = np.stack([_WIDEST**power, result.excess], axis=1)[better]
+                power += np.where(result.accepted, 1, -1) / 2**step
+            for lie, own in zip(some, limits.reshape(len(some), size, 2).tolist(), strict=True):
+                lie.limits += map(tuple, own)
+
+
+def _ranked(target: Target, lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
+    return halve(
+        lies,
+        trials // _STEPS,
+        lambda alive, draws: _measure(target, alive, min(draws, _MOST_DRAWS), rng),
+        lambda alive: sorted(alive, key=lambda lie: -lie.usual[1]),
+    )
+
+
+def _at_limit(target: Target, lie: _Lie, share: float = 1) -> Floats:
+    return target.space.scaled(lie.x[None], np.array([share * lie.usual[0]]))
+
+
+def _sums(target: Target, lies: Sequence[_Lie], most: int) -> list[_Lie]:
+    """Of the best lie of a few attacks with each other lie, those that do the most harm."""
+    space, bases, found = target.space, dict[str, _Lie](), []
+    for lie in lies:
+        bases.setdefault(lie.attack, lie)
+    for base in [*bases.values()][:_BASES]:
+        start, own = _at_limit(target, base), []
+        for other in lies:
+            x = space.carried(start, space.truth[None], _at_limit(target, other, 0.9))
+            # Two lies of one kind add up to much harm, and are then rejected.
+            alike = np.dot(*(_direction(each - space.truth) for each in (base.x, other.x))) > 0.7
+            if not alike and (harm := space.harm(x)[0]) > lies[0].usual[1]:
+                own.append((harm, _Lie(base.attack, x[0])))
+        found += [lie for _, lie in sorted(own, key=lambda pair: -pair[0])[: most // _BASES + 1]]
+    return found
+
+
+def _direction(change: Floats) -> Floats:
+    return change / (np.linalg.norm(change) + 1e-300)
+
+
+def furthest(
+    target: Target, candidates: Sequence[Candidate], trials: int, rng: Rng
+) -> list[Candidate]:
+    """Lies that pass about half the time, the most harmful first. Early candidates go first."""
+    space, most = target.space, max(3, trials // (4 * _STEPS))
+    lies = [
+        _Lie(each.attack, x[0])
+        for each in candidates[: min(most, max(3, _ENTRIES // len(space.truth)))]
+        if space.formed(x := space.point(each.prover))[0]
+    ]
+    lies = _ranked(target, lies, trials // 2, rng)
+    for _ in range(2):
+        if not (sums := _sums(target, lies, min(most // 3, _MOST_SUMS))):
+            break
+        best = _ranked(target, sums + lies[:1], trials // 4, rng)
+        if best[0] is lies[0]:
+            break
+        lies = best[:1] + lies
+    return [
+        Candidate(lie.attack, target, space.prover(_at_limit(target, lie)))
+        for lie in lies[:3]
+        if lie.usual[1] > 0
+    ]
