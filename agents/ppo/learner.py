@@ -1,6 +1,7 @@
 """PPO for the prover. Lanes in a group share the verifier's sample, so luck cancels among them."""
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -85,6 +86,7 @@ class Learner:
         self._setup, self._brake = setup, 1.0
         self._lies = [setup.lies(each) for each in setup.populations]
         self._build(lies.extras)
+        self._kept: dict[str, Tensor] = {}
 
     def _build(self, extras: int) -> None:
         options, style = self._options, self._setup.style
@@ -214,17 +216,28 @@ class Learner:
             diagnostics |= {"ppo/value_loss": value_loss, "ppo/explained_variance": 1 - unexplained}
         return {name: value.item() for name, value in diagnostics.items()}
 
+    def keep(self) -> None:
+        """Put a copy of the network aside."""
+        self._kept = copy.deepcopy(self.network.state_dict())
+
+    def swap(self) -> None:
+        """Trade the network for the copy that was put aside, if there is one."""
+        if kept := self._kept:
+            self.keep()
+            self.network.restore(kept)
+
     def state(self) -> dict[str, Any]:
         """Tensors and plain numbers only, so that it loads without running code."""
         return {
             "done": self.done,
             "brake": self._brake,
             "network": self.network.state_dict(),
+            "kept": self._kept,
             "optimizer": self._optimizer.state_dict(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.done, self._brake = state["done"], state["brake"]
+        self.done, self._brake, self._kept = state["done"], state["brake"], state.get("kept", {})
         if (extras := extras_of(state["network"])) != self.network.extras:
             self._build(extras)
         self.network.restore(state["network"])

@@ -68,6 +68,25 @@ def curves(folder):
     return {tag: events.Tensors(tag) for tag in events.Tags()["tensors"]}
 
 
+def test_a_run_that_drifts_off_its_lie_ends_with_its_best_network(monkeypatch):
+    update = Learner.update
+
+    def drifting(learner):
+        diagnostics = update(learner)
+        if learner.done == learner.updates:
+            learner.network.size.bias.data.fill_(100)  # The largest lie, which is always caught.
+        return diagnostics
+
+    monkeypatch.setattr(Learner, "update", drifting)
+    result = pacgym.train(**TINY | {"steps": 320}, samples=60, threshold=0.1, out="run")
+    assert checkpoint.load(Path("run"))["metrics"][-1]["attack/win_rate"] < 0.05
+    assert result.soundness.rate > 0.3
+    options = {"n": 10, "population": "uniform", "trials": 10, "honest_trials": 10}
+    assert (
+        pacgym.audit("distribution", prover="run", **options).soundness.lie == result.soundness.lie
+    )
+
+
 def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
     whole = pacgym.train(**TINY, out="whole")
     with monkeypatch.context() as patch:

@@ -228,15 +228,27 @@ def _best_population(
     return race(field, trials, rng)[0] if len(field) > 1 else field[0]
 
 
+def _settle(setup: Setup, own: TrainOptions, learner: "Learner") -> None:
+    """A policy can drift off a lie that works, so the last races the best on the curve."""
+    rng, trials = stream(own.seed, "last or best"), _choosing(setup, own)
+    last = _best_population(setup, learner.network.weights(), own, trials // 4, rng).entered()
+    learner.swap()
+    kept = _best_population(setup, learner.network.weights(), own, trials // 4, rng).entered()
+    if race([last, kept], trials, rng)[0] is last:
+        learner.swap()
+
+
+def _choosing(setup: Setup, own: TrainOptions) -> int:
+    return min(tallies(setup, own)[0].planned, scaled(setup, 20_000))
+
+
 def _score(
     setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, name: str, bars: Progress
 ) -> tuple[Candidate, Tally]:
     tally = tallies(setup, own)[0]
     with bars.stage(name, tally.planned) as spend:
-        choosing = min(tally.planned, scaled(setup, 20_000))
-        best = _best_population(
-            setup, weights, own, choosing, stream(own.seed, f"population of {name}")
-        )
+        rng = stream(own.seed, f"population of {name}")
+        best = _best_population(setup, weights, own, _choosing(setup, own), rng)
         return best, tally.play(best.target, best.prover, stream(own.seed, name), spend)
 
 
@@ -273,6 +285,10 @@ def _learn(
         for tag in updates[0] if updates else ():
             scalars[tag] = float(np.mean([update[tag] for update in updates]))
         curves.log(step, scalars)
+        if all(row["attack/win_rate"] <= tally.won / trials for row in curves.rows[1:]):
+            learner.keep()
+        elif learner.done == learner.updates:
+            _settle(setup, own, learner)
         checkpoint.save(folder, record | {"learner": learner.state(), "metrics": curves.rows})
 
     with bars.stage("training", learner.updates) as spend:
