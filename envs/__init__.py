@@ -10,9 +10,22 @@ from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 
 if TYPE_CHECKING:
+    from pettingzoo import AECEnv
     from stable_baselines3.common.vec_env import VecEnv
 
-__all__ = ["ProverEnv", "ProverVectorEnv", "RecordAttacks", "sb3_vec_env"]
+__all__ = ["ProverEnv", "ProverVectorEnv", "RecordAttacks", "pettingzoo_env", "sb3_vec_env"]
+
+
+def pettingzoo_env(game: GameChoice, **options: Any) -> "AECEnv":
+    """A game whose `prover` and `verifier` are both agents, in PettingZoo's AEC interface.
+
+    The options are the game's, and `honest`: the share of episodes with an honest claim.
+    """
+    if importlib.util.find_spec("pettingzoo") is None:
+        raise InputError('pettingzoo_env needs PettingZoo: install the extra "pettingzoo"')
+    from pacgym.envs.zoo import BothSides
+
+    return BothSides(game, **options)
 
 
 def sb3_vec_env(game: GameChoice, num_envs: int, **options: Any) -> "VecEnv":

@@ -40,7 +40,7 @@ def reset_options(options: dict[str, Any] | None, *more: str) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in known}
 
 
-def _warn(setup: Setup) -> None:
+def warn(setup: Setup) -> None:
     for warning in setup.warnings:
         warnings.warn(warning, stacklevel=4)
 
@@ -100,7 +100,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         if not isinstance(game, Setup):
             (game,) = configure(game, options)
             assert isinstance(game, Setup)
-            _warn(game)
+            warn(game)
             if options.get("prover_samples") is not None:
                 warnings.warn("prover_samples has no effect: the agent is the prover", stacklevel=2)
         elif options:
@@ -198,7 +198,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             != self.single_observation_space
         ):
             raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
-        _warn(setup)
+        warn(setup)
         self._use(setup)
         self._columns = columns
 
