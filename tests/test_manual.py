@@ -25,6 +25,8 @@ ADDED = {
     "frontier distribution --calibrate": ["--n=10"],
     "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],
     "ks.py:accept": ["--search-trials=100", "--samples=200"],
+    "--attempts 100": ["--n=100", "--samples=500", "--attempts=40", "--prover=vote"],
+    "--feedback score": ["--trials=60", "--honest-trials=60", "--search-trials=60"],
     "scores.py": ["--n=10", "--population=uniform"],
 }
 # The exit status of each command, where it is not 0.
