@@ -23,7 +23,7 @@ CASES: dict[str, dict[str, Any]] = {
     "column_score": {"columns": ["disea"], "loss": "tv", "max_calls": 5000},
     "pair_score": {"columns": ["disea", "lncoins"], "loss": "pairs", "max_calls": 2500},
     "two_sample": {"columns": ["mdvis", "lncoins"], "loss": "pairs", "max_calls": 2500},
-    "stability_index": {"columns": ["lpi"], "loss": "kolmogorov", "max_calls": 6000},
+    "stability_index": {"columns": ["lpi"], "loss": "kolmogorov", "max_calls": 10_000},
     "calibration": {"metric": "calibration", "max_calls": 5000},
     "accuracy": {"metric": "error", "epsilon": 0.03, "max_calls": 8000},
 }

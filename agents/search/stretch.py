@@ -23,14 +23,21 @@ _ENTRIES = 2**24
 class _Lie:
     attack: str
     x: Floats
+    base: Floats | None = None
+    """A lie that `x` is added to. Only `x` is scaled."""
     limits: list[tuple[float, float]] = field(default_factory=list)
     """For each draw so far, the largest multiple that it accepted and the harm of that."""
 
     @property
     def usual(self) -> tuple[float, float]:
-        """The median of each."""
-        multiple, harm = np.median(self.limits, axis=0)
-        return float(multiple), float(harm)
+        """The upper median by harm, so that one unlucky draw of two does not sink a lie."""
+        return sorted(self.limits, key=lambda limit: limit[1])[len(self.limits) // 2]
+
+
+def _scaled(target: Target, lie: _Lie, multiples: Floats) -> Floats:
+    space, rows = target.space, (len(multiples), 1)
+    x = space.scaled(np.tile(lie.x, rows), multiples)
+    return x if lie.base is None else space.carried(np.tile(lie.base, rows), space.truth[None], x)
 
 
 def _measure(target: Target, lies: Sequence[_Lie], draws: int, rng: Rng) -> None:
@@ -39,11 +46,12 @@ def _measure(target: Target, lies: Sequence[_Lie], draws: int, rng: Rng) -> None
     for size in target.chunks(draws):
         sample, together = target.draw(size, rng), max(1, target.chunk // size)
         for some in (lies[first : first + together] for first in range(0, len(lies), together)):
-            x = np.stack([lie.x for lie in some]).repeat(size, axis=0)
             shared = sample.shared(np.tile(np.arange(size), len(some)))
-            power, limits = np.zeros(len(x)), np.zeros((len(x), 2))
+            power, limits = np.zeros(len(some) * size), np.zeros((len(some) * size, 2))
             for step in range(1, _STEPS + 1):
-                result = target.play(space.prover(space.scaled(x, _WIDEST**power)), shared, rng)
+                multiples = zip(some, _WIDEST ** power.reshape(-1, size), strict=True)
+                x = np.concatenate([_scaled(target, *each) for each in multiples])
+                result = target.play(space.prover(x), shared, rng)
                 better = result.accepted & (result.excess > limits[:, 1])
                 limits[better] = np.stack([_WIDEST**power, result.excess], axis=1)[better]
                 power += np.where(result.accepted, 1, -1) / 2**step
@@ -55,13 +63,13 @@ def _ranked(target: Target, lies: list[_Lie], trials: int, rng: Rng) -> list[_Li
     return halve(
         lies,
         trials // _STEPS,
-        lambda alive, draws: _measure(target, alive, min(draws, _MOST_DRAWS), rng),
+        lambda alive, draws: _measure(target, alive, min(max(draws, 2), _MOST_DRAWS), rng),
         lambda alive: sorted(alive, key=lambda lie: -lie.usual[1]),
     )
 
 
 def _at_limit(target: Target, lie: _Lie, share: float = 1) -> Floats:
-    return target.space.scaled(lie.x[None], np.array([share * lie.usual[0]]))
+    return _scaled(target, lie, np.array([share * lie.usual[0]]))
 
 
 def _sums(target: Target, lies: Sequence[_Lie], most: int) -> list[_Lie]:
@@ -70,13 +78,15 @@ def _sums(target: Target, lies: Sequence[_Lie], most: int) -> list[_Lie]:
     for lie in lies:
         bases.setdefault(lie.attack, lie)
     for base in [*bases.values()][:_BASES]:
-        start, own = _at_limit(target, base), []
-        for other in lies:
-            x = space.carried(start, space.truth[None], _at_limit(target, other, 0.9))
+        start, own = _at_limit(target, base, 0.97)[0], []
+        for other in (lie for lie in lies if lie.base is None):
+            both = _Lie(base.attack, _at_limit(target, other, 0.9)[0], start)
             # Two lies of one kind add up to much harm, and are then rejected.
-            alike = np.dot(*(_direction(each - space.truth) for each in (base.x, other.x))) > 0.7
-            if not alike and (harm := space.harm(x)[0]) > lies[0].usual[1]:
-                own.append((harm, _Lie(base.attack, x[0])))
+            alike = np.dot(*(_direction(each - space.truth) for each in (start, other.x))) > 0.7
+            harm = 0 if alike else space.harm(_scaled(target, both, np.ones(1)))[0]
+            # With more harm than its parts have together, it is no sum but a third, larger lie.
+            if lies[0].usual[1] < harm < 1.1 * (base.usual[1] + other.usual[1]):
+                own.append((harm, both))
         found += [lie for _, lie in sorted(own, key=lambda pair: -pair[0])[: most // _BASES + 1]]
     return found
 
