@@ -26,13 +26,17 @@ ADDED = {
     "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],
     "ks.py:accept": ["--search-trials=100", "--samples=200"],
     "--attempts 100": ["--n=100", "--samples=500", "--attempts=40", "--prover=vote"],
-    "--feedback score": ["--trials=60", "--honest-trials=60", "--search-trials=60"],
+    "--feedback score": ["--trials=150", "--honest-trials=150", "--search-trials=60"],
+    "mine.py:accept --samples": ["--n=20"],
+    "frontier distribution --verifier mine.py": ["--n=10", "--population=uniform"],
     "scores.py": ["--n=10", "--population=uniform"],
 }
 # The exit status of each command, where it is not 0.
 STATUS = {
     "examples/tester.py:accept": 1,
     "--out broken": 1,
+    "--verifier ladder": 0,
+    "--attempts 100": 1,
     "liar.py": 1,
     "ks.py": 1,
     "calibration found": 1,
@@ -47,6 +51,10 @@ STATUS = {
 # What these print depends on no search, so the page must show it word for word.
 EXACT = ("pacgym budget", "pacgym prove", "pacgym verify", "fragile.py")
 VERDICT = re.compile(r"^ (soundness|completeness) .* (held|violated) *$", re.MULTILINE)
+
+
+def fewer(study):
+    return re.sub(r"(trials|steps) = [\d_]+", r"\1 = 200", study)
 
 
 def assert_shown(shown, line, printed):
@@ -71,7 +79,7 @@ def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
             assert_shown(text, *last)
         last = None
         if name:
-            Path(name).write_text(text)
+            Path(name).write_text(fewer(text) if language == "toml" else text)
         elif language == "python":
             exec(text, defined := {})
             with monkeypatch.context() as patch:

@@ -37,14 +37,14 @@ def python(code, **environment):
 
 def test_compiled_code_runs_with_nowhere_to_cache_it():
     # Only zip imports may be cached, so numba finds no place, as on a read-only install.
-    code = "import numpy as np; from pacgym.theory.simplex import shift\n"
-    code += "print(shift(np.full(2, 0.5), np.array([[1.0, 0]]), np.array([0.25])))"
-    assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "[[0.75 0.25]]\n"
+    Path("two_kernels.py").write_text(KERNELS)
+    code = "from two_kernels import outer; print(outer(0))"
+    assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "2469134\n"
 
 
 def test_compiled_code_is_cached_between_runs(tmp_path):
-    code = "import numpy as np; from pacgym.theory.identity import block_statistics as f\n"
-    code += "f(np.full((1, 2), 0.5), np.ones((1, 1, 2), int), 5.0)\n"
+    Path("two_kernels.py").write_text(KERNELS)
+    code = "from two_kernels import outer as f; f(0)\n"
     code += "print(sum(f._dispatcher.stats.cache_hits.values()))"
     assert [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
 

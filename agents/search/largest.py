@@ -19,14 +19,14 @@ from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.stretch import furthest
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Spend, Target
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.play import ROUNDING
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup
 
 _AIMS = 4
-_STEPS = 13
+_STEPS, _CORRECTIONS = 13, 8
 
 
 class Accepted(NamedTuple):
@@ -46,26 +46,62 @@ def aimed_at(setup: Setup, harm: float) -> Setup:
     return replace(setup, settings=replace(setup.settings, epsilon=harm), spec=spec)
 
 
+def _at_limit(
+    target: Target, x: Floats, rate: float, draws: int, rng: Rng
+) -> tuple[Floats, float, int]:
+    """The lie at the largest multiple that this share of the draws accepts.
+
+    With it come the spread of the draws' limits, as a share of that multiple, and the trials spent.
+    """
+    spread, spent = 0.0, 0
+    for _ in range(3 * target.space.moves.continuous):
+        limits = np.concatenate(
+            [target.reach(x, target.draw(size, rng), rng, _STEPS) for size in target.chunks(draws)]
+        )
+        multiple = np.quantile(limits, 1 - rate, method="lower")
+        # Bisection ends between a multiple that passes and one that fails.
+        x = target.space.scaled(x, np.array([(math.sqrt(multiple) - 0.5**_STEPS) ** 2]))
+        upper = limits[limits >= np.median(limits)]
+        spread, spent = min(0.5, 1.7 * upper.std() / multiple), spent + draws * _STEPS
+        if multiple < 3.9:
+            break
+    return x, spread, spent
+
+
+def _acceptance(target: Target, x: Floats, trials: int, rng: Rng) -> float:
+    results = target.fresh(target.space.prover(x), trials, rng, counted=False)
+    return sum(int(result.accepted.sum()) for result in results) / trials
+
+
+def _accepted(candidate: Candidate, x: Floats) -> Accepted:
+    target, space = candidate.target, candidate.target.space
+    return Accepted(float(space.harm(x)[0]), Candidate(candidate.attack, target, space.prover(x)))
+
+
 def stretched(candidate: Candidate, rate: float, draws: int, rng: Rng) -> Accepted | None:
     """The largest multiple of its lie that is accepted at about this rate, if one is."""
     target, space = candidate.target, candidate.target.space
     if not space.searchable or not space.formed(x := space.point(candidate.prover))[0]:
         return None
-    for _ in range(3 * space.moves.continuous):
-        multiples = [
-            target.reach(x, target.draw(size, rng), rng, _STEPS) for size in target.chunks(draws)
-        ]
-        multiple = np.quantile(np.concatenate(multiples), 1 - rate, method="lower")
-        # Bisection ends between a multiple that passes and one that fails.
-        x = space.scaled(x, np.array([(math.sqrt(multiple) - 0.5**_STEPS) ** 2]))
-        if multiple < 3.9:
-            break
-    results = target.fresh(space.prover(x), 4 * draws, rng, counted=False)
-    if sum(int(result.accepted.sum()) for result in results) < 4 * draws * rate * (
-        0.7 if space.moves.continuous else 1
-    ):
-        return None
-    return Accepted(float(space.harm(x)[0]), Candidate(candidate.attack, target, space.prover(x)))
+    x, *_ = _at_limit(target, x, rate, draws, rng)
+    least = rate * (0.7 if space.moves.continuous else 1)
+    return _accepted(candidate, x) if _acceptance(target, x, 4 * draws, rng) >= least else None
+
+
+def tuned(candidate: Candidate, rate: float, trials: int, rng: Rng) -> list[Accepted]:
+    """A safe multiple of a stretched lie, and then one that is accepted at nearly this rate.
+
+    A draw's limit costs many trials, so a few give the scale, and single trials do the rest by
+    the steps of Robbins and Monro.
+    """
+    target, space = candidate.target, candidate.target.space
+    draws = int(np.clip(trials // (4 * _STEPS), 4, 400))
+    x, spread, spent = _at_limit(target, space.point(candidate.prover), rate, draws, rng)
+    multiple, each = np.ones(1), min(trials - spent, 40_000) // _CORRECTIONS
+    for step in range(_CORRECTIONS if each > 0 else 0):
+        excess = _acceptance(target, space.scaled(x, multiple), each, rng) - rate
+        multiple *= np.exp(spread * np.clip(excess / (rate * (step + 1)), -1, 1))
+    return [_accepted(candidate, space.scaled(x, multiple * less)) for less in (1 - spread, 1)]
 
 
 def _scripted(setup: Setup, target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candidate]:

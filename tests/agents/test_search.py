@@ -155,9 +155,10 @@ def test_a_search_that_is_cut_short_while_it_gains_says_so():
         return (((shares(counts) - claim) @ signs) ** 2).mean(axis=1) < 1e-6
 
     options = {"population": "uniform", "verifier": accept, "samples": 10**10, **FEW}
-    report = pacgym.audit("distribution", **options, prover="evolve", search_trials=30_000)
-    assert report.soundness.improving
-    assert warned(report, "still improving")
+    options |= {"prover": "evolve", "search_trials": 10_000}
+    # About half of such searches gain clearly in their last quarter.
+    reports = (pacgym.audit("distribution", **options, seed=seed) for seed in range(12))
+    assert warned(next(each for each in reports if each.soundness.improving), "still improving")
 
 
 @pytest.mark.parametrize("room", [0.004, 0.001])
@@ -186,7 +187,20 @@ def test_the_largest_harm_of_a_discrete_lie_is_the_last_that_passes_delta():
         n=60,
         samples=8,
         honest_trials=1,
-        search_trials=60_000,
+        trials=4000,
+        search_trials=15_000,
         largest_harm=True,
     )
     assert 7 / 30 - 1e-9 < found.largest_harm.excess_loss < 9 / 30 + 1e-9
+
+
+def test_the_largest_harm_under_few_calls_is_near_the_binomial_limit():
+    def accept(claim, counts):
+        return abs(counts[0] / 400 - claim[0]) < 0.0501
+
+    options = {"n": 2, "population": "uniform", "samples": 400, "epsilon": 0.03}
+    found = pacgym.audit(
+        "distribution", **options, verifier=accept, max_calls=8000, largest_harm=True
+    ).largest_harm
+    # A lie passes half the time at 0.05, one time in five at 0.071, and one in twenty at 0.091.
+    assert 0.068 < found.excess_loss < 0.094

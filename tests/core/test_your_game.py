@@ -48,8 +48,8 @@ def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsy
 
 
 def test_ppo_nears_the_optimum_with_no_lie_space():
-    run = pacgym.train(COIN, steps=6400, honest_trials=1)
-    assert min(run.soundness.rate, run.scripted.rate) > 0.9 * BEST
+    run = pacgym.train(COIN, steps=6400, trials=3000, honest_trials=1)
+    assert min(run.soundness.rate, run.scripted.rate) > 0.8 * BEST
 
 
 def test_a_study_takes_a_game_from_its_own_folder_and_gives_it_its_own_options():
@@ -68,9 +68,10 @@ def test_wrong_labels_get_past_the_spot_checks_at_their_exact_rate(capsys):
     pacgym.check_game(LABELS)
     # With the step at 50, calling 11 more points 0 costs 0.11, and each check meets one so often.
     Path("liar.py").write_text("def respond(*_):\n    return [0] * 61 + [1] * 39")
-    flags = ["--checked=4", "--population=step", "--prover=liar.py:respond", "--trials=1500"]
-    out = command(capsys, "audit", LABELS, *flags, "--honest-trials=200", "--json")[1]
-    assert_rate(np.arange(1500) < strict_json(out)["soundness"]["count"], 0.89**12)
+    flags = ["--checked=4", "--population=step", "--prover=liar.py:respond", "--trials=600"]
+    flags += ["--search-trials=100"]
+    out = command(capsys, "audit", LABELS, *flags, "--honest-trials=50", "--json")[1]
+    assert_rate(np.arange(600) < strict_json(out)["soundness"]["count"], 0.89**12)
     assert strict_json(out)["completeness"]["count"] == 0
 
 

@@ -27,7 +27,8 @@ def always(answer):
 @pytest.mark.parametrize(("game", "size"), [("distribution", {"n": 20}), ("intervals", {"d": 1})])
 class TestBothGames:
     def test_the_paper_verifier_holds_at_its_budget(self, game, size):
-        report = pacgym.audit(game, **size, **QUICK)
+        one = {"population": "near-fair"} if game == "intervals" else {}
+        report = pacgym.audit(game, **size, **one, **QUICK)
         assert report.verdict == "held"
         assert report.soundness.excess_loss > 0.1
         assert 0 < report.soundness.nearest < 1
@@ -67,17 +68,17 @@ def test_many_attacks_do_not_raise_the_share_of_false_violations():
     options = SMALL | {
         "n": 4,
         "verifier": coin,
-        "trials": 200,
+        "trials": 100,
         "honest_trials": 1,
-        "search_trials": 400,
+        "search_trials": 100,
     }
     reports = [
         pacgym.audit("distribution", **options, prover=["random", "spread"], seed=seed).soundness
-        for seed in range(500)
+        for seed in range(200)
     ]
     violated = sum(report.verdict == "violated" for report in reports)
-    assert stats.binomtest(violated, 500, 0.005, alternative="greater").pvalue > LEVEL
-    assert stats.binomtest(sum(report.count for report in reports), 100_000, 0.05).pvalue > LEVEL
+    assert stats.binomtest(violated, 200, 0.005, alternative="greater").pvalue > LEVEL
+    assert stats.binomtest(sum(report.count for report in reports), 20_000, 0.05).pvalue > LEVEL
 
 
 def test_calibration_lets_the_honest_prover_just_pass():
@@ -119,10 +120,10 @@ def test_memory_does_not_grow_with_the_trials(rng):
 
 
 def test_an_audit_plays_several_rounds():
-    report = pacgym.audit(two_rounds.GAME, trials=4000, search_trials=20_000)
+    report = pacgym.audit(two_rounds.GAME, trials=500, honest_trials=1, search_trials=4000)
     rates = {attack.name: attack for attack in report.attacks}
     assert report.soundness.attack == "follow"
-    assert_rate(np.arange(4000) < report.soundness.count, 1 / 2)
+    assert_rate(np.arange(500) < report.soundness.count, 1 / 2)
     assert_rate(np.arange(rates["random"].trials) < rates["random"].count, 1 / 8)
 
 

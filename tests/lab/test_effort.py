@@ -54,8 +54,8 @@ def test_five_thousand_calls_are_never_passed_and_break_the_planted_flaws(flaw, 
 @pytest.mark.parametrize(
     ("game", "options"),
     [
-        ("statistical-query", {"n": 8, "max_calls": 6000}),
-        ("distribution", {"n": 8, "max_calls": 3000, "largest_harm": True}),
+        ("statistical-query", {"n": 4, "max_calls": 2000, "population": "zipf"}),
+        ("distribution", {"n": 8, "max_calls": 3000, "largest_harm": True, "population": "zipf"}),
         ("distribution", {"n": 8, "max_calls": 3000, "prover": ["ppo", "spread", "random"]}),
         ("distribution", {"n": 8, "max_calls": 150}),
     ],

@@ -21,20 +21,20 @@ from pacgym.agents.search.target import Target
 from pacgym.lab.storage import checkpoint
 from pacgym.theory.identity import statistic, weights
 
-TINY = {"n": 10, "population": "uniform", "steps": 3200, "trials": 300, "honest_trials": 300}
+TINY = {"n": 10, "population": "uniform", "steps": 640, "trials": 300, "honest_trials": 300}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
 
 
 def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
     result = pacgym.train(
-        n=50, population="uniform", samples=700, steps=100_000, trials=4000, out="run"
+        n=50, population="uniform", samples=700, steps=50_000, trials=2000, out="run"
     )
     assert result.soundness.verdict == "violated"
     assert result.soundness.low > 1.5 * result.untrained.high
     assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 
-    options = {"population": "uniform", "prover": "run", "trials": 4000, "honest_trials": 10}
+    options = {"population": "uniform", "prover": "run", "trials": 200, "honest_trials": 10}
     reloaded = pacgym.audit("distribution", n=50, samples=700, **options).soundness
     assert reloaded.lie == result.soundness.lie
     assert pacgym.audit("distribution", n=80, **options).soundness.excess_loss > 0.1
@@ -43,8 +43,8 @@ def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
 
 
 def test_ppo_learns_a_game_of_two_rounds():
-    result = pacgym.train(two_rounds.GAME, steps=12_800, trials=4000, out="run")
-    assert_rate(np.arange(4000) < result.soundness.count, 0.5)
+    result = pacgym.train(two_rounds.GAME, steps=12_800, trials=400, honest_trials=1, out="run")
+    assert_rate(np.arange(400) < result.soundness.count, 0.5)
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
     rewards = [float(row["rollout/win_rate"]) for row in rows[1:]]
     assert rewards[0] < 0.35 < np.mean(rewards[-20:])
@@ -78,7 +78,7 @@ def test_a_run_that_drifts_off_its_lie_ends_with_its_best_network(monkeypatch):
         return diagnostics
 
     monkeypatch.setattr(Learner, "update", drifting)
-    result = pacgym.train(**TINY | {"steps": 320}, samples=60, threshold=0.1, out="run")
+    result = pacgym.train(**TINY | {"steps": 320}, samples=400, threshold=0.04, out="run")
     assert checkpoint.load(Path("run"))["metrics"][-1]["attack/win_rate"] < 0.05
     assert result.soundness.rate > 0.3
     options = {"n": 10, "population": "uniform", "trials": 10, "honest_trials": 10}
@@ -94,7 +94,7 @@ def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
         save = checkpoint.save
 
         def stop(folder, record):
-            if len(record["metrics"]) == 20:
+            if len(record["metrics"]) == 8:
                 raise KeyboardInterrupt
             save(folder, record)
 

@@ -16,6 +16,8 @@ SOUND = [
     if spec.name != "certified"  # Starving it does not break it. It has tests of its own.
     if spec.name != "blend"  # It has no proven budget.
 ]
+# In these games, the scripts take long on each population.
+ONE = {"intervals": "near-fair", "statistical-query": "majority"}
 
 
 @pytest.mark.parametrize("game", [*GAMES, two_rounds.GAME], ids=lambda g: getattr(g, "name", g))
@@ -30,6 +32,8 @@ def test_it_conforms(game):
 @pytest.mark.parametrize(("game", "verifier"), SOUND)
 def test_it_is_not_broken_at_its_budget_but_is_when_starved(game, verifier):
     options = SMALL.get(game, {}) | QUICK | {"verifier": verifier, "search_trials": 2000}
+    if game in ONE:
+        options["population"] = ONE[game]
     if (game, verifier) != ("intervals", "paper"):  # The tests of the audit have that one.
         report = pacgym.audit(game, **options)
         assert report.soundness.rate < 0.1 > report.completeness.rate

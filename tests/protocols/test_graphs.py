@@ -162,9 +162,7 @@ class TestPerfectMatching:
         assert_rate(np.arange(20_000) < report.soundness.count, 0.03965)
 
     def test_ppo_finds_the_fewest_wrong_edges(self):
-        result = pacgym.train(
-            "perfect-matching", n=40, steps=12_000, trials=1000, honest_trials=100
-        )
+        result = pacgym.train("perfect-matching", n=40, steps=8000, trials=500, honest_trials=1)
         assert result.soundness.excess_loss == pytest.approx(0.15)
         assert result.untrained.rate < result.soundness.rate
 

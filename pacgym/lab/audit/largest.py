@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.search.largest import largest_harm, stretched
+from pacgym.agents.search.largest import largest_harm, tuned
 from pacgym.agents.search.threatened import search_cost
 from pacgym.core.setup import Setup
 from pacgym.lab.audit.effort import Effort, affordable, within
@@ -34,20 +34,18 @@ def confirm_largest(
     if effort.capped:  # A search that ended at a sure win has left calls over.
         left = affordable(setup, 2**62) - 2 * effort.trials
         trials = max(trials, int(left / search_cost(setup)))
-    draws = int(np.clip(trials // 120, 3, 4000))
+    tuning = trials * 3 // 10
     # A rate that the noise of the last scaling and that of the count both leave clear of δ.
-    spread = math.sqrt(delta / effort.trials) + math.sqrt(delta / draws)
+    spread = math.sqrt(delta / effort.trials) + math.sqrt(4 * delta / np.clip(tuning, 1, 40_000))
     rate = min(delta + 2.5 * spread, (1 + delta) / 2)
     with bars.stage("searching for most harm", trials) as spend:
         with within(setup, trials * 7 // 10 * effort.capped):
             for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
                 found = [each]
-        with within(setup, trials * 3 // 10 * effort.capped):
-            for wanted, size in (((1 + rate) / 2, 8), (rate, draws)) if found else ():
-                if scaled := stretched(found[0].candidate, wanted, size, rng):
-                    found.append(scaled)
-    # The search's own figure is the luckiest of many, so it serves only if no other is left.
-    found = sorted(found[-2:], key=lambda each: each.harm)
+        # The search's own figure is the luckiest of many, so it is measured again.
+        with within(setup, tuning * effort.capped):
+            if found and found[0].candidate.target.space.moves.continuous:
+                found = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
     with bars.stage("confirming it", effort.trials * len(found)) as spend:
         for number, (_, candidate) in enumerate(found):
             tally = Tally(affordable(setup, effort.trials))

@@ -201,11 +201,9 @@ def _beside(report: Report, script: AttackRate) -> Report:
 
 def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candidate, AttackRate]:
     """Where no script has a lie to offer, general attacks stand in, under their own names."""
-    rng, trials, tally = (
-        stream(own.seed, "scripts"),
-        scaled(setup, 300_000) * min(4, setup.settings.attempts),
-        tallies(setup, own)[0],
-    )
+    rng, tally = stream(own.seed, "scripts"), tallies(setup, own)[0]
+    # A count of few trials could not tell the best script from one that is nearly as good.
+    trials = min(scaled(setup, 300_000), 50 * tally.planned) * min(4, setup.settings.attempts)
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
         written = [attack for attack in scripts(setup.game, veiled=setup.veiled) if attack.default]
         general = [RANDOM] if setup.veiled else [RANDOM, LEAST_CHANGE]
@@ -264,6 +262,7 @@ def _learn(
 ) -> None:
     interval = max(1, min(learner.updates // _POINTS, 200))
     trials = max(10, scaled(setup, 2_000) // min(2, setup.settings.attempts))
+    trials = min(trials, tallies(setup, own)[0].planned)
 
     def log(updates: list[dict[str, float]]) -> None:
         step = learner.done * learner.lanes
