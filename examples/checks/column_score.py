@@ -8,4 +8,4 @@ def accept(claimed, sample):
 
 
 def mended(claimed, sample):
-    return all(TVComplement.compute(sample[name], claimed[name]) > 0.9 for name in sample)
+    return all(TVComplement.compute(sample[name], claimed[name]) > 0.93 for name in sample)

@@ -10,4 +10,4 @@ def accept(claimed, sample):
 
 
 def mended(claimed, sample):
-    return ContingencySimilarity.compute(sample, claimed) > 0.9
+    return ContingencySimilarity.compute(sample, claimed) > 0.92
