@@ -53,7 +53,8 @@ class BothSides(CloudPickled, AECEnv):  # type: ignore[misc]
         self._setup, self._honest_share = setup.trusting(), honest
         self._lies = [setup.lies(each) for each in setup.populations]
         self._blend, cells = setup.verifier(), self._lies[0].cells
-        self.possible_agents, self.agents = [PROVER, VERIFIER], []
+        self.possible_agents = [PROVER, VERIFIER]
+        self.agents: list[str] = []
         self.observation_spaces = {
             PROVER: spaces.observation_space(self._lies[0]),
             VERIFIER: Box(0, 1, (2 * cells,), np.float32),
@@ -101,13 +102,13 @@ class BothSides(CloudPickled, AECEnv):  # type: ignore[misc]
     def _claim(self, action: Floats) -> None:
         setup, lies, rng = self._setup, self._lies[self._which], self._rng
         self._honest = bool(rng.random() < self._honest_share)
-        self._message: Any = (
+        message: Any = (
             setup.game.honest.respond(lies.population, self._prompt, rng)
             if self._honest
             else spaces.decode(lies, self._prompt, action[None])
         )
-        self._sample = lies.population.sample(setup.samples, 1, rng)
-        shown = self._message.masses[0], self._sample.counts()[0, 0] / setup.samples
+        self._message, self._sample = message, lies.population.sample(setup.samples, 1, rng)
+        shown = message.masses[0], self._sample.counts()[0, 0] / setup.samples
         self._seen[VERIFIER] = np.concatenate(shown, dtype=np.float32).clip(0, 1)
         self.agent_selection = VERIFIER
 

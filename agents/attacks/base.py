@@ -1,5 +1,6 @@
 """What an attack is, and what it returns."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,6 +8,7 @@ from typing import Literal, NamedTuple
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.roles import Prover
+from pacgym.core.usercode import OutOfCallsError
 
 
 class Recipe(NamedTuple):
@@ -79,3 +81,8 @@ def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:
         lambda targets, *_: (Candidate(name, a, make(a)) for a in targets),
         any_threat=True,
     )
+
+
+def until_out_of_calls() -> contextlib.suppress:
+    """A block that ends when a user's tester may be called no more, so that its gains are kept."""
+    return contextlib.suppress(OutOfCallsError)

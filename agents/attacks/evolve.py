@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.attacks.least_change import least_changed, referee_effort, starts
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
@@ -164,15 +164,18 @@ def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candida
             continue
         check = min(48, each // (40 * _STEPS))
         climber = _Climber(
-            target, start, each - 2 * check * _STEPS - (0 if target.leaders else each // 20), rng
+            target, start, each - 3 * check * _STEPS - (0 if target.leaders else each // 20), rng
         )
         generations = max(8, referee_effort(target, each) // 80)
-        path, streak = [start], 0
-        while climber.price <= climber.left and generations and streak < 25:
-            climber.generation()
-            generations, streak = generations - 1, (streak + 1) * climber.won
-            path.append(climber.x)
-        improving = check > 1 and _gained(target, path[len(path) * 3 // 4], climber.x, check, rng)
+        path, streak, improving = [start], 0, False
+        with until_out_of_calls():
+            while climber.price <= climber.left and generations and streak < 25:
+                climber.generation()
+                generations, streak = generations - 1, (streak + 1) * climber.won
+                path.append(climber.x)
+            improving = check > 1 and _gained(
+                target, path[len(path) * 3 // 4], climber.x, check, rng
+            )
         yield Candidate(NAME, target, target.space.prover(climber.x), improving)
 
 

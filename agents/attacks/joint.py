@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.attacks.evolve import nearness
 from pacgym.agents.attacks.least_change import far_from, least_changed, starts
 from pacgym.agents.attacks.scripted import proposals, scripts_of
@@ -68,27 +68,30 @@ def joint(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
     known = ((target, x[target.space.harm(x) > target.space.goal]) for target, x in known if len(x))
     pairs = sorted((_best(t, x, rng) for t, x in known if len(x)), key=lambda pair: pair.distance)
     tries -= len(pairs)
-    for number in range(tries):
-        parent = (
-            pairs[int(len(pairs) * rng.random() ** 2)] if pairs and number > tries * 0.6 else None
-        )
-        source = parent.target if parent else targets[int(rng.integers(len(targets)))]
-        target = _varied(
-            source, f"searched {label}-{number}", not parent and rng.random() < 0.85, rng
-        )
-        if target is None:
-            continue
-        carried = None
-        if parent:  # The claim stays, or it moves with the truth.
-            space = target.space
-            carried = np.concatenate(
-                [parent.x, space.repaired(parent.x + space.truth - source.space.truth)]
+    with until_out_of_calls():
+        for number in range(tries):
+            parent = (
+                pairs[int(len(pairs) * rng.random() ** 2)]
+                if pairs and number > tries * 0.6
+                else None
             )
-            carried = carried[space.formed(carried)]
-        if len(lies := _lies(target, carried, count, rng)):
-            pairs = sorted([*pairs, _best(target, lies, rng)], key=lambda pair: pair.distance)[
-                :_PAIRS
-            ]
+            source = parent.target if parent else targets[int(rng.integers(len(targets)))]
+            target = _varied(
+                source, f"searched {label}-{number}", not parent and rng.random() < 0.85, rng
+            )
+            if target is None:
+                continue
+            carried = None
+            if parent:  # The claim stays, or it moves with the truth.
+                space = target.space
+                carried = np.concatenate(
+                    [parent.x, space.repaired(parent.x + space.truth - source.space.truth)]
+                )
+                carried = carried[space.formed(carried)]
+            if len(lies := _lies(target, carried, count, rng)):
+                pairs = sorted([*pairs, _best(target, lies, rng)], key=lambda pair: pair.distance)[
+                    :_PAIRS
+                ]
     for _, target, x in pairs:
         if target not in targets:
             yield Candidate(NAME, target, target.space.prover(x))

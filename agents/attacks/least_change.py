@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.attacks.random import RandomProver
 from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target, trial_cost
@@ -126,11 +126,14 @@ def least_change(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[C
         # A lie may pass where every smaller multiple of it fails, so far ones get a trial each.
         sources, passed = least, least[:0]
         batch = max(4, min(96, each, 8 * target.chunk))
-        for _ in range(min(each, evaluations // 6) // batch):
-            if len(far := far_from(space, sources, batch, rng)):
-                accepted = target.play(space.prover(far), target.draw(len(far), rng), rng).accepted
-                passed = np.concatenate([passed, far[accepted]])[-24:]
-                sources = np.concatenate([least, passed, far[:_KEPT]])
+        with until_out_of_calls():
+            for _ in range(min(each, evaluations // 6) // batch):
+                if len(far := far_from(space, sources, batch, rng)):
+                    accepted = target.play(
+                        space.prover(far), target.draw(len(far), rng), rng
+                    ).accepted
+                    passed = np.concatenate([passed, far[accepted]])[-24:]
+                    sources = np.concatenate([least, passed, far[:_KEPT]])
         yield from (Candidate(NAME, target, space.prover(x[None])) for x in passed)
 
 

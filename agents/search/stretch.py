@@ -56,7 +56,7 @@ def _measure(target: Target, lies: Sequence[_Lie], draws: int, rng: Rng) -> None
                 limits[better] = np.stack([_WIDEST**power, result.excess], axis=1)[better]
                 power += np.where(result.accepted, 1, -1) / 2**step
             for lie, own in zip(some, limits.reshape(len(some), size, 2).tolist(), strict=True):
-                lie.limits += map(tuple, own)
+                lie.limits += [(multiple, harm) for multiple, harm in own]
 
 
 def _ranked(target: Target, lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:

@@ -111,4 +111,5 @@ def random_lie(target: Target, rng: Rng) -> Cases:
     lie = lies.decode(lies.prompt, direction[None], np.zeros(1))
     multiple = np.array([target.setup.dilution ** rng.uniform(0.6, 1.2)])
     pair = lies.truth, lies.scale(lie, multiple).masses[0]
-    return Cases.of(*(pair[::-1] if roam and rng.random() < 0.4 else pair), rng, roam=roam)
+    truth, claim = pair[::-1] if roam and rng.random() < 0.4 else pair
+    return Cases.of(truth, claim, rng, roam=roam)

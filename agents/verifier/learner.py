@@ -25,7 +25,7 @@ _DECAY = 0.1
 def _worst(cases: Cases, among: Ints, count: int, rng: Rng) -> Ints:
     """A draw that favours the cases of most error, or of which little is known."""
     error, draws = cases.error[among], cases.draws[among]
-    top = max(np.quantile(error, 0.9), 1e-3)
+    top = max(float(np.quantile(error, 0.9)), 1e-3)
     hope = error + np.sqrt(top / (draws + 1e-3))
     return among[np.argsort(-hope / (0.1 * top) - rng.gumbel(size=len(among)))[:count]]
 

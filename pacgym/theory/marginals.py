@@ -54,7 +54,7 @@ def totals(cells: Codes, size: int, weights: NDArray[Any]) -> Floats:
 
 def _read_only(array: NDArray[Any], kind: type) -> NDArray[Any]:
     """Every other type or layout would be compiled anew."""
-    view = np.ascontiguousarray(array, dtype=kind).view()
+    view: Any = np.ascontiguousarray(array, dtype=kind).view()
     view.setflags(write=False)
     return view
 

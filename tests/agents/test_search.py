@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import QUICK, assert_same_rate, warned
+from helpers import QUICK, assert_same_rate, make, warned
 
 import pacgym
+from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.search.target import Target
 from pacgym.lab import formatting
 
 
@@ -132,6 +134,15 @@ def tv_within(limit):
     return pacgym.batched(
         lambda claim, counts, **_: np.abs(shares(counts) - claim).sum(axis=1) / 2 <= limit
     )
+
+
+@pytest.mark.parametrize("name", ["evolve", "probe", "joint"])
+def test_an_attack_that_runs_out_of_calls_keeps_what_it_found(name, rng):
+    setup = make("distribution", n=6, samples=1000, verifier=tv_within(0.07))
+    attack = attacks_under(setup)[name].run([Target(setup, setup.populations[0])], 20_000, rng)
+    with setup.code.allowed(1500):
+        found = [each for each in attack if setup.code.calls > 1400]
+    assert found
 
 
 @pytest.mark.parametrize(("limit", "near"), [(0.098, True), (0.08, False)])

@@ -74,7 +74,8 @@ def test_a_run_that_drifts_off_its_lie_ends_with_its_best_network(monkeypatch):
     def drifting(learner):
         diagnostics = update(learner)
         if learner.done == learner.updates:
-            learner.network.size.bias.data.fill_(100)  # The largest lie, which is always caught.
+            for each in learner.network.parameters():
+                each.data.zero_()  # It now tells the truth.
         return diagnostics
 
     monkeypatch.setattr(Learner, "update", drifting)

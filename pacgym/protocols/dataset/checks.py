@@ -62,7 +62,7 @@ class TableCheck(Gate):
         found, tables = [], self.tables()
         for union, claim, counts in evidence.parts(self.blocks):
             if self.settings.loss == "kolmogorov":
-                change = claim - counts[:, 0] / self.settings.samples
+                change = claim - counts[:, 0] / counts[0, 0].sum()
                 found.append(union.distances("kolmogorov", change, tables).max(axis=1))
                 continue
             cells = map(union.cells, tables)

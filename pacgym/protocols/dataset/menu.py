@@ -30,7 +30,10 @@ class Menu:
         else:
             self.codes, places = self._filled(real)
         self.codes.setflags(write=False)
-        self.truth: Floats = np.bincount(places, real.masses, size)
+        self.truth = self._added(places, real.masses)
+
+    def _added(self, places: Ints, weights: Floats) -> Floats:
+        return np.asarray(np.bincount(places, weights, self.size), dtype=np.float64)
 
     def _places(self, codes: Codes) -> Ints:
         """In the list of all rows."""
@@ -66,10 +69,10 @@ class Menu:
         if self._complete:
             room = self.size + sum(self._rows.kinds)
             codes, weights = rewrite(real, room, np.random.default_rng(0))
-            return np.bincount(self._places(codes), weights, self.size)
+            return self._added(self._places(codes), weights)
         if rewrite not in self._rewritten:
             return None
-        return np.bincount(*self._rewritten[rewrite], self.size)
+        return self._added(*self._rewritten[rewrite])
 
     @cached_property
     def union(self) -> Union:

@@ -76,7 +76,7 @@ def _linked(codes: Codes, n: int, strength: float, skew: float) -> Floats:
 def _scattered(codes: Codes, n: int, share: float, spread: float) -> Floats:
     rng = np.random.default_rng(0)
     used = rng.permutation(len(codes)) < max(2, len(codes) * 0.05**share)
-    return used * np.exp(2 * spread * rng.standard_normal(len(codes)))
+    return np.exp(2 * spread * rng.standard_normal(len(codes))) * used
 
 
 FAMILIES = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.protocols.dataset.population import RealTable
-from pacgym.theory.marginals import Codes, joint_cells
+from pacgym.theory.marginals import Cells, Codes, joint_cells
 
 Weighted: TypeAlias = tuple[Codes, Floats]
 Rewrite: TypeAlias = Callable[[RealTable, int, Rng], Weighted]
@@ -17,7 +17,7 @@ Rewrite: TypeAlias = Callable[[RealTable, int, Rng], Weighted]
 
 def marginals(real: RealTable) -> Iterator[Floats]:
     for column, size in zip(real.rows.codes.T, real.rows.kinds, strict=True):
-        yield np.bincount(column, real.masses, size)
+        yield Cells(column, size).totals(real.masses)
 
 
 def _evenly(masses: Floats, count: int) -> Ints:

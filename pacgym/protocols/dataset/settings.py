@@ -53,6 +53,7 @@ class DatasetSettings(Settings):
         return [] if is_user_code(self.verifier) else changed_fields(self, "claimed_rows")
 
     def fitted(self, population: Any) -> Self:
+        n: int | None
         if population is None:
             if self.columns is not None:
                 raise InputError("--columns names columns of a table: give it with --population")

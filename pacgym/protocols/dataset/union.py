@@ -69,7 +69,7 @@ class Union:
 
     def _slow_loss(self, loss: str, change: Floats, tables: Sequence[tuple[int, ...]]) -> float:
         """One lie is played in many batches, so its loss is kept."""
-        key = loss, hashlib.sha256(change).digest()
+        key = loss, hashlib.sha256(change.data).digest()
         if (worst := self._losses.get(key)) is None:
             worst, most = 0.0, np.abs(change).sum() / 2
             for table in tables:

@@ -192,7 +192,7 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
             return found
         x, keys = x[some], [truth, table.groups.of_row, *table.rows.codes.T]
         key, shape = 1.0 * keys[rng.integers(len(keys))], (len(x), 1)
-        chosen = moves.subsets(np.broadcast_to(key, x.shape), key, rng)
+        chosen = moves.subsets(np.broadcast_to(key, x.shape), key.astype(np.float64), rng)
         chosen &= table.labels != rng.integers(-1, 2, shape)
         chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
         step = moves.log_uniform(1 / STEPS, 0.5, len(x), rng) * rng.choice([-1, 1], shape)

@@ -140,6 +140,7 @@ class _Stored:
         """The test is the one that was hardened, whatever δ it is now held against."""
         usual = unproven(self.task.paper, replace(settings, delta=self.settings["delta"]))
         assert usual.test
+        assert usual.prover_samples
         honest, cells = self.settings["prover_samples"], self._cells(settings)
         if settings.size > self.settings["n"] or settings.epsilon < self.settings["epsilon"]:
             honest = max(honest, usual.prover_samples)
