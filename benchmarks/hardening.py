@@ -25,7 +25,7 @@ def attacks(folder: Path, table: Path, columns: list[str]) -> Iterator[tuple[str
     with tempfile.TemporaryDirectory() as out:
         for name, changes in (
             ("five times the search", {"search_trials": 5 * search}),
-            ("the gradient alone", {"prover": "gradient", "search_trials": 2 * search}),
+            ("the gradient alone", {"prover": "gradient"}),
             *((f"the column `{x}`", {"population": table, "x": x}) for x in columns),
         ):
             yield name, pacgym.audit("distribution", **options, **changes, out=Path(out, name))

@@ -21,6 +21,8 @@ ADDED = {
     "pacgym audit": SEARCH,
     "pacgym frontier": SEARCH,
     "pacgym verify": ["--seed=0"],
+    "pacgym harden": [*SEARCH, "--n=6", "--population=zipf", "--rounds=1", "--steps=2"],
+    "--verifier hard": ["--prover=spread", "--population=zipf"],
     "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
     "frontier distribution --calibrate": ["--n=10"],
     "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],

@@ -137,7 +137,10 @@ def largest_harm(
     if first.one_message and first.space.searchable and first.space.moves.continuous:
         here = [each for each in known[:3] if each.target.population is first.population]
         field = here + _scripted(setup, first, attacks, rng)
-        known = [*furthest(first, field, trials * 3 // 5, rng)[:2], *known[:3]]
+        far = furthest(first, field, trials * 3 // 5, rng)[:2]
+        if far:
+            yield (best := _accepted(far[0], first.space.point(far[0].prover)))
+        known = [*far, *known[:3]]
     else:
         known = known[:3]
     for attempt in range(_AIMS + 1):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.attacks.base import Candidate, until_out_of_calls
 from pacgym.agents.search.race import halve
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
@@ -106,13 +106,14 @@ def furthest(
         if space.formed(x := space.point(each.prover))[0]
     ]
     lies = _ranked(target, lies, trials // 2, rng)
-    for _ in range(2):
-        if not (sums := _sums(target, lies, min(most // 3, _MOST_SUMS))):
-            break
-        best = _ranked(target, sums + lies[:1], trials // 4, rng)
-        if best[0] is lies[0]:
-            break
-        lies = best[:1] + lies
+    with until_out_of_calls():
+        for _ in range(2):
+            if not (sums := _sums(target, lies, min(most // 3, _MOST_SUMS))):
+                break
+            best = _ranked(target, sums + lies[:1], trials // 4, rng)
+            if best[0] is lies[0]:
+                break
+            lies = best[:1] + lies
     return [
         Candidate(lie.attack, target, space.prover(_at_limit(target, lie)))
         for lie in lies[:3]

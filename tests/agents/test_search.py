@@ -215,3 +215,10 @@ def test_the_largest_harm_under_few_calls_is_near_the_binomial_limit():
     ).largest_harm
     # A lie passes half the time at 0.05, one time in five at 0.071, and one in twenty at 0.091.
     assert 0.068 < found.excess_loss < 0.094
+
+
+def test_a_largest_harm_is_found_where_the_calls_end_within_its_search():
+    options = {"n": 30, "population": "uniform", "samples": 10**7, "prover_samples": 10**7}
+    options |= {"verifier": tv_within(0.06), "max_calls": 2000, "largest_harm": True}
+    found = pacgym.audit("distribution", **options).largest_harm
+    assert found.excess_loss == pytest.approx(0.06, abs=0.004)
