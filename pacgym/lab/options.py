@@ -23,7 +23,9 @@ class TrialOptions:
     trials: int | None = option(
         None, "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)"
     )
-    honest_trials: int | None = option(None, "fresh trials of the honest prover (same default)")
+    honest_trials: int | None = option(
+        None, "fresh trials of the honest prover (default: 20,000; more if δ < 0.05)"
+    )
     seed: int = option(0, "fixes the result")
     workers: int | None = option(
         None, "threads or processes (default: one a core up to 8, but one for your code)"

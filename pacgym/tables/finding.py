@@ -53,6 +53,9 @@ def _by_names(
             break
     else:
         widest = max(readings(rows, ""), key=lambda each: each.width).names
+        if wanted & {*widest}:
+            absent = " or ".join(repr(name) for name in columns if key(name) not in widest)
+            raise InputError(f"{path} has no column {absent}: its header holds {listed(widest)}")
         raise InputError(
             f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds "
             f"{listed(widest)}. {_ADVICE}"

@@ -92,7 +92,12 @@ def test_the_estimate_is_the_measured_time_of_a_call_times_the_calls(monkeypatch
     clock = types.SimpleNamespace(perf_counter=lambda: 0.004 * len(calls))
     monkeypatch.setattr("pacgym.core.user_tester.time", clock)
     options = {"verifier": tester, "samples": 450_000, "trials": 1000, "honest_trials": 1000}
-    pacgym.audit("distribution", **options, search_trials=15_000)
+    pacgym.audit("distribution", **options, search_trials=15_000, out="out")
+    said = int(re.search(r"takes about (\d+) seconds", capsys.readouterr().err)[1])
+    assert 1 / 1.5 < said / (0.004 * len(calls)) < 1.5
+
+    calls.clear()
+    pacgym.replay("out", verifier=tester, trials=1000, honest_trials=8000)
     said = int(re.search(r"takes about (\d+) seconds", capsys.readouterr().err)[1])
     assert 1 / 1.5 < said / (0.004 * len(calls)) < 1.5
 

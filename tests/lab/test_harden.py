@@ -102,7 +102,9 @@ def test_verify_outputs_a_distribution_between_the_claim_and_the_rows():
     assert warned(result, "measured, not proven")
     assert 0.5 < result.hypothesis["a"] < 78 / 150
     assert sum(result.hypothesis.values()) == pytest.approx(1)
-    assert not pacgym.verify("c.json", "far.csv", **options).accepted
+    far = pacgym.verify("c.json", "far.csv", **options)
+    assert not far.accepted
+    assert not warned(far, "made for verifier")
 
 
 @pytest.mark.parametrize("game", ["distribution", "portfolio"])

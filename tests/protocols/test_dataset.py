@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -172,3 +173,26 @@ def test_rows_that_a_prover_changes_behind_a_view_are_judged_anew(real):
     assert excess_loss(setup.settings, population, message) > 0.05
     codes[:] = population.rows.codes
     assert excess_loss(setup.settings, population, message) == 0
+
+
+def test_it_is_trained_on_and_swept_over_a_list_of_columns(real):
+    real.to_csv("real.csv", index=False)
+    few = {"samples": 50, "trials": 50, "honest_trials": 50}
+    run = pacgym.train("dataset", population=real, columns=["age", "pay"], steps=32, **few)
+    assert Path(run.folder, "result.json").exists()
+    Path("s.toml").write_text(
+        'game = "dataset"\npopulation = "real.csv"\ncolumns = ["age", "pay"]\nprover = "drop"\n'
+        + "".join(f"{name} = {value}\n" for name, value in few.items())
+    )
+    (cell,) = pacgym.sweep("s.toml", workers=1).cells
+    assert cell.error is None
+    assert cell.result["settings"]["columns"] == ["age", "pay"]
+    with pytest.raises(InputError, match="has no column 'wage': its header holds 'age', 'pay'"):
+        pacgym.audit("dataset", population="real.csv", columns=["age", "wage"])
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_dropping_rows_does_harm_under_every_loss(real, loss):
+    options = {"population": real, "columns": ["age", "pay"], "loss": loss, "prover": "drop"}
+    report = pacgym.audit("dataset", **options, **QUICK, verifier=lambda: True, samples=2)
+    assert report.soundness.rate == 1

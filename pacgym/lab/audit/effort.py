@@ -164,10 +164,11 @@ class Estimate:
         )
         if most < 30:
             return
+        fewer = "--max-calls" if effort.search_trials else "fewer --trials and --honest-trials,"
         sooner = f", or {_duration(least)} if a script always wins" if least < most / 1.3 else ""
         self._bars.note(
-            f"{code.name} takes about {1000 * each:.2g} ms a call, so this audit takes about "
-            f"{_duration(most)}{sooner}. To shorten it, give --max-calls or --workers, or write a "
+            f"{code.name} takes about {1000 * each:.2g} ms a call, so this run takes about "
+            f"{_duration(most)}{sooner}. To shorten it, give {fewer} or --workers, or write a "
             "batched tester. Ctrl-C keeps what has been found.",
             always=True,
         )

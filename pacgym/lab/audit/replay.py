@@ -7,6 +7,7 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
+from pacgym.lab.audit.effort import Effort, Estimate
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.measure.conclusion import conclude
 from pacgym.lab.measure.honest import play_honest
@@ -51,6 +52,8 @@ def replay(
     best = stored.candidate.entered(Target(setup, setup.populations[0]))
     (lying, honest), interrupted = tallies(setup, own), False
     announce(setup, (lying, honest), bars)
+    planned = Effort(lying.planned, honest.planned, 0, 0, 0, capped=False)
+    bars.on_work = Estimate(setup, planned, False, bars)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         try:
             with bars.stage("replaying the lie", lying.planned) as spend:

@@ -2,7 +2,7 @@
 
 import bisect
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -180,6 +180,8 @@ def _other_settings(record: dict[str, Any], settings: Any) -> list[str]:
         for name in ("verifier", "epsilon", "d")
         if isinstance(stated, dict) and isinstance(stated.get(name), str | int | float)
         if (own := getattr(settings, name, None)) not in (None, stated[name])
+        # A folder or a file may have another path on the prover's machine.
+        if PurePath(str(own)).name != PurePath(str(stated[name])).name
     ]
     return [f"The claim says that it was made for {'; '.join(differences)}."] if differences else []
 

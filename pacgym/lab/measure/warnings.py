@@ -77,7 +77,12 @@ def warnings_about(
             "Soundness was not put to the test."
         )
     # In a game of several rounds, a lie that is caught early has no time to do harm.
-    elif soundness.trials and not lying.harmful and (setup.rounds == 1 or soundness.acceptance):
+    # A verifier that blends is meant to make lies harmless.
+    elif (
+        soundness.trials
+        and not (lying.harmful or setup.harm_noise)
+        and (setup.rounds == 1 or soundness.acceptance)
+    ):
         found.append(
             "The best prover's messages were all malformed or harmless, so they say little about "
             "the verifier's test."

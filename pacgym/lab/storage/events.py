@@ -19,7 +19,11 @@ class Events(EventFile):
         The list of columns is left out. TensorBoard would take one run's list for all runs, and
         without any it gathers the columns of every run.
         """
-        plain = {name: value for name, value in options.items() if value is not None}
+        plain = {
+            name: value if isinstance(value, int | float | str) else str(value)
+            for name, value in options.items()
+            if value is not None
+        }
         for part in self.summary.hparams(plain, results)[1:]:
             self.add(step, part)
         self.scalars(step, results)

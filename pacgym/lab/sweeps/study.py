@@ -92,6 +92,8 @@ def _axis(name: str, values: Any) -> list[Any]:
 
     if values == []:
         raise InputError(f"{name} is an empty list")
+    if name == "columns" and not any(isinstance(each, list) for each in _listed(values)):
+        values = [_listed(values)]  # Nobody who lists a table's columns means one at a time.
     # A list within the list is one value, such as several provers that run together.
     return [[*map(plain, v)] if isinstance(v, list) else plain(v) for v in _listed(values)]
 

@@ -38,9 +38,12 @@ def _drop(lies: DatasetLies, rng: Rng) -> Iterator[Floats]:
         keys += [1.0 * cells.of_row, -1.0 * cells.of_row]
     for key in keys:
         order, kept = np.argsort(key, kind="stable"), truth.copy()
-        kept[order] = np.clip(np.cumsum(truth[order]) - epsilon * (1 + 1e-4), 0, truth[order])
-        if kept.any():
-            yield kept / kept.sum()
+        # What is left of a cell gains from the rest, so a little more than ε may have to go.
+        for mass in epsilon * np.array([1 + 1e-4, 1.03, 1.1, 1.3, 1.6, 2]):
+            kept[order] = np.clip(np.cumsum(truth[order]) - mass, 0, truth[order])
+            if kept.any() and lies.harm(lies.sent(kept[None] / kept.sum()))[0] > epsilon:
+                yield kept / kept.sum()
+                break
 
 
 def _spread(lies: DatasetLies, rng: Rng) -> Iterator[Floats]:
