@@ -13,7 +13,7 @@ from pettingzoo import AECEnv
 from pacgym.arrays import Floats
 from pacgym.core.configure import configure
 from pacgym.core.play import Match, Result
-from pacgym.core.registry import GAMES, GameChoice, find
+from pacgym.core.registry import GameChoice, find, hardenable
 from pacgym.core.roles import Prompt
 from pacgym.core.settings import THREATS
 from pacgym.envs import spaces
@@ -38,7 +38,7 @@ class BothSides(CloudPickled, AECEnv):  # type: ignore[misc]
 
     def __init__(self, game: GameChoice, honest: float = 0.5, **options: Any) -> None:
         if not (found := find(game)).hardened:
-            served = " or ".join(name for name, each in GAMES.items() if each.hardened)
+            served = " or ".join(hardenable())
             raise InputError(f"an agent cannot be the verifier of {found.name}: choose {served}")
         if unused := [name for name in ("verifier", "threshold") if options.get(name) is not None]:
             raise InputError(f"{unused[0]} does not apply: an agent is the verifier")

@@ -27,6 +27,8 @@ from pacgym.core.setup import Setup
 
 _AIMS = 4
 _STEPS, _CORRECTIONS = 13, 8
+MOST_TUNING = 40_000
+"""The trials that settle the size of the last lie."""
 
 
 class Accepted(NamedTuple):
@@ -97,7 +99,7 @@ def tuned(candidate: Candidate, rate: float, trials: int, rng: Rng) -> list[Acce
     target, space = candidate.target, candidate.target.space
     draws = int(np.clip(trials // (4 * _STEPS), 4, 400))
     x, spread, spent = _at_limit(target, space.point(candidate.prover), rate, draws, rng)
-    multiple, each = np.ones(1), min(trials - spent, 40_000) // _CORRECTIONS
+    multiple, each = np.ones(1), min(trials - spent, MOST_TUNING) // _CORRECTIONS
     for step in range(_CORRECTIONS if each > 0 else 0):
         excess = _acceptance(target, space.scaled(x, multiple), each, rng) - rate
         multiple *= np.exp(spread * np.clip(excess / (rate * (step + 1)), -1, 1))

@@ -68,7 +68,7 @@ def _ranked(target: Target, lies: list[_Lie], trials: int, rng: Rng) -> list[_Li
     )
 
 
-def _at_limit(target: Target, lie: _Lie, share: float = 1) -> Floats:
+def _at_usual(target: Target, lie: _Lie, share: float = 1) -> Floats:
     return _scaled(target, lie, np.array([share * lie.usual[0]]))
 
 
@@ -78,9 +78,9 @@ def _sums(target: Target, lies: Sequence[_Lie], most: int) -> list[_Lie]:
     for lie in lies:
         bases.setdefault(lie.attack, lie)
     for base in [*bases.values()][:_BASES]:
-        start, own = _at_limit(target, base, 0.97)[0], []
+        start, own = _at_usual(target, base, 0.97)[0], []
         for other in (lie for lie in lies if lie.base is None):
-            both = _Lie(base.attack, _at_limit(target, other, 0.9)[0], start)
+            both = _Lie(base.attack, _at_usual(target, other, 0.9)[0], start)
             # Two lies of one kind add up to much harm, and are then rejected.
             alike = np.dot(*(_direction(each - space.truth) for each in (start, other.x))) > 0.7
             harm = 0 if alike else space.harm(_scaled(target, both, np.ones(1)))[0]
@@ -115,7 +115,7 @@ def furthest(
                 break
             lies = best[:1] + lies
     return [
-        Candidate(lie.attack, target, space.prover(_at_limit(target, lie)))
+        Candidate(lie.attack, target, space.prover(_at_usual(target, lie)))
         for lie in lies[:3]
         if lie.usual[1] > 0
     ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from pacgym.cli import delegation, show
 from pacgym.core.game import Game
-from pacgym.core.registry import GAMES
+from pacgym.core.registry import GAMES, hardenable
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.audit.replay import replay
 from pacgym.lab.catalogue import listing as catalogue
@@ -15,7 +15,7 @@ from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
 from pacgym.lab.delegation.verify import verify
 from pacgym.lab.frontier.frontier import frontier
-from pacgym.lab.hardening.harden import HardenOptions, harden, hardenable
+from pacgym.lab.hardening.harden import HardenOptions, harden
 from pacgym.lab.options import (
     AuditOptions,
     ProveOptions,

@@ -73,7 +73,7 @@ def budget(result: Budget) -> None:
         ("the honest prover", result.prover_samples, result.proven),
         ("learning alone, with no prover", result.learn_alone, result.learn_alone is not None),
     ):
-        shown = formatting.held(samples) if samples or proven else "none"
+        shown = "none" if samples == 1 or not (samples or proven) else formatting.held(samples)
         table.add_row(name, shown, "proven" if proven else "no proof")
     console.print(table)
     if result.floor:
@@ -81,8 +81,7 @@ def budget(result: Budget) -> None:
             f"Lower bound, for the verifiers that the proofs name: {result.floor:,} samples."
         )
     console.print(
-        f"When the verifier has {result.settings['samples']:,} samples, and the "
-        f"honest prover {formatting.held(result.settings['prover_samples'])}, "
+        f"When the {formatting.sample_sizes(result.settings)}, "
         f"{_bound('soundness', result.soundness_bound)}, and "
         f"{_bound('completeness', result.completeness_bound)}."
     )

@@ -26,6 +26,10 @@ def names() -> list[str]:
     return list(GAMES | installed())
 
 
+def hardenable() -> dict[str, Game]:
+    return {name: game for name, game in GAMES.items() if game.hardened}
+
+
 def find(game: GameChoice) -> Game:
     """A game, from its name or from `file.py:NAME`."""
     if isinstance(game, Game):

@@ -60,6 +60,13 @@ def held(samples: int | None) -> str:
     return "the whole population" if samples is None else f"{samples:,}"
 
 
+def sample_sizes(settings: Record) -> str:
+    """A game whose honest prover draws no sample records 1 for it, which is not worth saying."""
+    own = settings["prover_samples"]
+    prover = "" if own == 1 else f", and the honest prover {held(own)}"
+    return f"verifier has {settings['samples']:,} samples{prover}"
+
+
 def heading(game: str, settings: Record) -> str:
     sized = "".join(f"{name} = {settings[name]:,}, " for name in "nd" if settings.get(name))
     return (
@@ -79,10 +86,7 @@ def _threats(settings: Record) -> str:
 
 
 def parties(settings: Record, seed: int, calibrated: bool) -> list[str]:
-    said = [
-        f"The verifier has {settings['samples']:,} samples, and the honest prover "
-        f"{held(settings['prover_samples'])}. Seed {seed}."
-    ]
+    said = [f"The {sample_sizes(settings)}. Seed {seed}."]
     if settings["threshold"] is not None:
         how = "calibrated" if calibrated else "given"
         # In full, since a score may have an atom just beside it.

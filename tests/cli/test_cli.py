@@ -124,3 +124,10 @@ def test_the_help_prints_on_a_console_without_greek(monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main(["audit", "--help"])
     assert b"--epsilon" in out.buffer.getvalue()
+
+
+def test_a_game_whose_honest_prover_draws_no_sample_names_none(capsys):
+    assert main(["budget", "model"]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "the honest prover none" in said
+    assert "honest prover 1" not in said

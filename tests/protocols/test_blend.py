@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_rate, make, outcomes, run
+from helpers import assert_rate, make, outcomes, run, warned
 
 import pacgym
 from pacgym import parts
@@ -64,3 +64,10 @@ def test_the_audit_wins_as_often_as_a_scan_of_sizes_and_shapes(verifier, rng):
     assert max(rate for (_, moved), rate in scanned.items() if moved < 0.11) < 0.8 * best
     report = pacgym.audit("distribution", **options, search_trials=60_000, trials=5000, workers=1)
     assert report.soundness.rate > 0.85 * best
+
+
+@pytest.mark.parametrize(("mass", "malformed"), [(0.05, False), (0.5, True)])
+def test_only_a_malformed_claim_is_said_to_tell_little_about_the_blend(mass, malformed):
+    options = {"n": 20, "samples": 2000, "population": "uniform", "verifier": "blend"}
+    report = pacgym.audit("distribution", **options, claim=np.full(20, mass), trials=200)
+    assert warned(report, "malformed or harmless") == malformed

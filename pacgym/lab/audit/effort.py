@@ -18,7 +18,7 @@ from pacgym.core.usercode import is_built_in
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
-from pacgym.lab.measure.tally import least_trials, per_block, scaled, tallies
+from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, per_block, scaled, tallies
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 
@@ -57,7 +57,7 @@ def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
         and not setup.harm_noise
         and all(attack.default for attack in attacks if attack.effort)
     )
-    return scaled(setup, 800_000 * (8 if cheap else 1))
+    return scaled(setup, USUAL_SEARCH * (8 if cheap else 1))
 
 
 def calls_per_trial(setup: Setup) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.search.largest import largest_harm, tuned
+from pacgym.agents.search.largest import MOST_TUNING, largest_harm, tuned
 from pacgym.agents.search.threatened import search_cost
 from pacgym.core.setup import Setup
 from pacgym.lab.audit.effort import Effort, affordable, within
@@ -36,7 +36,8 @@ def confirm_largest(
         trials = max(trials, int(left / search_cost(setup)))
     tuning = trials * 3 // 10
     # A rate that the noise of the last scaling and that of the count both leave clear of δ.
-    spread = math.sqrt(delta / effort.trials) + math.sqrt(4 * delta / np.clip(tuning, 1, 40_000))
+    settling = np.clip(tuning, 1, MOST_TUNING)
+    spread = math.sqrt(delta / effort.trials) + math.sqrt(4 * delta / settling)
     rate = min(delta + 2.5 * spread, (1 + delta) / 2)
     with bars.stage("searching for most harm", trials) as spend:
         with within(setup, trials * 7 // 10 * effort.capped):

@@ -19,7 +19,7 @@ from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
-from pacgym.lab.measure.tally import Tally, per_block, scaled, tallies
+from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, per_block, scaled, tallies
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Point
@@ -33,7 +33,7 @@ class PointMeasurer:
     def __init__(self, setup: Setup, options: SearchOptions, bars: Progress) -> None:
         self._setup, self._options, self._bars = setup, options, bars
         self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
-        self._effort = options.search_trials or scaled(setup, 800_000)
+        self._effort = options.search_trials or scaled(setup, USUAL_SEARCH)
         self._attacks = provers.choose(setup, options.provers, None)
         self._suite_effort = options.search_trials or default_search(setup, self._attacks)
         self._lighter = options.tail and not options.search_trials

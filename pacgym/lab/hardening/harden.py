@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pacgym import limits
 from pacgym.agents.search.workers import processes
 from pacgym.core.configure import configure
-from pacgym.core.game import Game
-from pacgym.core.registry import GAMES, GameChoice, find
+from pacgym.core.registry import GameChoice, find, hardenable
 from pacgym.core.settings import THREATS
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
@@ -42,10 +41,6 @@ class HardenOptions(TrialOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "rounds", limits.whole("rounds", self.rounds, 1, 1000))
-
-
-def hardenable() -> dict[str, Game]:
-    return {name: game for name, game in GAMES.items() if game.hardened}
 
 
 def harden(

@@ -17,7 +17,7 @@ from pacgym.lab.hardening import responses
 from pacgym.lab.measure.calibration import AIM, find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
-from pacgym.lab.measure.tally import Tally, default_trials, least_trials, scaled
+from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, default_trials, least_trials, scaled
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.storage import frozen, store
@@ -27,7 +27,6 @@ from pacgym.protocols.shared.hardened import SHAPES, untrained
 
 _CHECKPOINT = "checkpoint.npz"
 _FIRST_RATE, _LAST_RATE = 0.03, 0.008
-_USUAL_SEARCH = 800_000
 
 
 class Hardening:
@@ -45,7 +44,7 @@ class Hardening:
     ) -> None:
         self._blend, self._folder, self._bars = blend, folder, bars
         self._rounds, self._steps = rounds, steps
-        self._search = max(1, (search_trials or scaled(blend, _USUAL_SEARCH)) // 10)
+        self._search = max(1, (search_trials or scaled(blend, USUAL_SEARCH)) // 10)
         # No audit's seed gives these streams, whatever its number.
         self._seeds = [
             each for each, _ in zip(seeds(seed, "hardening"), range(rounds), strict=False)

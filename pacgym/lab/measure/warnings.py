@@ -77,10 +77,10 @@ def warnings_about(
             "Soundness was not put to the test."
         )
     # In a game of several rounds, a lie that is caught early has no time to do harm.
-    # A verifier that blends is meant to make lies harmless.
+    # A verifier that blends is meant to make well-formed lies harmless.
     elif (
         soundness.trials
-        and not (lying.harmful or setup.harm_noise)
+        and not (lying.formed if setup.harm_noise else lying.harmful)
         and (setup.rounds == 1 or soundness.acceptance)
     ):
         found.append(
