@@ -26,6 +26,14 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _blank_pictures(request, monkeypatch):
+    """Drawing each witness and each point of training would take a tenth of the tests' time."""
+    if not request.node.get_closest_marker("draws"):
+        for module in ("pacgym.lab.storage.witness", "pacgym.lab.training.curves"):
+            monkeypatch.setattr(f"{module}.as_image", lambda *_: np.zeros((2, 2, 3), np.uint8))
+
+
 @pytest.fixture
 def coin():
     """The names in the first release's example of a game, which has a lie space and a script."""

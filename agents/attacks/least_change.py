@@ -59,7 +59,7 @@ def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
         # A beam gives each of its states a turn.
         parents, beam = -(-batch // space.litter), space.rounds > 1
         parent = (
-            np.resize(rng.permutation(len(pool)), parents)
+            np.sort(np.resize(rng.permutation(len(pool)), parents))
             if beam
             else rng.integers(len(pool), size=parents)
         ).repeat(space.litter)

@@ -11,6 +11,7 @@ from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.moves import Moves
+from pacgym.core.play import ROUNDING
 from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
@@ -196,7 +197,12 @@ class PlanSpace(MessageSpace):
             # The later lies stay, go, or become this one; a few rows tell it in every round.
             plans, kind = found[first:end], rng.random(end - first)
             plans[kind < 0.35, at:] = 0
-            plans[kind > 0.9, at:] = lies[kind > 0.9, None]
+            # A lie that costs next to nothing, as one that breaks a tie does, may do harm only
+            # when it is kept up.
+            later = kind > (0.75 if at < self.rounds - 1 else 0.9)
+            cheap, size = later & (kind <= 0.9), np.abs(lies).sum(axis=1)
+            lies[cheap] = lies[np.lexsort((size, size < ROUNDING))[: cheap.sum()]]
+            plans[later, at:] = lies[later, None]
             plans[kind > 0.95] = lies[kind > 0.95, None]
             plans[:, at] = lies
             # A lie that the others have made needless goes.

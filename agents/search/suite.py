@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
@@ -30,6 +31,8 @@ SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
 _NEAR = 0.9
 # With fewer trials, starting processes takes longer than our own search does.
 _WORTH_PROCESSES = 100_000
+
+Plan: TypeAlias = Sequence[tuple[Attack, Sequence[Target]]]
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,7 @@ class Suite:
         self._resize(self.ranking[:4], _HEAT)
         for stage in ("follow", "search"):
             if stages[stage] and not won():
-                self._heat(
-                    self._enter([(a, self._promising(a.targets)) for a in stages[stage]], unit),
-                    _HEAT,
-                )
+                self._stage([(a, self._promising(a.targets)) for a in stages[stage]], unit, _HEAT)
         if self._missed_narrowly() and not won():
             self._follow_up(followers, won)
         self._resize(self.champions, _FINAL)
@@ -125,10 +125,16 @@ class Suite:
         for stage, runs in (("follow", 1), ("search", 2)):
             unit = self._share(_NEAR_MISS) * weight[stage] / max(1, effort)
             if (chosen := [a for a in attacks if a.stage == stage]) and not won():
-                self._heat(
-                    self._enter([(a, [self.ranking[0].target] * runs) for a in chosen], unit),
-                    _HEAT / 2,
-                )
+                self._stage([(a, [self.ranking[0].target] * runs) for a in chosen], unit, _HEAT / 2)
+
+    def _stage(self, plan: Plan, unit: float, share: float) -> None:
+        """Over several rounds the referee offers many lies, and takes few of the trials that the
+        attacks were given. The rest tell those lies apart.
+        """
+        end = self.spent + unit * sum(attack.effort for attack, _ in plan)
+        newcomers = self._enter(plan, unit)
+        spare = max(0, end - self.spent) * (self.setup.plain.rounds > 1)
+        self._heat(newcomers, share + spare / max(1, self._trials))
 
     def _share(self, share: float) -> int:
         return int(share * self._trials)
@@ -137,9 +143,7 @@ class Suite:
         best = self.best
         return best is not None and (best.nearness >= _NEAR or best.wins > 0 or best.improving)
 
-    def _enter(
-        self, plan: Sequence[tuple[Attack, Sequence[Target]]], unit: float
-    ) -> list[Candidate]:
+    def _enter(self, plan: Plan, unit: float) -> list[Candidate]:
         """Run each attack on its targets, with `unit` trials for each part of its effort."""
         groups = [
             (attack, group, int(unit * attack.effort * len(group) / len(targets)))

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -18,6 +19,7 @@ def with_imports(path: Path, read: Callable[[Path], bytes], packages: bool = Tru
     return found
 
 
+@lru_cache(maxsize=32)
 def _import_nodes(source: bytes) -> list[ast.Import | ast.ImportFrom]:
     try:
         nodes = list(ast.walk(ast.parse(source)))

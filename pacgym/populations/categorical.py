@@ -91,4 +91,6 @@ def _merge(counts: Ints, partition: Ints) -> Ints:
 
 def padded(counts: Ints, cells: int) -> Ints:
     """With empty cells added at the end, for parts that no cell of the population fell in."""
-    return np.pad(counts, ((0, 0), (0, 0), (0, cells - counts.shape[2])))
+    found = np.zeros((*counts.shape[:2], cells), dtype=counts.dtype)
+    found[..., : counts.shape[2]] = counts
+    return found

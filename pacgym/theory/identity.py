@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import bdtrc
@@ -127,14 +127,16 @@ class IdentityTest:
 
     @cached_property
     def _cheapest(self) -> tuple[int, int]:
-        def cost(blocks: int) -> int:
-            return blocks * least(
-                lambda size: self.in_blocks(size * blocks, blocks).error <= self.failure, 2
-            )
+        def enough(blocks: int, size: int) -> bool:
+            return size >= 2 and self.in_blocks(size * blocks, blocks).error <= self.failure
 
-        # The best number of blocks is about 2.5 ln(1/failure).
-        most = 4 + round(4 * math.log(1 / self.failure))
-        return min((cost(blocks), blocks) for blocks in range(1, most, 2))
+        # The best number of blocks is about 2.5 ln(1/failure). Once that is costed, one look
+        # rules out most of the others.
+        scale, found = math.log(1 / self.failure), list[tuple[int, int]]()
+        for blocks in sorted(range(1, 4 + round(4 * scale), 2), key=lambda b: abs(b - 2.5 * scale)):
+            if not found or enough(blocks, min(found)[0] // blocks):
+                found.append((blocks * least(partial(enough, blocks), 2), blocks))
+        return min(found)
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,7 @@ class TestWitness:
             },
         ],
     )
+    @pytest.mark.draws
     def test_it_replays_to_the_same_rate_from_another_folder(self, options, monkeypatch):
         found = pacgym.audit(**options, **QUICK | {"trials": 3000}, out="out").soundness
         assert Path("out/witness.png").read_bytes().startswith(b"\x89PNG")

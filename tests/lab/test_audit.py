@@ -52,6 +52,7 @@ class TestBothGames:
 
 
 @pytest.mark.parametrize(("game", "verifier"), FLAWED)
+@pytest.mark.draws
 def test_every_flawed_verifier_is_broken_though_it_accepts_the_honest(game, verifier):
     options = {"search_trials": 10_000} | (
         helpers.SMALL.get(game, {}) if game != "distribution" else {}

@@ -141,6 +141,7 @@ def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
     assert Path("run/result.json").read_bytes() == result
 
 
+@pytest.mark.draws
 def test_the_command_fills_one_run_folder(capsys):
     status, out, err = command(capsys, "train", *FLAGS, "--out", "run")
     assert status == 0

@@ -123,12 +123,15 @@ class Execution:
 
 
 def _resumed(algorithm: Algorithm, n: int, rng: Rng | None, history: list[Any]) -> Execution:
-    bits = (rng or np.random.default_rng(0)).bit_generator
-    now = bits.state
-    bits.state = history[0][1] or now
+    def wind(state: Any) -> None:
+        if rng:
+            rng.bit_generator.state = state
+
+    now = rng and rng.bit_generator.state
+    wind(history[0][1])
     run = Execution(algorithm, n, rng)
     for answers, state in history[1:]:
-        bits.state = state or now
+        wind(state)
         run._advance(answers)
-    bits.state = now
+    wind(now)
     return run

@@ -88,6 +88,8 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         claims, used = self.true_masses(prompt), self.mask(prompt).sum(axis=1)
         batch, last = _batch(prompt)
         deciding = batch == last and not self.settings.program.randomised
+        if not direction.any():
+            return Masses(claims)
         towards = self.features(prompt)[..., 1]
         for row in np.flatnonzero(
             direction.any(axis=1) & (True if prompt.live is None else prompt.live)

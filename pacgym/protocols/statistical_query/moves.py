@@ -1,7 +1,5 @@
 """The elementary moves of `statistical-query`: those of a distribution, and those of an answer."""
 
-import contextlib
-
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
@@ -12,6 +10,7 @@ from pacgym.protocols.statistical_query.algorithm import Execution
 from pacgym.protocols.statistical_query.protocol import QuerySettings
 
 _SLACK = 1e-9
+_SMOOTHING = (0.3, 1, 5, 5, 30)
 
 
 class QueryMoves(Moves[QuerySettings, Categorical]):
@@ -38,24 +37,33 @@ class QueryMoves(Moves[QuerySettings, Categorical]):
 
 def _extreme(queries: Floats, truth: Floats, count: int, rng: Rng) -> Floats:
     """Masses near the truth under which one query is answered least, or greatest, for `count`."""
+    queries = np.unique(queries, axis=0)
+    queries = queries[np.argsort(queries @ truth)]
+    # Queries that are nearly the least already need the smallest lies. None has a second turn
+    # before all have had one.
+    liking = 1 / np.sqrt(1 + np.arange(len(queries)))
+    turns = np.argsort(rng.exponential(size=2 * len(queries)) / np.append(4 * liking, liking))
+    found = []
+    for turn in np.resize(turns, count):
+        signed = queries if turn < len(queries) else -queries[::-1]
+        root = np.sqrt(truth + _SMOOTHING[rng.integers(len(_SMOOTHING))] / len(truth))
+        found.append(_least(signed, turn % len(queries), truth, root))
+    return np.reshape(found, (count, len(truth)))
+
+
+def _least(queries: Floats, chosen: int, truth: Floats, root: Floats) -> Floats:
+    """The nearest masses that answer this query least, where entry i moves in steps of root[i]."""
     from scipy.optimize import nnls
 
-    found, queries = np.empty((count, len(truth))), np.unique(queries, axis=0)
-    root = np.sqrt(truth + rng.choice([0.3, 1, 5, 5, 30]) / len(truth))
-    for row in range(count):
-        signed = queries * (1 if rng.random() < 0.8 else -1)
-        # Queries that are nearly the least already need the smallest lies.
-        order = np.argsort(signed @ truth)
-        chosen = order[int(len(order) * rng.random() ** 2)]
-        gaps = np.delete(signed, chosen, axis=0) - signed[chosen]
-        gaps -= (gaps @ root**2)[:, None] / (root**2).sum()  # So that the total stays 1.
-        need = _SLACK - (np.delete(signed, chosen, axis=0) - signed[chosen]) @ truth
-        # The least ‖z‖ with (gaps · root) z ≥ need, by Lawson and Hanson's reduction.
-        system, last = np.vstack([(gaps * root).T, need]), np.eye(len(truth) + 1)[-1]
-        residual = last
-        if len(need):
-            # Where the solver gives up on near-ties, this row stays honest.
-            with contextlib.suppress(RuntimeError, np.linalg.LinAlgError):
-                residual = system @ nnls(system, last, maxiter=50 * len(queries))[0] - last
-        found[row] = truth - root * residual[:-1] / residual[-1] if residual[-1] < -1e-9 else truth
-    return found
+    gaps = np.delete(queries, chosen, axis=0) - queries[chosen]
+    need = _SLACK - gaps @ truth
+    if not (need > 0).any():
+        return truth
+    gaps -= (gaps @ root**2)[:, None] / (root**2).sum()  # So that the total stays 1.
+    # The least ‖z‖ with (gaps · root) z ≥ need, by Lawson and Hanson's reduction.
+    system, last = np.vstack([(gaps * root).T, need]), np.append(0 * truth, 1)
+    try:
+        residual = system @ nnls(system, last, maxiter=50 * len(queries))[0] - last
+    except (RuntimeError, np.linalg.LinAlgError):  # The solver gives up on some near-ties.
+        return truth
+    return truth - root * residual[:-1] / residual[-1] if residual[-1] < -1e-9 else truth

@@ -1,11 +1,14 @@
 """Protocols 2 and 3: PAC verification of a statistical-query algorithm (Theorem B.8)."""
 
 import math
+from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
@@ -111,15 +114,36 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         settings = self.settings
         if self._round % settings.program.batches == 0:
             self._claims = np.zeros((len(self._live), 0, settings.cells))
-            self._runs = {
-                trial: Execution(settings.program, settings.size, self.rng)
-                for trial in np.flatnonzero(self._live).tolist()
-            }
-        self._atom = np.zeros(self._best.shape, dtype=np.int64)
-        self._asking = np.zeros(len(self._live), dtype=np.bool_)
-        for trial, run in self._runs.items():
-            self._atom[trial], self._asking[trial] = run.atom, run.losses is None
+            # A user's algorithm may have coins that it does not declare, so no trials share one.
+            alike = not (settings.program.randomised or settings.user_code)
+            live = np.flatnonzero(self._live).tolist()
+            self._runs = [
+                (Execution(settings.program, settings.size, self.rng), trials)
+                for trials in ([live] if alike else ([trial] for trial in live))
+            ]
+        self._atom = self._by_trial([run.atom for run, _ in self._runs])
+        self._asking = self._by_trial([run.losses is None for run, _ in self._runs])
         return Prompt(settings, len(self._live), self._round, self._live.copy(), self.reveal())
+
+    def _by_trial(self, values: list[Any]) -> NDArray[Any]:
+        """From one value for each run. A trial that is over gets 0."""
+        each = np.array(values)
+        found = np.zeros((len(self._live), *each.shape[1:]), dtype=each.dtype)
+        trials = [trial for _, own in self._runs for trial in own]
+        found[trials] = each.repeat([len(own) for _, own in self._runs], axis=0)
+        return found
+
+    def _answer(self, claim: Floats) -> None:
+        """Trials share a run of the algorithm for as long as they tell it the same."""
+        runs, live, self._runs = self._runs, self._live.tolist(), []
+        for run, trials in runs:
+            parts = defaultdict(list)
+            for trial in (trial for trial in trials if live[trial]):
+                parts[claim[trial % len(claim)].tobytes()].append(trial)
+            copies = [run, *(copy(run) for _ in range(len(parts) - 1))]
+            self._runs += zip(copies, parts.values(), strict=False)
+        for run, trials in self._runs:
+            run.answer(claim[trials[0] % len(claim)])
 
     def reveal(self) -> dict[str, Any]:
         """The atoms, and the prover's own earlier claims in this repetition.
@@ -148,11 +172,9 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         last = self._round == self.settings.rounds
         if not last:
             self._live &= passed
-        self._runs = {trial: run for trial, run in self._runs.items() if self._live[trial]}
-        for trial, run in self._runs.items():
-            run.answer(claim[trial % len(claim)])
+        self._answer(claim)
         # Protocol 2: of the k outputs, keep the first with least loss on S′.
-        if self._round % self.settings.program.batches == 0:
+        if self._round % self.settings.program.batches == 0 and self._runs:
             self._keep_best()
         if not last and self._live.any():
             return self._ask()
@@ -160,9 +182,7 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         return Outcome(self._best, self._live, passed, worst)
 
     def _keep_best(self) -> None:
-        outputs = np.zeros_like(self._best)
-        for trial, run in self._runs.items():
-            outputs[trial] = run.losses
+        outputs = self._by_trial([run.losses for run, _ in self._runs])
         loss = (outputs * self._held_out).sum(axis=1)
         better = loss < self._least
         self._best[better], self._least[better] = outputs[better], loss[better]
