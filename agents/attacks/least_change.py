@@ -2,7 +2,7 @@
 
 A pool of messages evolves towards more harm for less change, under each measure of change. Those
 that are not harmful yet are the steps on the way. In a game of several rounds the generations take
-the rounds in turn, so the pool is also a beam over the states of the game.
+the rounds in turn, so the pool is a beam over the states of the game.
 """
 
 from collections.abc import Iterator, Sequence
@@ -50,20 +50,45 @@ def starts(target: Target, count: int, rng: Rng) -> Floats:
 def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
     """Harmful lies, among them the smallest found under each measure. There may be none."""
     space = target.space
-    pool, harm = space.fitted(starts(target, 2, rng), 4)
-    sizes, width = space.sizes(pool), _WIDTH * (2 if space.rounds > 1 else 1)
-    batch = min(evaluations // 120, 96) if space.rounds == 1 else evaluations // (2 * space.rounds)
-    batch = min(max(batch, 16), max(4, 2**20 // pool.shape[1]))
-    before, after = pool[:0], pool[:0]
-    for generation in range(max(1, evaluations // batch)):
-        # A beam gives each of its states a turn.
-        parents, beam = -(-batch // space.litter), space.rounds > 1
-        parent = (
-            np.sort(np.resize(rng.permutation(len(pool)), parents))
-            if beam
-            else rng.integers(len(pool), size=parents)
-        ).repeat(space.litter)
+    search = _beam if space.rounds > 1 else _evolved
+    pool, harm = search(space, *space.fitted(starts(target, 2, rng), 4), evaluations, rng)
+    return space.fitted(pool[harm > space.goal], 12)[0] if (harm > space.goal).any() else pool[:0]
+
+
+def _beam(
+    space: MessageSpace, known: Floats, known_harm: Floats, evaluations: int, rng: Rng
+) -> tuple[Floats, Floats]:
+    """One pass over the rounds from the truth, and a short one with the known lies as well.
+
+    In the first, they would crowd out the cheap steps that do no harm yet. Its later rounds get
+    more evaluations, since more states lead to them.
+    """
+    growing = 1 + 8 * np.linspace(0, 1, space.rounds) ** 2
+    shares = np.append(0.85 * growing / growing.sum(), np.full(space.rounds, 0.15 / space.rounds))
+    batches = np.minimum(evaluations * shares, 2**22 / known.shape[1])
+    turns = np.ceil(batches / space.litter).astype(int).clip(1)
+    pool, harm = known[:1], known_harm[:1]
+    for generation, parents in enumerate(turns):
+        if generation == space.rounds:
+            pool, harm = np.concatenate([pool, known[1:]]), np.append(harm, known_harm[1:])
+        parent = np.sort(np.resize(rng.permutation(len(pool)), parents)).repeat(space.litter)
         children = space.moved(pool[parent], rng, generation % space.rounds)
+        pool, harm = np.concatenate([pool, children]), np.append(harm, space.harm(children))
+        # Each state that is kept gets a turn or two in the next round.
+        width = max(2 * _WIDTH, turns[(generation + 1) % len(turns)] // 3)
+        kept = _survivors(harm, space.sizes(pool), space.goal, width, 2 * _KEPT)
+        pool, harm = pool[kept], harm[kept]
+    return pool, harm
+
+
+def _evolved(
+    space: MessageSpace, pool: Floats, harm: Floats, evaluations: int, rng: Rng
+) -> tuple[Floats, Floats]:
+    batch = min(max(min(evaluations // 120, 96), 16), max(4, 2**20 // pool.shape[1]))
+    sizes, before, after = space.sizes(pool), pool[:0], pool[:0]
+    for _ in range(max(1, evaluations // batch)):
+        parent = rng.integers(len(pool), size=-(-batch // space.litter)).repeat(space.litter)
+        children = space.moved(pool[parent], rng, 0)
         if space.litter == 1:
             if (twice := rng.random(batch) < 0.2).any():
                 children[twice] = space.moved(children[twice], rng)
@@ -77,12 +102,12 @@ def least_changed(target: Target, evaluations: int, rng: Rng) -> Floats:
         after = np.concatenate([after, children[better]])[-_CHANGES:]
         pool, harm = np.concatenate([pool, children]), np.append(harm, gained)
         sizes = np.concatenate([sizes, space.sizes(children)])
-        kept = _survivors(harm, sizes, space.goal, width)
+        kept = _survivors(harm, sizes, space.goal, _WIDTH, _KEPT)
         pool, harm, sizes = pool[kept], harm[kept], sizes[kept]
-    return space.fitted(pool[harm > space.goal], 12)[0] if (harm > space.goal).any() else pool[:0]
+    return pool, harm
 
 
-def _survivors(harm: Floats, sizes: Floats, goal: float, width: int) -> Ints:
+def _survivors(harm: Floats, sizes: Floats, goal: float, width: int, most: int) -> Ints:
     """For each measure, the harmful lies of least size and the best trade-offs short of harm."""
     harm = np.round(harm, 11)
     # The newest comes first among equals, so that the pool drifts.
@@ -93,7 +118,7 @@ def _survivors(harm: Floats, sizes: Floats, goal: float, width: int) -> Ints:
         # One for each level of harm, and so mostly one for each hypothesis.
         order = order[np.sort(np.unique(harm[order], return_index=True)[1])]
         harmful = harm[order] > goal
-        kept.append(order[harmful][:_KEPT])
+        kept.append(order[harmful][:most])
         left, room = order[: np.argmax(harmful) if harmful.any() else None], width
         while left.size and room > 0:
             front = harm[left] >= np.maximum.accumulate(harm[left])

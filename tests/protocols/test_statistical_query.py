@@ -1,6 +1,7 @@
 import itertools
 import math
 import shlex
+from dataclasses import replace
 
 import literal
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 import pacgym
+from pacgym.agents.search.target import Target
 from pacgym.protocols.statistical_query import builtin
 from pacgym.protocols.statistical_query.lies import Pretender
 
@@ -192,3 +194,22 @@ class TestYourAlgorithm:
         setup = make(GAME, algorithm=hidden)
         with pytest.raises(pacgym.UserCodeError, match="randomised=True"):
             run(setup, setup.game.honest, 1, rng)
+
+
+def test_trials_that_share_a_run_end_as_if_each_had_its_own():
+    """Three plans part at different rounds. A user's copy of the algorithm shares nothing."""
+    own = replace(builtin.decision_list)
+    plans = np.zeros((3, 6, 16))
+    plans[1:, 1], plans[2, 4] = np.random.default_rng(0).uniform(-0.02, 0.02, (2, 16))
+    results = []
+    for algorithm in ("decision-list", own):
+        setup = make("statistical-query", n=16, samples=60, threshold=0.005, algorithm=algorithm)
+        assert setup.settings.shares_runs == (algorithm is not own)
+        space = Target(setup, setup.populations[0]).space
+        plan = (plans - plans.mean(axis=2, keepdims=True)).reshape(3, -1)[np.arange(300) % 3]
+        results.append(run(setup, space.prover(plan), 300, np.random.default_rng(0)))
+    shared, apart = results
+    assert 0.1 < shared.accepted.mean() < 0.9
+    assert len(set(shared.excess[shared.accepted])) > 1
+    assert (shared.accepted == apart.accepted).all()
+    assert (shared.excess == apart.excess).all()

@@ -62,6 +62,11 @@ class QuerySettings(Settings):
         return ALGORITHMS[self.algorithm]
 
     @property
+    def shares_runs(self) -> bool:
+        """Whether trials may share a run. A user's algorithm may have undeclared coins."""
+        return not (self.user_code or self.program.randomised)
+
+    @property
     def cells(self) -> int:
         """s: a message has a mass for each possible atom, and 0 for those that a batch lacks."""
         return min(self.program.atoms or self.size, self.size)
@@ -114,12 +119,10 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         settings = self.settings
         if self._round % settings.program.batches == 0:
             self._claims = np.zeros((len(self._live), 0, settings.cells))
-            # A user's algorithm may have coins that it does not declare, so no trials share one.
-            alike = not (settings.program.randomised or settings.user_code)
             live = np.flatnonzero(self._live).tolist()
             self._runs = [
                 (Execution(settings.program, settings.size, self.rng), trials)
-                for trials in ([live] if alike else ([trial] for trial in live))
+                for trials in ([live] if settings.shares_runs else ([trial] for trial in live))
             ]
         self._atom = self._by_trial([run.atom for run, _ in self._runs])
         self._asking = self._by_trial([run.losses is None for run, _ in self._runs])
