@@ -199,11 +199,11 @@ class TestYourAlgorithm:
 def test_trials_that_share_a_run_end_as_if_each_had_its_own():
     """Three plans part at different rounds. A user's copy of the algorithm shares nothing."""
     own = replace(builtin.decision_list)
-    plans = np.zeros((3, 6, 16))
-    plans[1:, 1], plans[2, 4] = np.random.default_rng(0).uniform(-0.02, 0.02, (2, 16))
+    plans = np.zeros((3, 6, 32))
+    plans[1:, 1], plans[2, 5] = np.random.default_rng(0).uniform(-0.015, 0.015, (2, 32))
     results = []
     for algorithm in ("decision-list", own):
-        setup = make("statistical-query", n=16, samples=60, threshold=0.005, algorithm=algorithm)
+        setup = make("statistical-query", samples=100, threshold=0.02, algorithm=algorithm)
         assert setup.settings.shares_runs == (algorithm is not own)
         space = Target(setup, setup.populations[0]).space
         plan = (plans - plans.mean(axis=2, keepdims=True)).reshape(3, -1)[np.arange(300) % 3]
