@@ -198,16 +198,17 @@ class TestYourAlgorithm:
 
 def test_trials_that_share_a_run_end_as_if_each_had_its_own():
     """Three plans part at different rounds. A user's copy of the algorithm shares nothing."""
-    own = replace(builtin.decision_list)
-    plans = np.zeros((3, 6, 32))
-    plans[1:, 1], plans[2, 5] = np.random.default_rng(0).uniform(-0.015, 0.015, (2, 32))
-    results = []
+    own, results = replace(builtin.decision_list), []
     for algorithm in ("decision-list", own):
-        setup = make("statistical-query", samples=100, threshold=0.02, algorithm=algorithm)
+        setup = make(GAME, samples=100, threshold=0.04, algorithm=algorithm)
         assert setup.settings.shares_runs == (algorithm is not own)
+        truth = setup.populations[0].masses
+        swapped = (truth[np.arange(32) ^ 1] - truth) * (np.arange(32) < 6)
+        plans = np.zeros((3, 6, 32))
+        plans[1, 3:5], plans[2, 3:] = swapped, swapped
         space = Target(setup, setup.populations[0]).space
-        plan = (plans - plans.mean(axis=2, keepdims=True)).reshape(3, -1)[np.arange(300) % 3]
-        results.append(run(setup, space.prover(plan), 300, np.random.default_rng(0)))
+        prover = space.prover(plans.reshape(3, -1)[np.arange(300) % 3])
+        results.append(run(setup, prover, 300, np.random.default_rng(0)))
     shared, apart = results
     assert 0.1 < shared.accepted.mean() < 0.9
     assert len(set(shared.excess[shared.accepted])) > 1
