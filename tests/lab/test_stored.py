@@ -9,6 +9,7 @@ import pytest
 from helpers import QUICK, ROOT, assert_same_rate
 
 import pacgym
+from pacgym.core import hardened
 from pacgym.lab.storage import checkpoint, store
 
 
@@ -99,3 +100,13 @@ def test_a_newer_format_is_refused_by_name():
     ):
         with pytest.raises(pacgym.InputError, match=f"{name} has format {newer['format']}, newer"):
             opener()
+
+
+@pytest.mark.parametrize("version", range(1, hardened.FORMAT + 1))
+def test_a_hardened_verifier_errs_as_often_as_in_its_closing_audit(version):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / f"hardened-{version}", "hard")
+    lie = Path(folder, "best_lie.npz")
+    stored = json.loads(str(store.read_archive(lie, "witness")["header"]))
+    again = pacgym.replay(lie, verifier=folder, honest_trials=1)
+    assert again.settings["samples"] == stored["settings"]["samples"]
+    assert_wins_as_stored(again.soundness, stored)
