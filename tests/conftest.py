@@ -1,5 +1,6 @@
 import os
 import runpy
+import sys
 import types
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def _blank_pictures(request, monkeypatch):
     if not request.node.get_closest_marker("draws"):
         for module in ("pacgym.lab.storage.witness", "pacgym.lab.training.curves"):
             monkeypatch.setattr(f"{module}.as_image", lambda *_: np.zeros((2, 2, 3), np.uint8))
+
+
+@pytest.fixture(autouse=True)
+def _one_worker(monkeypatch):
+    """The other cores run other tests. Those that are about workers ask for them."""
+    for module in ("pacgym.lab.options", "pacgym.lab.sweeps.sweep"):
+        monkeypatch.setattr(sys.modules[module], "usual_workers", lambda: 1)
 
 
 @pytest.fixture

@@ -70,6 +70,10 @@ class Table:
             codes[given], names = found, names + [""] * (not given.all())
         else:
             names, codes, doubt = spelling.as_words(texts)
+            words = given & ~_is_number(texts).to_numpy(zero_copy_only=False)
+            if 0 < 2 * words.sum() < given.sum():
+                word = texts[words.argmax()].as_py()[:60]
+                doubt = f"it was read as text, since it holds {word!r}. {doubt or ''}".strip()
             if len(gaps := pc.unique(texts.filter(~given)).sort().to_pylist()) > 1:
                 doubt = doubt or f"{gaps[0]!r} and {gaps[1]!r} were read as different categories."
         where = self._where(columns[0])
@@ -95,9 +99,6 @@ class Table:
             words = given & ~_is_number(texts).to_numpy(zero_copy_only=False)
             if words.any() or not given.any():
                 names, codes, doubts = self.categories(0)
-                if 0 < 2 * words.sum() < given.sum():
-                    word = texts[words.argmax()].as_py()[:60]
-                    doubts += (f"{self._where(0)} was read as text, since it holds {word!r}.",)
                 return np.array(names, dtype=object), codes, doubts
         numbers = np.full(len(raw), np.nan)
         numbers[given], doubts = replace(self, texts=[raw.filter(given)]).points(0)

@@ -143,3 +143,11 @@ def test_the_assertion_fails_with_the_lie_and_passes_a_sound_verifier():
     with pytest.raises(AssertionError, match="inconclusive"):
         pacgym.assert_holds("distribution", n=10, **QUICK | {"trials": 5})
     assert pacgym.assert_holds("distribution", n=10, **QUICK).verdict == "held"
+
+
+def test_a_search_in_processes_ends_as_it_does_in_one(monkeypatch):
+    monkeypatch.setattr("pacgym.agents.search.suite._WORTH_PROCESSES", 0)
+    options = SMALL | QUICK | {"samples": 300, "search_trials": 1000}
+    one, two = (pacgym.audit("distribution", **options, workers=n) for n in (1, 2))
+    assert one.attacks == two.attacks
+    assert one.soundness.count == two.soundness.count > 0

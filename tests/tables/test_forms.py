@@ -362,3 +362,10 @@ def test_options_for_tables_are_never_ignored_in_silence(frame):
     )
     with pytest.raises(InputError, match="did you mean 'drop'"):
         make("distribution", missing="dorp")
+
+
+@pytest.mark.parametrize(("game", "option"), [("distribution", "x"), ("dataset", "columns")])
+def test_a_word_among_numbers_is_named(game, option):
+    Path("t.csv").write_text("size\n1\n2\n10\n#DIV/0!\n")
+    said = make(game, population="t.csv", **{option: "size"}).warnings
+    assert said == ["t.csv, column 'size': it was read as text, since it holds '#DIV/0!'."]
