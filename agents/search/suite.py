@@ -31,6 +31,7 @@ SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
 _NEAR = 0.9
 # With fewer trials, starting processes takes longer than our own search does.
 _WORTH_PROCESSES = 100_000
+_CHEAPER = 5
 
 Plan: TypeAlias = Sequence[tuple[Attack, Sequence[Target]]]
 
@@ -129,11 +130,13 @@ class Suite:
 
     def _stage(self, plan: Plan, unit: float, share: float) -> None:
         """Over several rounds the referee offers many lies, and takes few of the trials that the
-        attacks were given. The rest tell those lies apart.
+        attacks were given. The rest tell those lies apart. In our own code, many trials of one lie
+        are far cheaper than as many of different lies, so those go further.
         """
         end = self.spent + unit * sum(attack.effort for attack, _ in plan)
         newcomers = self._enter(plan, unit)
         spare = max(0, end - self.spent) * (self.setup.plain.rounds > 1)
+        spare *= 1 if self.setup.user_code else _CHEAPER
         self._heat(newcomers, share + spare / max(1, self._trials))
 
     def _share(self, share: float) -> int:

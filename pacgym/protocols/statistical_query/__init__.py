@@ -72,5 +72,5 @@ GAME = Game(
     learn_alone=protocol.learn_alone,
     training_samples=lambda s: round(s.cells**0.5 / s.epsilon**2 / 15),
     rounds=lambda s: s.rounds,
-    trial_cost=lambda s: (1 if s.shares_runs and s.rounds > 1 else 3) * s.rounds * -(-s.size // 32),
+    trial_cost=lambda s: 3 * s.rounds * -(-s.size // 32),
 )
