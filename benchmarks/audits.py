@@ -1,6 +1,7 @@
 """Time each game's default audit as a whole command, and print the table of docs/games.md.
 
 Each time is also given over that of `intervals` in another checkout, such as the last release.
+That checkout's own dependencies must be installed too.
 """
 
 import argparse

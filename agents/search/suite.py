@@ -136,7 +136,8 @@ class Suite:
         end = self.spent + unit * sum(attack.effort for attack, _ in plan)
         newcomers = self._enter(plan, unit)
         spare = max(0, end - self.spent) * (self.setup.plain.rounds > 1)
-        spare *= 1 if self.setup.user_code else _CHEAPER
+        if self.setup.built_in_verifier and not self.setup.user_code:
+            spare *= _CHEAPER
         self._heat(newcomers, share + spare / max(1, self._trials))
 
     def _share(self, share: float) -> int:
