@@ -28,7 +28,8 @@ from pacgym.lab.results import (
 from pacgym.theory.annealing import LEAST_CALLS
 from pacgym.theory.confidence import CONFIDENCE
 
-USUAL_TRIALS, USUAL_SEARCH = 20_000, 800_000
+USUAL_TRIALS = 20_000
+USUAL_SEARCH = 800_000
 NEAR_MISS = 0.95
 """A lie that is accepted at this share of its size, as often as δ, has nearly won."""
 

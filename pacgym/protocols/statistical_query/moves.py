@@ -44,7 +44,7 @@ def _extreme(queries: Floats, truth: Floats, count: int, rng: Rng) -> Floats:
     liking = 1 / np.sqrt(1 + np.arange(len(queries)))
     turns = np.argsort(rng.exponential(size=2 * len(queries)) / np.append(4 * liking, liking))
     found = []
-    for turn in np.resize(turns, count):
+    for turn in np.resize(turns, count).tolist():
         signed = queries if turn < len(queries) else -queries[::-1]
         root = np.sqrt(truth + _SMOOTHING[rng.integers(len(_SMOOTHING))] / len(truth))
         found.append(_least(signed, turn % len(queries), truth, root))
