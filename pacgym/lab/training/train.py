@@ -29,7 +29,7 @@ from pacgym.lab.measure import calibration
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import Tally, picture, scaled, tallies
+from pacgym.lab.measure.tally import USUAL_TRIALS, Tally, picture, scaled, tallies
 from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
@@ -237,7 +237,7 @@ def _settle(setup: Setup, own: TrainOptions, learner: "Learner") -> None:
 
 
 def _choosing(setup: Setup, own: TrainOptions) -> int:
-    return min(tallies(setup, own)[0].planned, scaled(setup, 20_000))
+    return min(tallies(setup, own)[0].planned, scaled(setup, USUAL_TRIALS))
 
 
 def _score(
