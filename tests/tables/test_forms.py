@@ -1,9 +1,8 @@
-"""One table in every form, and the options that say how to read it."""
+"""A table gives one result in every form, and a damaged or oversized file is refused."""
 
 import gzip
 import json
 import sys
-import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -12,71 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, make
-from scipy import stats
+from table_forms import cell, forms, listed, text, workbook
 
 import pacgym
 from pacgym import InputError, limits
-from pacgym.cli import main
 from pacgym.core.registry import GAMES
 from pacgym.core.settings import Settings
-from pacgym.populations import rows
-from pacgym.populations.line import Cuts
 from pacgym.protocols.shared.frames import read_frame
-
-_MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-_LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-
-def cell(place, value):
-    if isinstance(value, str):
-        return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
-    kind = ' t="b"' * isinstance(value, bool)
-    return "" if pd.isna(value) else f'<c r="{place}"{kind}><v>{value + 0}</v></c>'
-
-
-def workbook(*sheets, strings=""):
-    """The least that makes an xlsx file. A sheet is a list of rows, or its XML."""
-    numbers = range(1, len(sheets) + 1)
-
-    def links(*targets):
-        each = (
-            f'<Relationship Id="r{n}" Type="{_LINKS}/{k}" Target="{t}"/>' for n, k, t in targets
-        )
-        return f"<Relationships>{''.join(each)}</Relationships>"
-
-    with zipfile.ZipFile("t.xlsx", "w", zipfile.ZIP_DEFLATED) as file:
-        listed = "".join(f'<sheet name="S{n}" sheetId="{n}" r:id="r{n}"/>' for n in numbers)
-        book = f'<workbook xmlns="{_MAIN}" xmlns:r="{_LINKS}"><sheets>{listed}</sheets></workbook>'
-        file.writestr("xl/workbook.xml", book)
-        file.writestr("xl/sharedStrings.xml", f"<sst>{strings}</sst>")
-        file.writestr("_rels/.rels", links((1, "officeDocument", "xl/workbook.xml")))
-        targets = [(n, "worksheet", f"worksheets/{n}.xml") for n in numbers]
-        file.writestr("xl/_rels/workbook.xml.rels", links(*targets))
-        for number, sheet in zip(numbers, sheets, strict=True):
-            if not isinstance(sheet, str):
-                sheet = "".join(
-                    f'<row r="{r}">{"".join(map(cell, (f"{c}{r}" for c in "ABCDEFGH"), row))}</row>'
-                    for r, row in enumerate(sheet, 1)
-                )
-            text = f"<worksheet><sheetData>{sheet}</sheetData></worksheet>"
-            file.writestr(f"xl/worksheets/{number}.xml", text)
-    return Path("t.xlsx")
-
-
-def forms(frame):
-    """Each form of the table, with the options that it needs. The first is plain CSV."""
-    frame.to_csv("t.csv", index=False)
-    frame.to_csv("t.csv.gz", index=False, sep=";", decimal=",")
-    shuffled = frame.sample(frac=1, random_state=0)
-    shuffled.to_parquet("t.parquet", row_group_size=max(2, len(frame) // 3))
-    counts = frame.value_counts(dropna=False).reset_index()
-    pd.concat([counts, counts[:1].assign(count=0)]).to_csv("counts.csv", index=False)
-    sheet = workbook([list(frame), *frame.astype(object).to_numpy().tolist()])
-    plain = [Path("t.csv"), Path("t.csv.gz"), Path("t.parquet"), sheet, shuffled]
-    plain += [frame.astype(object), frame.astype("category"), frame.convert_dtypes()]
-    return [(each, {}) for each in plain] + [
-        (each, {"weight": "count"}) for each in (Path("counts.csv"), counts)
-    ]
 
 
 @pytest.fixture
@@ -84,16 +25,6 @@ def frame(rng):
     dose = rng.choice([-2, 0.1, 1, 10, 12.25, 3e-7], 600)
     kind = rng.choice(["b", "a, c", "é", "10"], 600)
     return pd.DataFrame({"dose": dose, "kind": kind, "cured": dose > 0.5, "visits": dose // 5})
-
-
-def text(content, **options):
-    Path("t.csv").write_text(content)
-    return read_frame(Path("t.csv"), Settings(**options), [], True)
-
-
-def listed(found):
-    columns = [own[codes].tolist() for own, codes in zip(found.values, found.codes.T, strict=True)]
-    return list(zip(zip(*columns, strict=True), found.weights.tolist(), strict=True))
 
 
 def test_a_frame_is_the_sorted_tally_of_the_rows_in_every_form(frame):
@@ -173,132 +104,8 @@ def test_an_env_takes_a_dataframe_at_the_start_and_at_a_reset(frame):
     assert first.tolist() == again.tolist()
 
 
-@pytest.mark.parametrize("missing", ["error", "category", "drop"])
-def test_missing_values_are_alike_in_every_form(missing):
-    frame = pd.DataFrame({"a": [10, None, 2, 2, None], "b": ["x", "y", None, "x", "y"], "id": 1})
-    expected = {
-        "category": "[((2.0, ''), 1.0), ((2.0, 'x'), 1.0), ((10.0, 'x'), 1.0), ((nan, 'y'), 2.0)]",
-        "drop": "[((2, 'x'), 1.0), ((10, 'x'), 1.0)]",
-    }
-    for source, options in forms(frame):
-        settings = Settings(missing=missing, **options)
-        if missing == "error":
-            with pytest.raises(InputError, match=r"(line|row) \d, column 'a'.*--missing category"):
-                read_frame(source, settings, ["a", "b"], False)
-            continue
-        found = read_frame(source, settings, ["a", "b"], False)
-        assert str(listed(found)) == expected[missing]
-        assert ["3 of 5 rows" in doubt for doubt in found.doubts] == [True] * (missing == "drop")
-        masses = make("distribution", population=source, x="a", missing=missing, **options)
-        assert (masses.populations[0].masses * (5 if missing == "category" else 3))[:2] == (
-            pytest.approx([2, 1])
-        )
-
-
-def test_na_may_be_north_america_and_an_empty_line_a_missing_value():
-    found = text('region\nNA\nEU\n\nSA\nNA\n""\n\n\n', missing="category")
-    assert listed(found) == [(("",), 2), (("EU",), 1), (("NA",), 2), (("SA",), 1)]
-    assert "'' and 'NA' were read as different" in found.doubts[0]
-    assert "1 row(s) that are empty" in text("a,b\n1,2\n,\n3,4\n", missing="category").doubts[0]
-
-
-def test_a_point_on_a_line_can_only_be_dropped():
-    frame = pd.DataFrame({"x": [1, None, 2], "y": [0, 1, 1]})
-    with pytest.raises(
-        InputError, match=r"row 2, column 'x'.*--missing drop leaves out such rows$"
-    ):
-        make("intervals", population=frame, x="x", y="y", missing="category")
-    line = make("intervals", population=frame, x="x", y="y", missing="drop").populations[0]
-    assert line.left.tolist() == [1, 2]
-
-
-@pytest.mark.parametrize(
-    "content", ["1.5,a\n2,b\n1.5,a\n", "1,5;a\n2;b\n1,5;a\n", "\n1,5\ta\n2\tb\n1,5\ta\n"]
-)
-def test_columns_without_a_header_are_numbered(content, capsys):
-    found = text(content, no_header=True)
-    assert (found.columns, listed(found)) == (("1", "2"), [((1.5, "a"), 2), ((2, "b"), 1)])
-    line = ["prove", "distribution", "t.csv", "--out", "c.json", "--x"]
-    assert main([*line, "name"]) == 2
-    assert "--no-header" in capsys.readouterr().err
-    assert main([*line, "2", "--no-header"]) == 0
-    assert "Read 3 rows" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
-    ("content", "options", "doubt"),
-    [
-        ("age,n\n1,2\n3,4\n", {"no_header": True}, "looks like a header"),
-        ("5,7\n1,2\n3,4\n", {}, "give --no-header"),
-        ("Trial 7,,\n\na,b,c\n1,2,3\n", {}, "line 3 was taken as the header"),
-        (",a,b\n0,1,2\n1,3,4\n", {}, "no name was left out"),
-        ("a\n1\n2\n?\n", {}, "read as text, since it holds '?'"),
-    ],
-)
-def test_what_is_doubtful_in_a_frame_is_pointed_out(content, options, doubt):
-    assert doubt in text(content, **options).doubts[0]
-
-
 def test_long_identifiers_stay_apart():
     assert text(f"a\n{2**53}\n{2**53 + 1}\n").values[0].tolist() == [2**53, 2**53 + 1]
-
-
-@pytest.mark.parametrize(
-    ("count", "cause"),
-    [
-        ("-1", "line 3, column 'n': '-1' is not a count: --weight"),
-        ("0.5", "is not a count"),
-        ("1e13", "is not a count"),
-        ("", "--missing drop"),
-        ("0", "the sum of --weight"),
-    ],
-)
-def test_a_weight_is_a_count(count, cause):
-    with pytest.raises(InputError, match=cause):
-        text(f"a,n\nx,0\ny,{count}\n", weight="n")
-
-
-def test_a_row_that_totals_the_counts_is_never_read_in_silence():
-    for source, _ in forms(pd.DataFrame({"a": [*"xyz", "Total"], "n": [3, 1, 2, 6]}))[:8]:
-        with pytest.raises(InputError, match=r"(line|row) \d: its count is the sum of all"):
-            read_frame(source, Settings(weight="n"), ["a"], False)
-    counts = "a,n\nx,3\ny,1\nz,2\n"
-    assert "line 5: its count is the sum" in text(counts + "Summe,6\n", weight="n").doubts[0]
-    assert text(counts + "all,5\n", weight="n").doubts == ()
-
-
-def test_a_separator_that_ends_each_row_makes_no_column():
-    assert listed(text("a,2,\nb,3,\n", no_header=True, weight="2")) == [(("a",), 2), (("b",), 3)]
-    assert text("a,2,\nb,3,1\n", no_header=True, missing="category").columns == ("1", "2", "3")
-
-
-@pytest.mark.parametrize("game", ["distribution", "intervals"])
-def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
-    table = pd.DataFrame(
-        {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": np.array([4, 1, 1, 3]) * 10**11}
-    )
-    options = {"x": "x", "weight": "n"} | ({"y": "y", "d": 1} if game == "intervals" else {})
-    pacgym.prove(game, table, out="c.json", **options)
-    result = pacgym.verify("c.json", table, samples=10**11, seed=0, **options)
-    assert (result.accepted, result.samples, result.table.rows) == (True, 10**11, 9 * 10**11)
-    other = table.assign(n=table.n.to_numpy()[[1, 2, 0, 3]])
-    assert not pacgym.verify("c.json", other, samples=10**11, seed=0, **options).accepted
-
-
-def test_a_subset_of_counts_has_the_hypergeometric_law(rng):
-    counts = np.array([3, 4, 2])
-    seen = Counter(tuple(rows.subset(counts, 4, rng)) for _ in range(3000))
-    law = stats.multivariate_hypergeom(counts, 4).pmf([*seen])
-    assert law.sum() == pytest.approx(1)
-    assert stats.chisquare([*seen.values()], 3000 * law).pvalue > 1e-5
-
-
-def test_a_large_sample_uses_no_row_twice_and_cuts_ties_by_their_share(rng):
-    x, y, weights = np.array([1.0, 0, 2]), np.array([0, 0, 1], bool), np.array([4, 1, 1]) * 10**9
-    cuts = Cuts(np.array([[1.0, 1]]), np.array([[0.25, 0.75]]))
-    counts = rows.line_rows(x, y, 6 * 10**9, rng, weights).counts(cuts, 3)[0]
-    assert counts.sum(axis=0).reshape(3, 2).sum(axis=0).tolist() == [5 * 10**9, 10**9]
-    assert 3 * counts / 1e9 == pytest.approx(np.tile([2, 0, 2, 0, 1, 1], (3, 1)), abs=1e-3)
 
 
 def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():
@@ -352,20 +159,3 @@ def test_a_workbook_names_the_extra_that_it_needs(monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(InputError, match=r"pacgym\[tables\]"):
         make("distribution", population=workbook([["a"], [1]]), x="a")
-
-
-def test_options_for_tables_are_never_ignored_in_silence(frame):
-    notes = make("distribution", weight="n", missing="drop", no_header=True).notes
-    assert [note.split()[0] for note in notes] == ["--missing", "--weight", "--no-header"]
-    assert (
-        "--encoding" in make("distribution", population=frame, x="dose", encoding="cp437").notes[0]
-    )
-    with pytest.raises(InputError, match="did you mean 'drop'"):
-        make("distribution", missing="dorp")
-
-
-@pytest.mark.parametrize(("game", "option"), [("distribution", "x"), ("dataset", "columns")])
-def test_a_word_among_numbers_is_named(game, option):
-    Path("t.csv").write_text("size\n1\n2\n10\n#DIV/0!\n")
-    said = make(game, population="t.csv", **{option: "size"}).warnings
-    assert said == ["t.csv, column 'size': it was read as text, since it holds '#DIV/0!'."]
