@@ -66,6 +66,13 @@ def ignored(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"--{name.replace('_', '-')} has no effect here." for name in names)
 
 
+def refuse(names: Iterable[str], reason: str) -> None:
+    """Raise, if there are any, for these options that were given and would do nothing."""
+    if flags := [f"--{name.replace('_', '-')}" for name in names]:
+        verb = "does" if len(flags) == 1 else "do"
+        raise InputError(f"{' and '.join(flags)} {verb} not apply: {reason}")
+
+
 def check_switches(options: Any) -> None:
     """Text such as "false" would count as true."""
     for field in dataclasses.fields(options):
