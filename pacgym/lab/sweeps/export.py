@@ -43,6 +43,7 @@ def figures(result: dict[str, Any]) -> dict[str, Any]:
     found["threshold_used"] = result["settings"]["threshold"]
     for error in ("soundness", "completeness"):
         found |= {f"{error}_{name}": result[error][name] for name in _MEASURED}
+        found[f"{error}_reason"] = result[error].get("reason")  # Older results have none.
         if tail := result[error].get("tail"):
             found |= {f"{error}_tail_{name}": tail[name] for name in _TAIL}
     if result["kind"] == "training":
