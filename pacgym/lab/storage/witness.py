@@ -13,7 +13,7 @@ from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
 from pacgym.core import loading
-from pacgym.core.configure import prepare
+from pacgym.core.configure import named_family, prepare
 from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.core.lies import Picture
 from pacgym.core.registry import GameChoice, find, names, origin
@@ -32,6 +32,7 @@ from pacgym.lab.storage import frozen, store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
+from pacgym.paths import relative
 
 NAME, BEST_LIE = "witness.npz", "best_lie.npz"
 COMPLETENESS, LARGEST_HARM = "completeness.npz", "largest_harm.npz"
@@ -45,6 +46,20 @@ def _source(code: UserCode) -> dict[str, object]:
 
 def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
     return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
+
+
+def _built_in(setup: Setup) -> bool:
+    """Whether the populations are the game's own, and so tell nothing of the user's data."""
+    choice = setup.settings.population
+    return choice in (None, RANDOM) or named_family(setup.game, choice) is not None
+
+
+def files_with_rows(folder: Path) -> list[str]:
+    """The witnesses in this folder, and their CSV files, that hold rows of the user's table."""
+    stored = (folder / name for name in NAMES if (folder / name).exists())
+    holding = (path for path in stored if _opened(path)[0].get("holds_rows"))
+    files = (file for path in holding for file in (path, path.with_suffix(".csv")))
+    return [relative(file) for file in files if file.exists()]
 
 
 def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
@@ -67,6 +82,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "seed": seed,
         "versions": store.versions(),
         "population": population.name,
+        "holds_rows": not _built_in(setup),
         "attack": candidate.attack,
         "lie": shown.words,
         "axes": [shown.cell, shown.value],
@@ -131,7 +147,7 @@ class Witness:
     """How what is about to be replayed differs from what was stored."""
 
 
-def load(path: Path, offered: Mapping[str, object]) -> Witness:
+def load(path: Path, offered: Mapping[str, object], table: object = None) -> Witness:
     """Users' code is imported only if it is `offered`, never on the file's own word."""
     if path.is_dir():
         path /= next((name for name in NAMES if (path / name).exists()), NAME)
