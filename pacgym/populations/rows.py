@@ -1,7 +1,14 @@
-"""A verifier's sample that is real: rows of a file, each used at most once."""
+"""A verifier's sample that is real: rows of a file, each used at most once.
 
-from collections.abc import Callable
-from typing import Any
+A seed fixes a random order of all the rows, and a tie-breaker for each. A sample is the start of
+that order, so no claim can move it. A count may stand for any number of rows, so neither is listed:
+both come from halving, with coins that are fixed by the seed and the half alone.
+"""
+
+import copy
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -9,8 +16,11 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.populations.base import Draws, Sample
 from pacgym.populations.line import Cuts
 
-# A larger sample is drawn as counts, since a column of counts may stand for any number of rows.
-_LISTED = 10**6
+# The most tie-breakers that are drawn one by one.
+_LISTED = 2**12
+
+Key: TypeAlias = tuple[int, ...]
+"""A seed, followed by the path to one part of the rows."""
 
 
 class Sorted:
@@ -38,95 +48,124 @@ class Sorted:
         ends = np.stack([np.searchsorted(self._values, x, side) for side in ("left", "right")])
         return np.diff(ends if self._before is None else self._before[ends], axis=0, prepend=0)
 
+    def distinct(self) -> tuple[Floats, Ints]:
+        """Each number that occurs, and how often."""
+        starts = np.flatnonzero(np.diff(self._values, prepend=-np.inf))
+        before = starts if self._before is None else self._before[starts]
+        counts = np.diff(before, append=self.size)
+        return self._values[starts[counts > 0]] + 0.0, counts[counts > 0]
+
+
+def _coins(key: Key) -> Rng:
+    return np.random.default_rng(np.random.SeedSequence(key[0], spawn_key=key[1:]))
+
+
+def _slices(counts: Ints, ends: Ints, key: Key) -> Iterator[tuple[int, Ints, Ints]]:
+    """Parts of the rows whose ranks lie between each two ends: the slice, their kinds and counts.
+
+    There are `counts[i]` rows of kind i. A fair coin for each puts it in the earlier or later half.
+    """
+    parts = [(np.arange(len(counts)), counts, 0, key)]
+    while parts:
+        kinds, counts, rank, key = parts.pop()
+        kinds, counts = kinds[counts > 0], counts[counts > 0]
+        first, last = np.searchsorted(ends, [rank, rank + counts.sum() - 1], side="right")
+        if first < last:
+            early = _coins(key).binomial(counts, 0.5)
+            parts.append((kinds, early, rank, (*key, 0)))
+            parts.append((kinds, counts - early, rank + int(early.sum()), (*key, 1)))
+        elif len(kinds) and 0 < first < len(ends):
+            yield int(first) - 1, kinds, counts
+
 
 def subset(counts: Ints, size: int, rng: Rng) -> Ints:
-    """The counts of `size` rows, drawn without replacement, at a cost that is free of both.
-
-    Each step takes or gives back rows by one coin each. All rows are treated alike, so the set
-    that is taken is uniform among those of its size, and it misses by about the last miss's root.
-    """
+    """The counts of `size` rows, drawn without replacement."""
     taken = np.zeros_like(counts)
-    while short := size - int(taken.sum()):
-        pool = counts - taken if short > 0 else taken
-        taken += np.sign(short) * rng.binomial(pool, abs(short) / pool.sum())
+    for _, kinds, some in _slices(counts, np.array([0, size]), (int(rng.integers(2**63)),)):
+        taken[kinds] += some
     return taken
 
 
 class _Rows(Draws):
-    """One draw. Its source gives, for a partition, the cell of each row and the number of cells."""
+    """One draw. Its source counts some rows, given by kind, in the cells of a partition."""
 
-    source: Callable[[Any], tuple[Ints, int]]
+    source: Callable[[Any, Ints, Ints, Key], Ints]
 
-    def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
-        cell, cells = self.source(partition)
-        parts = cell[: self.size // blocks * blocks].reshape(blocks, -1)
-        return np.array([[np.bincount(part, minlength=cells) for part in parts]])[index]
+    def __init__(self, source: Any, counts: Ints, size: int, rng: Rng) -> None:
+        super().__init__(source, 1, size, rng)
+        self._counts, self._first = counts, 0
+        self._order, self._ties = rng.integers(2**63, size=2).tolist()
 
-
-class _Counted(Draws):
-    """One draw, on one partition. Its source gives the whole table's counts on that."""
-
-    source: Callable[[Any, Rng], Ints]
-
-    def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
-        super().__init__(source, number, size, rng)
-        self._seed = rng.integers(2**63)
+    def split(self, size: int) -> list[Self]:
+        early, late = copy.copy(self), copy.copy(self)
+        early.size, late.size, late._first = self.size - size, size, self._first + self.size - size
+        return [early, late]
 
     def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
-        rng, parts = np.random.default_rng(self._seed), []
-        left = self.source(partition, rng)
-        for _ in range(blocks):
-            parts.append(subset(left, self.size // blocks, rng))
-            left = left - parts[-1]
-        return np.array([parts])[index]
-
-
-def _shuffled(rows: int, size: int, rng: Rng) -> Ints:
-    """A file may be sorted, and then neither its first rows nor its slices are samples."""
-    return rng.choice(rows, size, replace=False, shuffle=True)
+        ends = self._first + self.size // blocks * np.arange(blocks + 1)
+        nothing = np.zeros(0, dtype=np.int64)
+        found = np.tile(self.source(partition, nothing, nothing, ()), (blocks, 1))
+        slices = _slices(self._counts, ends, (self._order,))
+        for part, (block, kinds, counts) in enumerate(slices):
+            found[block] += self.source(partition, kinds, counts, (self._ties, self._first, part))
+        return found[None][index]
 
 
 def category_rows(cell: Ints, counts: Ints, cells: int, size: int, rng: Rng) -> Sample:
     """`size` rows of a file that has `counts[i]` rows in `cell[i]`."""
-    if size > _LISTED:
-        table = np.bincount(cell, counts, cells).astype(np.int64)
-        return Sample(_Counted(lambda partition, rng: table, 1, size, rng))
-    ends = np.cumsum(counts)
-    chosen = cell[np.searchsorted(ends, _shuffled(int(ends[-1]), size, rng), side="right")]
-    return Sample(_Rows(lambda partition: (chosen, cells), 1, size, rng))
+
+    def counted(partition: Ints | None, kinds: Ints, some: Ints, key: Key) -> Ints:
+        part = np.arange(cells) if partition is None else np.ravel(partition)
+        return np.bincount(part[cell[kinds]], some, part.max() + 1).astype(np.int64)
+
+    return Sample(_Rows(counted, counts, size, rng))
+
+
+def _labelled(x: Floats, y: Bools, weights: Ints | None) -> tuple[Floats, Bools, Ints]:
+    """Each distinct row and its count, sorted by label and then by number."""
+    zeros, ones = (Sorted.where(kept, x, weights).distinct() for kept in (~y, y))
+    labels = np.repeat([False, True], [len(zeros[0]), len(ones[0])])
+    return np.append(zeros[0], ones[0]), labels, np.append(zeros[1], ones[1])
+
+
+def line_digest(x: Floats, y: Bools, weights: Ints | None = None) -> bytes:
+    """A hash of labelled numbers, whatever their order."""
+    return hashlib.sha256(np.array(_labelled(x, y, weights), dtype="<f8")).digest()
 
 
 def line_rows(x: Floats, y: Bools, size: int, rng: Rng, weights: Ints | None = None) -> Sample:
-    """`size` labelled numbers, each with a fresh tie-breaker, whatever the order of the file."""
-    zeros, ones = (Sorted.where(kept, x, weights) for kept in (~y, y))
-    if size > _LISTED:
+    """`size` labelled numbers, each with a uniform tie-breaker."""
+    values, labels, counts = _labelled(x, y, weights)
 
-        def table(cuts: Cuts, rng: Rng) -> Ints:
-            return np.stack([_between(each, cuts, rng) for each in (zeros, ones)], axis=1).ravel()
+    def counted(cuts: Cuts, kinds: Ints, some: Ints, key: Key) -> Ints:
+        cells = [
+            _between(values[kinds[kept]], some[kept], cuts, (*key, label))
+            for label, kept in enumerate((~labels[kinds], labels[kinds]))
+        ]
+        return np.stack(cells, axis=1).ravel()
 
-        return Sample(_Counted(table, 1, size, rng))
-    chosen = _shuffled(zeros.size + ones.size, size, rng)
-    labels, values = chosen >= zeros.size, np.empty(size)
-    values[~labels], values[labels] = (
-        zeros.at(chosen[~labels]),
-        ones.at(chosen[labels] - zeros.size),
-    )
-    # numpy orders complex numbers by their real part first, as points are by x and then u.
-    points = values + 1j * rng.random(size)
-
-    def cells(cuts: Cuts) -> tuple[Ints, int]:
-        borders = cuts.x[0] + 1j * cuts.u[0]
-        return 2 * np.searchsorted(borders, points) + labels, 2 * len(borders) + 2
-
-    return Sample(_Rows(cells, 1, size, rng))
+    return Sample(_Rows(counted, counts, size, rng))
 
 
-def _between(numbers: Sorted, cuts: Cuts, rng: Rng) -> Ints:
-    """How many fall in each cell, when tied ones get uniform tie-breakers."""
-    x, u = cuts.x[0], cuts.u[0].clip(0, 1)
-    (below, tied), inside = numbers.around(x), np.zeros(len(x), dtype=np.int64)
-    for j in np.flatnonzero(tied):
-        start, seen = (u[j - 1], inside[j - 1]) if j and x[j] == x[j - 1] else (0.0, 0)
-        share = (u[j] - start) / (1 - start) if u[j] > start else 0.0
-        inside[j] = seen + rng.binomial(tied[j] - seen, share)
-    return np.diff(below + inside, prepend=0, append=numbers.size)
+def _between(values: Floats, counts: Ints, cuts: Cuts, key: Key) -> Ints:
+    """How many of these sorted, distinct numbers fall in each cell."""
+    x, u, before = cuts.x[0], cuts.u[0], np.append(0, np.cumsum(counts))
+    place = np.searchsorted(values, x)
+    below, tied = before[place], np.searchsorted(values, x, side="right") > place
+    for each in np.unique(place[tied]).tolist():
+        at = tied & (place == each)
+        below[at] += _ties_below(int(counts[each]), u[at], (*key, each))
+    return np.diff(below, prepend=0, append=before[-1])
+
+
+def _ties_below(count: int, u: Floats, key: Key) -> Ints:
+    """How many of `count` uniform numbers are below each u."""
+    if not len(u):
+        return np.zeros(0, dtype=np.int64)
+    if count <= _LISTED:
+        return np.searchsorted(np.sort(_coins(key).random(count)), u)
+    low, early = int(_coins(key).binomial(count, 0.5)), u < 0.5
+    below = np.empty(len(u), dtype=np.int64)
+    below[early] = _ties_below(low, 2 * u[early], (*key, 0))
+    below[~early] = low + _ties_below(count - low, 2 * u[~early] - 1, (*key, 1))
+    return below
