@@ -9,6 +9,7 @@ import platform
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -32,6 +33,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+_pending: ContextVar[list[Path] | None] = ContextVar("pending", default=None)
 
 
 def versions() -> dict[str, str]:
@@ -55,17 +57,46 @@ def explained(action: str, path: Path) -> Iterator[None]:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def latest(path: Path) -> Path:
+    """Where the newest content of this file lies, also within `together`."""
+    return _partial(path) if path in (_pending.get() or ()) else path
+
+
+@contextlib.contextmanager
+def together() -> Iterator[list[Path]]:
+    """The files that are written within this take their places when it ends, or none does."""
+    if (paths := _pending.get()) is not None:
+        yield paths
+        return
+    paths = []
+    token = _pending.set(paths)
+    try:
+        yield paths
+        for path in dict.fromkeys(paths):
+            with explained("write", path):
+                _partial(path).replace(path)
+    finally:
+        _pending.reset(token)
+        for path in paths:
+            with contextlib.suppress(OSError):
+                _partial(path).unlink()
+
+
 def write(path: Path, content: bytes | Iterator[bytes]) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with explained("write", path):
+    with together() as paths, explained("write", path):
         try:
-            with partial.open("wb") as file:
+            with _partial(path).open("wb") as file:
                 file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        except BaseException:
+            _partial(path).unlink(missing_ok=True)
+            raise
+        paths.append(path)
 
 
 def to_json(record: Record) -> str:

@@ -56,10 +56,10 @@ def _built_in(setup: Setup) -> bool:
 
 def files_with_rows(folder: Path) -> list[str]:
     """The witnesses in this folder, and their CSV files, that hold rows of the user's table."""
-    stored = (folder / name for name in NAMES if (folder / name).exists())
-    holding = (path for path in stored if _opened(path)[0].get("holds_rows"))
+    stored = (folder / name for name in NAMES if store.latest(folder / name).exists())
+    holding = (path for path in stored if _opened(store.latest(path))[0].get("holds_rows"))
     files = (file for path in holding for file in (path, path.with_suffix(".csv")))
-    return [relative(file) for file in files if file.exists()]
+    return [relative(file) for file in files if store.latest(file).exists()]
 
 
 def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
