@@ -13,9 +13,12 @@ from pacgym.core import hardened
 from pacgym.lab.storage import checkpoint, store
 
 
-@pytest.fixture(autouse=True, params=range(1, store.FORMAT + 1))
-def _copied(request, _own_folder):
-    shutil.copytree(ROOT / "tests" / "stored" / str(request.param), ".", dirs_exist_ok=True)
+STORED = ROOT / "tests" / "stored"
+
+
+@pytest.fixture(autouse=True)
+def _copied(_own_folder):
+    shutil.copytree(STORED / "1", ".", dirs_exist_ok=True)
 
 
 def record(path):
@@ -28,11 +31,67 @@ def assert_wins_as_stored(again, stored):
     )
 
 
-@pytest.mark.parametrize("folder", ["audit", "run"])
+@pytest.mark.parametrize("folder", ["audit", "run", "intervals-v0"])
 def test_a_witness_replays_to_its_rate(folder):
     stored, again = record(f"{folder}/result.json"), pacgym.replay(folder, honest_trials=1)
     assert again.soundness.lie == stored["soundness"]["lie"]
     assert_wins_as_stored(again.soundness, stored["soundness"])
+
+
+NEEDS = {
+    "recipe": {"game": "coin.py:GAME"},
+    "policy": {"prover": "own.py:policy"},
+    "dataset-check": {"verifier": "own.py:similar"},
+    "model-check": {"verifier": "own.py:accurate"},
+}
+FORMS = [(p.parts[-3], p.stem) for p in sorted(STORED.glob("*/witnesses/*.npz"))]
+
+
+def test_each_format_has_samples():
+    assert {int(version) for version, _ in FORMS} == {*range(1, store.FORMAT + 1)}
+
+
+@pytest.mark.parametrize(("version", "name"), FORMS)
+def test_each_form_of_witness_replays_to_its_rate(version, name):
+    shutil.copytree(STORED / version, ".", dirs_exist_ok=True)
+    path, needs = Path(f"witnesses/{name}.npz"), NEEDS.get(name, {})
+    with np.load(path) as arrays:
+        stored = json.loads(str(arrays["header"]))
+    if name == "own-network":
+        needs = {"prover": pacgym.load("own-network", network="own.py:network")}
+    lied, trials = stored.get("error") != "completeness", stored["trials"]
+    again = pacgym.replay(path, trials=trials, honest_trials=1 if lied else trials, **needs)
+    assert 0.04 < stored["count"] / trials < 0.9
+    assert_wins_as_stored(again.soundness if lied else again.completeness, stored)
+
+
+def test_a_checkpoint_of_harden_goes_on_from_its_round():
+    before = Path("harden/metrics.csv").read_text().splitlines()
+    options = {"n": 6, "population": "uniform", "samples": 300, "rounds": 2, "steps": 10}
+    counts = {"search_trials": 2000, "trials": 2000, "honest_trials": 2000}
+    report = pacgym.harden("distribution", **options, **counts, out="harden", resume=True)
+    after = Path("harden/metrics.csv").read_text().splitlines()
+    assert (after[:2], len(after)) == (before, 4)
+    assert report.completeness.rate < 0.06
+    assert report.soundness.rate < 0.02
+
+
+VERSION_0 = {"d": 1, "epsilon": 0.2, "population": "noisy-union", "samples": 300, "threshold": 0.03}
+
+
+def test_a_run_of_the_first_intervals_env_tells_the_same_lie():
+    stored = record("intervals-v0/result.json")["soundness"]
+    again = pacgym.audit("intervals", prover="intervals-v0", **VERSION_0, **QUICK).soundness
+    assert again.lie == stored["lie"]
+    assert_wins_as_stored(again, stored)
+
+
+def test_a_stopped_run_of_the_first_intervals_env_resumes():
+    before = Path("intervals-v0-stopped/metrics.csv").read_text().splitlines()
+    options = VERSION_0 | {"steps": 128, "trials": 500, "honest_trials": 1}
+    resumed = pacgym.train("intervals", **options, out="intervals-v0-stopped", resume=True)
+    after = Path("intervals-v0-stopped/metrics.csv").read_text().splitlines()
+    assert (resumed.steps, len(before), len(after)) == (128, 4, 6)
 
 
 def test_a_checkpoint_tells_the_same_lie_and_its_run_resumes():
@@ -104,7 +163,7 @@ def test_a_newer_format_is_refused_by_name():
 
 @pytest.mark.parametrize("version", range(1, hardened.FORMAT + 1))
 def test_a_hardened_verifier_errs_as_often_as_in_its_closing_audit(version):
-    folder = shutil.copytree(ROOT / "tests" / "stored" / f"hardened-{version}", "hard")
+    folder = shutil.copytree(STORED / f"hardened-{version}", "hard")
     lie = Path(folder, "best_lie.npz")
     stored = json.loads(str(store.read_archive(lie, "witness")["header"]))
     again = pacgym.replay(lie, verifier=folder, honest_trials=1)
