@@ -2,10 +2,14 @@
 
 import dataclasses
 import difflib
+import enum
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
 
 from pacgym.errors import InputError
 
@@ -32,6 +36,29 @@ def as_path(name: str, value: object) -> Path:
     return Path(value).expanduser()
 
 
+def plain(value: Any) -> Any:
+    """The built-in value that an enum, a numpy value or an instance of a subclass stands for.
+
+    Results and checkpoints store the options, and hold only built-in values. An array of floats
+    is data, such as a claim, and stays as it is.
+    """
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, os.PathLike):
+        return Path(os.fsdecode(value))
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "f":
+        return value
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, list):
+        return [*map(plain, value)]
+    return tuple(map(plain, value)) if type(value) is tuple else value
+
+
 def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     """One instance of each dataclass, from the keywords that are its fields."""
     fields = [[field.name for field in dataclasses.fields(kind)] for kind in kinds]
@@ -40,7 +67,7 @@ def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
         if name not in known:
             raise unknown("option", name, known)
     return [
-        kind(**{name: options[name] for name in names if name in options})
+        kind(**{name: plain(options[name]) for name in names if name in options})
         for kind, names in zip(kinds, fields, strict=True)
     ]
 
@@ -50,10 +77,9 @@ def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     None stands for the default, so that a game or a calibration can have its own.
     """
-    named = {name: value for name, value in arguments.items() if value is not None}
-    return {k: v for k, v in named.items() if k not in ("options", "progress")} | named.get(
-        "options", {}
-    )
+    named = {k: v for k, v in arguments.items() if v is not None and k != "progress"}
+    extra = named.pop("options", {})
+    return {name: plain(value) for name, value in (named | extra).items()}
 
 
 def changed_fields(options: object, *names: str) -> list[str]:

@@ -15,7 +15,7 @@ from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, ignored, split, unknown
+from pacgym.options import changed_fields, ignored, plain, split, unknown
 from pacgym.populations.base import Family, Population
 from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
@@ -30,7 +30,8 @@ def configure(
     `amend` may add to the options once the game is known, and give warnings.
     """
     loading.forget()
-    game, given = find(choice), {k: v for k, v in options.items() if k != "game"}
+    choice = plain(choice)
+    game, given = find(choice), {k: plain(v) for k, v in options.items() if k != "game"}
     given, notes = amend(game, given) if amend else (given, [])
     name = given.get("population", RANDOM)
     built_in = (
