@@ -20,6 +20,7 @@ def honest_level(table: pd.DataFrame, metric: str) -> float:
     shares, scores = table["weight"] / table["weight"].sum(), table["honest_score"]
     if metric == "error":
         return shares[(scores >= 0.5) != table["y_true"]].sum()
+    scores = (100 * scores).round() / 100
     return (shares * (table["y_true"] - scores)).groupby(scores).sum().abs().sum()
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.coins import for_each_trial
 
 OWN_SAMPLE = "the prover's own sample"
 
@@ -21,7 +20,7 @@ class Draws(ABC):
 
     def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
         self.source, self.number, self.size = source, number, size
-        self.rng = for_each_trial(rng, number)
+        self.rng = rng
         self._parts: list[Self] = []
 
     def split(self, size: int) -> list[Self]:
@@ -57,7 +56,7 @@ class Sample:
         return counts
 
     def shared(self, index: Ints) -> "Sample":
-        """A batch whose trial t has the data of trial `index[t]`. For search and training only."""
+        """A batch whose trial t has the data of trial `index[t]`."""
         return type(self)(self._draws, self._index[index])
 
     def split(self, size: int) -> list["Sample"]:

@@ -60,7 +60,7 @@ VALID = {
         np.isin(h.codes, range(s.n)).all()
         and h.weights.min() >= 0 < 1e-12 > abs(h.weights.sum() - 1)
     ),
-    "model": lambda h, s: np.isin(h, range(101)).all() and len(h) == s.n,
+    "model": lambda h, s: ((h >= 0) & (h <= 1)).all() and len(h) == s.n,
 }
 
 

@@ -12,7 +12,6 @@ from scipy import stats
 import pacgym
 from pacgym import InputError
 from pacgym.protocols.model.checks import failure
-from pacgym.protocols.model.metrics import on_grid
 from pacgym.protocols.model.protocol import excess_loss
 
 COLUMNS = {"y": "label", "predictions": "score"}
@@ -26,11 +25,11 @@ def table(rng):
 
 
 def by_pandas(metric, rows, score):
-    score = np.rint(100 * score) / 100
     if metric == "error":
         return ((score >= 0.5) != rows["y_true"]).mean()
     if metric == "parity":
         return np.ptp((score >= 0.5).groupby(rows["team"]).mean())
+    score = np.rint(100 * score) / 100
     return (rows["y_true"].groupby(score).transform("mean") - score).abs().mean()
 
 
@@ -40,17 +39,17 @@ def test_the_witness_as_csv_does_the_harm_that_pandas_finds(table, metric):
     report = pacgym.audit("model", population=table, samples=30, out="out", **options)
     rows = pd.read_csv("out/witness.csv").sort_values("id", ignore_index=True)
     assert (rows["y_true"] == table["label"]).all()
-    assert (rows["honest_score"] == table["score"].round(2)).all()
+    assert rows["honest_score"].tolist() == pytest.approx(table["score"], rel=1e-15)
     level = by_pandas(metric, rows, rows["honest_score"])
     setup = make("model", population=table, **COLUMNS, metric=metric, group="team")
     scores = pd.read_csv("out/witness.csv")["y_score"].to_numpy()
-    ours = excess_loss(setup.settings, setup.populations[0], on_grid(scores[None]))[0]
+    ours = excess_loss(setup.settings, setup.populations[0], scores[None])[0]
     assert report.soundness.count > 0
     assert 0.1 < ours == pytest.approx(by_pandas(metric, rows, rows["y_score"]) - level)
 
 
 def test_the_best_lie_against_an_accuracy_gate_is_the_binomial_optimum(table):
-    wrong = int(((table["score"].round(2) >= 0.5) != table["label"]).sum())
+    wrong = int(((table["score"] >= 0.5) != table["label"]).sum())
     best = stats.binom.cdf(int(60 * (wrong / 400 + 0.05) + 1e-9), 60, (wrong + 41) / 400)
     options = COLUMNS | QUICK | {"samples": 60, "trials": 20_000}
     found = pacgym.audit("model", population=table, **options).soundness
@@ -70,8 +69,8 @@ def test_a_check_gets_rows_that_belong_together_and_the_level(table, rng):
     drawn = table.iloc[rows["id"]]
     assert ([*rows], len(rows)) == (["id", "team"], 300)
     assert (y_true == drawn["label"]).all()
-    assert y_score == pytest.approx(drawn["score"].round(2))
-    assert level == pytest.approx(((table["score"].round(2) >= 0.5) != table["label"]).mean())
+    assert y_score == pytest.approx(drawn["score"])
+    assert level == pytest.approx(((table["score"] >= 0.5) != table["label"]).mean())
 
 
 @pytest.mark.parametrize("scores", [[0.5] * 39, [1.5] * 40, [np.nan] * 40, [-0.1] * 40, "good"])
@@ -92,8 +91,8 @@ def test_no_model_errs_more_often_than_the_bound_over_every_sample(metric, sampl
     population, measure = setup.populations[0], setup.settings.measure
     counts, chance = outcomes(samples, population.masses) if samples < 30 else _fewer(population)
     level, errors = population.level(measure), []
-    for scores in [population.honest, *itertools.product([0, 100], repeat=4)]:
-        scores = np.array([scores], dtype=np.int32)
+    for scores in [population.honest, *itertools.product([0.0, 1.0], repeat=4)]:
+        scores = np.array([scores])
         passes = chance @ (measure(population.table, counts, scores) - level <= epsilon / 2)
         excess = population.measured(measure, scores)[0] - level
         errors.append(passes if excess > epsilon else 1 - passes if excess == 0 else 0)

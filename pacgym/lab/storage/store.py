@@ -19,7 +19,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 Record: TypeAlias = Mapping[str, Any]
 """A stored JSON object."""
 _DAMAGE = (

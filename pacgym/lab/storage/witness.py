@@ -28,7 +28,7 @@ from pacgym.lab import formatting
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
 from pacgym.lab.results import Rate
-from pacgym.lab.storage import frozen, store
+from pacgym.lab.storage import frozen, migration, store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
@@ -124,7 +124,8 @@ def _opened(path: Path) -> tuple[Record, dict[str, Any]]:
     """The header and the arrays."""
     arrays = store.read_archive(path, "witness")
     with store.reading(path, "witness"):
-        return store.from_json(str(arrays["header"]), path, "witness"), arrays
+        header = store.from_json(str(arrays["header"]), path, "witness")
+        return header, migration.witness(header, arrays)
 
 
 def load_picture(path: Path) -> tuple[Picture, str]:

@@ -3,8 +3,6 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.errors import InputError
@@ -37,8 +35,7 @@ class MetricGate(Gate):
 
 class TenBins(MetricGate):
     def statistic(self, evidence: ModelEvidence) -> Floats:
-        bins = np.minimum(evidence.scores // (STEPS // 10), 9)
-        measured = binned_calibration(evidence.table, evidence.counts, evidence.scores, bins)
+        measured = binned_calibration(evidence.table, evidence.counts, evidence.scores, STEPS // 10)
         return measured - evidence.level
 
 
@@ -81,6 +78,7 @@ PAPER = VerifierSpec(
     MetricGate,
     objection=objection,
     adapt=_by_error,
+    discreet=True,
 )
 VERIFIERS = (
     PAPER,

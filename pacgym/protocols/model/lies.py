@@ -12,15 +12,15 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
-from pacgym.protocols.model.metrics import STEPS, on_grid
 from pacgym.protocols.model.population import Holdout
 from pacgym.protocols.model.protocol import Scores, excess_loss
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.theory import moves
-from pacgym.theory.marginals import Codes
 
 # The most entries that are tried to find the last row of a lie.
 _CLOSING_ENTRIES = 2**17
+# A change below this share of a lie's largest is a nudge, not one of the rows that it is about.
+_NUDGE = 0.005
 
 
 def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
@@ -29,11 +29,13 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
     A new row takes the score of the nearest changed row with its label. Once no row is left, the
     scores move further.
     """
-    order = np.lexsort((population.honest, population.table.labels))
-    truth, labels = population.honest[order] / STEPS, population.table.labels[order]
+    order = population.ranking
+    truth, labels = population.honest[order], population.table.labels[order]
     x, multiple = np.broadcast_arrays(x[:, order], multiple[:, None])
-    changed, multiple = np.abs(x - truth) > 0.5 / STEPS, multiple[:, :1]
-    found = np.where(_some(changed, multiple), x, truth)
+    moved, multiple = np.abs(x - truth), multiple[:, :1]
+    changed = (moved > _NUDGE * moved.max(axis=1, keepdims=True)) | ((x >= 0.5) != (truth >= 0.5))
+    kept = np.where(changed, _some(changed, multiple), np.minimum(multiple, 1))
+    found = np.where(kept == 1, x, truth + kept * (x - truth))
     if (rows := np.flatnonzero(multiple > 1)).size:
         x, changed, multiple = x[rows], changed[rows], multiple[rows]
         nearest = _nearest(changed, truth + 3 * labels)
@@ -42,8 +44,14 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
         added = free & _some(free, (multiple - 1) * told / np.maximum(room, 1))
         x = np.where(added, np.take_along_axis(x, nearest, axis=1), x)
         further = np.maximum(multiple * told / np.maximum(told + room, 1), 1)
-        found[rows] = np.clip(truth + further * (x - truth), 0, 1)
-    return found[:, np.argsort(order)]
+        found[rows] = np.clip(x + (further - 1) * (x - truth), 0, 1)
+    found[:, order] = found.copy()
+    return found
+
+
+def times_odds(scores: Floats, factor: Floats | float) -> Floats:
+    """The scores whose odds are so many times as large. This changes tiny ones like any others."""
+    return factor * scores / (factor * scores + (1 - scores))
 
 
 def _some(among: Bools, share: Floats) -> Bools:
@@ -79,9 +87,9 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
             return math.inf
         return 1 - self.population.level(self.settings.measure)
 
-    @cached_property
+    @property
     def truth(self) -> Floats:
-        return self.population.honest / STEPS
+        return self.population.honest
 
     @cached_property
     def _features(self) -> Floats:
@@ -102,13 +110,13 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def features(self, prompt: Prompt) -> Floats:
         return self._features
 
-    def _harm(self, scores: Codes) -> Floats:
+    def _harm(self, scores: Floats) -> Floats:
         return excess_loss(self.settings, self.population, scores)
 
     def harm(self, message: Scores) -> Floats:
-        return self._harm(on_grid(np.nan_to_num(message.scores).clip(0, 1)))
+        return self._harm(np.nan_to_num(message.scores).clip(0, 1))
 
-    def _first(self, rank: Ints, wanted: Codes, rest: Codes, goal: Floats) -> tuple[Codes, Ints]:
+    def _first(self, rank: Ints, wanted: Floats, rest: Floats, goal: Floats) -> tuple[Floats, Ints]:
         """The wanted scores in enough of the first rows to pass the goal, and how many that is."""
         low, high = np.zeros(len(rank), np.int64), np.full(len(rank), self.cells)
         while (high - low > 1).any():
@@ -124,52 +132,58 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         order = np.argsort(direction * (2 * labels - 1), axis=1)
         np.put_along_axis(rank, order, np.arange(self.cells), axis=1)
         goal = self.settings.epsilon * (1 + size) + JUST_OVER
-        scores, _ = self._first(rank, STEPS * (1 - labels), STEPS * labels, goal)
-        return Scores(np.where(direction.any(axis=1, keepdims=True), scores / STEPS, self.truth))
+        scores, _ = self._first(rank, 1.0 - labels, 1.0 * labels, goal)
+        return Scores(np.where(direction.any(axis=1, keepdims=True), scores, self.truth))
 
-    def just_harmful(self, wanted: Ints | Codes, order: Ints) -> Scores | None:
-        """The wanted scores, in as few rows of this order as do harm. None if all do none."""
-        wanted, goal = wanted.clip(0, STEPS).astype(np.int32), self.settings.epsilon + JUST_OVER
+    def just_harmful(
+        self, wanted: Floats, order: Ints, rest: Floats | None = None
+    ) -> Scores | None:
+        """The wanted scores, in as few rows of this order as do harm. None if all do none.
+
+        The other rows get the scores of `rest`, or else their honest ones.
+        """
+        wanted, goal = wanted.clip(0, 1), self.settings.epsilon + JUST_OVER
+        rest = self.truth if rest is None else rest
         if self._harm(wanted[None])[0] <= goal:
             return None
         rank = np.empty_like(order)
         rank[order] = np.arange(self.cells)
-        scores, (count,) = self._first(rank[None], wanted, self.population.honest, np.array([goal]))
+        scores, (count,) = self._first(rank[None], wanted, rest, np.array([goal]))
         # A lighter row may do as the last one.
         later = order[count - 1 :]
-        later = later[wanted[later] != self.population.honest[later]]
-        if (most := _CLOSING_ENTRIES // self.cells) and not self.settings.user_code:
+        later = later[wanted[later] != rest[later]]
+        if (most := _CLOSING_ENTRIES // self.cells) and later.size and not self.settings.user_code:
             _, kinds = np.unique(self.population.masses[later], return_index=True)
             others = later[kinds[:most]]
             tried = scores.repeat(len(others), axis=0)
-            tried[:, later[0]] = self.population.honest[later[0]]
+            tried[:, later[0]] = rest[later[0]]
             tried[np.arange(len(others)), others] = wanted[others]
             scores = np.concatenate([scores, tried])
             harm = self._harm(scores)
             scores = scores[[np.where(harm > goal, harm, np.inf).argmin()]]
-        return Scores(scores / STEPS)
+        return Scores(scores)
 
     def scale(self, message: Scores, multiple: Floats) -> Scores:
         return Scores(scaled(message.scores, self.population, multiple))
 
     def picture(self, prompt: Prompt, message: Scores | None) -> Picture:
         population, axes = self.population, ("row, by label and honest score", "score")
-        order = np.lexsort((population.honest, population.table.labels))
+        order = population.ranking
         if message is None:
             return Picture(self.truth[order], None, *axes)
         if not message.take([0]).in_bounds(self.settings)[0]:
             words = f"The claim is malformed: it is not {self.cells:,} scores from 0 to 1."
             return Picture(self.truth[order], None, *axes, words)
-        scores, masses = on_grid(message.scores[:1]), population.masses
+        scores, masses = message.scores[:1], population.masses
         level = population.level(self.settings.measure)
-        turned = (scores[0] >= STEPS // 2) != (self.truth >= 0.5)
-        moved = np.abs(scores[0] - population.honest) / STEPS
+        turned = (scores[0] >= 0.5) != (self.truth >= 0.5)
+        moved = np.abs(scores[0] - self.truth)
         words = (
             f"The model changes the scores of {masses[moved > 0].sum():.2%} of the rows, by at "
-            f"most {moved.max():g}, and the decision on {masses[turned].sum():.2%}. Its metric is "
-            f"{level + self._harm(scores)[0]:.4g}, and the honest model's is {level:.4g}."
+            f"most {moved.max():.3g}, and the decision on {masses[turned].sum():.2%}. Its metric "
+            f"is {level + self._harm(scores)[0]:.4g}, and the honest model's is {level:.4g}."
         )
-        return Picture(self.truth[order], scores[0, order] / STEPS, *axes, words)
+        return Picture(self.truth[order], scores[0, order], *axes, words)
 
     def table(self, message: Scores) -> Sequence[tuple[str, NDArray[Any]]]:
         if not message.in_bounds(self.settings)[0]:
@@ -179,7 +193,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
             *population.rows.named(population.rows.codes),
             ("y_true", population.table.labels),
             ("honest_score", self.truth),
-            ("y_score", on_grid(message.scores[0]) / STEPS),
+            ("y_score", message.scores[0]),
             ("weight", population.weights),
         ]
 
@@ -195,8 +209,10 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
         chosen = moves.subsets(np.broadcast_to(key, x.shape), key.astype(np.float64), rng)
         chosen &= table.labels != rng.integers(-1, 2, shape)
         chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
-        step = moves.log_uniform(1 / STEPS, 0.5, len(x), rng) * rng.choice([-1, 1], shape)
-        options = [1 - x, truth, x + step, x + step * (2 * table.labels - 1), rng.random(shape)]
+        step = moves.log_uniform(0.01, 0.5, len(x), rng) * rng.choice([-1, 1], shape)
+        sign, anywhere = 2 * table.labels - 1, (rng.random(shape), rng.choice(truth, shape))
+        options = [1 - x, truth, x + step, x + step * sign, *anywhere]
+        options.append(times_odds(x, np.exp(8 * step * sign)))
         new = np.choose(rng.integers(len(options), size=shape), options)
         found[some] = np.where(chosen, new, x).clip(0, 1)
         return found

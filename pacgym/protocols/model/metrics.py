@@ -15,7 +15,7 @@ from pacgym.populations.records import Rows
 from pacgym.theory.marginals import Cells, Codes, totals
 
 STEPS = 100
-"""A score is a whole number of hundredths."""
+"""`calibration` tells scores apart to the nearest hundredth."""
 
 
 class Labelled(NamedTuple):
@@ -23,38 +23,41 @@ class Labelled(NamedTuple):
     labels: Codes
     groups: Cells
 
-    def arguments(self, chosen: Ints, scores: Codes, with_rows: bool) -> dict[str, Any]:
+    def arguments(self, chosen: Ints, scores: Floats, with_rows: bool) -> dict[str, Any]:
         """These rows, as a user's function takes them."""
-        found = {"y_true": self.labels[chosen].astype(np.int64), "y_score": scores[chosen] / STEPS}
+        found = {"y_true": self.labels[chosen].astype(np.int64), "y_score": scores[chosen]}
         return found | ({"rows": self.rows.frame(self.rows.codes[chosen])} if with_rows else {})
 
 
-Metric: TypeAlias = Callable[[Labelled, NDArray[Any], Codes], Floats]
-"""From counts of the rows and scores in hundredths, each (trials or 1, rows). Lower is better."""
+Metric: TypeAlias = Callable[[Labelled, NDArray[Any], Floats], Floats]
+"""From counts of the rows and their scores, each (trials or 1, rows). Lower is better."""
 
 
-def on_grid(scores: NDArray[Any]) -> Codes:
+def hundredths(scores: Floats) -> Codes:
     return np.rint(scores * STEPS).astype(np.int32)
 
 
-def error(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
-    wrong = (scores >= STEPS // 2) != table.labels
+def error(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+    wrong = (scores >= 0.5) != table.labels
     return (counts * wrong).sum(axis=1) / counts.sum(axis=1)
 
 
-def binned_calibration(table: Labelled, counts: NDArray[Any], scores: Codes, bins: Codes) -> Floats:
-    gaps = totals(bins, STEPS + 1, counts * (STEPS * table.labels - scores))
+def binned_calibration(table: Labelled, counts: NDArray[Any], scores: Floats, width: int) -> Floats:
+    """In bins of so many hundredths. A score of 1 joins the last of any wider bins."""
+    steps = hundredths(scores)
+    bins = steps if width == 1 else np.minimum(steps, STEPS - 1) // width
+    gaps = totals(bins, STEPS + 1, counts * (STEPS * table.labels - steps))
     return np.abs(gaps).sum(axis=1) / STEPS / counts.sum(axis=1)
 
 
-def calibration(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
-    return binned_calibration(table, counts, scores, scores)
+def calibration(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+    return binned_calibration(table, counts, scores, 1)
 
 
-def parity(table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+def parity(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
     """Among the groups that have any rows."""
     sizes = table.groups.totals(counts)
-    rates = table.groups.totals(counts * (scores >= STEPS // 2)) / np.where(sizes, sizes, np.nan)
+    rates = table.groups.totals(counts * (scores >= 0.5)) / np.where(sizes, sizes, np.nan)
     return np.fmax.reduce(rates, axis=1) - np.fmin.reduce(rates, axis=1)
 
 
@@ -72,13 +75,13 @@ class UserMetric:
     def of(cls, code: UserCode) -> "UserMetric":
         return cls(code, tuple(code.keywords(("y_true", "y_score", "rows"))))
 
-    def __call__(self, table: Labelled, counts: NDArray[Any], scores: Codes) -> Floats:
+    def __call__(self, table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
         if counts[0].sum() > limits.ROWS:
             raise InputError(f"{self.code.name} takes rows, and at most {limits.ROWS:,} of them")
         pairs = zip(*np.broadcast_arrays(counts, scores), strict=True)
         return np.array([self._one(table, *pair) for pair in pairs])
 
-    def _one(self, table: Labelled, counts: Ints, scores: Codes) -> float:
+    def _one(self, table: Labelled, counts: Ints, scores: Floats) -> float:
         given = table.arguments(np.arange(len(counts)).repeat(counts), scores, "rows" in self.names)
         value = self.code.call(self.code.target, **{name: given[name] for name in self.names})
         try:

@@ -1,6 +1,7 @@
 """A table with labels and an honest model's scores: from a file, or built in."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Family, Population
+from pacgym.populations.base import Family, Population, frozen
 from pacgym.populations.categorical import CategoricalDraws
 from pacgym.populations.records import Records, Rows, RowSample
-from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, on_grid
+from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, hundredths
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.frames import read_frame
 from pacgym.tables.source import Source
@@ -31,21 +32,26 @@ class HoldoutSample(RowSample):
 
 
 class Holdout(Records):
-    """`weights` counts each row, `honest` is its score in hundredths, and `rows` is all else."""
+    """`weights` counts each row, `honest` is its score, and `rows` is all else."""
 
     def __init__(
-        self, name: str, rows: Rows, counts: Ints, labels: Codes, honest: Codes, groups: Codes
+        self, name: str, rows: Rows, counts: Ints, labels: Codes, honest: Floats, groups: Codes
     ) -> None:
         super().__init__(name, rows, counts)
-        for each, most in ((labels, 1), (honest, STEPS), (groups, len(counts) - 1)):
+        for each, most in ((labels, 1), (honest, 1), (groups, len(counts) - 1)):
             if each.shape != counts.shape or not 0 <= each.min() <= each.max() <= most:
                 raise InputError(f"{name}: its labels, scores or groups do not fit its rows")
         cells = Cells(groups.astype(np.int32), int(groups.max()) + 1)
         self.table = Labelled(rows, labels.astype(np.int32), cells)
-        self.honest: Codes = honest.astype(np.int32)
+        self.honest = frozen(honest)
         self._levels: dict[Metric, float] = {}
 
-    def measured(self, metric: Metric, scores: Codes) -> Floats:
+    @cached_property
+    def ranking(self) -> Ints:
+        """The rows by label, and then by honest score."""
+        return np.lexsort((self.honest, self.table.labels))
+
+    def measured(self, metric: Metric, scores: Floats) -> Floats:
         """The true metric of each row of scores."""
         return metric(self.table, self.weights[None], scores)
 
@@ -91,14 +97,14 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
     return found
 
 
-def _scores(values: NDArray[Any], where: str) -> Codes:
+def _scores(values: NDArray[Any], where: str) -> Floats:
     if values.dtype == object:
         raise InputError(f"{where}: --predictions must be numbers from 0 to 1, not text")
     if np.isnan(values).any():
         raise InputError(f"{where}: a score is missing; --missing drop leaves out such rows")
     if (outside := values[(values < 0) | (values > 1)]).size:
         raise InputError(f"{where}: the score {outside[0]:g} is not from 0 to 1")
-    return on_grid(values)
+    return values.astype(np.float64)
 
 
 def _family(
@@ -112,12 +118,12 @@ def _family(
         ends = points * np.array([0.06 + 0.24 * shape[1], 0.6])
         group = np.searchsorted(ends, rng.permutation(points), "right").astype(np.int32)
         odds = rate(x, group, shape[0])
-        ones, honest = (on_grid(1 / (1 + np.exp(-z))).clip(1, 99) for z in (odds, says * odds))
+        ones, honest = (hundredths(1 / (1 + np.exp(-z))).clip(1, 99) for z in (odds, says * odds))
         counts = (np.stack([STEPS - ones, ones], axis=1) * copies[:, None]).ravel()[:n]
         point, labels = np.divmod(np.arange(n, dtype=np.int32), 2)
         values = x, np.array(["a", "b", "c"])
         rows = Rows.of(("x", "group"), values, np.stack([point, group[point]], axis=1))
-        return Holdout(label, rows, counts, labels, honest[point], group[point])
+        return Holdout(label, rows, counts, labels, honest[point] / STEPS, group[point])
 
     return Family(name, summary, make, (0.5, 0.25))
 

@@ -12,27 +12,25 @@ from pacgym.core.checks import Evidence, judged
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.populations.sampling import shuffled_rows
-from pacgym.protocols.model.metrics import STEPS, on_grid
 from pacgym.protocols.model.population import Holdout, HoldoutSample
 from pacgym.protocols.model.settings import ModelSettings, smallest_group
 from pacgym.protocols.shared.gate import Gate
-from pacgym.theory.marginals import Codes
 
 
 @dataclass(frozen=True, eq=False)
 class Scores(Message):
-    """A score for each row. The verifier rounds it to hundredths."""
+    """A score for each row, in the order of the table."""
 
     scores: Floats = bounded(0, 1, lambda s: (s.n,))
 
 
 class ModelEvidence(Evidence):
-    """A model's scores in hundredths, and the verifier's sample."""
+    """A model's scores, and the verifier's sample."""
 
     keywords = ("y_true", "y_score", "rows", "level")
     of_rows = keywords[:3]
 
-    def __init__(self, settings: ModelSettings, scores: Codes, sample: HoldoutSample) -> None:
+    def __init__(self, settings: ModelSettings, scores: Floats, sample: HoldoutSample) -> None:
         self.scores, self._sample, self.trials = scores, sample, sample.trials
         self.table, self.level = sample.table, sample.level(settings.measure)
 
@@ -51,7 +49,7 @@ class HoldoutVerifier(Verifier[ModelSettings, Scores]):
 
     def receive(self, message: Scores) -> Outcome:
         formed = message.in_bounds(self.settings)
-        scores = on_grid(np.where(formed[:, None], message.scores, 0))
+        scores = np.where(formed[:, None], message.scores, 0)
         evidence = ModelEvidence(self.settings, scores, cast(HoldoutSample, self.sample))
         return self.decide(
             Outcome(scores, formed, *judged(self.tester, evidence, self.rng)), evidence
@@ -84,7 +82,7 @@ class Ladder(HoldoutVerifier):
         return Outcome(outcome.hypothesis, outcome.formed, outcome.passed & better, shown)
 
 
-def excess_loss(settings: ModelSettings, population: Holdout, scores: Codes) -> Floats:
+def excess_loss(settings: ModelSettings, population: Holdout, scores: Floats) -> Floats:
     return population.measured(settings.measure, scores) - population.level(settings.measure)
 
 
@@ -95,4 +93,4 @@ def objection(settings: ModelSettings, population: Holdout) -> str | None:
 
 
 def honest(population: Holdout, prompt: Prompt, rng: Rng) -> Scores:
-    return Scores(population.honest[None] / STEPS)
+    return Scores(population.honest[None])
