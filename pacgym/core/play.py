@@ -63,6 +63,9 @@ class Exchange:
     def hear(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
         self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
+        if budget := self._setup.budget:
+            live = self.prompt.live
+            budget.charge(self.prompt.trials if live is None else int(np.count_nonzero(live)))
         reply = self._verifier.receive(self.message)
         if isinstance(reply, Outcome):
             return reply

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pacgym import limits
 from pacgym.core import hardened
+from pacgym.core.budget import CallBudget
 from pacgym.core.checks import CellEvidence, Check
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.lies import LieSpace
@@ -55,6 +56,8 @@ class Setup:
     """How many threads or processes play trials. No result depends on it."""
     failure: float | None = None
     """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
+    budget: CallBudget | None = None
+    """If set, it is charged for every call of the verifier."""
 
     @property
     def samples(self) -> int:
@@ -183,12 +186,12 @@ class Setup:
         """The same, with an identity test that passes everything."""
         test = self.guarantee.test
         tester = TrustingTester(test, self.samples) if test else None
-        return replace(self, tester=tester, code=None)
+        return replace(self, tester=tester, code=None, budget=None)
 
     def changed(self, **changes: Any) -> "Setup":
         """The same game, verifier and populations under other samples or another threshold."""
         made = assemble(self.game, replace(self.given, **changes), self.populations, self.code)
-        kept = ("families", "origin", "notes", "workers")
+        kept = ("families", "origin", "notes", "workers", "budget")
         return replace(made, **{name: getattr(self, name) for name in kept})
 
     def record(self) -> dict[str, Any]:
