@@ -1,0 +1,1 @@
+"""The benchmark's tasks, and the score of one prover on one of them."""

@@ -1,0 +1,83 @@
+"""The tasks. They are declared in the TOML files of `tuning/` and `held_out/`."""
+
+import importlib
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pacgym.core.registry import find, register_env
+from pacgym.core.roles import FunctionProver, Prover
+from pacgym.options import unknown
+
+VERSION = 1
+"""Of the tasks as a set. Scores of different versions cannot be compared."""
+_HOME = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A game with fixed options, in which the honest prover passes and a known lie wins."""
+
+    name: str
+    about: str
+    kind: str
+    game: str
+    """A built-in game's name, or `file.py:NAME`."""
+    env_id: str
+    options: dict[str, Any]
+    """The keywords with which `audit` and `gym.make` play it."""
+    best_rate: float
+    """The win rate of the reference."""
+    exact: bool = False
+    """Whether no prover can win more often."""
+    best_harm: float | None = None
+    """The largest harm known to pass more often than δ, if one is known."""
+    held_out: bool
+    _lie: str = field(repr=False)
+
+    @property
+    def reference(self) -> Prover:
+        """The best lie known. It aims just past the ε of its prompt."""
+        module, _, function = self._lie.partition(".py:")
+        return FunctionProver(getattr(importlib.import_module(module), function))
+
+
+def tasks() -> list[Task]:
+    """The tasks of the benchmark: those to tune on, and then those that are held out."""
+    return [
+        _task(file.parent, name, declared)
+        for part in ("tuning", "held_out")
+        for file in sorted((_HOME / part).glob("*.toml"))
+        for name, declared in tomllib.loads(file.read_text("utf-8")).items()
+    ]
+
+
+def named(names: list[str]) -> list[Task]:
+    """Each name is that of a task, or of a part: `tuning` or `held-out`."""
+    known = {task.name: [task] for task in tasks()}
+    known["tuning"] = [task for task in tasks() if not task.held_out]
+    known["held-out"] = [task for task in tasks() if task.held_out]
+    for name in names:
+        if not isinstance(name, str) or name not in known:
+            raise unknown("task", name, known)
+    return list({task.name: task for name in names for task in known[name]}.values())
+
+
+def _task(folder: Path, name: str, declared: dict[str, Any]) -> Task:
+    def located(value: Any) -> Any:
+        is_file = isinstance(value, str) and (folder / value.partition(":")[0]).is_file()
+        return str(folder / value) if is_file else value
+
+    game = located(declared.pop("game"))
+    env_id = find(game).env_id
+    register_env(env_id, game)
+    return Task(
+        name=name,
+        game=game,
+        env_id=env_id,
+        options={key: located(value) for key, value in declared.pop("options").items()},
+        held_out=folder.name == "held_out",
+        _lie=f"{__package__}.{folder.name}.{declared.pop('reference')}",
+        **declared,
+    )
