@@ -12,7 +12,6 @@ import pacgym
 from pacgym.core import hardened
 from pacgym.lab.storage import checkpoint, store
 
-
 STORED = ROOT / "tests" / "stored"
 
 
