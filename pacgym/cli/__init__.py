@@ -6,13 +6,14 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
 
 from pacgym.cli.commands import COMMANDS, Command
 from pacgym.cli.parser import parse
 from pacgym.core import loading
 from pacgym.errors import InputError, Interrupted
+from pacgym.lab import interrupts
 from pacgym.lab.formatting import printable
 from pacgym.lab.storage import store
 
@@ -20,11 +21,48 @@ BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 4, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Not every encoding has ε.
+    """Run a command, and return its exit status. Without `arguments`, it is the whole program."""
+    with interrupts.termination_as_ctrl_c(), _output_apart(for_good=arguments is None) as output:
+        return _status(list(sys.argv[1:] if arguments is None else arguments), output)
+
+
+@contextlib.contextmanager
+def _output_apart(*, for_good: bool) -> Iterator[TextIO]:
+    """Gives the stream for the result, and sends all other output to standard error.
+
+    Native code and child processes write to descriptor 1 itself. C's buffers and users' exit
+    handlers do so after the command has returned, so a program never takes the descriptor back.
+    """
+    # The copy of descriptor 1 must not take the number of a standard stream that is closed.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    given = output = sys.stdout or io.StringIO()
+    given.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    if given is sys.__stdout__:
+        output = open(kept, "w", encoding=given.encoding, closefd=False)  # noqa: SIM115
+    if isinstance(output, io.TextIOWrapper):
+        output.reconfigure(errors="backslashreplace")  # Not every encoding has ε.
     try:
-        return _run(*parse(list(sys.argv[1:] if arguments is None else arguments)))
+        with contextlib.redirect_stdout(sys.stderr):
+            yield output
+    finally:
+        if output is not given:
+            with contextlib.suppress(OSError):  # `_print` has reported it.
+                output.close()
+        if not for_good:
+            given.flush()
+            os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _status(arguments: list[str], output: TextIO) -> int:
+    try:
+        with contextlib.redirect_stdout(output):
+            name, options = parse(arguments)
+        return _run(name, options, output)
     except InputError as error:
         return _fail(" ".join(str(error).splitlines()), BAD_INPUT)
     except MemoryError:
@@ -45,27 +83,25 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _run(name: str, options: dict[str, object]) -> int:
+def _run(name: str, options: dict[str, object], output: TextIO) -> int:
     command, as_json = COMMANDS[name], bool(options.pop("json", False))
     try:
-        # Whatever users' code prints must not spoil the result on standard output.
-        with contextlib.redirect_stdout(sys.stderr):
-            result = command.run(**options)
+        result = command.run(**options)
     except (InputError, Interrupted) as error:
         if error.result is not None:
-            _print(command, error.result, as_json)
+            _print(command, error.result, as_json, output)
         raise
-    _print(command, result, as_json)
+    _print(command, result, as_json, output)
     return command.status(result)
 
 
-def _print(command: Command, result: Any, as_json: bool) -> None:
+def _print(command: Command, result: Any, as_json: bool, output: TextIO) -> None:
     try:
         if as_json:
-            print(store.to_json(dataclasses.asdict(result)), end="", flush=True)
+            output.write(store.to_json(dataclasses.asdict(result)))
         else:
-            command.show(result)
+            with contextlib.redirect_stdout(output):
+                command.show(result)
+        output.flush()
     except OSError as error:
-        # Otherwise Python would fail again, as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise InputError(f"cannot write the output: {error.strerror}") from None

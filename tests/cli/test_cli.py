@@ -118,6 +118,39 @@ def test_output_that_cannot_be_written_is_no_verdict(flags, monkeypatch):
     assert (done.returncode, done.stderr) == (2, "pacgym: cannot write the output: Broken pipe\n")
 
 
+NOISY = """
+import atexit, ctypes, os, subprocess, sys
+
+def shout(word):
+    os.write(1, f"{word} by descriptor\\n".encode())
+    ctypes.CDLL(None).printf(f"{word} by printf\\n".encode())
+    print(word, "by the first stream", file=sys.__stdout__)
+    subprocess.run(["echo", word, "by a child"])
+
+shout("import")
+atexit.register(shout, "exit")
+
+def accept(counts):
+    os.write(1, b"call by descriptor\\n")
+    return True
+"""
+
+
+@pytest.mark.parametrize("name", ["audit", "sweep"])
+def test_json_is_all_that_is_on_standard_output(name):
+    Path("mine.py").write_text(NOISY)
+    options = {"n": 4, "samples": 9, "verifier": "mine.py:accept", "prover": "spread"}
+    options |= {"population": "uniform", "trials": 20, "honest-trials": 20, "search-trials": 20}
+    study = "".join(f"{name} = {value!r}\n" for name, value in options.items())
+    Path("s.toml").write_text(f'game = "distribution"\n{study}')
+    flags = ["distribution", *(f"--{name}={value}" for name, value in options.items())]
+    line = [sys.executable, "-m", "pacgym", name, *(flags if name == "audit" else ["s.toml"])]
+    done = subprocess.run([*line, "--json"], capture_output=True, text=True)
+    assert strict_json(done.stdout)["kind"] == name
+    assert "call by descriptor" in done.stderr
+    assert name == "sweep" or "exit by printf" in done.stderr
+
+
 def test_the_help_prints_on_a_console_without_greek(monkeypatch):
     out = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
     monkeypatch.setattr("sys.stdout", out)

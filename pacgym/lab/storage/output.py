@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from pacgym.errors import InputError, Interrupted, UserCodeError
+from pacgym.lab import interrupts
 from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path
 
@@ -81,9 +82,10 @@ def _remove(lock: Path) -> None:
 
 @contextlib.contextmanager
 def saving(result: object) -> Iterator[None]:
-    """If the result cannot be saved, the error carries it."""
+    """Ctrl-C waits until the result is saved. If it cannot be, the error carries it."""
     try:
-        yield
+        with interrupts.deferred():
+            yield
     except InputError as error:
         error.result = result
         raise

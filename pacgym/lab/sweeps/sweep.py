@@ -7,7 +7,8 @@ from typing import Any
 
 from pacgym.core import loading
 from pacgym.core.usercode import is_user_code
-from pacgym.errors import InputError
+from pacgym.errors import InputError, Interrupted
+from pacgym.lab import interrupts
 from pacgym.lab.options import SweepOptions, usual_workers
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell, Sweep
@@ -76,14 +77,20 @@ def _run(
         finished = workers.on_processes(jobs, own.workers or usual_workers())
     else:
         finished = workers.on_cluster(jobs, own.scheduler, bars.note)
+    interrupted = False
     try:
         with bars.stage("cells", len(jobs)) as spend:
             for job, done in finished:
                 cells[job.id] = _keep(folder, cells[job.id], job, done)
                 spend(1)
+    except KeyboardInterrupt:
+        interrupted = True
     finally:
-        finished.close()
-        result = save_index()
+        with interrupts.deferred():
+            finished.close()
+            result = save_index()
+    if interrupted:
+        raise Interrupted(result)
     return result
 
 

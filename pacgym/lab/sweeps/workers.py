@@ -3,41 +3,39 @@
 import contextlib
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from pacgym.errors import InputError
-from pacgym.lab.sweeps.job import INTERRUPTED, Done, Job, run
+from pacgym.lab import interrupts
+from pacgym.lab.sweeps.job import Done, Job, run
+from pacgym.processes import ONE_THREAD, end_with_parent, process_pool
 
 Finished: TypeAlias = tuple[Job, Done]
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _DIED_TWICE = Done(error="its worker died twice, perhaps for lack of memory")
 
 
 def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None, None]:
     """A worker that dies takes the pool with it, so each job that was running is tried alone."""
-    from joblib.externals.loky import ProcessPoolExecutor
-
     # joblib replaces a worker that has grown, between jobs. Nothing is lost by that.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
     def pool(waiting: deque[Job], size: int) -> Generator[Finished, None, list[Job]]:
-        # With a timeout, idle workers also end when the command has been killed.
-        executor = ProcessPoolExecutor(size, timeout=10, env=_ONE_THREAD)
-        try:
+        # A worker that is killed cannot remove its copies of the user's files.
+        with (
+            tempfile.TemporaryDirectory(prefix="pacgym-", ignore_cleanup_errors=True) as folder,
+            process_pool(size, TMPDIR=folder) as executor,
+        ):
             return (yield from _drain(executor, run, waiting, lambda: size))
-        finally:
-            executor.shutdown(kill_workers=True)
 
     waiting = deque(jobs)
     while waiting:
@@ -78,47 +76,25 @@ def _run_apart(job: Job) -> Done:
     A Dask worker is a daemon process, to which multiprocessing and joblib refuse children.
     """
     with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
-        answer = Path(folder, "done")
-        line = [sys.executable, "-P", "-c", f"from {__name__} import _answer; _answer()", answer]
-        paths = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": folder}
+        Path(folder, "job").write_bytes(pickle.dumps(job))
+        line = [sys.executable, "-P", "-c", f"from {__name__} import _answer; _answer()", folder]
+        own = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": folder}
         for _ in range(2):
-            ended = subprocess.run(
-                [*map(str, line)], input=pickle.dumps(job), env=os.environ | _ONE_THREAD | paths
-            )
-            if ended.returncode == 0 and answer.exists():
-                return pickle.loads(answer.read_bytes())
+            with subprocess.Popen(line, stdin=subprocess.PIPE, env=os.environ | own) as process:
+                if process.wait() == 0 and (answer := Path(folder, "done")).exists():
+                    return pickle.loads(answer.read_bytes())
     return _DIED_TWICE
 
 
 def _answer() -> None:
-    answer, job = Path(sys.argv[1]), pickle.load(sys.stdin.buffer)
+    end_with_parent(partial(os.read, os.dup(0), 1))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Users' code must not wait on that pipe.
+    answer, job = Path(sys.argv[1], "done"), pickle.loads(Path(sys.argv[1], "job").read_bytes())
     try:
         done = run(job)
     except Exception as error:
         done = Done.failed(error)
     answer.write_bytes(pickle.dumps(done))
-
-
-@contextlib.contextmanager
-def _ctrl_c_deferred() -> Iterator[threading.Event]:
-    """A first Ctrl-C sets the event, and is raised when the block ends. A second does not wait."""
-    pressed, usual = threading.Event(), signal.default_int_handler
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is usual
-
-    def note(*_: object) -> None:
-        signal.signal(signal.SIGINT, usual)
-        pressed.set()
-
-    if ours:
-        signal.signal(signal.SIGINT, note)
-    try:
-        yield pressed
-    finally:
-        if ours:
-            signal.signal(signal.SIGINT, usual)
-    if pressed.is_set():
-        raise KeyboardInterrupt
 
 
 def _drain(
@@ -134,11 +110,11 @@ def _drain(
         while ended := [f for f in running if f.done() and not _broke(f)]:
             job, error = running.pop(ended[0]), ended[0].exception()
             done = Done.failed(error) if error else ended[0].result()
-            # Ctrl-C reaches local workers too. Their cells have not failed, but are still to run.
-            if not (pressed.is_set() and (error or done.error == INTERRUPTED)):
+            # A signal may reach users' own processes too. Their cells are still to run.
+            if done.result or not pressed.is_set():
                 yield job, done
 
-    with _ctrl_c_deferred() as pressed:
+    with interrupts.deferred() as pressed:
         with contextlib.suppress(BrokenExecutor):
             while (waiting or running) and not (pressed.is_set() or any(map(_broke, running))):
                 for _ in range(min(len(waiting), room() - len(running))):

@@ -24,7 +24,7 @@ from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
-from pacgym.errors import InputError
+from pacgym.errors import InputError, Interrupted
 from pacgym.lab.measure import calibration
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
@@ -163,8 +163,10 @@ def _train(
     result = Training(
         **vars(report), steps=step, untrained=rates[1], scripted=scripted, proven=None
     )
-    with saving(result):
+    try:
         result = replace(result, proven=_at_proven_budget(setup, last, own, bars))
+    except KeyboardInterrupt:
+        raise Interrupted(result) from None
     with saving(result):
         if report.soundness.broken_by:
             result = with_witness(result, folder, script, scripted)
