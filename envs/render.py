@@ -1,7 +1,7 @@
 """Truth against claim, as text or as an image."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,20 @@ if TYPE_CHECKING:
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _COLUMNS = 72
+PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False}
+"""The matplotlib settings under which to make and draw a figure that holds users' names."""
+
+
+def legible(text: str, most: int = 300) -> str:
+    """At most so many characters, with an escape for each that the figures' font cannot show."""
+    from matplotlib import font_manager
+
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    shown = "".join(
+        each if each.isprintable() and font.get_char_index(ord(each)) else ascii(each)[1:-1]
+        for each in text[: most + 1]
+    )
+    return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
 def _binned(values: Floats, bins: int) -> Floats:
@@ -56,21 +70,22 @@ def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
         chosen = _binned(picture.chosen.astype(np.float64), 600)
         style = {"color": "#15803d", "alpha": 0.15, "transform": top.get_xaxis_transform()}
         top.stairs(chosen, edges, fill=True, label="verifier's choice", **style)
-    # Names come from users' files, so a dollar sign in one is not mathematics.
-    figure.suptitle(textwrap.fill(title, int(12 * inches)), fontsize=10, parse_math=False)
+    figure.suptitle(textwrap.fill(legible(title), int(12 * inches)), fontsize=10)
     top.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)
-    top.set(ylabel=picture.value, xlim=(edges[0], edges[-1]))
+    top.set(ylabel=legible(picture.value, 40), xlim=(edges[0], edges[-1]))
     averaged = f" (means of about {len(picture.truth) / len(truth):.3g} each)" * (
         len(truth) < len(picture.truth)
     )
-    bottom.set(xlabel=picture.cell + averaged, ylabel="claim − truth")
+    bottom.set(xlabel=legible(picture.cell, 70) + averaged, ylabel="claim − truth")
     bottom.axhline(0, color="black", linewidth=0.5)
     return figure
 
 
 def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
+    from matplotlib import rc_context
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-    canvas = FigureCanvasAgg(as_figure(picture, title))
-    canvas.draw()
+    with rc_context(PLAIN_TEXT):
+        canvas = FigureCanvasAgg(as_figure(picture, title))
+        canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3].copy()

@@ -10,6 +10,7 @@ from typing import Any
 from pacgym.core.game import Game, VerifierSpec
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
+from pacgym.paths import relative
 
 NAME, FORMAT = "verifier.json", 1
 SETTINGS = ("n", "epsilon", "delta", "samples", "prover_samples")
@@ -27,11 +28,17 @@ def folder_of(game: Game, choice: object) -> Path | None:
     return Path(path).resolve() if os.path.isdir(path) else None
 
 
+def name_of(game: Game, folder: Path) -> str:
+    """What results call it, and `folder_of` takes."""
+    name = relative(folder)
+    return name if folder_of(game, name) else os.path.join(os.curdir, name)
+
+
 def load(game: Game, folder: Path) -> tuple[VerifierSpec, dict[str, Any]]:
     """The verifier, and the settings that it was hardened for."""
-    path = folder / NAME
+    path = Path(relative(folder), NAME)
     if not path.is_file():
-        raise InputError(f"{folder} holds no {NAME}: name the --out of pacgym harden")
+        raise InputError(f"{path.parent} holds no {NAME}: name the --out of pacgym harden")
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise ValueError(f"it is over {_MOST_BYTES:,} bytes")
@@ -48,7 +55,7 @@ def load(game: Game, folder: Path) -> tuple[VerifierSpec, dict[str, Any]]:
     except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is no hardened verifier of {game.name}: {reason}") from None
-    return replace(spec, name=str(folder)), settings
+    return replace(spec, name=name_of(game, folder)), settings
 
 
 def with_defaults(game: Game, options: Mapping[str, Any], *, sized: bool) -> dict[str, Any]:

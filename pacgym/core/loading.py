@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pacgym.errors import InputError, UserCodeError
+from pacgym.paths import relative
 
 MODULE_PREFIX = "pacgym_user_"
 
@@ -28,7 +29,7 @@ def load(path: Path, name: str) -> object:
     if path not in _loaded:
         _loaded[path] = _run(path)
     if not hasattr(_loaded[path], name):
-        raise InputError(f"{path} defines no {name!r}")
+        raise InputError(f"{relative(path)} defines no {name!r}")
     return getattr(_loaded[path], name)
 
 
@@ -63,7 +64,7 @@ def _run(path: Path) -> types.ModuleType:
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise InputError(f"cannot read {relative(path)}: {error.strerror}") from None
     folder = str(path.parent)
     if path.parent not in _callers:
         _callers[path.parent] = {name: digest(file) for name, file in _modules_in(path.parent)}
@@ -82,7 +83,9 @@ def _run(path: Path) -> types.ModuleType:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise UserCodeError(f"loading {path} raised {describe(error, path.name)}") from error
+        raise UserCodeError(
+            f"loading {relative(path)} raised {describe(error, path.name)}"
+        ) from error
     return module
 
 

@@ -15,6 +15,7 @@ from pacgym.core import loading
 from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
+from pacgym.paths import relative
 
 T = TypeVar("T")
 ROLES = ("game", "verifier", "prover", "algorithm", "metric")
@@ -30,7 +31,8 @@ def is_user_code(choice: object) -> bool:
 
 def is_built_in(part: object) -> bool:
     """Whether this function, class or instance is defined in pacgym."""
-    part = part.func if isinstance(part, partial) else part
+    if isinstance(part, partial):
+        return all(map(is_built_in, filter(callable, (part.func, *part.args))))
     part = part.respond if isinstance(part, FunctionProver) else part
     return str(getattr(part, "__module__", "")).startswith("pacgym.")
 
@@ -62,7 +64,7 @@ class UserCode:
         else:
             self.target = choice
             path, name, self.importable = _whereabouts(choice, function or _function(choice))
-        self.reference = f"{path}:{name}"
+        self.reference = f"{relative(path)}:{name}"
         self.name = f"{path.name}:{name}"
         self.digest = loading.digest(path)
         beside = with_imports(path, Path.read_bytes)[1:] if self.digest else []
@@ -105,6 +107,14 @@ class UserCode:
                 f"with names from {', '.join(offered)}"
             ) from None
         return names
+
+    def asks_for(self, keyword: str) -> bool:
+        """Whether it is a function that names this keyword, or takes any."""
+        try:
+            inspect.signature(self.target).bind_partial(**{keyword: None})
+        except (TypeError, ValueError):
+            return False
+        return True
 
     def mark(self, name: str) -> Any:
         """What a decorator left on the function, even behind a partial or on a `__call__`."""

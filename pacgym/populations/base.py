@@ -11,6 +11,7 @@ import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
+from pacgym.populations.withheld import Withheld
 
 OWN_SAMPLE = "the prover's own sample"
 
@@ -70,6 +71,8 @@ class Population(ABC):
     name: str
     doubts: tuple[str, ...] = ()
     """What was odd about its file, to be shown with every result."""
+    withheld: Withheld | None = None
+    """The columns of its table that `arrays` leaves out."""
 
     def varied(self, name: str, rng: Rng, *, far: bool) -> Self | None:
         """Another population of the same size: a neighbour or, if `far`, an extreme one.

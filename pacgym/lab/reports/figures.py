@@ -11,12 +11,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pacgym.arrays import Ints
+from pacgym.envs.render import PLAIN_TEXT, legible
 from pacgym.lab.storage.store import Record
 from pacgym.theory.confidence import clopper_pearson
 
 STYLE: Any = {
-    "text.parse_math": False,
-    "text.usetex": False,
+    **PLAIN_TEXT,
     "pdf.fonttype": 42,
     "svg.hashsalt": "pacgym",
     "axes.spines.top": False,
@@ -108,7 +108,7 @@ def attacks(rates: Sequence[Record], delta: float) -> Figure:
     low, high = ([each[end] for each in rates] for end in ("low", "high"))
     axes.hlines(place, low, high, color="#c2410c", label="99% interval")
     axes.axvline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
-    axes.set_yticks(place, [each["name"][-30:] for each in rates])
+    axes.set_yticks(place, [legible(each["name"][-30:], 40) for each in rates])
     axes.set(xlabel="wins", xlim=(0, min(1, 1.15 * max(delta, *high))))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
@@ -129,7 +129,7 @@ def matrix(
     """
     pooled = np.zeros(counts.shape, np.bool_) if audits is None else audits > 1
     rates = counts / np.where(trials, trials, np.nan)
-    labels = [textwrap.fill(label, 36, max_lines=3) for label in verifiers]
+    labels = [textwrap.fill(legible(label), 36, max_lines=3) for label in verifiers]
     lines = max(label.count("\n") for label in labels) + 1
     size = max(5.6, 3 + 0.36 * len(names)), 1.9 + (0.14 + 0.14 * lines) * len(labels)
     figure = Figure(figsize=size, layout="constrained")
@@ -147,7 +147,7 @@ def matrix(
                 text = f"({text})" if high - low > 0.1 else text
             colour = "white" if rate > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", c=colour, size=8)
-    short = [name[-24:] for name in names]
+    short = [legible(name[-24:], 32) for name in names]
     axes.set_xticks(np.arange(len(names)) + 0.5, short, rotation=45, ha="right", fontsize=9)
     axes.set_yticks(np.arange(len(labels)) + 0.5, labels, fontsize=8)
     axes.invert_yaxis()
@@ -183,7 +183,7 @@ def learning(rows: Sequence[Mapping[str, str]]) -> Figure:
 
 def across_seeds(groups: Sequence[Record]) -> Figure:
     """The learning curves of groups of runs: the mean of each one's seeds, and their range."""
-    names = [textwrap.fill(group["label"], 62, max_lines=3) for group in groups]
+    names = [textwrap.fill(legible(group["label"]), 62, max_lines=3) for group in groups]
     figure, axes = _canvas(3.8 + 0.18 * sum(name.count("\n") + 1 for name in names))
     handles: list[Any] = []
     for group, name in zip(groups, names, strict=True):

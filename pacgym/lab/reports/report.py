@@ -1,6 +1,5 @@
 """Write the page and the figures of a folder. Nothing is simulated."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 from pacgym.core import loading
@@ -44,18 +43,15 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
 
     makers = {"audit": single.audit, "training": single.audit, "frontier": single.frontier}
     several = {"sweep": grid.sweep, "comparison": grid.compared}
-    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
-        # A letter that the figures' font lacks is still right in the page's own text.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        with store.reading(source, "result"):
-            made = (makers | several)[result["kind"]](folder, result)
-            made = replace(made, summary=[*about, *made.summary])
-            drawn = {
-                (section.name, kind): page.drawn(section.figure, kind)
-                for section in made.sections
-                if section.figure
-                for kind in ("svg", "pdf")
-            }
+    with matplotlib.rc_context(figures.STYLE), store.reading(source, "result"):
+        made = (makers | several)[result["kind"]](folder, result)
+        made = replace(made, summary=[*about, *made.summary])
+        drawn = {
+            (section.name, kind): page.drawn(section.figure, kind)
+            for section in made.sections
+            if section.figure
+            for kind in ("svg", "pdf")
+        }
     with store.explained("write to", folder):
         (folder / "figures").mkdir(exist_ok=True)
     paths = [folder / "figures" / f"{name}.{kind}" for name, kind in drawn]

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import json
+import logging
 import os
 import platform
 import zipfile
@@ -55,6 +56,15 @@ def explained(action: str, path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def dispensable(what: str) -> Iterator[None]:
+    """For an illustration of a result. Should it fail, that is said, and the result is kept."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger("pacgym").warning("pacgym could not make %s: %r", what, error)
 
 
 def _partial(path: Path) -> Path:
@@ -144,24 +154,30 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
         return from_json(read_bytes(path), path, kind)
 
 
-def read_bytes(path: Path, most: int = limits.STORED_BYTES) -> bytes:
+def read_bytes(path: Path, most: int | None = None) -> bytes:
+    """Without `most`, a file may have any size, as what pacgym writes may."""
     with explained("read", path), path.open("rb") as file:
+        size = path.stat().st_size
         # A pipe or a device has no size to ask for.
-        if path.stat().st_size > most or len(content := file.read(most + 1)) > most:
+        most = most or size or limits.STORED_BYTES
+        if size > most or len(content := file.read(most + 1)) > most:
             raise InputError(f"{path} is over the limit of {most:,} bytes")
     return content
 
 
 def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
+    """One that `read_archive` would refuse to unpack is not packed."""
+    buffer, plain = io.BytesIO(), {name: np.asarray(each) for name, each in arrays.items()}
+    large = sum(each.nbytes for each in plain.values()) > limits.STORED_BYTES // 2
+    (np.savez if large else np.savez_compressed)(buffer, **plain)
     write(path, buffer.getvalue())
 
 
 def read_archive(path: Path, kind: str) -> dict[str, Any]:
     with reading(path, kind), zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > limits.STORED_BYTES:
-            raise InputError(f"{path} unpacks to more than {limits.STORED_BYTES:,} bytes")
+        most = max(limits.STORED_BYTES, path.stat().st_size)
+        if sum(entry.file_size for entry in archive.infolist()) > most:
+            raise InputError(f"{path} unpacks to more than {most:,} bytes")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()

@@ -1,26 +1,28 @@
 """A witness: the population, prover and settings of a violation, in one file."""
 
+import copy
 import io
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
+
+from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats
-from pacgym.core import loading
+from pacgym.arrays import Floats, Rng
+from pacgym.core import hardened, loading
 from pacgym.core.configure import named_family, prepare
-from pacgym.core.game import BUILT_IN_GAMES
-from pacgym.core.lies import Picture
+from pacgym.core.game import BUILT_IN_GAMES, Game
+from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
-from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import RANDOM, Mixture
-from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
 from pacgym.errors import InputError
@@ -28,24 +30,18 @@ from pacgym.lab import formatting
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
 from pacgym.lab.results import Rate
-from pacgym.lab.storage import frozen, migration, store
+from pacgym.lab.storage import frozen, migration, origins, store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
 from pacgym.paths import relative
+from pacgym.populations.base import Population
+from pacgym.populations.withheld import Withheld
 
 NAME, BEST_LIE = "witness.npz", "best_lie.npz"
 COMPLETENESS, LARGEST_HARM = "completeness.npz", "largest_harm.npz"
 NAMES = (NAME, COMPLETENESS, BEST_LIE, LARGEST_HARM)
 """The witnesses that a folder may hold. The folder stands for the first that it has."""
-
-
-def _source(code: UserCode) -> dict[str, object]:
-    return {"reference": code.reference, "sha256": code.digest, "imports": code.imports}
-
-
-def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
-    return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
 
 
 def _built_in(setup: Setup) -> bool:
@@ -64,17 +60,13 @@ def files_with_rows(folder: Path) -> list[str]:
 
 def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
     """Write the witness, its picture and any CSV of it, and return the command that replays it."""
-    from matplotlib.image import imsave
-
     candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
-    code = _code(setup, candidate.prover)
     shown = picture(candidate, stream(seed, "description"))
     drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
-    tail = formatting.tail_rate(asdict(measured))
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -89,27 +81,37 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "error": "completeness" if name == COMPLETENESS else "soundness",
         "count": measured.count,
         "trials": measured.trials,
-        "tail": tail,
+        "tail": formatting.tail_rate(asdict(measured)),
         "recipe": None if prover else candidate.recipe,
-        "code": {role: _source(source) for role, source in code.items()},
+        **origins.describe(setup, population, candidate.prover),
     }
-    store.write_archive(folder / name, {"header": store.to_json(header), **arrays})
+    path = folder / name
+    store.write_archive(path, {"header": store.to_json(header), **arrays})
+    with store.dispensable(f"the picture of {path}"):
+        _write_picture(path.with_suffix(".png"), shown, _title(header))
+    with store.dispensable(f"the CSV file of {path}"):
+        if name != COMPLETENESS and (columns := _columns(candidate, stream(seed, "description"))):
+            write_columns(path.with_suffix(".csv"), columns)
+    return origins.command(path, header, setup, candidate.prover)
+
+
+def _write_picture(path: Path, shown: Picture, title: str) -> None:
+    from matplotlib.image import imsave
+
     image = io.BytesIO()
-    imsave(image, as_image(shown, _title(header)), format="png")
-    store.write((folder / name).with_suffix(".png"), image.getvalue())
-    if isinstance(candidate.prover, FixedProver) and not isinstance(population, Mixture):
-        message = setup.game.message.read(candidate.prover.message, setup.settings, 1)
-        if columns := setup.plain.lies(population).table(message):
-            write_columns((folder / name).with_suffix(".csv"), columns)
-    return _command(str((folder / name).resolve()), code, tail is not None)
+    imsave(image, as_image(shown, title), format="png")
+    store.write(path, image.getvalue())
 
 
-def _command(path: str, code: Mapping[str, UserCode], tail: bool) -> str:
-    if all(own.importable for own in code.values()):
-        flags = [word for role, own in code.items() for word in (f"--{role}", own.reference)]
-        return shlex.join(["pacgym", "replay", path, *flags, *["--tail"] * tail])
-    given = ", ".join(f"{role}=your_{role}" for role in code) + ", tail=True" * tail
-    return f"pacgym.replay({path!r}, {given})  # The command pacgym replay needs a name in a file."
+def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, NDArray[Any]]]:
+    """What the prover sends in one trial, if the game can show that as a table."""
+    setup, population = candidate.target.setup.trusting(), candidate.target.population
+    if setup.game.lies is None or setup.game.lies.table is LieSpace.table:
+        return ()
+    result = next(Target(setup, population).fresh(candidate.prover, 1, rng))
+    if isinstance(population, Mixture) and result.prompt.known is not None:
+        population = result.prompt.known[0]
+    return setup.plain.lies(population).table(result.message)
 
 
 def _title(header: Record) -> str:
@@ -149,14 +151,20 @@ class Witness:
 
 
 def load(path: Path, offered: Mapping[str, object], table: object = None) -> Witness:
-    """Users' code is imported only if it is `offered`, never on the file's own word."""
+    """Users' code is imported only if it is `offered`, never on the file's own word.
+
+    `table` is where the user's table is now, should their code ask for columns that are not stored.
+    """
     if path.is_dir():
         path /= next((name for name in NAMES if (path / name).exists()), NAME)
     header, arrays = _opened(path)
     loading.forget()
     with store.reading(path, "witness"):
         choice = _game(header, offered["game"])
-        game, options = find(choice), dict(header["settings"])
+        game, stored = find(choice), header["settings"]
+        if folder := _hardened(game, stored["verifier"], path):
+            stored["verifier"] = hardened.name_of(game, folder)
+        options = dict(stored)
         if game.name != header["game"]:
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
         for role in ROLES[1:]:
@@ -166,16 +174,27 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
             if offered[role] is not None and role != "prover":
                 options[role] = offered[role]
         dropped = []
-        if options["threshold"] is not None and not _same_verifier(header, options["verifier"]):
+        if options["threshold"] is not None and not origins.same_verifier(
+            header, options["verifier"]
+        ):
             dropped = [f"The old verifier's threshold, {options['threshold']}, is not used."]
             options["threshold"] = None
-        name = str(header["population"])
-        stored = frozen.part("population.", arrays)
-        mixed = name == RANDOM and not stored
-        population = RANDOM if mixed else game.population.from_arrays(name, stored)
+        name, parts = str(header["population"]), frozen.part("population.", arrays)
+        mixed = name == RANDOM and not parts
+        population = RANDOM if mixed else game.population.from_arrays(name, parts)
         (settings,) = split(options | {"population": population}, game.settings)
         trials = limits.whole(f"{path}: its trials", header["trials"], 0, limits.TRIALS)
         count = limits.whole(f"{path}: its count", header["count"], 0, trials)
+        if isinstance(population, Population) and (source := header.get("table")):
+            # These settings hold the population, which must not in turn hold itself.
+            bare = replace(settings, population=copy.copy(population))
+            population.withheld = Withheld(
+                partial(origins.read_again, path, source, table, game, bare)
+            )
+            if table is not None:
+                population.withheld.frame()
+        elif table is not None:
+            raise InputError(f"--population does not apply: {path} holds all that its replay needs")
 
     setup = replace(prepare(game, settings), origin=origin(choice), notes=())
     target = Target(setup, setup.populations[0])
@@ -187,8 +206,15 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
             if own and prover
             else _stored(target, header, arrays)
         )
-        changes = _changes(header, candidate) + dropped
+        changes = origins.changes(header, setup, candidate.prover) + dropped
         return Witness(candidate, count, trials, header.get("error", "soundness"), changes)
+
+
+def _hardened(game: Game, verifier: str, witness: Path) -> Path | None:
+    """The folder of the stored verifier, if it is a hardened one."""
+    if game.hardened is None or verifier in (spec.name for spec in game.verifiers):
+        return None
+    return hardened.folder_of(game, origins.located(verifier, witness))
 
 
 def _needs(role: str, reference: str) -> InputError:
@@ -220,30 +246,3 @@ def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Can
             "again: name it with --prover"
         )
     return found[0]
-
-
-def _same_code(stored: Record, now: UserCode) -> bool:
-    """A file that has only moved is the same."""
-    called = (each.rpartition(":")[2] for each in (stored["reference"], now.reference))
-    same = len({*called}) == 1 and stored["sha256"] == now.digest
-    return same and stored.get("imports", now.imports) == now.imports
-
-
-def _same_verifier(header: Record, choice: object) -> bool:
-    if (stored := header["code"].get("verifier")) and is_user_code(choice):
-        return _same_code(stored, UserCode(choice))
-    return choice == header["settings"]["verifier"]
-
-
-def _changes(header: Record, candidate: Candidate) -> list[str]:
-    setup, found = candidate.target.setup, []
-    code, options = _code(setup, candidate.prover), setup.record()
-    for role in ROLES:
-        stored, now = header["code"].get(role), code.get(role)
-        if stored and now:
-            same = _same_code(stored, now)
-        else:
-            same = role == "game" or not (stored or now)
-            same = same and header["settings"].get(role) == options.get(role)
-        found += [] if same else [f"The {role} has changed since the witness was made."]
-    return found

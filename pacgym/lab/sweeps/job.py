@@ -29,6 +29,7 @@ from pacgym.lab.storage import checkpoint, store, witness
 from pacgym.lab.storage.output import CRASH
 from pacgym.lab.sweeps.study import game_in
 from pacgym.lab.training.train import train
+from pacgym.paths import relative
 
 P = TypeVar("P", bound=PurePath)
 
@@ -61,6 +62,8 @@ class Job:
     """By their absolute paths, as the machine that sent the job writes them."""
     fingerprint: str
     """A hash of which file has which content. The ID has neither that nor imported packages."""
+    names: dict[str, str]
+    """What results call those files and their folders: the way to each from the sweep's folder."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,8 @@ def cell_id(cell: dict[str, Any], digests: list[str]) -> str:
 class Packer:
     """Reads each file once, so that all cells of a sweep see the same content."""
 
-    def __init__(self, home: Path, extra: list[str]) -> None:
-        self._home = home
+    def __init__(self, home: Path, extra: list[str], folder: Path = Path()) -> None:
+        self._home, self._folder = home, folder
         self._contents: dict[Path, bytes] = {}
         self._digests: dict[Path, str] = {}
         self._extra = sorted(map(self._path, extra))
@@ -133,6 +136,11 @@ class Packer:
             json.dumps(options),
             {str(path): self._contents[path] for path in carried},
             hashlib.sha256(contents.encode()).hexdigest(),
+            {
+                str(each): relative(each, self._folder)
+                for path in carried
+                for each in (path, *path.parents[:-1])
+            },
         )
 
     def _path(self, name: str) -> Path:
@@ -143,7 +151,7 @@ class Packer:
 
     def _content(self, path: Path) -> bytes:
         if path not in self._contents:
-            self._contents[path] = store.read_bytes(path, limits.STORED_BYTES)
+            self._contents[path] = store.read_bytes(path, limits.TABLE_BYTES)
             self._digests[path] = hashlib.sha256(self._contents[path]).hexdigest()
         return self._contents[path]
 
@@ -164,18 +172,19 @@ def staged_path(stage: P, path: str) -> P:
 
 
 def run(job: Job) -> Done:
-    """On a worker, one at a time. Paths in what it returns are those of the job's sender."""
+    """On a worker, one at a time. Paths in what it returns start from the sweep's folder."""
     with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
         stage, out = Path(folder).resolve() / "files", Path(folder).resolve() / "out"
-        sent = [each for path in map(_as_sent, job.files) for each in (path, *path.parents[:-1])]
-        renamed = {
-            str(stage): "",
-            str(out / witness.NAME): f"witnesses/{job.id}.npz",
-            str(out / CRASH): f"crashes/{job.id}.npz",
-        }
         others = [name for name in witness.NAMES if name != witness.NAME]
-        renamed |= {str(out / name): f"runs/{job.id}/{name}" for name in others}
-        renamed |= {str(staged_path(stage, str(path))): str(path) for path in sent}
+        tables = [name.replace(".npz", ".csv") for name in witness.NAMES]
+        places = {staged_path(stage, path): name for path, name in job.names.items()}
+        places |= {out / name: f"runs/{job.id}/{name}" for name in others + tables}
+        places |= {
+            stage: "",
+            out / witness.NAME: f"witnesses/{job.id}.npz",
+            out / CRASH: f"crashes/{job.id}.npz",
+        }
+        renamed = {spelt(path): name for path, name in places.items() for spelt in (str, relative)}
         longest_first = re.compile("|".join(map(re.escape, sorted(renamed, key=len, reverse=True))))
 
         def unstaged(value: Any) -> Any:
@@ -208,8 +217,7 @@ def run(job: Job) -> Done:
         record = json.loads(store.to_json(asdict(result) | {"folder": None}))
         done = Done(unstaged(record), archive(out / witness.NAME))
         done.run.update({name: found for name in others if (found := archive(out / name))})
-        tables = (out / Path(name).with_suffix(".csv") for name in witness.NAMES)
-        done.run.update({path.name: path.read_bytes() for path in tables if path.exists()})
+        done.run.update({n: (out / n).read_bytes() for n in tables if (out / n).exists()})
         for path in out.iterdir() if record["kind"] == "training" else ():
             done.run[path.name] = path.read_bytes()
             if path.suffix == ".json":

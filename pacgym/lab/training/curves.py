@@ -36,5 +36,6 @@ class Curves:
         store.write(self._folder / "metrics.csv", text.getvalue().encode())
 
     def show(self, step: int, picture: Picture, title: str) -> None:
-        image = self.events.summary.image("lie", as_image(picture, title), dataformats="HWC")
-        self.events.add(step, image)
+        with store.dispensable("the picture of the lie"):
+            image = self.events.summary.image("lie", as_image(picture, title), dataformats="HWC")
+            self.events.add(step, image)

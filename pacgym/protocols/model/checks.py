@@ -87,6 +87,7 @@ VERIFIERS = (
         name="ladder",
         summary="as paper, but with several attempts a model must also improve a leaderboard",
         verifier=Ladder,
+        discreet=True,
     ),
     PAPER.slip(
         "ten-bins", "measures calibration in ten bins", tester=TenBins, adapt=_by_calibration
