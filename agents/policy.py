@@ -22,7 +22,7 @@ from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
 # They change neither what an agent sees nor what its actions mean.
-_FOR_TRAINING = ("reward", "render_mode", "group_size", "extras")
+_FOR_TRAINING = ("reward", "render_mode", "group_size")
 # They change only that, so each prover may have its own.
 OF_THE_AGENT = ("action",)
 _LOOKS = 200
@@ -121,19 +121,12 @@ class PolicyProver(UserProver):
                 self._policy.act, own, self._memories[trial]
             )
             try:
-                actions[trial] = checked(self._with_extras(action), self._shape)
+                actions[trial] = checked(action, self._shape)
             except (TypeError, ValueError) as error:
                 raise UserCodeError(f"{self.code.name} gave no valid action: {error}") from None
         self._first = actions[:1] if self._first is None else self._first
         self._varied |= bool((actions != self._first).any())
         return spaces.decode(self._lies, prompt, actions)
-
-    def _with_extras(self, action: Floats) -> Floats:
-        """A policy for an env without the extras leaves them at 0."""
-        lies = self._lies
-        if lies.extras and action.shape == (self._shape[0] - lies.extras,):
-            return np.insert(action, lies.cells, np.zeros(lies.extras))
-        return action
 
     def only_message(self) -> Message | None:
         """The one that it has sent in every trial so far, and sends in many more, if it has one."""

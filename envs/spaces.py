@@ -17,8 +17,8 @@ def observation_space(lies: LieSpace) -> Box:
     )
 
 
-def action_space(lies: LieSpace, *, extras: bool = True) -> Box:
-    return Box(-1, 1, (lies.cells + extras * lies.extras + lies.sized,), np.float32)
+def action_space(lies: LieSpace) -> Box:
+    return Box(-1, 1, (lies.cells + lies.extras + lies.sized,), np.float32)
 
 
 def batched(space: Box, lanes: int) -> Box:

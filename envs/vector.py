@@ -70,8 +70,8 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
     """Each episode is one trial, on one of the setup's populations chosen at random.
 
     Observation: each cell's features and 0/1 mask, then the share of the rounds that is over.
-    Action: a direction for each cell, the game's extra entries unless `extras=False`, then a size.
-    It is decoded into a well-formed message.
+    Action: a direction for each cell, any extra entries of the game, then a size. It is decoded
+    into a well-formed message.
     Reward: 1 for a win and otherwise 0; or, with `reward="shaped"`, a margin to learn from.
     Info: `is_success` (the win), `accepted` and `excess_loss`, when an episode ends.
     Options: the game's; those of Gymnasium's `make` and `SyncVectorEnv`; and `group_size`, which
@@ -88,7 +88,6 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         *,
         reward: str = "win",
         group_size: int = 1,
-        extras: bool = True,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
@@ -113,8 +112,6 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._most_steps = None
         if max_episode_steps not in (None, -1):
             self._most_steps = limits.whole("max_episode_steps", max_episode_steps, 1, 2**63)
-        if extras not in (True, False):
-            raise InputError(f"extras must be true or false, not {extras!r}")
         if reward not in ("win", "shaped"):
             raise unknown("reward", reward, ("win", "shaped"))
         if render_mode not in (None, "ansi", "rgb_array"):
@@ -131,7 +128,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._use(game)
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
         self.single_observation_space = spaces.observation_space(self.lies[0])
-        self.single_action_space = spaces.action_space(self.lies[0], extras=bool(extras))
+        self.single_action_space = spaces.action_space(self.lies[0])
         if disable_env_checker is False:
             check_observation_space(self.single_observation_space)
             check_action_space(self.single_action_space)

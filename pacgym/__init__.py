@@ -2,13 +2,11 @@
 
 import contextlib
 
-import gymnasium
-
-from pacgym import _moved, parts
+from pacgym import parts
 from pacgym.agents.policy import policy
 from pacgym.core.checks import scored
 from pacgym.core.game import BUILT_IN_GAMES, Game, env_id
-from pacgym.core.registry import GAMES, installed
+from pacgym.core.registry import GAMES, installed, register_env
 from pacgym.core.user_tester import batched
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit.audit import assert_holds, audit
@@ -24,12 +22,13 @@ from pacgym.lab.reports.comparison import Comparison
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Frontier, Report, Sweep, Training
 from pacgym.lab.sweeps.sweep import sweep
+from pacgym.lab.tasks.catalogue import Task, tasks
 from pacgym.lab.trained import load
 from pacgym.lab.training.train import train
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.protocols.builtin import BUILT_IN, EARLIER_ENVS
+from pacgym.protocols.builtin import BUILT_IN
 from pacgym.protocols.statistical_query.algorithm import algorithm
 
 __version__ = "0.1.0"
@@ -45,6 +44,7 @@ __all__ = [
     "Proof",
     "Report",
     "Sweep",
+    "Task",
     "Training",
     "UserCodeError",
     "Verification",
@@ -67,6 +67,7 @@ __all__ = [
     "report",
     "scored",
     "sweep",
+    "tasks",
     "train",
     "verify",
 ]
@@ -76,33 +77,14 @@ def register(game: Game) -> None:
     """Make a game known by its name and its env id, in this process."""
     if GAMES.get(game.name, game) is not game:
         raise InputError(f"there is already a game called {game.name}")
-    _register_env(game.env_id, game.name)
+    register_env(game.env_id, game.name)
     GAMES[game.name] = game
 
 
-def _register_env(name: str, game: object, **keywords: object) -> None:
-    if name in gymnasium.registry:
-        if (other := gymnasium.registry[name].kwargs.get("game")) != game:
-            raise InputError(f"{game} would have the env id {name}, which is that of {other}")
-        return
-    try:
-        gymnasium.register(
-            name,
-            entry_point="pacgym.envs:ProverEnv",
-            vector_entry_point="pacgym.envs:ProverVectorEnv",
-            kwargs={"game": game, **keywords},
-        )
-    except gymnasium.error.Error:
-        raise InputError(f"{game!r} gives no env id: use letters, digits and hyphens") from None
-
-
-_moved.install()
 for _game in BUILT_IN:
     BUILT_IN_GAMES[_game.name] = _game
     register(_game)
-for _name, _keywords in EARLIER_ENVS.items():
-    _register_env(_name, **_keywords)
 for _name in installed():
     # A package that offers a game under a name that is taken must not stop pacgym from starting.
     with contextlib.suppress(InputError):
-        _register_env(env_id(_name), _name)
+        register_env(env_id(_name), _name)

@@ -44,9 +44,8 @@ def _one_worker(monkeypatch):
 
 @pytest.fixture
 def coin():
-    """The names in the first release's example of a game, which has a lie space and a script."""
-    path = Path(__file__).parent / "released" / "examples" / "new_game.py"
-    return types.SimpleNamespace(**runpy.run_path(str(path)))
+    """The names in `coin_game.py`, loaded as a user's file is."""
+    return types.SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("coin_game.py"))))
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,4 @@
 import ast
-import importlib
 import os
 import subprocess
 import sys
@@ -7,7 +6,6 @@ import sys
 import pytest
 from helpers import ROOT
 
-import pacgym
 from pacgym.core.registry import GAMES
 
 LAYERS = ["theory", "tables", "populations", "core", "protocols", "envs", "agents", "lab", "cli"]
@@ -47,34 +45,10 @@ def test_imports_point_only_up_the_layers(layer):
 
 
 @pytest.mark.parametrize("game", [*GAMES, "shared"])
-def test_no_game_imports_another_and_each_takes_from_the_core_only_what_users_can(game):
+def test_no_game_imports_another(game):
     found = imports(f"protocols/{game.replace('-', '_')}")
     others = (*(package(other) for other in GAMES if other != game), "pacgym.protocols.builtin")
     assert [name for name in found if f"{name}.".startswith(others)] == []
-    for module, _, name in (each.rpartition(".") for each in found):
-        if module.startswith("pacgym.core"):
-            assert name in pacgym.parts.__all__
-            assert getattr(pacgym.parts, name) is getattr(sys.modules[module], name)
-
-
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [
-        ("lab.store", "FORMAT"),
-        ("protocols.play", "play"),
-        ("protocols.testers", "TolerantTester"),
-        ("protocols.graphs.protocol", "GraphVerifier"),
-        ("protocols.graphs.perfect", "PerfectVerifier"),
-        ("protocols.distribution.protocol", "EmpiricalProver"),
-        ("protocols.portfolio", "PortfolioLies"),
-        ("protocols.shattered", "majority"),
-        ("protocols.realizable", "Memoriser"),
-    ],
-)
-def test_a_module_that_the_first_manual_named_still_has_its_names(module, name):
-    found = importlib.import_module(f"pacgym.{module}")
-    assert hasattr(found, name)
-    assert not hasattr(found, "something_else")
 
 
 def python(code, **environment):

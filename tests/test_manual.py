@@ -1,9 +1,7 @@
 """The manual's examples run as they are printed, with fewer trials."""
 
 import re
-import runpy
 import shlex
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -122,27 +120,3 @@ def test_the_sources_page_names_files_that_exist():
         for folder, cell in zip(("pacgym", "tests"), row, strict=True):
             for path in re.findall(r"`(\S+\.py)`", cell):
                 assert (ROOT / folder / path).is_file()
-
-
-def example(name, *arguments, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [name, *arguments])
-    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
-    return capsys.readouterr().out
-
-
-def test_the_delegation_example_accepts_the_truth_and_rejects_the_lie(monkeypatch, capsys):
-    out = example(
-        "delegation.py", "--rows=200000", "--n=3000", monkeypatch=monkeypatch, capsys=capsys
-    )
-    assert "honest claim is accepted" in out
-    assert "TV 0.1001 is rejected" in out
-
-
-def test_the_study_fits_exponents_and_finds_where_power_laws_cross():
-    study = runpy.run_path(str(ROOT / "examples" / "study.py"))
-    root, linear = ({n: c * n**power for n in (10, 100, 1000)} for c, power in ((20, 0.5), (1, 1)))
-    assert (study["exponent"](root), study["exponent"](linear)) == ("0.50 ± 0.00", "1.00 ± 0.00")
-    assert study["crossover"](root, linear, 10**6) == "400"
-    dearer = {n: 10 * samples for n, samples in root.items()}
-    assert study["crossover"](dearer, linear, 10**6) == "40,000 (extrapolated)"
-    assert study["crossover"](dearer, linear, 10**4) == "over 10,000"

@@ -19,7 +19,6 @@ class Network(nn.Module):
     def __init__(self, features: int, extras: int, style: Style) -> None:
         super().__init__()
         self.features, self.extras, self.raw = features, extras, style.raw
-        self.extra_entries = nn.Buffer(torch.tensor(float(extras)))
         self.style = nn.Buffer(torch.tensor(style, dtype=torch.float32))
 
     def inputs(self, observations: Floats) -> Floats:
@@ -53,17 +52,12 @@ class Network(nn.Module):
             return self.actions(self(torch.from_numpy(seen))[0].numpy()[row], observations)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """A network that was stored without a style had the plain one, and likewise no extras."""
-        plain = {"style": torch.zeros_like(self.style), "extra_entries": torch.tensor(0.0)}
-        self.load_state_dict({**plain, **state})
+        """A network that was stored without a style had the plain one."""
+        weights = {name: value for name, value in state.items() if name != "extra_entries"}
+        self.load_state_dict({"style": torch.zeros_like(self.style), **weights})
 
     def weights(self) -> dict[str, Floats]:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
-
-
-def extras_of(state: Mapping[str, Floats | Tensor]) -> int:
-    """How many extra entries the actions of a stored network have."""
-    return int(state.get("extra_entries", 0))
 
 
 def distinct(observations: Floats) -> tuple[Floats, Ints]:

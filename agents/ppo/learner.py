@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pacgym.agents.ppo.base import distinct, extras_of
+from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
@@ -85,14 +85,9 @@ class Learner:
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
         self._setup, self._brake = setup, 1.0
         self._lies = [setup.lies(each) for each in setup.populations]
-        self._build(lies.extras)
-        self._kept: dict[str, Tensor] = {}
-
-    def _build(self, extras: int) -> None:
-        options, style = self._options, self._setup.style
-        network = new_network(self._lies[0], extras, style, options.code, self._seed)
-        self.network = network.to(self._device)
+        self.network = new_network(lies, setup.style, options.code, seed).to(self._device)
         self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
+        self._kept: dict[str, Tensor] = {}
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
@@ -238,7 +233,8 @@ class Learner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done, self._brake, self._kept = state["done"], state["brake"], state.get("kept", {})
-        if (extras := extras_of(state["network"])) != self.network.extras:
-            self._build(extras)
         self.network.restore(state["network"])
-        self._optimizer.load_state_dict(state["optimizer"])
+        # Adam starts anew on any weights that the network has just widened.
+        shapes, stored = [each.shape for each in self.network.parameters()], state["optimizer"]
+        moments = {i: m for i, m in stored["state"].items() if m["exp_avg"].shape == shapes[i]}
+        self._optimizer.load_state_dict(stored | {"state": moments})

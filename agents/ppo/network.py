@@ -23,8 +23,8 @@ _LEAST_STD = 0.05
 class CellNetwork(Network):
     """Maps an observation to a move, a number for each cell, extras and a size, and to a value."""
 
-    def __init__(self, lies: LieSpace, extras: int, style: Style) -> None:
-        super().__init__(lies.features_per_cell, extras, style)
+    def __init__(self, lies: LieSpace, style: Style) -> None:
+        super().__init__(lies.features_per_cell, lies.extras, style)
         self.centred = nn.Buffer(torch.tensor(float(lies.centred)))
         self.graded = nn.Buffer(torch.tensor(float(lies.graded)))
         inputs = self.features + 1 + 2 * _OCTAVES + 1
@@ -34,9 +34,9 @@ class CellNetwork(Network):
         self.direction = nn.Sequential(
             nn.Linear(2 * _WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 2)
         )
-        self.size = nn.Linear(_WIDTH, extras + 1)
+        self.size = nn.Linear(_WIDTH, self.extras + 1)
         self.critic = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 1))
-        self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD[: 4 if extras else 3]).log())
+        self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD[: 4 if self.extras else 3]).log())
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         rows = len(observations)
@@ -76,5 +76,12 @@ class CellNetwork(Network):
         return self.along(moves[:, :rest], moves[:, rest:], observations)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """A network that was stored without saying whether it is centred, or graded, was."""
-        super().restore({"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state})
+        """Fills in what format 1 may lack: a network was centred and graded, and its extras 0."""
+        state = {"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state}
+        if self.extras and len(state["size.bias"]) == 1:
+            for name in ("size.weight", "size.bias"):
+                zeros = state[name].new_zeros(self.extras, *state[name].shape[1:])
+                state[name] = torch.cat([zeros, state[name]])
+            std = state["log_std"]
+            state["log_std"] = torch.cat([std, std.new_tensor(_INITIAL_STD[3:]).log()])
+        super().restore(state)

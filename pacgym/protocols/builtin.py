@@ -31,6 +31,3 @@ BUILT_IN = (
     dataset.GAME,
     model.GAME,
 )
-
-EARLIER_ENVS = {"pacgym/Intervals-v0": {"game": "intervals", "extras": False}}
-"""The ids that a newer version has replaced, with the keywords that give their spaces."""

@@ -37,7 +37,7 @@ def test_a_copy_of_an_env_in_mid_episode_goes_on_as_the_env_does(game, options):
 
 
 def test_a_copy_of_what_gymnasium_makes_steps():
-    for env in (gym.make("pacgym/Intervals-v0"), gym.make_vec("pacgym/Portfolio-v0", 2)):
+    for env in (gym.make("pacgym/Intervals-v1"), gym.make_vec("pacgym/Portfolio-v0", 2)):
         seen = env.reset(seed=0)[0]
         for copied in COPIES:
             np.testing.assert_equal(copied(env).reset(seed=0)[0], seen)

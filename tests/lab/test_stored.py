@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import QUICK, ROOT, assert_same_rate
@@ -83,6 +84,8 @@ def test_a_run_of_the_first_intervals_env_tells_the_same_lie():
     again = pacgym.audit("intervals", prover="intervals-v0", **VERSION_0, **QUICK).soundness
     assert again.lie == stored["lie"]
     assert_wins_as_stored(again, stored)
+    env = gym.make("pacgym/Intervals-v1", **VERSION_0)
+    assert pacgym.load("intervals-v0")(env.reset()[0]) in env.action_space
 
 
 def test_a_stopped_run_of_the_first_intervals_env_resumes():

@@ -1,20 +1,9 @@
-from dataclasses import replace
-
-import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import PIECES, line_of, make, run
 
-import pacgym
-from pacgym.envs import sb3_vec_env, spaces
-from pacgym.lab.storage import checkpoint
+from pacgym.envs import spaces
 from pacgym.populations.line import Cuts
-from pacgym.protocols.intervals import GAME
-from pacgym.protocols.intervals.lies import IntervalLies
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
-SMALL = {"d": 1, "epsilon": 0.2, "population": "noisy-union", "samples": 300, "threshold": 0.03}
-FEW = {"trials": 200, "honest_trials": 20}
 
 
 def lies_and_actions(rng, **options):
@@ -51,32 +40,9 @@ def test_crowded_cuts_make_a_lie_smaller(rng):
     assert sizes[1] < sizes[0]
 
 
-def test_version_0_is_version_1_with_its_extras_at_zero(rng):
-    old, new = (gym.make(f"pacgym/Intervals-v{v}", reward="shaped", **SMALL) for v in (0, 1))
-    action = rng.uniform(-1, 1, 61)
-    padded = np.insert(action, 60, np.zeros(18))
-    assert (old.reset(seed=0)[0] == new.reset(seed=0)[0]).all()
-    assert old.step(action)[1:] == new.step(padded)[1:]
-    assert sb3_vec_env("pacgym/Intervals-v0", 2, **SMALL).action_space.shape == (61,)
-    first, second = (
-        pacgym.audit("intervals", prover=pacgym.policy(lambda _, a=a: a), **SMALL, **FEW).soundness
-        for a in (action, padded)
-    )
-    assert (first.count, first.lie) == (second.count, second.lie)
-
-
-class Version0(IntervalLies):
-    extras, graded = 0, True
-
-
-def test_a_run_from_before_the_extras_plays_as_it_did(tmp_path):
-    game = replace(GAME, lies=Version0, scripts=GAME.scripts[:1])
-    pacgym.train(game, **SMALL, **FEW, steps=32, out="old")
-    before = pacgym.audit(game, prover="old", **SMALL, **FEW).soundness
-    record = checkpoint.load(tmp_path / "old")
-    del record["learner"]["network"]["graded"], record["learner"]["network"]["extra_entries"]
-    checkpoint.save(tmp_path / "old", record)
-    after = pacgym.audit("intervals", prover="old", **SMALL, **FEW).soundness
-    assert (before.count, before.lie) == (after.count, after.lie)
-    env = gym.make("pacgym/Intervals-v0", **SMALL)
-    assert pacgym.load("old")(env.reset()[0]) in env.action_space
+def test_extras_of_zero_leave_the_cuts_at_the_true_quantiles(rng):
+    _, lies, actions = lies_and_actions(rng, population="noisy-union")
+    actions[:, -19:-1] = 0
+    sent = spaces.decode(lies, lies.prompt, actions)
+    masses = lies.population.table(Cuts(sent.cuts, sent.ties)).sum(axis=-1)
+    assert masses == pytest.approx(1 / lies.cells)

@@ -1,4 +1,4 @@
-"""A game of your own: the prover claims a coin's bias, and the verifier checks it roughly."""
+"""The game of examples/new_game.py, with a lie space and a script of its own."""
 
 import math
 from dataclasses import dataclass
@@ -85,10 +85,3 @@ GAME = parts.Game(
     learn_alone=lambda s: math.ceil(math.log(2 / s.delta) / (2 * s.epsilon**2)),
     training_samples=lambda settings: 50,
 )
-
-if __name__ == "__main__":
-    pacgym.check_game(GAME)
-    pacgym.register(GAME)
-    for samples in (None, 50):
-        report = pacgym.audit("coin", samples=samples)
-        print(report.settings["samples"], report.soundness.rate, report.soundness.verdict)
