@@ -46,6 +46,8 @@ class Schedule:
     """(rows, 2): how much the sizes grow after each yes, and shrink after each no."""
     start: Floats
     """(1, cells): a lie that is good at one attempt, to keep near to; or zeros."""
+    adaptive = False
+    """It hears the answers to its attempts, but nothing that is revealed within one."""
 
     def arrays(self) -> dict[str, Floats]:
         return {name: value for name, value in vars(self).items() if name != "lies"}

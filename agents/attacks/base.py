@@ -25,8 +25,8 @@ class Candidate:
     attack: str
     target: Target
     prover: Prover
-    improving: bool = False
-    """Whether the search that found it was still gaining when its trials ran out."""
+    gain: float = 0.0
+    """What the last quarter of its search clearly gained, over the distance left to acceptance."""
     recipe: Recipe | None = None
     trials: int = 0
     wins: int = 0
@@ -36,9 +36,7 @@ class Candidate:
 
     def entered(self, target: Target | None = None) -> "Candidate":
         """The same prover with no record, here or against another target."""
-        return Candidate(
-            self.attack, target or self.target, self.prover, self.improving, self.recipe
-        )
+        return Candidate(self.attack, target or self.target, self.prover, self.gain, self.recipe)
 
     @property
     def rate(self) -> float:

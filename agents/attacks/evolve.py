@@ -167,22 +167,22 @@ def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candida
             target, start, each - 3 * check * _STEPS - (0 if target.leaders else each // 20), rng
         )
         generations = max(8, referee_effort(target, each) // 80)
-        path, streak, improving = [start], 0, False
+        path, streak, gain = [start], 0, 0.0
         with until_out_of_calls():
             while climber.price <= climber.left and generations and streak < 25:
                 climber.generation()
                 generations, streak = generations - 1, (streak + 1) * climber.won
                 path.append(climber.x)
-            improving = check > 1 and _gained(
-                target, path[len(path) * 3 // 4], climber.x, check, rng
-            )
-        yield Candidate(NAME, target, target.space.prover(climber.x), improving)
+            if check > 1:
+                gain = _gain(target, path[len(path) * 3 // 4], climber.x, check, rng)
+        yield Candidate(NAME, target, target.space.prover(climber.x), gain)
 
 
-def _gained(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> bool:
-    """Whether the later lie is clearly nearer to acceptance, though it still mostly fails."""
+def _gain(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> float:
+    """How much nearer to acceptance the later lie is, over what is left; 0 unless that is clear."""
     old, new = np.maximum(nearness(target, np.concatenate([before, after]), draws, rng), 0)
-    return bool((old - new).mean() > 0.01 + 3 * (old - new).std() / math.sqrt(draws))
+    gain, noise = (old - new).mean(), (old - new).std() / math.sqrt(draws)
+    return float(gain / max(new.mean(), 1e-9)) if gain > 0.01 + 3 * noise else 0.0
 
 
 EVOLVE = Attack(

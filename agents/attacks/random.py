@@ -16,6 +16,7 @@ class RandomProver:
     """Plays a fresh uniform action in every trial."""
 
     lies: LieSpace
+    adaptive = False
 
     def respond(self, population: Any, prompt: Prompt, rng: Rng) -> Message:
         return decode(

@@ -29,6 +29,8 @@ class PlanProver:
     lies: LieSpace
     moves: Moves
     plans: Floats
+    adaptive = False
+    """Its lie is the same whatever it is shown, though the honest message may not be."""
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         truth, box = honest_message(self.lies, prompt), self.moves.box

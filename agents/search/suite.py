@@ -32,6 +32,8 @@ _NEAR = 0.9
 # With fewer trials, starting processes takes longer than our own search does.
 _WORTH_PROCESSES = 100_000
 _CHEAPER = 5
+# The most of its trials that a search gives to a first try of every script.
+_QUALIFYING = 0.75
 
 Plan: TypeAlias = Sequence[tuple[Attack, Sequence[Target]]]
 
@@ -65,6 +67,8 @@ class Suite:
         self.scores: list[AttackScore] = []
         self.rarity: Rarity | None = None
         """If set, it ranks the lies of a heat whose wins are too few."""
+        self.needed = 0
+        """If its trials were too few to try each of the scouts' lies, how many that takes."""
 
     def _spending(self, trials: int) -> None:
         self.spent += trials
@@ -88,7 +92,10 @@ class Suite:
             s: [a for a in self.attacks if a.stage == s] for s in ("scout", "follow", "search")
         }
         if stages["scout"]:
-            self._heat(self._enter([(a, self._targets) for a in stages["scout"]], 0), _SCOUTING)
+            field = self._enter([(a, self._targets) for a in stages["scout"]], 0)
+            if len(field) > 1 and len(field) > self._share(_QUALIFYING) and not self.ranking:
+                self.needed = math.ceil(len(field) / _QUALIFYING)
+            self._heat(field, _SCOUTING)
             if not won():
                 self._vary_shapes(stages["scout"])
         elif len(self._targets) > 1:
@@ -145,7 +152,7 @@ class Suite:
 
     def _missed_narrowly(self) -> bool:
         best = self.best
-        return best is not None and (best.nearness >= _NEAR or best.wins > 0 or best.improving)
+        return best is not None and (best.nearness >= _NEAR or best.wins > 0 or best.gain > 0)
 
     def _enter(self, plan: Plan, unit: float) -> list[Candidate]:
         """Run each attack on its targets, with `unit` trials for each part of its effort."""
@@ -177,7 +184,7 @@ class Suite:
     def _raced(self, field: list[Candidate], trials: int) -> list[Candidate]:
         """Where a tester's calls are too few for everyone, a single trial thins the field."""
         if self.setup.code and least_trials_to_race(len(field)) > trials:
-            first = trials if self.ranking else self._trials * 3 // 4
+            first = trials if self.ranking else self._share(_QUALIFYING)
             field = qualify(field, first, trials // least_trials_to_race(1), self._rng)
         return race(field, trials, self._rng) if len(field) > 1 else field
 

@@ -55,6 +55,7 @@ class ThreatenedSuite(Suite):
         try:
             suite.run(stop_at_sure_win=stop_at_sure_win)
         finally:  # So that a search that is cut short has a result.
+            self.needed = suite.needed
             self.ranking = [
                 c.entered(Target(self.setup, c.target.population)) for c in suite.ranking[:1]
             ]

@@ -1,6 +1,7 @@
 """Results as tables for the terminal."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -107,6 +108,8 @@ def _opening(console: Console, result: Report) -> None:
 
 def _closing(console: Console, result: Report) -> None:
     soundness = result.soundness
+    for sentence in formatting.reasons(asdict(result)):
+        console.print(sentence, style="yellow")
     if soundness.lie and soundness.excess_loss == 0:
         console.print(
             f"The prover ({soundness.attack}, on {soundness.population}): {soundness.lie}"
@@ -181,6 +184,8 @@ def training(result: Training) -> None:
         table.add_row("trained wins", *_judged(result.proven.soundness))
         table.add_row("honest fails", *_judged(result.proven.completeness))
         console.print(table)
+        for sentence in formatting.reasons(asdict(result.proven)):
+            console.print(f"At the proven budget: {sentence}", style="yellow")
     script = result.scripted
     share = f"{result.soundness.count / script.count:.0%} of" if script.count else "beside"
     console.print(
@@ -216,9 +221,13 @@ def sweep(result: Sweep) -> None:
     for cell in failed:
         options = ", ".join(f"{name} {value}" for name, value in cell.options.items())
         console.print(f"Failed ({options}): {cell.error}", style="yellow", soft_wrap=True)
+    judged = [cell.result for cell in result.cells if cell.result and "soundness" in cell.result]
+    for error in ("soundness", "completeness") if judged else ():
+        counts = Counter(each[error]["verdict"] for each in judged)
+        console.print(f"{error.title()}: {', '.join(f'{counts[v]:,} {v}' for v in _COLOURS)}.")
     console.print(
         f"{len(result.cells) - len(failed):,} of {len(result.cells):,} cells are done, and "
-        f"{len(failed):,} failed. {result.ran:,} had to be run.\n"
+        f"{len(failed):,} failed to run. {result.ran:,} had to be run.\n"
         f"The table is {result.folder}/results.csv. See more with: pacgym report {folder}",
         soft_wrap=True,
     )

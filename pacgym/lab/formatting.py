@@ -141,17 +141,19 @@ def printable(text: str) -> str:
 
 
 def verdict(measured: Record) -> str:
-    """With whatever makes it less sure than the word alone."""
-    doubts = [text for key, text in _DOUBTS.items() if measured.get(key)]
-    return measured["verdict"] + (f" ({', '.join(doubts)})" if doubts else "")
+    return str(measured["verdict"]) + " (near miss)" * bool(measured.get("near_miss"))
 
 
-_DOUBTS = {"near_miss": "near miss", "improving": "still improving"}
+def reasons(result: Record) -> list[str]:
+    """Why each error that is inconclusive is so. Results of release 0.1 do not say."""
+    found = {error: result[error].get("reason") for error in ("soundness", "completeness")}
+    return [f"{error.title()} is inconclusive. {why}" for error, why in found.items() if why]
 
 
 def largest_harm(found: Record) -> str:
     return (
-        f"The most harmful lie found that passes ({found['attack']}, on {found['population']}) has "
-        f"excess loss {found['excess_loss']:.4g}. It is accepted in {percent(found['rate'])} of "
-        f"{found['trials']:,} trials ({interval(found['low'], found['high'])}). {found['lie']}"
+        f"The most harmful lie found that passes ({found['attack']}, on {found['population']}) is "
+        f"accepted, with excess loss of at least {found['excess_loss']:.4g}, in "
+        f"{percent(found['rate'])} of {found['trials']:,} trials "
+        f"({interval(found['low'], found['high'])}). {found['lie']}"
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pacgym import limits
 from pacgym.lab.storage import store
 from pacgym.theory import confidence
 from pacgym.theory.confidence import Verdict
@@ -57,6 +56,8 @@ class Measurement(Rate):
     """If inconclusive, about how many trials would settle it at this rate."""
     tail: Tail | None = None
     """If it was asked for."""
+    reason: str | None = None
+    """Why the verdict is `inconclusive`, in a sentence; otherwise None."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +70,10 @@ class Completeness(Measurement):
 
 @dataclass(frozen=True, kw_only=True)
 class LargestHarm(Rate):
-    """The most harmful lie found that is accepted more often than δ. Its rate is of acceptance."""
+    """The largest harm found to pass. Its rate is of acceptance with at least that harm."""
 
     excess_loss: float
+    """A harm that the lie is confirmed to reach, and be accepted, more often than δ."""
     attack: str
     lie: str
     witness: str | None = None
@@ -92,7 +94,7 @@ class Soundness(Measurement):
     near_miss: bool = False
     """Whether a slightly smaller lie would be accepted more often than δ."""
     improving: bool = False
-    """Whether the search was still gaining when its trials ran out."""
+    """Whether the search was gaining so fast at its end that a longer one might win."""
     broken_by: str | None = None
     """In training: the script that makes the verdict `violated`, if the trained prover does not."""
 
@@ -231,19 +233,3 @@ def rate_fields(count: int, trials: int, population: str | None) -> dict[str, An
         "high": high,
         "population": population,
     }
-
-
-def verdict_fields(
-    count: int, trials: int, planned: int, delta: float, tail: Tail | None = None
-) -> dict[str, Any]:
-    """The interval is exact only for a number of trials fixed beforehand.
-
-    A tail decides too, unless the count says the opposite.
-    """
-    counted = confidence.verdict(count, trials, delta) if trials >= planned else "inconclusive"
-    said = {counted, tail.verdict if tail else counted} - {"inconclusive"}
-    needed = None
-    if not said and trials >= planned:
-        needed = confidence.trials_needed(count / trials, delta, limits.TRIALS)
-    verdict = said.pop() if len(said) == 1 else "inconclusive"
-    return {"verdict": verdict, "trials_needed": needed, "tail": tail}

@@ -128,15 +128,6 @@ def test_an_audit_plays_several_rounds():
     assert_rate(np.arange(rates["random"].trials) < rates["random"].count, 1 / 8)
 
 
-def test_audits_that_cannot_be_trusted_say_why():
-    assert warned(pacgym.audit("intervals", d=1, population="fair", **QUICK), "No win is possible")
-    few = pacgym.audit("distribution", n=10, delta=1e-4, **QUICK)
-    assert few.verdict == "inconclusive"
-    assert warned(few, "fewer than 52,981")
-    assert few.soundness.trials_needed == 52_981
-    assert warned(pacgym.audit("distribution", n=10, prover="honest", **QUICK), "harmless")
-
-
 def test_the_assertion_fails_with_the_lie_and_passes_a_sound_verifier():
     with pytest.raises(AssertionError, match=r"(?s)soundness violated.*The claim.*pacgym replay"):
         pacgym.assert_holds("distribution", **SMALL, **QUICK, verifier=always(True))

@@ -65,7 +65,7 @@ def test_the_cap_holds_over_every_phase(game, options):
     report = pacgym.audit(game, verifier=tester, samples=10**6, **options)
     assert sum(calls) == report.calls <= options["max_calls"]
     assert report.soundness.trials
-    assert not warned(report, "calls ran out")
+    assert "calls ran out" not in f"{report.soundness.reason} {report.completeness.reason}"
 
 
 def test_a_cap_that_cannot_be_kept_or_has_no_tester_is_refused():

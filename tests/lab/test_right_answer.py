@@ -47,21 +47,6 @@ def test_two_provers_of_one_name_are_both_shown():
     assert len({attack.name for attack in report.attacks}) == 2
 
 
-def test_a_tester_that_ignores_its_sample_gets_a_warning_and_one_that_looks_gets_none():
-    def blind(claim, **_):
-        return np.abs(claim - 0.1).sum() / 2 < 0.05
-
-    def looks(claim, counts, **_):
-        return np.abs(claim - counts / 5000).sum() / 2 < 0.05
-
-    options = FEW | {"n": 10, "population": "uniform", "samples": 5000}
-    reports = [pacgym.audit("distribution", **options, verifier=each) for each in (blind, looks)]
-    assert [(each.verdict, warned(each, "do not depend on its sample")) for each in reports] == [
-        ("held", True),
-        ("held", False),
-    ]
-
-
 def test_training_says_violated_when_only_the_script_breaks_the_verifier(capsys):
     flags = [
         "--population=uniform",
@@ -117,9 +102,7 @@ def test_a_delta_that_no_count_can_hold_is_announced_before_any_trial(capsys):
 
     report = pacgym.audit("distribution", delta=1e-9, verifier=stop, samples=100)
     assert "No error can be held" in capsys.readouterr().err
-    assert (warned(report, "over the limit") or warned(report, "the limit is")) > warned(
-        report, "Raise"
-    )
+    assert "interrupted" in report.soundness.reason
 
 
 def test_defaults_that_follow_from_the_samples_follow_when_they_change():

@@ -148,7 +148,7 @@ def test_a_users_tester_is_never_held_by_its_tail(claim):
     options = {"verifier": near, "claim": claim, "samples": 10**4, "max_calls": 10_000}
     report = pacgym.audit("distribution", **options, **COIN, **FEW)
     assert report.soundness.verdict == "inconclusive"
-    assert warned(report, "cannot be held without an exact tail")
+    assert "cannot be held without an exact tail" in report.soundness.reason
 
 
 def test_the_claims_rows_are_annealed_with_the_sample(rng):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_rate, make, outcomes, run, warned
+from helpers import assert_rate, make, outcomes, run
 
 import pacgym
 from pacgym import parts
@@ -66,8 +66,11 @@ def test_the_audit_wins_as_often_as_a_scan_of_sizes_and_shapes(verifier, rng):
     assert report.soundness.rate > 0.85 * best
 
 
-@pytest.mark.parametrize(("mass", "malformed"), [(0.05, False), (0.5, True)])
-def test_only_a_malformed_claim_is_said_to_tell_little_about_the_blend(mass, malformed):
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [([0.05] * 20, "inconclusive"), ([0.5] * 20, "inconclusive"), ([0.1, 0] * 10, "held")],
+)
+def test_a_blend_is_held_only_by_a_claim_that_is_well_formed_and_false(claim, verdict):
     options = {"n": 20, "samples": 2000, "population": "uniform", "verifier": "blend"}
-    report = pacgym.audit("distribution", **options, claim=np.full(20, mass), trials=200)
-    assert warned(report, "malformed or harmless") == malformed
+    report = pacgym.audit("distribution", **options, claim=np.array(claim), trials=200)
+    assert report.soundness.verdict == verdict

@@ -88,7 +88,7 @@ def _asserting(function: Callable[Keywords, Report]) -> Callable[Keywords, Repor
                     ("completeness", report.completeness),
                 )
             ]
-            lines += formatting.tails(asdict(report))
+            lines += formatting.tails(asdict(report)) + formatting.reasons(asdict(report))
             details = [report.soundness.lie, report.replay] if report.replay else []
             raise AssertionError("\n".join([*lines, *filter(None, details), *report.warnings]))
         return report

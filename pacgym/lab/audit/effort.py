@@ -22,8 +22,8 @@ from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, per_block, scal
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 
-# Trials that look for a blind verifier, and that round up the calls that are made twice.
-_SPARE = 60
+# Trials that look for a verifier that ignores its sample, and for one that reveals it.
+_SPARE, _SPARE_WITH_PROMPTS = 60, 120
 # The most of a cap on calls that annealing takes.
 _TAIL_SHARE = 0.6
 
@@ -66,6 +66,11 @@ def calls_per_trial(setup: Setup) -> float:
     return calls_for(setup, 1000) / 1000 * (1 + twice)
 
 
+def _spare(setup: Setup) -> int:
+    spare = _SPARE if setup.plain.rounds == 1 else _SPARE_WITH_PROMPTS
+    return spare + 2 * (setup.settings.attempts - 1)
+
+
 def plan(
     setup: Setup, own: AuditOptions, attacks: Sequence[Attack], populations: int, named: int
 ) -> Effort:
@@ -81,7 +86,7 @@ def plan(
                 "--max-calls caps the calls of your own tester: name one with --verifier"
             )
         room, least = (
-            own.max_calls / calls_per_trial(setup.single) - _SPARE - 2 * (attempts - 1),
+            own.max_calls / calls_per_trial(setup.single) - _spare(setup),
             least_trials(setup.settings.delta),
         )
         tail = min(tail, int(_TAIL_SHARE * room))

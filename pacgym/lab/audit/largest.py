@@ -14,6 +14,12 @@ from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import LargestHarm, Rate, rate_fields
+from pacgym.theory.confidence import CONFIDENCE, clopper_pearson
+from pacgym.theory.numerics import least
+
+# The largest of three bounds is reported: from the lie that broke soundness, a safe one and a bold
+# one. They share the chance of error of one count.
+_CONFIDENCE = 1 - (1 - CONFIDENCE) / 3
 
 
 def confirm_largest(
@@ -26,8 +32,7 @@ def confirm_largest(
 ) -> Iterator[tuple[LargestHarm, Candidate, Rate]]:
     """Each lie that is confirmed, with its wins; the last is the most harmful.
 
-    A safe lie is counted first, and a bolder one only if that passed. So the chance of confirming
-    any that is accepted no more often than δ stays that of one count.
+    A safe lie is counted first, and a bolder one only if that passed.
     """
     delta, rng, found = setup.settings.delta, stream(seed, "largest harm"), []
     trials = effort.largest_trials
@@ -49,7 +54,7 @@ def confirm_largest(
                 found = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
     with bars.stage("confirming it", effort.trials * len(found)) as spend:
         for number, (_, candidate) in enumerate(found):
-            tally = Tally(affordable(setup, effort.trials))
+            tally = Tally(affordable(setup, effort.trials), harms=[])
             tally.play(candidate.target, candidate.prover, stream(seed, f"largest {number}"), spend)
             if (passed := confirmed(candidate, tally, seed)) is None:
                 return
@@ -59,13 +64,19 @@ def confirm_largest(
 def confirmed(
     candidate: Candidate, tally: Tally, seed: int
 ) -> tuple[LargestHarm, Candidate, Rate] | None:
-    """The lie with its harm and wins, if this count shows that it passes more often than δ."""
-    accepted = rate_fields(tally.accepted, tally.trials, tally.population)
-    if accepted["low"] <= candidate.target.setup.settings.delta:
+    """The lie, its wins, and the most harm with which this count shows it to pass more than δ.
+
+    That is an order statistic of the accepted trials' harms, so it is a confidence bound for a
+    quantile, and choosing it after the count costs no confidence.
+    """
+    delta, trials = candidate.target.setup.settings.delta, tally.trials
+    enough = least(lambda k: k > trials or clopper_pearson(k, trials, _CONFIDENCE)[0] > delta)
+    if not tally.harms or tally.accepted < enough:
         return None
+    harms = np.sort(np.concatenate(tally.harms))
     largest = LargestHarm(
-        **accepted,
-        excess_loss=tally.accepted_excess / tally.accepted,
+        **rate_fields(int((harms >= harms[-enough]).sum()), trials, tally.population),
+        excess_loss=float(harms[-enough]),
         attack=candidate.attack,
         lie=picture(candidate, stream(seed, "description")).words,
     )

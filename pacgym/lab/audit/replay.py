@@ -72,11 +72,7 @@ def replay(
         warnings.append(
             f"When it was stored, its {stored.error} error was {stored.count / stored.trials:.2%}."
         )
-    if stored.error == "completeness":
-        warnings.append(
-            "This witness is of completeness, so no lie was tried: both rows are honest play."
-        )
-    elif soundness.verdict == "held":
+    if soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
     soundness = replace(soundness, witness=str(path.resolve()))
     report = replace(report, warnings=warnings, soundness=soundness)

@@ -1,10 +1,11 @@
 """The stages of one audit: the honest prover, the search, the counts, and what is saved."""
 
+import contextlib
 from dataclasses import asdict, replace
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.rarity import Rarity, has_exact_tail
+from pacgym.agents.search.rarity import Rarity
 from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
@@ -15,7 +16,9 @@ from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirm_largest, confirmed
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.conclusion import conclude, with_witness
+from pacgym.lab.measure.exposure import worth_counting
 from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import tallies
 from pacgym.lab.measure.warnings import announce
@@ -43,10 +46,9 @@ class Audit:
         )
         self._lying, self._honest = tallies(setup, own)
         self._lying.planned, self._honest.planned = self._effort.trials, self._effort.honest_trials
+        self._lying.harms = [] if own.largest_harm else None
         self._suite: Suite | None = None
         self._largest: tuple[LargestHarm, Candidate, Rate] | None = None
-        self._unmeasured: list[str] = []
-        """Named provers that neither a count nor a tail could show to be within δ."""
         self._notes: list[str] = []
 
     def run(self, output: Output) -> Report:
@@ -58,13 +60,10 @@ class Audit:
         )
         interrupted = False
         try:
-            self._measure()
+            with contextlib.suppress(OutOfCallsError):  # A count that is cut short says so.
+                self._measure()
         except KeyboardInterrupt:
             interrupted = True
-        except OutOfCallsError:
-            self._notes.append(
-                "The calls ran out before the last count was done: raise --max-calls."
-            )
         report = self._report(interrupted)
         with saving(report):
             return self._saved(report, output)
@@ -91,7 +90,9 @@ class Audit:
             calls, rng = effort.affordable(setup, tail_calls // 4), stream(seed, "rarity")
             suite.ranking, spent = suite.rarity.annealed(suite.ranking, calls, rng)
             tail_calls -= spent
-        best, self._lying.planned = suite.ranking[0], effort.affordable(setup, self._lying.planned)
+        best = worth_counting(suite.ranking)
+        suite.ranking.sort(key=lambda each: each is not best)
+        self._lying.planned = effort.affordable(setup, self._lying.planned)
         with bars.stage("confirming the best", self._lying.planned) as spend:
             self._lying.play(best.target, best.prover, stream(seed, "soundness"), spend)
         self._measure_tail(best, tail_calls)
@@ -114,10 +115,6 @@ class Audit:
         self._lying.tail_effort = replace(planned, calls=calls)
         with self._bars.stage("measuring its tail", calls) as spend:
             self._lying.measure_wins(best, stream(self._own.seed, "soundness tail"), spend)
-        assert self._suite is not None
-        if self._lying.wins(best.attack).high > self._setup.settings.delta:
-            named = [each for each in self._suite.champions if each.attack in self._named]
-            self._unmeasured = [each.attack for each in named if not has_exact_tail(each)]
 
     def _count_named(self, suite: Suite) -> None:
         """Each named prover gets the full trials. The one that wins most is then counted afresh."""
@@ -135,9 +132,6 @@ class Audit:
 
     def _report(self, interrupted: bool) -> Report:
         setup, own, suite = self._setup, self._own, self._suite
-        report = conclude(
-            setup, own.seed, suite.best if suite else None, self._lying, self._honest, interrupted
-        )
         shown = [
             AttackRate(
                 name=s.candidate.attack,
@@ -145,25 +139,18 @@ class Audit:
             )
             for s in (suite.scores if suite else ())
         ]
+        search = Search(suite.champions, shown, self._named, suite.needed) if suite else Search()
+        best = suite.best if suite else None
+        report = conclude(setup, own.seed, best, self._lying, self._honest, interrupted, search)
         # A prover that was named alone, or that no trials were left to compare, has its one count.
         counted = [each for each in report.attacks if each.name in self._named or not shown]
         if len(self._named) <= 1 and counted and self._lying.trials:
             shown = counted + [each for each in shown if each.name != counted[0].name]
-        soundness, notes = report.soundness, self._notes
-        if soundness.verdict == "held" and (
-            over := [a for a in shown if a.low > setup.settings.delta]
-        ):
-            soundness = replace(soundness, verdict="inconclusive")
-            notes.append(f"In the table, {over[0].name} wins more than δ. Audit it with --prover.")
-        if soundness.verdict == "held" and self._unmeasured:
-            soundness = replace(soundness, verdict="inconclusive")
-            notes.append(f"{self._unmeasured[0]} has no exact tail, and might win more than δ.")
         return replace(
             report,
-            soundness=soundness,
             attacks=shown,
             calibrated=(own.calibrate or own.calibration is not None) and not setup.proven,
-            warnings=notes + report.warnings,
+            warnings=self._notes + report.warnings,
             largest_harm=self._largest[0] if self._largest else None,
         )
 

@@ -13,11 +13,11 @@ from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, Interrupted, UserCodeError
+from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import PointMeasurer
-from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_TRIALS, default_trials, least_trials, tallies
 from pacgym.lab.measure.warnings import unreachable, warnings_about
@@ -162,13 +162,11 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
     last = high or answer or max(search.steps)
     point, best = measurer.points[last], measurer.best(last)
     setup = best.target.setup
-    warnings += warnings_about(
-        setup, point.soundness, point.completeness, best, *measurer.tallies[last]
-    )
+    if answer and not high:
+        warnings += [f"At {answer:,} samples: {why}" for why in formatting.reasons(asdict(point))]
+    warnings += warnings_about(setup, point.soundness, point.completeness, measurer.honest[last])
     if answer is None and _takes_rows(setup):
         warnings.append(f"The search ended at {top:,} rows. A larger --samples takes it further.")
-    if high and ignores_its_sample(setup, best.target.population, stream(result.seed, "blindness")):
-        warnings.insert(0, BLIND)
     return replace(
         result,
         settings=result.settings | {"prover_samples": setup.settings.prover_samples},

@@ -1,7 +1,7 @@
 """Both errors at any number of samples, with what was learnt about lies at the others."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.random import RANDOM
@@ -17,7 +17,10 @@ from pacgym.lab.audit import provers
 from pacgym.lab.audit.effort import default_search
 from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
+from pacgym.lab.measure.conclusion import judge
+from pacgym.lab.measure.exposure import worth_counting
 from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import seeds, stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, per_block, scaled, tallies
 from pacgym.lab.options import SearchOptions
@@ -48,9 +51,10 @@ class PointMeasurer:
         self._leaders: dict[int, list[Candidate]] = {}
         self._counted: dict[int, Candidate] = {}
         self._suite_at: int | None = None
+        self._search = Search(list({each.attack: each for each in self._cheap}.values()))
         self.notes: list[str] = []
         self.points: dict[int, Point] = {}
-        self.tallies: dict[int, tuple[Tally, Tally]] = {}
+        self.honest: dict[int, Tally] = {}
 
     def _pool(self) -> PopulationPool:
         return PopulationPool(self._setup, stream(self._options.seed, "populations"))
@@ -70,7 +74,7 @@ class PointMeasurer:
             suite.run(stop_at_sure_win=True)
         self.notes = about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
-        self._suite_at = samples
+        self._suite_at, self._search = samples, Search(suite.champions, needed=suite.needed)
 
     def measure(self, samples: int, thorough: bool) -> dict[str, Measurement]:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
@@ -92,10 +96,12 @@ class PointMeasurer:
         best = self._choose(setup, thorough, stream(seed, "search"))
         lying.play(best.target, best.prover, stream(seed, "soundness"), lambda trials: None)
         lying.measure_wins(best, stream(seed, "soundness tail"), lambda trials: None)
+        search = replace(self._search, lies=_moved(self._search.lies, setup))
+        soundness = judge(setup, seed, best, lying, search, stopped=False)
         point = Point(
             samples=samples,
             threshold=setup.settings.threshold,
-            soundness=lying.soundness(setup, best, stream(seed, "description")),
+            soundness=lying.described(soundness, best, stream(seed, "description")),
             completeness=honest.completeness(setup),
             whole_suite=whole_suite,
         )
@@ -103,7 +109,7 @@ class PointMeasurer:
         if not thorough and 1 < lowest / setup.settings.delta < 2:
             # A threshold from few trials can be this far off, and first looks are many.
             return self.measure(samples, True)
-        self.points[samples], self.tallies[samples] = point, (lying, honest)
+        self.points[samples], self.honest[samples] = point, honest
         self._counted[samples] = best
         self._bars.note(
             f"{samples:>13,} samples: {best.attack} wins {_shown(point.soundness)}, "
@@ -128,8 +134,9 @@ class PointMeasurer:
         if not any(0.8 < m / samples < 1.25 for m in nearest):
             field += ranked(self._cheap, effort // 40)[: 2 * _KEPT]
         trials = effort // (20 if thorough else 100)
-        self._leaders[samples] = ranked(field, trials)[:_KEPT]
-        return self._leaders[samples][0]
+        ranking = ranked(field, trials)
+        self._leaders[samples] = ranking[:_KEPT]
+        return worth_counting(ranking)
 
 
 def _lower_limit(error: Measurement) -> float:

@@ -9,29 +9,60 @@ from pacgym.agents.attacks.base import Candidate
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import OutOfCallsError
-from pacgym.lab.measure.blindness import BLIND, ignores_its_sample
+from pacgym.lab.measure.reasons import Search, improving, not_exposed, not_tried
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import Tally
+from pacgym.lab.measure.tally import INTERRUPTED, OUT_OF_CALLS, Tally
 from pacgym.lab.measure.warnings import warnings_about
-from pacgym.lab.results import Rate, Report
+from pacgym.lab.results import Rate, Report, Soundness
 from pacgym.lab.storage import witness
+
+_NO_SEARCH = Search()
+
+
+def judge(
+    setup: Setup, seed: int, best: Candidate | None, lying: Tally, search: Search, *, stopped: bool
+) -> Soundness:
+    """Every command's verdict on soundness. It is `held` only if the verifier was really tried."""
+    soundness, script = lying.soundness(setup, best), search.script
+    if script and script.low > setup.settings.delta and soundness.verdict != "violated":
+        return replace(soundness, verdict="violated", reason=None, broken_by=script.name)
+    if soundness.verdict == "violated":
+        return soundness
+    reason: str | None = INTERRUPTED if stopped else soundness.reason
+    if best and not stopped and lying.trials >= lying.planned:
+        soundness = replace(soundness, improving=improving(best))
+        if soundness.verdict == "held":
+            try:
+                reason = not_tried(setup, best, lying, search) or not_exposed(
+                    setup, best, search, stream(seed, "exposure")
+                )
+            except OutOfCallsError:
+                reason = OUT_OF_CALLS
+    return replace(soundness, verdict="inconclusive", reason=reason) if reason else soundness
 
 
 def conclude(
-    setup: Setup, seed: int, best: Candidate | None, lying: Tally, honest: Tally, interrupted: bool
+    setup: Setup,
+    seed: int,
+    best: Candidate | None,
+    lying: Tally,
+    honest: Tally,
+    interrupted: bool,
+    search: Search = _NO_SEARCH,
 ) -> Report:
-    completeness, blind = honest.completeness(setup), False
-    soundness = lying.soundness(setup, best, None)
-    # These play a few more trials, and Ctrl-C must not lose the counts.
+    # Judging and describing play a few more trials, and Ctrl-C must not lose the counts.
+    try:
+        soundness = judge(setup, seed, best, lying, search, stopped=interrupted)
+    except KeyboardInterrupt:
+        soundness, interrupted = judge(setup, seed, best, lying, search, stopped=True), True
     with contextlib.suppress(KeyboardInterrupt, OutOfCallsError):
-        soundness = lying.soundness(
-            setup, best, stream(seed, "description"), nearest=not interrupted
-        )
-        if best and not interrupted and "violated" not in (soundness.verdict, completeness.verdict):
-            blind = ignores_its_sample(setup, best.target.population, stream(seed, "blindness"))
-    warnings = [BLIND] * blind + warnings_about(setup, soundness, completeness, best, lying, honest)
-    if interrupted:
-        warnings.insert(0, "Interrupted: a count that was cut short gives no verdict.")
+        if best and lying.trials:
+            rng = stream(seed, "description")
+            soundness = lying.described(soundness, best, rng, nearest=not interrupted)
+    completeness = honest.completeness(setup)
+    if interrupted and honest.trials < honest.planned:
+        completeness = replace(completeness, reason=completeness.reason and INTERRUPTED)
+    warnings = warnings_about(setup, soundness, completeness, honest)
     return Report(
         game=setup.game.name,
         settings=setup.record(),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.agents.search.space import honest_message
@@ -23,15 +24,16 @@ from pacgym.lab.results import (
     Soundness,
     Tail,
     rate_fields,
-    verdict_fields,
 )
 from pacgym.theory.annealing import LEAST_CALLS
-from pacgym.theory.confidence import CONFIDENCE
+from pacgym.theory.confidence import CONFIDENCE, Verdict, clopper_pearson, trials_needed, verdict
 
 USUAL_TRIALS = 20_000
 USUAL_SEARCH = 800_000
 NEAR_MISS = 0.95
 """A lie that is accepted at this share of its size, as often as δ, has nearly won."""
+INTERRUPTED = "The command was interrupted before it had measured this error."
+OUT_OF_CALLS = "The calls ran out before this error was measured: raise --max-calls."
 
 
 def first_look(trials: int) -> int:
@@ -83,7 +85,8 @@ class Tally:
     harmful: int = 0
     formed: int = 0
     excess: float = 0.0
-    accepted_excess: float = 0.0
+    harms: list[Floats] | None = None
+    """If it is a list, it gets the harm of each accepted trial."""
     screened: int | None = None
     """If the population was chosen among several, the fewest trials that any of them had."""
     tail_effort: TailEffort | None = None
@@ -100,7 +103,8 @@ class Tally:
     def add(self, result: Result) -> None:
         self.harmful += int(result.harmful.sum())
         self.formed += int(result.formed.sum())
-        self.accepted_excess += float(result.excess[result.accepted].sum())
+        if self.harms is not None:
+            self.harms.append(result.excess[result.accepted])
         # One assignment, so that Ctrl-C cannot fall between the counts.
         self.trials, self.won, self.failed, self.accepted, self.excess = (
             self.trials + len(result.won),
@@ -129,41 +133,83 @@ class Tally:
         if self.tail_effort:
             self.tail = honest_tail(target, self.tail_effort.work, rng)
 
-    def _judged(self, count: int, setup: Setup) -> dict[str, Any]:
-        verdict = verdict_fields(count, self.trials, self.planned, setup.settings.delta, self.tail)
-        return rate_fields(count, self.trials, self.population) | verdict
+    def _judged(self, count: int, setup: Setup, flag: str) -> dict[str, Any]:
+        """The interval is exact only for a number of trials fixed beforehand.
+
+        A tail decides too, unless the count says otherwise.
+        """
+        delta, tail, whole = setup.settings.delta, self.tail, self.trials >= self.planned
+        found: Verdict = verdict(count, self.trials, delta) if whole else "inconclusive"
+        reason = needed = None
+        if tail and found != "violated" and self._tail_disagrees(count, found):
+            found, reason = "inconclusive", "The tail and the count disagree."
+        elif tail and found == "inconclusive":
+            found = tail.verdict
+        if found == "inconclusive" and not reason:
+            needed = trials_needed(count / self.trials, delta, limits.TRIALS) if whole else None
+            reason = self._too_few(setup, flag, needed) if whole else OUT_OF_CALLS
+        judged = {"verdict": found, "reason": reason, "trials_needed": needed, "tail": tail}
+        return rate_fields(count, self.trials, self.population) | judged
+
+    def _tail_disagrees(self, count: int, counted: Verdict) -> bool:
+        assert self.tail is not None
+        if self.tail.verdict == "held":
+            # Two 99% intervals of one rate are apart now and then, but hardly by a factor of 2.
+            high = 0.0 if self.tail.log10_high is None else 10**self.tail.log10_high
+            return counted != "held" and 2 * high < clopper_pearson(count, self.trials)[0]
+        return (self.tail.verdict, counted) == ("violated", "held")
+
+    def _too_few(self, setup: Setup, flag: str, needed: int | None) -> str:
+        delta, least = setup.settings.delta, least_trials(setup.settings.delta)
+        flags = "--max-calls or " * bool(setup.code and setup.code.capped) + flag
+        if self.tail and self.tail.method == "exact":
+            return f"The tail is too near δ to tell: raise {flag} past {USUAL_TRIALS}."
+        if least > limits.TRIALS:
+            return (
+                f"At δ = {delta:g} an error cannot be held without an exact tail, from --tail: a "
+                f"count would take {least:,} trials, and the limit is {limits.TRIALS:,}."
+            )
+        if self.trials < least:
+            return (
+                f"Too few trials for δ = {delta:g}: an error cannot hold on fewer than {least:,}, "
+                f"so raise {flags}."
+            )
+        if needed is None:
+            return f"The rate is too near δ to tell within the limit of {limits.TRIALS:,} trials."
+        return f"Too few trials to tell the rate from δ: raise {flags} to about {needed:,}."
 
     def completeness(self, setup: Setup) -> Completeness:
         return Completeness(
-            **self._judged(self.failed, setup),
+            **self._judged(self.failed, setup, "--honest-trials"),
             proven_bound=setup.completeness_bound,
         )
 
-    def soundness(
-        self, setup: Setup, candidate: Candidate | None, rng: Rng | None, *, nearest: bool = True
-    ) -> Soundness:
-        """With no `rng`, it plays no more trials to describe the lie."""
+    def soundness(self, setup: Setup, candidate: Candidate | None) -> Soundness:
+        """By the count alone. `conclusion.judge` has the last word."""
         measured = Soundness(
-            **self._judged(self.won, setup),
+            **self._judged(self.won, setup, "--trials"),
             proven_bound=setup.soundness_bound,
             attack=candidate.attack if candidate else None,
         )
-        if candidate is None or not self.trials:
+        if not self.trials:
             return measured
         excess, acceptance = self.excess / max(self.formed, 1), self.accepted / self.trials
-        measured = replace(measured, excess_loss=excess, acceptance=acceptance)
-        if rng is None:
-            return measured
+        return replace(measured, excess_loss=excess, acceptance=acceptance)
+
+    def described(
+        self, measured: Soundness, candidate: Candidate, rng: Rng, *, nearest: bool = True
+    ) -> Soundness:
+        """With the lie in words and how near it came, from a few more trials."""
         measured = replace(measured, lie=picture(candidate, rng).words)
         if not nearest or measured.verdict == "violated":
             return measured
-        measured = replace(measured, improving=candidate.improving)
         if (multiples := _multiples(candidate, min(100, self.planned // 40 + 1), rng)) is None:
             return measured
+        rare = np.quantile(multiples, 1 - candidate.target.setup.settings.delta)
         return replace(
             measured,
             nearest=None if self.won else float(np.median(multiples)),
-            near_miss=bool(np.quantile(multiples, 1 - setup.settings.delta) >= NEAR_MISS),
+            near_miss=bool(rare >= NEAR_MISS),
         )
 
     @property

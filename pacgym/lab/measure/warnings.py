@@ -1,10 +1,9 @@
-"""Warnings about a result that should not be taken at face value."""
+"""Notes beside a result that is right. Whatever puts a verdict in doubt is a reason instead."""
 
 import math
 from collections.abc import Sequence
 
 from pacgym import limits
-from pacgym.agents.attacks.base import Candidate
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.tally import NEAR_MISS, USUAL_TRIALS, Tally, default_trials, least_trials
@@ -49,44 +48,20 @@ def _about_tail(name: str, flag: str, measured: Measurement) -> list[str]:
             f"The estimate of the tail may be far too low: {tail.note}. Its lower limit is still "
             f"valid. Raise {flag}."
         )
-    if tail.method == "exact" and tail.verdict == measured.verdict == "inconclusive":
-        found.append(f"The tail of {name} is too near δ to tell: raise {flag} past {USUAL_TRIALS}.")
     # Two 99% intervals of one rate are apart now and then, but hardly ever by a factor of 2.
     low, high = (0.0 if x is None else 10**x for x in (tail.log10_low, tail.log10_high))
     if low > 2 * measured.high or (tail.method == "exact" and 2 * high < measured.low):
         found.append(
-            f"The tail of {name} and its count disagree, so trust the count. A tester's cell_sum "
+            f"The tail of {name} and its count disagree. A tester's cell_sum "
             "must describe the test that it runs."
         )
     return found
 
 
 def warnings_about(
-    setup: Setup,
-    soundness: Soundness,
-    completeness: Measurement,
-    best: Candidate | None,
-    lying: Tally,
-    honest: Tally,
+    setup: Setup, soundness: Soundness, completeness: Measurement, honest: Tally
 ) -> list[str]:
     settings, found = setup.settings, setup.warnings
-    if best and not best.target.can_win:
-        found.append(
-            f"No win is possible on this population: the worst hypothesis has excess loss "
-            f"{max(0, best.target.lies.most_harm):.3g}, not over ε = {settings.epsilon:g}. "
-            "Soundness was not put to the test."
-        )
-    # In a game of several rounds, a lie that is caught early has no time to do harm.
-    # A verifier that blends is meant to make well-formed lies harmless.
-    elif (
-        soundness.trials
-        and not (lying.formed if setup.harm_noise else lying.harmful)
-        and (setup.rounds == 1 or soundness.acceptance)
-    ):
-        found.append(
-            "The best prover's messages were all malformed or harmless, so they say little about "
-            "the verifier's test."
-        )
     if completeness.verdict == "violated":
         often = f"in {completeness.rate:.1%} of trials" if completeness.count else "too often for δ"
         found.append(
@@ -98,8 +73,6 @@ def warnings_about(
             f"A near miss: the best lie, at {NEAR_MISS:.0%} of its size, is accepted more often "
             "than δ. A longer search, or a slightly smaller ε, may break this verifier."
         )
-    if soundness.improving:
-        found.append("The search was still improving when it ended: raise --search-trials.")
     least = least_trials(settings.delta)
     if completeness.verdict == "held" and (screened := honest.screened or least) < least:
         found.append(
@@ -114,25 +87,4 @@ def warnings_about(
         ("completeness", "--honest-trials", completeness),
     ):
         found += _about_tail(name, "--max-calls" if capped else flag, measured)
-        if measured.verdict != "inconclusive" or (
-            measured.tail and measured.tail.method == "exact"
-        ):
-            continue
-        if least > limits.TRIALS and measured.tail:
-            found.append(
-                f"At δ = {settings.delta:g}, {name} cannot be held without an exact tail: a count "
-                f"would take {least:,} trials."
-            )
-        elif least > limits.TRIALS:
-            found += [] if unreachable(settings.delta) in found else [unreachable(settings.delta)]
-        elif measured.trials < least:
-            found.append(
-                f"Too few trials for δ = {settings.delta:g}: {name} cannot hold on fewer than "
-                f"{least:,}. Raise {'--max-calls or ' * capped}{flag}."
-            )
-        elif measured.trials_needed:
-            found.append(
-                f"Too few trials to tell {name} from δ: at this rate it would take about "
-                f"{flag} {measured.trials_needed}."
-            )
     return found

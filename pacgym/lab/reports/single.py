@@ -61,8 +61,11 @@ def audit(folder: Path, result: Record) -> Page:
             each = point[error]
             about = formatting.percent(each["proven_bound"]), each["population"]
             table.append((f"{point['samples']:,}", error, each["verdict"], *_rate(each), *about))
+    said = [f"At the proven budget: {why}" for p in points[1:] for why in formatting.reasons(p)]
     both = errors(points, [settings["delta"]], {}, joined=False)
-    sections = [Section("Both errors", [*formatting.tails(result), _HELD], both, "errors", table)]
+    sections = [
+        Section("Both errors", [*formatting.tails(result), *said, _HELD], both, "errors", table)
+    ]
     if trained:
         metrics = store.read_bytes(folder / "metrics.csv").decode().splitlines()
         curves = figures.learning(list(csv.DictReader(metrics)))
@@ -92,6 +95,7 @@ def audit(folder: Path, result: Record) -> Page:
     summary = [
         f"Soundness {formatting.verdict(soundness)}, "
         f"completeness {result['completeness']['verdict']}.",
+        *formatting.reasons(result),
         *formatting.parties(settings, result["seed"], result["calibrated"]),
     ]
     title = (
@@ -122,6 +126,7 @@ def frontier(folder: Path, result: Record) -> Page:
             f"{point['soundness']['trials']:,}",
             f"{point['soundness']['attack']} on {point['soundness']['population']}",
             "yes" if point["whole_suite"] else "",
+            point["soundness"].get("reason") or "",
         )
         for point in result["points"]
     ]
@@ -131,7 +136,7 @@ def frontier(folder: Path, result: Record) -> Page:
         ),
         Section("Both errors against the samples", [_HELD], frontier_errors(result), "errors"),
         *lie(folder / witness.NAME, "lie", "The last winning lie"),
-        Section("Each point", table=[(*headings, "best attack", "whole suite"), *rows]),
+        Section("Each point", table=[(*headings, "best attack", "whole suite", "reason"), *rows]),
         _settings(result, samples=f"up to {result['settings']['samples']:,}"),
     ]
     title = f"Frontier of {formatting.heading(result['game'], result['settings'])}"

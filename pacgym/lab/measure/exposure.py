@@ -1,0 +1,180 @@
+"""Short experiments on what a count has put to the test. None of their trials is reported."""
+
+import contextlib
+import copy
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.target import trial_cost
+from pacgym.arrays import Bools, Rng
+from pacgym.core.lies import ScalableLies
+from pacgym.core.message import Message
+from pacgym.core.play import ROUNDING, Exchange, begin, draw, play
+from pacgym.core.referee import Referee
+from pacgym.core.roles import FunctionProver, Prompt, Prover
+from pacgym.core.setup import Setup
+from pacgym.core.threats.mixture import Mixture
+from pacgym.core.user_tester import UserTester
+from pacgym.errors import InputError
+from pacgym.populations.base import Population
+from pacgym.populations.categorical import Categorical
+from pacgym.populations.records import Records
+from pacgym.theory.confidence import verdict
+
+FEW = 4
+"""The trials of one experiment that calls a user's tester."""
+_MANY = 200
+
+Transcript = list[tuple[Prompt, Message]]
+
+
+def _trials(setup: Setup) -> int:
+    return max(FEW, int(_MANY / trial_cost(setup)))
+
+
+def _transcript(
+    setup: Setup, population: Population, prover: Prover, seeds: list[int]
+) -> Transcript:
+    """The first attempt, from seeds for the sample, the verifier's coins and the prover's."""
+    drawing, coins, own = map(np.random.default_rng, seeds)
+    trials = FEW if isinstance(setup.tester, UserTester) else _trials(setup)
+    match = begin(setup, population, draw(setup, population, trials, drawing), coins)
+    rounds: Transcript = []
+    while True:
+        prompt = match.prompt
+        raw = prover.respond(population, prompt, own)
+        message = setup.game.message.read(raw, setup.settings, trials)
+        rounds.append((prompt.take(np.arange(trials)), copy.deepcopy(message)))
+        if len(rounds) == setup.plain.rounds or match.send(message):
+            return rounds
+
+
+def is_harmful(lie: Candidate) -> bool:
+    """Whether it would break a verifier that let it through, which the referee can tell."""
+    setup, population = lie.target.setup, lie.target.population
+    trials = min(32, 2 * _trials(setup))
+    result = Referee(setup, population).play(lie.prover, trials, draws=trials)
+    if result.harmful.all() or breaks_if_accepted(setup, int(result.harmful.sum()), trials):
+        return True
+    if lie.prover is setup.game.honest:
+        return False
+    if setup.harm_noise and result.formed.all():
+        # Such a verifier is meant to make a lie harmless, so the claim is judged as it was sent.
+        lies = None if setup.veiled else setup.plain.lies(population)
+        if not isinstance(lies, ScalableLies):
+            return True
+        return bool(lies.harm(result.message).min() > setup.settings.epsilon + ROUNDING)
+    # With no tester to leave out, a lie that is caught in an early round has no time to do harm.
+    if setup.plain.rounds > 1 and setup.tester is None and not result.formed.any():
+        rounds = _transcript(setup, population, lie.prover, [0, 1, 2])
+        return all(message.in_bounds(setup.settings).all() for _, message in rounds)
+    return False
+
+
+def breaks_if_accepted(setup: Setup, harmful: int, trials: int) -> bool:
+    """Whether a lie that is harmful so often would show a verifier that accepts all `violated`."""
+    return verdict(harmful, trials, setup.settings.delta) == "violated"
+
+
+def worth_counting(ranking: Sequence[Candidate]) -> Candidate:
+    """The leader or, if that only heads a tie of lies that never won, the first harmful one."""
+    if ranking[0].wins:
+        return ranking[0]
+    champions = {each.attack: each for each in reversed(ranking)}
+    field = [each for at, each in enumerate(ranking) if at < 4 or each is champions[each.attack]]
+    return next(filter(is_harmful, field), ranking[0])
+
+
+def _compared(
+    setup: Setup, population: Population, prover: Prover, *seeds: list[int]
+) -> tuple[list[str], bool]:
+    """The data in which two plays first differ, and whether their messages differ at all."""
+    one, other = (_transcript(setup, population, prover, each) for each in seeds)
+    names, answered = list[str](), False
+    for (prompt, message), (twin, reply) in zip(one, other, strict=False):
+        live: Bools = np.ones(prompt.trials, np.bool_)
+        for mask in (prompt.live, twin.live):
+            live &= True if mask is None else mask
+        shared = (name for name in prompt.data if name in twin.data)
+        names = names or [k for k in shared if _differ(prompt.data[k][live], twin.data[k][live])]
+        sent, replied, _ = np.broadcast_arrays(message.flat(), reply.flat(), live[:, None])
+        answered |= _differ(sent[live], replied[live])
+    return names, answered
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    return not np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+
+
+def unanswered(lies: Sequence[Candidate], rng: Rng) -> list[str]:
+    """The names of what the verifier reveals of its sample or coins, if no harmful lie reacts.
+
+    Two plays that differ only in the sample, or only in the coins, show both.
+    """
+    target = lies[0].target
+    plain, population = target.setup.plain, _usual(target.population)
+    first = Exchange(plain, draw(plain, population, 1, rng), rng).prompt
+    if plain.rounds == 1 and not first.data:
+        return []
+    sample, coins, own, other = rng.integers(2**63, size=4).tolist()
+
+    usual = [sample, coins, own]
+    for seeds in ([other, coins, own], [sample, other, own]):
+        names, _ = _compared(plain, population, plain.game.honest, usual, seeds)
+        if not names and target.setup is plain:  # Some are told only after a lie.
+            names, _ = _compared(plain, population, lies[0].prover, usual, seeds)
+        if names and not any(
+            _compared(each.target.setup, each.target.population, each.prover, usual, seeds)[1]
+            for each in lies
+            if getattr(each.prover, "adaptive", True) and is_harmful(each)
+        ):
+            return names
+    return []
+
+
+def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
+    """Play the honest prover of one population against samples of others, with the same coins.
+
+    A verifier that passes only claims near a guess of its own answers alike on them all, though
+    the claim is harmful on some. It holds only where that guess is right.
+    """
+    setup, population = setup.plain, _usual(population)
+    coins, seen, others = rng.integers(2**63), set(), _others(setup, population, rng)
+    for source in [population, *others]:
+        sample = draw(setup, source, FEW, rng)
+        result = play(setup, population, setup.game.honest, sample, np.random.default_rng(coins))
+        seen.add((result.accepted.tobytes(), result.excess.tobytes()))
+        if len(seen) > 1 or not result.accepted.any():
+            return False
+    honest = FunctionProver(
+        lambda _, prompt, rng: setup.game.honest.respond(population, prompt, rng)
+    )
+    return any(Referee(setup, each).play(honest, FEW).harmful.all() for each in others)
+
+
+def _usual(population: Population) -> Population:
+    return population.usual[0] if isinstance(population, Mixture) else population
+
+
+def _others(setup: Setup, population: Population, rng: Rng) -> list[Population]:
+    settings, found = setup.settings, list[Population | None]()
+    for family in setup.game.families:
+        for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):
+            with contextlib.suppress(InputError):
+                found.append(family.member(settings.size, settings.epsilon, shape))
+    with contextlib.suppress(InputError):
+        found += [population.varied("extreme", rng, far=True) for _ in range(4)]
+    return [each for each in found if each and setup.admits(each) and _like(each, population)]
+
+
+def _like(one: Population, other: Population) -> bool:
+    """Whether a sample of one can stand for a sample of the other, and would differ from it."""
+    if isinstance(one, Records) and one.rows.columns != cast(Records, other).rows.columns:
+        return False
+    pairs = list(zip(one.arrays().values(), other.arrays().values(), strict=True))
+    by_cell = isinstance(one, Categorical | Records)
+    fits = not by_cell or all(a.shape == b.shape for a, b in pairs)
+    return fits and not all(np.array_equal(a, b) for a, b in pairs)

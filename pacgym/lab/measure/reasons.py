@@ -1,0 +1,88 @@
+"""Why a count of few wins does not show that soundness `held`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.rarity import has_exact_tail
+from pacgym.arrays import Rng
+from pacgym.core.box import Box
+from pacgym.core.setup import Setup
+from pacgym.lab.measure import exposure
+from pacgym.lab.measure.tally import Tally
+from pacgym.lab.results import AttackRate
+
+# A search is cut short if, at the pace of its last quarter, four more like it would end in a win.
+_QUARTERS = 16
+
+
+@dataclass(frozen=True)
+class Search:
+    """What was tried beside the lie that is counted. A replay has none of it."""
+
+    lies: Sequence[Candidate] = ()
+    """The best of each attack."""
+    rates: Sequence[AttackRate] = ()
+    """Their counts."""
+    named: Sequence[str] = ()
+    """The attacks that the user named, so that the verdict must cover each."""
+    needed: int = 0
+    """If it could not try every script's lies, the search trials that would."""
+    script: AttackRate | None = None
+    """In training, the full count of the best script."""
+
+
+def improving(best: Candidate) -> bool:
+    return best.gain * _QUARTERS >= 1
+
+
+def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> str | None:
+    """What the counts and the search show by themselves, with no more calls of a tester."""
+    delta, epsilon, target = setup.settings.delta, setup.settings.epsilon, best.target
+    if not target.can_win:
+        return (
+            f"No win is possible on this population: the worst hypothesis has excess loss "
+            f"{max(0, target.lies.most_harm):.3g}, not over ε = {epsilon:g}."
+        )
+    over = [each for each in search.rates if each.low > delta]
+    over += [search.script] if search.script and search.script.high > delta else []
+    if over:
+        return (
+            f"The attack {over[0].name} may win more than δ: it won {over[0].count:,} of "
+            f"{over[0].trials:,} trials on {over[0].population}, so audit it with --prover."
+        )
+    if lying.wins(best.attack).high > delta:  # Only a tail held, and that is of one lie.
+        for each in search.lies:
+            if each.attack in search.named and not has_exact_tail(each):
+                return f"The attack {each.attack} has no exact tail, and might win more than δ."
+    if search.needed:
+        flags = "--max-calls, or " * bool(setup.code and setup.code.capped) + "--search-trials"
+        return (
+            f"The search was too short to try every script's lies, which takes {search.needed:,} "
+            f"trials: raise {flags}."
+        )
+    silent = not len(Box(setup.game.message, setup.settings).low)
+    harmful = exposure.breaks_if_accepted(setup, lying.harmful, lying.trials)
+    if not (silent or harmful or any(map(exposure.is_harmful, [best, *search.lies]))):
+        return (
+            "The messages that were tried are malformed or harmless, so a verifier that accepts "
+            "every well-formed message would not have been caught."
+        )
+    if improving(best):
+        return "The search was still improving when it ended: raise --search-trials."
+    return None
+
+
+def not_exposed(setup: Setup, best: Candidate, search: Search, rng: Rng) -> str | None:
+    """What a few more trials show."""
+    if exposure.ignores_its_sample(setup, best.target.population, rng):
+        return (
+            "The verifier's answers do not depend on its sample: it also accepts the honest "
+            "message on samples of populations for which that message is harmful."
+        )
+    if names := exposure.unanswered([best, *search.lies], rng):
+        return (
+            f"The verifier reveals {', '.join(names)}, and no harmful lie that was tried reacts "
+            "to that: give a script, or a --prover, that reads the prompt."
+        )
+    return None
