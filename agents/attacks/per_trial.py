@@ -15,7 +15,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Script
 from pacgym.core.lies import ScalableLies
 from pacgym.core.message import Message
-from pacgym.core.play import begin
+from pacgym.core.play import begin, fork
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
 from pacgym.core.threats.lies import KnownLies, Probing
@@ -40,6 +40,7 @@ class PerTrial:
         return self.lies.messages(prompt, partial(self._message, rng))
 
     def _message(self, rng: Rng, rows: Ints, wrapped: Probing, prompt: Prompt) -> Message:
+        rng = fork(rng)  # A user's script may copy or jump it.
         lies, truth = wrapped.inner, wrapped.inner.true_message
         # The same coins in every round, so that a lie of several rounds stays one lie.
         coins = rng if self.lies.single_round else np.random.default_rng(self.place)

@@ -8,11 +8,13 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lies import ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
+from pacgym.envs.rewards import REACH_STEPS
 from pacgym.errors import InputError
 
 
@@ -61,12 +63,15 @@ def ppo(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]
     from pacgym.agents.ppo.learner import Learner
 
     setup = replace(targets[0].setup, populations=tuple(target.population for target in targets))
-    learner = Learner(setup, trials, int(rng.integers(2**63)))
+    # With only yes or no to go by, an episode's reward takes trials of its own.
+    probes = isinstance(targets[0].lies, ScalableLies) and not targets[0].has_margin
+    cost = 1 + probes * REACH_STEPS
+    learner = Learner(setup, max(1, trials // cost), int(rng.integers(2**63)))
     # A policy can drift off a lie that works, so it is also entered at a few points on the way.
     marks = {-(-learner.updates * part // 4) for part in (1, 2, 3, 4)}
     while learner.done < learner.updates:
         learner.update()
-        targets[0].spend(learner.lanes)
+        targets[0].spend(learner.lanes * cost)
         if learner.done in marks:
             weights = learner.network.weights()
             yield from (Candidate("ppo", target, learned(weights, target)) for target in targets)

@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,19 +13,32 @@ from pacgym.agents.search.space import MessageSpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
 from pacgym.core.play import ROUNDING, Exchange, Result, draw, play
 from pacgym.core.referee import margin_to_win
-from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
+from pacgym.envs.spaces import decode
+from pacgym.envs.vector import ProverVectorEnv
 from pacgym.populations.base import Population, Sample
 
 _CHUNK_ENTRIES = 2**17
 
 Spend: TypeAlias = Callable[[int], None]
 """Is told of each number of trials that is played."""
+
+
+@dataclass(frozen=True)
+class _Acting:
+    lies: LieSpace
+    action: Floats
+
+    def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
+        return decode(self.lies, prompt, self.action.repeat(prompt.trials, axis=0))
 
 
 class Target:
@@ -100,6 +114,19 @@ class Target:
         self.spend(sample.trials)
         return result
 
+    def env(self, lanes: int, **options: Any) -> ProverVectorEnv:
+        """The game's vector env on this population, with its options such as `reward`."""
+        return ProverVectorEnv(
+            replace(self.setup, populations=(self.population,)), lanes, **options
+        )
+
+    def acting(self, action: Floats) -> Prover:
+        """The prover that takes this action of the env in every round."""
+        prover = _Acting(self.lies, np.asarray(action)[None])
+        if self.one_message:
+            return FixedProver(prover.respond(None, Prompt(self.setup.settings, 1), None))
+        return prover
+
     def fresh(
         self, prover: Prover, trials: int, rng: Rng, *, counted: bool = True
     ) -> Iterator[Result]:
@@ -114,15 +141,16 @@ class Target:
             partial(_chunk, setup, self.population, prover, size, [*root, number], counted)
             for number, size in enumerate(self.chunks(trials, times))
         )
-        chunks: Iterable[list[Result]] = (job() for job in jobs)
+        chunks: Iterable[Iterable[Result]] = (job() for job in jobs)
         # Users' code need not be safe in two threads, and copies of a prover or a verifier with a
         # generator of its own would each replay the same coins. A tester is checked to have none.
         ours = (
             is_built_in(prover) and not isinstance(prover, UserProver) and setup.built_in_verifier
         )
         if setup.workers > 1 and trials > times * self.chunk and ours:
+            whole = (partial(_listed, job) for job in jobs)
             chunks = (
-                in_processes(setup, jobs) if setup.user_code else in_threads(jobs, setup.workers)
+                in_processes(setup, whole) if setup.user_code else in_threads(whole, setup.workers)
             )
         for result in itertools.chain.from_iterable(chunks):
             self.spend(len(result.accepted))
@@ -175,11 +203,16 @@ def margins(result: Result) -> Floats | None:
 
 def _chunk(
     setup: Setup, population: Population, prover: Prover, size: int, seed: list[int], counted: bool
-) -> list[Result]:
+) -> Iterator[Result]:
     rng = np.random.default_rng(seed)
     if counted:
-        return list(play_independently(setup, population, prover, size, rng))
-    return [play(setup, population, prover, draw(setup, population, size, rng), rng)]
+        yield from play_independently(setup, population, prover, size, rng)
+    else:
+        yield play(setup, population, prover, draw(setup, population, size, rng), rng)
+
+
+def _listed(job: Callable[[], Iterator[Result]]) -> list[Result]:
+    return list(job())
 
 
 def trial_cost(setup: Setup) -> float:

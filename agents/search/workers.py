@@ -3,8 +3,6 @@
 import contextlib
 import multiprocessing
 import pickle
-import signal
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -16,34 +14,19 @@ import numpy as np
 
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
+from pacgym.processes import process_pool
 
 T = TypeVar("T")
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _MOST_SENT = 2**24
 _processes: ContextVar[Callable[[], Executor] | None] = ContextVar("processes", default=None)
-
-
-def _ignore_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextlib.contextmanager
 def processes(workers: int) -> Iterator[None]:
     """Within this, `in_processes` may use so many. They start when they are first needed."""
     with contextlib.ExitStack() as stack:
-
-        @cache
-        def start() -> Executor:
-            from joblib.externals.loky import ProcessPoolExecutor
-
-            # With a timeout, idle workers also end when the command has been killed.
-            pool = ProcessPoolExecutor(
-                workers, timeout=60, env=_ONE_THREAD, initializer=_ignore_interrupts
-            )
-            stack.callback(pool.shutdown, kill_workers=True)
-            return pool
-
+        start = cache(lambda: stack.enter_context(process_pool(workers)))
         # The workers of another pool may not have children.
         able = workers > 1 and not multiprocessing.current_process().daemon
         stack.callback(_processes.reset, _processes.set(start if able else None))
@@ -93,9 +76,7 @@ def _too_large(setup: Setup) -> bool:
 def _remote(packed: bytes) -> tuple[bytes, int, float]:
     import cloudpickle
 
-    # What users' code prints must not spoil the result on standard output.
-    with contextlib.redirect_stdout(sys.stderr):
-        code, job = pickle.loads(packed)
-        calls, seconds = (code.calls, code.seconds) if code else (0, 0.0)
-        content = cloudpickle.dumps(job())
+    code, job = pickle.loads(packed)
+    calls, seconds = (code.calls, code.seconds) if code else (0, 0.0)
+    content = cloudpickle.dumps(job())
     return (content, code.calls - calls, code.seconds - seconds) if code else (content, 0, 0.0)

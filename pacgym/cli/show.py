@@ -1,7 +1,6 @@
 """Results as tables for the terminal."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -221,10 +220,9 @@ def sweep(result: Sweep) -> None:
     for cell in failed:
         options = ", ".join(f"{name} {value}" for name, value in cell.options.items())
         console.print(f"Failed ({options}): {cell.error}", style="yellow", soft_wrap=True)
-    judged = [cell.result for cell in result.cells if cell.result and "soundness" in cell.result]
-    for error in ("soundness", "completeness") if judged else ():
-        counts = Counter(each[error]["verdict"] for each in judged)
-        console.print(f"{error.title()}: {', '.join(f'{counts[v]:,} {v}' for v in _COLOURS)}.")
+    for error, counts in result.verdicts.items():
+        if any(counts.values()):
+            console.print(f"{error.title()}: {', '.join(f'{n:,} {v}' for v, n in counts.items())}.")
     console.print(
         f"{len(result.cells) - len(failed):,} of {len(result.cells):,} cells are done, and "
         f"{len(failed):,} failed to run. {result.ran:,} had to be run.\n"

@@ -1,7 +1,7 @@
 """What the commands return. `dataclasses.asdict` of each is its JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from pacgym.lab.storage import store
 from pacgym.theory import confidence
@@ -219,7 +219,17 @@ class Sweep:
     cells: list[Cell]
     ran: int
     """How many cells this call had to run."""
+    verdicts: dict[str, dict[str, int]] = field(init=False)
+    """For soundness and for completeness, how many cells have each verdict."""
     versions: dict[str, str] = field(default_factory=store.versions)
+
+    def __post_init__(self) -> None:
+        judged = [cell.result for cell in self.cells if cell.result and "soundness" in cell.result]
+        counts = {
+            error: {v: sum(r[error]["verdict"] == v for r in judged) for v in get_args(Verdict)}
+            for error in ("soundness", "completeness")
+        }
+        object.__setattr__(self, "verdicts", counts)
 
 
 def rate_fields(count: int, trials: int, population: str | None) -> dict[str, Any]:

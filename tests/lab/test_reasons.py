@@ -40,8 +40,9 @@ def test_a_sound_check_is_held_and_a_broken_one_violated_with_no_reason():
 def test_nothing_is_held_where_no_win_is_possible(coin):
     options = {"n": 10, "population": "uniform", "verifier": yes, "samples": 100, **QUICK}
     assert_inconclusive(pacgym.audit("portfolio", **options), "No win is possible")
-    # This game does not say how much harm is possible, which is ½.
-    found = pacgym.audit(coin.GAME, population="coin", epsilon=0.6, samples=500, **QUICK)
+    # With no lie space, a game does not say how much harm is possible, which is ½ here.
+    bare = replace(coin.GAME, lies=None, scripts=())
+    found = pacgym.audit(bare, population="coin", epsilon=0.6, samples=500, **QUICK)
     assert_inconclusive(found, "harmless")
 
 
@@ -81,8 +82,8 @@ def test_a_check_that_has_the_population_built_in_is_not_held():
 def test_a_check_of_a_table_that_never_reads_the_real_rows_is_not_held():
     Path("t.csv").write_text("size\n" + "1\n2\n3\n4\n" * 50)
 
-    def accept(synthetic):
-        return np.abs(synthetic["size"].value_counts(normalize=True) - 0.25).max() < 0.03
+    def accept(claimed):
+        return np.abs(claimed["size"].value_counts(normalize=True) - 0.25).max() < 0.03
 
     options = {"population": "t.csv", "columns": ["size"], "samples": 200, "max_calls": 1500}
     found = pacgym.audit("dataset", **options, verifier=accept)
@@ -190,7 +191,7 @@ def test_the_status_the_terminal_the_report_and_the_assertion_give_one_reason(ca
 def test_a_sweep_counts_each_verdict(capsys):
     Path("s.toml").write_text(
         'game = "distribution"\nn = 4\npopulation = "uniform"\nsamples = [20, 30, 100_000]\n'
-        'prover = "spread"\ntrials = 200\nhonest_trials = 5\nthreshold = 0.01\n'
+        'prover = "spread"\ntrials = 200\nhonest_trials = 5\nthreshold = 0.001\n'
     )
     out = command(capsys, "sweep", "s.toml", "--workers=1")[1]
     assert "Soundness: 1 held, 2 violated, 0 inconclusive." in out

@@ -20,8 +20,9 @@ from pacgym.core.roles import FixedProver
 from pacgym.core.testers import TolerantTester
 from pacgym.lab import formatting
 from pacgym.lab.measure.tails import honest_tail, lying_tail
+from pacgym.lab.measure.tally import Tally
 from pacgym.lab.reports import tail_figure
-from pacgym.lab.results import Tail, verdict_fields
+from pacgym.lab.results import Tail
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.annealing import annealed_tail
 
@@ -205,8 +206,13 @@ def test_lies_that_never_win_are_ranked_by_their_tail():
     assert [each.attack for each in Rarity().ranked(field)] == ["0.61", "0.7", "0.8", "0.55"]
 
 
-def test_a_tail_that_the_count_contradicts_gives_no_verdict():
-    assert verdict_fields(90, 100, 100, 0.05, Tail(verdict="held"))["verdict"] == "inconclusive"
+def test_a_tail_that_the_count_contradicts_is_not_held():
+    setup, tail = target_of(**COIN).setup, Tail(verdict="held", log10_high=-9)
+    setup = setup.changed(delta=0.05)
+    found = [
+        Tally(100, trials=100, won=won, tail=tail).soundness(setup, None) for won in (0, 5, 90)
+    ]
+    assert [each.verdict for each in found] == ["held", "inconclusive", "violated"]
 
 
 def test_a_frontier_finds_where_the_tails_cross_delta():

@@ -14,7 +14,6 @@ from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.core.user_tester import UserTester
-from pacgym.core.usercode import is_built_in
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
@@ -61,9 +60,7 @@ def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
 
 
 def calls_per_trial(setup: Setup) -> float:
-    """A batch that shares a coin in a user's game is played a second time."""
-    twice = not (setup.built_in_verifier and is_built_in(setup.game.honest))
-    return calls_for(setup, 1000) / 1000 * (1 + twice)
+    return calls_for(setup, 1000) / 1000
 
 
 def _spare(setup: Setup) -> int:

@@ -61,22 +61,29 @@ def confirm_largest(
             yield passed
 
 
+def confirmed_harm(tally: Tally, delta: float, confidence: float = CONFIDENCE) -> float | None:
+    """The largest h for which the count shows "accepted with harm at least h" to be over δ.
+
+    That is an order statistic of the tally's `harms`, so it is a confidence bound for a quantile,
+    and choosing it after the count costs no confidence.
+    """
+    trials = tally.trials
+    enough = least(lambda k: k > trials or clopper_pearson(k, trials, confidence)[0] > delta)
+    if not tally.harms or tally.accepted < enough:
+        return None
+    return float(np.sort(np.concatenate(tally.harms))[-enough])
+
+
 def confirmed(
     candidate: Candidate, tally: Tally, seed: int
 ) -> tuple[LargestHarm, Candidate, Rate] | None:
-    """The lie, its wins, and the most harm with which this count shows it to pass more than δ.
-
-    That is an order statistic of the accepted trials' harms, so it is a confidence bound for a
-    quantile, and choosing it after the count costs no confidence.
-    """
-    delta, trials = candidate.target.setup.settings.delta, tally.trials
-    enough = least(lambda k: k > trials or clopper_pearson(k, trials, _CONFIDENCE)[0] > delta)
-    if not tally.harms or tally.accepted < enough:
+    """The lie with its harm and wins, if this count shows that it passes more often than δ."""
+    if (harm := confirmed_harm(tally, candidate.target.setup.settings.delta, _CONFIDENCE)) is None:
         return None
-    harms = np.sort(np.concatenate(tally.harms))
+    count = sum(int((each >= harm).sum()) for each in tally.harms or ())
     largest = LargestHarm(
-        **rate_fields(int((harms >= harms[-enough]).sum()), trials, tally.population),
-        excess_loss=float(harms[-enough]),
+        **rate_fields(count, tally.trials, tally.population),
+        excess_loss=harm,
         attack=candidate.attack,
         lie=picture(candidate, stream(seed, "description")).words,
     )

@@ -10,7 +10,7 @@ from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned, ppo, style_of
 from pacgym.agents.attacks.registry import attacks, attacks_under
-from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.attacks.scripted import scripted, scripts_of
 from pacgym.agents.policy import Policy
 from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
@@ -36,9 +36,11 @@ def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attac
         raise InputError("give --claim or --prover, not both")
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
+    written = [each.name for each in (*scripts_of(setup.game), *BASELINES)]
+    groups = {"default": [*known], "scripts": [name for name in known if name in written]}
     for choice in provers or ["default"] * (claim is None):
-        if isinstance(choice, str) and choice == "default":
-            chosen |= {name: attack for name, attack in known.items() if attack.default}
+        if isinstance(choice, str) and choice in groups:
+            chosen |= {name: known[name] for name in groups[choice] if known[name].default}
             continue
         if isinstance(choice, str) and choice in known:
             attack, acts = known[choice], known[choice].run is ppo
@@ -73,9 +75,8 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
                 f"{choice} must see one fixed population, which this threat model hides"
             )
     if not is_user_code(choice):
-        raise unknown(
-            "prover", choice, [*attacks_under(setup), "default", "RUN_DIR", "file.py:name"]
-        )
+        others = "default", "scripts", "RUN_DIR", "file.py:name"
+        raise unknown("prover", choice, [*attacks_under(setup), *others])
     code = UserCode(choice)
     if isinstance(code.target, Script | Attack):
         attack = (
