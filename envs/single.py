@@ -53,8 +53,8 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        if options and (options := reset_options(options)):
-            self._lane.change_population(**options)
+        if options:
+            self._lane.change_population(**reset_options(options))
             self._forget_openings()
         lane, rng = self._lane, self.np_random
         which = pick_one(len(lane.lies), rng)

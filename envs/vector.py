@@ -22,7 +22,7 @@ from pacgym.core.setup import Setup
 from pacgym.envs import spaces
 from pacgym.envs.cohort import INFO_TYPES, Cohort, Scene, checked, pick_one
 from pacgym.errors import InputError
-from pacgym.options import unknown
+from pacgym.options import refuse, unknown
 from pacgym.populations.base import Population
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
@@ -31,13 +31,13 @@ _COPIED_BYTES = 2**26
 
 
 def reset_options(options: dict[str, Any] | None, *more: str) -> dict[str, Any]:
-    """Those that `reset` can use. Any other gets a warning."""
-    options = options or {}
+    """A copy of them, once it is clear that `reset` can use each."""
+    options = dict(options or {})
     known = ["population", *(TABLE_OPTIONS if "population" in options else ()), *more]
     for name in options:
         if name not in known:
-            warnings.warn(f"reset ignores an {unknown('option', name, known)}", stacklevel=3)
-    return {name: value for name, value in options.items() if name in known}
+            raise unknown("option of reset", name, known)
+    return options
 
 
 def warn(setup: Setup) -> None:
@@ -97,11 +97,11 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         **options: Any,
     ) -> None:
         if not isinstance(game, Setup):
+            if options.get("prover_samples") is not None:
+                refuse(["prover_samples"], "the agent takes the honest prover's place")
             (game,) = configure(game, options)
             assert isinstance(game, Setup)
             warn(game)
-            if options.get("prover_samples") is not None:
-                warnings.warn("prover_samples has no effect: the agent is the prover", stacklevel=2)
         elif options:
             raise InputError(
                 f"a Setup has its options already, so it cannot take {', '.join(options)}"
@@ -185,10 +185,11 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
 
     def change_population(self, population: Any, **columns: Any) -> None:
         """A table is read by the columns that were named last."""
-        game, columns = self.setup.game, self._columns | columns
+        game = self.setup.game
         no_file = named_family(game, population) or isinstance(population, Population | None)
-        read = {name: getattr(Settings, name) for name in columns} if no_file else columns
-        setup = prepare(game, replace(self.setup.given, population=population, **read))
+        earlier = {n: getattr(Settings, n) for n in self._columns} if no_file else self._columns
+        settings = replace(self.setup.given, population=population, **earlier | columns)
+        setup = prepare(game, settings, columns)
         setup = replace(setup, origin=self.setup.origin)
         if (
             spaces.observation_space(setup.lies(setup.populations[0]))
@@ -197,7 +198,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
         warn(setup)
         self._use(setup)
-        self._columns = columns
+        self._columns |= columns
 
     def _use(self, setup: Setup) -> None:
         self.setup, self.lies = setup, [setup.lies(each) for each in setup.populations]

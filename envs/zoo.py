@@ -1,5 +1,6 @@
 """Both sides of a game as agents, behind PettingZoo's AEC interface."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from pacgym.core.roles import Prompt
 from pacgym.core.settings import THREATS
 from pacgym.envs import spaces
 from pacgym.envs.cohort import checked, pick_one
-from pacgym.envs.vector import CloudPickled, reset_options, warn
+from pacgym.envs.vector import CloudPickled, warn
 from pacgym.errors import InputError
 from pacgym.options import changed_fields
 from pacgym.protocols.shared.blend import BlendVerifier
@@ -73,8 +74,10 @@ class BothSides(CloudPickled, AECEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        if reset_options(options):
+        if options and "population" in options:
             raise InputError("give the population to pettingzoo_env, not to reset")
+        if options:  # PettingZoo's own test of an env requires that it take any options.
+            warnings.warn(f"reset has no options, so it ignores {options}", stacklevel=2)
         if seed is not None:
             self._rng = seeding.np_random(seed)[0]
         self._which = pick_one(len(self._lies), self._rng)

@@ -1,7 +1,7 @@
 """From a command's options to its setup: the game, its settings and its populations."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, ignored, plain, split, unknown
+from pacgym.options import changed_fields, plain, refuse, split, unknown
 from pacgym.populations.base import Family, Population
 from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
@@ -32,6 +32,7 @@ def configure(
     loading.forget()
     choice = plain(choice)
     game, given = find(choice), {k: plain(v) for k, v in options.items() if k != "game"}
+    named = [name for name, value in given.items() if value is not None]
     given, notes = amend(game, given) if amend else (given, [])
     name = given.get("population", RANDOM)
     built_in = (
@@ -39,8 +40,8 @@ def configure(
     )
     given = hardened.with_defaults(game, given, sized=bool(built_in))
     settings, *others = split(given, game.settings, *kinds)
-    setup = prepare(game, settings)
-    return [replace(setup, origin=origin(choice), notes=(*notes, *setup.notes)), *others]
+    setup = prepare(game, settings, named)
+    return [replace(setup, origin=origin(choice), notes=tuple(notes)), *others]
 
 
 def named_family(
@@ -55,7 +56,8 @@ def named_family(
     return None
 
 
-def prepare(game: Game, settings: Settings) -> Setup:
+def prepare(game: Game, settings: Settings, given: Collection[str] = ()) -> Setup:
+    """Of the options that do nothing, it refuses those `given` by the user, not stored ones."""
     choice, named = settings.population, named_family(game, settings.population)
     own: Population | None = None
     source: Source | None = None
@@ -78,8 +80,7 @@ def prepare(game: Game, settings: Settings) -> Setup:
         source, own = path, game.read_population(path, settings)
     elif settings.x is not None or settings.y is not None:
         raise InputError("--x and --y name columns of a table: give its file with --population")
-    unused = [*settings.unused, *unread(settings, source)]
-    settings = settings.fitted(own)
+    asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
     populations = (
         [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
@@ -92,22 +93,33 @@ def prepare(game: Game, settings: Settings) -> Setup:
     if mixed:
         mixture = Mixture(game.families, settings.size, settings.epsilon, setup.populations)
         setup = replace(setup, populations=(mixture,))
-    if settings.attempts == 1:
-        unused += changed_fields(settings, "feedback")
-    elif settings.feedback == "score" and setup.yes_or_no:
+    for name, reason in idle(setup, source).items():
+        if name in given:
+            refuse(changed_fields(asked, name), reason)
+    if settings.attempts > 1 and settings.feedback == "score" and setup.yes_or_no:
         raise InputError(
             "your tester has no statistic, so --feedback score has none to show: see pacgym.scored"
         )
+    return replace(setup, families=game.families if choice is None else ())
+
+
+def idle(setup: Setup, source: Source | None = None) -> dict[str, str]:
+    """The options that do nothing here, whatever their values, and why."""
+    found = setup.given.idle | _unread(source)
     if setup.guarantee.prover_samples == 1:
-        unused += changed_fields(settings, "prover_samples")
-    return replace(setup, families=game.families if choice is None else (), notes=ignored(unused))
+        found["prover_samples"] = "this game's honest prover draws no sample"
+    return found
+
+
+def _unread(source: Source | None) -> dict[str, str]:
+    if source is None or suffix(source) == ".npy":
+        return dict.fromkeys(TABLE_OPTIONS, "the population is not read from a table")
+    return {} if is_text(source) else {"encoding": "the table is not a text file"}
 
 
 def unread(settings: Settings, source: Source | None) -> list[str]:
     """The options for tables that were given, and that mean nothing for this source."""
-    if source is None or suffix(source) == ".npy":
-        return changed_fields(settings, *TABLE_OPTIONS)
-    return [] if is_text(source) else changed_fields(settings, "encoding")
+    return changed_fields(settings, *_unread(source))
 
 
 def _require_estimates(setup: Setup) -> None:

@@ -105,9 +105,9 @@ class Settings:
         return getattr(self, self.size_name, 0)
 
     @property
-    def unused(self) -> list[str]:
-        """The game's own options that were changed, and that do nothing beside the others."""
-        return []
+    def idle(self) -> dict[str, str]:
+        """The options that do nothing beside the others, whatever their values, and why."""
+        return {"feedback": "a single attempt gets no answer"} if self.attempts == 1 else {}
 
     @property
     def user_code(self) -> dict[str, UserCode]:

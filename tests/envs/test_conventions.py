@@ -50,12 +50,15 @@ def test_a_population_that_does_not_fit_is_refused_and_changes_nothing():
         env.reset(options={"population": star})
 
 
-def test_an_option_without_an_effect_is_named():
+def test_an_option_without_an_effect_is_refused():
     for env in (gym.make(ID, n=4), gym.make_vec(ID, 2, n=4)):
-        with pytest.warns(UserWarning, match="'populaton': did you mean 'population'"):
+        with pytest.raises(InputError, match="'populaton': did you mean 'population'"):
             env.reset(options={"populaton": "zipf"})
-    with pytest.warns(UserWarning, match="prover_samples has no effect"):
-        gym.make(ID, prover_samples=1)
+        with pytest.raises(InputError, match="--weight does not apply"):
+            env.reset(options={"population": "zipf", "weight": "count"})
+    for name, value in (("prover_samples", 9), ("feedback", "score"), ("encoding", "cp437")):
+        with pytest.raises(InputError, match=f"{name.replace('_', '-')} does not apply"):
+            gym.make(ID, **{name: value})
     with pytest.raises(InputError, match="rewrad, samples"):
         ProverVectorEnv(env.unwrapped.setup, 2, rewrad="shaped", samples=5)
 

@@ -110,6 +110,19 @@ def test_a_frontier_calibrates_an_audit():
     assert again.settings["threshold"] == record("frontier/result.json")["threshold"]
 
 
+def test_a_frontier_that_recorded_options_which_did_nothing_calibrates_an_audit():
+    found = record("idle-frontier/result.json")
+    again = pacgym.audit("distribution", calibration="idle-frontier", prover="spread", **QUICK)
+    assert found["settings"]["feedback"] == "score"
+    assert again.settings["threshold"] == found["threshold"]
+
+
+def test_a_run_that_recorded_options_which_did_nothing_resumes_without_them():
+    options = {"n": 6, "population": "uniform", "samples": 40, "steps": 64}
+    assert record("idle-run/settings.json")["settings"]["feedback"] == "score"
+    assert pacgym.train(**options, trials=400, honest_trials=1, out="idle-run", resume=True).steps
+
+
 def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings():
     found = record("frontier/result.json") | {"warnings": ["Take care."]}
     Path("cell.json").write_text(json.dumps({"format": 1, "options": {}, "result": found}))

@@ -52,9 +52,10 @@ class GraphSettings(VertexSettings):
         return self.size * self.degree // 2
 
     @property
-    def unused(self) -> list[str]:
-        bounded = self.verifier == "bounded-components"
-        return [] if bounded or self.component == GraphSettings.component else ["component"]
+    def idle(self) -> dict[str, str]:
+        if self.verifier == "bounded-components":
+            return super().idle
+        return super().idle | {"component": "it is for the verifier bounded-components"}
 
     def fitted(self, population: Any) -> Self:
         if population is None:  # The built-in families are made of groups of up to six.
