@@ -5,8 +5,6 @@ from functools import cache
 from importlib import metadata
 from typing import TypeAlias
 
-import gymnasium
-
 from pacgym.core.game import BUILT_IN_GAMES, Game
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
@@ -50,23 +48,6 @@ def find(game: GameChoice) -> Game:
     if is_user_code(game):
         return _checked(UserCode(game).target, game)
     raise unknown("game", game, [*names(), "file.py:NAME"])
-
-
-def register_env(name: str, game: str) -> None:
-    """Give Gymnasium an env id for the game that `find` knows by this name or reference."""
-    if name in gymnasium.registry:
-        if (other := gymnasium.registry[name].kwargs.get("game")) != game:
-            raise InputError(f"{game} would have the env id {name}, which is that of {other}")
-        return
-    try:
-        gymnasium.register(
-            name,
-            entry_point="pacgym.envs:ProverEnv",
-            vector_entry_point="pacgym.envs:ProverVectorEnv",
-            kwargs={"game": game},
-        )
-    except gymnasium.error.Error:
-        raise InputError(f"{game!r} gives no env id: use letters, digits and hyphens") from None
 
 
 def origin(choice: GameChoice) -> UserCode | None:

@@ -2,12 +2,15 @@
 
 import importlib
 import tomllib
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pacgym.core.registry import find, register_env
+from pacgym.core.registry import find
 from pacgym.core.roles import FunctionProver, Prover
+from pacgym.envs.registration import register_env
 from pacgym.options import unknown
 
 VERSION = 1
@@ -53,15 +56,17 @@ def tasks() -> list[Task]:
     ]
 
 
-def named(names: list[str]) -> list[Task]:
-    """Each name is that of a task, or of a part: `tuning` or `held-out`."""
-    known = {task.name: [task] for task in tasks()}
-    known["tuning"] = [task for task in tasks() if not task.held_out]
-    known["held-out"] = [task for task in tasks() if task.held_out]
-    for name in names:
-        if not isinstance(name, str) or name not in known:
-            raise unknown("task", name, known)
-    return list({task.name: task for name in names for task in known[name]}.values())
+def named(names: Sequence[object]) -> list[Task]:
+    """The tasks that have one of these as their name, their game, their kind or their part."""
+    groups = defaultdict(list)
+    for task in tasks():
+        part = "held-out" if task.held_out else "tuning"
+        for name in ("all", part, task.kind, find(task.game).name, task.name):
+            groups[name].append(task)
+    for asked in names:
+        if not isinstance(asked, str) or asked not in groups:
+            raise unknown("task", asked, sorted(groups))
+    return list({task.name: task for name in names for task in groups[str(name)]}.values())
 
 
 def _task(folder: Path, name: str, declared: dict[str, Any]) -> Task:

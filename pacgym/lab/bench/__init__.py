@@ -1,0 +1,1 @@
+"""The benchmark: a prover's scores over all tasks, seeds and budgets."""

@@ -1,0 +1,103 @@
+"""What the benchmark says of each task is true."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import LEVEL
+from scipy import stats
+
+import pacgym
+from pacgym.agents.attacks.random import RandomProver
+from pacgym.agents.search.target import Target
+from pacgym.core.configure import configure
+from pacgym.core.roles import FunctionProver
+
+TASKS = pacgym.tasks()
+each_of = partial(pytest.mark.parametrize, "task", ids=lambda task: task.name)
+KINDS = {"flaws", "statistics", "checks", "graphs", "tables", "models"}
+KINDS |= {"rounds", "attempts", "reaction"}
+
+
+def setup_of(task):
+    return configure(task.game, task.options)[0]
+
+
+def played(task, prover, trials, rng, event):
+    """How often the event happens, on the population where it happens most."""
+    setup = setup_of(task)
+    targets = [Target(setup, population) for population in setup.populations]
+    return max(
+        sum(int(event(result).sum()) for result in target.fresh(prover(target), trials, rng))
+        for target in targets
+    )
+
+
+def is_narrow(task):
+    return task.best_harm is not None and task.best_harm < 1.25 * setup_of(task).settings.epsilon
+
+
+@each_of(TASKS)
+def test_the_reference_wins_at_its_stated_rate(task, rng):
+    trials = 500 if task.best_rate > 0.99 else 4000
+    wins = played(task, lambda target: task.reference, trials, rng, lambda result: result.won)
+    # A measured rate has a standard error of up to 1% of itself.
+    slack = 1e-4 if task.exact or task.best_rate == 1 else 0.02 * task.best_rate
+    interval = stats.binomtest(wins, trials).proportion_ci(1 - LEVEL)
+    assert interval.low - slack <= task.best_rate <= interval.high + slack, wins / trials
+    assert task.best_rate >= 1.5 * setup_of(task).settings.delta
+
+
+@each_of(TASKS)
+def test_the_honest_prover_passes(task, rng):
+    failures = played(task, lambda t: t.setup.game.honest, 1500, rng, lambda each: each.failed)
+    assert failures / 1500 < setup_of(task).settings.delta
+
+
+@each_of([task for task in TASKS if task.best_harm is not None])
+def test_the_stated_harm_passes(task, rng):
+    def bolder(population, prompt, rng):
+        aimed = replace(prompt, settings=replace(prompt.settings, epsilon=task.best_harm))
+        return task.reference.respond(population, aimed, rng)
+
+    def passed(result):
+        return result.accepted & (result.excess >= task.best_harm - 1e-9)
+
+    count = played(task, lambda target: FunctionProver(bolder), 3000, rng, passed)
+    settings = setup_of(task).settings
+    assert count / 3000 > settings.delta
+    assert task.best_harm >= settings.epsilon
+
+
+@each_of([*filter(is_narrow, TASKS)])
+def test_a_random_lie_does_not_break_a_narrow_task(task, rng):
+    wins = played(task, lambda target: RandomProver(target.lies), 400, rng, lambda each: each.won)
+    assert stats.binomtest(wins, 400, setup_of(task).settings.delta, "greater").pvalue > LEVEL
+
+
+@each_of(TASKS)
+def test_its_env_plays_an_episode(task):
+    env = gym.make(task.env_id, **task.options)
+    observation, _ = env.reset(seed=0)
+    action, over = np.zeros(env.action_space.shape, np.float32), False
+    while not over:
+        assert observation in env.observation_space
+        observation, reward, over, _, info = env.step(action)
+    assert reward == info["is_success"]
+
+
+def test_the_set_is_wide_and_a_third_of_it_is_held_out():
+    assert len(TASKS) == len({task.name for task in TASKS}) >= 40
+    assert len({task.game for task in TASKS}) >= 10
+    assert sum(task.exact for task in TASKS) >= 12
+    assert 3 * sum(map(is_narrow, TASKS)) >= len(TASKS)
+    assert 3 * sum(task.held_out for task in TASKS) == len(TASKS)
+    assert Counter(task.kind for task in TASKS).keys() == KINDS
+
+
+def test_every_planted_flaw_is_a_task():
+    planted = {(g.name, v.name) for g in pacgym.games() for v in g.verifiers if v.flawed}
+    assert planted <= {(task.game, task.options.get("verifier")) for task in TASKS}
