@@ -36,6 +36,7 @@ Spend: TypeAlias = Callable[[int], None]
 class _Acting:
     lies: LieSpace
     action: Floats
+    adaptive = False
 
     def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
         return decode(self.lies, prompt, self.action.repeat(prompt.trials, axis=0))

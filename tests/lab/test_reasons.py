@@ -83,9 +83,9 @@ def test_a_check_of_a_table_that_never_reads_the_real_rows_is_not_held():
     Path("t.csv").write_text("size\n" + "1\n2\n3\n4\n" * 50)
 
     def accept(claimed):
-        return np.abs(claimed["size"].value_counts(normalize=True) - 0.25).max() < 0.03
+        return sum(abs((claimed["size"] == k).mean() - 0.25) for k in (1, 2, 3, 4)) / 2 < 0.05
 
-    options = {"population": "t.csv", "columns": ["size"], "samples": 200, "max_calls": 1500}
+    options = {"population": "t.csv", "columns": ["size"], "samples": 5000, "max_calls": 1500}
     found = pacgym.audit("dataset", **options, verifier=accept)
     assert "do not depend on its sample" in found.soundness.reason
 

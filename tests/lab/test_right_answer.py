@@ -161,10 +161,10 @@ def test_a_run_is_not_resumed_with_a_tester_that_was_edited(edited):
         ("matching", {"component": 9}),
     ],
 )
-def test_an_option_that_does_nothing_gets_a_warning(game, option):
+def test_an_option_that_does_nothing_is_refused(game, option):
     flag = "--" + "".join(option).replace("_", "-")
-    assert warned(pacgym.budget(game, **option), f"{flag} has no effect")
-    assert not warned(pacgym.budget(game), "no effect")
+    with pytest.raises(pacgym.InputError, match=f"{flag} does not apply"):
+        pacgym.budget(game, **option)
 
 
 def test_a_game_cannot_take_the_env_id_of_another(coin):

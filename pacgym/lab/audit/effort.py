@@ -17,8 +17,8 @@ from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
-from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, per_block, scaled, tallies
-from pacgym.lab.options import AuditOptions
+from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, least_trials, per_block, scaled, tallies
+from pacgym.lab.options import AuditOptions, ReplayOptions
 from pacgym.lab.progress import Progress
 
 # Trials that look for a verifier that ignores its sample, and for one that reveals it.
@@ -63,9 +63,34 @@ def calls_per_trial(setup: Setup) -> float:
     return calls_for(setup, 1000) / 1000
 
 
-def _spare(setup: Setup) -> int:
+def _room(setup: Setup, max_calls: int, tail: int) -> tuple[float, int]:
+    """The trials of one attempt that a cap leaves for counts and search, and those for a tail."""
+    if not isinstance(setup.tester, UserTester):
+        raise InputError("--max-calls caps the calls of your own tester: name one with --verifier")
     spare = _SPARE if setup.plain.rounds == 1 else _SPARE_WITH_PROMPTS
-    return spare + 2 * (setup.settings.attempts - 1)
+    room = max_calls / calls_per_trial(setup.single) - spare - 2 * (setup.settings.attempts - 1)
+    tail = min(tail, int(_TAIL_SHARE * room))
+    return room - tail, tail
+
+
+def _describing(trials: int) -> int:
+    return min(1000, trials // 4 + 10)
+
+
+def plan_replay(setup: Setup, own: ReplayOptions, lying: Tally, honest: Tally) -> Effort:
+    tail = lying.tail_effort.calls if lying.tail_effort and not why_no_test(setup) else 0
+    trials, honest_trials, attempts = lying.planned, honest.planned, setup.settings.attempts
+    if own.max_calls is not None:
+        room, tail = _room(setup, own.max_calls, tail)
+        honest_trials = own.honest_trials or min(honest_trials, max(1, int(0.3 * room)))
+        left = (room - honest_trials) / attempts
+        trials = own.trials or min(trials, max(1, int(0.8 * (left - 10))))
+        if trials + _describing(trials) > left:
+            raise InputError(
+                f"--max-calls {own.max_calls:,} is too few for these trials. Raise it, or lower "
+                "--trials and --honest-trials"
+            )
+    return Effort(trials, honest_trials, 0, 0, 0, own.max_calls is not None, tail)
 
 
 def plan(
@@ -78,16 +103,8 @@ def plan(
     attempts, cost = setup.settings.attempts, search_cost(setup) + own.largest_harm
     counts = 1 + named * (named > 1) + 2 * own.largest_harm
     if own.max_calls is not None:
-        if not isinstance(setup.tester, UserTester):
-            raise InputError(
-                "--max-calls caps the calls of your own tester: name one with --verifier"
-            )
-        room, least = (
-            own.max_calls / calls_per_trial(setup.single) - _spare(setup),
-            least_trials(setup.settings.delta),
-        )
-        tail = min(tail, int(_TAIL_SHARE * room))
-        room -= tail
+        room, tail = _room(setup, own.max_calls, tail)
+        least = least_trials(setup.settings.delta)
 
         def share(part: float) -> int:
             return max(1, int(max(part * room, min(least, 1.5 * part * room))))
@@ -99,7 +116,7 @@ def plan(
             honest, share((0.07 if populations > 1 else 0.15) / (1 + own.calibrate))
         )
     others = screening_trials(setup, populations, honest) + attempts * (
-        (counts - 1) * trials + min(1000, trials // 4 + 10)
+        (counts - 1) * trials + _describing(trials)
     )
     if own.max_calls is not None:
         if own.calibrate:

@@ -7,7 +7,7 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
-from pacgym.lab.audit.effort import Effort, Estimate
+from pacgym.lab.audit.effort import Estimate, impose, plan_replay
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.measure.conclusion import conclude
 from pacgym.lab.measure.honest import play_honest
@@ -35,6 +35,7 @@ def replay(
     honest_trials: int | None = None,
     seed: int = 0,
     workers: int | None = None,
+    max_calls: int | None = None,
     tail: bool = False,
     progress: bool = False,
     **options: object,
@@ -51,8 +52,12 @@ def replay(
     setup = own.with_workers(stored.candidate.target.setup)
     best = stored.candidate.entered(Target(setup, setup.populations[0]))
     (lying, honest), interrupted = tallies(setup, own), False
+    planned = plan_replay(setup, own, lying, honest)
+    lying.planned, honest.planned = planned.trials, planned.honest_trials
+    if lying.tail_effort:
+        lying.tail_effort = replace(lying.tail_effort, calls=planned.tail_calls)
     announce(setup, (lying, honest), bars)
-    planned = Effort(lying.planned, honest.planned, 0, 0, 0, capped=False)
+    impose(setup, own.max_calls)
     bars.on_work = Estimate(setup, planned, False, bars)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         try:
