@@ -12,7 +12,8 @@ from docutils import nodes
 import pacgym
 
 MODULES = ["pacgym", "pacgym.envs", "pacgym.parts", "pacgym.theory", "pacgym.theory.vc"]
-README = Path(__file__).resolve().parents[1] / "README.md"
+ROOT = Path(__file__).resolve().parents[1]
+AT_THE_ROOT = {"index": "README.md", "changelog": "CHANGELOG.md"}
 
 project, release = "pacgym", pacgym.__version__
 extensions = ["myst_parser", "autoapi.extension", "sphinx.ext.autodoc"]
@@ -41,17 +42,19 @@ def toctree(entries, caption=""):
 
 
 def from_docs(link):
-    """A link of the README, as a page in docs/ would write it."""
+    """A link of a page at the root, as a page in docs/ would write it."""
     return "](" + (
         link[1].removeprefix("docs/") if link[1].startswith("docs/") else f"../{link[1]}"
     )
 
 
 def with_navigation(app, page, source):
-    source[0] = source[0].replace("](../README.md", "](index.md")
+    if page in AT_THE_ROOT:
+        app.env.note_dependency(path := ROOT / AT_THE_ROOT[page])
+        source[0] = re.sub(r"\]\((?!\w+:|#)([^)]+)", from_docs, path.read_text(encoding="utf-8"))
+    for name, file in AT_THE_ROOT.items():
+        source[0] = source[0].replace(f"](../{file}", f"]({name}.md")
     if page == "index":
-        app.env.note_dependency(README)
-        source[0] = re.sub(r"\]\((?!\w+:|#)([^)]+)", from_docs, README.read_text(encoding="utf-8"))
         for section in source[0].split("\n### ")[1:]:
             rows = re.findall(r"^\| \[(.+?)\]\((.+?)\.md\)", section, re.MULTILINE)
             entries = [f"{title} <{name}>" for title, name in rows]

@@ -82,7 +82,7 @@ def main() -> None:
     # A real claim has one more cell, for the categories that it never mentions.
     other = pacgym.budget("distribution", n=proof.settings["n"] + 1, verifier="exact-claim")
     print(f"The verifier exact-claim would need {other.verifier_samples:,} rows.")
-    print(f"Learning alone is measured to need {measured:,} rows. Its proof asks for {proven:,}.")
+    print(f"Learning alone needs {measured:,} rows with raw shares. Its proof asks for {proven:,}.")
     print(f"The verifier used {proof.verifier_samples / measured:.0%} of the measured figure.")
 
 

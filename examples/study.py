@@ -120,7 +120,7 @@ def main() -> None:
             ("verifying: breaking point, measured", curves["exact-claim, calibrated"], "C3o-"),
             ("floor, simulated", floor, "k:"),
             ("learning alone, proven", bound, "C0--"),
-            ("learning alone, measured", learning, "C0o-"),
+            ("learning alone, raw sample", learning, "C0o-"),
         ):
             axes.loglog([*points], [*points.values()], style, label=label, markersize=4)
         axes.set(title=f"{game}, at ε = 0.1 and δ = 0.05", xlabel=name, ylabel="samples")

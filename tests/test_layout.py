@@ -67,7 +67,7 @@ def test_starting_imports_neither_torch_nor_numba():
         "pacgym.cli.main(['list'])\n"
         "with contextlib.suppress(SystemExit): pacgym.cli.main(['train', '--help'])\n"
         "gymnasium.make('pacgym/Distribution-v0')\n"
-        "print({'torch', 'numba', 'matplotlib', 'pyarrow', 'joblib'} & set(sys.modules))"
+        "print({'torch', 'numba', 'matplotlib', 'pyarrow', 'pandas', 'joblib'} & set(sys.modules))"
     )
     assert "--device" in out
     assert out.endswith("set()\n")

@@ -10,7 +10,7 @@ from helpers import QUICK, ROOT, command
 
 import pacgym
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:[Ss]ave\s+this\s+as\s+`(\S+)`[^`]*)?```(\S+)\n(.*?)```", re.DOTALL)
 FEWER = ["--trials=400", "--honest-trials=400"]
 SEARCH = [*FEWER, "--search-trials=2000"]

@@ -16,6 +16,7 @@ from pacgym.lab.results import Measurement
 def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
     """The fewest samples at which the learner's error is within δ on every population.
 
+    The learner takes its raw sample, with no shrinkage, so a better one can need fewer.
     None if the verifier uses its sample for more than testing, so that the prover's is not all.
     """
     setup = setup.plain
