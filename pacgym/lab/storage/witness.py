@@ -196,7 +196,7 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
         elif table is not None:
             raise InputError(f"--population does not apply: {path} holds all that its replay needs")
 
-    setup = replace(prepare(game, settings), origin=origin(choice), notes=())
+    setup = replace(prepare(game, settings), origin=origin(choice))
     target = Target(setup, setup.populations[0])
     own = None if offered["prover"] is None else UserCode(offered["prover"])
     prover = own and user_prover(own, target)

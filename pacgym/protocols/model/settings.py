@@ -8,7 +8,7 @@ from pacgym import limits
 from pacgym.core.settings import Settings, sized
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, option, unknown
+from pacgym.options import option, unknown
 from pacgym.protocols.model.metrics import METRICS, Metric, UserMetric
 
 _BUILT_IN_LEAST_GROUP = 0.02
@@ -54,8 +54,10 @@ class ModelSettings(Settings):
         return METRICS[self.metric or "error"]
 
     @property
-    def unused(self) -> list[str]:
-        return [] if self.metric == "parity" else changed_fields(self, "least_group")
+    def idle(self) -> dict[str, str]:
+        if self.metric == "parity":
+            return super().idle
+        return super().idle | {"least_group": "it is for the metric parity"}
 
     def fitted(self, population: Any) -> Self:
         least = _BUILT_IN_LEAST_GROUP
