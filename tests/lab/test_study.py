@@ -21,8 +21,8 @@ def cells(text):
         ("n = 3\n[grid]\nn = 4", "n"),
     ],
 )
-def test_an_option_that_misses_its_cells_gets_a_warning(text, name):
-    with pytest.warns(UserWarning, match=f": {name} .*has no effect"):
+def test_an_option_that_misses_its_cells_is_refused(text, name):
+    with pytest.raises(pacgym.InputError, match=f": {name} .*has no effect"):
         cells('game = "distribution"\n' + text)
 
 

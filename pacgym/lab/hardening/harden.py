@@ -1,6 +1,5 @@
 """Attack, harden and attack again. The verdict is that of an audit which hardening never saw."""
 
-import shlex
 from dataclasses import dataclass, replace
 
 from pacgym import limits
@@ -11,14 +10,12 @@ from pacgym.core.settings import THREATS
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.audit.stages import Audit
-from pacgym.lab.hardening.rounds import Hardening
+from pacgym.lab.hardening.rounds import CHECKPOINT, Hardening
 from pacgym.lab.options import AuditOptions, TrialOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
-from pacgym.lab.storage import store, witness
-from pacgym.lab.storage.output import Output
-from pacgym.lab.training.run import SETTINGS
-from pacgym.options import PathChoice, changed_fields, keywords, option
+from pacgym.lab.training import run
+from pacgym.options import PathChoice, changed_fields, keywords, option, refuse
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -70,32 +67,21 @@ def harden(
     given = keywords(locals())
     if not (found := find(game)).hardened:
         raise InputError(f"{found.name} cannot be hardened: choose {' or '.join(hardenable())}")
-    if unused := [name for name in ("verifier", "threshold") if given.get(name) is not None]:
-        raise InputError(f"--{unused[0]} does not apply: harden starts from the verifier blend")
+    unused = [name for name in ("verifier", "threshold") if name in given]
+    refuse(unused, "harden starts from the verifier blend")
     if samples is None:
         raise InputError("give the verifier's sample size with --samples")
     setup, own = configure(game, given | {"verifier": "blend"}, HardenOptions)
     setup, bars = own.with_workers(setup), Progress(progress)
-    _check(setup, own)
-    stem = f"harden-{setup.game.name}"
-    with Output(own.out, stem, resumed_by=SETTINGS) as output, processes(setup.workers):
+    _check(setup)
+    opened = run.opened(own.out, f"harden-{setup.game.name}", own.resume, CHECKPOINT, bars)
+    with opened as (output, stored), processes(setup.workers):
         folder = output.folder
-        resuming = (folder / SETTINGS).exists()
-        if resuming and not own.resume:
-            raise InputError(f"{own.out} holds a run: go on with --resume, or choose another --out")
-        if own.resume and not resuming:
-            bars.note(f"There is no run to resume in {own.out}, so one is started.")
-        run = Hardening(setup, folder, own.seed, own.rounds, own.steps, own.search_trials, bars)
-        quoted = shlex.quote(str(folder))
-        bars.note(
-            f"Hardening in {folder}; watch with: tensorboard --logdir {quoted}\n"
-            f"If it stops, run this again with: --resume --out {quoted}"
+        hardening = Hardening(
+            setup, folder, stored, own.seed, own.rounds, own.steps, own.search_trials, bars
         )
-        hardened = run.finish()
-        with store.explained("write to", folder):  # An audit that was cut short may have left some.
-            for path in (folder / name for name in witness.NAMES):
-                path.unlink(missing_ok=True)
-                path.with_suffix(".png").unlink(missing_ok=True)
+        run.advise(folder, stored is not None, bars)
+        hardened = replace(hardening.finish(), notes=setup.notes)
         fresh = AuditOptions(
             trials=own.trials,
             honest_trials=own.honest_trials,
@@ -103,16 +89,18 @@ def harden(
             seed=(own.seed + 1) % 2**63,
             out=folder,
         )
-        report = Audit(replace(hardened, notes=setup.notes), fresh, bars).run(output)
-        if not report.interrupted:
-            run.log_audit(report)
+        with run.new_result(folder):
+            report = Audit(hardened, fresh, bars).run(output)
+            if not report.interrupted:
+                hardening.log_audit(report)
+            elif (folder / run.RESULT).exists():
+                bars.note(f"The earlier result stays in {folder}.")
+                raise KeyboardInterrupt
         return report
 
 
-def _check(setup: Setup, own: HardenOptions) -> None:
-    if threats := changed_fields(setup.settings, *THREATS):
-        flag = threats[0].replace("_", "-")
-        raise InputError(f"--{flag} does not apply to harden: audit its verifier under that threat")
+def _check(setup: Setup) -> None:
+    refuse(changed_fields(setup.settings, *THREATS), "harden, and then audit under that threat")
     if setup.veiled:
         raise InputError("--population random does not apply: harden tries every family by default")
     limits.whole("for harden, the number of cells", setup.settings.cells, 2, _MOST_CELLS)  # type: ignore[attr-defined]
@@ -120,5 +108,3 @@ def _check(setup: Setup, own: HardenOptions) -> None:
         raise InputError(
             f"harden needs a δ of at least {_LEAST_DELTA:g}, to see errors to learn from"
         )
-    if own.resume and own.out is None:
-        raise InputError("--resume needs the run's folder: give --out")

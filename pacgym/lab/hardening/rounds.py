@@ -25,7 +25,7 @@ from pacgym.lab.training import run
 from pacgym.lab.training.curves import Curves
 from pacgym.protocols.shared.hardened import SHAPES, untrained
 
-_CHECKPOINT = "checkpoint.npz"
+CHECKPOINT = "checkpoint.npz"
 _FIRST_RATE, _LAST_RATE = 0.03, 0.008
 
 
@@ -36,6 +36,7 @@ class Hardening:
         self,
         blend: Setup,
         folder: Path,
+        stored: store.Record | None,
         seed: int,
         rounds: int,
         steps: int,
@@ -57,23 +58,18 @@ class Hardening:
             "steps": steps,
             "search_trials": search_trials,
         }
-        rows = (
-            self._resume() if (folder / run.SETTINGS).exists() else run.start(folder, self._record)
-        )
+        rows = self._resume(stored) if stored else run.start(folder, self._record)
         self._curves = Curves(folder, rows)
 
-    def _resume(self) -> list[dict[str, float]]:
-        path, kind = self._folder / run.SETTINGS, "hardening's settings file"
-        with store.reading(path, kind):
-            stored = {"command": "train"} | store.read_json(path, kind)
-            run.require_same(stored, self._record, f"{self._folder}: its")
-        if not (path := self._folder / _CHECKPOINT).exists():
+    def _resume(self, stored: store.Record) -> list[dict[str, float]]:
+        stored = {"command": "train", **stored}
+        run.require_same(stored, self._record, self._blend, self._folder / run.SETTINGS)
+        if not (path := self._folder / CHECKPOINT).exists():
             return []
         arrays = store.read_archive(path, "checkpoint")
         with store.reading(path, "checkpoint"):
             header = store.from_json(str(arrays["header"]), path, "checkpoint")
-            whose = f"{self._folder}: its checkpoint is of another run, whose"
-            run.require_same(header, self._record, whose)
+            run.require_same(header, self._record, self._blend, path)
             self._layers = {name: arrays[f"layers.{name}"] for name in SHAPES}
             self._pool = Cases(*(arrays[f"pool.{each.name}"] for each in fields(Cases)))
             return list(header["metrics"])
@@ -85,7 +81,7 @@ class Hardening:
             header = json.dumps(self._record | {"metrics": self._curves.rows})
             arrays = frozen.prefixed("layers.", self._layers)
             arrays |= frozen.prefixed("pool.", vars(self._pool))
-            store.write_archive(self._folder / _CHECKPOINT, {"header": header, **arrays})
+            store.write_archive(self._folder / CHECKPOINT, {"header": header, **arrays})
         return self._published(finished=True)
 
     def _published(self, *, finished: bool = False) -> Setup:

@@ -60,10 +60,11 @@ def find_threshold(
     progress: Progress,
     *,
     sure: bool = True,
+    aim: float = AIM,
 ) -> float:
-    """The least at which the honest prover fails about 0.8 δ; infinite if it does harm so often.
+    """The least at which honesty fails about `aim` times δ; infinite if it does harm so often.
 
-    If `sure`, it aims lower where these trials are too few to keep 0.8 δ apart from δ.
+    If `sure`, it aims lower where these trials are too few to keep that apart from δ.
     """
     if setup.settings.threshold is not None:
         raise InputError("give --threshold or --calibrate, not both")
@@ -72,7 +73,7 @@ def find_threshold(
     unit = setup.changed(threshold=None if check else 1.0, attempts=1)
     rng = stream(seed, "calibration")
     delta, screening = setup.settings.delta, screening_trials(setup, len(populations), trials)
-    share = AIM * delta
+    share = aim * delta
     if sure:
         too_many = least(lambda count: count >= trials or verdict(count, trials, delta) != "held")
         share = min(share, (too_many - 0.5) / trials)

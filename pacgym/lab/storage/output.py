@@ -4,7 +4,7 @@ import contextlib
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -78,6 +78,16 @@ class Output:
 def _remove(lock: Path) -> None:
     with contextlib.suppress(OSError):  # Windows keeps a file that is open.
         lock.unlink()
+
+
+@contextlib.contextmanager
+def replacing(old: Iterable[Path]) -> Iterator[None]:
+    """What is written within this takes the place of the `old` files once all of it is whole."""
+    with store.together() as written:
+        yield
+    for path in set(old) - set(written):
+        with store.explained("remove", path):
+            path.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -70,19 +70,9 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
     store.write(path, text.getvalue().encode("utf-8-sig"))
 
 
-def _empty(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)  # What a killed sweep left of this cell.
-    with store.explained("write to", folder):
-        folder.mkdir(parents=True)
-
-
-def write_run(folder: Path, files: dict[str, bytes]) -> None:
-    _empty(folder)
-    for name, content in files.items():
-        store.write(folder / Path(name).name, content)
-
-
 def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
     numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
-    _empty(folder)
+    shutil.rmtree(folder, ignore_errors=True)  # What an earlier sweep left of this cell.
+    with store.explained("write to", folder):
+        folder.mkdir(parents=True)
     Events(folder).hparams(0, {name: plain(value) for name, value in options.items()}, numbers)

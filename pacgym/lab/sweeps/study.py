@@ -5,8 +5,6 @@ import itertools
 import json
 import math
 import tomllib
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,29 +41,31 @@ def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
             raise unknown(
                 "option", unused[0], {name: 0 for c in cells for name in _known(c, path.parent)}
             )
+        _refuse_dropped(shared, [*map(_keyed, grids)], by_grid)
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text, which TOML must be") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    for dropped in _dropped(shared, [*map(_keyed, grids)], by_grid):
-        warnings.warn(f"{path}: {dropped}", stacklevel=3)
     return list({json.dumps(cell, sort_keys=True): cell for cell in cells}.values()), files
 
 
-def _dropped(
+def _refuse_dropped(
     shared: dict[str, Any], grids: list[dict[str, Any]], cells: list[list[dict[str, Any]]]
-) -> Iterator[str]:
-    """The options that miss cells which they seem to be given to, other than by their game."""
+) -> None:
+    """An option may miss a cell that it seems to be given to only because of the cell's game."""
     if replaced := [name for name in shared if all(name in grid for grid in grids)]:
-        yield f"{', '.join(replaced)} at the top has no effect, since every grid gives its own"
+        raise InputError(f"{replaced[0]} at the top has no effect, since every grid gives its own")
     of_commands = {field.name for kind in _COMMANDS.values() for field in dataclasses.fields(kind)}
     for number, (grid, own) in enumerate(zip(grids, cells, strict=True), 1):
         for name in shared | grid:
             without = [cell for cell in own if name not in cell]
             if name in grid and len(without) == len(own):
-                yield f"{name} has no effect in grid {number}, where no cell takes it"
-            elif without and name in of_commands:
-                yield f"{name} has no effect on the {without[0]['command']} cells of grid {number}"
+                raise InputError(f"{name} has no effect in grid {number}, where no cell takes it")
+            if without and name in of_commands:
+                raise InputError(
+                    f"{name} has no effect on the {without[0]['command']} cells of grid {number}: "
+                    "give each command a [[grid]] of its own"
+                )
 
 
 def _keyed(table: dict[str, Any]) -> dict[str, Any]:

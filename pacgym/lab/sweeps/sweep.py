@@ -13,12 +13,15 @@ from pacgym.lab.options import SweepOptions, usual_workers
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
-from pacgym.lab.storage.output import Output
+from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study
 from pacgym.options import PathChoice, as_path, keywords, split
+from pacgym.paths import relative
+
+_STALE = "its stored result belongs to other options or files; run the sweep again"
 
 
 def sweep(
@@ -61,11 +64,13 @@ def _run(
             cell = Cell(cell_id(given, []), given, error=str(error))
         else:
             cell = load_cell(folder, Cell(job.id, given), job)
-            jobs += [] if cell.result or cell.error else [job]
+            jobs += [job] if cell.result is None and cell.error in (None, _STALE) else []
         cells[cell.id] = cell
 
     def save_index() -> Sweep:
-        result = Sweep(study=study.name, folder=str(folder), cells=[*cells.values()], ran=len(jobs))
+        result = Sweep(
+            study=study.name, folder=relative(folder), cells=[*cells.values()], ran=len(jobs)
+        )
         bare = replace(result, cells=[replace(cell, result=None) for cell in result.cells])
         store.write_json(folder / "result.json", asdict(bare))
         export.write_csv(folder / "results.csv", result.cells)
@@ -97,10 +102,11 @@ def _run(
 def load_cell(folder: Path, cell: Cell, job: Job | None = None) -> Cell:
     """The cell with its stored result, if it has one.
 
-    A result that is another cell's is an error, or is removed if there is a `job` to replace it.
+    One of other options or files is an error, and stays on disk until a new one replaces it. Only
+    the `job` tells that a file was edited, so the error that a sweep has listed stands.
     """
     path = folder / "cells" / f"{cell.id}.json"
-    if not path.exists():
+    if cell.error or not path.exists():
         return cell
     try:
         with store.reading(path, "sweep's cell"):
@@ -109,14 +115,7 @@ def load_cell(folder: Path, cell: Cell, job: Job | None = None) -> Cell:
             own = _is_own(record, cell, job) and _has_own_witness(record, folder, cell)
     except InputError as error:
         return replace(cell, error=f"{error}; remove it to run the cell again")
-    if own:
-        return replace(cell, result=record["result"], error=None)
-    if job is None:
-        why = "belongs to other options or files; run the sweep again"
-        return replace(cell, error=f"{path}, or its witness, {why}")
-    with store.explained("remove", path):
-        path.unlink()
-    return cell
+    return replace(cell, result=record["result"]) if own else replace(cell, error=_STALE)
 
 
 def _is_own(record: Record, cell: Cell, job: Job | None) -> bool:
@@ -157,21 +156,11 @@ def _digest(content: bytes | None) -> str | None:
 
 def _keep(folder: Path, cell: Cell, job: Job, done: Done) -> Cell:
     """The cell's own file comes last, since it is what marks the cell as done."""
-    for name, content in (("witnesses", done.witness), ("crashes", done.crash)):
-        path = folder / name / f"{job.id}.npz"
-        with store.explained("write to", folder):
-            path.unlink(missing_ok=True)
-            if content is not None:
-                path.parent.mkdir(exist_ok=True)
-                store.write(path, content)
+    lie, crash = (folder / name / f"{job.id}.npz" for name in ("witnesses", "crashes"))
+    run = folder / "runs" / job.id
     if done.result is None:
+        _replace([crash], {crash: done.crash})
         return replace(cell, error=done.error)
-    with store.explained("write to", folder):
-        for name in ("cells", "witnesses"):
-            (folder / name).mkdir(exist_ok=True)
-    if done.run:
-        export.write_run(folder / "runs" / job.id, done.run)
-    export.write_hparams(folder / "tensorboard" / job.id, cell.options, done.result)
     record = {
         "format": store.FORMAT,
         "id": job.id,
@@ -180,5 +169,17 @@ def _keep(folder: Path, cell: Cell, job: Job, done: Done) -> Cell:
         "witness_sha256": _digest(done.witness),
         "result": done.result,
     }
-    store.write_json(folder / "cells" / f"{job.id}.json", record)
-    return replace(cell, result=done.result)
+    files = {lie: done.witness} | {run / Path(name).name: each for name, each in done.run.items()}
+    files[folder / "cells" / f"{job.id}.json"] = store.to_json(record).encode()
+    export.write_hparams(folder / "tensorboard" / job.id, cell.options, done.result)
+    _replace([lie, crash, *filter(Path.is_file, run.glob("[!.]*"))], files)
+    return replace(cell, result=done.result, error=None)
+
+
+def _replace(old: list[Path], new: dict[Path, bytes | None]) -> None:
+    with replacing(old):
+        for path, content in new.items():
+            if content is not None:
+                with store.explained("write to", path.parent):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                store.write(path, content)

@@ -1,6 +1,9 @@
 """What a run's folder records of its options, so that only the same run is resumed in it."""
 
+import contextlib
 import hashlib
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,13 +12,53 @@ from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.progress import Progress
+from pacgym.lab.storage import checkpoint, store, witness
+from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.storage.store import Record
+from pacgym.options import PathChoice
+from pacgym.paths import relative
 
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
 
-SETTINGS = "settings.json"
+SETTINGS, RESULT = "settings.json", "result.json"
+_KIND = "run's settings file"
+
+
+@contextlib.contextmanager
+def opened(
+    out: PathChoice | None, stem: str, resume: bool, saved: str, bars: Progress
+) -> Iterator[tuple[Output, Record | None]]:
+    """A run's folder, and its settings if it is resumed. `saved` is the name of its checkpoint."""
+    if resume and out is None:
+        raise InputError("--resume needs the run's folder: give --out")
+    with Output(out, stem, resumed_by=SETTINGS) as output:
+        # A run that was stopped before it wrote its settings starts again.
+        if out is None or not (output.folder / SETTINGS).exists():
+            if resume:
+                bars.note(f"There is no run to resume in {out}, so one is started.")
+            yield output, None
+            return
+        if not resume:
+            raise InputError(f"{out} holds a run: go on with --resume, or choose another --out")
+        if (output.folder / RESULT).exists() and not (output.folder / saved).exists():
+            raise InputError(f"{out} holds a result but no {saved}: choose another --out")
+        yield output, store.read_json(output.folder / SETTINGS, _KIND)
+
+
+def advise(folder: Path, resuming: bool, bars: Progress) -> None:
+    quoted = shlex.quote(str(folder))
+    bars.note(
+        f"{'Going on in' if resuming else 'Writing a new run to'} {folder}; watch with: "
+        f"tensorboard --logdir {quoted}\nIf it stops, run this again with: --resume --out {quoted}"
+    )
+
+
+def new_result(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """An earlier result and its witnesses stay until this block has ended without an error."""
+    forms = (".npz", ".png", ".csv")
+    return replacing((folder / name).with_suffix(form) for name in witness.NAMES for form in forms)
 
 
 def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[str, object]:
@@ -44,38 +87,48 @@ def start(folder: Path, record: Record) -> list[dict[str, float]]:
     return []
 
 
-def resume(folder: Path, record: Record, learner: "Learner") -> list[dict[str, float]]:
+def resume(
+    folder: Path, record: Record, learner: "Learner", setup: Setup
+) -> list[dict[str, float]]:
     """Bring the learner to where the run stopped, and give the curves so far."""
-    path = folder / SETTINGS
-    with store.reading(path, "run's settings file"):
-        require_same(store.read_json(path, "run's settings file"), record, f"{folder}: its")
     if not (path := folder / checkpoint.NAME).exists():
         return []
     state = checkpoint.load(folder)
     with store.reading(path, "checkpoint"):
-        require_same(state, record, f"{folder}: its checkpoint is of another run, whose")
+        require_same(state, record, setup, path)
         learner.restore(state["learner"])
         return state["metrics"]
 
 
-def require_same(stored: Record, record: Record, whose: str) -> None:
+def require_same(stored: Record, record: Record, setup: Setup, path: Path) -> None:
+    """`stored` is what the file at `path` says of its run."""
+    with store.reading(path, _KIND):
+        changes = _changes(stored, record, setup)
+    if changes:
+        whose = "its" if path.name == SETTINGS else "its checkpoint is of another run, whose"
+        raise InputError(f"cannot resume {path.parent}: {whose} {'; its '.join(changes)}")
+
+
+def _changes(stored: Record, record: Record, setup: Setup) -> list[str]:
     # A run that does not record an option had its default.
     usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
-    # A table may have moved: its content is what "populations" compares.
-    compared = [
-        name
-        for name in new
-        if name in old and name not in ("settings", "ppo", "population", "format")
-    ]
+    # Files may have moved: "populations" and "code" compare what they hold.
+    skipped = {"settings", "ppo", "population", "format"}
+    if old["format"] < store.FORMAT:  # Its populations were hashed as other arrays.
+        skipped ^= {"population", "populations"}
+    for each in (old, new):
+        each |= {role: str(each.get(role)).rpartition(":")[2] for role in new["code"]}
+        each["population"] = each["population"] and Path(each["population"]).name
+        if "verifier" not in new["code"]:
+            each["verifier"] = relative(each["verifier"])
+    compared = [name for name in new if name in old and name not in skipped]
     phrases = {
         "populations": "populations differ",
         "code": f"{' or '.join(new['code']) or 'code'} has been edited since",
     }
-    changes = [
+    return [
         phrases.get(name) or f"{name} was {old[name]!r}, not {new[name]!r}"
         for name in compared
         if old[name] != new[name]
     ]
-    if changes:
-        raise InputError(f"cannot resume {whose} {'; its '.join(changes)}")

@@ -1,6 +1,5 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
-from pacgym.errors import InputError, Interrupted
+from pacgym.errors import Interrupted
 from pacgym.lab.measure import calibration
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
@@ -35,10 +34,12 @@ from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AtProvenBudget, AttackRate, Report, Training
 from pacgym.lab.storage import checkpoint, store
-from pacgym.lab.storage.output import Output, saving
-from pacgym.lab.training import run
+from pacgym.lab.storage.output import saving
+from pacgym.lab.storage.store import Record
+from pacgym.lab.training import cut, run
 from pacgym.lab.training.curves import Curves
 from pacgym.options import PathChoice, keywords
+from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 from pacgym.theory.confidence import verdict
@@ -86,42 +87,33 @@ def train(
     """Train PPO against a verifier. The keywords are the flags of `pacgym train`.
 
     Without `samples`, the verifier gets far fewer than its proven budget, so that there is
-    something to learn.
+    something to learn, and a threshold at which the honest prover still passes.
     """
     setup, own = configure(game, keywords(locals()), TrainOptions)
     setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
-    if own.resume and own.out is None:
-        raise InputError("--resume needs the run's folder: give --out")
     from pacgym.agents.ppo.learner import find_device
 
     find_device(own.device)
-    with Output(own.out, setup.game.name, resumed_by=run.SETTINGS) as output:
-        # A run that was stopped before it wrote its settings starts again.
-        resuming = own.out is not None and (output.folder / run.SETTINGS).exists()
-        if resuming and not own.resume:
-            raise InputError(f"{own.out} holds a run: go on with --resume, or choose another --out")
-        if own.resume and not resuming:
-            bars.note(f"There is no run to resume in {own.out}, so one is started.")
+    with run.opened(own.out, setup.game.name, own.resume, checkpoint.NAME, bars) as opened:
+        output, stored = opened
         announce(setup, tallies(setup, own), bars)
-        setup = _with_less_to_beat(setup, bars)
+        setup = _with_less_to_beat(setup, own, stored, bars)
         if own.calibrate:
             setup = calibration.calibrate(
                 setup, setup.populations, own.honest_trials, own.seed, bars
             )
-        return _train(setup, own, output, bars, resuming)
+        return _train(setup, own, output.folder, stored, bars)
 
 
-def _with_less_to_beat(setup: Setup, bars: Progress) -> Setup:
-    cut = max(2, setup.game.training_samples(setup.settings) or setup.samples // 50)
-    if setup.given.samples is not None or cut >= setup.samples:
-        return setup
-    budget = "proven budget" if setup.soundness_bound is not None else "default"
-    note = (
-        f"The verifier's samples are cut from the {budget} of {setup.samples:,} to {cut:,}, so "
-        "that there is something to learn. No guarantee applies there."
-    )
-    bars.note(note)
-    return replace(setup.changed(samples=cut), notes=(note, *setup.notes))
+def _with_less_to_beat(
+    full: Setup, own: TrainOptions, stored: Record | None, bars: Progress
+) -> Setup:
+    if (few := cut.cut(full)) is full:
+        return full
+    # A run goes on against the verifier that it began with, complete or not.
+    was = (stored or {}).get("settings", {})
+    begun = (was.get("samples"), was.get("threshold")) == (few.samples, few.settings.threshold)
+    return cut.noted(few if own.calibrate or begun else cut.completed(few, full, bars), full)
 
 
 def _usual_steps(setup: Setup) -> int:
@@ -130,23 +122,17 @@ def _usual_steps(setup: Setup) -> int:
 
 
 def _train(
-    setup: Setup, own: TrainOptions, output: Output, bars: Progress, resuming: bool
+    setup: Setup, own: TrainOptions, folder: Path, stored: Record | None, bars: Progress
 ) -> Training:
     from pacgym.agents.ppo.learner import Learner
 
     steps, seed = own.steps or _usual_steps(setup), own.seed
     learner = Learner(setup, steps, int(stream(seed, "training").integers(2**63)), own.device, own)
-    first, folder, record = (
-        learner.network.weights(),
-        output.folder,
-        run.describe(setup, seed, steps, own),
-    )
-    rows = run.resume(folder, record, learner) if resuming else run.start(folder, record)
-    quoted = shlex.quote(str(folder))
-    bars.note(
-        f"{'Going on in' if resuming else 'Writing a new run to'} {folder}; watch with: "
-        f"tensorboard --logdir {quoted}\nIf it stops, run this again with: --resume --out {quoted}"
-    )
+    first, record = learner.network.weights(), run.describe(setup, seed, steps, own)
+    if stored:
+        run.require_same(stored, record, setup, folder / run.SETTINGS)
+    rows = run.resume(folder, record, learner, setup) if stored else run.start(folder, record)
+    run.advise(folder, stored is not None, bars)
 
     script, scripted = _best_script(setup, own, bars)
     curves = Curves(folder, rows)
@@ -158,7 +144,7 @@ def _train(
     report = _beside(conclude(setup, seed, best, lying, honest, False), scripted)
     rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
     report = replace(
-        report, attacks=rates, kind="training", calibrated=own.calibrate, folder=str(folder)
+        report, attacks=rates, kind="training", calibrated=own.calibrate, folder=relative(folder)
     )
     result = Training(
         **vars(report), steps=step, untrained=rates[1], scripted=scripted, proven=None
@@ -166,8 +152,11 @@ def _train(
     try:
         result = replace(result, proven=_at_proven_budget(setup, last, own, bars))
     except KeyboardInterrupt:
-        raise Interrupted(result) from None
-    with saving(result):
+        warning = "Interrupted: the prover was not scored at the proven budget."
+        result = replace(result, interrupted=True, warnings=[warning, *result.warnings])
+        if (folder / run.RESULT).exists():
+            raise Interrupted(result) from None
+    with saving(result), run.new_result(folder):
         if report.soundness.broken_by:
             result = with_witness(result, folder, script, scripted)
         elif report.soundness.verdict == "violated":
@@ -179,7 +168,9 @@ def _train(
             | own.hyperparameters(),
             {f"final/{name}_win_rate": rate.rate for name, rate in finals},
         )
-        store.write_json(folder / "result.json", asdict(result))
+        store.write_json(folder / run.RESULT, asdict(result))
+    if result.interrupted:
+        raise Interrupted(result)
     return result
 
 
