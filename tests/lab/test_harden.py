@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import QUICK, assert_rate, command, make, run, strict_json, warned
+from helpers import QUICK, assert_rate, assert_same_rate, command, make, run, strict_json, warned
 
 import pacgym
 from pacgym import parts
@@ -17,7 +17,7 @@ from pacgym.agents.verifier.relaxed import Relaxed
 from pacgym.lab.hardening.rounds import Hardening
 from pacgym.protocols.shared.hardened import SHAPES, untrained
 
-SHORT = {"n": 6, "samples": 200, "population": "zipf", "rounds": 2, "steps": 4, "workers": 1}
+SHORT = {"n": 6, "samples": 60, "population": "zipf", "rounds": 2, "steps": 4, "workers": 1}
 SHORT |= {"trials": 500, "honest_trials": 500, "search_trials": 1000}
 FEW = QUICK | {"prover": "spread", "workers": 1}
 
@@ -71,22 +71,52 @@ def test_a_run_that_was_stopped_goes_on_to_the_same_verifier(finished, monkeypat
     assert "has not finished" in make("distribution", verifier="cut").warnings[0]
     with pytest.raises(pacgym.InputError, match="go on with --resume"):
         pacgym.harden("distribution", **SHORT, out="cut")
-    with pytest.raises(pacgym.InputError, match="samples was 200, not 201"):
-        pacgym.harden("distribution", **SHORT | {"samples": 201}, out="cut", resume=True)
+    with pytest.raises(pacgym.InputError, match="samples was 60, not 61"):
+        pacgym.harden("distribution", **SHORT | {"samples": 61}, out="cut", resume=True)
     pacgym.harden("distribution", **SHORT, out="cut", resume=True)
     for name in ("verifier.json", "metrics.csv"):
         assert Path("cut", name).read_text() == Path(finished.folder, name).read_text()
 
 
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, OSError])
+def test_a_finished_result_stays_until_a_whole_new_one_exists(finished, monkeypatch, stop):
+    def files():
+        kept = (path for path in Path("again").iterdir() if "tfevents" not in path.name)
+        return {path.name: path.read_bytes() for path in kept}
+
+    def stopped(*_):
+        raise stop
+
+    shutil.copytree(finished.folder, "again")
+    Path("again/largest_harm.npz").write_text("Of an audit that was killed.")
+    before, more = files(), SHORT | {"trials": 600, "out": "again", "resume": True}
+    with monkeypatch.context() as patch:
+        if stop is KeyboardInterrupt:
+            patch.setattr("pacgym.lab.audit.stages.play_honest", stopped)
+        else:  # The disk is full once the witness and the result are written.
+            patch.setattr(Hardening, "log_audit", stopped)
+        with pytest.raises(stop):
+            pacgym.harden("distribution", **more)
+    assert files() == before
+    pacgym.harden("distribution", **more)
+    assert json.loads(files()["result.json"])["soundness"]["trials"] == 600
+    assert files().keys() == before.keys() - {"largest_harm.npz"}
+    Path("again/checkpoint.npz").unlink()
+    with pytest.raises(pacgym.InputError, match="holds a result but no checkpoint"):
+        pacgym.harden("distribution", **more)
+
+
 def test_the_folder_serves_in_other_commands_with_its_own_settings(finished, capsys):
     shutil.copytree(finished.folder, "moved")
-    status, out, _ = command(
-        capsys, "replay", "moved", "--verifier=moved", "--trials=300", "--json"
-    )
-    assert (status, strict_json(out)["settings"]["samples"]) in [(each, 200) for each in (0, 1, 3)]
+    out = command(capsys, "replay", "moved", "--verifier=moved", "--trials=3000", "--json")[1]
+    replayed = strict_json(out)
+    assert replayed["settings"]["samples"] == 60
+    assert finished.soundness.rate > 0.05
+    counts = (replayed["soundness"], vars(finished.soundness))
+    assert_same_rate(*(np.arange(each["trials"]) < each["count"] for each in counts))
     with pytest.warns(UserWarning, match="hardened on zipf alone"):
         env = gym.make("pacgym/Distribution-v0", verifier="moved")
-    assert (env.unwrapped.setup.samples, env.action_space.shape) == (200, (7,))
+    assert (env.unwrapped.setup.samples, env.action_space.shape) == (60, (7,))
     other = pacgym.audit("distribution", verifier=Path("moved"), samples=100, **FEW)
     assert warned(other, "made for other settings")
     assert not pacgym.budget("distribution", verifier="moved").proven

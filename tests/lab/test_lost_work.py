@@ -1,5 +1,7 @@
 """What has been measured is shown and kept, whatever goes wrong afterwards."""
 
+import contextlib
+import enum
 import itertools
 import re
 import resource
@@ -7,13 +9,14 @@ import runpy
 import shlex
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import pytest
 from helpers import command, strict_json
 
 import pacgym
+from pacgym.lab.storage import checkpoint
 
 SMALL = {"n": 4, "population": "uniform", "samples": 50, "trials": 400, "honest_trials": 400}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
@@ -72,6 +75,58 @@ def test_a_replay_that_is_stopped_prints_what_it_has(capsys):
     line = ["replay", "out", "--verifier=mine.py:accept", "--trials=99", "--json"]
     status, out, _ = command(capsys, *line)
     assert (status, strict_json(out)["soundness"]["verdict"]) == (130, "violated")
+
+
+def test_training_that_is_stopped_saves_its_counts_but_never_over_a_result(monkeypatch):
+    def stopped(*_):
+        raise KeyboardInterrupt
+
+    def train(trials, stop):
+        with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            if stop:
+                patch.setattr("pacgym.lab.training.train._at_proven_budget", stopped)
+            pacgym.train(**SMALL | {"trials": trials}, steps=32, out="run", resume=True)
+        kept = strict_json(Path("run/result.json").read_text())
+        return kept["soundness"]["trials"], kept["interrupted"]
+
+    assert train(300, stop=True) == (300, True)
+    assert train(400, stop=False) == train(500, stop=True) == (400, False)
+
+
+class Name(enum.StrEnum):
+    GAME = "distribution"
+
+
+class Feedback(enum.Enum):
+    SCORE = "score"
+
+
+class Count(int):
+    pass
+
+
+def test_a_run_loads_whatever_types_its_options_had():
+    pacgym.train(
+        Name.GAME,
+        n=Count(4),
+        population=np.array(["uniform"])[0],
+        verifier=np.array("tight"),
+        samples=np.int32(50),
+        epsilon=np.float32(0.125),
+        attempts=np.array(2),
+        feedback=Feedback.SCORE,
+        calibrate=np.False_,
+        device=np.str_("cpu"),
+        learning_rate=np.float64(0.01),
+        steps=np.uint8(32),
+        trials=20,
+        honest_trials=20,
+        out=PurePath("run"),
+    )
+    pacgym.load("run")
+    stored = checkpoint.load(Path("run"))["settings"]
+    expected = {"n": 4, "population": "uniform", "verifier": "tight", "epsilon": 0.125}
+    assert stored.items() >= (expected | {"attempts": 2, "feedback": "score"}).items()
 
 
 def test_a_second_command_is_refused_the_folder_that_one_is_using():

@@ -211,6 +211,33 @@ def test_a_cell_runs_again_when_its_files_swap_contents_or_a_package_changes(her
         assert cell.result["soundness"]["rate"] == rate
 
 
+def test_a_cells_result_stays_until_a_new_one_exists_but_is_not_reported_as_the_new(here):
+    def files():
+        kept = ("cells", "witnesses", "runs")
+        return {p: p.read_bytes() for name in kept for p in Path("out", name).rglob("*.*")}
+
+    Path("kit").mkdir()
+    Path("mine.py").write_text("from kit.rule import SAY\naccept = lambda **_: SAY\n")
+    study = QUICK + 'verifier = "mine.py:accept"'
+    Path("kit/rule.py").write_text("SAY = True")
+    (first,), before = here(study).cells, files()
+    Path("kit/rule.py").write_text("SAY = 'yes'")
+    (second,) = here(study).cells
+    assert (second.id, second.result, files()) == (first.id, None, before)
+    assert "returned &#39;yes&#39;" in Path(pacgym.report("out").page).read_text()
+    Path("kit/rule.py").write_text("SAY = False")
+    assert here(study).cells[0].result["soundness"]["count"] == 0
+    assert not list(Path("out/witnesses").iterdir())
+
+
+def test_a_sweep_gives_the_count_of_each_verdict(here, capsys):
+    Path("s.toml").write_text(QUICK.replace("= 20\n", "= [20, 30, 1e6]\n"))
+    out = command(capsys, "sweep", "s.toml", "--out=out")[1]
+    counts = strict_json(Path("out/result.json").read_text())["verdicts"]["soundness"]
+    assert counts == {"held": 1, "violated": 2, "inconclusive": 0}
+    assert "2 violated" in out
+
+
 def test_a_study_reads_nothing_from_the_current_folder_in_place_of_its_own(here, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("sub").mkdir()

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import two_rounds
-from helpers import assert_rate, command, make, outcomes, run, strict_json
+from helpers import assert_rate, assert_same_rate, command, make, outcomes, run, strict_json
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import pacgym
@@ -27,39 +27,52 @@ FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
 
 def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
     result = pacgym.train(
-        n=50, population="uniform", samples=700, steps=50_000, trials=2000, out="run"
+        n=50, population="uniform", samples=700, steps=50_000, trials=4000, out="run"
     )
     assert result.soundness.verdict == "violated"
     assert result.soundness.low > 1.5 * result.untrained.high
+    assert result.soundness.rate > 0.75 * result.scripted.rate
     assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 
-    options = {"population": "uniform", "prover": "run", "trials": 200, "honest_trials": 10}
+    options = {"population": "uniform", "prover": "run", "trials": 4000, "honest_trials": 10}
     reloaded = pacgym.audit("distribution", n=50, samples=700, **options).soundness
     assert reloaded.lie == result.soundness.lie
+    assert_same_rate(*(np.arange(4000) < each.count for each in (reloaded, result.soundness)))
     assert pacgym.audit("distribution", n=80, **options).soundness.excess_loss > 0.1
     with pytest.raises(pacgym.InputError, match="trained on distribution"):
         pacgym.audit("intervals", prover="run")
 
 
 def test_ppo_learns_a_game_of_two_rounds():
-    result = pacgym.train(two_rounds.GAME, steps=12_800, trials=400, honest_trials=1, out="run")
-    assert_rate(np.arange(400) < result.soundness.count, 0.5)
+    result = pacgym.train(two_rounds.GAME, steps=12_800, trials=4000, honest_trials=1, out="run")
+    assert_rate(np.arange(4000) < result.soundness.count, 0.5)
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
     rewards = [float(row["rollout/win_rate"]) for row in rows[1:]]
     assert rewards[0] < 0.35 < np.mean(rewards[-20:])
     assert "ppo/explained_variance" in rows[-1]
 
 
+def flat_weights(learner):
+    return np.concatenate([each.ravel() for each in learner.network.weights().values()])
+
+
 def test_ppo_stays_finite_on_thousands_of_cells():
     learner = Learner(make("distribution", n=5000, samples=10_000), 96, seed=0)
+    first = flat_weights(learner)
     assert all(np.isfinite(list(learner.update().values())).all() for _ in range(3))
-    assert all(np.isfinite(each).all() for each in learner.network.weights().values())
+    assert 0 < np.abs(flat_weights(learner) - first).max() < np.inf
 
 
 def test_ppo_stays_finite_when_it_is_given_one_step():
     learner = Learner(make("distribution", n=4, samples=10), 1, seed=0)
-    assert np.isfinite(list(learner.update().values())).all()
+    assert np.isfinite([*learner.update().values(), *flat_weights(learner)]).all()
+
+
+def same_network(*folders):
+    """Counts may agree by being 0, but weights that have moved agree only if the runs do."""
+    first, second = (checkpoint.load(Path(each))["learner"]["network"] for each in folders)
+    return all(np.array_equal(first[name], second[name]) for name in first)
 
 
 def curves(folder):
@@ -108,6 +121,7 @@ def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
         pacgym.train(**TINY, out="broken", resume=True, seed=1)
     resumed = pacgym.train(**TINY, out="broken", resume=True)
     assert resumed.attacks == whole.attacks
+    assert same_network("broken", "whole")
     assert Path("broken/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
     steps = [
         [point.step for point in curves(run)["attack/win_rate"]] for run in ("whole", "broken")
@@ -132,6 +146,7 @@ def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
         process.kill()
     assert not Path("run/result.json").exists()
     assert pacgym.train(**TINY, out="run", resume=True).attacks == whole.attacks
+    assert same_network("run", "whole")
     assert Path("run/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
 
     Path("run/checkpoint.pt").write_bytes(Path("run/checkpoint.pt").read_bytes()[:40_000])
@@ -145,7 +160,7 @@ def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
 def test_the_command_fills_one_run_folder(capsys):
     status, out, err = command(capsys, "train", *FLAGS, "--out", "run")
     assert status == 0
-    assert "are cut from the proven budget" in err
+    assert (out + err).count("are cut from the proven budget") == 1
     assert "The verifier has 632 samples" in out
     assert all(row in out for row in ("untrained wins", "best script wins", "proven:"))
     names = {path.name for path in Path("run").iterdir() if path.is_file()}
@@ -190,8 +205,9 @@ def test_each_hyperparameter_changes_what_is_learned(option):
         learner = Learner(setup, 640, 0, options=Hyperparameters(**options))
         for _ in range(3):
             learner.update()
-        return np.concatenate([each.ravel() for each in learner.network.weights().values()])
+        return flat_weights(learner)
 
+    assert np.array_equal(weights(), weights())
     assert not np.array_equal(weights(**option), weights())
 
 

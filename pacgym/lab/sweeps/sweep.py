@@ -56,7 +56,7 @@ def _run(
     own: SweepOptions,
     bars: Progress,
 ) -> Sweep:
-    packer, jobs, cells = Packer(study.parent, extra), [], {}
+    packer, jobs, cells = Packer(study.parent, extra, folder), [], {}
     for given in planned:
         try:
             job = packer.pack(given)
@@ -71,8 +71,8 @@ def _run(
         result = Sweep(
             study=study.name, folder=relative(folder), cells=[*cells.values()], ran=len(jobs)
         )
-        bare = replace(result, cells=[replace(cell, result=None) for cell in result.cells])
-        store.write_json(folder / "result.json", asdict(bare))
+        listed = [asdict(replace(cell, result=None)) for cell in result.cells]
+        store.write_json(folder / "result.json", vars(result) | {"cells": listed})
         export.write_csv(folder / "results.csv", result.cells)
         return result
 

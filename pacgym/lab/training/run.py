@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pacgym.agents.ppo.options import Hyperparameters
-from pacgym.core.settings import THREATS, Settings
+from pacgym.core.configure import idle
+from pacgym.core.settings import TABLE_OPTIONS, THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
@@ -114,9 +115,11 @@ def _changes(stored: Record, record: Record, setup: Setup) -> list[str]:
     usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
     # Files may have moved: "populations" and "code" compare what they hold.
-    skipped = {"settings", "ppo", "population", "format"}
-    if old["format"] < store.FORMAT:  # Its populations were hashed as other arrays.
+    skipped = {"settings", "ppo", "population", "format", *idle(setup)}
+    if old["format"] < store.FORMAT and old["populations"] != new["populations"]:
+        # An earlier format may have hashed other arrays, so the file's name and options decide.
         skipped ^= {"population", "populations"}
+        skipped -= set(TABLE_OPTIONS if Path(new["population"] or "").suffix else ())
     for each in (old, new):
         each |= {role: str(each.get(role)).rpartition(":")[2] for role in new["code"]}
         each["population"] = each["population"] and Path(each["population"]).name

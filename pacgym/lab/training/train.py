@@ -27,12 +27,13 @@ from pacgym.errors import Interrupted
 from pacgym.lab.measure import calibration
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_TRIALS, Tally, picture, scaled, tallies
 from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import AtProvenBudget, AttackRate, Report, Training
+from pacgym.lab.results import AtProvenBudget, AttackRate, Training
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.storage.output import saving
 from pacgym.lab.storage.store import Record
@@ -42,7 +43,6 @@ from pacgym.options import PathChoice, keywords
 from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
-from pacgym.theory.confidence import verdict
 
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
@@ -141,7 +141,9 @@ def _train(
     _, untrained = _score(setup, first, own, "untrained prover", bars)
     best, lying = _score(setup, last, own, "trained prover", bars)
     honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
-    report = _beside(conclude(setup, seed, best, lying, honest, False), scripted)
+    report = conclude(
+        setup, seed, best, lying, honest, False, Search(lies=[script], script=scripted)
+    )
     rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
     report = replace(
         report, attacks=rates, kind="training", calibrated=own.calibrate, folder=relative(folder)
@@ -150,6 +152,8 @@ def _train(
         **vars(report), steps=step, untrained=rates[1], scripted=scripted, proven=None
     )
     try:
+        if report.interrupted:
+            raise KeyboardInterrupt
         result = replace(result, proven=_at_proven_budget(setup, last, own, bars))
     except KeyboardInterrupt:
         warning = "Interrupted: the prover was not scored at the proven budget."
@@ -172,24 +176,6 @@ def _train(
     if result.interrupted:
         raise Interrupted(result)
     return result
-
-
-def _beside(report: Report, script: AttackRate) -> Report:
-    """The verdict is about the verifier, so a script that beats δ overrules a weak learner."""
-    soundness, other = (
-        report.soundness,
-        verdict(script.count, script.trials, report.settings["delta"]),
-    )
-    if other == "held" or soundness.verdict in ("violated", other):
-        return report
-    warning = (
-        f"The script {script.name} {'broke' if other == 'violated' else 'may break'} this "
-        f"verifier: it wins {script.count / script.trials:.1%} on {script.population}. The trained "
-        "prover is weaker, so its rate does not show that the verifier is sound."
-    )
-    broken_by = script.name if other == "violated" else None
-    soundness = replace(soundness, verdict=other, broken_by=broken_by)
-    return replace(report, soundness=soundness, warnings=[warning, *report.warnings])
 
 
 def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candidate, AttackRate]:
@@ -306,6 +292,8 @@ def _at_proven_budget(
     best, lying = _score(full, weights, own, "trained, at proven budget", bars)
     honest = play_honest(full, full.populations, tallies(full, own)[1], own.seed, bars)
     report = conclude(full, own.seed, best, lying, honest, False)
+    if report.interrupted:
+        raise KeyboardInterrupt
     return AtProvenBudget(
         samples=full.samples, soundness=report.soundness, completeness=report.completeness
     )
