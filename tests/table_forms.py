@@ -1,8 +1,10 @@
 """One table written in every form, and read back."""
 
 import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pacgym.core.settings import Settings
@@ -15,6 +17,9 @@ _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 def cell(place, value):
     if isinstance(value, str):
         return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
+    if isinstance(value, datetime) and not pd.isna(value):
+        days = (value - datetime(1899, 12, 30)) / timedelta(days=1)
+        return f'<c r="{place}" s="1"><v>{days}</v></c>'
     kind = ' t="b"' * isinstance(value, bool)
     return "" if pd.isna(value) else f'<c r="{place}"{kind}><v>{value + 0}</v></c>'
 
@@ -34,6 +39,8 @@ def workbook(*sheets, strings=""):
         book = f'<workbook xmlns="{_MAIN}" xmlns:r="{_LINKS}"><sheets>{listed}</sheets></workbook>'
         file.writestr("xl/workbook.xml", book)
         file.writestr("xl/sharedStrings.xml", f"<sst>{strings}</sst>")
+        styles = '<cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs>'
+        file.writestr("xl/styles.xml", f"<styleSheet>{styles}</styleSheet>")
         file.writestr("_rels/.rels", links((1, "officeDocument", "xl/workbook.xml")))
         targets = [(n, "worksheet", f"worksheets/{n}.xml") for n in numbers]
         file.writestr("xl/_rels/workbook.xml.rels", links(*targets))
@@ -70,5 +77,8 @@ def text(content, **options):
 
 
 def listed(found):
-    columns = [own[codes].tolist() for own, codes in zip(found.values, found.codes.T, strict=True)]
-    return list(zip(zip(*columns, strict=True), found.weights.tolist(), strict=True))
+    """The distinct rows with their weights, sorted. A missing value is None."""
+    order = np.lexsort(found.rows.codes.T[::-1])
+    frame = found.rows.frame(found.rows.codes[order]).astype(object)
+    rows = frame.where(frame.notna(), None).itertuples(index=False, name=None)
+    return list(zip(rows, found.weights[order].tolist(), strict=True))

@@ -57,7 +57,14 @@ class TableAdapter(ABC):
 
     @abstractmethod
     def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
-        """This many of the rows, shuffled."""
+        """This many of the rows. Which ones must not depend on the claim."""
+
+    @abstractmethod
+    def digest(self) -> bytes:
+        """A hash of the rows, from which `verify` takes its coins.
+
+        It must be the same for the same rows in any order and in any form of file.
+        """
 
     @staticmethod
     @abstractmethod

@@ -13,6 +13,7 @@ from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample
 from pacgym.populations.categorical import Categorical, CategoricalDraws
 from pacgym.theory.marginals import Codes
+from pacgym.values import Values, pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +21,8 @@ class Rows:
     """Rows of named columns, with no word on how often each occurs."""
 
     columns: tuple[str, ...]
-    values: tuple[NDArray[Any], ...]
-    """Each column's values, sorted."""
+    values: tuple[Values, ...]
+    """Each column's distinct values in order, with a missing one last."""
     codes: Codes
     """(rows, columns): places among `values`."""
 
@@ -29,29 +30,36 @@ class Rows:
     def kinds(self) -> list[int]:
         return [len(each) for each in self.values]
 
-    def named(self, codes: Codes) -> list[tuple[str, NDArray[Any]]]:
-        """The real values of these rows, by column."""
+    def named(self, codes: Codes) -> list[tuple[str, Any]]:
+        """The real values of these rows, by column, as numpy or Arrow arrays for a CSV file."""
         parts = zip(self.columns, self.values, codes.T, strict=True)
-        return [(name, values[code]) for name, values, code in parts]
+        return [(name, values.plain.take(code)) for name, values, code in parts]
 
     def frame(self, codes: Codes) -> Any:
-        """The same as a DataFrame."""
-        try:
-            import pandas as pd
-        except ImportError:
-            raise InputError(
-                "a check that takes rows needs the extra 'tables': pip install 'pacgym[tables]'"
-            ) from None
-        return pd.DataFrame(dict(self.named(codes)), index=pd.RangeIndex(len(codes)), copy=False)
+        """These rows as a DataFrame, with the dtypes of the source."""
+        pd, parts = pandas(), zip(self.columns, self.values, codes.T, strict=True)
+        columns = {name: values.take(code) for name, values, code in parts}
+        return pd.DataFrame(columns, index=None if columns else range(len(codes)), copy=False)
 
     def arrays(self) -> dict[str, Any]:
-        values = (each.astype(str) if each.dtype == object else each for each in self.values)
         found = {"columns": np.array(self.columns, dtype=str), "codes": self.codes}
-        return found | {f"values.{place}": each for place, each in enumerate(values)}
+        for place, values in enumerate(self.values):
+            if not isinstance(data := values.data, np.ndarray):
+                found[f"arrow.{place}"] = values.stored()
+            else:
+                found[f"values.{place}"] = data.astype(str) if data.dtype == object else data
+        return found
 
     @classmethod
-    def of(cls, columns: Sequence[str], values: Sequence[NDArray[Any]], codes: Any) -> Self:
-        own = (each.astype(object) if each.dtype.kind == "U" else each for each in values)
+    def of(
+        cls, columns: Sequence[str], values: Sequence[NDArray[Any] | Values], codes: Any
+    ) -> Self:
+        own = (
+            each
+            if isinstance(each, Values)
+            else Values(each.astype(object) if each.dtype.kind == "U" else each)
+            for each in values
+        )
         rows = cls(tuple(map(str, columns)), tuple(own), np.asarray(codes, dtype=np.int32))
         if rows.codes.shape[1:] != (len(columns),) or not in_range(rows.codes, rows.kinds):
             raise InputError("the table's rows do not fit its columns")
@@ -59,7 +67,12 @@ class Rows:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        values = [arrays[f"values.{place}"] for place in range(len(arrays["columns"]))]
+        values = [
+            Values.from_stored(arrays[f"arrow.{place}"])
+            if f"arrow.{place}" in arrays
+            else arrays[f"values.{place}"]
+            for place in range(len(arrays["columns"]))
+        ]
         return cls.of(arrays["columns"], values, arrays["codes"])
 
 

@@ -13,20 +13,20 @@ from pacgym.tables.header import SEPARATORS, Header, is_blank, listed
 from pacgym.tables.source import Text
 from pacgym.tables.spelling import MISSING, bare, is_number, key
 
-_WITHIN = 100
+WITHIN = 100
 _ADVICE = "If the file has no header, give --no-header, which names the columns 1, 2, …"
 
 
 def find_header(text: Text, columns: Sequence[str], no_header: bool) -> tuple[Header, list[str]]:
     """The row that names every one of `columns`, and any doubts."""
-    head = list(islice(text.lines(), _WITHIN + 1))
+    head = list(islice(text.lines(), WITHIN + 1))
     if not head:
         raise InputError(f"{text.path} is empty")
     separators = SEPARATORS if text.sheet is None else ","
     if no_header or not columns:
         header, doubts = _by_form(text, head, separators, no_header)
     else:
-        header, doubts = _by_names(text, head, separators, columns)
+        header, doubts = _by_names(text, head, separators, columns), []
     header.places(columns)
     below = (row for _, row in _rows(head[header.last_line :]) if not is_blank("".join(row)))
     first, names = _split(next(below, []), header.separator), header.labels
@@ -34,16 +34,14 @@ def find_header(text: Text, columns: Sequence[str], no_header: bool) -> tuple[He
     return replace(header, fields=len(first if fits else names)), doubts
 
 
-def _by_names(
-    text: Text, head: list[str], separators: str, columns: Sequence[str]
-) -> tuple[Header, list[str]]:
+def _by_names(text: Text, head: list[str], separators: str, columns: Sequence[str]) -> Header:
     wanted, asked = {*map(key, columns)}, " and ".join(map(repr, columns))
     path, rows = text.path, dict(_rows(head))
 
     def readings(rows: dict[int, list[str]], word: str) -> Iterator[Header]:
         """Only rows that hold `word` are split, since that is slow in a wide table."""
         for (line, row), separator in product(rows.items(), separators):
-            if line <= _WITHIN and word in "".join(row).casefold():
+            if line <= WITHIN and word in "".join(row).casefold():
                 yield Header(text, line, line + len(row) - 1, separator, _split(row, separator))
 
     word = min(wanted).replace('"', " ").partition(" ")[0]
@@ -57,13 +55,13 @@ def _by_names(
             absent = " or ".join(repr(name) for name in columns if key(name) not in widest)
             raise InputError(f"{path} has no column {absent}: its header holds {listed(widest)}")
         raise InputError(
-            f"{path}: none of the first {_WITHIN} lines names {asked}; the widest holds "
+            f"{path}: none of the first {WITHIN} lines names {asked}; the widest holds "
             f"{listed(widest)}. {_ADVICE}"
         )
     if naming[0].width == 1 and naming[0].names[0]:  # A title may be the column's name alone.
         naming = [each for each in naming if each.width > 1] or naming
     header, names = naming[0], naming[0].names
-    doubts = list(_may_be_data(header, wanted, head[: header.line - 1]))
+    _refuse_data(header, wanted, head)
     header.places(columns)
     for other in naming:
         rival = other.line > header.line and other.names != names
@@ -72,7 +70,7 @@ def _by_names(
                 f"{path}: lines {header.line} and {other.line} both name {asked}. Remove the lines "
                 f"above the header or, if line {other.line} is data, rename the column"
             )
-    return header, doubts
+    return header
 
 
 def _by_form(
@@ -81,7 +79,7 @@ def _by_form(
     """With no name to look for, the table starts at the first row that is as wide as most."""
     rows = {line: row for line, row in _rows(head) if not is_blank("".join(row))}
     if not rows:
-        raise InputError(f"{text.path} has no rows among its first {_WITHIN} lines")
+        raise InputError(f"{text.path} has no rows among its first {WITHIN} lines")
 
     def evenness(separator: str) -> tuple[bool, int, bool]:
         """Commas may be decimal marks, so they lose a tie, unless nothing splits the rows."""
@@ -95,42 +93,56 @@ def _by_form(
     line, name = min(split), text.path.name
     if no_header:
         labels = [str(n + 1) for n in range(len(split[line]))]
-        doubt = f"{name}, line {line} looks like a header, but --no-header makes it a row."
-        skip = line - 1 if len(labels) > 1 else 0
-        return Header(text, 0, skip, separator, labels), [doubt] * _named([*split.values()])
+        header = Header(text, 0, line - 1 if len(labels) > 1 else 0, separator, labels)
+        if _named([*split.values()]):
+            raise header.fault(line, "it is a header: remove it, or leave out --no-header")
+        return header, []
     reach = {
         n: max((i for i, cell in enumerate(row) if cell), default=0) for n, row in split.items()
     }
     usual = mode(reversed(reach.values()))
     line = next(n for n in split if reach[n] >= usual)
     header = Header(text, line, line + len(rows[line]) - 1, separator, split[line])
-    doubts = [*_may_be_data(header, {*header.names}, head[: line - 1])]
-    if line > min(split):
-        doubts.append(f"{name}: line {line} was taken as the header, and those above were skipped.")
-    return header, doubts
+    _refuse_data(header, set(), head)
+    note = f"{name}: line {line} is the header, and those above it were skipped."
+    return header, [note] * (line > min(split))
 
 
 def _named(rows: list[list[str]]) -> bool:
-    """Whether some column has a word on top of nothing but numbers."""
-    return len(rows) > 2 and any(
-        not is_number(top) and top.casefold() not in MISSING and all(map(is_number, below))
-        for top, *below in zip(*rows, strict=False)
+    """Whether the top row is all words, and some column has nothing but numbers below."""
+    words = all(not is_number(top) and top.casefold() not in MISSING[1:] for top in rows[0])
+    columns = zip(*rows, strict=False)
+    return (
+        words
+        and len(rows) > 2
+        and any(top and all(map(is_number, below)) for top, *below in columns)
     )
 
 
-def _may_be_data(header: Header, wanted: set[str], above: list[str]) -> Iterator[str]:
+def _refuse_data(header: Header, wanted: set[str], head: list[str]) -> None:
     """In a file with no header, a column's number finds the first row that holds that number."""
-    if not (numbers := [*filter(is_number, header.names)]):
-        return
-    forms = ([*map(is_number, _split([line], header.separator))] for line in above)
-    alike, by_number = [*map(is_number, header.names)] in forms, wanted & {*numbers}
+    names, above = header.names, head[: header.line - 1]
+    numbers, form = [*filter(is_number, names)], [*map(is_number, names)]
+    alike = form in ([*map(is_number, _split([line], header.separator))] for line in above)
     years = all(re.fullmatch(r"(1[89]|20)\d\d", number) for number in numbers)
     usual = years or numbers == [*map(str, range(len(numbers)))]  # pandas counts from 0.
-    if alike and by_number and not (usual and is_blank(above[-1])):
-        problem = f"{min(by_number)!r} seems to be a value: a line above has the same form"
+    if numbers and alike and not (usual and is_blank(above[-1])):
+        value = min(wanted & {*numbers} or numbers)
+        problem = f"{value!r} seems to be a value: a line above has the same form"
         raise header.fault(header.line, f"{problem}. {_ADVICE}; otherwise remove the lines above")
-    if alike or (by_number and not usual):
-        yield f"{header.name}, line {header.line}: the header looks like data. {_ADVICE}"
+    below = [_split(row, header.separator) for _, row in _rows(head[header.last_line :])]
+    if wanted:
+        doubtful = not usual and any(str(n + 1) in wanted for n in range(len(names)))
+    elif usual:
+        columns = zip(header.labels, *filter(any, below), strict=False)
+        doubtful = header.width > 1 and all(top in rest for top, *rest in columns)
+    else:
+        doubtful = form in ([*map(is_number, row)] for row in below)
+    if doubtful:
+        problem = (
+            f"the header looks like data. {_ADVICE}; otherwise give the columns words as names"
+        )
+        raise header.fault(header.line, problem)
 
 
 def _rows(head: list[str]) -> Iterator[tuple[int, list[str]]]:

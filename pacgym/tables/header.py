@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -26,10 +26,10 @@ def listed(names: Sequence[str]) -> str:
 class Heading:
     """The columns of a table in any form."""
 
-    source: Source
-    labels: list[str]
-    """As the table spells them."""
-    unit = "line"
+    unit = "row"
+
+    def __init__(self, source: Source, labels: list[str]) -> None:
+        self.source, self.labels = source, labels
 
     @property
     def path(self) -> str:
@@ -48,17 +48,20 @@ class Heading:
         return False
 
     def places(self, columns: Sequence[str]) -> list[int]:
-        names = self.names
+        """A name as the table spells it comes before one in another case."""
+        found, names = [], self.names
         for column in columns:
-            if names.count(key(column)) > 1:
+            among, name = (self.labels, column) if column in self.labels else (names, key(column))
+            if among.count(name) > 1:
                 raise InputError(f"{self.path}: two columns are named {column!r}")
-            if key(column) not in names:
+            if name not in among:
                 raise InputError(
                     f"{self.path} has no column {column!r}, but {listed(self.labels)}"
                     + "; --no-header names the columns 1, 2, …"
                     * (column.isdigit() > ("1" in names))
                 )
-        return [names.index(key(column)) for column in columns]
+            found.append(among.index(name))
+        return found
 
     def others(self, places: Sequence[int]) -> list[int]:
         """Those of the remaining columns that have a name."""
@@ -74,17 +77,14 @@ class Heading:
         within = f", column {column!r}" if column else ""
         return InputError(f"{self.path}, {self.unit} {line or '?'}{within}: {problem}")
 
-    def line_of(self, place: int, value: str) -> int | None:
-        """Where a column first holds this value."""
-        raise NotImplementedError
-
-    def refuse_repeat(self) -> None:
-        """Refuse a header that is repeated among the rows, as when files are joined."""
+    def line_of(self, row: int) -> int | None:
+        """Where a row is, as the user counts. Ours are counted from 0, below the header."""
+        return row + 1
 
 
 @dataclass
 class Header(Heading):
-    """Of separated values. Arrow parses the rows."""
+    """Of separated values, or of a workbook's sheet."""
 
     text: Text
     line: int
@@ -107,8 +107,10 @@ class Header(Heading):
     def semicolons(self) -> bool:
         return self.separator == ";"
 
-    def line_of(self, place: int, value: str) -> int | None:
-        return next((line for line, row in self.rows() if row[place] == value), None)
+    def line_of(self, row: int) -> int | None:
+        if self.text.sheet is not None:
+            return self.last_line + row + 1
+        return next((line for line, _ in islice(self.rows(), row, None)), None)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row with its line, up to the first that is ill formed. It is slow: for faults."""
@@ -117,7 +119,8 @@ class Header(Heading):
         usual = "the header" if self.line and self.fields == len(self.labels) else "the first row"
         try:
             for row in reader:
-                if not is_blank("".join(row)):
+                if self.fields in (1, len(row)) or not is_blank("".join(row)):
+                    row = row or [""]
                     if len(row) != self.fields or any(map(bare, row[len(self.labels) :])):
                         problem = f"{len(row)} fields, but {usual} has {self.fields}"
                         hint = f"; put quotes around a value that holds {self.separator!r}"
@@ -128,10 +131,11 @@ class Header(Heading):
             problem = f"a quotation mark is out of place, or a field too long ({error})"
             raise self.fault(line, problem) from None
 
-    def refuse_repeat(self) -> None:
+    def refuse_repeat(self, rows: Iterable[tuple[int, Sequence[object]]]) -> None:
+        """Refuse a header that is repeated among these rows, as when files are joined."""
         names = self.names
-        for line, row in self.rows() if self.line else ():
-            if [key(bare(field)) for field in row] == names:
+        for line, row in rows if self.line else ():
+            if [key(bare(str(field))) for field in row] == names:
                 raise InputError(
                     f"{self.path}, {self.unit} {line} repeats the header: remove it, or rename "
                     "the column if it is a value, or give --no-header if the file has none"

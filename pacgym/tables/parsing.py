@@ -1,94 +1,100 @@
-"""The text of a CSV file's columns, parsed by Arrow, with whatever is left out accounted for."""
+"""Separated values, parsed by Arrow, with whatever is left out accounted for."""
 
 import codecs
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
-from pacgym.tables.header import Header, Heading, is_blank
-from pacgym.tables.spelling import MISSING_ADVICE
+from pacgym.tables.column import Column
+from pacgym.tables.header import Header, is_blank
+from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, trimmed
+from pacgym.tables.reader import FAILED, Reader
+from pacgym.tables.spelling import ERRORS, key
+from pacgym.values import is_text
 
 
-def read_columns(
-    header: Header, places: list[int], missing: str
-) -> tuple[list[pa.ChunkedArray], list[str]]:
-    """These columns without the empty rows, and any doubts."""
-    every, spare = range(header.fields), range(len(header.labels), header.fields)
-    quoted, doubts = _has_quotes(header), list[str]()
-    data = _parse(header, every if quoted else {*places, *spare, every[-1]}, quoted)
-    if pc.any(empty := blank(data[str(places[0])])).as_py():
-        if header.fields == 1 and missing != "error":
+class Separated(Reader):
+    header: Header
+
+    def load(self, places: Sequence[int]) -> Bools:
+        header = self.header
+        every, spare = range(header.fields), range(len(header.labels), header.fields)
+        quoted = _has_quotes(header)
+        data = _parse(header, every if quoted else {*places, *spare, every[-1]}, quoted)
+        # Arrow lets a quotation mark that is never closed take in the rest of the file.
+        unclosed = len(data) and {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
+        if unclosed or not all(_blank(data[str(place)]).all() for place in spare):
+            deque(header.rows(), 0)
+        for texts in data.columns if quoted else ():
+            _refuse_swallowed(header, texts)
+        empty = _blank(data[str(places[0])])
+        if header.fields == 1 and empty.any():
             # Empty lines are missing values, but for those that end the file.
-            last = deque((n for n, line in enumerate(header.text.lines()) if line.strip()), 1)
-            lines = sum(1 for _ in header.text.lines())
-            data = data[: max(0, len(data) - (lines - last[0] - 1))]
-        else:
-            doubts += _gaps(header, empty, quoted) if header.fields == 1 else ()
+            lines = [bool(line.strip()) for line in header.text.lines()]
+            empty = np.arange(len(data)) >= len(data) - lines[::-1].index(True)
+        elif self.missing == "category":
+            empty = np.zeros_like(empty)
+        elif empty.any():
             data = data if data.num_columns == header.fields else _parse(header, every, quoted)
-            empty = reduce(pc.and_, map(blank, data.columns))
-            doubts += skipped(header, empty, missing)
-            data = data.filter(pc.invert(empty)) if pc.any(empty).as_py() else data
-    if not len(data):
-        raise InputError(f"{header.path} has no rows under its header")
-    # Arrow lets a quotation mark that is never closed take in the rest of the file.
-    unclosed = {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
-    if unclosed or not all(pc.all(blank(data[str(place)])).as_py() for place in spare):
-        deque(header.rows(), 0)
-    doubts += _swallowed(header, data) if quoted else ()
-    return [data[str(place)] for place in places], doubts
+            empty = reduce(np.logical_and, map(_blank, data.columns))
+        self._texts = {place: data[str(place)] for place in places}
+        return ~empty
+
+    def gaps(self, place: int) -> Bools:
+        texts = self._texts[place].combine_chunks()
+        return is_missing(trimmed(texts)).to_numpy(zero_copy_only=False)
+
+    def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
+        # The text of a column takes several times the room of its values.
+        header, texts = self.header, self._texts.pop(place).combine_chunks()
+        texts = texts if rows is None else texts.take(rows)
+        try:
+            found = inferred(texts, header.semicolons, self.missing == "category", strict)
+            coded = pa.types.is_dictionary(found.data.type)
+            if strict and is_text(words := found.data.dictionary if coded else found.data):
+                self._check(place, words, found)
+        except BadValueError as error:
+            at, problem = error.args
+            raise self.fault(place, rows, at, f"{texts[at].as_py()[:60]!r} {problem}") from None
+        return found
+
+    def _check(self, place: int, words: pa.Array, column: Column) -> None:
+        name = key(self.header.labels[place])
+        if pc.any(pc.is_in(pc.utf8_lower(words), pa.array([name, name.replace(" ", "_")]))).as_py():
+            self.header.refuse_repeat(self.header.rows())
+        if pc.any(pc.or_(pc.starts_with(words, "#"), pc.equal(words, "```"))).as_py():
+            refuse(pc.is_in(column.whole.data, pa.array(ERRORS)), FAILED)
+            refuse(pc.equal(column.whole.data, "```"), "ends a Markdown block: remove it")
 
 
-def by_chunk(kernel: Callable[[pa.Array], pa.Array], texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow's kernels release the GIL, but use one thread."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return pa.chunked_array([*pool.map(kernel, texts.chunks or [texts.combine_chunks()])])
+def _blank(texts: pa.ChunkedArray) -> Bools:
+    return pc.or_(pc.equal(texts, ""), pc.ascii_is_space(texts)).to_numpy()
 
 
-def blank(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    empty = pc.invert(pc.binary_length(texts).cast(pa.bool_()))
-    return pc.or_(empty, by_chunk(pc.ascii_is_space, texts))
+def _refuse_swallowed(header: Header, texts: pa.ChunkedArray) -> None:
+    """Two stray quotation marks make one value of all the rows between them.
 
-
-def skipped(header: Heading, empty: pa.ChunkedArray, missing: str) -> list[str]:
-    """Rows that are empty throughout may have been meant as missing values."""
-    count = pc.sum(empty).as_py()
-    doubt = f"{header.name}: {count:,} row(s) that are empty in every column were skipped."
-    return [doubt] if count and missing == "category" else []
-
-
-def _gaps(header: Header, empty: pa.ChunkedArray, quoted: bool) -> Iterator[str]:
-    """In a table of one column, an empty line may be a missing value, and "" is one."""
-    for number, line in enumerate(header.text.lines() if quoted else (), 1):
-        if number > header.last_line and line.strip() == '""':
-            raise header.fault(number, f"the value is missing; {MISSING_ADVICE}", header.names[0])
-    filled = (~empty.to_numpy()).nonzero()[0]
-    if len(filled) and (gaps := filled[-1] + 1 - len(filled)):
-        yield (
-            f"{header.name}, column {header.names[0]!r}: {gaps:,} empty line(s) were skipped, "
-            f"the first at line {header.last_line + 1 + pc.index(empty, True).as_py()}. If they "
-            "are missing values, the result is about the other rows only; --missing category "
-            "keeps them."
+    A column of comments or addresses has other values of several lines, or many of them.
+    """
+    broken = pc.match_substring_regex(texts, "[\r\n]")
+    if not 0 < (pc.sum(broken).as_py() or 0) <= 1 + len(texts) // 100:
+        return
+    values = texts.filter(broken).to_pylist()
+    breaks = [len(f"{value}.".splitlines()) - 1 for value in values]
+    separators = [value.count(header.separator) for value in values]
+    if separators == [each * (header.fields - 1) for each in breaks]:
+        raise header.fault(
+            header.line_of(pc.index(broken, True).as_py()),
+            f"a quoted value takes in the next {breaks[0]:,} line(s), which look like rows. If the "
+            "quotation mark is stray, remove it; otherwise save the table as Parquet",
         )
-
-
-def _swallowed(header: Header, data: pa.Table) -> Iterator[str]:
-    """Two stray quotation marks make one value of all the rows between them."""
-    for place, texts in enumerate(data.columns):
-        for value in texts.filter(pc.match_substring_regex(texts, "[\r\n]")).to_pylist():
-            breaks = len(f"{value}.".splitlines()) - 1
-            if value.count(header.separator) >= breaks * (header.fields - 1):
-                yield (
-                    f"{header.name}, line {header.line_of(place, value) or '?'}: a quoted "
-                    f"value takes in the next {breaks:,} line(s), which look like rows. If the "
-                    "quotation mark is stray, remove it."
-                )
-                return
 
 
 def _has_quotes(header: Header) -> bool:
@@ -112,9 +118,8 @@ def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
     )
     text = csv.ConvertOptions(column_types=dict.fromkeys(wanted, "string"), include_columns=wanted)
     try:
-        sheet, packing = header.text.sheet, "gzip" if header.text.packed else None
-        raw = pa.OSFile(header.path) if sheet is None else pa.BufferReader(sheet)
-        with raw, pa.input_stream(raw, compression=packing) as file:
+        packing = "gzip" if header.text.packed else None
+        with pa.OSFile(header.path) as raw, pa.input_stream(raw, compression=packing) as file:
             return csv.read_csv(file, reading, parsing, text)
     except (pa.ArrowInvalid, UnicodeError, OSError) as error:
         if not sum(1 for _ in header.rows()):  # Arrow does not know a fault's line, and this does.

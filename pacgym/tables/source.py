@@ -83,7 +83,7 @@ def opening(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Text:
-    """Lines of separated values: a file, packed or not, or a workbook's sheet."""
+    """Lines of separated values: a file, packed or not, or the top of a workbook's sheet."""
 
     path: Path
     encoding: str

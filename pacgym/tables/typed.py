@@ -1,136 +1,156 @@
-"""The columns of a Parquet file or a DataFrame, as the text that their CSV file would hold."""
+"""The columns of a Parquet file or a DataFrame, which have their types already."""
 
+import re
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import reduce
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
+from pacgym.tables.column import Column, of_objects, plain_floats
 from pacgym.tables.header import Heading
-from pacgym.tables.parsing import blank, skipped
-from pacgym.tables.source import DataFrame, Source, opening, within_limit
+from pacgym.tables.reader import Reader
+from pacgym.tables.source import DataFrame, Reading, Source, opening, within_limit
+from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, is_text, pandas
+
+# The dtypes of pandas that Arrow's type does not imply.
+_NAMED = re.compile(r"U?Int\d+|Float\d+|float16|boolean|string.*|(period|interval)\[.*")
 
 
-class Typed(Heading):
-    """Its names need no finding, and its faults have a row but no line."""
+class _Typed(Reader):
+    def __init__(self, source: Source, labels: list[str], rows: int, how: Reading) -> None:
+        within_limit(source, 2 * rows * len(labels))
+        numbers = [str(n + 1) for n in range(len(labels))]
+        super().__init__(Heading(source, numbers if how.no_header else labels), how.missing)
+        self._rows, self._size, self._read = rows, 0, dict[int, Column]()
 
-    unit = "row"
+    @abstractmethod
+    def _column(self, place: int) -> Column: ...
 
-    def __init__(self, source: Source, labels: list[str], rows: int, numbered: bool) -> None:
-        within_limit(source, 2 * rows * len(labels), " as text")
-        self.source, self.rows = source, rows
-        self.labels = [str(n + 1) for n in range(len(labels))] if numbered else labels
+    def load(self, places: Sequence[int]) -> Bools:
+        return np.ones(self._rows, dtype=np.bool_)
 
-    def _parts(self, place: int) -> Iterator[pa.Array]:
-        raise NotImplementedError
+    def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
+        if place not in self._read:
+            try:
+                self._read[place] = self._column(place)
+            except (pa.ArrowException, TypeError, UnicodeError) as error:
+                raise InputError(
+                    f"{self.header.path}: column {self.header.labels[place]!r} is not of numbers, "
+                    f"text, times or true and false: {str(error)[:100]}"
+                ) from None
+            self._count(self._read[place].data)
+        return self._read[place].take(rows)
 
-    def _column(self, place: int, used: int = 0) -> pa.ChunkedArray:
-        """`used` is the size of the columns that have been read."""
-        parts = []
-        try:
-            for part in self._parts(place):
-                coded = pa.types.is_dictionary(part.type)
-                texts = _spelt(part.dictionary if coded else part)
-                lengths = pc.binary_length(texts)
-                used += len(part) + _sum(lengths.take(part.indices) if coded else lengths)
-                within_limit(self.source, used, " as text")
-                parts.append((texts.take(part.indices) if coded else texts).fill_null(""))
-        except (pa.ArrowException, UnicodeError) as error:
-            problem = f"is not of numbers, text, dates or true and false ({str(error)[:100]})"
-            raise InputError(f"{self.path}: column {self.labels[place]!r} {problem}") from None
-        return pa.chunked_array(parts, pa.string())
-
-    def line_of(self, place: int, value: str) -> int | None:
-        return pc.index(self._column(place), value).as_py() + 1
-
-    def read(self, places: Sequence[int], missing: str) -> tuple[list[pa.ChunkedArray], list[str]]:
-        """These columns without the rows that are empty in every column, and any doubts."""
-        texts, used = [], 0
-        for place in places if self.rows else ():
-            texts.append(self._column(place, used))
-            used += self.rows + _sum(pc.binary_length(texts[-1]))
-        if not texts or len(self.labels) == 1:
-            return texts, []
-        empty = reduce(pc.and_, map(blank, texts))
-        for place in {*range(len(self.labels))} - {*places}:
-            if not _sum(empty):
-                break
-            empty = pc.and_(empty, pa.chunked_array([*map(_absent, self._parts(place))]))
-        if not _sum(empty):
-            return texts, []
-        return [each.filter(pc.invert(empty)) for each in texts], skipped(self, empty, missing)
+    def _count(self, data: pa.Array) -> None:
+        """Repeated strings stay coded until their size is known."""
+        coded = pa.types.is_dictionary(data.type)
+        if is_text(texts := data.dictionary if coded else data):
+            lengths = pc.binary_length(texts)
+            self._size += pc.sum(lengths.take(data.indices) if coded else lengths).as_py() or 0
+            within_limit(self.header.source, self._size)
 
 
-class Parquet(Typed):
-    def __init__(self, path: Path, numbered: bool) -> None:
-        self.source = self._file = path
+class Parquet(_Typed):
+    def __init__(self, path: Path, how: Reading) -> None:
+        self._path = path
         with self._opened() as file:
-            self._fields = [
-                n for n in file.schema_arrow.names if not n.startswith("__index_level_")
-            ]
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            within_limit(path, sum(group.total_byte_size for group in groups))
-            super().__init__(path, self._fields, file.metadata.num_rows, numbered)
+            schema, groups = file.schema_arrow, range(file.num_row_groups)
+            within_limit(path, sum(file.metadata.row_group(n).total_byte_size for n in groups))
+            self._fields = [each for each in schema if not each.name.startswith("__index_level_")]
+            stated = (schema.pandas_metadata or {}).get("columns", [])
+            self._dtypes = {each.get("field_name"): str(each.get("numpy_type")) for each in stated}
+            rows = file.metadata.num_rows
+        super().__init__(path, [each.name for each in self._fields], rows, how)
 
     @contextmanager
     def _opened(self, *coded: str) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
-        with opening(self._file), pa.OSFile(str(self._file)) as raw:
+        with opening(self._path), pa.OSFile(str(self._path)) as raw:
             try:
                 yield ParquetFile(raw, read_dictionary=coded)
             except (pa.ArrowException, OSError) as error:
                 problem = " ".join(str(error).split())[:200]
-                raise InputError(f"{self.path} cannot be read as Parquet: {problem}") from None
+                raise InputError(f"{self._path} cannot be read as Parquet: {problem}") from None
 
-    def _parts(self, place: int) -> Iterator[pa.Array]:
-        # Repeated strings stay coded until their size is known.
-        with self._opened(name := self._fields[place]) as file:
-            for group in range(file.num_row_groups):
-                for batch in file.iter_batches(2**20, [group], [name], use_threads=False):
-                    yield batch[name]
+    def _column(self, place: int) -> Column:
+        field = self._fields[place]
+        if pa.types.is_nested(field.type):
+            raise TypeError(f"it holds nested values, of type {field.type}")
+        with self._opened(*[field.name] * is_text(field)) as file:
+            data = file.read([field.name], use_threads=False)[field.name].combine_chunks()
+        if pa.types.is_dictionary(field.type):
+            return Column(data, CATEGORY)
+        dtype = self._dtypes.get(field.name, "")
+        # pandas reads "string[pyarrow]" as its own type of string.
+        arrow = dtype.endswith("[pyarrow]") and not dtype.startswith("string")
+        return _flat(data, ARROW if arrow else dtype)
+
+    def series(self, place: int, rows: Ints | None) -> Any:
+        if not pa.types.is_nested((field := self._fields[place]).type):
+            return super().series(place, rows)
+        pandas()
+        with self._opened() as file:
+            data = file.read([field.name], use_threads=False)[field.name]
+        return (data if rows is None else data.take(rows)).to_pandas()
 
 
-class Pandas(Typed):
-    def __init__(self, frame: DataFrame, numbered: bool) -> None:
+class Pandas(_Typed):
+    def __init__(self, frame: DataFrame, how: Reading) -> None:
         """An index that has a name is a column."""
         index = [(n, name) for n, name in enumerate(frame.index.names) if name is not None]
         index = [(n, name) for n, name in index if name not in frame.columns]
         self._series = [frame.index.get_level_values(n).to_series() for n, _ in index]
         self._series += [frame.iloc[:, n] for n in range(len(frame.columns))]
-        labels = [str(each.name).strip() for each in self._series]
-        super().__init__(frame, labels, len(frame.index), numbered)
+        labels = [str(each.name) for each in self._series]
+        super().__init__(frame, labels, len(frame.index), how)
 
-    def _parts(self, place: int) -> Iterator[pa.Array]:
-        series = self._series[place]
-        kinds = series.cat.categories if series.dtype == "category" else series
-        if kinds.dtype == object or str(kinds.dtype).startswith(("period", "interval", "Sparse")):
-            series = series.astype(object).map(str, na_action="ignore")
-        yield from pa.chunked_array(pa.array(series, from_pandas=True)).chunks
+    def _column(self, place: int) -> Column:
+        return _of_series(self._series[place])
 
-
-def _sum(values: pa.Array) -> int:
-    return pc.sum(values).as_py() or 0
+    def series(self, place: int, rows: Ints | None) -> Any:
+        own = self._series[place]
+        return (own if rows is None else own.iloc[rows]).reset_index(drop=True)
 
 
-def _absent(part: pa.Array) -> pa.Array:
-    with suppress(pa.ArrowException):
-        return blank(pa.chunked_array([_spelt(part).fill_null("")])).combine_chunks()
-    return part.is_null()
+def _of_series(series: Any) -> Column:
+    pd, dtype = pandas(), series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels, codes = _of_series(dtype.categories.to_series()).whole, series.cat.codes.to_numpy()
+        index = pa.array(codes, mask=codes < 0)
+        coded = pa.DictionaryArray.from_arrays(index, levels.data, ordered=bool(dtype.ordered))
+        return Column(coded, CATEGORY + levels.dtype)
+    if isinstance(dtype, pd.SparseDtype):
+        return _of_series(series.sparse.to_dense())
+    if isinstance(dtype, pd.IntervalDtype):  # Arrow cannot tell their distinct values.
+        codes, levels = series.factorize(sort=True)
+        index = pa.array(codes, mask=codes < 0)
+        return Column(pa.DictionaryArray.from_arrays(index, pa.array(levels).storage), str(dtype))
+    if dtype == np.object_:
+        gaps = series.isna().to_numpy()
+        nan = gaps.any() and isinstance(series.iloc[gaps.argmax()], float)
+        objects = np.where(gaps, None, series.to_numpy()).tolist()
+        return Column(of_objects(objects), OBJECT_NAN if nan else OBJECT)
+    data = pa.array(series, from_pandas=True)
+    data = data.combine_chunks() if isinstance(data, pa.ChunkedArray) else data
+    if isinstance(dtype, pd.ArrowDtype):
+        return Column(data, CATEGORY) if pa.types.is_dictionary(data.type) else _flat(data, ARROW)
+    return _flat(data, f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype))
 
 
-def _spelt(values: pa.Array) -> pa.Array:
-    """As pandas writes them, but for the spelling of numbers, which does not matter."""
-    if pa.types.is_boolean(values.type):
-        return pc.if_else(values, "True", "False")
-    if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
-    if pa.types.is_timestamp(values.type) and not values.type.tz:
-        for unit, plain in (("day", pa.date32()), ("second", pa.timestamp("s"))):
-            if pc.floor_temporal(values, unit=unit).equals(values):
-                return values.cast(plain).cast(pa.string())
-    return values.cast(pa.string())
+def _flat(data: pa.Array, dtype: str) -> Column:
+    """In a type that Arrow can compare."""
+    data = data.storage if isinstance(data, pa.ExtensionArray) else data
+    if pa.types.is_nested(data.type):
+        raise TypeError(f"it holds nested values, of type {data.type}")
+    wider = {"halffloat": "float32", "string_view": "large_string", "null": "string"}
+    if kind := wider.get(str(data.type)):
+        data, dtype = data.cast(kind), {"float32": "float16"}.get(kind, dtype)
+    return Column(plain_floats(data), dtype if dtype == ARROW or _NAMED.fullmatch(dtype) else "")

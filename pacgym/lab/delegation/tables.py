@@ -9,7 +9,7 @@ from pacgym.core.game import Game
 from pacgym.core.registry import GAMES
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
-from pacgym.options import PathChoice, as_path, ignored
+from pacgym.options import PathChoice, as_path, refuse
 from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.header import Header
 from pacgym.tables.source import DataFrame, is_text, shown
@@ -40,11 +40,10 @@ def read_adapter(
     if not isinstance(data, str | os.PathLike | DataFrame):
         raise InputError(f"data must be a path or a DataFrame, not a {type(data).__name__}")
     source = data if isinstance(data, DataFrame) else as_path("data", data)
+    refuse(unread(settings, source), f"{shown(source)} is not a file of text")
     table = read_table(source, columns, settings)
     line = separator = None
     if isinstance(header := table.header, Header):
         line, separator = header.line or None, header.separator if is_text(source) else None
-    party = game.party(table)
-    party.doubts = (*party.doubts, *ignored(unread(settings, source)))
     file = shown(data) if isinstance(data, DataFrame) else os.fspath(data)
-    return party, TableRead(file, columns, table.rows, line, separator)
+    return game.party(table), TableRead(file, columns, table.rows, line, separator)

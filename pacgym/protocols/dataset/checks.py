@@ -124,5 +124,6 @@ PAPER = VerifierSpec(
     guarantee,
     TableCheck,
     objection=objection,
+    discreet=True,
 )
 VERIFIERS = (PAPER, PAPER.slip("columns", "tests each column by itself", tester=ColumnCheck))

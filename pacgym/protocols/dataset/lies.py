@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym.arrays import Floats
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
@@ -126,13 +125,17 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
     def _names(self, table: tuple[int, ...]) -> str:
         return " and ".join(repr(self.population.rows.columns[column]) for column in table)
 
-    def table(self, message: Synthetic) -> Sequence[tuple[str, NDArray[Any]]]:
+    def table(self, message: Synthetic) -> Sequence[tuple[str, Any]]:
         rows = self.population.rows
         if (union := union_of(rows, message.codes[0])) is None:
             return ()
         real = union.real.totals(self.population.masses)
         claimed = union.claimed.totals(message.weights[0])
         kept = np.flatnonzero((real != 0) | (claimed != 0))
+        # The real rows come first, in the order of the file.
+        place = np.full(len(real), len(real))
+        place[union.real.of_row] = np.arange(len(rows.codes))
+        kept = kept[np.argsort(place[kept], kind="stable")]
         named = rows.named(np.stack([column[kept] for column in union.columns]).T)
         return [*named, ("real_weight", real[kept]), ("claimed_weight", claimed[kept])]
 

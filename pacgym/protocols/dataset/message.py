@@ -14,7 +14,7 @@ from pacgym.protocols.dataset.settings import DatasetSettings
 
 @dataclass(frozen=True, eq=False)
 class Synthetic(Message):
-    """Weighted rows. `codes` holds places among each column's sorted values.
+    """Weighted rows. `codes` holds places among each column's ordered values.
 
     Many messages weigh the same rows, so `codes` has one table for all trials wherever it can.
     """

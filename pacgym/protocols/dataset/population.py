@@ -8,13 +8,14 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Floats, Rng
+from pacgym.errors import InputError
 from pacgym.populations.base import OWN_SAMPLE, Family
 from pacgym.populations.extremes import varied_masses
 from pacgym.populations.records import Records, Rows
 from pacgym.populations.sampling import multinomial
 from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
 from pacgym.protocols.shared.frames import read_frame
-from pacgym.tables.source import Source
+from pacgym.tables.source import Source, shown
 from pacgym.theory.marginals import Codes
 
 
@@ -35,7 +36,14 @@ class RealTable(Records):
 
 def read_real(source: Source, settings: DatasetSettings) -> RealTable:
     frame = read_frame(source, settings, settings.columns or (), settings.columns is None)
-    real = RealTable(frame.name, Rows.of(frame.columns, frame.values, frame.codes), frame.weights)
+    for name, values in zip(frame.rows.columns, frame.rows.values, strict=True):
+        if settings.loss == "kolmogorov" and values.numbers is None:
+            raise InputError(
+                f"{shown(source)}, column {name!r}: --loss kolmogorov needs numbers, times or "
+                "ordered categories, and these values have no order. Save amounts as 950 and "
+                "dates as 2024-01-31, leave the column out of --columns, or choose another --loss"
+            )
+    real = RealTable(frame.name, frame.rows, frame.weights)
     real.doubts = frame.doubts
     return real
 

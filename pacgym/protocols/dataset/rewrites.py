@@ -59,8 +59,8 @@ def _binned(
     for values, masses in zip(real.rows.values, marginals(real), strict=True):
         ends = np.cumsum(masses)
         position = ends - masses * {"left": 1, "right": 1e-9}.get(edges, 0.5)
-        if edges == "widths" and values.dtype != object:
-            numbers = values.astype(np.float64)
+        if edges == "widths" and (numbers := values.numbers) is not None:
+            numbers = np.nan_to_num(numbers, nan=np.nan)
             low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
             position = np.nan_to_num((numbers / 2 - low / 2) / (high / 2 - low / 2 or 1), nan=2)
         _, first, own = np.unique(

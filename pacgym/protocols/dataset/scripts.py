@@ -85,7 +85,7 @@ def _matching_moments(lies: DatasetLies, start: Floats) -> Floats | None:
     if lies.cells * width * (width + 3) / 2 > _FIT_ENTRIES:
         return None
     numbers = (
-        np.arange(len(values)) if values.dtype == object else np.nan_to_num(values)
+        np.arange(len(values)) if values.numbers is None else np.nan_to_num(values.numbers)
         for values in rows.values
     )
     scaled = [each / max(np.abs(each).max(), 1e-300) for each in numbers]

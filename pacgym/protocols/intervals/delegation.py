@@ -12,7 +12,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
-from pacgym.populations.rows import Sorted, line_rows, subset
+from pacgym.populations.rows import Sorted, line_digest, line_rows, subset
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
 from pacgym.protocols.shared.simplex import describe_malformed
 
@@ -32,8 +32,11 @@ class LineAdapter(TableAdapter):
     def __init__(self, table: "Table") -> None:
         with ThreadPoolExecutor(1) as pool:
             labels = pool.submit(table.labels, 1)
-            (self._x, self.doubts), self._y = table.points(0), labels.result()
-        self._weights, self._rows = table.weights, table.rows
+            self._x, self._y = table.points(0), labels.result()
+        self._weights, self._rows, self.doubts = table.weights, table.rows, table.doubts
+
+    def digest(self) -> bytes:
+        return line_digest(self._x, self._y, self._weights)
 
     def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> dict[str, Any]:
         k, rows = settings.k, self._rows

@@ -1,7 +1,10 @@
 """Categories in real tables. The claim names its own, and one more cell holds all others."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,10 +45,11 @@ class CategoryAdapter(TableAdapter):
         return [settings.x]
 
     def __init__(self, table: "Table") -> None:
-        distinct, counts = table.distinct()
-        found = distinct.categories(0)
+        found = table.categories(0)
         self._names, self.doubts = found.names, found.doubts
-        self._counts = np.bincount(found.codes, counts).astype(np.int64)
+        self._counts = np.bincount(found.codes, table.weights).astype(np.int64)
+        self._empty_text = not table.data[0].data.null_count
+        """Whether the name "" stands for the empty string here, and not for a missing value."""
 
     def claim(self, settings: Any, exact: bool, rng: Rng) -> dict[str, Any]:
         return {"categories": self._names, "masses": (self._counts / self._counts.sum()).tolist()}
@@ -55,18 +59,30 @@ class CategoryAdapter(TableAdapter):
         return understand_categories(settings, claim, 1)
 
     def _cells(self, claimed: Claimed) -> Ints:
-        """The cell of each category here. A number or an accent matches in any spelling."""
-        place: dict[object, int] = {name: cell for cell, name in enumerate(claimed.names)}
+        """The cell of each category here. One that the claim spells otherwise is found by its
+        meaning, but no two share a cell: as text, 7 and 07 are two things."""
+        place = {name: cell for cell, name in enumerate(claimed.names)}
+        if spelling.EMPTY_TEXT in place and self._empty_text:
+            place[""] = place[spelling.EMPTY_TEXT]
         other = claimed.settings.named
-        if not place.keys() >= {*self._names}:
-            for cell, name in enumerate(claimed.names):
-                place.setdefault(_value(name), cell)
-        return np.array(
-            [place[n] if n in place else place.get(_value(n), other) for n in self._names]
-        )
+        cells = np.array([place.pop(name, other) for name in self._names])
+        if (unnamed := np.flatnonzero(cells == other)).size:
+            left = {spelling.meaning(name): cell for name, cell in place.items()}
+            cells[unnamed] = [left.pop(spelling.meaning(self._names[n]), other) for n in unnamed]
+        return cells
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """Of the categories. No form of file changes it."""
+        return sorted(range(len(self._names)), key=self._names.__getitem__)
+
+    def digest(self) -> bytes:
+        rows = [self._names[n].lower() for n in self._order], self._counts[self._order].tolist()
+        return hashlib.sha256(json.dumps(rows).encode()).digest()
 
     def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
-        return category_rows(self._cells(claimed), self._counts, claimed.settings.cells, size, rng)
+        cells, counts = self._cells(claimed)[self._order], self._counts[self._order]
+        return category_rows(cells, counts, claimed.settings.cells, size, rng)
 
     @staticmethod
     def hypothesis(claimed: Claimed, output: Floats) -> Any:
@@ -76,16 +92,8 @@ class CategoryAdapter(TableAdapter):
         unnamed = self._counts * (self._cells(claimed) == claimed.settings.named)
         if not unnamed.any():
             return ""
-        return (
-            f" {unnamed.sum() / self._counts.sum():.2%} of the rows are in categories that the "
-            f"claim never mentions, such as {self._names[unnamed.argmax()][:40]!r}."
-        )
-
-
-def _value(name: str) -> object:
-    if name.lower() in ("true", "false"):  # Each program that writes them has its own capitals.
-        return name.lower()
-    return spelling.number(name) if spelling.is_number(name) else spelling.normal(name)
+        share = unnamed.sum() / self._counts.sum()
+        return f" {share:.2%} of the rows are in categories that the claim never mentions."
 
 
 def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -> Claimed:
@@ -107,5 +115,9 @@ def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -
     masses = numbers(claim, "masses", (len(names),))
     if flaw := describe_malformed(masses[0]):
         raise RejectionError(flaw)
+    # The order of the claim must decide nothing, or a prover could try again with another.
+    keys = [(isinstance(own := spelling.meaning(name), str), own, name) for name in names]
+    order = sorted(range(len(names)), key=keys.__getitem__)
+    names, masses = [names[n] for n in order], masses[:, order]
     opened = OpenSettings(**vars(replace(settings, n=n)), named=per_n * n)
     return Claimed(opened, Masses(np.pad(masses, ((0, 0), (0, opened.cells - len(names))))), names)

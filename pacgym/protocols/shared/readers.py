@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, ignored
+from pacgym.options import changed_fields, refuse
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.tables.source import PARQUET, Source, shown, suffix
+from pacgym.tables.source import PARQUET, WORKBOOKS, Source, Text, shown, suffix
 
 if TYPE_CHECKING:
     from pacgym.tables.table import Categories, Table
@@ -51,55 +51,53 @@ def read_categorical(source: Source, settings: Settings) -> Categorical:
     if settings.y is not None:
         raise InputError("this game has no labels, so it takes no --y")
     if _is_array(source):
-        if settings.x is not None:
-            raise InputError(f"--x names a column of a table, but {source} is a vector")
+        refuse(changed_fields(settings, "x"), f"{source} is a vector, and has no columns")
         return Categorical(source.name, read_array(source))
     if settings.x is None:
         raise InputError(f"name the column of {shown(source)} that holds the categories with --x")
-    table, counts = read_table(source, [settings.x], settings).distinct()
+    table = read_table(source, [settings.x], settings)
     found = table.categories(0)
-    return _categorical(table, found, np.bincount(found.codes, counts))
+    return _categorical(table, found, np.bincount(found.codes, table.weights))
 
 
 def read_labelled(source: Source, settings: Settings) -> Categorical:
     """A points × 2 table, flattened: from a `.npy` array, or from categories and their labels."""
     x, y = settings.x, settings.y
     if _is_array(source):
-        array, name = read_array(source), source.name
-        population = Categorical(name, array.ravel() if array.shape[1:] == (2,) else array)
-        if x is not None or y is not None:
-            population.doubts = (f"{name} has no columns, so --x and --y were not used.",)
-        return population
+        refuse(changed_fields(settings, "x", "y"), f"{source} is an array, and has no columns")
+        array = read_array(source)
+        return Categorical(source.name, array.ravel() if array.shape[1:] == (2,) else array)
     if x is None or y is None:
         raise InputError(
             f"name the columns of {shown(source)}: categories with --x, labels with --y"
         )
-    table, counts = read_table(source, [x, y], settings).distinct()
+    table = read_table(source, [x, y], settings)
     found = table.categories(0)
     entry = 2 * found.codes + table.labels(1)
-    return _categorical(table, found, np.bincount(entry, counts, 2 * len(found.names)))
+    return _categorical(table, found, np.bincount(entry, table.weights, 2 * len(found.names)))
 
 
 def read_graph(source: Source, settings: Settings) -> Graph:
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
     x, y, path = settings.x, settings.y, Path(shown(source))
     if x is not None and y is not None:
-        found = read_table(source, [x, y], settings).distinct()[0].categories(0, 1)
+        found = read_table(source, [x, y], settings).categories(0, 1)
         names, pairs, doubts = found.names, found.codes.reshape(2, -1).T, found.doubts
         if settings.weight is not None:
             doubts += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
     elif not isinstance(source, Path) or suffix(source) in PARQUET:
         raise InputError(f"name both columns of {path}, with --x and --y")
     elif x is None and y is None:
+        unread = changed_fields(settings, "missing", "weight")
+        refuse(unread, "name the columns of the edges with --x and --y")
         listed, doubts = _read_pairs(source, settings.encoding)
         numbers, vertex = np.unique(listed, return_inverse=True)
         names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
-        doubts += ignored(changed_fields(settings, "missing", "weight"))
     else:
         raise InputError(f"name both columns of {path}, with --x and --y, or neither")
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
-    edges = np.unique(np.sort(pairs, axis=1), axis=0)
+    edges = np.stack(np.divmod(np.unique(np.sort(pairs, axis=1) @ [len(names), 1]), len(names)), 1)
     graph = Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
     graph.doubts = doubts
     return graph
@@ -107,10 +105,13 @@ def read_graph(source: Source, settings: Settings) -> Graph:
 
 def _read_pairs(path: Path, encoding: str) -> tuple[list[tuple[int, int]], tuple[str, ...]]:
     """Two whole numbers on each line, with no header. A # starts a comment."""
-    from pacgym.tables.reading import texts_of
+    pairs, text, doubts = [], Text(path, encoding), list[str]()
+    if suffix(path) in WORKBOOKS:
+        from pacgym.tables import workbook
 
-    pairs, (text, doubts) = [], next(texts_of(path, encoding), (None, []))
-    for number, line in enumerate(text.lines() if text else (), 1):
+        cells, doubts = next(workbook.sheets(path), ([], []))
+        text = workbook.as_text(path, cells)
+    for number, line in enumerate(text.lines(), 1):
         words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
         if not words:
             continue
@@ -134,12 +135,11 @@ def read_line(source: Source, settings: Settings) -> Line:
     if x is None or y is None:
         raise InputError(f"name the columns of {path}: numbers with --x, labels with --y")
     table = read_table(source, [x, y], settings)
-    values, doubts = table.points(0)
-    points, piece = np.unique(values, return_inverse=True)
+    points, piece = np.unique(table.points(0), return_inverse=True)
     limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
     counts = np.bincount(2 * piece + table.labels(1), table.weights, 2 * len(points)).reshape(-1, 2)
     line = Line(_name(table, len(points)), points, points, counts / counts.sum())
-    line.doubts = doubts
+    line.doubts = table.doubts
     return line
 
 

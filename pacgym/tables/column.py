@@ -1,0 +1,124 @@
+"""One typed column, and its distinct values."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pacgym.arrays import Ints
+from pacgym.tables.spelling import NUMBER
+from pacgym.values import BIG_INTEGER, CATEGORY, Values, is_text
+
+_SCALARS = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta)
+
+
+@dataclass(frozen=True)
+class Column:
+    data: pa.Array
+    """An entry for each row. It may be coded as a dictionary, whose values all differ."""
+    dtype: str = ""
+    """As in `Values`."""
+
+    def take(self, rows: Ints | None) -> "Column":
+        return self if rows is None else Column(self.data.take(rows), self.dtype)
+
+    @property
+    def whole(self) -> Values:
+        """A value for each row."""
+        coded = pa.types.is_dictionary(self.data.type) and not self.dtype.startswith(CATEGORY)
+        return Values(self.data.dictionary_decode() if coded else self.data, self.dtype)
+
+    def distinct(self) -> tuple[Values, NDArray[np.int32]]:
+        """The values that occur, ascending and with a missing one last, and each row's place."""
+        coded = self.data.dictionary_encode()
+        levels, ordered, gap = coded.dictionary, coded.type.ordered, len(coded.dictionary)
+        index = coded.indices.cast(pa.int32()).fill_null(gap).to_numpy()
+        used = np.zeros(gap + 1, dtype=np.bool_)
+        used[index] = True
+        in_order = ordered or pa.types.is_struct(levels.type)
+        order = np.append(np.arange(gap) if in_order else ascending(levels), gap)
+        order = order[used[order]]
+        place = np.empty(gap + 1, dtype=np.int32)
+        place[order] = np.arange(len(order))
+        picked = pa.array(order, pa.int32(), mask=order == gap)
+        values = pa.DictionaryArray.from_arrays(picked, levels, ordered=ordered)
+        return Column(values, self.dtype).whole, place[index]
+
+
+def ascending(values: pa.Array) -> Ints:
+    """Text that is all numbers goes by their size, so that it has one order in every form."""
+    keys = [values]
+    if is_text(values) and all_match(values, NUMBER):
+        plain = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
+        keys.insert(0, plain.cast(pa.float64()))
+    names = [*map(str, range(len(keys)))]
+    order = pc.sort_indices(pa.table(keys, names), [(name, "ascending") for name in names])
+    return order.to_numpy().astype(np.int64)
+
+
+def matches(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, f"^(?i:{pattern})$")
+
+
+def all_match(texts: pa.Array, pattern: str) -> bool:
+    """Of those that are not missing. The first few nearly always settle that they do not."""
+    parts = texts[:1000], texts
+    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
+
+
+def plain_floats(data: pa.Array) -> pa.Array:
+    """NaN is missing, and -0 is 0."""
+    if not pa.types.is_floating(data.type):
+        return data
+    numbers = data.to_numpy(zero_copy_only=False)
+    return pa.array(numbers + numbers.dtype.type(0), from_pandas=True)
+
+
+def of_objects(objects: list[Any]) -> pa.Array:
+    """Python's scalars, with None for a missing one. Anything else is a TypeError."""
+    types = {*map(type, objects)} - {type(None)}
+    if types <= {str} or types in ({bool}, {float}):
+        return pa.array(objects, None if types else pa.string())
+    places: dict[tuple[int, Any], int] = {}
+    index = [
+        None if each is None else places.setdefault(_key(each), len(places)) for each in objects
+    ]
+    keys = sorted(places)
+    fields: dict[str, list[Any]] = {}
+    for place, (_, value) in enumerate(keys):
+        big = isinstance(value, int) and abs(value) >= 2**63
+        name = BIG_INTEGER if big else f"{type(value).__name__} {getattr(value, 'tzinfo', '')}"
+        if name not in fields:
+            fields[name] = [None] * len(keys)
+        fields[name][place] = str(value) if big else value
+    arrays = [pa.array(each, _unit(each)) for each in fields.values()]
+    single = len(fields) == 1 and BIG_INTEGER not in fields
+    levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
+    rank = pa.array(np.argsort([places[key] for key in keys]))
+    return pa.DictionaryArray.from_arrays(rank.take(pa.array(index, pa.int64())), levels)
+
+
+def _key(value: Any) -> tuple[int, Any]:
+    """Values that can be compared share a rank. True is not 1 here."""
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    for rank, kind in enumerate(_SCALARS):
+        if isinstance(value, kind):
+            zoned = getattr(value, "tzinfo", None) is not None
+            return 2 * (1 if kind in (float, Decimal) else rank) + zoned, value
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _unit(values: list[Any]) -> pa.DataType | None:
+    """Left to itself, Arrow drops the nanoseconds that pandas' times can have."""
+    for each in values:
+        if getattr(each, "nanosecond", 0):
+            return pa.timestamp("ns", pa.scalar(each).type.tz)
+        if getattr(each, "nanoseconds", 0):
+            return pa.duration("ns")
+    return None
