@@ -151,7 +151,9 @@ def instants(texts: Any) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    first = texts[max(pc.index(texts.is_valid(), True).as_py(), 0)].as_py() or ""
+    if len(texts) == texts.null_count:
+        return None
+    first = texts[pc.index(texts.is_valid(), True).as_py()].as_py()
     if first[2:3] == ":":  # A time of day
         texts = pc.replace_substring_regex(texts, r"^(\d\d:)", r"1970-01-01 \1")
     elif first[4:5] != "-":

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pacgym.arrays import Ints
 from pacgym.tables.spelling import NUMBER
-from pacgym.values import BIG_INTEGER, CATEGORY, Values, is_text
+from pacgym.values import BIG_INTEGER, CATEGORY, Values, instants, is_text
 
 _SCALARS = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta)
 
@@ -51,11 +51,13 @@ class Column:
 
 
 def ascending(values: pa.Array) -> Ints:
-    """Text that is all numbers goes by their size, so that it has one order in every form."""
+    """Text that is all numbers or all times goes by those, so it has one order in every form."""
     keys = [values]
     if is_text(values) and all_match(values, NUMBER):
         plain = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
         keys.insert(0, plain.cast(pa.float64()))
+    elif is_text(values) and (times := instants(values)) is not None:
+        keys.insert(0, times)
     names = [*map(str, range(len(keys)))]
     order = pc.sort_indices(pa.table(keys, names), [(name, "ascending") for name in names])
     return order.to_numpy().astype(np.int64)

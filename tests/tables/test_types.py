@@ -307,7 +307,7 @@ def test_kolmogorov_orders_values_by_what_they_mean(ascending):
 
 def test_every_lie_is_told_about_every_type_and_only_named_columns_are_stored():
     frame = pd.DataFrame(IN_MEMORY).assign(private="900-11-0000")
-    options = {"columns": [*IN_MEMORY], "missing": "category", "samples": 20, "prover": "scripted"}
+    options = {"columns": [*IN_MEMORY], "missing": "category", "samples": 20, "prover": "scripts"}
     report = pacgym.audit("dataset", population=frame, **options, **QUICK, out="out")
     assert pd.read_csv("out/witness.csv")["int8"][:3].tolist() == [3, -1, 2]
     with np.load(report.soundness.best_lie) as stored:

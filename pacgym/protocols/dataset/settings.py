@@ -10,7 +10,7 @@ from pacgym import limits
 from pacgym.core.settings import Settings
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, option, unknown
+from pacgym.options import option, unknown
 
 LOSSES = ("tv", "pairs", "kolmogorov")
 BUILT_IN_COLUMNS = ("a", "b", "c")
@@ -49,8 +49,10 @@ class DatasetSettings(Settings):
             object.__setattr__(self, "columns", names)
 
     @property
-    def unused(self) -> list[str]:
-        return [] if is_user_code(self.verifier) else changed_fields(self, "claimed_rows")
+    def idle(self) -> dict[str, str]:
+        if is_user_code(self.verifier):
+            return super().idle
+        return super().idle | {"claimed_rows": "it is for a check of your own"}
 
     def fitted(self, population: Any) -> Self:
         n: int | None
