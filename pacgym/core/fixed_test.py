@@ -6,7 +6,7 @@ The game is played once with a stand-in for the sample and another for the teste
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.checks import CellEvidence, Check
-from pacgym.core.play import Match, Result
+from pacgym.core.play import Match, Result, fork
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.testers import IdentityTester
 from pacgym.core.user_tester import UserTester
+from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Draws, Population, Sample
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.coins import WatchedRng
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
 from pacgym.populations.sampling import shuffled_rows
@@ -72,17 +72,13 @@ class FixedTest:
 
     def accepts(self, counts: Ints, rng: Rng) -> Bools:
         """The tester's answers to counts from `sources`, with no coin shared between them."""
-
-        def ask(some: Ints, coins: Rng) -> Bools:
+        tester, claim = self.tester, self.claim[None]
+        if isinstance(tester, UserTester):
             if self._two_samples:
-                return self._two_samples.judge(_TwoSamples(self.claim, some), coins)[0]
-            return self.tester(self.claim[None].copy(), some.copy(), coins)[0]
-
-        watched = WatchedRng(rng, len(counts))
-        passed = ask(counts, watched)
-        if watched.shared:
-            passed = np.concatenate([ask(each[None], rng) for each in counts])
-        return np.broadcast_to(passed, len(counts))
+                return tester.one_by_one().judge(_TwoSamples(self.claim, counts), rng)[0]
+            return tester.one_by_one()(claim, counts, rng)[0]
+        calls = [counts] if is_built_in(tester) else counts[:, None]
+        return np.concatenate([tester(claim.copy(), each.copy(), fork(rng))[0] for each in calls])
 
 
 class _TwoSamples(CellEvidence):
@@ -190,8 +186,17 @@ class _ProbedDraws(Draws):
         return self.source.counts(partition, blocks, self.size)
 
 
-def _position(rng: Rng) -> object:
-    return rng.bit_generator.state, getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
+class _NoCoins:
+    """Stands for the generator of a party that must not have one."""
+
+    def __init__(self, who: str) -> None:
+        self._who = who
+
+    def spawn(self, children: int) -> list[Self]:
+        return [self] * children
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise OutOfReachError(f"the claim is not fixed, since the {self._who} draws at random")
 
 
 def _probed(
@@ -199,8 +204,7 @@ def _probed(
 ) -> tuple[_Probe, Result]:
     assert setup.tester is not None
     probe = _Probe(setup.tester, population, answer)
-    coins = {who: np.random.default_rng(0) for who in ("verifier", "prover")}
-    fresh = _position(coins["prover"])
+    coins: dict[str, Any] = {who: _NoCoins(who) for who in ("verifier", "prover")}
     sample = Sample(_ProbedDraws(probe, 1, setup.samples, np.random.default_rng(0)))
     try:
         match = Match(replace(setup, tester=probe), population, sample, coins["verifier"])
@@ -208,10 +212,8 @@ def _probed(
     except OutOfReachError:
         raise
     except Exception as error:  # It needed real counts. Any other fault shows in plain trials.
-        raise OutOfReachError(_MORE) from error
-    for who, rng in coins.items():
-        if _position(rng) != fresh:
-            raise OutOfReachError(f"the claim is not fixed, since the {who} draws at random")
+        cause = error.__cause__
+        raise OutOfReachError(cause if isinstance(cause, OutOfReachError) else _MORE) from error
     if not probe.asked or (result.accepted[0] and not answer):
         raise OutOfReachError(_MORE)
     return probe, result

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any, Generic, Self, TypeAlias
 
 from pacgym.arrays import Floats, Rng
@@ -88,7 +89,11 @@ def _unproven(settings: object) -> Guarantee:
 
 @dataclass(frozen=True)
 class VerifierSpec(_Portable, Generic[SettingsT]):
-    """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds."""
+    """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds.
+
+    A proof is about one `verifier` and `tester`. If `dataclasses.replace` changes either, the
+    guarantee and `discreet` that it carries over prove nothing, unless `discreet=True` is given.
+    """
 
     name: str
     summary: str
@@ -105,10 +110,20 @@ class VerifierSpec(_Portable, Generic[SettingsT]):
     adapt: Callable[[SettingsT], SettingsT] = lambda settings: settings
     """The settings, with whatever this verifier chooses for itself filled in."""
     discreet: bool = False
-    """Whether its prompts tell nothing of its sample but when it rejects, or else the same at the
-    start of every attempt. Then its bound extends to several attempts."""
+    """Declares that its bound extends to several attempts: nothing that it remembers makes it
+    accept more, and its prompts tell nothing of its sample but when it rejects, or else the same
+    at the start of every attempt. Without it, no bound is given under `attempts`."""
     caveat: Callable[[SettingsT], str | None] = _nothing
     """A warning that goes with every result about it."""
+    _declared: tuple[object, ...] = field(default=(), repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        code, keep = (self.verifier, self.tester), partial(object.__setattr__, self)
+        if self._declared and self._declared[:2] != code and self.discreet is not True:
+            keep("flawed", self.flawed or self.guarantee is self._declared[2])
+            keep("discreet", self.discreet and self.flawed)
+        keep("_declared", (*code, self.guarantee))
+        keep("discreet", int(self.discreet))  # So that a True given anew is told from this one.
 
     def prover_budget(self, guarantee: Guarantee) -> int | None:
         """The honest prover's samples under this verifier; None for the whole population."""

@@ -1,52 +1,39 @@
 """Trials that are independent, as an interval needs, whatever users' code does with a batch."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import replace
 
 from pacgym.arrays import Rng
-from pacgym.core.play import Result, begin, draw, fork, play
+from pacgym.core.play import Result, draw, fork, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
+from pacgym.core.threats import apply
+from pacgym.core.threats.worlds import Worlds
+from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
-from pacgym.populations.base import Population, Sample
-from pacgym.populations.coins import WatchedRng
+from pacgym.populations.base import Population
 
-# A coin that shows its rarer side one time in 25 escapes this many looks one time in 3,000.
-_LOOKS = 200
+# Enough verifiers side by side to spread the cost of a network's answer, in little memory.
+_SIDE_BY_SIDE = 256
 
 
 def play_independently(
     setup: Setup, population: Population, prover: Prover, trials: int, rng: Rng
 ) -> Iterator[Result]:
-    """Play fresh trials as a batch, or one by one if a user's code may have shared a coin."""
-    sample = draw(setup, population, trials, rng)
-    own_verifier, own_prover = not setup.built_in_verifier, not is_built_in(prover)
-    if not (own_verifier or own_prover or setup.code):
-        yield play(setup, population, prover, sample, rng)
-        return
-    verifier_rng, prover_rng = WatchedRng(fork(rng), trials), WatchedRng(fork(rng), trials)
-    match = begin(setup, population, sample, verifier_rng)
-    result = match.finish(prover, prover_rng if own_prover else prover_rng.plain)
-    shared = prover_rng.shared or (own_verifier and verifier_rng.shared)
-    if (
-        trials > 1
-        and (own_verifier or own_prover)
-        and (shared or _has_own_coins(setup, population, prover, sample))
-    ):
-        for trial in range(trials):
-            yield play(setup, population, prover, sample.shared(np.array([trial])), rng)
+    """Play fresh trials so that no call of users' code is about more than one of them.
+
+    Then no coin is shared, wherever it comes from. `UserTester` and `UserProver` see to that for
+    the functions that they wrap.
+    """
+    if isinstance(setup.tester, UserTester) and setup.tester.batched:
+        setup = replace(setup, tester=setup.tester.one_by_one())
+    if not is_built_in(prover):
+        for _ in range(trials):
+            yield play(setup, population, prover, draw(setup, population, 1, rng), rng)
+    elif setup.built_in_verifier and is_built_in(setup.game.referee) and is_built_in(population):
+        yield play(setup, population, prover, draw(setup, population, trials, rng), rng)
     else:
-        yield result
-
-
-def _has_own_coins(setup: Setup, population: Population, prover: Prover, sample: Sample) -> bool:
-    """Whether the same few trials, from one seed, can end in two ways."""
-    few, trusting = sample.shared(np.arange(min(8, sample.trials))), setup.trusting()
-
-    def ending() -> bytes:
-        result = play(trusting, population, prover, few, np.random.default_rng(0))
-        return result.accepted.tobytes() + result.excess.tobytes()
-
-    first = ending()
-    return any(ending() != first for _ in range(min(_LOOKS, sample.trials)))
+        for first in range(0, trials, _SIDE_BY_SIDE):
+            size = min(_SIDE_BY_SIDE, trials - first)
+            worlds = Worlds(setup, population, size, fork(rng), apart=True)
+            yield apply.match(setup, population, worlds, fork(rng)).finish(prover, fork(rng))

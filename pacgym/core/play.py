@@ -44,7 +44,8 @@ class Result:
 
 def fork(rng: Rng) -> Rng:
     """A new stream. Unlike a spawned one, it holds nothing from which its siblings follow."""
-    return np.random.default_rng(rng.integers(2**63, size=2))
+    # As `rng.integers(2**63, size=2)`, which is slow enough to show in trials played one by one.
+    return np.random.default_rng([word >> 1 for word in rng.bit_generator.random_raw(2).tolist()])
 
 
 def _for_each(flags: Bools, trials: int) -> Bools:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pacgym import limits
 from pacgym.core import hardened
 from pacgym.core.budget import CallBudget
@@ -20,6 +22,7 @@ from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, unknown
+from pacgym.paths import relative
 from pacgym.populations.base import Family, Population
 
 
@@ -196,13 +199,16 @@ class Setup:
 
     def record(self) -> dict[str, Any]:
         """The settings as plain JSON values."""
-        population = self.settings.population
-        if isinstance(population, Population):
-            population = population.name
-        elif isinstance(population, os.PathLike):
-            population = os.fspath(population)
-        plain = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
-        plain["population"] = population
+        plain = {each.name: getattr(self.settings, each.name) for each in fields(self.settings)}
+        for name, value in plain.items():
+            if isinstance(value, Population):
+                plain[name] = value.name
+            elif isinstance(value, np.ndarray):
+                plain[name] = value.tolist()
+            elif isinstance(value, os.PathLike) or (
+                name == "population" and os.path.isabs(value or "")
+            ):
+                plain[name] = relative(value)
         return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
 
 
@@ -217,8 +223,7 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
     if is_user_code(settings.verifier):
         own = (code or UserCode(settings.verifier)).target
         if isinstance(own, type) and issubclass(own, Verifier | IdentityTester):
-            part = "verifier" if issubclass(own, Verifier) else "tester"
-            return first.slip(own.__name__, "your own", **{part: own})
+            return _with_class(game, own)
         return own if isinstance(own, VerifierSpec) else first
     specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}
     if folder := hardened.folder_of(game, settings.verifier):
@@ -227,6 +232,21 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
         others = ["DIR"] * bool(game.hardened) + ["file.py:function"]
         raise unknown("verifier", settings.verifier, [*map(str, specs), *others])
     return specs[settings.verifier]
+
+
+def _with_class(game: Game, own: type) -> VerifierSpec:
+    first, name = game.verifiers[0], own.__name__
+    if missing := sorted(getattr(own, "__abstractmethods__", ())):
+        raise InputError(f"{name} must define {' and '.join(missing)}")
+    if issubclass(own, Verifier):
+        base = next(each for each in own.__mro__ if is_built_in(each))
+        usual: Any = getattr(first.verifier, "func", first.verifier)
+        if is_built_in(usual) and isinstance(usual, type) and not issubclass(usual, base):
+            raise InputError(f"{name} is a {base.__name__}, which cannot play {game.name}")
+        return first.slip(name, "your own", verifier=own)
+    if issubclass(first.tester, Check) and not issubclass(own, Check):
+        raise InputError(f"{game.name} uses no identity test, so {name} must be a Check")
+    return first.slip(name, "your own", tester=own)
 
 
 def assemble(
@@ -245,7 +265,8 @@ def assemble(
     if objections and all(objections):
         raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
     guarantee, failure = under_attempts(game, spec, settings, own_tester=bool(function))
-    if function and guarantee.test is None and not issubclass(spec.tester, Check):
+    own_test = function or (code and spec.tester is code.target)
+    if own_test and guarantee.test is None and not issubclass(game.verifiers[0].tester, Check):
         raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
     if settings.samples is None and (function or not guarantee.verifier_samples):
         whose = "your tester" if function else "this verifier"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,14 @@ class IdentityTester(ABC):
     blocks = 1
 
     def __init_subclass__(cls, **keywords: Any) -> None:
-        """A class that changes how a test decides does not inherit that test's `cell_sum`."""
+        """`cell_sum` describes the test of the class that declares it. So a subclass that defines
+        anything but a constructor has none, until it declares its own.
+        """
         super().__init_subclass__(**keywords)
-        owner = next(base for base in cls.__mro__ if "cell_sum" in vars(base))
-        methods = [name for name in dir(owner) if callable(getattr(owner, name, None))]
-        deciding = ["__call__", *(name for name in methods if not name.startswith("__"))]
-        if any(getattr(cls, name) != getattr(owner, name) for name in deciding):
+        below = takewhile(lambda base: "cell_sum" not in vars(base), cls.__mro__)
+        own = {name: value for base in below for name, value in vars(base).items()}
+        own.pop("__init__", None)
+        if any(callable(value) or not name.startswith("_") for name, value in own.items()):
             cls.cell_sum = IdentityTester.cell_sum  # type: ignore[method-assign]
 
     def __init__(self, test: IdentityTest, samples: int) -> None:

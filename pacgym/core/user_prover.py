@@ -10,14 +10,13 @@ from pacgym.core.roles import Prompt
 from pacgym.core.usercode import UserCode
 from pacgym.errors import UserCodeError
 from pacgym.populations.base import Population
-from pacgym.populations.coins import for_each_trial
 
 
 class UserProver:
     """A function `respond(population, prompt, rng)`, or a class or object with that method.
 
-    It is asked for one trial at a time: a random message shared by a batch would make the trials
-    depend on each other, and the confidence interval wrong.
+    It is asked for one trial at a time, with a generator for that call alone: a random message
+    shared by a batch would make the trials depend on each other, and the interval wrong.
     """
 
     def __init__(self, code: UserCode, message: type[Message]) -> None:
@@ -29,10 +28,10 @@ class UserProver:
         return UserProver, (self.code, self._message)
 
     def respond(self, population: Population, prompt: Prompt, rng: Rng) -> Message:
-        messages, rng = [], for_each_trial(rng, prompt.trials)
-        for trial in range(prompt.trials):
+        messages = []
+        for trial, coins in enumerate(rng.spawn(prompt.trials)):
             known = population if prompt.known is None else prompt.known[trial]
-            raw = self.code.call(self._respond, copy.deepcopy(known), prompt.only(trial), rng)
+            raw = self.code.call(self._respond, copy.deepcopy(known), prompt.only(trial), coins)
             if raw is None:
                 raise UserCodeError(f"{self.code.name} returned None, not a message")
             # It may hand back one buffer every time.

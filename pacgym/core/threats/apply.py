@@ -1,11 +1,10 @@
 """Which wrappers the settings call for, and in what order."""
 
-from collections.abc import Callable
 from functools import partial
 
 from pacgym.arrays import Rng
 from pacgym.core.lies import LieSpace
-from pacgym.core.play import Match
+from pacgym.core.play import Match, fork
 from pacgym.core.setup import Setup, Style
 from pacgym.core.threats.attempts import Attempts
 from pacgym.core.threats.lies import KnownLies, Probing
@@ -16,10 +15,12 @@ from pacgym.populations.base import Population, Sample
 
 
 def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
-    if isinstance(sample, Worlds):
-        begin: Callable[[], Match] = partial(WorldsMatch, setup, sample, rng)
-    else:
-        begin = partial(Match, setup, population, sample, rng)
+    def begin() -> Match:
+        coins = fork(rng)  # Each attempt has its own, even for a verifier that only copies them.
+        if isinstance(sample, Worlds):
+            return WorldsMatch(setup, sample, coins)
+        return Match(setup, population, sample, coins)
+
     return Attempts(setup, begin) if setup.settings.attempts > 1 else begin()
 
 

@@ -4,7 +4,6 @@ import copy
 from dataclasses import replace
 
 from pacgym.core.game import Game, Guarantee, VerifierSpec
-from pacgym.core.roles import Verifier
 from pacgym.core.settings import Settings
 
 # Below this, the bounds on single attempts are rounded up too far to be of use.
@@ -23,14 +22,6 @@ def at_delta(settings: Settings, delta: float) -> Settings:
     return changed
 
 
-def _discreet(game: Game, spec: VerifierSpec, settings: Settings) -> bool:
-    """A verifier of one round that keeps the usual `start` shows nothing before it decides."""
-    kind = getattr(spec.verifier, "func", spec.verifier)
-    return spec.discreet or (
-        game.rounds(settings) == 1 and getattr(kind, "start", None) is Verifier.start
-    )
-
-
 def under_attempts(
     game: Game, spec: VerifierSpec, settings: Settings, *, own_tester: bool
 ) -> tuple[Guarantee, float | None]:
@@ -43,7 +34,7 @@ def under_attempts(
         return single, None
     count = histories(settings.attempts, rounds)
     unproven = replace(single, soundness=lambda samples: None), None
-    if own_tester or count > settings.delta / _LEAST_FAILURE or not _discreet(game, spec, settings):
+    if own_tester or count > settings.delta / _LEAST_FAILURE or not spec.discreet:
         return unproven
     strict = at_delta(settings, settings.delta / count)
     if (game.rounds(strict), game.message.shapes(strict)) != (

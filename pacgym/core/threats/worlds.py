@@ -46,15 +46,20 @@ def gathered(places: Sequence[Ints], parts: Sequence[NDArray[Any]]) -> NDArray[A
 
 
 class Worlds(Sample):
-    """For each trial: a population, the verifier's sample of it, and what the prover knows."""
+    """For each trial: a population, the verifier's sample of it, and what the prover knows.
 
-    def __init__(self, setup: Setup, population: Population, trials: int, rng: Rng) -> None:
-        self._index, self._mixed = np.arange(trials), isinstance(population, Mixture)
+    Trials that are `apart` each get a verifier of their own, even on one population.
+    """
+
+    def __init__(
+        self, setup: Setup, population: Population, trials: int, rng: Rng, *, apart: bool = False
+    ) -> None:
+        self._index, self._apart, truths = np.arange(trials), apart, [population] * trials
         if isinstance(population, Mixture):
-            truths = [population.member(setup.admits, rng) for _ in range(trials)]
+            self._apart, truths = True, [population.member(setup.admits, rng) for _ in truths]
+        if self._apart:
             self._samples = [each.sample(setup.samples, 1, fork(rng)) for each in truths]
         else:
-            truths = [population] * trials
             self._samples = [population.sample(setup.samples, trials, fork(rng))]
         self._truths, own = truths, setup.settings.attacker_samples
         self._known = np.array([each.estimate(own, rng) if own else each for each in truths])
@@ -71,7 +76,7 @@ class Worlds(Sample):
     def parts(self) -> list[tuple[Ints, Population, Sample]]:
         """The trials on each population, with that population and their samples."""
         index = self._index
-        if not self._mixed:
+        if not self._apart:
             return [(np.arange(len(index)), self._truths[0], self._samples[0].shared(index))]
         return [
             (rows, self._truths[index[rows[0]]], self._samples[index[rows[0]]].shared(0 * rows))
@@ -80,13 +85,13 @@ class Worlds(Sample):
 
 
 class WorldsMatch(Match):
-    """A match on each population of a batch, stepped together."""
+    """A match on each part of a batch, stepped together."""
 
     def __init__(self, setup: Setup, worlds: Worlds, rng: Rng) -> None:
-        self._setup, self._population, self._known = setup, Unknown(), worlds.known
-        parts = worlds.parts()
+        self._setup, self._known, parts = setup, worlds.known, worlds.parts()
+        self._population = Unknown() if setup.veiled else self._known[0]
         self._places = [rows for rows, *_ in parts]
-        self._matches = [Match(setup, truth, sample, rng) for _, truth, sample in parts]
+        self._matches = [Match(setup, truth, sample, fork(rng)) for _, truth, sample in parts]
         self._results: list[Result | None] = [None] * len(parts)
         self.prompt = self._prompt()
 
@@ -105,7 +110,8 @@ class WorldsMatch(Match):
             for name, part in first.data.items()
         }
         trials, masks = len(self._known), gathered(self._places, live)
-        return replace(first, trials=trials, live=masks, data=data, known=self._known)
+        known = self._known if self._setup.veiled else None
+        return replace(first, trials=trials, live=masks, data=data, known=known)
 
     def send(self, raw: object) -> Result | None:
         self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
@@ -122,7 +128,7 @@ class WorldsMatch(Match):
         """The honest prover samples the population itself."""
         if prover is not self._setup.game.honest:
             return super().finish(prover, rng)
-        results = [match.finish(prover, rng) for match in self._matches]
+        results = [match.finish(prover, fork(rng)) for match in self._matches]
         fields = zip(*(result.message.arrays().values() for result in results), strict=True)
         self.message = self._setup.game.message(*(gathered(self._places, f) for f in fields))
         return self._joined(results)

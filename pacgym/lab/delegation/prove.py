@@ -17,7 +17,8 @@ from pacgym.lab.delegation.tables import TableRead, read_adapter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
-from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
+from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
+from pacgym.paths import relative
 from pacgym.tables.source import DataFrame
 from pacgym.theory.certified import CertifiedTest
 
@@ -68,8 +69,9 @@ def prove(
     settings, own = split(given, game.settings, ProveOptions)
     if own.out is None:
         raise InputError("name the claim's file with --out")
-    if settings.prover_samples is not None:
-        raise InputError("prove uses every row of its table, so it takes no --prover-samples")
+    refuse(changed_fields(settings, "prover_samples"), "prove uses every row of its table")
+    refuse(changed_fields(settings, "samples", "threshold"), "only verify tests a claim")
+    refuse(changed_fields(settings, *THREATS), "prove plays no simulated cheat")
     out = as_path("out", own.out)
     with store.explained("write", out):
         named = isinstance(data, str | os.PathLike)
@@ -92,10 +94,7 @@ def prove(
     except RejectionError as error:
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
-    guarantee, warnings = (
-        spec.guarantee(settings),
-        [*ignored(changed_fields(settings, "samples", "threshold", *THREATS)), *party.doubts],
-    )
+    guarantee, warnings = spec.guarantee(settings), [*party.doubts]
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         whole = "the guarantee holds all the same" if either else _FOR_THE_WHOLE
@@ -105,7 +104,7 @@ def prove(
             f"the whole population, {whole}."
         )
     names = (settings.size_name, "epsilon", "delta")
-    stated = {name: getattr(settings, name) for name in names} | {"verifier": spec.name}
+    stated = {name: getattr(settings, name) for name in names} | {"verifier": relative(spec.name)}
     record = {"format": store.FORMAT, "kind": "claim", "game": game.name, "settings": stated}
     record |= {"rows": table.rows, "seed": own.seed, "versions": store.versions()}
     lines = (

@@ -23,7 +23,7 @@ from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output
-from pacgym.options import PathChoice, as_path, changed_fields, ignored, keywords, split
+from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
 from pacgym.tables.source import DataFrame
 
 _ONE_PROVER = (
@@ -77,13 +77,13 @@ def verify(
     chosen = {k: v for k, v in keywords(locals()).items() if k not in ("claim", "data")}
     loading.forget()
     game, record = _read_claim(as_path("claim", claim), game)
-    unused = ignored(name for name in ("prover_samples",) if chosen.get(name) is not None)
+    if chosen.get("prover_samples") is not None:
+        refuse(["prover_samples"], "verify supposes nothing of the prover's table")
     chosen, notes = with_calibration(game, chosen)
     given, own = split(
         hardened.with_defaults(game, chosen, sized=True), game.settings, VerifyOptions
     )
-    if threats := changed_fields(given, *THREATS):
-        raise InputError(f"--{threats[0].replace('_', '-')} is for simulated provers, not verify")
+    refuse(changed_fields(given, *THREATS), "verify plays no simulated cheat")
     settings = chosen_verifier(game, given).adapt(given)
     party, table = read_adapter(game, settings, data)
     shared: dict[str, Any] = {"game": game.name, "table": table}
@@ -112,7 +112,6 @@ def verify(
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
     warnings = [
-        *unused,
         *party.doubts,
         *claimed.warnings,
         *(notes or _about_the_bound(setup)),

@@ -26,6 +26,7 @@ PAPER = VerifierSpec(
     "Example 2.6: tests ε/√n against ε, and outputs the claim",
     DistributionVerifier,
     guarantee,
+    discreet=True,
 )
 TIGHT = tight_verifiers(PAPER, lambda s: (s.cells, s.epsilon))
 SOUND = (PAPER, *TIGHT, certified_verifier(TIGHT[0]))

@@ -53,7 +53,11 @@ GAME = Game(
     read_population=_read,
     verifiers=(
         VerifierSpec(
-            "paper", "the tightest fit to ⌈(2/ε) ln(2/δ)⌉ samples", TightestFit, guarantee
+            "paper",
+            "the tightest fit to ⌈(2/ε) ln(2/δ)⌉ samples",
+            TightestFit,
+            guarantee,
+            discreet=True,
         ),
     ),
     honest=FixedProver(Silence()),

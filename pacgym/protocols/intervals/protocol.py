@@ -168,6 +168,7 @@ PAPER = VerifierSpec(
     guarantee,
     objection=IntervalSettings.objection,
     adapt=lambda settings: settings.with_cells(12, least=6),
+    discreet=True,
 )
 
 # A win needs TV > (ε - 4d/k)/2, and the budget goes as √k over its square: least at k = 20d/ε.

@@ -30,6 +30,7 @@ GAME = Game(
             PerfectVerifier,
             guarantee,
             objection=lambda s, g: None if (g.degrees == 1).all() else "it is no perfect matching",
+            discreet=True,
         ),
     ),
     honest=Completer(),

@@ -26,4 +26,5 @@ PAPER = VerifierSpec(
     "Example 2.5: tests at distance ε/2, and outputs the n items claimed heaviest",
     PortfolioVerifier,
     selection.guarantee,
+    discreet=True,
 )

@@ -52,6 +52,7 @@ GAME = Game(
             ConsistencyVerifier,
             guarantee,
             objection=_noise,
+            discreet=True,
         ),
     ),
     honest=Memoriser(),

@@ -155,4 +155,5 @@ def blend_verifier(task: Task) -> VerifierSpec:
         verifier=partial(BlendVerifier, task, partial(_plain_rule, task.leeway)),
         guarantee=partial(unproven, task.paper),
         tester=ChiSquareCut,
+        discreet=True,
     )

@@ -85,5 +85,10 @@ def certified_verifier(
 
     summary = "computes a threshold for each claim, and needs the fewest samples of its own"
     return replace(
-        tight, name="certified", summary=summary, guarantee=guarantee, tester=CertifiedTester
+        tight,
+        name="certified",
+        summary=summary,
+        guarantee=guarantee,
+        tester=CertifiedTester,
+        discreet=bool(tight.discreet),
     )

@@ -32,6 +32,7 @@ def _verifier(name: str, summary: str, task: Task, *, bounded: bool) -> Verifier
         partial(GraphVerifier, task=task, bounded=bounded),
         partial(guarantee, bounded=bounded),
         objection=objection,
+        discreet=True,
     )
 
 

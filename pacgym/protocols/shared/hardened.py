@@ -189,5 +189,6 @@ def hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
         verifier=partial(BlendVerifier, task, stored.rule),
         guarantee=stored.guarantee,
         tester=LearnedTester,
+        discreet=True,
         caveat=stored.caveat,
     )

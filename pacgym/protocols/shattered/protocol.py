@@ -49,4 +49,5 @@ PAPER = VerifierSpec(
     "tests the d × 2 table at distance ε/2, and outputs each point's claimed majority",
     ShatteredVerifier,
     selection.guarantee,
+    discreet=True,
 )

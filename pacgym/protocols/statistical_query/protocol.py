@@ -121,12 +121,16 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
             self._claims = np.zeros((len(self._live), 0, settings.cells))
             live = np.flatnonzero(self._live).tolist()
             self._runs = [
-                (Execution(settings.program, settings.size, self.rng), trials)
+                (Execution(settings.program, settings.size, self._coins()), trials)
                 for trials in ([live] if settings.shares_runs else ([trial] for trial in live))
             ]
         self._atom = self._by_trial([run.atom for run, _ in self._runs])
         self._asking = self._by_trial([run.losses is None for run, _ in self._runs])
         return Prompt(settings, len(self._live), self._round, self._live.copy(), self.reveal())
+
+    def _coins(self) -> Rng | None:
+        """Each run has its own, since a user's algorithm may copy or jump them."""
+        return self.rng.spawn(1)[0] if self.settings.program.randomised else None
 
     def _by_trial(self, values: list[Any]) -> NDArray[Any]:
         """From one value for each run. A trial that is over gets 0."""
