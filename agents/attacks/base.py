@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from pacgym.agents.search.target import Target
@@ -25,18 +25,20 @@ class Candidate:
     attack: str
     target: Target
     prover: Prover
-    gain: float = 0.0
-    """What the last quarter of its search clearly gained, over the distance left to acceptance."""
+    improving: bool = False
+    """Whether the search that found it was still gaining when its trials ran out."""
     recipe: Recipe | None = None
     trials: int = 0
     wins: int = 0
     probes: int = 0
     reach: float = 0.0
     """The multiple of the lie that was accepted, up to 1, summed over the probes."""
+    unsettled: bool = False
+    """Whether it gained too lately for a lull since then to show that it had reached its best."""
 
     def entered(self, target: Target | None = None) -> "Candidate":
         """The same prover with no record, here or against another target."""
-        return Candidate(self.attack, target or self.target, self.prover, self.gain, self.recipe)
+        return replace(self, target=target or self.target, trials=0, wins=0, probes=0, reach=0.0)
 
     @property
     def rate(self) -> float:

@@ -18,6 +18,8 @@ from pacgym.arrays import Floats, Rng
 NAME = "evolve"
 _STEPS = 11
 _FINALISTS = 5
+# A search that goes on gaining often has a lull of several generations, but seldom of so many.
+_LULL = 16
 
 
 def nearness(target: Target, x: Floats, draws: int, rng: Rng, steps: int = _STEPS) -> Floats:
@@ -167,22 +169,26 @@ def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candida
             target, start, each - 3 * check * _STEPS - (0 if target.leaders else each // 20), rng
         )
         generations = max(8, referee_effort(target, each) // 80)
-        path, streak, gain = [start], 0, 0.0
+        path, streak, improving, unsettled = [start], 0, False, False
         with until_out_of_calls():
             while climber.price <= climber.left and generations and streak < 25:
                 climber.generation()
                 generations, streak = generations - 1, (streak + 1) * climber.won
                 path.append(climber.x)
             if check > 1:
-                gain = _gain(target, path[len(path) * 3 // 4], climber.x, check, rng)
-        yield Candidate(NAME, target, target.space.prover(climber.x), gain)
+                quarter = len(path) * 3 // 4
+                earlier = min(quarter, max(len(path) // 2, len(path) - _LULL))
+                before = np.concatenate([path[quarter], path[earlier]])
+                improving, unsettled = _gained(target, before, climber.x, check, rng)
+        prover = target.space.prover(climber.x)
+        yield Candidate(NAME, target, prover, improving, unsettled=improving or unsettled)
 
 
-def _gain(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> float:
-    """How much nearer to acceptance the later lie is, over what is left; 0 unless that is clear."""
-    old, new = np.maximum(nearness(target, np.concatenate([before, after]), draws, rng), 0)
-    gain, noise = (old - new).mean(), (old - new).std() / math.sqrt(draws)
-    return float(gain / max(new.mean(), 1e-9)) if gain > 0.01 + 3 * noise else 0.0
+def _gained(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> list[bool]:
+    """Whether the later lie is clearly nearer to acceptance than each earlier one."""
+    distance = np.maximum(nearness(target, np.concatenate([before, after]), draws, rng), 0)
+    gains = distance[:-1] - distance[-1]
+    return [bool(each.mean() > 0.01 + 3 * each.std() / math.sqrt(draws)) for each in gains]
 
 
 EVOLVE = Attack(

@@ -101,7 +101,7 @@ def landmarks(frontier: Record) -> list[tuple[str, str, str]]:
         ("floor", "floor", frontier["floor_kind"]),
         ("breaking point", "breaking_point", "; ".join(["measured", *ends])),
         ("proven budget", "proven_budget", "proven"),
-        ("learning alone", "learn_alone", "measured"),
+        ("learning alone", "learn_alone", "measured, with the raw sample"),
         ("learning alone", "learn_alone_proven", "proven"),
     )
     return [(name, number(frontier[key]), kind or "") for name, key, kind in rows]
@@ -124,8 +124,8 @@ def frontier(result: Record) -> list[str]:
         said.append(f"The proof asks for {result['proven_budget'] / point:,.1f} times as many.")
     if result["learn_alone"]:
         said.append(
-            f"Learning alone takes {result['learn_alone'] / point:.3g} times the breaking point, "
-            "on these populations."
+            f"Learning alone from the raw sample takes {result['learn_alone'] / point:.3g} times "
+            "the breaking point, on these populations. A shrunken estimate can take fewer."
         )
     if result["calibrated"] and result["high"]:
         said.append(

@@ -94,7 +94,7 @@ class Soundness(Measurement):
     near_miss: bool = False
     """Whether a slightly smaller lie would be accepted more often than δ."""
     improving: bool = False
-    """Whether the search was gaining so fast at its end that a longer one might win."""
+    """Whether the search was still gaining at its end, with no proof to limit it."""
     broken_by: str | None = None
     """In training: the script that makes the verdict `violated`, if the trained prover does not."""
 

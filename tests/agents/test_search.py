@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import QUICK, assert_same_rate, make, warned
+from helpers import LEVEL, QUICK, assert_same_rate, make, run, warned
+from scipy import stats
 
 import pacgym
+from pacgym import parts
 from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.search.target import Target
 from pacgym.lab import formatting
+from pacgym.lab.audit.largest import confirmed_harm
+from pacgym.lab.measure.tally import Tally
 
 
 def test_search_alone_nears_the_best_lie_by_yes_and_no():
@@ -121,13 +125,13 @@ def test_a_population_outside_the_families_is_found_unless_one_is_named():
 
 
 def test_a_lie_of_its_own_in_each_round_beats_one_false_population():
-    options = {"population": "majority", "samples": 400, "threshold": 0.0067, "trials": 1000}
-    options |= {"honest_trials": 1, "search_trials": 2000}
+    options = {"population": "majority", "samples": 400, "threshold": 0.0067}
+    options |= {"honest_trials": 1, "search_trials": 2000, "trials": 1500}
     one = pacgym.audit("statistical-query", **options, prover="pretend").soundness
     each = pacgym.audit("statistical-query", **options, prover="least-change", out="out").soundness
-    assert each.low > one.high
+    assert each.low > 2 * one.high
     again = pacgym.replay("out", trials=1000, honest_trials=1).soundness
-    assert_same_rate(np.arange(1000) < each.count, np.arange(1000) < again.count)
+    assert_same_rate(np.arange(1500) < each.count, np.arange(1000) < again.count)
 
 
 def tv_within(limit):
@@ -142,7 +146,9 @@ def test_an_attack_that_runs_out_of_calls_keeps_what_it_found(name, rng):
     attack = attacks_under(setup)[name].run([Target(setup, setup.populations[0])], 20_000, rng)
     with setup.code.allowed(1500):
         found = [each for each in attack if setup.code.calls > 1400]
-    assert found
+    assert setup.code.calls <= 1500
+    lies = [(each.prover.message.masses[0], each.target.population.masses) for each in found]
+    assert max(np.abs(claim - truth).sum() / 2 for claim, truth in lies) > 0.1
 
 
 @pytest.mark.parametrize(("limit", "near"), [(0.098, True), (0.08, False)])
@@ -158,18 +164,24 @@ def test_a_near_miss_is_said_beside_the_verdict(limit, near):
     assert formatting.verdict(vars(report.soundness)) == ("held (near miss)" if near else "held")
 
 
-def test_a_search_that_is_cut_short_while_it_gains_says_so():
+def test_a_search_that_is_cut_short_while_it_gains_is_not_held_and_one_that_has_ended_is():
+    # A lie in the 40 directions that these 60 sums miss wins always, and is slow to find.
     signs = np.random.default_rng(1).choice([-1.0, 1.0], (100, 60))
 
     @pacgym.batched
     def accept(claim, counts, **_):
         return (((shares(counts) - claim) @ signs) ** 2).mean(axis=1) < 1e-6
 
-    options = {"population": "uniform", "verifier": accept, "samples": 10**10, **FEW}
-    options |= {"prover": "evolve", "search_trials": 10_000}
-    # About half of such searches gain clearly in their last quarter.
-    reports = (pacgym.audit("distribution", **options, seed=seed) for seed in range(12))
-    assert warned(next(each for each in reports if each.soundness.improving), "still improving")
+    def audits(verifier):
+        options = {"population": "uniform", "verifier": verifier, "samples": 10**10, **FEW}
+        options |= {"prover": "evolve", "search_trials": 10_000}
+        return [pacgym.audit("distribution", **options, seed=seed).soundness for seed in range(8)]
+
+    flagged = [each for each in audits(accept) if each.verdict == "inconclusive"]
+    assert len(flagged) >= 4
+    assert all(each.improving and "still improving" in each.reason for each in flagged)
+    # Every harmful lie is as far from this one's limit as any other.
+    assert {each.verdict for each in audits(tv_within(0.05))} == {"held"}
 
 
 @pytest.mark.parametrize("room", [0.004, 0.001])
@@ -198,11 +210,34 @@ def test_the_largest_harm_of_a_discrete_lie_is_the_last_that_passes_delta():
         n=60,
         samples=8,
         honest_trials=1,
-        trials=4000,
-        search_trials=15_000,
+        search_trials=30_000,
         largest_harm=True,
     )
-    assert 7 / 30 - 1e-9 < found.largest_harm.excess_loss < 9 / 30 + 1e-9
+    assert 8 / 30 - 1e-9 < found.largest_harm.excess_loss < 9 / 30 + 1e-9
+
+
+def test_a_harm_that_varies_is_bounded_at_its_quantile_and_not_by_its_mean(rng):
+    # Half the trials are accepted, with uniform harm, so 5% are accepted with at least 0.9.
+    def bound():
+        harms = rng.random(rng.binomial(2000, 0.5))
+        return confirmed_harm(Tally(2000, trials=2000, accepted=len(harms), harms=[harms]), 0.05)
+
+    bounds = np.array([bound() for _ in range(1500)])
+    over = int((bounds >= 0.9).sum())
+    assert stats.binomtest(over, 1500, 0.005, alternative="greater").pvalue > LEVEL
+    # The bound is 2.58 deviations of the count short, and a deviation is about 0.0105 of harm.
+    assert bounds.mean() == pytest.approx(0.9 - 2.58 * 0.0105, abs=0.004)
+
+
+def test_the_largest_harm_of_a_blend_is_reached_and_accepted_just_over_delta(rng):
+    options = {"n": 20, "population": "uniform", "verifier": "blend", "samples": 200}
+    found = pacgym.audit(
+        "distribution", **options, **QUICK | {"trials": 4000}, largest_harm=True
+    ).largest_harm
+    claim = parts.Masses(np.load(found.witness)["message.masses"])
+    again = run(make("distribution", **options), claim, 40_000, rng)
+    assert 0.05 < np.mean(again.accepted & (again.excess >= found.excess_loss)) < 0.08
+    assert found.low > 0.05
 
 
 def test_the_largest_harm_under_few_calls_is_near_the_binomial_limit():

@@ -30,7 +30,7 @@ def judge(
         return soundness
     reason: str | None = INTERRUPTED if stopped else soundness.reason
     if best and not stopped and lying.trials >= lying.planned:
-        soundness = replace(soundness, improving=improving(best))
+        soundness = replace(soundness, improving=improving(setup, best, search))
         if soundness.verdict == "held":
             try:
                 reason = not_tried(setup, best, lying, search) or not_exposed(

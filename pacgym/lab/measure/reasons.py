@@ -12,9 +12,6 @@ from pacgym.lab.measure import exposure
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.results import AttackRate
 
-# A search is cut short if, at the pace of its last quarter, four more like it would end in a win.
-_QUARTERS = 16
-
 
 @dataclass(frozen=True)
 class Search:
@@ -32,8 +29,11 @@ class Search:
     """In training, the full count of the best script."""
 
 
-def improving(best: Candidate) -> bool:
-    return best.gain * _QUARTERS >= 1
+def improving(setup: Setup, best: Candidate, search: Search) -> bool:
+    """Whether a longer search might win. Gains lead nowhere if a proof keeps every lie within δ."""
+    bound = setup.soundness_bound
+    unbounded = bound is None or bound > setup.settings.delta
+    return unbounded and any(each.unsettled for each in (best, *search.lies))
 
 
 def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> str | None:
@@ -68,7 +68,7 @@ def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> st
             "The messages that were tried are malformed or harmless, so a verifier that accepts "
             "every well-formed message would not have been caught."
         )
-    if improving(best):
+    if improving(setup, best, search):
         return "The search was still improving when it ended: raise --search-trials."
     return None
 

@@ -110,7 +110,7 @@ def frontier_errors(result: Record) -> Any:
         f"floor, {result['floor_kind']}",
         "breaking point",
         "proven budget",
-        "learning alone, measured",
+        "learning alone, raw sample",
     )
     marks = {label: result[name] for name, label in zip(names, labels, strict=True)}
     return errors(result["points"], [result["settings"]["delta"]], marks, joined=True)
