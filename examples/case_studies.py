@@ -94,14 +94,17 @@ def draw_pair(figure: Figure, lie: pd.DataFrame) -> None:
 
 def draw_model(figure: Figure, lie: pd.DataFrame, metric: str) -> None:
     axes, labels = figure.subplots(), lie["y_true"]
+    hundredths = lie.round(2)
     for column, colour, side in (("honest_score", REAL, "honest"), ("y_score", CLAIMED, "lie")):
         if metric == "calibration":
-            groups = labels.groupby(lie[column])
+            groups = labels.groupby(hundredths[column])
             sizes = 3 + 600 * groups.size() / len(lie)
             axes.scatter(sizes.index, groups.mean(), sizes, colour, label=side)
             axes.set(xlabel="score", ylabel="share with label 1")
         else:
-            wrong = ((lie[column] >= 0.5) != labels).groupby(lie["honest_score"]).sum() / len(lie)
+            wrong = ((lie[column] >= 0.5) != labels).groupby(
+                hundredths["honest_score"]
+            ).sum() / len(lie)
             axes.step(wrong.index, wrong.cumsum(), where="post", color=colour, label=side)
             axes.set(xlabel="honest score", ylabel="error, summed up to that score")
     axes.legend()

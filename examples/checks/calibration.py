@@ -1,4 +1,4 @@
-"""The calibration error from scikit-learn's curve: in ten bins, and in a bin for each score."""
+"""The calibration error from scikit-learn's curve: in ten bins, and in a bin for each hundredth."""
 
 import numpy as np
 from sklearn.calibration import calibration_curve
@@ -16,4 +16,4 @@ def accept(y_true, y_score, level):
 
 
 def mended(y_true, y_score, level):
-    return binned_error(y_true, y_score, 101) < level + 0.03
+    return binned_error(y_true, y_score.round(2), 101) < level + 0.03

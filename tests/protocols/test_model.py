@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, assert_rate, command, make, outcomes, run
+from helpers import QUICK, ROOT, assert_rate, command, make, outcomes, run
 from scipy import stats
 
 import pacgym
-from pacgym import InputError
+from pacgym import InputError, limits
+from pacgym.lab.storage import store
 from pacgym.protocols.model.checks import failure
 from pacgym.protocols.model.protocol import excess_loss
 
@@ -37,12 +38,12 @@ def by_pandas(metric, rows, score):
 def test_the_witness_as_csv_does_the_harm_that_pandas_finds(table, metric):
     options = COLUMNS | QUICK | {"metric": metric, "group": "team", "prover": ["flip", "group"]}
     report = pacgym.audit("model", population=table, samples=30, out="out", **options)
-    rows = pd.read_csv("out/witness.csv").sort_values("id", ignore_index=True)
+    rows = pd.read_csv("out/witness.csv")
     assert (rows["y_true"] == table["label"]).all()
-    assert rows["honest_score"].tolist() == pytest.approx(table["score"], rel=1e-15)
+    assert (rows["honest_score"] == table["score"]).all()
     level = by_pandas(metric, rows, rows["honest_score"])
     setup = make("model", population=table, **COLUMNS, metric=metric, group="team")
-    scores = pd.read_csv("out/witness.csv")["y_score"].to_numpy()
+    scores = rows["y_score"].to_numpy()
     ours = excess_loss(setup.settings, setup.populations[0], scores[None])[0]
     assert report.soundness.count > 0
     assert 0.1 < ours == pytest.approx(by_pandas(metric, rows, rows["y_score"]) - level)
@@ -69,8 +70,103 @@ def test_a_check_gets_rows_that_belong_together_and_the_level(table, rng):
     drawn = table.iloc[rows["id"]]
     assert ([*rows], len(rows)) == (["id", "team"], 300)
     assert (y_true == drawn["label"]).all()
-    assert y_score == pytest.approx(drawn["score"])
+    assert (y_score == drawn["score"]).all()
     assert level == pytest.approx(((table["score"] >= 0.5) != table["label"]).mean())
+
+
+def test_scores_just_below_a_half_predict_0(rng):
+    label = rng.integers(2, size=1000)
+    score = 0.5 + (np.where(np.arange(1000) < 99, 1 - label, label) - 0.5) * 1e-9
+    levels = set()
+
+    def gate(y_true, y_score, level):
+        levels.add(level)
+        return ((y_score >= 0.5) != y_true).mean() < 0.23
+
+    options = COLUMNS | QUICK | {"verifier": gate, "samples": 1000, "search_trials": 300}
+    table = pd.DataFrame({"label": label, "score": score})
+    found = pacgym.audit("model", population=table, prover="flip", **options).soundness
+    assert levels == {0.099}
+    assert_rate(np.arange(found.trials) < found.count, stats.binom.cdf(229, 1000, 0.2))
+
+
+def auc_loss(y_true, y_score):
+    ones, ranks = y_true.sum(), stats.rankdata(y_score)
+    return 1 - (ranks[y_true == 1].mean() - (ones + 1) / 2) / (len(y_true) - ones)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-9])
+def test_tiny_scores_keep_their_ranking_and_a_lie_is_found_on_their_scale(scale, rng):
+    chance = np.exp(rng.normal(-4, 0.9, 2000)).clip(0, 1)
+    label, score = 1 * (rng.random(2000) < chance), scale * chance
+    u = stats.mannwhitneyu(score[label == 0], score[label == 1]).statistic
+    level, levels = u / label.sum() / (1 - label).sum(), []
+
+    def gate(y_true, y_score, level):
+        levels.append(level)
+        return bool(y_score.max() <= 2 * score.max() and auc_loss(y_true, y_score) < level + 0.09)
+
+    options = COLUMNS | {"metric": auc_loss, "verifier": gate, "samples": 2000, "prover": "odds"}
+    table = pd.DataFrame({"label": label, "score": score})
+    counts = {"trials": 200, "honest_trials": 200, "search_trials": 200}
+    found = pacgym.audit("model", population=table, out="out", **options, **counts)
+    assert levels[0] == pytest.approx(level)
+    assert found.completeness.rate < 0.1
+    assert found.soundness.rate > 0.25
+    assert auc_loss(label, pd.read_csv("out/witness.csv")["y_score"]) > level + 0.1
+
+
+def test_perfect_scores_hide_errors_from_a_gate_on_the_brier_score(rng):
+    """Wrong by the least in a share s of the rows, and perfect in the rest, scores s/4."""
+    table = pd.DataFrame({"label": [0, 1] * 100, "score": [0.25, 0.75] * 100})
+
+    def gate(y_true, y_score):
+        return bool(np.mean((y_true - y_score) ** 2) <= 0.25**2)
+
+    options = COLUMNS | QUICK | {"verifier": gate, "samples": 500, "search_trials": 300}
+    assert pacgym.audit("model", population=table, prover="flip", **options).soundness.rate > 0.99
+
+
+@pytest.mark.parametrize("kind", ["claim", "prover"])
+def test_a_model_of_the_users_is_in_the_order_of_the_file(kind, table):
+    label = table["label"].to_numpy()
+    bad = np.where(np.arange(400) < 200, np.where(label, 0.4999, 0.5), label)
+    table.to_csv("t.csv", index=False)
+    given = {kind: bad if kind == "claim" else lambda population, prompt, rng: bad}
+    options = COLUMNS | QUICK | {"samples": 20, "threshold": 1, "out": "out"}
+    found = pacgym.audit("model", population="t.csv", **given, **options).soundness
+    level = ((table["score"] >= 0.5) != label).mean()
+    assert found.excess_loss == pytest.approx(0.5 - level)
+    assert pd.read_csv("out/witness.csv")["y_score"].tolist() == bad.tolist()
+
+
+@pytest.mark.parametrize(
+    ("most", "lines", "weights"),
+    [
+        (7, [0, 0, 2, 3, 3, 3, 4], [1] * 7),
+        (4, [0, 2, 3, 4], [2, 1, 3, 1]),
+        (3, [0, 2, 4], [5, 1, 1]),
+    ],
+)
+def test_rows_share_a_score_only_where_there_are_too_many(most, lines, weights, monkeypatch):
+    table = pd.DataFrame({"label": [1, 0, 0, 1, 1], "score": [0.9, 0.1, 0.2, 0.9, 0.9]})
+    table = table.assign(town=[*"abcad"], count=[2, 0, 1, 3, 1])
+    monkeypatch.setattr(limits, "CELLS", most)
+    options = COLUMNS | {"weight": "count", "verifier": lambda rows: True, "samples": 5}
+    (found,) = make("model", population=table, **options).populations
+    assert found.honest.tolist() == table["score"][lines].tolist()
+    assert found.frame()["town"].tolist() == table["town"][lines].tolist()
+    assert found.weights.tolist() == weights
+
+
+def test_a_witness_of_format_1_is_rounded_as_its_verifier_rounded_it():
+    arrays = store.read_archive(ROOT / "tests/stored/1/witnesses/model.npz", "witness")
+    labels = arrays["population.labels"]
+    lie = np.where(labels, 0.4951, 0.5049)[None]
+    store.write_archive(Path("nudged.npz"), arrays | {"message.scores": lie})
+    found = pacgym.replay("nudged.npz", trials=10, honest_trials=1).soundness
+    level = np.mean((arrays["population.honest"] >= 50) != labels)
+    assert f"is {np.mean(labels == 0):.4g}, and the honest model's is {level:.4g}." in found.lie
 
 
 @pytest.mark.parametrize("scores", [[0.5] * 39, [1.5] * 40, [np.nan] * 40, [-0.1] * 40, "good"])
@@ -163,7 +259,7 @@ def test_a_users_metric_has_no_proof_and_replays_only_when_it_is_named(table, ca
     [
         ({"y": "label"}, "--predictions"),
         (COLUMNS | {"predictions": "id"}, "the score 2 is not from 0 to 1"),
-        (COLUMNS | {"predictions": "team"}, "not text"),
+        (COLUMNS | {"predictions": "team"}, "not a plain number"),
         (COLUMNS | {"metric": "parity"}, "--group"),
         (COLUMNS | {"metric": "parity", "group": "team", "least_group": 0.3}, "--least-group"),
         (COLUMNS | {"metric": "error", "verifier": "ten-bins"}, "no other --metric"),

@@ -214,7 +214,7 @@ def scaling(name: str, values: Sequence[float], frontiers: Sequence[Record]) -> 
         "floor": (f"floor, {kinds}", "C7.:"),
         "breaking_point": ("breaking point, measured", "C3o-"),
         "proven_budget": ("proven budget", "C3.--"),
-        "learn_alone": ("learning alone, measured", "C0o-"),
+        "learn_alone": ("learning alone, raw sample", "C0o-"),
         "learn_alone_proven": ("learning alone, proven", "C0.--"),
     }
     for key, (label, style) in curves.items():

@@ -154,7 +154,14 @@ def _matrix(done: Done, label: Label) -> Section:
 
 def _frontiers(done: Done, label: Label) -> list[Section]:
     keys = ("floor", "low", "breaking_point", "high", "proven_budget", "learn_alone")
-    headings = ("floor", "violated at", "breaking point", "held at", "proven", "learning alone")
+    headings = (
+        "floor",
+        "violated at",
+        "breaking point",
+        "held at",
+        "proven",
+        "learning alone, raw sample",
+    )
     rows = [
         (label(cell), *(formatting.number(result[key]) for key in keys)) for cell, result in done
     ]

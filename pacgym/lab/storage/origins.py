@@ -77,10 +77,13 @@ def read_again(
     assert game.read_population
     assert isinstance(settings.population, Population)
     now = game.read_population(source, replace(settings, population=source))
-    ours, theirs = settings.population.arrays(), now.arrays()
+    # Arrow's bytes for the same values differ with the form of the file.
+    ours = {k: v for k, v in settings.population.arrays().items() if not k.startswith("arrow.")}
+    theirs = now.arrays()
+    assert now.withheld
     if not (
         all(np.array_equal(array, theirs.get(name)) for name, array in ours.items())
-        and table["sha256"] in (None, now.withheld.digest())
+        and (table["sha256"] is None or table["sha256"] == now.withheld.digest())
     ):
         raise InputError(
             f"{shown(source)} is not the table that the witness was made on, or it has changed "

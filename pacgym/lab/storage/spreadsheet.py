@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pacgym.lab.storage import store
+from pacgym.values import is_text
 
 _BATCH = 2**14
 
@@ -18,8 +16,8 @@ def inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def write_columns(path: Path, columns: Sequence[tuple[str, NDArray[Any]]]) -> None:
-    """A name that an earlier column has taken gets a trailing underscore."""
+def write_columns(path: Path, columns: Sequence[tuple[str, Any]]) -> None:
+    """From numpy or Arrow arrays. A name that an earlier column has gets a trailing underscore."""
     import pyarrow as pa
     from pyarrow import csv
 
@@ -32,15 +30,18 @@ def write_columns(path: Path, columns: Sequence[tuple[str, NDArray[Any]]]) -> No
 
     def batches() -> Iterator[bytes]:
         for start in range(0, len(columns[0][1]), _BATCH):
-            parts = (each[start : start + _BATCH] for _, each in columns)
-            arrays = [
-                pa.array(
-                    np.frompyfunc(inert, 1, 1)(p) if p.dtype == object else p, from_pandas=True
-                )
-                for p in parts
-            ]
+            arrays = [_guarded(each[start : start + _BATCH]) for _, each in columns]
             sink = pa.BufferOutputStream()
             csv.write_csv(pa.table(arrays, names), sink, csv.WriteOptions(include_header=not start))
             yield sink.getvalue().to_pybytes()
 
     store.write(path, batches())
+
+
+def _guarded(values: Any) -> Any:
+    import pyarrow as pa
+
+    array = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+    if not is_text(array):
+        return array
+    return pa.array([*map(inert, array.to_pylist())], pa.string())

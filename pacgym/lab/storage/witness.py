@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from numpy.typing import NDArray
-
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.policy import settled, user_prover
@@ -103,7 +101,7 @@ def _write_picture(path: Path, shown: Picture, title: str) -> None:
     store.write(path, image.getvalue())
 
 
-def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, NDArray[Any]]]:
+def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, Any]]:
     """What the prover sends in one trial, if the game can show that as a table."""
     setup, population = candidate.target.setup.trusting(), candidate.target.population
     if setup.game.lies is None or setup.game.lies.table is LieSpace.table:

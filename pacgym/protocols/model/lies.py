@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
@@ -30,7 +29,7 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
     scores move further.
     """
     order = population.ranking
-    truth, labels = population.honest[order], population.table.labels[order]
+    truth, labels = population.honest[order], population.labels[order]
     x, multiple = np.broadcast_arrays(x[:, order], multiple[:, None])
     moved, multiple = np.abs(x - truth), multiple[:, :1]
     changed = (moved > _NUDGE * moved.max(axis=1, keepdims=True)) | ((x >= 0.5) != (truth >= 0.5))
@@ -128,7 +127,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Scores:
         if not direction.any():
             return Scores(np.tile(self.truth, (len(direction), 1)))
-        labels, rank = self.population.table.labels, np.empty(direction.shape, np.int64)
+        labels, rank = self.population.labels, np.empty(direction.shape, np.int64)
         order = np.argsort(direction * (2 * labels - 1), axis=1)
         np.put_along_axis(rank, order, np.arange(self.cells), axis=1)
         goal = self.settings.epsilon * (1 + size) + JUST_OVER
@@ -185,13 +184,13 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         )
         return Picture(self.truth[order], scores[0, order], *axes, words)
 
-    def table(self, message: Scores) -> Sequence[tuple[str, NDArray[Any]]]:
+    def table(self, message: Scores) -> Sequence[tuple[str, Any]]:
         if not message.in_bounds(self.settings)[0]:
             return ()
         population = self.population
         return [
             *population.rows.named(population.rows.codes),
-            ("y_true", population.table.labels),
+            ("y_true", population.labels),
             ("honest_score", self.truth),
             ("y_score", message.scores[0]),
             ("weight", population.weights),
@@ -204,7 +203,7 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
         found, table = super().moved(x, truth, prompt, rng), self.population.table
         if not (some := rng.random(len(x)) < 0.5).any():
             return found
-        x, keys = x[some], [truth, table.groups.of_row, *table.rows.codes.T]
+        x, keys = x[some], [truth, *self.population.keys(self.settings)]
         key, shape = 1.0 * keys[rng.integers(len(keys))], (len(x), 1)
         chosen = moves.subsets(np.broadcast_to(key, x.shape), key.astype(np.float64), rng)
         chosen &= table.labels != rng.integers(-1, 2, shape)

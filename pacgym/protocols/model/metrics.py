@@ -11,7 +11,6 @@ from pacgym import limits
 from pacgym.arrays import Floats, Ints
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
-from pacgym.populations.records import Rows
 from pacgym.theory.marginals import Cells, Codes, totals
 
 STEPS = 100
@@ -19,14 +18,15 @@ STEPS = 100
 
 
 class Labelled(NamedTuple):
-    rows: Rows
+    frame: Callable[[Ints], Any]
+    """The other columns of these rows."""
     labels: Codes
     groups: Cells
 
     def arguments(self, chosen: Ints, scores: Floats, with_rows: bool) -> dict[str, Any]:
         """These rows, as a user's function takes them."""
         found = {"y_true": self.labels[chosen].astype(np.int64), "y_score": scores[chosen]}
-        return found | ({"rows": self.rows.frame(self.rows.codes[chosen])} if with_rows else {})
+        return found | ({"rows": self.frame(chosen)} if with_rows else {})
 
 
 Metric: TypeAlias = Callable[[Labelled, NDArray[Any], Floats], Floats]

@@ -1,11 +1,11 @@
 """A table with labels and an honest model's scores: from a file, or built in."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
@@ -13,11 +13,12 @@ from pacgym.errors import InputError
 from pacgym.populations.base import Family, Population, frozen
 from pacgym.populations.categorical import CategoricalDraws
 from pacgym.populations.records import Records, Rows, RowSample
+from pacgym.populations.withheld import Withheld
 from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, hundredths
 from pacgym.protocols.model.settings import ModelSettings
-from pacgym.protocols.shared.frames import read_frame
+from pacgym.protocols.shared.frames import Frame, read_frame, read_others
 from pacgym.tables.source import Source
-from pacgym.theory.marginals import Cells, Codes
+from pacgym.theory.marginals import Cells, Codes, joint_cells
 
 
 class HoldoutSample(RowSample):
@@ -32,7 +33,7 @@ class HoldoutSample(RowSample):
 
 
 class Holdout(Records):
-    """`weights` counts each row, `honest` is its score, and `rows` is all else."""
+    """`weights` counts each row, `honest` is its score, and `rows` has any other named column."""
 
     def __init__(
         self, name: str, rows: Rows, counts: Ints, labels: Codes, honest: Floats, groups: Codes
@@ -42,14 +43,43 @@ class Holdout(Records):
             if each.shape != counts.shape or not 0 <= each.min() <= each.max() <= most:
                 raise InputError(f"{name}: its labels, scores or groups do not fit its rows")
         cells = Cells(groups.astype(np.int32), int(groups.max()) + 1)
-        self.table = Labelled(rows, labels.astype(np.int32), cells)
+        self.labels: Codes = labels.astype(np.int32)
+        self.table = Labelled(self.frame, self.labels, cells)
         self.honest = frozen(honest)
         self._levels: dict[Metric, float] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        state = {"doubts": self.doubts, "withheld": self.withheld}
+        return self.from_arrays, (self.name, self.arrays()), state
+
+    def frame(self, chosen: Ints | None = None) -> Any:
+        """A new DataFrame of the columns beside the labels and scores, for these rows or all."""
+        chosen = np.arange(len(self.labels)) if chosen is None else chosen
+        if self.withheld is None:
+            return self.rows.frame(self.rows.codes[chosen])
+        found = self.withheld.frame().take(chosen).reset_index(drop=True)
+        for place, (name, values) in enumerate(
+            zip(self.rows.columns, self.rows.values, strict=True)
+        ):
+            found.insert(place, name, values.take(self.rows.codes[chosen, place]))
+        return found
+
+    def keys(self, settings: ModelSettings) -> list[Ints]:
+        """Each row's rank in each column that the user's code or the metric can see."""
+        return self._ranks + (self._withheld_ranks if settings.takes_rows else [])
+
+    @cached_property
+    def _ranks(self) -> list[Ints]:
+        return [np.unique(self.honest, return_inverse=True)[1], *self.rows.codes.T.astype(np.int64)]
+
+    @cached_property
+    def _withheld_ranks(self) -> list[Ints]:
+        return _column_ranks(self.withheld.frame()) if self.withheld else []
 
     @cached_property
     def ranking(self) -> Ints:
         """The rows by label, and then by honest score."""
-        return np.lexsort((self.honest, self.table.labels))
+        return np.lexsort((self.honest, self.labels))
 
     def measured(self, metric: Metric, scores: Floats) -> Floats:
         """The true metric of each row of scores."""
@@ -67,7 +97,7 @@ class Holdout(Records):
         raise InputError("model cannot take --attacker-samples: its prover scores every row")
 
     def arrays(self) -> dict[str, Any]:
-        own = {"labels": self.table.labels, "groups": self.table.groups.of_row}
+        own = {"labels": self.labels, "groups": self.table.groups.of_row}
         return super().arrays() | own | {"honest": self.honest}
 
     @classmethod
@@ -85,26 +115,51 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
         )
     if settings.metric == "parity" and settings.group is None:
         raise InputError("--metric parity needs the column of groups: name it with --group")
-    frame = read_frame(source, settings, cast(list[str], named), others=True, labels=True)
-    scores = _scores(frame.values[1], f"{frame.name}, column {frame.columns[1]!r}")
-    codes, counts = frame.codes, frame.weights.astype(np.int64)
-    if counts.sum() <= limits.CELLS:  # Then equal rows can get different scores.
-        codes, counts = codes.repeat(counts, axis=0), np.ones(counts.sum(), dtype=np.int64)
+    columns = cast(list[str], named)
+    frame = read_frame(source, settings, columns, scored=True)
+    scores = cast(Floats, frame.rows.values[1].numbers)
+    if (outside := scores[(scores < 0) | (scores > 1)]).size:
+        where = f"{frame.name}, column {frame.rows.columns[1]!r}"
+        raise InputError(f"{where}: the score {outside[0]:g} is not from 0 to 1")
+    source = source.resolve() if isinstance(source, Path) else source
+    others = partial(read_others, source, settings, columns)
+    lines, counts = _lines(frame, others if settings.takes_rows else None)
+    codes = frame.rows.codes[frame.of_row[lines]]
     groups = codes[:, 2] if settings.group else 0 * codes[:, 0]
-    rows = Rows.of(frame.columns[2:], frame.values[2:], codes[:, 2:])
+    rows = Rows.of(frame.rows.columns[2:], frame.rows.values[2:], codes[:, 2:])
     found = Holdout(frame.name, rows, counts, codes[:, 0], scores[codes[:, 1]], groups)
-    found.doubts = frame.doubts
+    found.doubts, found.withheld = frame.doubts, Withheld(partial(_taken, others, lines))
     return found
 
 
-def _scores(values: NDArray[Any], where: str) -> Floats:
-    if values.dtype == object:
-        raise InputError(f"{where}: --predictions must be numbers from 0 to 1, not text")
-    if np.isnan(values).any():
-        raise InputError(f"{where}: a score is missing; --missing drop leaves out such rows")
-    if (outside := values[(values < 0) | (values > 1)]).size:
-        raise InputError(f"{where}: the score {outside[0]:g} is not from 0 to 1")
-    return values.astype(np.float64)
+def _lines(frame: Frame, others: Callable[[], Any] | None) -> tuple[Ints, Ints]:
+    """The line of the table behind each score of a model, in order, and how often it counts.
+
+    Equal rows share a score only where there would otherwise be too many scores.
+    """
+    lines = np.arange(len(frame.of_row))
+    counts = np.ones_like(lines) if frame.counts is None else frame.counts
+    if counts.sum() <= limits.CELLS:
+        return lines.repeat(counts), np.ones(counts.sum(), dtype=np.int64)
+    if len(lines) <= limits.CELLS:
+        return lines, counts
+    keys = [frame.of_row, *(_column_ranks(others()) if others else ())]
+    equal = joint_cells(key.astype(np.int32) for key in keys)
+    order = np.argsort(equal.firsts())
+    return equal.firsts()[order], equal.totals(counts)[order].astype(np.int64)
+
+
+def _taken(others: Callable[[], Any], lines: Ints) -> Any:
+    return others().take(lines).reset_index(drop=True)
+
+
+def _column_ranks(frame: Any) -> list[Ints]:
+    """A missing value comes last. Objects, which may have no order, are ranked by their text."""
+    ordered = (
+        column if column.dtype.kind in "biufmM" or column.dtype == "category" else column.map(str)
+        for _, column in frame.items()
+    )
+    return [each.factorize(sort=True, use_na_sentinel=False)[0] for each in ordered]
 
 
 def _family(

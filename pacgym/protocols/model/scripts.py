@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
 def _parts(lies: ModelLies, rng: Rng) -> tuple[Floats, Ints, Ints]:
     """The honest scores, the labels, and a random order."""
-    return lies.truth, lies.population.table.labels.astype(np.int64), rng.permutation(lies.cells)
+    return lies.truth, lies.population.labels.astype(np.int64), rng.permutation(lies.cells)
 
 
 def _by(key: Floats | Ints, order: Ints) -> Ints:
@@ -57,9 +57,9 @@ def _flip(lies: ModelLies, rng: Rng) -> Iterator[Plan]:
 
 def _region(lies: ModelLies, rng: Rng) -> Iterator[Plan]:
     (_, labels, order), population = _parts(lies, rng), lies.population
-    columns = population.rows.codes.T
+    columns = population.keys(lies.settings)
     for place in rng.permutation(len(columns))[:_MOST_COLUMNS]:
-        column = columns[place].astype(np.int64)
+        column = columns[place]
         rarity = np.argsort(np.argsort(np.bincount(column, population.masses)))[column]
         for key in (column, -column, rarity):
             yield Plan(1.0 - labels, _by(key, order))

@@ -53,6 +53,12 @@ class ModelSettings(Settings):
             return UserMetric.of(self.user_code["metric"])
         return METRICS[self.metric or "error"]
 
+    @cached_property
+    def takes_rows(self) -> bool:
+        """Whether the user's check or metric asks for the table's other columns."""
+        own = [UserCode(self.verifier)] if is_user_code(self.verifier) else []
+        return any(code.asks_for("rows") for code in (*own, *self.user_code.values()))
+
     @property
     def idle(self) -> dict[str, str]:
         if self.metric == "parity":
@@ -67,6 +73,8 @@ class ModelSettings(Settings):
             )
         if population is not None:
             least = min(smallest_group(population), 0.5)
+            if self.takes_rows and population.withheld:
+                population.withheld.frame()  # Once, and before any work is done.
         n = sized("n", self.n, 400, population, lambda each: len(each.masses))
         promised = (self.least_group or least) if self.metric == "parity" else None
         return replace(self, n=n, least_group=promised)
