@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import two_rounds
-from helpers import QUICK, SMALL, make
+from helpers import LEVEL, QUICK, SMALL, assert_same_rate, make
+from scipy import stats
 
 import pacgym
 from pacgym.core.registry import GAMES
@@ -13,11 +14,21 @@ SOUND = [
     for game in GAMES.values()
     for spec in game.verifiers
     if not spec.flawed and (spec.name != "paper" or game.name not in ("matching", "coloring"))
-    if spec.name != "certified"  # Starving it does not break it. It has tests of its own.
     if spec.name != "blend"  # It has no proven budget.
 ]
 # In these games, the scripts take long on each population.
 ONE = {"intervals": "near-fair", "statistical-query": "majority"}
+# Their best lie wins nearly δ, so it takes many trials to show that it wins less.
+NEAR_DELTA = ("perfect-matching", "realizable")
+
+
+def options_of(game, verifier):
+    population = {"population": ONE[game]} if game in ONE else {}
+    return SMALL.get(game, {}) | QUICK | population | {"verifier": verifier}
+
+
+def wins(rate):
+    return np.arange(rate.trials) < rate.count
 
 
 @pytest.mark.parametrize("game", [*GAMES, two_rounds.GAME], ids=lambda g: getattr(g, "name", g))
@@ -30,18 +41,24 @@ def test_it_conforms(game):
 
 
 @pytest.mark.parametrize(("game", "verifier"), SOUND)
-def test_it_is_not_broken_at_its_budget_but_is_when_starved(game, verifier):
-    options = SMALL.get(game, {}) | QUICK | {"verifier": verifier, "search_trials": 2000}
-    if game in ONE:
-        options["population"] = ONE[game]
-    if (game, verifier) != ("intervals", "paper"):  # The tests of the audit have that one.
-        report = pacgym.audit(game, **options)
-        assert report.soundness.rate < 0.1 > report.completeness.rate
-        assert max(report.soundness.proven_bound, report.completeness.proven_bound) <= 0.05
-    starved = pacgym.audit(game, **options, samples=2, out="out").soundness
+def test_at_its_budget_it_holds_and_errs_no_more_than_is_proven(game, verifier):
+    trials = 60_000 if game in NEAR_DELTA else 1000
+    report = pacgym.audit(game, **options_of(game, verifier) | {"trials": trials})
+    for error in (report.soundness, report.completeness):
+        assert error.verdict == "held", error.reason
+        assert error.proven_bound <= 0.05
+        assert stats.binom.sf(error.count - 1, error.trials, error.proven_bound) > LEVEL
+
+
+@pytest.mark.parametrize(("game", "verifier"), SOUND)
+def test_starved_it_breaks_and_its_witness_replays_to_the_same_rate(game, verifier):
+    # The threshold of `certified` keeps it sound, so it is the honest prover that suffers.
+    error = "completeness" if verifier == "certified" else "soundness"
+    options = options_of(game, verifier) | {"search_trials": 2000}
+    starved = getattr(pacgym.audit(game, **options, samples=2, out="out"), error)
     assert starved.verdict == "violated"
-    again = pacgym.replay("out", trials=500, honest_trials=1).soundness
-    assert again.rate == pytest.approx(starved.rate, abs=0.15)
+    again = getattr(pacgym.replay("out", trials=1000, honest_trials=200), error)
+    assert_same_rate(wins(again), wins(starved))
 
 
 @pytest.mark.parametrize("game", [name for name in GAMES if make(name).guarantee.test])
