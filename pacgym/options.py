@@ -87,11 +87,6 @@ def changed_fields(options: object, *names: str) -> list[str]:
     return [name for name in names if getattr(options, name) != getattr(type(options), name)]
 
 
-def ignored(names: Iterable[str]) -> tuple[str, ...]:
-    """The warnings for options that are accepted, but do nothing."""
-    return tuple(f"--{name.replace('_', '-')} has no effect here." for name in names)
-
-
 def refuse(names: Iterable[str], reason: str) -> None:
     """Raise, if there are any, for these options that were given and would do nothing."""
     if flags := [f"--{name.replace('_', '-')}" for name in names]:

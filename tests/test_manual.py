@@ -25,11 +25,11 @@ ADDED = {
     "frontier distribution --calibrate": ["--n=10"],
     "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],
     "ks.py:accept": ["--search-trials=100", "--samples=200"],
-    "--attempts 100": ["--n=100", "--samples=500", "--attempts=40", "--prover=vote"],
+    "--attempts 100": ["--n=100", "--prover=vote"],
     "--feedback score": ["--trials=150", "--honest-trials=150", "--search-trials=60"],
     "mine.py:accept --samples": ["--n=20"],
     "frontier distribution --verifier mine.py": ["--n=10", "--population=uniform"],
-    "scores.py": ["--n=10", "--population=uniform"],
+    "scores.py": ["--n=10", "--population=uniform", "--honest-trials=15000"],
 }
 # The exit status of each command, where it is not 0.
 STATUS = {
@@ -50,7 +50,7 @@ STATUS = {
 }
 # What these print depends on no search, so the page must show it word for word.
 EXACT = ("pacgym budget", "pacgym prove", "pacgym verify", "fragile.py")
-VERDICT = re.compile(r"^ (soundness|completeness) .* (held|violated) *$", re.MULTILINE)
+VERDICT = re.compile(r"^ (soundness|completeness) .* (held|violated|inconclusive) *$", re.MULTILINE)
 
 
 def fewer(study):
@@ -62,9 +62,7 @@ def assert_shown(shown, line, printed):
     if any(part in line for part in EXACT):
         for part in shown.split("…"):
             assert " ".join(part.split()) in " ".join(printed.split())
-    verdicts = dict(VERDICT.findall(shown))
-    for error, verdict in VERDICT.findall(printed):
-        assert verdicts.get(error, verdict) == verdict
+    assert dict(VERDICT.findall(shown)).items() <= dict(VERDICT.findall(printed)).items()
 
 
 @pytest.mark.parametrize(
@@ -97,8 +95,7 @@ def test_a_pages_examples_run(page, capsys, monkeypatch, tmp_path):
             status, out, err = command(capsys, *words, *added)
             last = line, out + err
             expected = next((code for part, code in STATUS.items() if part in line), 0)
-            # An audit of so few trials may be inconclusive.
-            assert status == expected or (status, words[0]) == (3, "audit"), err
+            assert status == expected, f"{line}\n{out}{err}"
             ran += 1
     assert ran
 
