@@ -130,8 +130,6 @@ class Suite:
         # Over several rounds, the choice of states counts for more than the polish of one lie.
         weight = {"follow": 10 if self.setup.rounds > 1 else 1, "search": 1}
         effort = sum(attack.effort * weight.get(attack.stage, 0) for attack in attacks)
-        for each in self.ranking:  # These runs go on from there, so only their own gains count.
-            each.unsettled = False
         for stage, runs in (("follow", 1), ("search", 2)):
             unit = self._share(_NEAR_MISS) * weight[stage] / max(1, effort)
             if (chosen := [a for a in attacks if a.stage == stage]) and not won():

@@ -160,6 +160,15 @@ def test_what_is_revealed_must_meet_a_lie_that_reacts_to_it(what):
     assert pacgym.audit(replace(game, scripts=(script,)), **options).verdict == "held"
 
 
+def test_a_leak_is_held_only_where_a_script_listens_to_it():
+    options = {"n": 8, "verifier": "leaky", **QUICK, "honest_trials": 1, "search_trials": 300}
+    deaf, listening = (
+        pacgym.audit("statistical-query", **options, prover=name).soundness
+        for name in ("pretend", "listen")
+    )
+    assert ("reveals statistics" in deaf.reason, listening.verdict) == (True, "held")
+
+
 def test_a_prompt_that_is_always_the_same_reveals_nothing():
     assert pacgym.audit(showing("nothing", 0.05), samples=5000, **QUICK).verdict == "held"
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import copy
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pacgym.core.lies import ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.play import ROUNDING, Exchange, begin, draw, play
 from pacgym.core.referee import Referee
-from pacgym.core.roles import FunctionProver, Prompt, Prover
+from pacgym.core.roles import FunctionProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
 from pacgym.core.user_tester import UserTester
@@ -28,7 +29,23 @@ FEW = 4
 """The trials of one experiment that calls a user's tester."""
 _MANY = 200
 
-Transcript = list[tuple[Prompt, Message]]
+
+class _Shown(dict[str, Any]):
+    """A prompt's data, with the names that a prover has looked up."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        super().__init__(copy.deepcopy(dict(data)))
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+
+class _Round(NamedTuple):
+    live: Bools
+    shown: _Shown
+    message: Message
 
 
 def _trials(setup: Setup) -> int:
@@ -37,17 +54,18 @@ def _trials(setup: Setup) -> int:
 
 def _transcript(
     setup: Setup, population: Population, prover: Prover, seeds: list[int]
-) -> Transcript:
+) -> list[_Round]:
     """The first attempt, from seeds for the sample, the verifier's coins and the prover's."""
     drawing, coins, own = map(np.random.default_rng, seeds)
     trials = FEW if isinstance(setup.tester, UserTester) else _trials(setup)
     match = begin(setup, population, draw(setup, population, trials, drawing), coins)
-    rounds: Transcript = []
+    rounds: list[_Round] = []
     while True:
-        prompt = match.prompt
-        raw = prover.respond(population, prompt, own)
+        prompt, shown = match.prompt, _Shown(match.prompt.data)
+        raw = prover.respond(population, replace(prompt, data=shown), own)
         message = setup.game.message.read(raw, setup.settings, trials)
-        rounds.append((prompt.take(np.arange(trials)), copy.deepcopy(message)))
+        live = np.full(trials, True if prompt.live is None else prompt.live)
+        rounds.append(_Round(live, shown, copy.deepcopy(message)))
         if len(rounds) == setup.plain.rounds or match.send(message):
             return rounds
 
@@ -70,7 +88,7 @@ def is_harmful(lie: Candidate) -> bool:
     # With no tester to leave out, a lie that is caught in an early round has no time to do harm.
     if setup.plain.rounds > 1 and setup.tester is None and not result.formed.any():
         rounds = _transcript(setup, population, lie.prover, [0, 1, 2])
-        return all(message.in_bounds(setup.settings).all() for _, message in rounds)
+        return all(each.message.in_bounds(setup.settings).all() for each in rounds)
     return False
 
 
@@ -91,18 +109,24 @@ def worth_counting(ranking: Sequence[Candidate]) -> Candidate:
 def _compared(
     setup: Setup, population: Population, prover: Prover, *seeds: list[int]
 ) -> tuple[list[str], bool]:
-    """The data in which two plays first differ, and whether their messages differ at all."""
-    one, other = (_transcript(setup, population, prover, each) for each in seeds)
-    names, answered = list[str](), False
-    for (prompt, message), (twin, reply) in zip(one, other, strict=False):
-        live: Bools = np.ones(prompt.trials, np.bool_)
-        for mask in (prompt.live, twin.live):
-            live &= True if mask is None else mask
-        shared = (name for name in prompt.data if name in twin.data)
-        names = names or [k for k in shared if _differ(prompt.data[k][live], twin.data[k][live])]
-        sent, replied, _ = np.broadcast_arrays(message.flat(), reply.flat(), live[:, None])
-        answered |= _differ(sent[live], replied[live])
-    return names, answered
+    """The data in which two plays first differ, and whether the prover reacts to those.
+
+    It does if its messages differ too, or if it looks them up and finds no better message.
+    """
+    plays = [_transcript(setup, population, prover, each) for each in seeds]
+    names, reacts = list[str](), False
+    for one, other in zip(*plays, strict=False):
+        live, twin = one.live & other.live, dict(other.shown.items())
+        names = names or [
+            name
+            for name, data in one.shown.items()
+            if name in twin and _differ(data[live], twin[name][live])
+        ]
+        sent, twice, _ = np.broadcast_arrays(
+            one.message.flat(), other.message.flat(), live[:, None]
+        )
+        reacts |= _differ(sent[live], twice[live]) or bool(one.shown.read & {*names})
+    return names, reacts
 
 
 def _differ(one: np.ndarray, other: np.ndarray) -> bool:
@@ -120,7 +144,6 @@ def unanswered(lies: Sequence[Candidate], rng: Rng) -> list[str]:
     if plain.rounds == 1 and not first.data:
         return []
     sample, coins, own, other = rng.integers(2**63, size=4).tolist()
-
     usual = [sample, coins, own]
     for seeds in ([other, coins, own], [sample, other, own]):
         names, _ = _compared(plain, population, plain.game.honest, usual, seeds)
