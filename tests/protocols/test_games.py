@@ -61,6 +61,21 @@ def test_starved_it_breaks_and_its_witness_replays_to_the_same_rate(game, verifi
     assert_same_rate(wins(again), wins(starved))
 
 
+@pytest.mark.parametrize(
+    ("game", "idle", "beside"),
+    [
+        ("distribution", {"feedback": "score"}, {"attempts": 2}),
+        ("matching", {"component": 9}, {"verifier": "bounded-components"}),
+        ("model", {"least_group": 0.01}, {"metric": "parity"}),
+        ("dataset", {"claimed_rows": 9}, {"verifier": lambda claimed, sample: True, "samples": 9}),
+    ],
+)
+def test_an_option_is_refused_by_name_without_the_one_that_it_serves(game, idle, beside):
+    with pytest.raises(pacgym.InputError, match=f"--{''.join(idle).replace('_', '-')} does not"):
+        pacgym.budget(game, **idle)
+    assert idle.items() <= pacgym.budget(game, **idle, **beside).settings.items()
+
+
 @pytest.mark.parametrize("game", [name for name in GAMES if make(name).guarantee.test])
 def test_with_a_tester_that_accepts_all_the_attacks_always_win(game):
     tester = pacgym.batched(lambda counts, **_: np.ones(len(counts), bool))
