@@ -4,6 +4,7 @@ from pathlib import Path
 
 import literal
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, assert_rate, assert_same_law, command, make, strict_json
 from hypothesis import HealthCheck, given, settings
@@ -67,10 +68,75 @@ def test_tied_rows_fall_on_both_sides_of_a_cut(rng):
     assert_rate(np.arange(4000) < counts[0] - 10, 0.25)
 
 
-def test_the_shuffle_is_fresh_unless_it_is_seeded(trees):
-    lie = edited(masses=[0.1, 0.2, 0.3, 0.4])
-    assert len({pacgym.verify(lie, trees, **EXACT).reason for _ in range(8)}) > 1
-    assert len({pacgym.verify(lie, trees, **EXACT, seed=1).reason for _ in range(3)}) == 1
+def seen_by_a_tester(claim, data, samples=500, **options):
+    """The counts and the first coin that a tester gets."""
+    seen = []
+
+    def record(counts, rng):
+        return not seen.append((counts.tolist(), rng.random()))
+
+    pacgym.verify(claim, data, **{"x": "item"} | options, verifier=record, samples=samples)
+    return seen[0]
+
+
+def test_the_coins_follow_from_the_rows_and_from_nothing_in_the_claim(trees):
+    counts, coin = first = seen_by_a_tester("claim.json", trees)
+    for changes in (
+        {},
+        {"masses": [0.4 + 1e-12, 0.3 - 1e-12, 0.2, 0.1]},
+        {"categories": [*SHARES][::-1], "masses": [0.25] * 4},
+        {"seed": 5, "rows": 7, "settings": {"n": 9, "epsilon": 0.5}},
+    ):
+        assert seen_by_a_tester(edited(**changes), trees) == first
+    padded = edited(categories=["alder", *SHARES], masses=[0, *SHARES.values()])
+    assert seen_by_a_tester(padded, trees) == ([0, *counts], coin)
+    more = seen_by_a_tester("claim.json", trees, 510)[0]
+    assert (np.array(more) >= counts).all()
+
+    assert seen_by_a_tester("claim.json", trees, seed=1)[1] != coin
+    with Path(trees).open("a") as file:
+        file.write("oak\n")
+    assert seen_by_a_tester("claim.json", trees)[1] != coin
+
+
+@pytest.mark.parametrize("game", ["distribution", "intervals"])
+def test_the_coins_follow_from_neither_the_rows_order_nor_their_form(game, rng):
+    frame = pd.DataFrame({"x": rng.integers(12, size=2000), "y": rng.random(2000) < 0.5})
+    options = {"x": "x"} | ({"y": "y", "d": 1, "epsilon": 0.5} if game == "intervals" else {})
+    pacgym.prove(game, frame, out="claim.json", **options)
+    frame.sample(frac=1, random_state=0).to_parquet("rows.parquet")
+    frame.astype({"x": float, "y": int}).sort_values("x").to_csv("rows.csv", index=False)
+    frame.value_counts().to_csv("counts.csv")
+    first = seen_by_a_tester("claim.json", frame, **options)
+    assert seen_by_a_tester("claim.json", "rows.parquet", **options) == first
+    assert seen_by_a_tester("claim.json", "rows.csv", **options) == first
+    assert seen_by_a_tester("claim.json", "counts.csv", **options, weight="count") == first
+
+
+def test_retrying_a_claim_on_the_edge_never_changes_the_answer(rng):
+    everyone = pd.DataFrame({"item": np.arange(20)})
+    options = {"x": "item", "verifier": "certified"}
+    pacgym.prove("distribution", everyone, out="claim.json", **options)
+    masses, answers = (1 + 0.12 * np.resize([1, -1], 20)) / 20, set()
+    for _ in range(12):
+        own = pd.DataFrame({"item": rng.integers(20, size=8000)})
+        lies = (masses + step * np.resize([1e-12, -1e-12], 20) for step in (0, 0, 1, 2))
+        found = {pacgym.verify(edited(masses=[*lie]), own, **options).accepted for lie in lies}
+        assert len(found) == 1
+        answers |= found
+    assert answers == {True, False}
+
+
+@pytest.mark.parametrize(
+    "option", [{"samples": 10}, {"threshold": 0.1}, {"attempts": 2}, {"prover_samples": 9}]
+)
+def test_an_option_that_would_do_nothing_is_refused_by_name(trees, option):
+    flag = f"--{next(iter(option)).replace('_', '-')} does not apply"
+    with pytest.raises(pacgym.InputError, match=flag):
+        pacgym.prove("distribution", trees, out="new.json", **EXACT, **option)
+    if option.keys() & {"attempts", "prover_samples"}:
+        with pytest.raises(pacgym.InputError, match=flag):
+            pacgym.verify("claim.json", trees, **EXACT, **option)
 
 
 def test_a_doctored_claim_is_rejected_whatever_settings_it_states(trees, capsys):
@@ -87,7 +153,8 @@ def test_categories_that_the_claim_never_mentions_count_against_it(trees, rng):
         edited(categories=["ash", "beech"], masses=[4 / 7, 3 / 7]), trees, **EXACT
     )
     assert not result.accepted
-    assert "never mentions, such as 'cedar'" in result.reason
+    assert "never mentions" in result.reason
+    assert not any(name in repr(result) for name in ("cedar", "oak"))
     with Path(trees).open("a") as file:
         file.write("yew\n" * 10)
     assert pacgym.verify("claim.json", trees, **EXACT, seed=0).accepted
@@ -248,8 +315,8 @@ def test_a_malformed_claim_is_rejected_with_its_reason(trees, changes, reason, c
         (lambda text: "[]", "damaged"),
         (lambda text: "[" * 10**5, "damaged"),
         (lambda text: "[" + "[]," * 2 * 10**6, "over the limit"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2, newer"),
-        (lambda text: text.replace('"format": 1', '"format": "1"'), "not a whole number"),
+        (lambda text: re.sub(r'"format": \d+', '"format": 99', text), "format 99, newer"),
+        (lambda text: re.sub(r'"format": \d+', '"format": "1"', text), "not a whole number"),
         (lambda text: text.replace('"kind"', '"sort"'), "it has no 'kind'"),
         (lambda text: text.replace("distribution", "matching"), "not a claim about"),
     ],

@@ -1,12 +1,15 @@
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import two_rounds
-from helpers import SMALL, assert_rate, assert_same_rate, command, make, run, warned
+from helpers import SMALL, assert_rate, assert_same_rate, command, make, run
 
 import pacgym
+from pacgym import parts
 from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.search.target import Target
 from pacgym.core.play import begin, draw
@@ -147,6 +150,51 @@ def test_where_no_proof_holds_there_is_no_bound_and_no_budget(game, options):
     assert (budget.soundness_bound, budget.verifier_samples, budget.proven) == (None, None, False)
 
 
+def test_a_bound_extends_to_attempts_only_if_the_verifier_declares_it(coin):
+    class GivesIn(coin.CoinVerifier):
+        tried = False
+
+        def remember(self, earlier):
+            self.tried = True
+
+        def receive(self, message):
+            outcome = super().receive(message)
+            return replace(outcome, passed=outcome.passed | self.tried)
+
+    def played(verifier, attempts, **declared):
+        spec = parts.VerifierSpec("paper", "", verifier, coin.guarantee, **declared)
+        options = {"population": "coin", "claim": 0.7, "samples": 4000, "attempts": attempts}
+        return pacgym.audit(replace(coin.GAME, verifiers=(spec,)), **options, **FEW).soundness
+
+    twice, hoeffding = played(GivesIn, 2), 2 * np.exp(-4000 * 0.1**2 / 8)
+    assert (twice.rate, twice.proven_bound) == (1, None)
+    assert played(GivesIn, 1).proven_bound == pytest.approx(hoeffding)
+    assert played(coin.CoinVerifier, 2).proven_bound is None
+    assert played(coin.CoinVerifier, 2, discreet=True).proven_bound == pytest.approx(3 * hoeffding)
+
+
+@pytest.mark.parametrize("part", ["verifier", "tester"])
+def test_other_code_inherits_no_proof_unasked(part):
+    game = GAMES["distribution"]
+    paper = game.verifiers[0]
+    other = {part: type("Other", (getattr(paper, part),), {})}
+
+    def bounded(spec):
+        own = pickle.loads(pickle.dumps(replace(game, verifiers=(spec,))))
+        return [pacgym.budget(own, attempts=k).soundness_bound is not None for k in (1, 2)]
+
+    assert bounded(replace(paper, summary="renamed")) == [True, True]
+    assert bounded(replace(paper, **other)) == [False, False]
+    assert bounded(replace(paper, **other, guarantee=lambda s: paper.guarantee(s))) == [True, False]
+    assert bounded(replace(paper, **other, discreet=True)) == [True, True]
+
+
+def test_every_built_in_verifier_that_has_a_proof_extends_it():
+    specs = [(game.name, spec) for game in GAMES.values() for spec in game.verifiers]
+    assert [(name, spec.name) for name, spec in specs if not (spec.flawed or spec.discreet)] == []
+    assert not {"paper", "certified", "ladder"} & {s.name for n, s in specs if s.flawed}
+
+
 def test_a_frontier_and_a_sweep_take_attempts():
     options = {"n": 4, "population": "uniform", "verifier": "exact-claim", "threshold": 0.01}
     options |= {"search_trials": 500, **FEW, "honest_trials": 300}
@@ -161,8 +209,8 @@ def test_a_frontier_and_a_sweep_take_attempts():
 
 
 def test_a_threat_that_does_not_apply_is_named(capsys):
-    assert warned(pacgym.budget("distribution", feedback="score"), "--feedback has no effect")
     for flags, words in (
+        (["--feedback", "score"], "--feedback does not apply"),
         (["--attempts", 0], "attempts must be from 1"),
         (["--feedback", "scores"], "did you mean 'score'"),
         (["--prover", "vote"], "give --attempts"),
