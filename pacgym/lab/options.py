@@ -152,13 +152,10 @@ class ProveOptions:
 @dataclass(frozen=True, kw_only=True)
 class VerifyOptions(CalibrationOptions):
     game: object = option(None, "refuse a claim about any other game; or yours", "GAME")
-    seed: int | None = option(
-        None, "fixes the shuffle; keep it from the prover (default: fresh randomness)"
-    )
+    seed: int = option(0, "a secret that, with the rows, fixes the verifier's coins")
 
     def __post_init__(self) -> None:
-        if self.seed is not None:
-            object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
+        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from helpers import QUICK, assert_rate, assert_same_rate, command, make, run, st
 import pacgym
 from pacgym import parts
 from pacgym.agents.verifier.cases import Cases
+from pacgym.agents.verifier.learner import learn
 from pacgym.agents.verifier.relaxed import Relaxed
 from pacgym.lab.hardening.rounds import Hardening
 from pacgym.protocols.shared.hardened import SHAPES, untrained
@@ -45,12 +46,14 @@ def arbitrary(rng):
 def test_the_verdict_is_an_audits_on_another_seed_and_ends_the_curves(finished):
     assert (finished.kind, finished.seed, finished.soundness.proven_bound) == ("audit", 1, None)
     assert warned(finished, "measured, not proven")
+    layers = json.loads(Path(finished.folder, "verifier.json").read_text())["layers"]
+    assert not np.allclose(layers["test"], untrained()["test"], atol=1e-4)
     counts = {name: SHORT[name] for name in ("trials", "honest_trials", "search_trials")}
     again = pacgym.audit(
         "distribution", verifier=finished.folder, n=6, population="zipf", seed=1, **counts
     )
-    assert again.soundness.count == finished.soundness.count
-    assert again.completeness.count == finished.completeness.count
+    assert again.soundness.count == finished.soundness.count > 0
+    assert again.completeness.count == finished.completeness.count > 0
     rows = list(csv.DictReader(Path(finished.folder, "metrics.csv").read_text().splitlines()))
     assert [row["step"] for row in rows] == ["0", "1", "2"]
     assert float(rows[-1]["errors/completeness"]) == finished.completeness.rate
@@ -175,6 +178,20 @@ def test_the_network_errs_as_often_in_torch_as_before_the_referee(game, rng):
     assert wins > 0.005
     assert_rate(run(setup, parts.Masses(claim[None]), 3000, rng).won, wins)
     assert_rate(run(setup, setup.game.honest, 3000, rng).failed, fails)
+
+
+def test_the_network_learns_to_stop_a_lie_that_beats_the_blend(rng):
+    options = {"n": 12, "samples": 60, "population": "zipf"}
+    first = make("distribution", verifier=stored(untrained()), **options)
+    truth = first.populations[0].masses
+    claim = 0.7 * truth + 0.3 * truth[::-1]
+    lie = parts.Masses(claim[None])
+    assert run(first, lie, 4000, rng).won.mean() > 0.3
+    cases = [Cases.of(truth, each, rng, roam=False, climb=False) for each in (claim, None)]
+    layers = learn(first, Cases.join(cases), 150, 0.03, 0.04, rng, lambda _: None)
+    trained = make("distribution", verifier=stored(layers), **options)
+    assert run(trained, lie, 4000, rng).won.mean() < 0.05
+    assert run(trained, trained.game.honest, 4000, rng).failed.mean() < 0.05
 
 
 @pytest.mark.parametrize(
