@@ -79,7 +79,8 @@ class Values:
         """As Python's objects."""
         own = self.decoded
         if own.dtype.startswith(("period", "interval")):
-            return own.series.to_numpy(object, na_value=None).tolist()
+            given = iter(Values(own.data.drop_null(), own.dtype).series)
+            return [next(given) if valid else None for valid in own.data.is_valid().to_pylist()]
         gap = np.nan if own.dtype == OBJECT_NAN else None
         return [gap if each is None else _unwrapped(each) for each in own.data.to_pylist()]
 

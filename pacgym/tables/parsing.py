@@ -14,7 +14,7 @@ from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import Column
 from pacgym.tables.header import Header, is_blank
-from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, trimmed
+from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, repeats, trimmed
 from pacgym.tables.reader import FAILED, Reader
 from pacgym.tables.spelling import ERRORS, key
 from pacgym.values import is_text
@@ -27,9 +27,9 @@ class Separated(Reader):
         header = self.header
         every, spare = range(header.fields), range(len(header.labels), header.fields)
         quoted = _has_quotes(header)
-        data = _parse(header, every if quoted else {*places, *spare, every[-1]}, quoted)
+        data = _parse(header, every if quoted else {*places, *spare}, quoted)
         # Arrow lets a quotation mark that is never closed take in the rest of the file.
-        unclosed = len(data) and {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
+        unclosed = quoted and len(data) and {"\n", "\r"} & {*data[str(every[-1])][-1].as_py()}
         if unclosed or not all(_blank(data[str(place)]).all() for place in spare):
             deque(header.rows(), 0)
         for texts in data.columns if quoted else ():
@@ -48,12 +48,16 @@ class Separated(Reader):
         return ~empty
 
     def gaps(self, place: int) -> Bools:
-        texts = self._texts[place].combine_chunks()
-        return is_missing(trimmed(texts)).to_numpy(zero_copy_only=False)
+        texts = self._texts[place]
+        if repeats(texts):
+            return pc.is_in(
+                texts, (own := texts.unique()).filter(is_missing(trimmed(own)))
+            ).to_numpy()
+        return is_missing(trimmed(texts.combine_chunks())).to_numpy(zero_copy_only=False)
 
     def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
         # The text of a column takes several times the room of its values.
-        header, texts = self.header, self._texts.pop(place).combine_chunks()
+        header, texts = self.header, self._texts.pop(place)
         texts = texts if rows is None else texts.take(rows)
         try:
             found = inferred(texts, header.semicolons, self.missing == "category", strict)
@@ -75,7 +79,7 @@ class Separated(Reader):
 
 
 def _blank(texts: pa.ChunkedArray) -> Bools:
-    return pc.or_(pc.equal(texts, ""), pc.ascii_is_space(texts)).to_numpy()
+    return (pc.binary_length(texts).to_numpy() == 0) | pc.ascii_is_space(texts).to_numpy()
 
 
 def _refuse_swallowed(header: Header, texts: pa.ChunkedArray) -> None:

@@ -109,8 +109,10 @@ def _reader(source: Source, asked: Sequence[str], how: Reading) -> tuple[Reader,
 def _counted(
     found: _Selection, places: list[int], how: Reading, doubts: list[str]
 ) -> tuple[Ints | None, Ints | None]:
-    """The rows that are left after --weight and --missing, unless all are, and their weights."""
+    """The rows that are left after --weight and --missing, or None for all, and their weights."""
     reader, header, weights = found.reader, found.reader.header, None
+    if found.weight is None and how.missing != "drop" and found.filled.all():
+        return None, None
     rows = np.flatnonzero(found.filled)
 
     def keep(kept: Bools, why: str) -> Ints:
@@ -138,7 +140,7 @@ def _counted(
             f"{header.name}: {lost:,} of {total:,} rows had a missing value and were dropped. "
             "The result is about the other rows only."
         ] * bool(lost)
-    return None if len(rows) == len(found.filled) else rows, weights
+    return rows, weights
 
 
 def _refuse_total(table: Table, counts: Ints) -> None:

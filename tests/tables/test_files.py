@@ -87,24 +87,33 @@ def test_the_end_of_a_markdown_block_is_no_category():
         read("```csv\ndose\nlow\nhigh\n```\n", "distribution")
 
 
-def test_gaps_in_a_single_column_are_never_dropped_in_silence():
-    with pytest.raises(InputError, match="line 3, column 'dose': the value is missing"):
-        read('dose\nlow\n""\nhigh\n', "distribution")
-    (doubt,) = read("Title\ndose\r\nlow\r\n\r\n \r\nhigh\r\n\r\n", "distribution").doubts
-    assert "2 empty line(s) were skipped, the first at line 4" in doubt
-    assert not read("dose\nlow\nhigh\n\n\n", "distribution").doubts
+def test_an_empty_line_in_a_single_column_is_a_missing_value():
+    for text in ('dose\nlow\n""\nhigh\n', "dose\r\nlow\r\n\r\n \r\nhigh\r\n\r\n"):
+        with pytest.raises(InputError, match="line 3, column 'dose': the value is missing"):
+            read(text, "distribution")
+    assert read("dose\nlow\nhigh\n\n\n", "distribution").masses.tolist() == [0.5, 0.5]
+
+
+def test_a_fault_below_empty_rows_has_its_own_line():
+    with pytest.raises(InputError, match="line 8, column 'dose': '12 mg' is not"):
+        read(CLEAN.replace("\n4,12.25", "\n\n,,\n,\n4,12 mg"))
 
 
 @pytest.mark.parametrize("game", ["distribution", "intervals"])
-def test_rows_between_two_stray_quotes_are_pointed_out(game):
-    (doubt,) = read(CLEAN.replace("\n2,", '\n",').replace("\n4,", '\n",'), game).doubts
-    assert "line 3: a quoted value takes in the next 2 line(s)" in doubt
-    assert not read(CLEAN.replace("\n2,", '\n"two\nlines, here",'), game).doubts
+def test_rows_between_two_stray_quotes_are_refused(game):
+    with pytest.raises(InputError, match="line 3: a quoted value takes in the next 2 line"):
+        read(CLEAN.replace("\n2,", '\n",').replace("\n4,", '\n",'), game)
+    assert "5 rows" in read(CLEAN.replace("\n2,", '\n"two\nlines, here",'), game).name
 
 
-def test_numbers_too_long_for_floats_are_pointed_out():
-    line = read(f"dose,cured\n{2**53},1\n{2**53 + 1},0\n0,0\n")
-    assert (len(line.left), "Subtract a constant" in line.doubts[0]) == (2, True)
+def test_whole_numbers_that_would_merge_on_a_line_are_refused():
+    with pytest.raises(InputError, match=r"line 2, column 'dose'.*subtract a constant"):
+        read(f"dose,cured\n{2**53},1\n{2**53 + 1},0\n0,0\n")
+    assert len(read(f"dose,cured\n{2**53},1\n{2**54},0\n0,0\n").left) == 3
+
+
+def test_a_point_on_a_line_may_have_leading_zeros():
+    assert read("dose,cured\n007,1\n010.5,0\n").left.tolist() == [7, 10.5]
 
 
 def test_another_encoding_must_be_named():
@@ -131,7 +140,7 @@ def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
     population = read("dose\ncaf\u00e9\ncafe\u0301\ntea\nTea.\n", "distribution")
     assert sorted(population.masses) == [0.25, 0.25, 0.5]
     report = pacgym.audit("distribution", population=population, **QUICK)
-    assert "'Tea.' and 'tea' were read as different" in report.warnings[0]
+    assert "'Tea.' and 'tea' are different" in report.warnings[0]
 
 
 def test_a_space_that_does_not_break_is_a_space():
@@ -207,14 +216,20 @@ def test_a_row_of_data_below_others_is_no_header(text, x, line):
 
 
 @pytest.mark.parametrize(("text", "x"), [("1,2\n3,4\n5,6\n", "1"), ("a,1\nb,2\nc,3\nd,4\n", "b")])
-def test_a_header_that_may_be_data_is_pointed_out(text, x):
-    (doubt,) = read(text, "distribution", x=x).doubts
-    assert "the header looks like data" in doubt
+def test_a_header_that_may_be_data_is_refused(text, x):
+    with pytest.raises(InputError, match="give --no-header"):
+        read(text, "distribution", x=x)
 
 
 @pytest.mark.parametrize(
     ("top", "x"),
-    [("0,1", "1"), (",0", "0"), ("2019,2020", "2020"), ("Sales,\nrows,3\n2019,2020", "2020")],
+    [
+        ("0,1", "1"),
+        (",0", "0"),
+        ("10,20", "20"),
+        ("2019,2020", "2020"),
+        ("Sales,\nrows,3\n2019,2020", "2020"),
+    ],
 )
 def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
     population = read(f"{top}\n4,7\n5,7\n6,8\n7,7\n", "distribution", x=x)
@@ -223,12 +238,12 @@ def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
 
 @pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
 def test_every_game_keeps_a_tables_warning(game):
-    Path("t.csv").write_text('id,x,y\n1,0.2,0\n",5,0\n",0.5,0\n4,0.3,1\n')
+    Path("t.csv").write_text("id,x,y\n1,0.2,0\n2,,0\n3,0.5,0\n4,0.3,1\n")
     y = None if game in ("distribution", "portfolio") else "y"
     named = {"dataset": {"columns": ["x"]}, "model": {"y": "y", "predictions": "x"}}
-    settings = GAMES[game].settings(**named.get(game, {"x": "x", "y": y}))
+    settings = GAMES[game].settings(**named.get(game, {"x": "x", "y": y}), missing="drop")
     doubts = GAMES[game].read_population(Path("t.csv"), settings).doubts
-    assert sum("line 3: a quoted value takes in" in doubt for doubt in doubts) == 1
+    assert sum("1 of 4 rows had a missing value" in doubt for doubt in doubts) == 1
 
 
 def test_a_vertexs_name_is_quoted_in_a_message():
@@ -247,8 +262,10 @@ def test_years_below_a_title_and_an_empty_line_are_a_header():
     assert population.masses.tolist() == [0.75, 0.25]
 
 
-def test_columns_that_are_named_for_an_array_are_pointed_out():
+def test_options_that_a_file_has_no_use_for_are_refused():
     np.save("p.npy", np.full((4, 2), 1 / 8))
-    assert not make("shattered", population="p.npy").populations[0].doubts
-    (doubt,) = make("shattered", population="p.npy", x="a", y="b").populations[0].doubts
-    assert "--x and --y were not used" in doubt
+    with pytest.raises(InputError, match="--x and --y do not apply"):
+        make("shattered", population="p.npy", x="a", y="b")
+    Path("edges.txt").write_text("0 1\n1 2\n")
+    with pytest.raises(InputError, match="--weight does not apply"):
+        make("matching", population="edges.txt", weight="n")

@@ -27,36 +27,40 @@ def frame(rng):
     return pd.DataFrame({"dose": dose, "kind": kind, "cured": dose > 0.5, "visits": dose // 5})
 
 
-def test_a_frame_is_the_sorted_tally_of_the_rows_in_every_form(frame):
-    tally = Counter((k, d, str(c), v) for d, k, c, v in frame.itertuples(index=False))
+def test_a_frame_is_the_tally_of_the_rows_in_every_form(frame):
+    tally = Counter((k, d, c, v) for d, k, c, v in frame.itertuples(index=False))
     for source, options in forms(frame):
         found = read_frame(source, Settings(**options), ["Kind"], True)
-        assert (found.columns, found.doubts) == (("Kind", "dose", "cured", "visits"), ())
-        assert [each.dtype for each in found.values] == [object, np.float64, object, np.int64]
-        assert (listed(found), found.codes.dtype) == (sorted(tally.items()), np.int32)
-        assert read_frame(source, Settings(**options), [], True).columns == tuple(frame)
-        assert read_frame(source, Settings(**options), ["dose"], False).columns == ("dose",)
+        assert (found.rows.columns, found.doubts) == (("Kind", "dose", "cured", "visits"), ())
+        assert listed(found) == sorted(tally.items())
+        assert read_frame(source, Settings(**options), [], True).rows.columns == tuple(frame)
+        assert read_frame(source, Settings(**options), ["dose"]).rows.columns == ("dose",)
 
 
-def test_many_columns_of_many_values_are_tallied_in_order(rng):
+def test_many_columns_of_many_values_are_tallied_as_they_first_appear(rng):
     values = rng.integers(300, size=(400, 20))
     values[200:, :17] = values[:200, :17]
     values = values[rng.integers(400, size=900)]
     found = read_frame(pd.DataFrame(values), Settings(), [], True)
-    assert listed(found) == sorted(Counter(map(tuple, values.tolist())).items())
+    tally, rows = (
+        Counter(map(tuple, values.tolist())),
+        found.rows.frame(found.rows.codes).to_numpy(),
+    )
+    assert ([*map(tuple, rows.tolist())], found.weights.tolist()) == ([*tally], [*tally.values()])
+    assert (rows[found.of_row] == values).all()
 
 
-@pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
+# These two keep each form's own types, and its order of rows.
+@pytest.mark.parametrize(
+    "game",
+    [name for name in GAMES if GAMES[name].read_population and name not in ("dataset", "model")],
+)
 def test_every_game_reads_the_same_population_from_every_form(frame, game):
     columns = {"x": "dose", "y": "cured"}
     if game in ("distribution", "portfolio"):
         columns = {"x": "dose"}
     elif GAMES[game].population is pacgym.Graph:
         columns = {"x": "visits", "y": "kind"}
-    elif game == "dataset":
-        columns = {"columns": ["kind", "dose", "cured"]}
-    elif game == "model":
-        columns, frame = {"y": "cured", "predictions": "p"}, frame.assign(p=frame.dose.abs() / 16)
     kind = GAMES[game]
     first, *others = (
         kind.read_population(source, kind.settings(**columns, **options)).arrays()
@@ -105,7 +109,7 @@ def test_an_env_takes_a_dataframe_at_the_start_and_at_a_reset(frame):
 
 
 def test_long_identifiers_stay_apart():
-    assert text(f"a\n{2**53}\n{2**53 + 1}\n").values[0].tolist() == [2**53, 2**53 + 1]
+    assert text(f"a\n{2**53}\n{2**53 + 1}\n").rows.kinds == [2]
 
 
 def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():
@@ -116,10 +120,15 @@ def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():
     assert "only 'S2' was read" in read_frame(path, Settings(), ["b"], False).doubts[0]
 
 
-def test_dates_are_spelt_as_in_csv():
-    days = pd.to_datetime(["2024-01-02", "2023-12-31"])
-    frame = pd.DataFrame({"day": days, "time": days + pd.Timedelta("3h")}).set_index("day")
-    assert listed(read_frame(frame, Settings(), [], True)) == listed(text(frame.to_csv()))
+def test_an_index_that_has_a_name_is_a_column():
+    frame = pd.DataFrame({"day": pd.to_datetime(["2024-01-02", "2023-12-31"]), "n": [1, 2]})
+    rows = read_frame(frame.set_index("day"), Settings(), [], True).rows
+    assert rows.frame(rows.codes).equals(frame)
+
+
+def test_a_name_as_the_table_spells_it_comes_first():
+    found = read_frame(pd.DataFrame({"a": [1], "A": [2]}), Settings(), ["A", "a"])
+    assert listed(found) == [((2, 1), 1)]
 
 
 def test_the_limit_on_size_holds_after_unpacking(monkeypatch):

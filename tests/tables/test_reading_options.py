@@ -1,4 +1,4 @@
-"""The options that say how to read a table, and the doubts that reading raises."""
+"""The options that say how to read a table, and what reading refuses."""
 
 from pathlib import Path
 
@@ -19,8 +19,8 @@ from pacgym.protocols.shared.frames import read_frame
 def test_missing_values_are_alike_in_every_form(missing):
     frame = pd.DataFrame({"a": [10, None, 2, 2, None], "b": ["x", "y", None, "x", "y"], "id": 1})
     expected = {
-        "category": "[((2.0, ''), 1.0), ((2.0, 'x'), 1.0), ((10.0, 'x'), 1.0), ((nan, 'y'), 2.0)]",
-        "drop": "[((2, 'x'), 1.0), ((10, 'x'), 1.0)]",
+        "category": [((2, "x"), 1), ((2, None), 1), ((10, "x"), 1), ((None, "y"), 2)],
+        "drop": [((2, "x"), 1), ((10, "x"), 1)],
     }
     for source, options in forms(frame):
         settings = Settings(missing=missing, **options)
@@ -29,7 +29,7 @@ def test_missing_values_are_alike_in_every_form(missing):
                 read_frame(source, settings, ["a", "b"], False)
             continue
         found = read_frame(source, settings, ["a", "b"], False)
-        assert str(listed(found)) == expected[missing]
+        assert listed(found) == expected[missing]
         assert ["3 of 5 rows" in doubt for doubt in found.doubts] == [True] * (missing == "drop")
         masses = make("distribution", population=source, x="a", missing=missing, **options)
         assert (masses.populations[0].masses * (5 if missing == "category" else 3))[:2] == (
@@ -39,9 +39,19 @@ def test_missing_values_are_alike_in_every_form(missing):
 
 def test_na_may_be_north_america_and_an_empty_line_a_missing_value():
     found = text('region\nNA\nEU\n\nSA\nNA\n""\n\n\n', missing="category")
-    assert listed(found) == [(("",), 2), (("EU",), 1), (("NA",), 2), (("SA",), 1)]
-    assert "'' and 'NA' were read as different" in found.doubts[0]
-    assert "1 row(s) that are empty" in text("a,b\n1,2\n,\n3,4\n", missing="category").doubts[0]
+    assert listed(found) == [(("EU",), 1), (("NA",), 2), (("SA",), 1), ((None,), 2)]
+
+
+def test_a_row_that_is_missing_throughout_counts_in_every_form():
+    frame = pd.DataFrame({"a": [1, None, 3], "b": ["x", None, "y"]})
+    for source, options in forms(frame):
+        found = read_frame(source, Settings(missing="category", **options), ["a", "b"])
+        assert listed(found) == [((1, "x"), 1), ((3, "y"), 1), ((None, None), 1)]
+
+
+def test_rows_that_are_dropped_have_no_say_in_a_columns_type():
+    found = text("a,b\n1,x\n2,y\nSource: a survey,\n", missing="drop")
+    assert listed(found) == [((1, "x"), 1), ((2, "y"), 1)]
 
 
 def test_a_point_on_a_line_can_only_be_dropped():
@@ -59,7 +69,7 @@ def test_a_point_on_a_line_can_only_be_dropped():
 )
 def test_columns_without_a_header_are_numbered(content, capsys):
     found = text(content, no_header=True)
-    assert (found.columns, listed(found)) == (("1", "2"), [((1.5, "a"), 2), ((2, "b"), 1)])
+    assert (found.rows.columns, listed(found)) == (("1", "2"), [((1.5, "a"), 2), ((2, "b"), 1)])
     line = ["prove", "distribution", "t.csv", "--out", "c.json", "--x"]
     assert main([*line, "name"]) == 2
     assert "--no-header" in capsys.readouterr().err
@@ -68,17 +78,29 @@ def test_columns_without_a_header_are_numbered(content, capsys):
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "doubt"),
+    ("content", "options", "cause"),
     [
-        ("age,n\n1,2\n3,4\n", {"no_header": True}, "looks like a header"),
+        ("age,n\n1,2\n3,4\n", {"no_header": True}, "line 1: it is a header"),
         ("5,7\n1,2\n3,4\n", {}, "give --no-header"),
-        ("Trial 7,,\n\na,b,c\n1,2,3\n", {}, "line 3 was taken as the header"),
-        (",a,b\n0,1,2\n1,3,4\n", {}, "no name was left out"),
-        ("a\n1\n2\n?\n", {}, "read as text, since it holds '?'"),
+        ("a,x\nb,x\na,y\n", {}, "give --no-header"),
+        ("a\n1\n2\n#DIV/0!\n", {}, "line 4, column 'a': '#DIV/0!' is a spreadsheet's error"),
     ],
 )
-def test_what_is_doubtful_in_a_frame_is_pointed_out(content, options, doubt):
-    assert doubt in text(content, **options).doubts[0]
+def test_a_table_that_would_be_misread_is_refused(content, options, cause):
+    with pytest.raises(InputError, match=cause):
+        text(content, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Trial 7,,\n\na,b\n1,2\n", "line 3 is the header"),
+        (",a,b\n0,1,2\n", "no name was left out"),
+    ],
+)
+def test_what_is_left_out_of_a_frame_is_told(content, note):
+    found = text(content)
+    assert (listed(found), note in found.doubts[0]) == ([((1, 2), 1)], True)
 
 
 @pytest.mark.parametrize(
@@ -101,13 +123,14 @@ def test_a_row_that_totals_the_counts_is_never_read_in_silence():
         with pytest.raises(InputError, match=r"(line|row) \d: its count is the sum of all"):
             read_frame(source, Settings(weight="n"), ["a"], False)
     counts = "a,n\nx,3\ny,1\nz,2\n"
-    assert "line 5: its count is the sum" in text(counts + "Summe,6\n", weight="n").doubts[0]
-    assert text(counts + "all,5\n", weight="n").doubts == ()
+    with pytest.raises(InputError, match=r"line 5: its count is the sum.*move it up"):
+        text(counts + "Summe,6\n", weight="n")
+    assert text(counts + "all,5\n", weight="n").weights.tolist() == [3, 1, 2, 5]
 
 
 def test_a_separator_that_ends_each_row_makes_no_column():
     assert listed(text("a,2,\nb,3,\n", no_header=True, weight="2")) == [(("a",), 2), (("b",), 3)]
-    assert text("a,2,\nb,3,1\n", no_header=True, missing="category").columns == ("1", "2", "3")
+    assert text("a,2,\nb,3,1\n", no_header=True, missing="category").rows.columns == ("1", "2", "3")
 
 
 @pytest.mark.parametrize("game", ["distribution", "intervals"])
@@ -123,19 +146,11 @@ def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
     assert not pacgym.verify("c.json", other, samples=10**11, seed=0, **options).accepted
 
 
-def test_options_for_tables_are_never_ignored_in_silence():
+def test_options_for_tables_are_never_ignored():
     frame = pd.DataFrame({"dose": [0.1, 10]})
-    notes = make("distribution", weight="n", missing="drop", no_header=True).notes
-    assert [note.split()[0] for note in notes] == ["--missing", "--weight", "--no-header"]
-    assert (
-        "--encoding" in make("distribution", population=frame, x="dose", encoding="cp437").notes[0]
-    )
+    with pytest.raises(InputError, match="--weight does not apply"):
+        pacgym.budget("distribution", weight="n")
+    with pytest.raises(InputError, match="--encoding does not apply"):
+        pacgym.prove("distribution", frame, x="dose", encoding="cp437", out="c.json")
     with pytest.raises(InputError, match="did you mean 'drop'"):
         make("distribution", missing="dorp")
-
-
-@pytest.mark.parametrize(("game", "option"), [("distribution", "x"), ("dataset", "columns")])
-def test_a_word_among_numbers_is_named(game, option):
-    Path("t.csv").write_text("size\n1\n2\n10\n#DIV/0!\n")
-    said = make(game, population="t.csv", **{option: "size"}).warnings
-    assert said == ["t.csv, column 'size': it was read as text, since it holds '#DIV/0!'."]

@@ -106,7 +106,7 @@ def test_whole_numbers_with_gaps_are_floats_only_if_that_loses_nothing():
         assert_frame_equal(as_a_check_gets(Path(name)), expected, check_exact=True)
 
 
-@pytest.mark.parametrize("rows", [3, 1500])
+@pytest.mark.parametrize("rows", [3, 6000])
 def test_separated_values_are_what_pandas_reads_but_codes_stay_text(rows, rng):
     frame = pd.DataFrame({"float": rng.random(rows), "id": np.arange(rows), "flag": True})
     frame = frame.assign(
