@@ -4,6 +4,7 @@ import codecs
 from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -120,11 +121,20 @@ def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
         ignore_empty_lines=header.fields > 1,
         invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
     )
-    text = csv.ConvertOptions(column_types=dict.fromkeys(wanted, "string"), include_columns=wanted)
+    # Programs that quote all text, as R does, write a missing value as NA with no quotes.
+    top = next(islice(header.text.lines(), header.line - 1, None)) if header.line else ""
+    all_quoted = quoted and top.count('"') >= 2 * len(header.labels)
+    text = csv.ConvertOptions(
+        column_types=dict.fromkeys(wanted, "string"),
+        include_columns=wanted,
+        strings_can_be_null=all_quoted,
+        quoted_strings_can_be_null=False,
+    )
     try:
         packing = "gzip" if header.text.packed else None
         with pa.OSFile(header.path) as raw, pa.input_stream(raw, compression=packing) as file:
-            return csv.read_csv(file, reading, parsing, text)
+            data = csv.read_csv(file, reading, parsing, text)
+        return pa.table([each.fill_null("") for each in data.columns], wanted)
     except (pa.ArrowInvalid, UnicodeError, OSError) as error:
         if not sum(1 for _ in header.rows()):  # Arrow does not know a fault's line, and this does.
             raise InputError(f"{header.path} has no rows under its header") from None

@@ -23,7 +23,8 @@ LOSSES = ("tv", "pairs", "kolmogorov")
 def real(rng):
     age = rng.integers(6, size=500)
     pay = age // 2 + rng.integers(2, size=500) / 2
-    return pd.DataFrame({"age": age, "pay": pay, "town": rng.choice(["x", "=y", "z"], 500)})
+    town = pd.Categorical(rng.choice(["x", "=y", "z"], 500), ordered=True)
+    return pd.DataFrame({"age": age, "pay": pay, "town": town})
 
 
 def distance(loss, table):

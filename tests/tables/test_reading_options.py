@@ -42,6 +42,11 @@ def test_na_may_be_north_america_and_an_empty_line_a_missing_value():
     assert listed(found) == [(("EU",), 1), (("NA",), 2), (("SA",), 1), ((None,), 2)]
 
 
+def test_where_all_text_is_quoted_a_bare_na_is_missing():
+    found = text('"region","n"\n"NA",1\nNA,2\n', missing="category")
+    assert listed(found) == [(("NA", 1), 1), ((None, 2), 1)]
+
+
 def test_a_row_that_is_missing_throughout_counts_in_every_form():
     frame = pd.DataFrame({"a": [1, None, 3], "b": ["x", None, "y"]})
     for source, options in forms(frame):
