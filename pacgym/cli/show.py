@@ -1,5 +1,6 @@
 """Results as tables for the terminal."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -134,7 +135,8 @@ def _closing(console: Console, result: Report) -> None:
         console.print(f"The honest prover was scored on {result.completeness.population}.")
     _warn(console, result.warnings)
     if result.replay:
-        console.print(f"Picture of the lie: {result.folder}/witness.png", soft_wrap=True)
+        if os.path.exists(picture := f"{result.folder}/witness.png"):
+            console.print(f"Picture of the lie: {picture}", soft_wrap=True)
         console.print(f"Replay it with: {result.replay}", soft_wrap=True)
     elif result.folder:
         console.print(f"Saved in {result.folder}", soft_wrap=True)
@@ -145,6 +147,8 @@ def _closing(console: Console, result: Report) -> None:
     ):
         if path:
             console.print(f"{what}, for pacgym replay: {shlex.quote(path)}", soft_wrap=True)
+    for sentence in formatting.files_with_rows(result.files_with_rows):
+        console.print(sentence, soft_wrap=True)
 
 
 def report(result: Report) -> None:
@@ -211,6 +215,8 @@ def frontier(result: Frontier) -> None:
         console.print(f"Use it in audit or verify with: --calibration {folder}", soft_wrap=True)
     if result.replay:
         console.print(f"Replay the last winning lie with: {result.replay}", soft_wrap=True)
+    for sentence in formatting.files_with_rows(result.files_with_rows):
+        console.print(sentence, soft_wrap=True)
     console.print(f"See the curves with: pacgym report {folder}", soft_wrap=True)
 
 
@@ -220,11 +226,14 @@ def sweep(result: Sweep) -> None:
     for cell in failed:
         options = ", ".join(f"{name} {value}" for name, value in cell.options.items())
         console.print(f"Failed ({options}): {cell.error}", style="yellow", soft_wrap=True)
+    if any(cell.result and cell.result.get("files_with_rows") for cell in result.cells):
+        console.print("The witnesses in witnesses/ and runs/ hold rows of your table.")
+    done = sum(cell.result is not None for cell in result.cells)
     for error, counts in result.verdicts.items():
         if any(counts.values()):
             console.print(f"{error.title()}: {', '.join(f'{n:,} {v}' for v, n in counts.items())}.")
     console.print(
-        f"{len(result.cells) - len(failed):,} of {len(result.cells):,} cells are done, and "
+        f"{done:,} of {len(result.cells):,} cells are done, and "
         f"{len(failed):,} failed to run. {result.ran:,} had to be run.\n"
         f"The table is {result.folder}/results.csv. See more with: pacgym report {folder}",
         soft_wrap=True,

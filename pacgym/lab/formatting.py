@@ -157,3 +157,8 @@ def largest_harm(found: Record) -> str:
         f"{percent(found['rate'])} of {found['trials']:,} trials "
         f"({interval(found['low'], found['high'])}). {found['lie']}"
     )
+
+
+def files_with_rows(files: list[str]) -> list[str]:
+    """A sentence, if there are any."""
+    return [f"These files hold rows of your table: {', '.join(files)}"] if files else []

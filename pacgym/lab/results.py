@@ -120,6 +120,8 @@ class Report:
     versions: dict[str, str] = field(default_factory=store.versions)
     calls: int | None = None
     """The trials that were put to your tester, if there is one. A batch of 100 is 100."""
+    files_with_rows: list[str] = field(default_factory=list)
+    """The saved files that hold rows of your table, or their counts."""
     largest_harm: LargestHarm | None = None
     """If it was asked for, and some lie is accepted more often than δ."""
 
@@ -192,6 +194,8 @@ class Frontier:
     folder: str
     replay: str | None
     """The command that replays the lie that wins at the most samples."""
+    files_with_rows: list[str] = field(default_factory=list)
+    """The saved files that hold rows of your table, or their counts."""
     versions: dict[str, str] = field(default_factory=store.versions)
     interrupted: bool = False
 

@@ -68,6 +68,13 @@ def test_the_cap_holds_over_every_phase(game, options):
     assert "calls ran out" not in f"{report.soundness.reason} {report.completeness.reason}"
 
 
+def test_a_search_for_harm_leaves_the_calls_that_a_verdict_takes():
+    tester, calls = counting(chi_square, False)
+    options = SMALL | {"samples": 10**6, "max_calls": 3000, "largest_harm": True}
+    report = pacgym.audit("distribution", **options, verifier=tester)
+    assert (report.verdict, sum(calls) > 2500, bool(report.largest_harm)) == ("held", True, True)
+
+
 def test_a_cap_that_cannot_be_kept_or_has_no_tester_is_refused():
     tester, calls = counting(chi_square, False)
     with pytest.raises(pacgym.InputError, match="leaves no call"):

@@ -11,8 +11,9 @@ from scipy import stats
 import pacgym
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
-from pacgym.lab.results import Measurement, rate_fields, verdict_fields
+from pacgym.lab.results import Measurement, rate_fields
 from pacgym.protocols.distribution.floor import simulated_floor
+from pacgym.theory.confidence import verdict
 from pacgym.theory.floors import random_half_ratio
 
 SMALL = {
@@ -29,8 +30,8 @@ def search(top=10**6, **errors):
 
     def measured(rate):
         count = round(rate * 10**6)
-        fields = rate_fields(count, 10**6, None) | verdict_fields(count, 10**6, 10**6, 0.05)
-        return Measurement(**fields, proven_bound=None)
+        fields = rate_fields(count, 10**6, None) | {"verdict": verdict(count, 10**6, 0.05)}
+        return Measurement(**fields, proven_bound=None, trials_needed=None)
 
     return SampleSearch(
         lambda m, thorough: {k: measured(f(m)) for k, f in errors.items()}, 0.05, top

@@ -128,7 +128,7 @@ def test_a_witness_replays_the_very_prover_that_a_script_sent(coin):
 
 
 def test_ppo_learns_a_lie_about_a_single_number(coin):
-    result = pacgym.train(coin.GAME, steps=3200, trials=2000, honest_trials=1)
+    result = pacgym.train(coin.GAME, samples=50, steps=3200, trials=2000, honest_trials=1)
     assert result.soundness.rate > 0.75 * (
         stats.binom.cdf(32, 50, 0.5) - stats.binom.cdf(27, 50, 0.5)
     )

@@ -63,12 +63,16 @@ def calls_per_trial(setup: Setup) -> float:
     return calls_for(setup, 1000) / 1000
 
 
+def _spare(setup: Setup) -> int:
+    spare = _SPARE if setup.plain.rounds == 1 else _SPARE_WITH_PROMPTS
+    return spare + 2 * (setup.settings.attempts - 1)
+
+
 def _room(setup: Setup, max_calls: int, tail: int) -> tuple[float, int]:
     """The trials of one attempt that a cap leaves for counts and search, and those for a tail."""
     if not isinstance(setup.tester, UserTester):
         raise InputError("--max-calls caps the calls of your own tester: name one with --verifier")
-    spare = _SPARE if setup.plain.rounds == 1 else _SPARE_WITH_PROMPTS
-    room = max_calls / calls_per_trial(setup.single) - spare - 2 * (setup.settings.attempts - 1)
+    room = max_calls / calls_per_trial(setup.single) - _spare(setup)
     tail = min(tail, int(_TAIL_SHARE * room))
     return room - tail, tail
 
@@ -139,6 +143,13 @@ def plan(
 def impose(setup: Setup, most_calls: int | None) -> None:
     if most_calls is not None and isinstance(setup.tester, UserTester):
         setup.tester.code.capped, setup.tester.code.most_calls = True, most_calls
+
+
+def sparing(setup: Setup) -> AbstractContextManager[None]:
+    """A block that ends while the cap still has the calls that judging a verdict takes."""
+    if not (setup.code and setup.code.capped):
+        return contextlib.nullcontext()
+    return setup.code.allowed(setup.code.most_calls - _spare(setup) * setup.plain.rounds)
 
 
 def within(setup: Setup, trials: int) -> AbstractContextManager[None]:

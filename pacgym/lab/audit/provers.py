@@ -25,6 +25,7 @@ from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.trained import Trained
 from pacgym.options import PathChoice, as_path, unknown
+from pacgym.paths import relative
 from pacgym.protocols.shared.readers import read_array
 
 ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., object]
@@ -66,7 +67,7 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         choice = os.fspath(choice)
         if (folder := as_path("prover", choice)).is_dir():
             weights = checkpoint.weights(folder, setup.game)
-            attack = given(str(choice), "a trained run", partial(learned, weights))
+            attack = given(relative(choice), "a trained run", partial(learned, weights))
             return attack, style_of(weights).raw == raw
         if choice in [attack.name for attack in (*BASELINES, CONTROLLER)]:
             raise InputError(f"{choice} plays several attempts: give --attempts")
@@ -91,7 +92,8 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
     if isinstance(code.target, Trained):
         weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
         play = partial(learned, weights, code=network)
-        return given(str(code.target.folder), "a trained run", play), style_of(weights).raw == raw
+        attack = given(relative(code.target.folder), "a trained run", play)
+        return attack, style_of(weights).raw == raw
     if isinstance(code.target, Policy):
         return code.target.attack(setup, code), code.target.action in (None, setup.settings.action)
     prover = UserProver(code, setup.game.message)

@@ -20,6 +20,7 @@ from pacgym.lab.results import Report
 from pacgym.lab.storage import witness
 from pacgym.lab.storage.output import Output
 from pacgym.options import PathChoice, as_path, keywords, split
+from pacgym.paths import relative
 from pacgym.theory.confidence import clopper_pearson
 
 
@@ -31,6 +32,7 @@ def replay(
     prover: ProverChoice | None = None,
     algorithm: object = None,
     metric: object = None,
+    population: object = None,
     trials: int | None = None,
     honest_trials: int | None = None,
     seed: int = 0,
@@ -43,12 +45,13 @@ def replay(
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
 
     A witness never runs your code by itself: name again the game, verifier, prover, algorithm or
-    metric of your own that it was made with.
+    metric of your own that it was made with. If that code takes `rows`, the table is read again:
+    give `population` if it has moved or was a DataFrame.
     """
     given = keywords(locals())
     path, bars = as_path("the witness", given.pop("path", None)), Progress(progress)
     (own,) = split(given, ReplayOptions)
-    stored = witness.load(path, own.code)
+    stored = witness.load(path, own.code, own.population)
     setup = own.with_workers(stored.candidate.target.setup)
     best = stored.candidate.entered(Target(setup, setup.populations[0]))
     (lying, honest), interrupted = tallies(setup, own), False
@@ -79,7 +82,7 @@ def replay(
         )
     if soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
-    soundness = replace(soundness, witness=str(path.resolve()))
+    soundness = replace(soundness, witness=relative(path))
     report = replace(report, warnings=warnings, soundness=soundness)
     if interrupted:
         raise Interrupted(report)

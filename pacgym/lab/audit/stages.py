@@ -1,6 +1,5 @@
 """The stages of one audit: the honest prover, the search, the counts, and what is saved."""
 
-import contextlib
 from dataclasses import asdict, replace
 
 from pacgym.agents.attacks.base import Candidate
@@ -10,7 +9,6 @@ from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.core.setup import Setup
-from pacgym.core.usercode import OutOfCallsError
 from pacgym.errors import InputError
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirm_largest, confirmed
@@ -27,6 +25,7 @@ from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report, rate_fields
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
+from pacgym.paths import relative
 
 
 class Audit:
@@ -60,7 +59,7 @@ class Audit:
         )
         interrupted = False
         try:
-            with contextlib.suppress(OutOfCallsError):  # A count that is cut short says so.
+            with effort.sparing(setup):  # A count that is cut short says so.
                 self._measure()
         except KeyboardInterrupt:
             interrupted = True
@@ -164,9 +163,9 @@ class Audit:
 
         def kept(name: str, candidate: Candidate, rate: Rate) -> str:
             witness.save(folder, candidate, rate, seed, name)
-            return str((folder / name).resolve())
+            return relative(folder / name)
 
-        report = replace(report, folder=str(folder))
+        report = replace(report, folder=relative(folder))
         if best and broken:
             report = with_witness(report, folder, best, report.soundness)
         elif best:
@@ -186,5 +185,6 @@ class Audit:
             report = replace(report, largest_harm=largest)
         if self._setup.code and report.calls:  # Drawing a lie of several messages plays a trial.
             report = replace(report, calls=self._setup.code.calls)
+        report = replace(report, files_with_rows=witness.files_with_rows(folder))
         store.write_json(folder / "result.json", asdict(report))
         return report

@@ -27,6 +27,7 @@ from pacgym.lab.results import Frontier
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
 from pacgym.options import PathChoice, keywords
+from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -190,9 +191,15 @@ def _saved(
             point = points[max(broken)]
             best = measurer.best(point.samples)
             replay = witness.save(folder, best, point.soundness, result.seed)
-            stored = replace(point.soundness, witness=str((folder / witness.NAME).resolve()))
+            stored = replace(point.soundness, witness=relative(folder / witness.NAME))
             points[point.samples] = replace(point, soundness=stored)
-        result = replace(result, points=list(points.values()), folder=str(folder), replay=replay)
+        result = replace(
+            result,
+            points=list(points.values()),
+            folder=relative(folder),
+            replay=replay,
+            files_with_rows=witness.files_with_rows(folder),
+        )
         store.write_json(folder / "result.json", asdict(result))
     return result
 

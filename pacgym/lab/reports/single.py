@@ -97,6 +97,7 @@ def audit(folder: Path, result: Record) -> Page:
         f"completeness {result['completeness']['verdict']}.",
         *formatting.reasons(result),
         *formatting.parties(settings, result["seed"], result["calibrated"]),
+        *formatting.files_with_rows(result.get("files_with_rows", [])),
     ]
     title = (
         f"{'Training on' if trained else 'Audit of'} {formatting.heading(result['game'], settings)}"
