@@ -40,12 +40,17 @@ class Values:
         return len(self.data)
 
     def take(self, codes: NDArray[Any]) -> Any:
-        """The values at these places, as a new Series."""
+        """The values at these places, as a new column for a DataFrame."""
         series = self.series
-        return pandas().Series(series.array.take(codes), dtype=series.dtype, copy=False)
+        if not isinstance(series.dtype, np.dtype):
+            return series.array.take(codes)
+        taken = series.to_numpy()[codes]
+        # Only as a Series do objects escape pandas' guess at a better dtype.
+        return pandas().Series(taken, dtype=object) if taken.dtype == object else taken
 
     @cached_property
     def series(self) -> Any:
+        """All of them, in pandas."""
         pd, data, dtype = pandas(), self.data, self.dtype
         if isinstance(data, np.ndarray):
             return pd.Series(data)

@@ -85,12 +85,11 @@ def of_objects(objects: list[Any]) -> pa.Array:
     """Python's scalars, with None for a missing one. Anything else is a TypeError."""
     types = {*map(type, objects)} - {type(None)}
     if types <= {str} or types in ({bool}, {float}):
-        return pa.array(objects, None if types else pa.string())
-    places: dict[tuple[int, Any], int] = {}
-    index = [
-        None if each is None else places.setdefault(_key(each), len(places)) for each in objects
-    ]
-    keys = sorted(places)
+        return plain_floats(pa.array(objects, None if types else pa.string()))
+    seen: dict[tuple[type, Any], int] = {}
+    index = [seen.setdefault((type(each), each), len(seen)) for each in objects]
+    own = [None if each is None else _key(each) for _, each in seen]
+    keys = sorted(filter(None, dict.fromkeys(own)))
     fields: dict[str, list[Any]] = {}
     for place, (_, value) in enumerate(keys):
         big = isinstance(value, int) and abs(value) >= 2**63
@@ -101,8 +100,8 @@ def of_objects(objects: list[Any]) -> pa.Array:
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
     single = len(fields) == 1 and BIG_INTEGER not in fields
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    rank = pa.array(np.argsort([places[key] for key in keys]))
-    return pa.DictionaryArray.from_arrays(rank.take(pa.array(index, pa.int64())), levels)
+    places = {key: place for place, key in enumerate(keys)}
+    return pa.DictionaryArray.from_arrays(pa.array(map(places.get, own)).take(index), levels)
 
 
 def _key(value: Any) -> tuple[int, Any]:

@@ -13,11 +13,11 @@ from pyarrow import csv
 
 from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
-from pacgym.tables.column import Column
+from pacgym.tables.column import Column, matches
 from pacgym.tables.header import Header, is_blank
 from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, repeats, trimmed
 from pacgym.tables.reader import FAILED, Reader
-from pacgym.tables.spelling import ERRORS, key
+from pacgym.tables.spelling import ERRORS, NUMBER, key
 from pacgym.values import is_text
 
 
@@ -77,6 +77,12 @@ class Separated(Reader):
         if pc.any(pc.or_(pc.starts_with(words, "#"), pc.equal(words, "```"))).as_py():
             refuse(pc.is_in(column.whole.data, pa.array(ERRORS)), FAILED)
             refuse(pc.equal(column.whole.data, "```"), "ends a Markdown block: remove it")
+        mostly = (pc.mean(matches(words[:1000], NUMBER)).as_py() or 0) > 0.5
+        if mostly and (at := pc.index(matches(words, NUMBER), False).as_py()) >= 0:
+            self.notes.append(
+                f"{self.header.name}, column {self.header.labels[place]!r}: it was read as text, "
+                f"since it holds {words[at].as_py()[:60]!r}."
+            )
 
 
 def _blank(texts: pa.ChunkedArray) -> Bools:

@@ -15,6 +15,8 @@ FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make 
 class Reader(ABC):
     def __init__(self, header: Heading, missing: str) -> None:
         self.header, self.missing = header, missing
+        self.notes: list[str] = []
+        """What the user should know of how the table was read."""
 
     @abstractmethod
     def load(self, places: Sequence[int]) -> Bools:

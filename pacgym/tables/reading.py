@@ -28,13 +28,13 @@ def read_table(source: Source, named: Sequence[str], how: Reading, others: bool 
     """The columns `named`, and then all `others` that have a name, but for the weights."""
     found = _select(source, named, how, others)
     reader, header = found.reader, found.reader.header
-    places, columns, doubts = found.named + found.others, [*named], found.doubts
-    columns += [header.labels[place] for place in found.others]
+    places = found.named + found.others
+    columns = [*named, *(header.labels[place] for place in found.others)]
     if others and "" in header.labels[: max(places)]:
-        doubts.append(f"{header.name}: a column that has no name was left out.")
-    kept, weights = _counted(found, places, how, doubts)
+        reader.notes.append(f"{header.name}: a column that has no name was left out.")
+    kept, weights = _counted(found, places, how)
     data = [reader.column(place, kept) for place in places]
-    table = Table(header, columns, data, kept, how.missing, weights, tuple(doubts))
+    table = Table(header, columns, data, kept, how.missing, weights, tuple(reader.notes))
     if weights is not None:
         _refuse_total(table, weights)
     return table
@@ -43,7 +43,7 @@ def read_table(source: Source, named: Sequence[str], how: Reading, others: bool 
 def read_others(source: Source, named: Sequence[str], how: Reading) -> Any:
     """The other columns of the rows that `read_table` gives for `named`, as a DataFrame."""
     found, pd = _select(source, named, how, others=True), pandas()
-    kept, _ = _counted(found, found.named, how, [])
+    kept, _ = _counted(found, found.named, how)
     labels, size = found.reader.header.labels, len(found.filled if kept is None else kept)
     columns = {labels[place]: found.reader.series(place, kept) for place in found.others}
     return pd.DataFrame(columns, index=pd.RangeIndex(size))
@@ -57,7 +57,6 @@ class _Selection:
     weight: int | None
     filled: Bools
     """Which rows are the table's."""
-    doubts: list[str]
 
 
 def _select(source: Source, named: Sequence[str], how: Reading, others: bool) -> _Selection:
@@ -68,7 +67,8 @@ def _select(source: Source, named: Sequence[str], how: Reading, others: bool) ->
     )
     if not all(map(key, asked)):
         raise clash
-    reader, doubts = _reader(source, asked, how)
+    reader, notes = _reader(source, asked, how)
+    reader.notes += notes
     header = reader.header
     if len({*(places := header.places(asked))}) < len(places):
         raise clash
@@ -82,7 +82,7 @@ def _select(source: Source, named: Sequence[str], how: Reading, others: bool) ->
     if how.no_header and last in rest[not named :] and reader.gaps(last).all():
         rest.pop()
     weight = None if how.weight is None else places.pop()
-    return _Selection(reader, places, rest, weight, filled, doubts)
+    return _Selection(reader, places, rest, weight, filled)
 
 
 def _reader(source: Source, asked: Sequence[str], how: Reading) -> tuple[Reader, list[str]]:
@@ -93,22 +93,27 @@ def _reader(source: Source, asked: Sequence[str], how: Reading) -> tuple[Reader,
     if suffix(source) in PARQUET:
         return Parquet(source, how), []
     if suffix(source) not in WORKBOOKS:
-        header, doubts = find_header(Text(source, how.encoding), asked, how.no_header)
-        return Separated(header, how.missing), doubts
-    faults = []
-    for cells, doubts in workbook.sheets(source):
+        header, notes = find_header(Text(source, how.encoding), asked, how.no_header)
+        return Separated(header, how.missing), notes
+    faults, sheets = [], workbook.sheets(source)
+    for cells, notes in sheets:
         try:
             top = workbook.as_text(source, cells[: WITHIN + 1])
             header, more = find_header(top, asked, how.no_header)
-            return workbook.Sheet(header, how.missing, cells), doubts + more
         except InputError as fault:
             faults.append(fault)
+            continue
+        # With no name to tell by, a cover sheet would pass for the table.
+        if (how.no_header or not asked) and any(len(rows) > len(cells) for rows, _ in sheets):
+            raise InputError(
+                f"{source} has a longer sheet after its first: name the table's columns, or make "
+                "its sheet the first"
+            )
+        return workbook.Sheet(header, how.missing, cells), notes + more
     raise faults[0] if faults else InputError(f"{source} has no rows")
 
 
-def _counted(
-    found: _Selection, places: list[int], how: Reading, doubts: list[str]
-) -> tuple[Ints | None, Ints | None]:
+def _counted(found: _Selection, places: list[int], how: Reading) -> tuple[Ints | None, Ints | None]:
     """The rows that are left after --weight and --missing, or None for all, and their weights."""
     reader, header, weights = found.reader, found.reader.header, None
     if found.weight is None and how.missing != "drop" and found.filled.all():
@@ -122,7 +127,9 @@ def _counted(
 
     if found.weight is not None:
         if how.missing == "drop" and (gaps := reader.gaps(found.weight)[rows]).any():
-            doubts.append(f"{header.name}: {gaps.sum():,} line(s) with no count were dropped.")
+            reader.notes.append(
+                f"{header.name}: {gaps.sum():,} line(s) with no count were dropped."
+            )
             rows = keep(~gaps, "has no count")
         column = reader.column(found.weight, rows)
         counts = Table(header, [header.labels[found.weight]], [column], rows).counts(0)
@@ -136,7 +143,7 @@ def _counted(
         )
         rows = keep(~gaps, "has a missing value, so --missing drop leaves none")
         weights = None if weights is None else weights[~gaps]
-        doubts += [
+        reader.notes += [
             f"{header.name}: {lost:,} of {total:,} rows had a missing value and were dropped. "
             "The result is about the other rows only."
         ] * bool(lost)

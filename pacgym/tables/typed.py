@@ -20,7 +20,7 @@ from pacgym.tables.source import DataFrame, Reading, Source, opening, within_lim
 from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, is_text, pandas
 
 # The dtypes of pandas that Arrow's type does not imply.
-_NAMED = re.compile(r"U?Int\d+|Float\d+|float16|boolean|string.*|(period|interval)\[.*")
+_NAMED = re.compile(r"U?Int\d+|Float\d+|boolean|string.*|(period|interval)\[.*")
 
 
 class _Typed(Reader):
@@ -151,6 +151,7 @@ def _flat(data: pa.Array, dtype: str) -> Column:
     if pa.types.is_nested(data.type):
         raise TypeError(f"it holds nested values, of type {data.type}")
     wider = {"halffloat": "float32", "string_view": "large_string", "null": "string"}
+    dtype = dtype if dtype == ARROW or _NAMED.fullmatch(dtype) else ""
     if kind := wider.get(str(data.type)):
-        data, dtype = data.cast(kind), {"float32": "float16"}.get(kind, dtype)
-    return Column(plain_floats(data), dtype if dtype == ARROW or _NAMED.fullmatch(dtype) else "")
+        data, dtype = data.cast(kind), {"float32": "float16", "string": OBJECT}.get(kind, dtype)
+    return Column(plain_floats(data), dtype)

@@ -118,6 +118,8 @@ def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():
     with pytest.raises(InputError, match="row 5, column 'a': the value is missing"):
         read_frame(path, Settings(), ["a"], False)
     assert "only 'S2' was read" in read_frame(path, Settings(), ["b"], False).doubts[0]
+    with pytest.raises(InputError, match="a longer sheet after its first"):
+        read_frame(path, Settings(), [], True)
 
 
 def test_an_index_that_has_a_name_is_a_column():

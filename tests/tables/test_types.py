@@ -49,6 +49,7 @@ IN_PARQUET = {
     "string": pd.Series(["null", None, ""], dtype="string"),
     "bytes": pd.Series([b"\xff", None, b""]),
     "arrow": pd.Series([BIG + 1, None, 1], dtype="int64[pyarrow]"),
+    "nothing": pd.Series([None] * 3),
     "flags": pd.Series([True, None, False], dtype=object),
 }
 IN_MEMORY = IN_PARQUET | {
@@ -61,7 +62,6 @@ IN_MEMORY = IN_PARQUET | {
     "bins": pd.Series(pd.cut([5, 1, 99], [0, 2, 4, 10])),
     "intervals": pd.Series(pd.arrays.IntervalArray.from_tuples([(1, 2.5), None, (0, 1)])),
     "numbered levels": pd.Series(pd.Categorical([3, 1, 3], [3, 2, 1], True)),
-    "nothing": pd.Series([None] * 3),
 }
 
 
