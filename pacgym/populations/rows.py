@@ -130,7 +130,7 @@ def _labelled(x: Floats, y: Bools, weights: Ints | None) -> tuple[Floats, Bools,
 
 def line_digest(x: Floats, y: Bools, weights: Ints | None = None) -> bytes:
     """A hash of labelled numbers, whatever their order."""
-    return hashlib.sha256(np.array(_labelled(x, y, weights), dtype="<f8")).digest()
+    return hashlib.sha256(np.array(_labelled(x, y, weights), dtype="<f8").data).digest()
 
 
 def line_rows(x: Floats, y: Bools, size: int, rng: Rng, weights: Ints | None = None) -> Sample:
