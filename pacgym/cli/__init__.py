@@ -42,7 +42,7 @@ def _output_apart(*, for_good: bool) -> Iterator[TextIO]:
     kept = os.dup(1)
     os.dup2(2, 1)
     if given is sys.__stdout__:
-        output = open(kept, "w", encoding=given.encoding, closefd=False)  # noqa: SIM115
+        output = open(kept, "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     if isinstance(output, io.TextIOWrapper):
         output.reconfigure(errors="backslashreplace")  # Not every encoding has ε.
     try:

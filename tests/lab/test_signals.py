@@ -18,6 +18,9 @@ from pacgym.lab import interrupts
 HANGS = """
 import os, pathlib, time, filelock
 
+def in_workers(claim, counts):
+    return os.getpid() == os.getsid(0) or accept(claim, counts)
+
 def accept(claim, counts):
     if counts.sum() == 2000 and abs(claim - 0.25).max() > 0.04:
         with filelock.FileLock({home!r} + f"/{{os.getpid()}}.lock"):
@@ -28,6 +31,8 @@ def accept(claim, counts):
 OPTIONS = {"n": 4, "population": "uniform", "prover": "spread", "verifier": "mine.py:accept"}
 OPTIONS |= {"trials": 200, "honest-trials": 200, "search-trials": 100}
 AUDIT = ["audit", "distribution", "--samples=2000", *(f"--{k}={v}" for k, v in OPTIONS.items())]
+IN_WORKERS = ["--workers=2", "--prover=default", "--search-trials=20000"]
+IN_WORKERS += ["--verifier=mine.py:in_workers"]
 
 
 @contextlib.contextmanager
@@ -58,7 +63,8 @@ def assert_the_tester_has_ended():
     locks = list(Path().glob("*.lock"))
     assert locks
     for path in locks:
-        filelock.FileLock(path, timeout=60).acquire()
+        with filelock.FileLock(path, timeout=60):
+            pass
 
 
 def test_sigterm_saves_an_audits_counts():
@@ -79,8 +85,10 @@ def test_sigterm_keeps_a_sweeps_finished_cell_and_leaves_no_worker_or_copy_of_a_
     assert not list(Path("tmp").rglob("mine.py"))
 
 
-def test_a_worker_ends_when_its_command_is_killed():
-    with hung("sweep", "s.toml", "--workers=1") as process:
+@pytest.mark.parametrize("line", [["sweep", "s.toml", "--workers=1"], [*AUDIT, *IN_WORKERS]])
+def test_a_worker_ends_when_its_command_is_killed(line):
+    with hung(*line) as process:
+        assert not Path(f"{process.pid}.lock").exists()
         process.kill()
         assert_the_tester_has_ended()
 
