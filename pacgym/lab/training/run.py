@@ -23,7 +23,8 @@ from pacgym.paths import relative
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
 
-SETTINGS, RESULT = "settings.json", "result.json"
+SETTINGS = "settings.json"
+RESULT = "result.json"
 _KIND = "run's settings file"
 
 
