@@ -37,7 +37,7 @@ def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attac
         raise InputError("give --claim or --prover, not both")
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
-    written = [each.name for each in (*scripts_of(setup.game), *BASELINES)]
+    written = [each.name for each in scripts_of(setup.game)] + [each.name for each in BASELINES]
     groups = {"default": [*known], "scripts": [name for name in known if name in written]}
     for choice in provers or ["default"] * (claim is None):
         if isinstance(choice, str) and choice in groups:
