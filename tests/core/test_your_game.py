@@ -33,11 +33,13 @@ def test_the_example_is_short_and_conforms():
 
 def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsys):
     flags = ["--samples=50", "--population=coin", "--search-trials=20000", "--out=out", "--json"]
-    report = strict_json(command(capsys, "audit", COIN, *flags)[1])
+    report = strict_json(command(capsys, "audit", COIN, *flags, "--honest-trials=200")[1])
     assert_rate(np.arange(20_000) < report["soundness"]["count"], BEST)
     status, _, err = command(capsys, "replay", "out")
-    assert (status, f"--game {COIN}" in err) == (2, True)
-    status, out, _ = command(capsys, *shlex.split(report["replay"])[1:], "--json")
+    assert (status, f"--game {os.path.relpath(COIN)}" in err) == (2, True)
+    status, out, _ = command(
+        capsys, *shlex.split(report["replay"])[1:], "--honest-trials=200", "--json"
+    )
     assert (status, strict_json(out)["soundness"]["lie"]) == (1, report["soundness"]["lie"])
     assert (
         command(capsys, "report", "out")[0]
@@ -48,7 +50,7 @@ def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsy
 
 
 def test_ppo_nears_the_optimum_with_no_lie_space():
-    run = pacgym.train(COIN, steps=6400, trials=3000, honest_trials=1)
+    run = pacgym.train(COIN, samples=50, steps=6400, trials=3000, honest_trials=1)
     assert min(run.soundness.rate, run.scripted.rate) > 0.8 * BEST
 
 
@@ -85,7 +87,9 @@ def test_a_game_needs_only_five_parts():
     )
     with pytest.raises(pacgym.InputError, match="--samples"):
         pacgym.audit(game)
-    found = pacgym.audit(game, samples=50, prover_samples=9999, claim=0.605, population="coin")
+    found = pacgym.audit(
+        game, samples=50, prover_samples=9999, claim=0.605, population="coin", honest_trials=200
+    )
     assert_rate(np.arange(20_000) < found.soundness.count, BEST)
     assert (found.soundness.proven_bound, found.settings["verifier"]) == (None, "mine")
     assert pacgym.replay(found.folder, game=game, trials=400).verdict == "violated"
