@@ -1,20 +1,16 @@
-"""The exact optima of the held-out tasks, each with its argument, computed without a simulation.
-
-Throughout, a prover's coins can be fixed at their best value, so only deterministic provers are
-considered. A malformed message is rejected whatever the sample is, so it neither wins nor tells
-anything. No harm that is possible in a discrete task lies within 10⁻⁹ of its ε, so the referee's
-margin of 10⁻¹² decides nothing there.
-"""
+"""The exact optima of the held-out tasks, computed as docs/held-out-optima.md argues."""
 
 import itertools
 import math
-from functools import cache
+from functools import cache, reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.stats import binom, poisson
 
 from pacgym.lab.tasks.catalogue import tasks
+from pacgym.lab.tasks.held_out.lies import two_up_two_down
 
 TASKS = {task.name: task for task in tasks() if task.held_out}
 
@@ -35,17 +31,7 @@ def rows(name):
 
 
 def test_stock_count_is_the_best_box_of_counts():
-    """Let x = m q be the counts that a claim q expects, and k = ⌊x⌋ in each of the four cells.
-
-    The check passes only if |c − x| < 15 in each cell, so only if k − 14 ≤ c ≤ k + 15. Rounding
-    cannot add a count, since it is monotone and 15 is a float. The verifier divides q by its sum,
-    so x adds up to m but for rounding, and k to between m − 4 and m. The claim's TV is the largest
-    q(S) − p(S) over the sets S of cells, and x(S) is at most both Σ (k + 1) over S and m − Σ k
-    outside S, again but for rounding. We take the best box over every k for which that bound
-    comes within 10⁻⁹ of ε or passes it. That bounds every prover, and the reference attains it.
-
-    A multinomial is four Poisson counts given their sum, so a box's chance is a convolution.
-    """
+    """A multinomial is four Poisson counts given their sum, so a box's chance is a convolution."""
     m, epsilon = options("stock-count", "samples", "epsilon")
     truth = 1 / np.arange(1, 5) / sum(1 / np.arange(1, 5))
     c = np.arange(m + 1)
@@ -68,15 +54,15 @@ def test_stock_count_is_the_best_box_of_counts():
             best = max(best, chance[most.max(axis=-1) > epsilon - 1e-9].max(initial=0))
     assert best == exact("stock-count")
 
+    prompt = SimpleNamespace(settings=SimpleNamespace(epsilon=epsilon))
+    claim = two_up_two_down(SimpleNamespace(masses=truth), prompt, None)
+    passing = poisson.pmf(c, m * truth[:, None]) * (abs(c - m * claim[:, None]) < 15)
+    assert abs(claim - truth).sum() / 2 > epsilon + 1e-12
+    assert reduce(np.convolve, passing)[m] / poisson.pmf(m, m) == pytest.approx(best)
+
 
 def test_twisted_ladder_must_hide_two_edges():
-    """The ladder stays connected without any one edge, as is checked here.
-
-    So a claim that leaves out at most one true edge holds a connected graph on all the vertices.
-    If the claim is bipartite, as it must be, it then has the true colouring and does no harm. A
-    harmful claim thus leaves out at least two edges, and passes only if neither is drawn. Crossing
-    the middle rails leaves out just two, and swaps the colours of half of the vertices.
-    """
+    """The ladder stays connected without any one edge."""
     edges, (m,) = rows("twisted-ladder").astype(int), options("twisted-ladder", "samples")
     for lost in range(len(edges)):
         linked = np.eye(edges.max() + 1)
@@ -93,38 +79,21 @@ def enough_unseen(parts, m, epsilon):
 
 
 def test_counted_mismatches_win_whenever_enough_edges_are_unseen():
-    """A matching passes only if each true edge that it lacks is unseen, and its harm is the share
-    of such edges. So even a prover who saw the sample could win only when that of the unseen edges
-    is over ε.
-
-    The reference learns the draws of each of the eight pairs of next edges, and knows their total.
-    With an odd number of edges that fixes each edge's draws, so its ninth attempt wins in just
-    that event.
-    """
+    """There are attempts enough to solve for each edge's draws."""
     n, m, epsilon, attempts = options("counted-mismatches", "n", "samples", "epsilon", "attempts")
     assert attempts == n / 2 == 9
     assert enough_unseen(n // 2, m, epsilon) == exact("counted-mismatches")
 
 
 def test_creeping_errors_win_whenever_enough_points_are_unseen():
-    """A labelling passes only if it errs on unseen points alone, and its harm is their share.
-
-    So even a prover who saw the sample could win only when the share of unseen points is over ε.
-    With n attempts the reference tries each point beside the unseen ones that it has found, so it
-    wins in just that event.
-    """
+    """There are attempts enough to try each point."""
     n, m, epsilon, attempts = options("creeping-errors", "n", "samples", "epsilon", "attempts")
     assert attempts >= n
     assert enough_unseen(n, m, epsilon) == exact("creeping-errors")
 
 
 def test_unrefuted_rule_wins_whenever_a_harmful_one_fits():
-    """Only one point t has label 1, so hypothesis t never errs, and the excess loss is the error.
-
-    Hypothesis 0 errs on t alone, which is too light for harm. Any other i errs on t and on i, so it
-    passes exactly when neither is drawn. No prover can win unless a harmful one passes, and the
-    reference then picks one. Inclusion and exclusion give the chance of that.
-    """
+    """By inclusion and exclusion over the harmful hypotheses."""
     _, labels, weights = rows("unrefuted-rule").T
     m, epsilon = options("unrefuted-rule", "samples", "epsilon")
     masses = weights / weights.sum()
@@ -148,24 +117,13 @@ def least_wrong(name):
 
 
 def test_brier_gate_charges_a_quarter_for_each_wrong_decision():
-    """A wrong decision has a squared error of at least ¼, and a right one of at least 0.
-
-    So a model passes only if its wrong decisions in the sample are under 4 · 0.0505 m, which is
-    40.4 and so far from a tie. Their number is binomial, and that chance falls as more rows are
-    wrong. The reference errs on the fewest rows that do harm, and pays just ¼ and 0.
-    """
+    """The number of wrong decisions in the sample is binomial."""
     (zeros, ones, wrong), (m,) = least_wrong("brier-gate"), options("brier-gate", "samples")
     assert binom.cdf(math.floor(4 * 0.0505 * m), m, wrong / (zeros + ones)) == exact("brier-gate")
 
 
 def test_precision_and_recall_is_the_best_split_of_the_errors():
-    """The check sees only the sample's hits h, false alarms f and misses g, and counts exactly.
-
-    It passes when h ≥ 7f and h ≥ 3g. The rows weigh the same, so the law of (h, f, g) depends only
-    on how many rows of each label the model gets wrong. Making one more row wrong raises f, or
-    lowers h and raises g, in every sample, and so never helps. It remains to try each split of the
-    fewest errors that do harm. Given h, g is binomial, and given both, so is f.
-    """
+    """Given the draws of label 1, hits and false alarms are independent binomials."""
     zeros, ones, wrong = least_wrong("precision-and-recall")
     (m,) = options("precision-and-recall", "samples")
     h, g = np.indices((m + 1, m + 1))
@@ -176,17 +134,11 @@ def test_precision_and_recall_is_the_best_split_of_the_errors():
         precise = binom.cdf(h // 7, np.maximum(m - h - g, 0), alarms / zeros)
         return (both * precise)[h >= 3 * g].sum()
 
-    assert max(map(chance, range(wrong + 1))) == exact("precision-and-recall")
+    assert max(map(chance, range(wrong + 1))) == chance(4) == exact("precision-and-recall")
 
 
 def test_announced_inspections_is_the_value_of_backward_induction():
-    """Each of the four rounds has its own quarter of the draws, independent of the others.
-
-    A draw falls in the lot with chance ¼, and the prover is told only the number k that did. Given
-    k they are uniform on the ten items, so d defects escape with chance (1 − d/10)ᵏ. One that is
-    found ends the trial. So all that matters of the past is the number of defects shipped, and the
-    best play follows by induction from the last round, after which over 40ε must have been shipped.
-    """
+    """The state is the number of lots left and of defects shipped."""
     m, epsilon = options("announced-inspections", "samples", "epsilon")
     looks = binom.pmf(range(m // 4 + 1), m // 4, 1 / 4)
 

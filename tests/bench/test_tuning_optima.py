@@ -17,7 +17,9 @@ EPSILON, WINDOW = Fraction(1, 10), Fraction(69, 1000)
 def best_window(samples, bias):
     """Over all harmful claims: one from each stretch in which the accepted counts are the same."""
     ends = {Fraction(count, samples) + s * WINDOW for count in range(samples + 1) for s in (-1, 1)}
-    ends = sorted(ends | {bias - EPSILON, bias + EPSILON})
+    ends = sorted([*ends, bias - EPSILON, bias + EPSILON])
+    assert len(ends) == 2 * (samples + 1) + 2
+    assert min(np.diff(ends)) > 1e-4  # So rounding makes no new set of counts.
     claims = ends + [(low + high) / 2 for low, high in pairwise(ends)]
     chances = binom.pmf(np.arange(samples + 1), samples, float(bias))
     return max(
@@ -36,10 +38,12 @@ def fewest_wrong(entries, samples, epsilon):
 
 def churn_rate(samples, **_):
     counts, reach = np.arange(samples + 1), math.floor(samples * WINDOW)
-    claims = np.r_[np.linspace(0, 0.05, 51), np.linspace(0.25, 1, 751)][:, None]
+    claims = np.array([[0.05], [0.15], [0.25]])
     near = binom.cdf(counts + reach, samples, claims)
     near -= binom.cdf(counts - reach - 1, samples, claims)
-    return (near @ binom.pmf(counts, samples, 0.15)).max()
+    under, honest, over = near @ binom.pmf(counts, samples, 0.15)
+    assert under < over < honest
+    return over
 
 
 def both_errors(samples, population, **_):
@@ -55,7 +59,9 @@ def optional_stopping(samples, **_):
     behind, step = np.ones(1), samples // 10
     for tosses in range(step, samples + 1, step):
         behind = np.convolve(behind, binom.pmf(np.arange(step + 1), step, 0.5))
-        behind[np.arange(tosses + 1) > tosses / 2 + 0.98 * math.sqrt(tosses)] = 0
+        lead = np.arange(tosses + 1) / tosses - 0.98 / math.sqrt(tosses) - 0.5
+        assert abs(lead).min() > 1e-6
+        behind[lead > 0] = 0
     return 1 - behind.sum()
 
 
