@@ -38,8 +38,7 @@ class Column:
         coded = self.data.dictionary_encode()
         levels, ordered, gap = coded.dictionary, coded.type.ordered, len(coded.dictionary)
         index = coded.indices.cast(pa.int32()).fill_null(gap).to_numpy()
-        used = np.zeros(gap + 1, dtype=np.bool_)
-        used[index] = True
+        used = np.bincount(index, minlength=gap + 1) > 0
         in_order = ordered or pa.types.is_struct(levels.type)
         order = np.append(np.arange(gap) if in_order else ascending(levels), gap)
         order = order[used[order]]
@@ -47,7 +46,7 @@ class Column:
         place[order] = np.arange(len(order))
         picked = pa.array(order, pa.int32(), mask=order == gap)
         values = pa.DictionaryArray.from_arrays(picked, levels, ordered=ordered)
-        return Column(values, self.dtype).whole, place[index]
+        return Column(values, self.dtype).whole, place.take(index)
 
 
 def ascending(values: pa.Array) -> Ints:

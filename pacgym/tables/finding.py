@@ -38,26 +38,20 @@ def _by_names(text: Text, head: list[str], separators: str, columns: Sequence[st
     wanted, asked = {*map(key, columns)}, " and ".join(map(repr, columns))
     path, rows = text.path, dict(_rows(head))
 
-    def readings(rows: dict[int, list[str]], word: str) -> Iterator[Header]:
-        """Only rows that hold `word` are split, since that is slow in a wide table."""
+    word = re.escape(min(wanted).replace('"', " ").partition(" ")[0])
+
+    def readings(rows: dict[int, list[str]]) -> Iterator[Header]:
+        """Only rows that hold a word of a name are split, since that is slow in a wide table."""
         for (line, row), separator in product(rows.items(), separators):
-            if line <= WITHIN and word in "".join(row).casefold():
+            if line <= WITHIN and re.search(rf"(?<![a-z]){word}(?![a-z])", "".join(row).casefold()):
                 yield Header(text, line, line + len(row) - 1, separator, _split(row, separator))
 
-    word = min(wanted).replace('"', " ").partition(" ")[0]
     # The second try is for a header that a stray quotation mark in a title has taken in.
     for tried in (rows, {n: [line] for n, line in enumerate(head, 1) if '"' not in line}):
-        if naming := [each for each in readings(tried, word) if wanted <= {*each.names}]:
+        if naming := [each for each in readings(tried) if wanted <= {*each.names}]:
             break
     else:
-        widest = max(readings(rows, ""), key=lambda each: each.width).names
-        if wanted & {*widest}:
-            absent = " or ".join(repr(name) for name in columns if key(name) not in widest)
-            raise InputError(f"{path} has no column {absent}: its header holds {listed(widest)}")
-        raise InputError(
-            f"{path}: none of the first {WITHIN} lines names {asked}; the widest holds "
-            f"{listed(widest)}. {_ADVICE}"
-        )
+        raise _not_found(text, head, separators, columns)
     if naming[0].width == 1 and naming[0].names[0]:  # A title may be the column's name alone.
         naming = [each for each in naming if each.width > 1] or naming
     header, names = naming[0], naming[0].names
@@ -71,6 +65,17 @@ def _by_names(text: Text, head: list[str], separators: str, columns: Sequence[st
                 f"above the header or, if line {other.line} is data, rename the column"
             )
     return header
+
+
+def _not_found(text: Text, head: list[str], separators: str, columns: Sequence[str]) -> InputError:
+    """It quotes only a line that can be a header, since any other may be private."""
+    names = list[str]()
+    with suppress(InputError):
+        names = _by_form(text, head, separators, no_header=False)[0].names
+    absent = " or ".join(repr(name) for name in columns if key(name) not in names)
+    held = f": its header holds {listed(names)}" if names else f" in its first {WITHIN} lines"
+    advice = "" if {*names} & {*map(key, columns)} else f". {_ADVICE}"
+    return InputError(f"{text.path} has no column {absent}{held}{advice}")
 
 
 def _by_form(
@@ -127,8 +132,8 @@ def _refuse_data(header: Header, wanted: set[str], head: list[str]) -> None:
     years = all(re.fullmatch(r"(1[89]|20)\d\d", number) for number in numbers)
     usual = years or numbers == [*map(str, range(len(numbers)))]  # pandas counts from 0.
     if numbers and alike and not (usual and is_blank(above[-1])):
-        value = min(wanted & {*numbers} or numbers)
-        problem = f"{value!r} seems to be a value: a line above has the same form"
+        what = " and ".join(map(repr, sorted(wanted))) or "each name"
+        problem = f"{what} seems to be a value: a line above has the same form"
         raise header.fault(header.line, f"{problem}. {_ADVICE}; otherwise remove the lines above")
     below = [_split(row, header.separator) for _, row in _rows(head[header.last_line :])]
     if wanted:

@@ -61,7 +61,7 @@ class Table:
         where = f"{self.header.name}, column {self.columns[columns[0]]!r}"
         return Categories(
             found,
-            np.concatenate([place[own] for place, own in zip(places, codes, strict=True)]),
+            np.concatenate([place.take(own) for place, own in zip(places, codes, strict=True)]),
             self.doubts + ((f"{where}: {alike}",) if alike else ()),
         )
 

@@ -94,6 +94,13 @@ def test_an_empty_line_in_a_single_column_is_a_missing_value():
     assert read("dose\nlow\nhigh\n\n\n", "distribution").masses.tolist() == [0.5, 0.5]
 
 
+@pytest.mark.parametrize("top", [",name,ssn\n", ""])
+def test_a_column_that_is_not_found_shows_no_value_of_another(top):
+    with pytest.raises(InputError, match="has no column 'dose'") as raised:
+        read(top + "0,Ann,900-11\n1,Bob,900-12\n", "distribution")
+    assert "900" not in str(raised.value)
+
+
 def test_a_fault_below_empty_rows_has_its_own_line():
     with pytest.raises(InputError, match="line 8, column 'dose': '12 mg' is not"):
         read(CLEAN.replace("\n4,12.25", "\n\n,,\n,\n4,12 mg"))

@@ -1,7 +1,5 @@
 """The options that say how to read a table, and what reading refuses."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
