@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from pacgym.arrays import Floats
 from pacgym.errors import InputError
 
-CATEGORY, OBJECT, OBJECT_NAN, ARROW = "category of ", "object", "object with NaN", "arrow"
+CATEGORY = "category of "
+OBJECT = "object"
+OBJECT_NAN = "object with NaN"
+ARROW = "arrow"
 BIG_INTEGER = "digits"
 """In a column of mixed objects, the field for whole numbers that no Arrow type holds."""
 

@@ -99,7 +99,7 @@ def of_objects(objects: list[Any]) -> pa.Array:
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
     single = len(fields) == 1 and BIG_INTEGER not in fields
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    places = {key: place for place, key in enumerate(keys)}
+    places: dict[object, int] = {key: place for place, key in enumerate(keys)}
     return pa.DictionaryArray.from_arrays(pa.array(map(places.get, own)).take(index), levels)
 
 

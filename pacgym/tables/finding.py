@@ -130,7 +130,8 @@ def _refuse_data(header: Header, wanted: set[str], head: list[str]) -> None:
     numbers, form = [*filter(is_number, names)], [*map(is_number, names)]
     alike = form in ([*map(is_number, _split([line], header.separator))] for line in above)
     years = all(re.fullmatch(r"(1[89]|20)\d\d", number) for number in numbers)
-    usual = years or numbers == [*map(str, range(len(numbers)))]  # pandas counts from 0.
+    counted = numbers == [*map(str, range(len(numbers)))]  # As pandas does, from 0.
+    usual = (years or counted) and (len(numbers) > 1 or not any(form[: header.width - 1]))
     if numbers and alike and not (usual and is_blank(above[-1])):
         what = " and ".join(map(repr, sorted(wanted))) or "each name"
         problem = f"{what} seems to be a value: a line above has the same form"

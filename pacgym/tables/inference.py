@@ -1,6 +1,7 @@
 """The type of a column of separated values: numbers, true and false, or else text."""
 
 from contextlib import suppress
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -97,7 +98,7 @@ def _has_codes(texts: pa.Array) -> bool:
 
 
 def _cast(texts: pa.Array) -> pa.Array | None:
-    """None if they are no numbers, or are whole numbers too long to be held exactly."""
+    """None if they are no numbers, or if one is a whole number too long to be held exactly."""
     with suppress(pa.ArrowInvalid):
         texts[:1000].cast(pa.int64())  # A cast that fails is slow.
         return texts.cast(pa.int64())
@@ -107,11 +108,17 @@ def _cast(texts: pa.Array) -> pa.Array | None:
         with suppress(pa.ArrowInvalid):
             texts[:1000].cast(kind)
             numbers = texts.cast(kind)
-            # NaN is one more spelling of a missing value, so the others decide the type.
-            return (
-                None if not whole and pc.any(pc.is_nan(numbers)).as_py() else plain_floats(numbers)
-            )
+            return numbers if whole else _exact(numbers, texts)
     return None
+
+
+def _exact(floats: pa.Array, texts: pa.Array) -> pa.Array | None:
+    """NaN is one more spelling of a missing value, so beside it the others decide the type."""
+    large = texts.filter(pc.greater_equal(pc.abs(floats), 2.0**53))
+    long = large.filter(matches(large, _INTEGER)).to_pylist()
+    if pc.any(pc.is_nan(floats)).as_py() or any(Decimal(each) != float(each) for each in long):
+        return None
+    return plain_floats(floats)
 
 
 def _with_points(texts: pa.Array, semicolons: bool) -> pa.Array:

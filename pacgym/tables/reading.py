@@ -118,7 +118,7 @@ def _counted(found: _Selection, places: list[int], how: Reading) -> tuple[Ints |
     reader, header, weights = found.reader, found.reader.header, None
     if found.weight is None and how.missing != "drop" and found.filled.all():
         return None, None
-    rows = np.flatnonzero(found.filled)
+    rows: Ints = np.flatnonzero(found.filled)
 
     def keep(kept: Bools, why: str) -> Ints:
         if not kept.any():

@@ -136,7 +136,7 @@ def _of_series(series: Any) -> Column:
     if dtype == np.object_:
         gaps = series.isna().to_numpy()
         nan = gaps.any() and isinstance(series.iloc[gaps.argmax()], float)
-        objects = np.where(gaps, None, series.to_numpy()).tolist()
+        objects = series.where(~gaps, None).tolist()
         return Column(of_objects(objects), OBJECT_NAN if nan else OBJECT)
     data = pa.array(series, from_pandas=True)
     data = data.combine_chunks() if isinstance(data, pa.ChunkedArray) else data

@@ -110,6 +110,7 @@ def test_an_env_takes_a_dataframe_at_the_start_and_at_a_reset(frame):
 
 def test_long_identifiers_stay_apart():
     assert text(f"a\n{2**53}\n{2**53 + 1}\n").rows.kinds == [2]
+    assert text(f"a\n{2**53}\n{2**53 + 1}\n0.5\n").rows.kinds == [3]
 
 
 def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():

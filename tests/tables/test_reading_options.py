@@ -85,6 +85,8 @@ def test_columns_without_a_header_are_numbered(content, capsys):
     [
         ("age,n\n1,2\n3,4\n", {"no_header": True}, "line 1: it is a header"),
         ("5,7\n1,2\n3,4\n", {}, "give --no-header"),
+        ("0,Ann\n1,Bob\n", {}, "give --no-header"),
+        ("2020,Ann\n2021,Bob\n", {}, "give --no-header"),
         ("a,x\nb,x\na,y\n", {}, "give --no-header"),
         ("a\n1\n2\n#DIV/0!\n", {}, "line 4, column 'a': '#DIV/0!' is a spreadsheet's error"),
     ],

@@ -122,7 +122,8 @@ def test_separated_values_are_what_pandas_reads_but_codes_stay_text(rows, rng):
     )
     frame.to_csv("t.csv", index=False)
     text = dict.fromkeys(["code", "hexadecimal", "long"], str)
-    expected = pd.read_csv("t.csv", dtype=text, float_precision="round_trip")
+    expected = pd.read_csv("t.csv", dtype=text)
+    expected[["float", "gaps"]] = frame[["float", "gaps"]]  # Some versions of pandas lose a digit.
     assert_frame_equal(as_a_check_gets(Path("t.csv")), expected, check_exact=True)
 
 
