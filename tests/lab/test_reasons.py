@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, command, strict_json
+from helpers import QUICK, ROOT, command, strict_json
 from scipy import stats
 
 import pacgym
@@ -167,6 +167,13 @@ def test_a_leak_is_held_only_where_a_script_listens_to_it():
         for name in ("pretend", "listen")
     )
     assert ("reveals statistics" in deaf.reason, listening.verdict) == (True, "held")
+
+
+@pytest.mark.parametrize(("label", "words"), [(0, "reveals points"), (7, "malformed")])
+def test_a_lie_that_is_caught_in_an_early_round_is_told_from_a_malformed_one(label, words):
+    game, prover = f"{ROOT}/examples/checked_labels.py:GAME", lambda *_: np.full(100, label)
+    found = pacgym.audit(game, population="step", prover=prover, **QUICK)
+    assert_inconclusive(found, words)
 
 
 def test_a_prompt_that_is_always_the_same_reveals_nothing():

@@ -86,7 +86,8 @@ def is_harmful(lie: Candidate) -> bool:
             return True
         return bool(lies.harm(result.message).min() > setup.settings.epsilon + ROUNDING)
     # With no tester to leave out, a lie that is caught in an early round has no time to do harm.
-    if setup.plain.rounds > 1 and setup.tester is None and not result.formed.any():
+    caught = breaks_if_accepted(setup, int((~result.formed).sum()), trials)
+    if setup.plain.rounds > 1 and setup.tester is None and caught:
         rounds = _transcript(setup, population, lie.prover, [0, 1, 2])
         return all(each.message.in_bounds(setup.settings).all() for each in rounds)
     return False
