@@ -98,7 +98,7 @@ def _has_codes(texts: pa.Array) -> bool:
 
 
 def _cast(texts: pa.Array) -> pa.Array | None:
-    """None if they are no numbers, or if one is a whole number too long to be held exactly."""
+    """None if they are no numbers, or if one is written out past 2⁵³ and would lose digits."""
     with suppress(pa.ArrowInvalid):
         texts[:1000].cast(pa.int64())  # A cast that fails is slow.
         return texts.cast(pa.int64())
@@ -115,7 +115,7 @@ def _cast(texts: pa.Array) -> pa.Array | None:
 def _exact(floats: pa.Array, texts: pa.Array) -> pa.Array | None:
     """NaN is one more spelling of a missing value, so beside it the others decide the type."""
     large = texts.filter(pc.greater_equal(pc.abs(floats), 2.0**53))
-    long = large.filter(matches(large, _INTEGER)).to_pylist()
+    long = large.filter(matches(large, r"[^e]*")).to_pylist()
     if pc.any(pc.is_nan(floats)).as_py() or any(Decimal(each) != float(each) for each in long):
         return None
     return plain_floats(floats)

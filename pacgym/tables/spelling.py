@@ -61,6 +61,10 @@ def meaning(name: str) -> Decimal | str:
         return number(name)
     if name.lower() in ("true", "false"):
         return name.lower()
+    if duration := re.fullmatch(
+        r"(-?\d{1,9}) days(?: \+?(\d\d):(\d\d):(\d\d(?:\.\d{1,9})?))?", name
+    ):
+        return str([Decimal(part or 0).normalize() for part in duration.groups()])
     with suppress(ValueError, OverflowError):
         if name[2:3] == ":":
             return time.fromisoformat(name).isoformat()

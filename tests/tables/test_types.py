@@ -221,6 +221,8 @@ def test_the_same_values_are_the_same_categories_in_every_form(values, names):
             ["2024-01-31 09:00:00.000000+0100", "2024-03-31 00:00:00.000000+0100"],
         ),
         ([time(9), time(10)], ["09:00:00.000000", "10:00:00.000000"]),
+        (np.array([1, 90], "timedelta64[s]"), ["1", "90"]),
+        (["1 days 00:00:00", "2 days 00:00:00.500"], ["1 days 00:00:00", "2 days 00:00:00.500"]),
         ([True, False], ["FALSE", "TRUE"]),
         (["", "a"], ["", "a"]),
     ],

@@ -48,7 +48,12 @@ class CategoryAdapter(TableAdapter):
         found = table.categories(0)
         self._names, self.doubts = found.names, found.doubts
         self._counts = np.bincount(found.codes, table.weights).astype(np.int64)
-        self._empty_text = not table.data[0].data.null_count
+        data = table.data[0].data
+        self._ticks: list[str] = []
+        """Stored claims may name durations by their counts of the column's unit."""
+        if str(data.type).startswith("duration"):
+            self._ticks = data.unique().sort().cast("string").fill_null("").to_pylist()
+        self._empty_text = not data.null_count
         """Whether the name "" stands for the empty string here, and not for a missing value."""
 
     def claim(self, settings: Any, exact: bool, rng: Rng) -> dict[str, Any]:
@@ -64,8 +69,10 @@ class CategoryAdapter(TableAdapter):
         place = {name: cell for cell, name in enumerate(claimed.names)}
         if spelling.EMPTY_TEXT in place and self._empty_text:
             place[""] = place[spelling.EMPTY_TEXT]
-        other = claimed.settings.named
-        cells = np.array([place.pop(name, other) for name in self._names])
+        other, names = claimed.settings.named, self._names
+        if self._ticks and not any("days" in name for name in place):
+            names = self._ticks
+        cells = np.array([place.pop(name, other) for name in names])
         if (unnamed := np.flatnonzero(cells == other)).size:
             left = {spelling.meaning(name): cell for name, cell in place.items()}
             cells[unnamed] = [left.pop(spelling.meaning(self._names[n]), other) for n in unnamed]
