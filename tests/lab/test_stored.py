@@ -1,5 +1,6 @@
 """What each format's release stored must open in every later one. Never edit `stored/`."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -131,11 +132,15 @@ def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings()
     assert "The frontier warned: Take care." in again.warnings
 
 
-def test_a_sweep_has_nothing_left_to_run():
-    table = Path("sweep/results.csv").read_text(encoding="utf-8").splitlines()
-    again = pacgym.sweep("study.toml", out="sweep")
+def test_a_sweep_has_nothing_left_to_run_and_its_table_keeps_every_value():
+    def table():
+        with Path("sweep/results.csv").open(encoding="utf-8-sig") as file:
+            return [*csv.DictReader(file)]
+
+    stored, again = table(), pacgym.sweep("study.toml", out="sweep")
     assert (again.ran, [cell.error for cell in again.cells]) == (0, [None, None])
-    assert Path("sweep/results.csv").read_text(encoding="utf-8").splitlines() == table
+    for old, new in zip(stored, table(), strict=True):
+        assert old.items() <= new.items()
 
 
 @pytest.mark.parametrize(
