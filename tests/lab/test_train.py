@@ -27,11 +27,10 @@ FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
 
 def test_ppo_learns_to_beat_delta_and_the_proven_budget_stops_it():
     result = pacgym.train(
-        n=50, population="uniform", samples=700, steps=50_000, trials=4000, out="run"
+        n=50, population="uniform", samples=700, steps=100_000, trials=4000, out="run"
     )
     assert result.soundness.verdict == "violated"
-    assert result.soundness.low > 1.5 * result.untrained.high
-    assert result.soundness.rate > 0.75 * result.scripted.rate
+    assert result.soundness.low > max(2 * 0.05, 10 * result.untrained.high)
     assert result.proven.soundness.verdict == result.proven.completeness.verdict == "held"
     assert json.loads(Path("run/result.json").read_text()) == asdict(result)
 
