@@ -167,9 +167,9 @@ def read_bytes(path: Path, most: int | None = None) -> bytes:
 
 def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
     """One that `read_archive` would refuse to unpack is not packed."""
-    buffer, plain = io.BytesIO(), {name: np.asarray(each) for name, each in arrays.items()}
-    large = sum(each.nbytes for each in plain.values()) > limits.STORED_BYTES // 2
-    (np.savez if large else np.savez_compressed)(buffer, **plain)
+    buffer = io.BytesIO()
+    large = sum(np.asarray(each).nbytes for each in arrays.values()) > limits.STORED_BYTES // 2
+    (np.savez if large else np.savez_compressed)(buffer, **arrays)
     write(path, buffer.getvalue())
 
 
