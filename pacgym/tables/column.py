@@ -38,7 +38,11 @@ class Column:
         coded = self.data.dictionary_encode()
         levels, ordered, gap = coded.dictionary, coded.type.ordered, len(coded.dictionary)
         index = coded.indices.cast(pa.int32()).fill_null(gap).to_numpy()
-        used = np.bincount(index, minlength=gap + 1) > 0
+        used = np.zeros(gap + 1, dtype=np.bool_)
+        # The first rows nearly always hold every value that a column of few values has.
+        for part in (index[:50_000], index):
+            if not used[: gap + bool(coded.null_count)].all():
+                used[part] = True
         in_order = ordered or pa.types.is_struct(levels.type)
         order = np.append(np.arange(gap) if in_order else ascending(levels), gap)
         order = order[used[order]]

@@ -56,7 +56,11 @@ def inferred(raw: pa.ChunkedArray, semicolons: bool, keep_words: bool, strict: b
         row = place if coded is None else pc.index(coded.indices, place).as_py()
         raise BadValueError(row, problem) from None
     dtype = OBJECT_NAN if pa.types.is_boolean(found.type) and found.null_count else ""
-    return Column(found if coded is None else found.dictionary_encode().take(coded.indices), dtype)
+    if coded is None:
+        return Column(found, dtype)
+    own = found.dictionary_encode()
+    index = coded.indices if len(own.dictionary) == len(own) else own.indices.take(coded.indices)
+    return Column(pa.DictionaryArray.from_arrays(index, own.dictionary, safe=False), dtype)
 
 
 def _typed(texts: pa.Array, semicolons: bool, keep_words: bool, strict: bool) -> pa.Array:

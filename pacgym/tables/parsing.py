@@ -119,7 +119,7 @@ def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
     names, wanted = [*map(str, range(header.fields))], [*map(str, sorted(places))]
     encoding = codecs.lookup(header.text.encoding).name.removesuffix("-sig")
     reading = csv.ReadOptions(
-        column_names=names, skip_rows=header.last_line, block_size=2**23, encoding=encoding
+        column_names=names, skip_rows=header.last_line, block_size=2**22, encoding=encoding
     )
     parsing = csv.ParseOptions(
         delimiter=header.separator,
@@ -140,7 +140,7 @@ def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
         packing = "gzip" if header.text.packed else None
         with pa.OSFile(header.path) as raw, pa.input_stream(raw, compression=packing) as file:
             data = csv.read_csv(file, reading, parsing, text)
-        return pa.table([each.fill_null("") for each in data.columns], wanted)
+        return pa.table([each.fill_null("") for each in data], wanted) if all_quoted else data
     except (pa.ArrowInvalid, UnicodeError, OSError) as error:
         if not sum(1 for _ in header.rows()):  # Arrow does not know a fault's line, and this does.
             raise InputError(f"{header.path} has no rows under its header") from None
