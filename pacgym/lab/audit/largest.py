@@ -51,7 +51,9 @@ def confirm_largest(
         # The search's own figure is the luckiest of many, so it is measured again.
         with within(setup, tuning * effort.capped):
             if found and found[0].candidate.target.space.moves.continuous:
-                found = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
+                safe, bold = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
+                # Where harm does not grow with a lie's size, scaling loses what was found.
+                found = [safe, bold] if 0 <= safe.harm <= bold.harm else found
     with bars.stage("confirming it", effort.trials * len(found)) as spend:
         for number, (_, candidate) in enumerate(found):
             tally = Tally(affordable(setup, effort.trials), harms=[])
