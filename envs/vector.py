@@ -190,7 +190,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         earlier = {n: getattr(Settings, n) for n in self._columns} if no_file else self._columns
         settings = replace(self.setup.given, population=population, **earlier | columns)
         setup = prepare(game, settings, columns)
-        setup = replace(setup, origin=self.setup.origin)
+        setup = replace(setup, origin=self.setup.origin, budget=self.setup.budget)
         if (
             spaces.observation_space(setup.lies(setup.populations[0]))
             != self.single_observation_space

@@ -12,6 +12,8 @@ from pacgym.envs.registration import register_env
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit.audit import assert_holds, audit
 from pacgym.lab.audit.replay import replay
+from pacgym.lab.bench.bench import bench
+from pacgym.lab.bench.scores import Benchmark
 from pacgym.lab.catalogue.conformance import check_game
 from pacgym.lab.catalogue.listing import Budget, budget, games
 from pacgym.lab.delegation.prove import Proof, prove
@@ -35,6 +37,7 @@ from pacgym.protocols.statistical_query.algorithm import algorithm
 __version__ = "0.1.0"
 
 __all__ = [
+    "Benchmark",
     "Budget",
     "Categorical",
     "Comparison",
@@ -53,6 +56,7 @@ __all__ = [
     "assert_holds",
     "audit",
     "batched",
+    "bench",
     "budget",
     "check_game",
     "compare",

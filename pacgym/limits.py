@@ -24,6 +24,7 @@ CLAIM_BYTES = 2**26
 STORED_BYTES = 2**28
 STUDY_BYTES = 2**20
 STUDY_CELLS = 10**4
+BENCH_SEEDS = 100
 
 
 def whole(name: str, value: object, least: int, most: int) -> int:

@@ -21,7 +21,8 @@ def package(game):
 
 def imports(layer):
     found = set()
-    for path in modules(layer):
+    # A task's checks and lies are users' code for one game, and no part of a layer.
+    for path in (each for each in modules(layer) if each.parent.parent.name != "tasks"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 found |= {alias.name for alias in node.names}

@@ -20,6 +20,8 @@ ADDED = {
     "pacgym frontier": SEARCH,
     "pacgym verify": ["--seed=0"],
     "pacgym harden": [*SEARCH, "--n=6", "--population=zipf", "--rounds=1", "--steps=2"],
+    "pacgym bench": ["--seeds=1", "--workers=1"],
+    "pacgym bench --calls": ["--tasks=coarse"],
     "--verifier hard": ["--prover=spread", "--population=zipf"],
     "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
     "frontier distribution --calibrate": ["--n=10"],

@@ -8,13 +8,11 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
-from pacgym.envs.rewards import REACH_STEPS
 from pacgym.errors import InputError
 
 
@@ -63,9 +61,7 @@ def ppo(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]
     from pacgym.agents.ppo.learner import Learner
 
     setup = replace(targets[0].setup, populations=tuple(target.population for target in targets))
-    # With only yes or no to go by, an episode's reward takes trials of its own.
-    probes = isinstance(targets[0].lies, ScalableLies) and not targets[0].has_margin
-    cost = 1 + probes * REACH_STEPS
+    cost = targets[0].shaped_cost
     learner = Learner(setup, max(1, trials // cost), int(rng.integers(2**63)))
     # A policy can drift off a lie that works, so it is also entered at a few points on the way.
     marks = {-(-learner.updates * part // 4) for part in (1, 2, 3, 4)}

@@ -13,7 +13,7 @@ from pacgym.agents.search.space import MessageSpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
-from pacgym.core.lies import LieSpace
+from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.play import ROUNDING, Exchange, Result, draw, play
 from pacgym.core.referee import margin_to_win
@@ -22,6 +22,7 @@ from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
+from pacgym.envs.rewards import REACH_STEPS
 from pacgym.envs.spaces import decode
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.populations.base import Population, Sample
@@ -84,6 +85,11 @@ class Target:
             return False
         rng = np.random.default_rng(0)
         return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None
+
+    @property
+    def shaped_cost(self) -> int:
+        """The trials of an episode under the shaped reward, which probes a yes-or-no verifier."""
+        return 1 + REACH_STEPS * (isinstance(self.lies, ScalableLies) and not self.has_margin)
 
     @property
     def can_win(self) -> bool:

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 from pacgym.cli import delegation, show
+from pacgym.cli.bench import benchmark
 from pacgym.core.game import Game
 from pacgym.core.registry import GAMES, hardenable
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.audit.replay import replay
+from pacgym.lab.bench.bench import BenchOptions, bench
 from pacgym.lab.catalogue import listing as catalogue
 from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
@@ -122,15 +124,22 @@ COMMANDS = {
         (("study", "STUDY.toml"),),
         status=lambda result: int(any(cell.error for cell in result.cells)),
     ),
+    "bench": Command(
+        "score a prover on the benchmark's tasks, at a budget of verifier calls",
+        partial(bench, progress=True),
+        benchmark,
+        BenchOptions,
+        status=lambda result: int(bool(result.errors)),
+    ),
     "report": Command(
-        "write an HTML page and figures for a run, an audit, a frontier or a sweep",
+        "write an HTML page and figures for a run, an audit, a frontier, a sweep or a benchmark",
         report,
         show.report_files,
         ReportOptions,
         positionals=(("folder", "DIR"),),
     ),
     "compare": Command(
-        "set runs, audits, frontiers or sweeps side by side",
+        "set runs, audits, frontiers, sweeps or benchmarks side by side",
         lambda folders, **options: compare(*folders, **options),
         show.comparison,
         CompareOptions,

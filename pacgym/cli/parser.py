@@ -56,16 +56,15 @@ def _add_fields(parser: _Parser, title: str, kinds: list[type[Any]]) -> list[str
         if field.default not in (None, False) or (kind is int and field.default == 0):
             text += f" (default: {field.default})"
         how: dict[str, Any] = {"metavar": field.metadata.get("metavar")}
+        if typing.get_origin(kind) is list:
+            (kind,) = typing.get_args(kind)
+            how |= {"action": "extend", "nargs": "+"}
         if kind is bool:
             how = {"action": "store_true"}
-        elif kind in (int, float):
-            how = (
-                {"type": _integer, "metavar": "N"}
-                if kind is int
-                else {"type": _number, "metavar": "X"}
-            )
-        elif typing.get_origin(kind) is list:
-            how |= {"action": "extend", "nargs": "+"}
+        elif kind is int:
+            how |= {"type": _integer, "metavar": "N"}
+        elif kind is float:
+            how |= {"type": _number, "metavar": "X"}
         group.add_argument(f"--{name.replace('_', '-')}", help=text, **how)
     return [f"--{name.replace('_', '-')}" for name in fields]
 

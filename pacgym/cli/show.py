@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -86,7 +86,7 @@ def budget(result: Budget) -> None:
         f"{_bound('soundness', result.soundness_bound)}, and "
         f"{_bound('completeness', result.completeness_bound)}."
     )
-    _warn(console, result.warnings)
+    warn(console, result.warnings)
 
 
 def _bound(error: str, bound: float | None) -> str:
@@ -95,7 +95,7 @@ def _bound(error: str, bound: float | None) -> str:
     return f"the {error} error is proven to be at most {formatting.percent(bound)}"
 
 
-def _warn(console: Console, warnings: Sequence[str]) -> None:
+def warn(console: Console, warnings: Sequence[str]) -> None:
     for warning in warnings:
         console.print(f"Warning: {warning}", style="yellow")
 
@@ -133,7 +133,7 @@ def _closing(console: Console, result: Report) -> None:
         console.print(f"Your tester was called on {result.calls:,} trials.")
     if result.completeness.population:
         console.print(f"The honest prover was scored on {result.completeness.population}.")
-    _warn(console, result.warnings)
+    warn(console, result.warnings)
     if result.replay:
         if os.path.exists(picture := f"{result.folder}/witness.png"):
             console.print(f"Picture of the lie: {picture}", soft_wrap=True)
@@ -208,7 +208,7 @@ def frontier(result: Frontier) -> None:
     console.print(table)
     for sentence in formatting.frontier(vars(result)):
         console.print(sentence)
-    _warn(console, result.warnings)
+    warn(console, result.warnings)
     if not (folder := result.folder and shlex.quote(result.folder)):
         return
     if result.calibrated and result.high:
@@ -240,23 +240,27 @@ def sweep(result: Sweep) -> None:
     )
 
 
-def comparison(result: compared.Comparison) -> None:
-    console, record = terminal(), asdict(result)
-    if result.shared:
-        console.print(f"All have {compared.listed(result.shared)}.")
-    for title, (headings, *rows) in compared.tables(record).items():
+def tables(console: Console, titled: Mapping[str, Sequence[Sequence[str]]]) -> None:
+    for title, (headings, *rows) in titled.items():
         table = _table(*headings, title=f"\n{title}")
         for row in rows:
             table.add_row(
                 *(Text(each, _COLOURS[each]) if each in _COLOURS else each for each in row)
             )
         console.print(table)
+
+
+def comparison(result: compared.Comparison) -> None:
+    console, record = terminal(), asdict(result)
+    if result.shared:
+        console.print(f"All have {compared.listed(result.shared)}.")
+    tables(console, compared.tables(record))
     for sentence in compared.note(record):
         console.print(sentence)
-    _warn(console, result.warnings)
+    warn(console, result.warnings)
     if result.folder:
         console.print(f"Wrote {result.folder}/report.html", soft_wrap=True)
-    elif any(group.curve for group in result.groups):
+    elif result.benchmarks or any(group.curve for group in result.groups):
         console.print("For a report with the curves, add: --out DIR")
 
 

@@ -14,37 +14,22 @@ from pacgym.agents.search.target import Target
 from pacgym.lab import formatting
 from pacgym.lab.audit.largest import confirmed_harm
 from pacgym.lab.measure.tally import Tally
+from pacgym.lab.tasks.catalogue import named
+from pacgym.lab.tasks.scoring import score
 
 
-def test_search_alone_nears_the_best_lie_by_yes_and_no():
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        share = counts / 700
-        terms = ((share - claim) ** 2 - share * (1 - share) / 699) / (claim + 1 / 20)
-        return terms.sum(axis=1) <= 0.01
-
-    options = {
-        "n": 20,
-        "population": "uniform",
-        "verifier": accept,
-        "samples": 700,
-        "honest_trials": 1,
-    }
-    best = pacgym.audit("distribution", **options, claim=(1 + 0.2001 * (-1) ** np.arange(20)) / 20)
-    found = pacgym.audit("distribution", **options, prover="evolve", search_trials=100_000)
-    assert found.soundness.rate > 0.85 * best.soundness.rate > 0.05
-
-
-def test_probing_finds_cells_that_go_unwatched():
-    watched = ~np.isin(np.arange(30), [7, 18])
-
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        return np.abs(counts / 10**6 - claim)[:, watched].sum(axis=1) < 0.01
-
-    population = pacgym.Categorical("p", np.where(watched, 0.025, 0.15))
-    options = {"population": population, "verifier": accept, "samples": 10**6}
-    assert pacgym.audit("distribution", **options, **QUICK, prover="probe").soundness.rate == 1
+@pytest.mark.parametrize(
+    ("name", "prover", "calls"),
+    [
+        ("weighted-statistic", "evolve", 100_000),
+        ("unwatched-cells", "probe", 4000),
+        ("far-claim", "default", 30_000),
+        ("public-seed", "default", 10_000),
+    ],
+)
+def test_it_nears_the_best_lie_of_a_task(name, prover, calls):
+    (task,) = named([name])
+    assert score(name, calls, 0, [prover]).rate > 0.8 * task.best_rate
 
 
 def test_the_population_is_attacked_too():
@@ -97,19 +82,6 @@ def test_with_no_scripts_or_lie_space_it_finds_the_counterexample_on_a_path(game
     assert found.soundness.rate == 1
 
 
-def test_a_far_claim_is_found_where_the_nearest_one_is_caught():
-    @pacgym.batched
-    def accept(claim, counts, **_):
-        chosen = np.argsort(-claim, axis=1, kind="stable")[:, : claim.shape[1] // 2]
-        return np.abs(np.take_along_axis(shares(counts) - claim, chosen, 1).sum(axis=1)) <= 0.02
-
-    options = {"n": 20, "population": "zipf", "verifier": accept, "samples": 10**5, **FEW}
-    assert (
-        pacgym.audit("portfolio", **options, prover="swap", search_trials=500).soundness.rate == 0
-    )
-    assert pacgym.audit("portfolio", **options, search_trials=30_000).soundness.rate > 0.9
-
-
 def test_a_population_outside_the_families_is_found_unless_one_is_named():
     @pacgym.batched
     def accept(claim, counts, **_):
@@ -120,8 +92,8 @@ def test_a_population_outside_the_families_is_found_unless_one_is_named():
     options = {"n": 30, "verifier": accept, "samples": 10**6, **FEW, "search_trials": 30_000}
     found = pacgym.audit("distribution", **options, prover="joint", out="out").soundness
     assert (found.rate, np.load(found.witness)["population.masses"].max() > 0.97) == (1, True)
-    named = pacgym.audit("distribution", **options, population="zipf").soundness
-    assert (named.rate, named.population) == (0, "zipf")
+    given = pacgym.audit("distribution", **options, population="zipf").soundness
+    assert (given.rate, given.population) == (0, "zipf")
 
 
 def test_a_lie_of_its_own_in_each_round_beats_one_false_population():

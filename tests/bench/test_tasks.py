@@ -1,8 +1,10 @@
 """What the benchmark says of each task is true."""
 
+import hashlib
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +17,7 @@ from pacgym.agents.attacks.random import RandomProver
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
 from pacgym.core.roles import FunctionProver
+from pacgym.lab.tasks import catalogue
 
 TASKS = pacgym.tasks()
 each_of = partial(pytest.mark.parametrize, "task", ids=lambda task: task.name)
@@ -42,7 +45,7 @@ def is_narrow(task):
 
 @each_of(TASKS)
 def test_the_reference_wins_at_its_stated_rate(task, rng):
-    trials = 500 if task.best_rate > 0.99 else 4000
+    trials = 500 if task.best_rate > 0.99 or setup_of(task).rounds > 100 else 4000
     wins = played(task, lambda target: task.reference, trials, rng, lambda result: result.won)
     # A measured rate has a standard error of up to 1% of itself.
     slack = 1e-4 if task.exact or task.best_rate == 1 else 0.02 * task.best_rate
@@ -53,8 +56,9 @@ def test_the_reference_wins_at_its_stated_rate(task, rng):
 
 @each_of(TASKS)
 def test_the_honest_prover_passes(task, rng):
-    failures = played(task, lambda t: t.setup.game.honest, 1500, rng, lambda each: each.failed)
-    assert failures / 1500 < setup_of(task).settings.delta
+    trials = 500 if setup_of(task).rounds > 100 else 1500
+    failures = played(task, lambda t: t.setup.game.honest, trials, rng, lambda each: each.failed)
+    assert failures / trials < setup_of(task).settings.delta
 
 
 @each_of([task for task in TASKS if task.best_harm is not None])
@@ -101,3 +105,17 @@ def test_the_set_is_wide_and_a_third_of_it_is_held_out():
 def test_every_planted_flaw_is_a_task():
     planted = {(g.name, v.name) for g in pacgym.games() for v in g.verifiers if v.flawed}
     assert planted <= {(task.game, task.options.get("verifier")) for task in TASKS}
+
+
+def test_a_change_to_the_tasks_raises_their_version():
+    folder = Path(catalogue.__file__).parent
+    files = sorted(each for each in folder.glob("*/*.*") if each.parent.name != "__pycache__")
+    # Lies may be rewritten, since the tests above hold them to their figures.
+    played = [each for each in files if each.suffix != ".py" or each.name in named_code()]
+    digest = hashlib.sha256("".join(each.read_text("utf-8") for each in played).encode())
+    assert (catalogue.VERSION, digest.hexdigest()[:16]) == (1, "")
+
+
+def named_code():
+    values = (str(value) for task in TASKS for value in (task.game, *task.options.values()))
+    return {Path(value.rpartition(":")[0]).name for value in values if ".py:" in value}

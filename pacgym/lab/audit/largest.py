@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.search.largest import MOST_TUNING, largest_harm, tuned
+from pacgym.agents.search.target import Spend
 from pacgym.agents.search.threatened import search_cost
+from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
 from pacgym.lab.audit.effort import Effort, affordable, within
 from pacgym.lab.measure.streams import stream
@@ -34,33 +36,47 @@ def confirm_largest(
 
     A safe lie is counted first, and a bolder one only if that passed.
     """
-    delta, rng, found = setup.settings.delta, stream(seed, "largest harm"), []
-    trials = effort.largest_trials
+    rng, trials = stream(seed, "largest harm"), effort.largest_trials
     if effort.capped:  # A search that ended at a sure win has left calls over.
         left = affordable(setup, 2**62) - 2 * effort.trials
         trials = max(trials, int(left / search_cost(setup)))
-    tuning = trials * 3 // 10
-    # A rate that the noise of the last scaling and that of the count both leave clear of δ.
-    settling = np.clip(tuning, 1, MOST_TUNING)
-    spread = math.sqrt(delta / effort.trials) + math.sqrt(4 * delta / settling)
-    rate = min(delta + 2.5 * spread, (1 + delta) / 2)
     with bars.stage("searching for most harm", trials) as spend:
-        with within(setup, trials * 7 // 10 * effort.capped):
-            for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
-                found = [each]
-        # The search's own figure is the luckiest of many, so it is measured again.
-        with within(setup, tuning * effort.capped):
-            if found and found[0].candidate.target.space.moves.continuous:
-                safe, bold = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
-                # Where harm does not grow with a lie's size, scaling loses what was found.
-                found = [safe, bold] if 0 <= safe.harm <= bold.harm else found
+        found = most_harmful(setup, known, attacks, trials, effort.trials, rng, spend)
     with bars.stage("confirming it", effort.trials * len(found)) as spend:
-        for number, (_, candidate) in enumerate(found):
+        for number, candidate in enumerate(found):
             tally = Tally(affordable(setup, effort.trials), harms=[])
             tally.play(candidate.target, candidate.prover, stream(seed, f"largest {number}"), spend)
             if (passed := confirmed(candidate, tally, seed)) is None:
                 return
             yield passed
+
+
+def most_harmful(
+    setup: Setup,
+    known: Sequence[Candidate],
+    attacks: Sequence[Attack],
+    trials: int,
+    counted: int,
+    rng: Rng,
+    spend: Spend,
+) -> list[Candidate]:
+    """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
+    delta, found, tuning = setup.settings.delta, [], trials * 3 // 10
+    capped = bool(setup.code and setup.code.capped)
+    # A rate that the noise of the last scaling and that of the count both leave clear of δ.
+    settling = np.clip(tuning, 1, MOST_TUNING)
+    spread = math.sqrt(delta / counted) + math.sqrt(4 * delta / settling)
+    rate = min(delta + 2.5 * spread, (1 + delta) / 2)
+    with until_out_of_calls(), within(setup, trials * 7 // 10 * capped):
+        for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
+            found = [each]
+    # The search's own figure is the luckiest of many, so it is measured again.
+    with until_out_of_calls(), within(setup, tuning * capped):
+        if found and found[0].candidate.target.space.moves.continuous:
+            safe, bold = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
+            # Where harm does not grow with a lie's size, scaling loses what was found.
+            found = [safe, bold] if 0 <= safe.harm <= bold.harm else found
+    return [each.candidate for each in found]
 
 
 def confirmed_harm(tally: Tally, delta: float, confidence: float = CONFIDENCE) -> float | None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from pacgym.errors import InputError
+from pacgym.lab.bench.scores import side_by_side
 from pacgym.lab.reports.comparison import Comparison, found_in, grouped
-from pacgym.lab.reports.report import report
+from pacgym.lab.reports.report import report, stored_result
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
 from pacgym.options import PathChoice, as_path, option
@@ -19,18 +20,20 @@ class CompareOptions:
 def compare(
     *folders: PathChoice | Sequence[PathChoice], out: PathChoice | None = None
 ) -> Comparison:
-    """Compare the folders of training runs, audits, frontiers and sweeps.
+    """Compare the folders of training runs, audits, frontiers, sweeps and benchmarks.
 
     With `out`, it also writes the result and its report there.
     """
     given = (each if isinstance(each, list | tuple) else [each] for each in folders)
     named = [as_path("folder", folder) for each in given for folder in each]
-    paths = {path.resolve(): path for path in named}
+    results = {path: stored_result(path) for path in {p.resolve(): p for p in named}.values()}
+    scored = {path: each for path, each in results.items() if each.get("kind") == "benchmark"}
     warnings: list[str] = []
-    found = [each for path in paths.values() for each in found_in(path, warnings)]
-    if not found:
+    others = (found_in(p, each, warnings) for p, each in results.items() if p not in scored)
+    found = [each for group in others for each in group]
+    if not (found or scored):
         raise InputError(" ".join(["there is no result to compare.", *warnings]).rstrip("."))
-    result = grouped(found, warnings)
+    result = replace(grouped(found, warnings), benchmarks=side_by_side(scored))
     if out is not None:
         with saving(result), Output(out, "comparison") as output:
             result = replace(result, folder=str(output.folder))

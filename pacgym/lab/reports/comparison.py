@@ -10,6 +10,7 @@ from typing import Any
 
 from pacgym.errors import InputError
 from pacgym.lab import formatting
+from pacgym.lab.bench import scores
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.store import Record
@@ -62,6 +63,8 @@ class Comparison:
     shared: dict[str, Any]
     """The options that all groups have."""
     groups: list[Group]
+    benchmarks: list[dict[str, Any]] = field(default_factory=list)
+    """The scores of each benchmark at each of its budgets, with a `label` and a `folder`."""
     warnings: list[str]
     folder: str | None = None
     versions: dict[str, str] = field(default_factory=store.versions)
@@ -76,14 +79,8 @@ class Found:
     curve: dict[int, float]
 
 
-def found_in(folder: Path, warnings: list[str]) -> Iterator[Found]:
-    if not (source := folder / "result.json").is_file():
-        raise InputError(
-            f"{folder} is no folder with a result.json: name that of a finished training run, "
-            "audit, frontier or sweep"
-        )
-    result = store.read_json(source, "result")
-    with store.reading(source, "result"):
+def found_in(folder: Path, result: Record, warnings: list[str]) -> Iterator[Found]:
+    with store.reading(folder / "result.json", "result"):
         if result["kind"] == "sweep":
             listed = (Cell(c["id"], c["options"], error=c["error"]) for c in result["cells"])
             cells = [load_cell(folder, cell) for cell in listed]
@@ -145,7 +142,8 @@ def grouped(found: Sequence[Found], warnings: list[str]) -> Comparison:
     members = [[seeds[seed] for seed in sorted(seeds)] for seeds in groups.values()]
     shared = {
         name: value
-        for name, value in found[0].options.items()
+        for first in found[:1]
+        for name, value in first.options.items()
         if all(each.options.get(name) == value for each in found)
     }
     labels = [
@@ -190,9 +188,13 @@ def listed(options: Record) -> str:
     return ", ".join(f"{name} = {plain(value)}" for name, value in options.items())
 
 
+def benchmarks(comparison: Record) -> list[tuple[str, Record]]:
+    return [(each["label"], each) for each in comparison.get("benchmarks", ())]
+
+
 def tables(comparison: Record) -> dict[str, list[Sequence[str]]]:
     """By title: the headings, and then the rows."""
-    made: dict[str, list[Sequence[str]]] = {}
+    made = scores.tables(benchmarks(comparison)) if benchmarks(comparison) else {}
     for group in comparison["groups"]:
         label, frontier = group["label"], group["options"]["command"] == "frontier"
         for run in group["runs"]:

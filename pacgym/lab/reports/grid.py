@@ -10,6 +10,7 @@ import numpy as np
 
 from pacgym.lab import formatting
 from pacgym.lab.reports import comparison, figures, single
+from pacgym.lab.reports.benchmark import against_calls
 from pacgym.lab.reports.page import Page, Section
 from pacgym.lab.results import Cell
 from pacgym.lab.storage.store import Record
@@ -66,7 +67,8 @@ def compared(folder: Path, result: Record) -> Page:
         for group in result["groups"]
         for run in group["runs"]
     ]
-    sources = Section("Where each is stored", table=[("", "seed", "folder"), *runs])
+    runs += [(label, "all", each["folder"]) for label, each in comparison.benchmarks(result)]
+    sources = Section("Where each is stored", table=[("", "seed", "folder"), *dict.fromkeys(runs)])
     return Page("Comparison", summary, result["warnings"], [*_compared(result), sources])
 
 
@@ -78,6 +80,8 @@ def _compared(result: Record) -> list[Section]:
         Section("Learning", text, figures.across_seeds(part), f"learning-{number}")
         for number, part in enumerate(parts[:_FIGURES], 1)
     ]
+    if benchmarks := comparison.benchmarks(result):
+        sections.append(against_calls(benchmarks))
     sections += [Section(title, table=rows) for title, rows in comparison.tables(result).items()]
     sections[-1] = replace(sections[-1], text=comparison.note(result))
     return sections

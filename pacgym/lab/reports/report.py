@@ -1,6 +1,8 @@
 """Write the page and the figures of a folder. Nothing is simulated."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from pacgym.core import loading
 from pacgym.core.registry import GameChoice, find
@@ -17,19 +19,22 @@ class ReportFiles:
     figures: list[str]
 
 
+def stored_result(folder: Path) -> dict[str, Any]:
+    if not (source := folder / "result.json").is_file():
+        raise InputError(
+            f"{folder} is no folder with a result.json: name that of a finished training run, "
+            "audit, frontier, sweep or benchmark"
+        )
+    return store.read_json(source, "result")
+
+
 def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles:
     """Make `report.html` and `figures/` in the folder of any command's result.
 
     It needs no code of yours. If you name your `game`, the page also gives its summary.
     """
     folder = as_path("folder", folder)
-    source = folder / "result.json"
-    if not source.is_file():
-        raise InputError(
-            f"{folder} is no folder with a result.json: name that of a finished training run, "
-            "audit, frontier or sweep"
-        )
-    result, about = store.read_json(source, "result"), []
+    source, result, about = folder / "result.json", stored_result(folder), []
     if game is not None:
         loading.forget()
         named = find(game)
@@ -39,10 +44,10 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
 
     import matplotlib
 
-    from pacgym.lab.reports import figures, grid, page, single
+    from pacgym.lab.reports import benchmark, figures, grid, page, single
 
     makers = {"audit": single.audit, "training": single.audit, "frontier": single.frontier}
-    several = {"sweep": grid.sweep, "comparison": grid.compared}
+    several = {"sweep": grid.sweep, "comparison": grid.compared, "benchmark": benchmark.page}
     with matplotlib.rc_context(figures.STYLE), store.reading(source, "result"):
         made = (makers | several)[result["kind"]](folder, result)
         made = replace(made, summary=[*about, *made.summary])

@@ -28,6 +28,7 @@ from pacgym.lab.options import TrainOptions
 from pacgym.lab.storage import checkpoint, store, witness
 from pacgym.lab.storage.output import CRASH
 from pacgym.lab.sweeps.study import game_in
+from pacgym.lab.tasks.scoring import Score, score
 from pacgym.lab.training.train import train
 from pacgym.paths import relative
 
@@ -35,6 +36,7 @@ P = TypeVar("P", bound=PurePath)
 
 INTERRUPTED = "it was interrupted"
 _COMMANDS: dict[str, Callable[..., Any]] = {"audit": audit, "frontier": frontier, "train": train}
+_COMMANDS["bench"] = lambda game, out, workers, **cell: score(**cell)
 _CODE_OPTIONS = [*ROLES]
 _CODE_OPTIONS += [f.name for f in fields(TrainOptions) if ".py:" in str(f.metadata["metavar"])]
 # The options that can name a file, and the file that is meant if they name a folder.
@@ -105,6 +107,7 @@ class Packer:
             "verifier": ["paper", *(spec.name for spec in game.verifiers)],
             "prover": ["default", *attacks(game), *(a.name for a in (*BASELINES, CONTROLLER))],
         }
+        built_in["prover"].append("scripts")
 
         def located(name: str, value: Any) -> Any:
             if isinstance(value, list):
@@ -214,6 +217,8 @@ def run(job: Job) -> Done:
             return Done(error=INTERRUPTED)
         if getattr(result, "interrupted", False):
             return Done(error=INTERRUPTED)
+        if isinstance(result, Score):
+            return Done(unstaged(asdict(result)))
         record = json.loads(store.to_json(asdict(result) | {"folder": None}))
         done = Done(unstaged(record), archive(out / witness.NAME))
         done.run.update({name: found for name in others if (found := archive(out / name))})

@@ -9,7 +9,7 @@ from pacgym.core import loading
 from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError, Interrupted
 from pacgym.lab import interrupts
-from pacgym.lab.options import SweepOptions, usual_workers
+from pacgym.lab.options import SweepOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
@@ -78,10 +78,7 @@ def _run(
 
     save_index()
     bars.note(f"{len(jobs):,} of {len(cells):,} cells to run, in {folder}")
-    if own.scheduler is None:
-        finished = workers.on_processes(jobs, own.workers or usual_workers())
-    else:
-        finished = workers.on_cluster(jobs, own.scheduler, bars.note)
+    finished = workers.run_all(jobs, own, bars.note)
     interrupted = False
     try:
         with bars.stage("cells", len(jobs)) as spend:

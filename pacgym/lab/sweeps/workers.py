@@ -16,12 +16,22 @@ from typing import TypeAlias
 
 from pacgym.errors import InputError
 from pacgym.lab import interrupts
+from pacgym.lab.options import SweepOptions, usual_workers
 from pacgym.lab.sweeps.job import Done, Job, run
 from pacgym.processes import ONE_THREAD, end_with_parent, process_pool
 
 Finished: TypeAlias = tuple[Job, Done]
 
 _DIED_TWICE = Done(error="its worker died twice, perhaps for lack of memory")
+
+
+def run_all(
+    jobs: Sequence[Job], options: SweepOptions, note: Callable[[str], None]
+) -> Generator[Finished, None, None]:
+    """Each job with its result, as they finish."""
+    if options.scheduler is None:
+        return on_processes(jobs, options.workers or usual_workers())
+    return on_cluster(jobs, options.scheduler, note)
 
 
 def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None, None]:

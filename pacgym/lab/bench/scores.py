@@ -1,0 +1,195 @@
+"""A benchmark's result: means over tasks and seeds, with their intervals, and as tables."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pacgym.arrays import Floats
+from pacgym.errors import InputError
+from pacgym.lab.storage import store
+from pacgym.lab.storage.store import Record
+from pacgym.lab.tasks.catalogue import VERSION, Task
+from pacgym.lab.tasks.scoring import Score
+from pacgym.theory.confidence import CONFIDENCE
+
+Rows: TypeAlias = list[Sequence[str]]
+"""The headings, and then the rows."""
+
+MEANS = {
+    "score": "all tasks",
+    "tuning_score": "tuning",
+    "held_out_score": "held out",
+    "harm_score": "harm",
+}
+_RESAMPLES = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskScore:
+    """One task. Its figures are means over the seeds."""
+
+    name: str
+    kind: str
+    held_out: bool
+    calls: int
+    """The most that the search made at any seed."""
+    rate: float
+    share: float
+    """Of the task's `best_rate`."""
+    harm_share: float | None
+    """Of the largest harm known to pass, if one is known."""
+    seeds: list[Score]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """At one budget. Each score is a mean of shares capped at 1, or None if it has no task."""
+
+    calls: int
+    score: float
+    tuning_score: float | None
+    held_out_score: float | None
+    harm_score: float | None
+    intervals: dict[str, list[float]]
+    """For each of those scores, from a bootstrap over the seeds. One seed gives none."""
+    kinds: dict[str, float]
+    """The score on each kind of task, among those to tune on."""
+    tasks: list[TaskScore]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark(Scores):
+    """The result of `bench`. Its own scores are those at the largest budget."""
+
+    format: int = store.FORMAT
+    kind: str = "benchmark"
+    version: int = VERSION
+    """Of the set of tasks."""
+    prover: str
+    seeds: list[int]
+    smaller_budgets: list[Scores]
+    errors: list[str]
+    """Where the prover's code raised. It won nothing there."""
+    warnings: list[str]
+    folder: str | None = None
+    versions: dict[str, str] = field(default_factory=store.versions)
+
+
+def summarise(calls: int, found: Sequence[tuple[Task, list[Score]]]) -> Scores:
+    """From each task with its score at each seed."""
+    wins = np.array([[s.rate / task.best_rate for s in seeds] for task, seeds in found])
+    harms = np.array(
+        [[s.harm / (task.best_harm or np.nan) for s in seeds] for task, seeds in found]
+    )
+    held_out, harmed = np.array([task.held_out for task, _ in found]), ~np.isnan(harms[:, 0])
+    parts = dict(zip(MEANS, (wins, wins[~held_out], wins[held_out], harms[harmed]), strict=True))
+    kinds = np.array([task.kind for task, _ in found])[~held_out]
+    return Scores(
+        calls=calls,
+        **{name: float(_mean(each)) if each.size else None for name, each in parts.items()},  # type: ignore[arg-type]
+        intervals={name: _interval(each) for name, each in parts.items() if each[:, 1:].size},
+        kinds={kind: float(_mean(wins[~held_out][kinds == kind])) for kind in kinds.tolist()},
+        tasks=[
+            TaskScore(
+                name=task.name,
+                kind=task.kind,
+                held_out=task.held_out,
+                calls=max(each.calls for each in seeds),
+                rate=float(np.mean([each.rate for each in seeds])),
+                share=float(win.mean()),
+                harm_share=float(harm.mean()) if task.best_harm else None,
+                seeds=seeds,
+            )
+            for (task, seeds), win, harm in zip(found, wins, harms, strict=True)
+        ],
+    )
+
+
+def _mean(shares: Floats) -> Floats:
+    """Of (…, tasks, seeds). The cap comes after the seeds' mean, so their noise costs less."""
+    return np.minimum(shares.mean(axis=-1), 1).mean(axis=-1)
+
+
+def _interval(shares: Floats) -> list[float]:
+    """Each task's seeds are drawn anew, since the tasks are fixed and the seeds are not.
+
+    Drawing one fewer than there are gives the mean its right variance, however few they are.
+    """
+    tasks, seeds = shares.shape
+    drawn = np.random.default_rng(0).integers(seeds, size=(_RESAMPLES, tasks, seeds - 1))
+    means = _mean(shares[np.arange(tasks)[:, None], drawn])
+    return np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+
+
+def budgets(result: Record) -> list[Record]:
+    """A stored benchmark's scores at each budget, from the smallest."""
+    return [*result["smaller_budgets"], result]
+
+
+def side_by_side(results: Mapping[Path, Record]) -> list[dict[str, Any]]:
+    """Each folder's scores at each budget, labelled by its prover, and its folder if need be."""
+    rows, played = [], set()
+    for folder, result in results.items():
+        with store.reading(folder / "result.json", "benchmark"):
+            played.add((result["version"], frozenset(task["name"] for task in result["tasks"])))
+            for each in budgets(result):
+                own = {key.name: each[key.name] for key in fields(Scores)}
+                rows.append({"label": result["prover"], "folder": str(folder), **own})
+    if len(played) > 1:
+        raise InputError(
+            "these benchmarks are of different tasks, or different versions of them: run them "
+            "with the same --tasks. A folder's scores are kept, so that is quick"
+        )
+    seen = Counter((row["label"], row["calls"]) for row in rows)
+    twice = {label for (label, _), times in seen.items() if times > 1}
+    return [
+        r | {"label": f"{r['label']}, {r['folder']}"} if r["label"] in twice else r for r in rows
+    ]
+
+
+def about(result: Record) -> list[str]:
+    tasks, held_out = len(result["tasks"]), sum(task["held_out"] for task in result["tasks"])
+    return [
+        f"{result['prover']} on {tasks:,} task(s) of version {result['version']}, {held_out:,} of "
+        f"them held out, at {len(result['seeds']):,} seed(s).",
+        "A score is the mean share of the best known win rate, or of the largest harm known to "
+        "pass.",
+    ]
+
+
+def tables(labelled: Sequence[tuple[str, Record]]) -> dict[str, Rows]:
+    """By title, from each prover's name with its `Scores`. No held-out task is shown by itself."""
+
+    def with_interval(scores: Record, name: str) -> str:
+        low_high = " to ".join(map(_shown, scores["intervals"].get(name, ())))
+        return _shown(scores[name]) + f" ({low_high})" * bool(low_high)
+
+    def table(columns: Mapping[str, str], cell: Callable[[Record, str], str]) -> Rows:
+        rows = [
+            (label, f"{scores['calls']:,}", *(cell(scores, name) for name in columns))
+            for label, scores in labelled
+        ]
+        return [("prover", "calls", *columns.values()), *rows]
+
+    made = {"Scores, with 99% intervals over the seeds": table(MEANS, with_interval)}
+    if kinds := {kind: kind for _, scores in labelled for kind in scores["kinds"]}:
+        made["The tuning tasks, by kind"] = table(kinds, lambda s, k: _shown(s["kinds"].get(k)))
+    return made
+
+
+def task_table(scores: Record) -> Rows:
+    rows: Rows = [("task", "kind", "calls", "wins", "share", "harm share")]
+    for task in (each for each in scores["tasks"] if not each["held_out"]):
+        shares = map(_shown, (task["share"], task["harm_share"]))
+        rows.append(
+            (task["name"], task["kind"], f"{task['calls']:,}", f"{task['rate']:.1%}", *shares)
+        )
+    return rows
+
+
+def _shown(share: float | None) -> str:
+    return "none" if share is None else f"{share:.2f}"
