@@ -38,7 +38,7 @@ def _blank_pictures(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def _one_worker(monkeypatch):
     """The other cores run other tests. Those that are about workers ask for them."""
-    for module in ("pacgym.lab.options", "pacgym.lab.sweeps.sweep"):
+    for module in ("pacgym.lab.options", "pacgym.lab.sweeps.workers"):
         monkeypatch.setattr(sys.modules[module], "usual_workers", lambda: 1)
 
 
