@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, make, outcomes, strict_json, warned
+from helpers import ROOT, command, make, outcomes, strict_json, warned
 from scipy import stats
 
 import pacgym
+from pacgym import parts
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.rarity import Rarity, anneal
 from pacgym.agents.search.target import Target
@@ -150,6 +151,40 @@ def test_a_users_tester_is_never_held_by_its_tail(claim):
     report = pacgym.audit("distribution", **options, **COIN, **FEW)
     assert report.soundness.verdict == "inconclusive"
     assert "cannot be held without an exact tail" in report.soundness.reason
+
+
+class WithinAGap(parts.IdentityTester):
+    def __call__(self, claim, counts, rng):
+        return abs(counts[:, 0, 1] / self.samples - claim[:, 1]) <= 0.0505, None
+
+
+class WithinAGapAsASum(WithinAGap):
+    def cell_sum(self, claim):
+        return parts.CellSum(lambda cells, counts: abs(counts / self.samples - claim[cells]), 0.101)
+
+
+class CoinByTester(parts.Verifier):
+    def receive(self, message):
+        claim = np.stack([1 - message.heads, message.heads], axis=1)
+        passed, margin = self.tester(claim, self.sample.counts(blocks=self.tester.blocks), self.rng)
+        return parts.Outcome(message.heads, message.in_bounds(self.settings), passed, margin)
+
+
+@pytest.mark.parametrize(
+    ("tester", "method", "within"), [(WithinAGapAsASum, "exact", 0.05), (WithinAGap, "annealed", 1)]
+)
+def test_a_users_game_with_an_identity_test_gets_the_binomial_tail(tester, method, within):
+    def guarantee(settings):
+        test = parts.IdentityTest(2, settings.epsilon, 0.01, settings.delta)
+        return parts.Guarantee(1000, 10**6, lambda m: None, lambda m, own: None, test)
+
+    spec = parts.VerifierSpec("gap", "", CoinByTester, guarantee, tester)
+    game = replace(parts.find(f"{ROOT}/examples/new_game.py:GAME"), verifiers=(spec,))
+    says = parts.FixedProver(game.message(np.array([0.65])))
+    tail = pacgym.audit(game, population="coin", prover=says, delta=1e-12, **FEW).soundness.tail
+    known = math.log10(stats.binom.pmf(np.arange(600, 701), 1000, 0.5).sum())
+    assert (tail.method, tail.verdict) == (method, "violated")
+    assert tail.log10_rate == pytest.approx(known, abs=within)
 
 
 def test_the_claims_rows_are_annealed_with_the_sample(rng):
