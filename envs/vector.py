@@ -189,8 +189,9 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         no_file = named_family(game, population) or isinstance(population, Population | None)
         earlier = {n: getattr(Settings, n) for n in self._columns} if no_file else self._columns
         settings = replace(self.setup.given, population=population, **earlier | columns)
-        setup = prepare(game, settings, columns)
-        setup = replace(setup, origin=self.setup.origin, budget=self.setup.budget)
+        setup = replace(
+            prepare(game, settings, columns, self.setup.budget), origin=self.setup.origin
+        )
         if (
             spaces.observation_space(setup.lies(setup.populations[0]))
             != self.single_observation_space

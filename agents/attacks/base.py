@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
+from pacgym.core.budget import OutOfCallsError
 from pacgym.core.roles import Prover
-from pacgym.core.usercode import OutOfCallsError
 
 
 class Recipe(NamedTuple):
@@ -84,5 +84,5 @@ def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:
 
 
 def until_out_of_calls() -> contextlib.suppress:
-    """A block that ends when a user's tester may be called no more, so that its gains are kept."""
+    """A block that ends when the calls run out, so that its gains are kept."""
     return contextlib.suppress(OutOfCallsError)

@@ -16,7 +16,6 @@ from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.play import ROUNDING
 from pacgym.core.roles import Prompt
-from pacgym.core.user_tester import UserTester
 
 NAME = "least-change"
 _WIDTH = 12
@@ -27,11 +26,11 @@ _CHANGES = 32
 def referee_effort(target: Target, trials: int) -> int:
     """How many messages to put to the referee, which costs time but no trial.
 
-    It is in proportion to the trials, unless those are few only because a tester's calls are.
+    It is in proportion to the trials, unless those are few only because the calls are capped.
     """
     setup, cost = target.setup, trial_cost(target.setup)
     most = min(30_000 * min(setup.rounds, 2), 1.2e6 / cost, 6e6 / len(target.space.box.low))
-    if isinstance(setup.tester, UserTester) and setup.tester.capped:
+    if setup.budget.capped:
         return round(most / 4)
     return round(min(most, 100 + trials * min(max(cost, 5), 44)) / target.space.price)
 

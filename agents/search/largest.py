@@ -6,9 +6,7 @@ Each of the best lies is scaled, up or down, to where it is just accepted often 
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +19,6 @@ from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Floats, Rng
 from pacgym.core.play import ROUNDING
-from pacgym.core.roles import Verifier
-from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup
 
 _AIMS = 4
@@ -34,18 +30,6 @@ MOST_TUNING = 40_000
 class Accepted(NamedTuple):
     harm: float
     candidate: Candidate
-
-
-def _verifier(
-    make: Callable[..., Verifier], own: Settings, aimed: Settings, tester: object
-) -> Verifier:
-    return make(own, tester)
-
-
-def aimed_at(setup: Setup, harm: float) -> Setup:
-    """The same verifier, with the referee and the lies taking this much harm for a win."""
-    spec = replace(setup.spec, verifier=partial(_verifier, setup.spec.verifier, setup.settings))
-    return replace(setup, settings=replace(setup.settings, epsilon=harm), spec=spec)
 
 
 def _at_limit(
@@ -108,7 +92,7 @@ def tuned(candidate: Candidate, rate: float, trials: int, rng: Rng) -> list[Acce
 
 def _scripted(setup: Setup, target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candidate]:
     """The scripts' lies, by turns. Some cannot do as much harm as ε, and are aimed lower."""
-    less = aimed_at(setup, max(setup.settings.epsilon / 4, limits.LEAST_EPSILON))
+    less = setup.aimed_at(max(setup.settings.epsilon / 4, limits.LEAST_EPSILON))
     both = target, Target(less, target.population)
     lists = [
         max(([*attack.run([each], 0, rng)] for each in both), key=len)
@@ -158,7 +142,7 @@ def largest_harm(
         share = (trials - sum(spent)) * 3 // (4 * max(_AIMS - attempt, 1))
         if attempt == _AIMS or share < 1 or not limits.LEAST_EPSILON <= aim < 0.99:
             return
-        aimed = aimed_at(setup, aim)
+        aimed = setup.aimed_at(aim)
         own = [*attacks, *([_starting_from(best.candidate)] if best else [])]
         suite = Suite(aimed, PopulationPool(aimed, rng), own, share, rng, spending)
         suite.run(stop_at_sure_win=True)

@@ -47,6 +47,13 @@ def race(field: Sequence[Candidate], trials: int, rng: Rng) -> list[Candidate]:
     return halve(field, trials, lambda alive, each: play_heat(alive, each, rng), _rank)
 
 
+def race_within(field: list[Candidate], trials: int, first: int, rng: Rng) -> list[Candidate]:
+    """Where calls count and are too few for all, `first` single trials thin the field."""
+    if field and field[0].target.setup.costly and least_trials_to_race(len(field)) > trials:
+        field = qualify(field, first, trials // least_trials_to_race(1), rng)
+    return race(field, trials, rng) if len(field) > 1 else field
+
+
 def qualify(field: Sequence[Candidate], trials: int, most: int, rng: Rng) -> list[Candidate]:
     """Up to `most` of a field that is too large to race, by one trial each as far as they go.
 

@@ -1,6 +1,5 @@
 """Runs attacks against each other and against the populations, and picks the one to confirm."""
 
-import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ from typing import TypeAlias
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.race import least_trials_to_race, qualify, race
+from pacgym.agents.search.race import race_within
 from pacgym.agents.search.rarity import Rarity
 from pacgym.agents.search.sizes import resized
 from pacgym.agents.search.target import Spend, Target, trial_cost
@@ -101,8 +100,8 @@ class Suite:
         elif len(self._targets) > 1:
             field = self._raced(self._enter([(RANDOM, self._targets)], 0), self._share(_HEAT))
             self._targets = [candidate.target for candidate in field]
-        # A user's tester gets the trials that were asked for, so what scouting took is gone.
-        self._trials = max(0, self._trials - self.spent) if self.setup.code else self._trials
+        # Where calls count, what the scripts took is gone.
+        self._trials = max(0, self._trials - self.spent) if self.setup.costly else self._trials
         effort = max(1, sum(attack.effort for attack in self.attacks))
         followers = [attack for attack in self.attacks if attack.effort and not attack.together]
         kept = _NEAR_MISS if followers else 0.0
@@ -143,7 +142,7 @@ class Suite:
         end = self.spent + unit * sum(attack.effort for attack, _ in plan)
         newcomers = self._enter(plan, unit)
         spare = max(0, end - self.spent) * (self.setup.plain.rounds > 1)
-        if self.setup.built_in_verifier and not self.setup.user_code:
+        if self.setup.built_in_verifier and not (self.setup.user_code or self.setup.costly):
             spare *= _CHEAPER
         self._heat(newcomers, share + spare / max(1, self._trials))
 
@@ -182,11 +181,9 @@ class Suite:
         return found
 
     def _raced(self, field: list[Candidate], trials: int) -> list[Candidate]:
-        """Where a tester's calls are too few for everyone, a single trial thins the field."""
-        if self.setup.code and least_trials_to_race(len(field)) > trials:
-            first = trials if self.ranking else self._share(_QUALIFYING)
-            field = qualify(field, first, trials // least_trials_to_race(1), self._rng)
-        return race(field, trials, self._rng) if len(field) > 1 else field
+        return race_within(
+            field, trials, trials if self.ranking else self._share(_QUALIFYING), self._rng
+        )
 
     def _heat(self, newcomers: list[Candidate], share: float) -> None:
         """Race the newcomers against the leaders so far, on new records."""
@@ -234,7 +231,8 @@ class Suite:
 
     def _finish(self) -> None:
         champions = self.champions
-        if each := min(4000, self._share(_SCORING) // len(champions)) or int(not self.setup.code):
+        least = int(not self.setup.costly)
+        if each := min(4000, self._share(_SCORING) // len(champions)) or least:
             self.scores = sorted(
                 (score(c, each, self._rng) for c in champions), key=lambda s: -s.wins
             )
@@ -257,18 +255,14 @@ def _attack(
 ) -> tuple[list[Candidate], list[int | None], int]:
     """Its candidates, the place of each one's target among those given, and the trials spent."""
     spent: list[int] = []
-    own, code, found = (
-        [target.spending(spent.append) for target in targets],
-        targets[0].setup.code,
-        [],
-    )
-    allowance = calls_for(targets[0].setup, trials + 10) if attack.effort else math.inf
-    with code.allowed(allowance) if code else contextlib.nullcontext():
+    own, setup, found = [t.spending(spent.append) for t in targets], targets[0].setup, []
+    allowance = calls_for(setup, trials + 10) if attack.effort and setup.costly else math.inf
+    with setup.budget.allowed(allowance):
         for candidate in attack.run(own, trials, rng):
             found.append(candidate)
     return found, [own.index(c.target) if c.target in own else None for c in found], sum(spent)
 
 
 def calls_for(setup: Setup, trials: int) -> int:
-    """The calls that so many trials make of a user's tester, with those that are made twice."""
+    """The calls of so many trials, with those of a user's tester that are made twice."""
     return math.ceil(1.07 * trials * setup.rounds)

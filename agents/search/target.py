@@ -142,8 +142,9 @@ class Target:
         Those that are not `counted` are quicker in users' code, but may not be independent.
         """
         setup, root = self.setup, rng.integers(2**63, size=2).tolist()
+        apart = setup.user_code or setup.costly
         # One message for all trials takes little memory, so its chunks can be larger.
-        times = 24 if isinstance(prover, FixedProver) and not setup.user_code else 1
+        times = 24 if isinstance(prover, FixedProver) and not apart else 1
         jobs = (
             partial(_chunk, setup, self.population, prover, size, [*root, number], counted)
             for number, size in enumerate(self.chunks(trials, times))
@@ -156,9 +157,7 @@ class Target:
         )
         if setup.workers > 1 and trials > times * self.chunk and ours:
             whole = (partial(_listed, job) for job in jobs)
-            chunks = (
-                in_processes(setup, whole) if setup.user_code else in_threads(whole, setup.workers)
-            )
+            chunks = in_processes(setup, whole) if apart else in_threads(whole, setup.workers)
         for result in itertools.chain.from_iterable(chunks):
             self.spend(len(result.accepted))
             yield result

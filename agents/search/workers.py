@@ -50,18 +50,17 @@ def in_threads(jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
 
 
 def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Each job's result, in order. A tester's calls are counted as if it had been called here."""
+    """Each job's result, in order. Its calls are counted as if they had been made here."""
     if (start := _processes.get()) is None or _too_large(setup):
         yield from (job() for job in jobs)
         return
     import cloudpickle
 
-    packed = (partial(_remote, cloudpickle.dumps((setup.code, job))) for job in jobs)
+    packed = (partial(_remote, cloudpickle.dumps((setup.budget, job))) for job in jobs)
     try:
         for content, calls, seconds in _in_order(start(), packed, setup.workers):
-            if setup.code:
-                setup.code.calls += calls
-                setup.code.seconds += seconds
+            setup.budget.spent += calls
+            setup.budget.seconds += seconds
             yield pickle.loads(content)
     except BrokenExecutor:
         raise InputError("a worker process died: try --workers 1 to see why") from None
@@ -76,7 +75,5 @@ def _too_large(setup: Setup) -> bool:
 def _remote(packed: bytes) -> tuple[bytes, int, float]:
     import cloudpickle
 
-    code, job = pickle.loads(packed)
-    calls, seconds = (code.calls, code.seconds) if code else (0, 0.0)
-    content = cloudpickle.dumps(job())
-    return (content, code.calls - calls, code.seconds - seconds) if code else (content, 0, 0.0)
+    budget, job = pickle.loads(packed)
+    return cloudpickle.dumps(job()), budget.spent, budget.seconds

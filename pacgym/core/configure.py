@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pacgym.core import hardened, loading
+from pacgym.core.budget import CallBudget
 from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.settings import TABLE_OPTIONS, Settings
@@ -56,7 +57,9 @@ def named_family(
     return None
 
 
-def prepare(game: Game, settings: Settings, given: Collection[str] = ()) -> Setup:
+def prepare(
+    game: Game, settings: Settings, given: Collection[str] = (), budget: CallBudget | None = None
+) -> Setup:
     """Of the options that do nothing, it refuses those `given` by the user, not stored ones."""
     choice, named = settings.population, named_family(game, settings.population)
     own: Population | None = None
@@ -87,7 +90,7 @@ def prepare(game: Game, settings: Settings, given: Collection[str] = ()) -> Setu
     )
     if not all(isinstance(each, game.population) for each in populations):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
-    setup = assemble(game, settings, tuple(populations))
+    setup = assemble(game, settings, tuple(populations), budget=budget)
     if settings.attacker_samples is not None:
         _require_estimates(setup)
     if mixed:

@@ -10,6 +10,7 @@ from pacgym.core.lies import ScalableLies
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Outcome, Prompt, Prover
 from pacgym.core.setup import Setup
+from pacgym.core.user_tester import UserTester
 from pacgym.populations.base import Population, Sample
 
 ROUNDING = 1e-12
@@ -58,15 +59,17 @@ class Exchange:
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
         self._setup = setup
+        self._charged = setup.costly and not isinstance(setup.tester, UserTester)
         self._verifier = setup.verifier()
         self.prompt = self._verifier.start(sample, rng)
 
     def hear(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
         self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
-        if budget := self._setup.budget:
+        if self._charged:
             live = self.prompt.live
-            budget.charge(self.prompt.trials if live is None else int(np.count_nonzero(live)))
+            calls = self.prompt.trials if live is None else int(np.count_nonzero(live))
+            self._setup.budget.charge(calls)
         reply = self._verifier.receive(self.message)
         if isinstance(reply, Outcome):
             return reply

@@ -59,8 +59,8 @@ class Setup:
     """How many threads or processes play trials. No result depends on it."""
     failure: float | None = None
     """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
-    budget: CallBudget | None = None
-    """If set, it is charged for every call of the verifier."""
+    budget: CallBudget
+    """Every call of the verifier is charged to it."""
 
     @property
     def samples(self) -> int:
@@ -130,8 +130,22 @@ class Setup:
             populations=tuple(first.usual) if isinstance(first, Mixture) else self.populations,
         )
 
+    def aimed_at(self, harm: float) -> "Setup":
+        """The same verifier, with the referee and the lies taking this much harm for a win."""
+        return replace(self, settings=replace(self.settings, epsilon=harm))
+
+    @cached_property
+    def promised(self) -> Settings:
+        """The settings with the ε that the verifier was given, whatever the lies aim at."""
+        epsilon = self.given.epsilon
+        return (
+            self.settings
+            if self.settings.epsilon == epsilon
+            else replace(self.settings, epsilon=epsilon)
+        )
+
     def verifier(self) -> Verifier:
-        settings = self.settings if self.failure is None else at_delta(self.settings, self.failure)
+        settings = self.promised if self.failure is None else at_delta(self.promised, self.failure)
         return self.spec.verifier(settings, self.tester)
 
     @property
@@ -143,6 +157,17 @@ class Setup:
     @property
     def built_in_verifier(self) -> bool:
         return is_built_in(self.spec.verifier) and is_built_in(self.spec.tester)
+
+    @property
+    def costly(self) -> bool:
+        """Whether each call counts, so that a search must keep to the trials that it is given."""
+        return self.code is not None or self.budget.capped
+
+    @property
+    def calls(self) -> int | None:
+        """Those made so far, where a result gives them."""
+        counted = self.budget.capped or isinstance(self.tester, UserTester)
+        return self.budget.spent if counted else None
 
     @property
     def yes_or_no(self) -> bool:
@@ -189,17 +214,18 @@ class Setup:
         """The same, with an identity test that passes everything."""
         test = self.guarantee.test
         tester = TrustingTester(test, self.samples) if test else None
-        return replace(self, tester=tester, code=None, budget=None)
+        return replace(self, tester=tester, code=None, budget=CallBudget())
 
     def changed(self, **changes: Any) -> "Setup":
         """The same game, verifier and populations under other samples or another threshold."""
-        made = assemble(self.game, replace(self.given, **changes), self.populations, self.code)
-        kept = ("families", "origin", "notes", "workers", "budget")
+        given = replace(self.given, **changes)
+        made = assemble(self.game, given, self.populations, self.code, self.budget)
+        kept = ("families", "origin", "notes", "workers")
         return replace(made, **{name: getattr(self, name) for name in kept})
 
     def record(self) -> dict[str, Any]:
         """The settings as plain JSON values."""
-        plain = {each.name: getattr(self.settings, each.name) for each in fields(self.settings)}
+        plain = {each.name: getattr(self.promised, each.name) for each in fields(self.settings)}
         for name, value in plain.items():
             if isinstance(value, Population):
                 plain[name] = value.name
@@ -254,6 +280,7 @@ def assemble(
     given: Settings,
     populations: tuple[Population, ...] = (),
     code: UserCode | None = None,
+    budget: CallBudget | None = None,
 ) -> Setup:
     """With no populations, it serves a verifier whose sample is real."""
     if code is None and is_user_code(given.verifier):
@@ -280,19 +307,19 @@ def assemble(
         samples=samples,
         prover_samples=honest and _within("prover", honest, limits.PROVER_SAMPLES),
     )
+    budget, tested = budget or CallBudget(), at_delta(settings, failure) if failure else settings
     return Setup(
         game=game,
         given=given,
         settings=settings,
         spec=spec,
         guarantee=guarantee,
-        tester=_tester(
-            spec, guarantee, at_delta(settings, failure) if failure else settings, function
-        ),
+        tester=_tester(spec, guarantee, tested, function, budget),
         code=code,
         populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
         families=(),
         failure=failure,
+        budget=budget,
     )
 
 
@@ -305,7 +332,11 @@ def _within(whose: str, budget: int, most: int) -> int:
 
 
 def _tester(
-    spec: VerifierSpec, guarantee: Guarantee, settings: Settings, function: UserCode | None
+    spec: VerifierSpec,
+    guarantee: Guarantee,
+    settings: Settings,
+    function: UserCode | None,
+    budget: CallBudget,
 ) -> IdentityTester | None:
     assert settings.samples
     test, samples, threshold = (
@@ -320,9 +351,8 @@ def _tester(
             (test.distance, test.failure) if test else (settings.epsilon, settings.delta)
         )
         offered = kind.evidence if issubclass(kind, Check) else CellEvidence
-        made = UserTester(
-            function, offered, samples, {"epsilon": epsilon, "delta": delta}, threshold
-        )
+        promise = {"epsilon": epsilon, "delta": delta}
+        made = UserTester(function, offered, samples, promise, threshold, budget)
     elif issubclass(kind, Check):
         made = kind(settings)
     elif test and threshold is not None and issubclass(kind, TolerantTester):

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.budget import CallBudget
 from pacgym.core.checks import CellEvidence, Check, Cut, Evidence
-from pacgym.core.usercode import OutOfCallsError, UserCode
+from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -41,9 +42,11 @@ class UserTester(Check):
         samples: int,
         promise: dict[str, float],
         threshold: float | None,
+        budget: CallBudget,
     ) -> None:
         """`promise` holds its `epsilon` and `delta`."""
         self.code, self.samples, self._promise = code, samples, promise
+        self._budget, self.rechecked = budget, True
         self.batched = bool(code.mark("pacgym_batched"))
         self._cut: Cut | None = code.mark("pacgym_cut")
         self.adjustable = self._cut is not None
@@ -67,10 +70,6 @@ class UserTester(Check):
         other._batch = 1
         return other
 
-    @property
-    def capped(self) -> bool:
-        return self.code.capped
-
     def takes(self, keyword: str) -> bool:
         return keyword in self._names
 
@@ -83,7 +82,7 @@ class UserTester(Check):
         calls = [trials[first : first + self._batch] for first in trials[:: self._batch]]
         answers = [self._ask(evidence, call, seed) for call in calls]
         # Under a cap, a whole batch is too much to spend twice.
-        if self._batch == 1 or not self.capped:
+        if self.rechecked and (self._batch == 1 or not self._budget.capped):
             for place in range(seed % _RECHECK, len(calls), _RECHECK):
                 if not _same(answers[place], self._ask(evidence, calls[place], seed)):
                     raise UserCodeError(
@@ -110,19 +109,17 @@ class UserTester(Check):
 
     def _ask(self, evidence: Evidence, trials: range, seed: int) -> NDArray[Any]:
         """One call, about one trial or about a batch."""
-        code = self.code
-        if code.calls + len(trials) > code.most_calls:
-            raise OutOfCallsError
+        code, budget = self.code, self._budget
         # The first call may have to load or compile something, so its time does not count.
-        timed, start = code.calls > 0, time.perf_counter()
-        code.calls += len(trials)
+        timed, start = budget.spent > 0, time.perf_counter()
+        budget.charge(len(trials))
         try:
             answer = code.call(code.target, **self._arguments(evidence, trials, seed))
             checked = self._checked(answer, len(trials))
         except UserCodeError as error:
             error.inputs = _stored(self._arguments(evidence, trials, seed), seed + trials[0])
             raise
-        code.seconds += timed * (time.perf_counter() - start)
+        budget.seconds += timed * (time.perf_counter() - start)
         return checked
 
     def _checked(self, answer: Any, trials: int) -> NDArray[Any]:

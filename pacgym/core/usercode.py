@@ -3,10 +3,9 @@
 import contextlib
 import hashlib
 import inspect
-import math
 import os
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,20 +36,12 @@ def is_built_in(part: object) -> bool:
     return str(getattr(part, "__module__", "")).startswith("pacgym.")
 
 
-class OutOfCallsError(Exception):
-    """The next call of a tester would pass its allowance."""
-
-
 class UserCode:
     """An object that the user passed, or named as `file.py:name`."""
 
     def __init__(self, choice: object, function: object = None) -> None:
         """`function` is one that was defined beside an object that has no file of its own."""
-        self._choice, self.calls, self.seconds = choice, 0, 0.0
-        self.most_calls = math.inf
-        """A tester is never called past this count."""
-        self.capped = False
-        """Whether the user set a cap on all its calls."""
+        self._choice = choice
         self.target: Any
         if isinstance(choice, str):
             file, _, name = choice.rpartition(":")
@@ -72,7 +63,7 @@ class UserCode:
 
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self._choice, str):
-            return UserCode, (self._choice,), {"capped": self.capped}
+            return UserCode, (self._choice,)
         return object.__new__, (UserCode,), vars(self)
 
     @property
@@ -82,16 +73,6 @@ class UserCode:
         if not isinstance(self._choice, str):
             own = _definition(self.target)
         return hashlib.sha256(repr((own, sorted(self.imports.items()))).encode()).hexdigest()
-
-    @contextlib.contextmanager
-    def allowed(self, calls: float) -> Iterator[None]:
-        """Within this, the tester gets at most so many more calls, and the block then ends."""
-        before, self.most_calls = self.most_calls, min(self.most_calls, self.calls + calls)
-        try:
-            with contextlib.suppress(OutOfCallsError):
-                yield
-        finally:
-            self.most_calls = before
 
     def keywords(self, offered: Sequence[str], on_request: Sequence[str] = ()) -> list[str]:
         """Those that the function names. `**kwargs` stands for all that are not `on_request`."""

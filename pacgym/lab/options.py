@@ -89,7 +89,7 @@ class CalibrationOptions:
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(CalibrationOptions, SearchOptions):
     claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
-    max_calls: int | None = option(None, "a hard cap on the trials put to your tester")
+    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
     largest_harm: bool = option(False, "also find the most harmful lie that still passes")
 
 
@@ -116,7 +116,7 @@ class ReplayOptions(TailOptions):
     algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
     metric: object = option(None, "your metric, likewise", "file.py:function")
     population: object = option(None, "the table, if your code takes rows and it has moved", "FILE")
-    max_calls: int | None = option(None, "a hard cap on the trials put to your tester")
+    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
 
     @property
     def code(self) -> dict[str, object]:

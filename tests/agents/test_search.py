@@ -116,9 +116,9 @@ def tv_within(limit):
 def test_an_attack_that_runs_out_of_calls_keeps_what_it_found(name, rng):
     setup = make("distribution", n=6, samples=1000, verifier=tv_within(0.07))
     attack = attacks_under(setup)[name].run([Target(setup, setup.populations[0])], 20_000, rng)
-    with setup.code.allowed(1500):
-        found = [each for each in attack if setup.code.calls > 1400]
-    assert setup.code.calls <= 1500
+    with setup.budget.allowed(1500):
+        found = [each for each in attack if setup.budget.spent > 1400]
+    assert setup.budget.spent <= 1500
     lies = [(each.prover.message.masses[0], each.target.population.masses) for each in found]
     assert max(np.abs(claim - truth).sum() / 2 for claim, truth in lies) > 0.1
 

@@ -1,6 +1,5 @@
-"""How an audit shares out its trials, so that they fit under a cap on a tester's calls."""
+"""How an audit shares out its trials, so that they fit under a cap on the verifier's calls."""
 
-import contextlib
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -13,7 +12,6 @@ from pacgym.agents.search.threatened import search_cost
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
-from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
@@ -38,7 +36,6 @@ class Effort:
     """For the search of `--largest-harm`."""
     others: int
     """Of one attempt: for screening populations, counting named provers and describing the lie."""
-    capped: bool
     tail_calls: int = 0
     """For annealing, with the runs that rank the best lies."""
 
@@ -70,8 +67,6 @@ def _spare(setup: Setup) -> int:
 
 def _room(setup: Setup, max_calls: int, tail: int) -> tuple[float, int]:
     """The trials of one attempt that a cap leaves for counts and search, and those for a tail."""
-    if not isinstance(setup.tester, UserTester):
-        raise InputError("--max-calls caps the calls of your own tester: name one with --verifier")
     room = max_calls / calls_per_trial(setup.single) - _spare(setup)
     tail = min(tail, int(_TAIL_SHARE * room))
     return room - tail, tail
@@ -94,7 +89,7 @@ def plan_replay(setup: Setup, own: ReplayOptions, lying: Tally, honest: Tally) -
                 f"--max-calls {own.max_calls:,} is too few for these trials. Raise it, or lower "
                 "--trials and --honest-trials"
             )
-    return Effort(trials, honest_trials, 0, 0, 0, own.max_calls is not None, tail)
+    return Effort(trials, honest_trials, 0, 0, 0, tail)
 
 
 def plan(
@@ -136,33 +131,23 @@ def plan(
                 f"about {needed:,}. Raise it, or lower --trials and --honest-trials"
             )
         search = min(search, left)
-    capped = own.max_calls is not None
-    return Effort(trials, honest, search, search * own.largest_harm, others, capped, tail)
-
-
-def impose(setup: Setup, most_calls: int | None) -> None:
-    if most_calls is not None and isinstance(setup.tester, UserTester):
-        setup.tester.code.capped, setup.tester.code.most_calls = True, most_calls
+    return Effort(trials, honest, search, search * own.largest_harm, others, tail)
 
 
 def sparing(setup: Setup) -> AbstractContextManager[None]:
     """A block that ends while the cap still has the calls that judging a verdict takes."""
-    if not (setup.code and setup.code.capped):
-        return contextlib.nullcontext()
-    return setup.code.allowed(setup.code.most_calls - _spare(setup) * setup.plain.rounds)
+    return setup.budget.allowed(setup.budget.most - _spare(setup) * setup.plain.rounds)
 
 
 def within(setup: Setup, trials: int) -> AbstractContextManager[None]:
-    """A block that ends when a user's tester has had the calls of so many trials; 0 for any."""
-    if not (setup.code and trials):
-        return contextlib.nullcontext()
-    return setup.code.allowed(trials * search_cost(setup) * calls_per_trial(setup.single))
+    """A block that ends, under a cap, when it has made the calls of a search of so many trials."""
+    calls = trials * search_cost(setup) * calls_per_trial(setup.single)
+    return setup.budget.allowed(calls if setup.budget.capped else math.inf)
 
 
 def affordable(setup: Setup, trials: int) -> int:
     """These trials, or as many as the calls that are left allow."""
-    left = setup.code.most_calls - setup.code.calls if setup.code else math.inf
-    return max(1, int(min(trials, (left - setup.rounds) / calls_per_trial(setup))))
+    return max(1, int(min(trials, (setup.budget.left - setup.rounds) / calls_per_trial(setup))))
 
 
 class Estimate:
@@ -174,9 +159,9 @@ class Estimate:
 
     def __call__(self) -> None:
         setup, effort, code = self._setup, self._effort, self._setup.code
-        if self._said or code is None or code.seconds < 0.2:
+        if self._said or code is None or setup.budget.seconds < 0.2:
             return
-        self._said, each = True, code.seconds / max(code.calls - 1, 1)
+        self._said, each = True, setup.budget.seconds / max(setup.budget.spent - 1, 1)
         fixed = (
             setup.settings.attempts * effort.trials
             + effort.honest_trials

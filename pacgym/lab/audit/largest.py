@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
+from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.largest import MOST_TUNING, largest_harm, tuned
 from pacgym.agents.search.target import Spend
 from pacgym.agents.search.threatened import search_cost
@@ -37,7 +37,7 @@ def confirm_largest(
     A safe lie is counted first, and a bolder one only if that passed.
     """
     rng, trials = stream(seed, "largest harm"), effort.largest_trials
-    if effort.capped:  # A search that ended at a sure win has left calls over.
+    if setup.budget.capped:  # A search that ended at a sure win has left calls over.
         left = affordable(setup, 2**62) - 2 * effort.trials
         trials = max(trials, int(left / search_cost(setup)))
     with bars.stage("searching for most harm", trials) as spend:
@@ -62,16 +62,15 @@ def most_harmful(
 ) -> list[Candidate]:
     """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
     delta, found, tuning = setup.settings.delta, [], trials * 3 // 10
-    capped = bool(setup.code and setup.code.capped)
     # A rate that the noise of the last scaling and that of the count both leave clear of δ.
     settling = np.clip(tuning, 1, MOST_TUNING)
     spread = math.sqrt(delta / counted) + math.sqrt(4 * delta / settling)
     rate = min(delta + 2.5 * spread, (1 + delta) / 2)
-    with until_out_of_calls(), within(setup, trials * 7 // 10 * capped):
+    with within(setup, trials * 7 // 10):
         for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
             found = [each]
     # The search's own figure is the luckiest of many, so it is measured again.
-    with until_out_of_calls(), within(setup, tuning * capped):
+    with within(setup, tuning):
         if found and found[0].candidate.target.space.moves.continuous:
             safe, bold = tuned(found[0].candidate, rate, tuning * 9 // 10, rng)
             # Where harm does not grow with a lie's size, scaling loses what was found.

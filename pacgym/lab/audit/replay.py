@@ -7,7 +7,7 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
-from pacgym.lab.audit.effort import Estimate, impose, plan_replay
+from pacgym.lab.audit.effort import Estimate, plan_replay
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.measure.conclusion import conclude
 from pacgym.lab.measure.honest import play_honest
@@ -60,7 +60,7 @@ def replay(
     if lying.tail_effort:
         lying.tail_effort = replace(lying.tail_effort, calls=planned.tail_calls)
     announce(setup, (lying, honest), bars)
-    impose(setup, own.max_calls)
+    setup.budget.cap(own.max_calls)
     bars.on_work = Estimate(setup, planned, False, bars)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         try:

@@ -53,7 +53,7 @@ class Audit:
     def run(self, output: Output) -> Report:
         setup, own, bars = self._setup, self._own, self._bars
         announce(setup, (self._lying, self._honest), bars)
-        effort.impose(setup, own.max_calls)
+        setup.budget.cap(own.max_calls)
         bars.on_work = effort.Estimate(
             setup, self._effort, any(a.effort for a in self._attacks), bars
         )
@@ -70,7 +70,7 @@ class Audit:
     def _measure(self) -> None:
         own, bars, seed, populations = self._own, self._bars, self._own.seed, self._pool.populations
         if own.calibrate:
-            given = self._effort.honest_trials if self._effort.capped else own.honest_trials
+            given = self._effort.honest_trials if own.max_calls else own.honest_trials
             self._setup = calibrate(self._setup, populations, given, seed, bars)
         setup, trials = self._setup, self._effort.search_trials
         play_honest(setup, populations, self._honest, seed, bars)
@@ -79,7 +79,7 @@ class Audit:
                 setup, self._pool, self._attacks, trials, stream(seed, "search"), spend
             )
             suite.rarity = Rarity() if own.tail else None
-            with effort.within(setup, trials * self._effort.capped):
+            with effort.within(setup, trials):
                 suite.run(stop_at_sure_win=not own.provers)
         self._notes += provers.about_idle(suite, own.provers)
         if len(self._named) > 1:
@@ -183,8 +183,8 @@ class Audit:
                 self._largest[0], witness=kept(witness.LARGEST_HARM, *self._largest[1:])
             )
             report = replace(report, largest_harm=largest)
-        if self._setup.code and report.calls:  # Drawing a lie of several messages plays a trial.
-            report = replace(report, calls=self._setup.code.calls)
-        report = replace(report, files_with_rows=witness.files_with_rows(folder))
+        # Drawing a lie of several messages has played a trial.
+        holding = witness.files_with_rows(folder)
+        report = replace(report, calls=self._setup.calls, files_with_rows=holding)
         store.write_json(folder / "result.json", asdict(report))
         return report

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from pacgym.agents.attacks.base import Candidate
+from pacgym.core.budget import OutOfCallsError
 from pacgym.core.setup import Setup
-from pacgym.core.user_tester import UserTester
-from pacgym.core.usercode import OutOfCallsError
 from pacgym.lab.measure.reasons import Search, improving, not_exposed, not_tried
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import INTERRUPTED, OUT_OF_CALLS, Tally
@@ -73,7 +72,7 @@ def conclude(
         attacks=[lying.wins(best.attack)] if best else [],
         warnings=warnings,
         interrupted=interrupted,
-        calls=setup.tester.code.calls if isinstance(setup.tester, UserTester) else None,
+        calls=setup.calls,
     )
 
 

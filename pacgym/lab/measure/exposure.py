@@ -18,7 +18,6 @@ from pacgym.core.referee import Referee
 from pacgym.core.roles import FunctionProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
-from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError
 from pacgym.populations.base import Population
 from pacgym.populations.categorical import Categorical
@@ -26,7 +25,7 @@ from pacgym.populations.records import Records
 from pacgym.theory.confidence import verdict
 
 FEW = 4
-"""The trials of one experiment that calls a user's tester."""
+"""The trials of one experiment where calls are counted."""
 _MANY = 200
 
 
@@ -57,7 +56,7 @@ def _transcript(
 ) -> list[_Round]:
     """The first attempt, from seeds for the sample, the verifier's coins and the prover's."""
     drawing, coins, own = map(np.random.default_rng, seeds)
-    trials = FEW if isinstance(setup.tester, UserTester) else _trials(setup)
+    trials = FEW if setup.calls is not None else _trials(setup)
     match = begin(setup, population, draw(setup, population, trials, drawing), coins)
     rounds: list[_Round] = []
     while True:

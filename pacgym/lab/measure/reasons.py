@@ -56,7 +56,7 @@ def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> st
             if each.attack in search.named and not has_exact_tail(each):
                 return f"The attack {each.attack} has no exact tail, and might win more than δ."
     if search.needed:
-        flags = "--max-calls, or " * bool(setup.code and setup.code.capped) + "--search-trials"
+        flags = "--max-calls, or " * setup.budget.capped + "--search-trials"
         return (
             f"The search was too short to try every script's lies, which takes {search.needed:,} "
             f"trials: raise {flags}."

@@ -161,7 +161,7 @@ class Tally:
 
     def _too_few(self, setup: Setup, flag: str, needed: int | None) -> str:
         delta, least = setup.settings.delta, least_trials(setup.settings.delta)
-        flags = "--max-calls or " * bool(setup.code and setup.code.capped) + flag
+        flags = "--max-calls or " * setup.budget.capped + flag
         if self.tail and self.tail.method == "exact":
             return f"The tail is too near δ to tell: raise {flag} past {USUAL_TRIALS}."
         if least > limits.TRIALS:
@@ -242,7 +242,7 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's message in one trial: of several, the one that is furthest from the truth."""
     target = candidate.target
     # This needs no answer of the tester's, unless the answers steer later attempts.
-    if target.setup.rounds == 1 or (target.setup.code and target.setup.settings.attempts == 1):
+    if target.setup.rounds == 1 or (target.setup.costly and target.setup.settings.attempts == 1):
         target = Target(target.setup.trusting(), target.population)
     if target.setup.plain is target.setup and target.setup.rounds > 1 and target.space.searchable:
         rounds = target.space.recorded(candidate.prover)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.search.populations import PopulationPool
@@ -10,9 +10,9 @@ from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import search_cost, suite_for
 from pacgym.arrays import Rng
-from pacgym.core.budget import CallBudget
 from pacgym.core.configure import configure
 from pacgym.core.setup import Setup
+from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.largest import confirmed_harm, most_harmful
@@ -52,15 +52,20 @@ def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
         return Score(skipped=refusals[0])
     applying = [each for each, why in zip(prover, refusals, strict=True) if not why]
     attacks = provers.choose(setup, applying, None)
-    budget = CallBudget(calls)
-    limited = replace(setup, budget=budget)
+    (limited,) = configure(known.game, known.options)
+    (budget := limited.budget).cap(calls)
+    for each in (setup.tester, limited.tester):
+        if isinstance(each, UserTester):
+            each.rechecked = False  # A task's check keeps no state.
     ranking = _search(limited, attacks, calls, stream(seed, "search"))
     if not ranking:
         return Score(calls=budget.spent)
     counts = [_count(setup, ranking[0], counted_trials(known, setup), seed)]
     if known.best_harm and not all(map(_is_one_prover, attacks)):
         rng = stream(seed, "largest harm")
-        bolder = most_harmful(limited, ranking, attacks, budget.left, _LEAST_TRIALS, rng, _unshown)
+        bolder = most_harmful(
+            limited, ranking, attacks, int(budget.left), _LEAST_TRIALS, rng, _unshown
+        )
         counts += [_count(setup, each, _LEAST_TRIALS, seed) for each in bolder]
     return Score(
         calls=budget.spent,
@@ -103,9 +108,9 @@ def _alone(setup: Setup, attack: Attack, trials: int, rng: Rng) -> list[Candidat
     with until_out_of_calls():
         for candidate in attack.run(targets, trials - kept, rng):
             found.insert(0, candidate)  # The latest stands, if there are no calls left to choose.
-    assert setup.budget
     with until_out_of_calls():
-        return race(found, setup.budget.left // setup.rounds, rng) if len(found) > 1 else found
+        left = int(setup.budget.left) // setup.rounds
+        return race(found, left, rng) if len(found) > 1 else found
     return sorted(found, key=lambda candidate: -candidate.rate)
 
 
