@@ -10,15 +10,10 @@ from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
-from pacgym.core.setup import Style
+from pacgym.core.setup import style_of
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
 from pacgym.errors import InputError
-
-
-def style_of(weights: Mapping[str, Floats]) -> Style:
-    """A network plays as it was trained to, whatever a command's own actions are."""
-    return Style(*map(bool, weights.get("style", ())))
 
 
 class NetworkProver:

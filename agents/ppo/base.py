@@ -52,9 +52,9 @@ class Network(nn.Module):
             return self.actions(self(torch.from_numpy(seen))[0].numpy()[row], observations)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """A network that was stored without a style had the plain one."""
+        """It keeps its own style, which `style_of` reads from any form that was stored."""
         weights = {name: value for name, value in state.items() if name != "extra_entries"}
-        self.load_state_dict({"style": torch.zeros_like(self.style), **weights})
+        self.load_state_dict(weights | {"style": self.style})
 
     def weights(self) -> dict[str, Floats]:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}

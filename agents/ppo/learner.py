@@ -14,7 +14,7 @@ from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
-from pacgym.core.setup import Setup
+from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs import spaces
 from pacgym.envs.cohort import INFO_TYPES, Cohort
 from pacgym.errors import InputError
@@ -84,10 +84,14 @@ class Learner:
         self.updates, self.done = -(-steps // self.lanes), 0
         self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
         self._setup, self._brake = setup, 1.0
-        self._lies = [setup.lies(each) for each in setup.populations]
-        self.network = new_network(lies, setup.style, options.code, seed).to(self._device)
-        self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
         self._kept: dict[str, Tensor] = {}
+        self._build(setup.style)
+
+    def _build(self, style: Style) -> None:
+        setup, options = self._setup, self._options
+        self._lies = [setup.lies(each, style) for each in setup.populations]
+        self.network = new_network(self._lies[0], style, options.code, self._seed).to(self._device)
+        self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
@@ -233,6 +237,7 @@ class Learner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done, self._brake, self._kept = state["done"], state["brake"], state.get("kept", {})
+        self._build(style_of(state["network"]))
         self.network.restore(state["network"])
         # Adam starts anew on any weights that the network has just widened.
         shapes, stored = [each.shape for each in self.network.parameters()], state["optimizer"]

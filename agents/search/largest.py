@@ -15,13 +15,14 @@ from pacgym import limits
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.populations import PopulationPool
 from pacgym.agents.search.stretch import furthest
-from pacgym.agents.search.suite import Suite
+from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Spend, Target
+from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Floats, Rng
 from pacgym.core.play import ROUNDING
 from pacgym.core.setup import Setup
 
-_AIMS = 4
+_AIMS, _BISECTIONS = 4, 7
 _STEPS, _CORRECTIONS = 13, 8
 MOST_TUNING = 40_000
 """The trials that settle the size of the last lie."""
@@ -147,6 +148,26 @@ def largest_harm(
         suite = Suite(aimed, PopulationPool(aimed, rng), own, share, rng, spending)
         suite.run(stop_at_sure_win=True)
         known = suite.ranking[: 3 if draws > 3 else 1]
+
+
+def largest_under_threat(
+    setup: Setup, attacks: Sequence[Attack], rate: float, trials: int, rng: Rng, spend: Spend
+) -> Iterator[Accepted]:
+    """Ever more harmful provers that seem to win at this rate, each aimed at its own harm.
+
+    Such a prover is no one message that could be scaled, so the suite's aim is bisected.
+    """
+    low, high, aim, each = 0.0, 1.0, setup.settings.epsilon, trials // _BISECTIONS
+    for _ in range(_BISECTIONS):
+        aimed = setup.aimed_at(max(aim, limits.LEAST_EPSILON))
+        suite = suite_for(aimed, PopulationPool(aimed, rng), attacks, each * 4 // 5, rng, spend)
+        suite.run(stop_at_sure_win=True)
+        checked = max(1, each // (3 * setup.settings.attempts))
+        if suite.best and score(suite.best, checked, rng).wins >= rate * checked:
+            yield Accepted(low := aim, suite.best)
+        else:
+            high = aim
+        aim = min(2 * aim, (low + high) / 2)
 
 
 def _starting_from(candidate: Candidate) -> Attack:

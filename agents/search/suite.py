@@ -181,9 +181,8 @@ class Suite:
         return found
 
     def _raced(self, field: list[Candidate], trials: int) -> list[Candidate]:
-        return race_within(
-            field, trials, trials if self.ranking else self._share(_QUALIFYING), self._rng
-        )
+        first = trials if self.ranking else self._share(_QUALIFYING)
+        return race_within(field, trials, first, self._rng)
 
     def _heat(self, newcomers: list[Candidate], share: float) -> None:
         """Race the newcomers against the leaders so far, on new records."""

@@ -36,7 +36,7 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     A lie is a direction, one number per cell, and a size from 0 (just harmful) to 1.
     """
 
-    features_per_cell: ClassVar[int]
+    features_per_cell: int
     centred: ClassVar[bool] = False
     """Whether good directions have about as many cells up as down, so that a learner should too."""
     graded: ClassVar[bool] = True

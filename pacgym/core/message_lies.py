@@ -5,16 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Rng
 from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message
 from pacgym.core.referee import Referee
-from pacgym.core.roles import FixedProver, Prompt
+from pacgym.core.roles import FixedProver, FunctionProver, Prompt
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population
 
 _BISECTIONS = 26
+# The honest trials that show which data the prompts have.
+_LOOKS = 4
+# Every cell is shown all of an array with up to so many entries.
+_MOST_FOR_ALL = 32
 
 
 class MessageLies(LieSpace):
@@ -24,13 +28,41 @@ class MessageLies(LieSpace):
     Otherwise the size is the share of its range by which an entry moves at most.
     """
 
-    features_per_cell, most_harm = 2, math.inf
+    most_harm = math.inf
 
-    def __init__(self, setup: Setup, population: Population) -> None:
+    def __init__(self, setup: Setup, population: Population, *, blind: bool = False) -> None:
+        """If `blind`, the features leave out what the verifier reveals."""
         super().__init__(setup.settings, population)
         self._honest, self._kind = setup.game.honest, setup.game.message
         self._box, self._rounds = Box(self._kind, setup.settings), setup.rounds
         self._referee = Referee(setup, population)
+        self._revealed: dict[str, int] = {}
+        """The entries that each of the prompts' data has in a trial, at most."""
+        if not blind:
+            self._referee.play(FunctionProver(self._noting), _LOOKS, draws=_LOOKS)
+        widths = map(self._width, self._revealed.values())
+        self.features_per_cell = 2 + sum(widths)
+
+    def _noting(self, population: Population, prompt: Prompt, rng: Rng) -> object:
+        for name, array in prompt.data.items():
+            if np.asarray(array).dtype.kind in "biuf":
+                entries = math.prod(np.shape(array)[1:])
+                self._revealed[name] = max(self._revealed.get(name, 0), entries)
+        return self._honest.respond(population, prompt, rng)
+
+    def _width(self, entries: int) -> int:
+        """Each cell gets its own entries if they can be shared out, and else all or a part."""
+        shared_out = entries % self.cells == 0 or entries > _MOST_FOR_ALL
+        return -(-entries // self.cells) if shared_out else entries
+
+    def _shown(self, prompt: Prompt, name: str, entries: int) -> Floats:
+        """(trials, cells or 1, width), as x / (1 + |x|). What a round lacks is 0."""
+        width = self._width(entries)
+        found = np.zeros((prompt.trials, width if width == entries else self.cells * width))
+        if name in prompt.data:
+            given = np.reshape(prompt.data[name], (len(prompt.data[name]), -1))[:, :entries]
+            found[:, : given.shape[1]] = np.nan_to_num(1.0 * given).clip(-1e30, 1e30)
+        return (found / (1 + np.abs(found))).reshape(prompt.trials, -1, width)
 
     @property
     def cells(self) -> int:
@@ -48,14 +80,17 @@ class MessageLies(LieSpace):
         return np.where(np.isfinite(self._box.low), self._box.low, -span / 2), span
 
     def features(self, prompt: Prompt) -> Floats:
-        """Each honest entry, against its range and against the largest entry."""
+        """Each honest entry, against its range and against the largest; then the prompt's data."""
         truth = self._truth(prompt)
         if not truth.size:
-            return np.zeros((1, 1, 2))
+            return np.zeros((1, 1, self.features_per_cell))
         low, span = self._range(truth)
         ranged = 2 * (truth - low) / span - 1
         largest = np.maximum(np.abs(truth).max(axis=1, keepdims=True), 1e-300)
-        return np.stack([ranged, truth / largest], axis=-1).clip(-1, 1)
+        parts = [np.stack([ranged, truth / largest], axis=-1).clip(-1, 1)]
+        parts += [self._shown(prompt, *each) for each in self._revealed.items() if each[1]]
+        shape = max(map(len, parts)), self.cells
+        return np.concatenate([np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], axis=2)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
         truth, box = self._truth(prompt), self._box

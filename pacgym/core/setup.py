@@ -1,6 +1,7 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +36,14 @@ class Style(NamedTuple):
     """Whether a lie may be smaller than one that is known to do harm."""
     memory: bool = False
     """Whether it sees its earlier attempts."""
+    blind: bool = False
+    """Whether it sees no prompt's data, in a game with no lie space. Stored networks may not."""
+
+
+def style_of(weights: Mapping[str, Iterable[object]]) -> Style:
+    """A network plays as it was trained to, whatever a command's own actions are."""
+    stored = [*map(bool, weights.get("style", (0, 0, 0)))]
+    return Style(*stored)._replace(blind=len(stored) == 3 or stored[3])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,14 +209,14 @@ class Setup:
 
     def lies(self, population: Population, style: Style | None = None) -> LieSpace:
         style = style or self.style
-        if self.veiled or any(style):
+        if self.veiled or style.raw or style.shrinks or style.memory:
             from pacgym.core.threats import apply
 
             return apply.lies(self, population, style)
         if self.game.lies is None:
             from pacgym.core.message_lies import MessageLies
 
-            return MessageLies(self.plain, population)
+            return MessageLies(self.plain, population, blind=style.blind)
         return self.game.lies(self.settings, population)
 
     def trusting(self) -> "Setup":

@@ -66,6 +66,7 @@ class SearchOptions(TailOptions, RunOptions):
     search_trials: int | None = option(
         None, "trials for finding the best attack (default: from the cost of a trial)"
     )
+    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
     prover: list[object] | None = option(
         None,
         "run these in place of the suite, which is called 'default'",
@@ -89,7 +90,6 @@ class CalibrationOptions:
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(CalibrationOptions, SearchOptions):
     claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
-    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
     largest_harm: bool = option(False, "also find the most harmful lie that still passes")
 
 

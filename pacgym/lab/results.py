@@ -193,6 +193,8 @@ class Frontier:
     warnings: list[str]
     folder: str
     replay: str | None
+    calls: int | None = None
+    """Of your tester, or of any verifier under `max_calls`."""
     """The command that replays the lie that wins at the most samples."""
     files_with_rows: list[str] = field(default_factory=list)
     """The saved files that hold rows of your table, or their counts."""

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pacgym.agents.attacks.ppo import style_of
 from pacgym.agents.policy import OF_THE_AGENT, Policy
 from pacgym.arrays import Floats
 from pacgym.core.configure import prepare
 from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.core.settings import ABOUT_THE_DATA
+from pacgym.core.setup import style_of
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store

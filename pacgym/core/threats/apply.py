@@ -26,7 +26,10 @@ def match(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Mat
 
 def _probing(setup: Setup, style: Style, population: Population) -> Probing:
     plain = setup.plain
-    lies = RawLies(plain, population) if style.raw else plain.lies(population)
+    if style.raw:
+        lies: LieSpace = RawLies(plain, population, blind=style.blind or bool(setup.game.lies))
+    else:
+        lies = plain.lies(population, Style(blind=style.blind))
     wrapped = Probing(lies, plain, shrinks=style.shrinks)
     wrapped.settings = setup.settings
     return wrapped

@@ -99,7 +99,7 @@ def plan(
     trials, honest = lying.planned, honest_tally.planned
     search = own.search_trials or per_block(setup, default_search(setup, attacks), own.tail)
     tail = lying.tail_effort.calls * 4 // 3 if lying.tail_effort and not why_no_test(setup) else 0
-    attempts, cost = setup.settings.attempts, search_cost(setup) + own.largest_harm
+    attempts, cost = setup.settings.attempts, search_cost(setup) * (1 + own.largest_harm)
     counts = 1 + named * (named > 1) + 2 * own.largest_harm
     if own.max_calls is not None:
         room, tail = _room(setup, own.max_calls, tail)

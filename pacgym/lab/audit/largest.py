@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.search.largest import MOST_TUNING, largest_harm, tuned
+from pacgym.agents.search.largest import (
+    MOST_TUNING,
+    Accepted,
+    largest_harm,
+    largest_under_threat,
+    tuned,
+)
 from pacgym.agents.search.target import Spend
 from pacgym.agents.search.threatened import search_cost
 from pacgym.arrays import Rng
@@ -39,6 +45,7 @@ def confirm_largest(
     rng, trials = stream(seed, "largest harm"), effort.largest_trials
     if setup.budget.capped:  # A search that ended at a sure win has left calls over.
         left = affordable(setup, 2**62) - 2 * effort.trials
+        left *= setup.settings.attempts
         trials = max(trials, int(left / search_cost(setup)))
     with bars.stage("searching for most harm", trials) as spend:
         found = most_harmful(setup, known, attacks, trials, effort.trials, rng, spend)
@@ -61,11 +68,16 @@ def most_harmful(
     spend: Spend,
 ) -> list[Candidate]:
     """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
-    delta, found, tuning = setup.settings.delta, [], trials * 3 // 10
+    delta, found, tuning = setup.settings.delta, list[Accepted](), trials * 3 // 10
     # A rate that the noise of the last scaling and that of the count both leave clear of δ.
     settling = np.clip(tuning, 1, MOST_TUNING)
     spread = math.sqrt(delta / counted) + math.sqrt(4 * delta / settling)
     rate = min(delta + 2.5 * spread, (1 + delta) / 2)
+    if setup.plain is not setup:
+        with within(setup, trials):
+            for each in largest_under_threat(setup, attacks, rate, trials, rng, spend):
+                found = [*found[-1:], each]
+        return [each.candidate for each in found]
     with within(setup, trials * 7 // 10):
         for each in largest_harm(setup, known, attacks, rate, trials * 7 // 10, rng, spend):
             found = [each]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
-from pacgym.agents.attacks.ppo import learned, ppo, style_of
+from pacgym.agents.attacks.ppo import learned, ppo
 from pacgym.agents.attacks.registry import attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted, scripts_of
 from pacgym.agents.policy import Policy
@@ -18,7 +18,7 @@ from pacgym.arrays import Rng
 from pacgym.core.game import Script
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.settings import Settings
-from pacgym.core.setup import Setup
+from pacgym.core.setup import Setup, style_of
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError

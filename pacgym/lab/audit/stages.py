@@ -9,7 +9,6 @@ from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.core.setup import Setup
-from pacgym.errors import InputError
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirm_largest, confirmed
 from pacgym.lab.measure.calibration import calibrate
@@ -32,8 +31,6 @@ class Audit:
     """Each stage leaves its results here, so that Ctrl-C loses none that is finished."""
 
     def __init__(self, setup: Setup, own: AuditOptions, bars: Progress) -> None:
-        if own.largest_harm and setup.plain is not setup:
-            raise InputError("--largest-harm is about one message, so it takes no threat model")
         self._attacks = provers.choose(setup, own.provers, own.claim)
         # One fixed message is about a known population: varying that would prove nothing.
         self._setup = setup if own.claim is None else replace(setup, families=())

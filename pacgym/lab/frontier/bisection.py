@@ -45,13 +45,18 @@ def _measured_over(error: Measurement, delta: float) -> bool:
 
 
 class SampleSearch:
-    """Rungs at 2, 4, 8 and so on up to `top`, and more wherever the answer may lie between two."""
+    """Steps at the powers of 2 from `bottom` to `top`, and more where the answer may lie."""
 
     def __init__(
-        self, measure: Callable[[int, bool], Mapping[str, Measurement]], delta: float, top: int
+        self,
+        measure: Callable[[int, bool], Mapping[str, Measurement]],
+        delta: float,
+        top: int,
+        bottom: int = 2,
     ) -> None:
         self._measure, self._delta, self._top = measure, delta, top
-        self._grid = sorted({*(2**power for power in range(1, top.bit_length())), top})
+        powers = (2**power for power in range(bottom.bit_length(), top.bit_length()))
+        self._grid = sorted({bottom, *powers, top})
         self.steps: dict[int, Step] = {}
 
     def step(self, samples: int, *, thorough: bool) -> Step:
@@ -89,8 +94,10 @@ class SampleSearch:
 
     def violated_below(self, samples: int) -> Step | None:
         """The nearest such step, after trying a few in the gap down to the one known."""
-        broken = max((m for m, r in self.steps.items() if m < samples and r.violated), default=1)
-        between = itertools.takewhile(lambda m: m > broken, _away(samples, -1))
+        broken = max((m for m, r in self.steps.items() if m < samples and r.violated), default=0)
+        between = itertools.takewhile(
+            lambda m: m > broken and m >= self._grid[0], _away(samples, -1)
+        )
         return self.steps.get(next((m for m in between if self._settled(m).violated), broken))
 
     def held_from(self, samples: int, tuned: str | None) -> int | None:

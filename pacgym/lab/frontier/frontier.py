@@ -6,10 +6,11 @@ from dataclasses import asdict, replace
 from pacgym import limits
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
+from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.game import VerifierChoice
-from pacgym.core.registry import GameChoice
+from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, Interrupted, UserCodeError
@@ -19,7 +20,14 @@ from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import PointMeasurer
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import USUAL_TRIALS, default_trials, least_trials, tallies
+from pacgym.lab.measure.tally import (
+    USUAL_SEARCH,
+    USUAL_TRIALS,
+    default_trials,
+    least_trials,
+    scaled,
+    tallies,
+)
 from pacgym.lab.measure.warnings import unreachable, warnings_about
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
@@ -30,8 +38,12 @@ from pacgym.options import PathChoice, keywords
 from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
+from pacgym.theory.numerics import least
 
 _SUITES = 6
+# Under a cap, each count and each search gets one part in so many of the calls. A frontier has some
+# forty points, each with two counts, a screening and a race.
+_COUNTS, _SEARCHES = 200, 12
 # The time of a tester that takes rows grows with their number.
 _MOST_ROWS = 2**15
 
@@ -56,6 +68,7 @@ def frontier(
     calibrate: bool = False,
     out: PathChoice | None = None,
     search_trials: int | None = None,
+    max_calls: int | None = None,
     prover: ProverChoice | Sequence[ProverChoice] | None = None,
     tail: bool = False,
     progress: bool = False,
@@ -68,14 +81,17 @@ def frontier(
     fails, it saves the points that it has measured before it raises.
     """
     given = keywords(locals())
-    setup, own = configure(game, {"samples": 2} | given, SearchOptions)
-    setup, bars = own.with_workers(setup), Progress(progress)
+    usual = find(game).settings.samples or 2
+    setup, own = configure(game, {"samples": usual} | given, SearchOptions)
+    setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
     _check(setup, own)
     most = _MOST_ROWS if _takes_rows(setup) else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
+    if top == 2 and samples is None:
+        raise InputError("this verifier has no proven budget: give the most to try with --samples")
     with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
         measurer = PointMeasurer(setup, own, bars)
-        search = SampleSearch(measurer.measure, setup.settings.delta, top)
+        search = SampleSearch(measurer.measure, setup.settings.delta, top, _fewest(setup, top))
         result = _unknown(setup, own, top)
         try:
             result = _located(result, search, measurer, top)
@@ -87,9 +103,13 @@ def frontier(
             floor, kind = _floor(setup, own.seed, counted)
             result = replace(result, floor=floor, floor_kind=kind)
             alone = learn_alone(setup, trials, own.seed) if counted else None
-        except (KeyboardInterrupt, UserCodeError) as error:
+        except (KeyboardInterrupt, UserCodeError, OutOfCallsError) as error:
+            if isinstance(error, OutOfCallsError):
+                error = InputError(
+                    f"--max-calls {own.max_calls:,} ran out before the search was done"
+                )
             if not search.steps:
-                raise
+                raise error from None
             warnings = ["Interrupted: only the points measured so far are given.", *result.warnings]
             result = _saved(
                 replace(result, interrupted=True, warnings=warnings), search, measurer, output
@@ -97,8 +117,35 @@ def frontier(
             if isinstance(error, KeyboardInterrupt):
                 raise Interrupted(result) from None
             error.result = result
-            raise
+            raise error from error.__cause__
         return _saved(replace(result, learn_alone=alone), search, measurer, output)
+
+
+def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
+    """Under a cap, with the efforts that were not given cut to fit an ordinary search."""
+    if own.max_calls is None:
+        return own
+    setup.budget.cap(own.max_calls)
+    room, enough = own.max_calls // setup.rounds, least_trials(setup.settings.delta)
+    trials = min(default_trials(setup), max(enough, room // _COUNTS))
+    return replace(
+        own,
+        trials=own.trials or trials,
+        honest_trials=own.honest_trials or trials,
+        search_trials=own.search_trials or min(scaled(setup, USUAL_SEARCH), 1 + room // _SEARCHES),
+    )
+
+
+def _fewest(setup: Setup, top: int) -> int:
+    """The fewest samples that the game's settings allow."""
+
+    def allowed(samples: int) -> bool:
+        try:
+            return samples >= top or bool(setup.changed(samples=samples))
+        except InputError:
+            return False
+
+    return least(allowed, 2)
 
 
 def _takes_rows(setup: Setup) -> bool:
@@ -198,6 +245,7 @@ def _saved(
             points=list(points.values()),
             folder=relative(folder),
             replay=replay,
+            calls=measurer.calls,
             files_with_rows=witness.files_with_rows(folder),
         )
         store.write_json(folder / "result.json", asdict(result))
@@ -205,9 +253,7 @@ def _saved(
 
 
 def _check(setup: Setup, own: SearchOptions) -> None:
-    game, settings = setup.game, setup.settings
-    if setup.tester is None:
-        raise InputError(f"{game.name} uses no identity test: audit it at each --samples instead")
+    settings = setup.settings
     if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
         raise InputError(
             f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "
@@ -215,17 +261,17 @@ def _check(setup: Setup, own: SearchOptions) -> None:
         )
     if own.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
-    least = least_trials(settings.delta)
-    if min(tally.planned for tally in tallies(setup, own)) >= least:
+    enough = least_trials(settings.delta)
+    if min(tally.planned for tally in tallies(setup, own)) >= enough:
         return
-    too_few = f"no error can hold at δ = {settings.delta:g} on fewer than {least:,} trials"
+    too_few = f"no error can hold at δ = {settings.delta:g} on fewer than {enough:,} trials"
     if not own.tail:
-        if least > limits.TRIALS:
+        if enough > limits.TRIALS:
             raise InputError(unreachable(settings.delta))
         raise InputError(f"{too_few}: raise --trials and --honest-trials, or give --tail")
     if why := why_no_test(setup):
         raise InputError(f"{too_few}, and no tail method applies: {why}")
-    if own.calibrate and tallies(setup, own)[1].planned < least:
+    if own.calibrate and tallies(setup, own)[1].planned < enough:
         raise InputError(f"--calibrate counts, even with --tail, and {too_few}")
 
 

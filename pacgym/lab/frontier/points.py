@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.race import race
+from pacgym.agents.search.race import race_within
 from pacgym.agents.search.rarity import Rarity
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
@@ -14,7 +14,7 @@ from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
 from pacgym.lab import formatting
 from pacgym.lab.audit import provers
-from pacgym.lab.audit.effort import default_search
+from pacgym.lab.audit.effort import default_search, within
 from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.conclusion import judge
@@ -59,6 +59,10 @@ class PointMeasurer:
     def _pool(self) -> PopulationPool:
         return PopulationPool(self._setup, stream(self._options.seed, "populations"))
 
+    @property
+    def calls(self) -> int | None:
+        return self._setup.calls
+
     def best(self, samples: int) -> Candidate:
         """The prover that was counted at this point."""
         return self._counted[samples]
@@ -71,7 +75,8 @@ class PointMeasurer:
         with self._bars.stage(f"whole suite at {samples:,}", trials) as spend:
             suite = suite_for(setup, self._pool(), self._attacks, trials, rng, spend)
             suite.rarity = Rarity() if self._options.tail else None
-            suite.run(stop_at_sure_win=True)
+            with within(setup, trials):
+                suite.run(stop_at_sure_win=True)
         self.notes = about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
         self._suite_at, self._search = samples, Search(suite.champions, needed=suite.needed)
@@ -125,8 +130,10 @@ class PointMeasurer:
         samples = setup.samples
         effort = per_block(setup, self._effort, self._lighter) // setup.settings.attempts
 
+        first = min(len(self._cheap), effort // 8)
+
         def ranked(field: Sequence[Candidate], trials: int) -> list[Candidate]:
-            found = race(_moved(field, setup), trials, rng)
+            found = race_within(_moved(field, setup), trials, max(trials, first), rng)
             return Rarity(_RANKED_CELLS).ranked(found) if self._options.tail else found
 
         nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]

@@ -80,6 +80,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "count": measured.count,
         "trials": measured.trials,
         "tail": formatting.tail_rate(asdict(measured)),
+        "aim": setup.settings.epsilon,
         "recipe": None if prover else candidate.recipe,
         **origins.describe(setup, population, candidate.prover),
     }
@@ -234,7 +235,10 @@ def _game(header: Record, offered: object) -> GameChoice:
 
 def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Candidate:
     attack, recipe = str(header["attack"]), header.get("recipe") and Recipe(*header["recipe"])
-    found = [Candidate(attack, target, p) for p in frozen.thaw(target, attack, arrays, recipe)]
+    aimed = target
+    if (aim := header.get("aim")) not in (None, target.setup.settings.epsilon):
+        aimed = Target(target.setup.aimed_at(aim), target.population)
+    found = [Candidate(attack, target, p) for p in frozen.thaw(aimed, attack, arrays, recipe)]
     if len(found) > 1:
         seed = header["seed"]
         found = [c for c in found if picture(c, stream(seed, "description")).words == header["lie"]]
