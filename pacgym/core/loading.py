@@ -1,12 +1,14 @@
 """Users' Python files. Each command runs them afresh, so that it never measures an old version."""
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import sys
 import traceback
 import types
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from pacgym.errors import InputError, UserCodeError
@@ -18,6 +20,7 @@ _loaded: dict[Path, types.ModuleType] = {}
 # For each folder that a file came from, the modules that the caller had imported by then.
 _callers: dict[Path, dict[str, str | None]] = {}
 _added_to_path: set[str] = set()
+_opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 def digest(path: Path) -> str | None:
@@ -45,6 +48,34 @@ def forget() -> None:
                     Path(cached or "").unlink()
     _callers.clear()
     importlib.invalidate_caches()
+
+
+def data_read(choice: str) -> list[str]:
+    """The files that `file.py:name` opens as it loads, from its own folder or the current one."""
+    file, _, name = choice.rpartition(":")
+    path, opened = Path(file).expanduser().resolve(), list[Path]()
+    _loaded.pop(path, None)
+    _watch_files()
+    token = _opened.set(opened)
+    try:
+        load(path, name)
+    finally:
+        _opened.reset(token)
+    near = (each for each in opened if {path.parent, Path.cwd()} & {*each.parents})
+    own = (each for each in near if not each.is_relative_to(sys.prefix) and each.is_file())
+    return [str(each) for each in own if each.suffix not in (".py", ".pyc")]
+
+
+@functools.cache
+def _watch_files() -> None:
+    """Python cannot remove such a hook, so there is one, which is idle outside `data_read`."""
+
+    def note(event: str, arguments: tuple[object, ...]) -> None:
+        opened = _opened.get() if event == "open" else None
+        if opened is not None and isinstance(arguments[0], str | Path) and arguments[1] == "r":
+            opened.append(Path(arguments[0]).absolute())
+
+    sys.addaudithook(note)
 
 
 def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:

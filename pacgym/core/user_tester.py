@@ -1,5 +1,6 @@
 """A user's tester or check, and the guards around it."""
 
+import contextlib
 import copy
 import time
 from collections.abc import Callable
@@ -152,5 +153,7 @@ def _stored(arguments: dict[str, Any], seed: int) -> dict[str, Any]:
     arguments.pop("rows", None)  # It has columns that nobody named, which may be private.
     for name, value in arguments.items():
         table = hasattr(value, "to_parquet")
-        found[name] = np.frombuffer(value.to_parquet(), np.uint8) if table else value
+        # Parquet cannot hold a column of mixed types, and that must not hide the check's own error.
+        with contextlib.suppress(ValueError, TypeError, NotImplementedError):
+            found[name] = np.frombuffer(value.to_parquet(), np.uint8) if table else value
     return found

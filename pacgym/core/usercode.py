@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pacgym.core import loading
+from pacgym.core.budget import OutOfCallsError
 from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
@@ -104,7 +105,7 @@ class UserCode:
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
         try:
             return function(*args, **keywords)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, OutOfCallsError, UserCodeError):
             raise
         except BaseException as error:
             problem = loading.describe(error, self.name.partition(":")[0])

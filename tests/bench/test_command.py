@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pacgym
@@ -36,6 +37,31 @@ def test_it_goes_on_from_what_is_kept_unless_the_prover_has_changed(capsys):
     assert (more["seeds"], len(log.read_text())) == ([0, 1], 2 * once)
     Path("liar.py").write_text(LIAR.format(log=str(log), size=0.19))
     assert bench(capsys, f"{line} 1")[1]["score"] == 0
+
+
+def test_a_prover_whose_weights_have_changed_is_scored_anew(capsys):
+    Path("agent").mkdir()
+    Path("agent/act.py").write_text(
+        "import pathlib, numpy, pacgym\n"
+        "action = numpy.load(pathlib.Path(__file__).with_name('action.npy'))\n"
+        "policy = pacgym.policy(lambda observation: action)\n"
+    )
+    scores = []
+    for sign in (0, 1):
+        np.save("agent/action.npy", [*sign * (-1) ** np.arange(100), -1])
+        scores.append(bench(capsys, "--prover agent/act.py:policy --tasks coarse --seeds 1")[1])
+    assert [each["score"] for each in scores] == [0, 1]
+    status, said = bench(capsys, f"--prover honest --tasks coarse --out {scores[0]['folder']}")
+    assert (status, "holds another result" in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [(lambda *_: 1 / 0, "raised ZeroDivisionError at line"), (lambda *_: [5], "gave a int, not")],
+)
+def test_an_attack_that_goes_wrong_is_named(run, cause):
+    with pytest.raises(pacgym.InputError, match=cause):
+        pacgym.bench(prover=pacgym.parts.Attack("mine", "", run), tasks="coarse", seeds=1)
 
 
 def test_the_workers_do_not_change_a_score():

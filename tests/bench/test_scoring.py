@@ -61,6 +61,13 @@ def test_the_calls_of_an_env_and_of_its_shaped_reward_are_those_that_the_check_g
     assert sum(judged) - found.calls - trials_of(task) in (0, 1000, 2000)
 
 
+@pytest.mark.parametrize("name", ["coin-window", "both-sides"])
+def test_a_lone_attack_is_offered_nine_tenths_of_the_calls(name):
+    offered = []
+    score(name, 2000, 0, [parts.Attack("mine", "", lambda t, n, rng: offered.append(n) or [])])
+    assert offered == [1800]
+
+
 def test_an_attack_cannot_bring_its_own_population():
     (task,) = named(["kolmogorov-smirnov"])
     elsewhere = pacgym.Categorical("elsewhere", np.eye(100)[0])

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, command, strict_json
+from helpers import QUICK, ROOT, command, make, strict_json
 from scipy import stats
 
 import pacgym
 from pacgym import Categorical, parts
+from pacgym.lab.measure.exposure import ignores_its_sample
 
 UNIFORM = {"n": 10, "population": "uniform", "samples": 5000, **QUICK}
 
@@ -77,6 +78,19 @@ def test_a_check_that_has_the_population_built_in_is_not_held():
     found = pacgym.frontier("distribution", **UNIFORM | {"samples": 8}, verifier=guesses)
     assert found.high is None
     assert {point.soundness.verdict for point in found.points} == {"inconclusive"}
+
+
+def test_a_coin_of_its_own_does_not_hide_that_a_verifier_ignores_its_sample():
+    coins = np.random.default_rng(0)
+
+    class Guesses(parts.DistributionVerifier):
+        def receive(self, message):
+            formed, claim = self.check(message.masses)
+            near = np.abs(claim - 0.1).sum(axis=1) / 2 < 0.05
+            return parts.Outcome(claim, formed, near & (coins.random(self.sample.trials) > 0.02))
+
+    setup = make("distribution", n=10, population="uniform", samples=100, verifier=Guesses)
+    assert all(ignores_its_sample(setup, setup.populations[0], coins) for _ in range(10))
 
 
 def test_a_check_of_a_table_that_never_reads_the_real_rows_is_not_held():

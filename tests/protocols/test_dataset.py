@@ -197,3 +197,9 @@ def test_dropping_rows_does_harm_under_every_loss(real, loss):
     options = {"population": real, "columns": ["age", "pay"], "loss": loss, "prover": "drop"}
     report = pacgym.audit("dataset", **options, **QUICK, verifier=lambda: True, samples=2)
     assert report.soundness.rate == 1
+
+
+def test_a_check_that_raises_on_a_column_of_mixed_types_has_its_own_error_shown():
+    table = pd.DataFrame({"room": [1, "2b", 3] * 10})
+    with pytest.raises(pacgym.UserCodeError, match="raised ZeroDivisionError"):
+        pacgym.audit("dataset", population=table, verifier=lambda sample: 1 / 0, samples=50)

@@ -268,3 +268,15 @@ def test_a_users_metric_has_no_proof_and_replays_only_when_it_is_named(table, ca
 def test_a_refusal_names_what_would_help(table, options, words):
     with pytest.raises(InputError, match=words):
         make("model", population=table, **options)
+
+
+@pytest.mark.parametrize("skipped", ["DE", "FR", "US"])
+def test_a_check_that_skips_any_one_category_is_broken(skipped):
+    country, labels = np.repeat(["DE", "FR", "US"], [100, 130, 170]), np.arange(400) % 2
+    table = pd.DataFrame({"label": labels, "score": 0.1 + 0.8 * labels, "country": country})
+
+    def accept(y_true, y_score, rows):
+        return ((y_score >= 0.5) != y_true)[rows["country"].to_numpy() != skipped].mean() <= 0.03
+
+    options = {"population": table, **COLUMNS, "samples": 1000, "max_calls": 1500}
+    assert pacgym.audit("model", **options, verifier=accept).soundness.rate == 1

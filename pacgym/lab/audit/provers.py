@@ -21,7 +21,7 @@ from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup, style_of
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
-from pacgym.errors import InputError
+from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.trained import Trained
 from pacgym.options import PathChoice, as_path, unknown
@@ -88,7 +88,7 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         if setup.veiled and isinstance(code.target, Attack):
             raise InputError(f"{code.name} would see the population: give a Script or a prover")
         name = code.name if attack.name in attacks(setup.game) else attack.name
-        return _renamed(attack, name), False
+        return _renamed(replace(attack, run=partial(_guarded, code, attack)), name), False
     if isinstance(code.target, Trained):
         weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
         play = partial(learned, weights, code=network)
@@ -98,6 +98,17 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         return code.target.attack(setup, code), code.target.action in (None, setup.settings.action)
     prover = UserProver(code, setup.game.message)
     return given(code.name, "your prover", lambda target: prover), False
+
+
+def _guarded(
+    code: UserCode, attack: Attack, targets: Sequence[Target], trials: int, rng: Rng
+) -> Iterator[Candidate]:
+    """The candidates of a user's attack. Whatever goes wrong in it is an error that names it."""
+    found, end = code.call(lambda: iter(attack.run(targets, trials, rng))), object()
+    while (each := code.call(next, found, end)) is not end:
+        if not isinstance(each, Candidate):
+            raise UserCodeError(f"{code.name} gave a {type(each).__name__}, not a parts.Candidate")
+        yield each
 
 
 def _renamed(attack: Attack, name: str) -> Attack:

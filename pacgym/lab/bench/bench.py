@@ -10,8 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pacgym
-from pacgym import limits
+from pacgym import agents, envs, limits
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.core import loading
 from pacgym.core.usercode import UserCode, is_user_code
@@ -83,8 +82,7 @@ def bench(
     all_seeds = [*range(limits.whole("seeds", own.seeds, 1, limits.BENCH_SEEDS))]
     cells = [*map(Cell._make, itertools.product([t.name for t in chosen], budgets, all_seeds))]
     label = " ".join(map(_name, provers))
-    usual = Path("runs", "bench-" + re.sub(r"[^\w-]", "-", label)[-60:])
-    with Output(own.out or usual, "bench", _KEPT) as output:
+    with _output(own.out, label, all(isinstance(each, str) for each in provers)) as output:
         found, errors = _scored(cells, provers, output.folder, own, Progress(progress))
         skipped = {cell.task: each.skipped for cell, each in found.items() if each.skipped}
         if len(failed := errors | skipped) == len(chosen):
@@ -103,6 +101,17 @@ def bench(
         )
         store.write_json(output.folder / "result.json", asdict(result))
         return replace(result, folder=str(output.folder))
+
+
+def _output(out: PathChoice | None, label: str, named: bool) -> Output:
+    """A named prover goes on in its own folder, but never in one that has another's result."""
+    if not named:
+        return Output(out, "bench")
+    folder = as_path("out", out or Path("runs", "bench-" + re.sub(r"[^\w-]", "-", label)[-60:]))
+    source = folder / "result.json"
+    if source.is_file() and store.read_json(source, "result").get("prover") != label:
+        raise InputError(f"{folder} holds another result: choose another folder with --out")
+    return Output(folder, "bench", _KEPT)
 
 
 def _listed(name: str, given: object, default: object) -> list[Any]:
@@ -136,15 +145,15 @@ def _scored(
     cells: Sequence[Cell], provers: list[object], folder: Path, own: BenchOptions, bars: Progress
 ) -> tuple[dict[Cell, Score], dict[str, str]]:
     """Each cell's score, and the errors by task. A cell that failed is run again next time."""
-    with store.explained("write to", folder):
-        (folder / _KEPT).mkdir(exist_ok=True)
     if all(isinstance(each, str) for each in provers):
+        with store.explained("write to", folder):
+            (folder / _KEPT).mkdir(exist_ok=True)
         finished = _on_workers(cells, provers, folder / _KEPT, own, bars)
     elif own.scheduler or (own.workers or 1) > 1:
         raise InputError("workers cannot be sent an object: name the prover as file.py:name")
     else:
         finished = (_here(cell, provers) for cell in cells)
-    found, errors = {}, {}
+    found, errors = {}, dict[str, str]()
     try:
         with bars.stage("tasks and seeds", len(cells)) as spend:
             for cell, done in finished:
@@ -170,7 +179,8 @@ def _on_workers(
 
     A kept score serves only while the prover's files and pacgym's own are unchanged.
     """
-    packer, source, waiting = Packer(Path.cwd(), []), _source_digest(), {}
+    data = [file for each in provers if is_user_code(each) for file in loading.data_read(str(each))]
+    packer, source, waiting = Packer(Path.cwd(), data), _source_digest(), {}
     games = {task.name: task.game for task in catalogue.tasks()}
     for cell in cells:
         options = {"game": games[cell.task], "prover": provers, **cell._asdict()}
@@ -191,7 +201,7 @@ def _on_workers(
 
 
 def _source_digest() -> str:
-    folders = (Path(each.__path__[0]) for each in (pacgym, pacgym.agents, pacgym.envs))
+    folders = (Path(str(each.__file__)).parent for each in (limits, agents, envs))
     files = (f for folder in folders for f in sorted(folder.rglob("*.*")))
     own = (file for file in files if "__pycache__" not in file.parts)
     return hashlib.sha256(b"".join(file.read_bytes() for file in own)).hexdigest()

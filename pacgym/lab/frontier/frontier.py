@@ -41,6 +41,7 @@ from pacgym.tables.source import DataFrame
 from pacgym.theory.numerics import least
 
 _SUITES = 6
+_INTERRUPTED = "Interrupted: only the points measured so far are given."
 # Under a cap, each count and each search gets one part in so many of the calls. A frontier has some
 # forty points, each with two counts, a screening and a race.
 _COUNTS, _SEARCHES = 200, 12
@@ -104,20 +105,15 @@ def frontier(
             result = replace(result, floor=floor, floor_kind=kind)
             alone = learn_alone(setup, trials, own.seed) if counted else None
         except (KeyboardInterrupt, UserCodeError, OutOfCallsError) as error:
+            stop: InputError | Interrupted
+            stop = error if isinstance(error, UserCodeError) else Interrupted(None)
             if isinstance(error, OutOfCallsError):
-                error = InputError(
-                    f"--max-calls {own.max_calls:,} ran out before the search was done"
-                )
-            if not search.steps:
-                raise error from None
-            warnings = ["Interrupted: only the points measured so far are given.", *result.warnings]
-            result = _saved(
-                replace(result, interrupted=True, warnings=warnings), search, measurer, output
-            )
-            if isinstance(error, KeyboardInterrupt):
-                raise Interrupted(result) from None
-            error.result = result
-            raise error from error.__cause__
+                stop = InputError(f"--max-calls {own.max_calls:,} ran out before the search ended")
+            if search.steps:
+                warnings = [_INTERRUPTED, *result.warnings]
+                result = replace(result, interrupted=True, warnings=warnings)
+                stop.result = _saved(result, search, measurer, output)
+            raise stop from error.__cause__
         return _saved(replace(result, learn_alone=alone), search, measurer, output)
 
 

@@ -169,8 +169,9 @@ def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
     for source in [population, *others]:
         sample = draw(setup, source, FEW, rng)
         result = play(setup, population, setup.game.honest, sample, np.random.default_rng(coins))
-        seen.add((result.accepted.tobytes(), result.excess.tobytes()))
-        if len(seen) > 1 or not result.accepted.any():
+        seen.add(result.excess.tobytes())
+        # A rare rejection may come from a coin of the verifier's own, and not from the sample.
+        if len(seen) > 1 or result.accepted.mean() < 0.5:
             return False
     honest = FunctionProver(
         lambda _, prompt, rng: setup.game.honest.respond(population, prompt, rng)

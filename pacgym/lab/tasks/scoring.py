@@ -92,8 +92,9 @@ def _is_one_prover(attack: Attack) -> bool:
 
 def _search(setup: Setup, attacks: Sequence[Attack], calls: int, rng: Rng) -> list[Candidate]:
     """The best lies first. They are those found so far if the calls run out."""
-    if len(attacks) == 1 and (attacks[0].any_threat or setup.plain is setup):
-        return _alone(setup, attacks[0], calls // setup.rounds, rng)
+    if len(attacks) == 1:
+        played = setup if attacks[0].any_threat else setup.single
+        return _alone(played, attacks[0], calls // played.rounds, rng)
     trials = int(calls / (setup.plain.rounds * search_cost(setup)))
     suite = suite_for(setup, PopulationPool(setup, rng), attacks, trials, rng, _unshown)
     with until_out_of_calls():
@@ -103,8 +104,8 @@ def _search(setup: Setup, attacks: Sequence[Attack], calls: int, rng: Rng) -> li
 
 def _alone(setup: Setup, attack: Attack, trials: int, rng: Rng) -> list[Candidate]:
     """The suite would keep most of the trials for stages that a lone attack does not have."""
-    targets, found = [Target(setup, population) for population in setup.populations], []
-    kept = int(_CHOOSING * trials)
+    targets = [Target(setup, population) for population in setup.populations]
+    found, kept = list[Candidate](), int(_CHOOSING * trials)
     with until_out_of_calls():
         for candidate in attack.run(targets, trials - kept, rng):
             found.insert(0, candidate)  # The latest stands, if there are no calls left to choose.

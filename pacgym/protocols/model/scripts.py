@@ -12,7 +12,7 @@ from pacgym.protocols.model.lies import ModelLies, times_odds
 from pacgym.protocols.model.metrics import STEPS, hundredths
 from pacgym.protocols.model.protocol import Scores
 
-_MOST_COLUMNS, _MOST_GROUPS = 6, 4
+_MOST_COLUMNS, _MOST_GROUPS, _FEW_VALUES = 6, 4, 12
 # The least difference between two scores that a lie relies on. It survives a cast to float32.
 _TINY = 1e-6
 
@@ -61,7 +61,8 @@ def _region(lies: ModelLies, rng: Rng) -> Iterator[Plan]:
     for place in rng.permutation(len(columns))[:_MOST_COLUMNS]:
         column = columns[place]
         rarity = np.argsort(np.argsort(np.bincount(column, population.masses)))[column]
-        for key in (column, -column, rarity):
+        each = np.unique(column) if column.max() < _FEW_VALUES else ()
+        for key in (column, -column, rarity, *(column != value for value in each[1:-1])):
             yield Plan(1.0 - labels, _by(key, order))
 
 
@@ -134,7 +135,7 @@ def _script(name: str, summary: str, plans: Callable[[ModelLies, Rng], Iterable[
 
 SCRIPTS = (
     _script("flip", "gets just enough rows wrong", _flip),
-    _script("region", "puts its errors at one end of a column, or on its rare values", _region),
+    _script("region", "puts its errors at one end of a column, or on some of its values", _region),
     _script("cancel", "is miscalibrated in ways that cancel within a bin", _cancel),
     _script("drift", "moves all scores, or all but their side of ½", _drift),
     _script("odds", "moves the odds against the labels, or ranks the rows wrongly", _odds),
