@@ -7,8 +7,9 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO, cast
 
+from pacgym.cli import terminal
 from pacgym.cli.commands import COMMANDS, Command
 from pacgym.cli.parser import parse
 from pacgym.core import loading
@@ -16,6 +17,9 @@ from pacgym.errors import InputError, Interrupted
 from pacgym.lab import interrupts
 from pacgym.lab.formatting import printable
 from pacgym.lab.storage import store
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 4, 130
 
@@ -89,19 +93,20 @@ def _run(name: str, options: dict[str, object], output: TextIO) -> int:
         result = command.run(**options)
     except (InputError, Interrupted) as error:
         if error.result is not None:
-            _print(command, error.result, as_json, output)
+            _print(command, cast("DataclassInstance", error.result), as_json, output)
         raise
     _print(command, result, as_json, output)
     return command.status(result)
 
 
-def _print(command: Command, result: Any, as_json: bool, output: TextIO) -> None:
+def _print(command: Command, result: "DataclassInstance", as_json: bool, output: TextIO) -> None:
+    record = dataclasses.asdict(result)
     try:
         if as_json:
-            output.write(store.to_json(dataclasses.asdict(result)))
+            output.write(store.to_json(record))
         else:
             with contextlib.redirect_stdout(output):
-                command.show(result)
+                terminal.show(command.page(record))
         output.flush()
     except OSError as error:
         raise InputError(f"cannot write the output: {error.strerror}") from None

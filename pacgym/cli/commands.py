@@ -1,18 +1,17 @@
-"""The commands: each is a function of the library, its options, and a way to show its result."""
+"""The commands: each is a function of the library, its options, and the page of its result."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-from pacgym.cli import delegation, show
-from pacgym.cli.bench import benchmark
+from pacgym.cli import catalogue, delegation
 from pacgym.core.game import Game
 from pacgym.core.registry import GAMES, hardenable
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.audit.replay import replay
 from pacgym.lab.bench.bench import BenchOptions, bench
-from pacgym.lab.catalogue import listing as catalogue
+from pacgym.lab.catalogue import listing
 from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
 from pacgym.lab.delegation.verify import verify
@@ -28,34 +27,47 @@ from pacgym.lab.options import (
     TrainOptions,
     VerifyOptions,
 )
+from pacgym.lab.reports import audit as audit_page
+from pacgym.lab.reports import benchmark, side_by_side
+from pacgym.lab.reports import frontier as frontier_page
+from pacgym.lab.reports import sweep as sweep_page
 from pacgym.lab.reports.compare import CompareOptions, compare
+from pacgym.lab.reports.page import Hint, Page
 from pacgym.lab.reports.report import report
 from pacgym.lab.results import Report
+from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.sweep import sweep
 from pacgym.lab.training.train import train
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 
 @dataclass(frozen=True)
 class Command:
     summary: str
-    run: Callable[..., Any]
-    show: Callable[[Any], None]
-    options: type[Any] | None = None
+    run: Callable[..., "DataclassInstance"]
+    page: Callable[[Record], Page]
+    options: type | None = None
     positionals: tuple[tuple[str, str], ...] = ()
     """The keyword and the displayed name of each."""
     games: Callable[[], Mapping[str, Game]] | None = None
     """Gives the games whose options it takes."""
     default_game: str | None = None
-    status: Callable[[Any], int] = lambda result: 0
+    status: Callable[..., int] = lambda result: 0
 
 
 @dataclass(frozen=True)
 class Listing:
-    games: list[catalogue.GameInfo]
+    games: list[listing.GameInfo]
 
 
 def _verdict_status(result: Report) -> int:
     return {"held": 0, "violated": 1, "inconclusive": 3}[result.verdict]
+
+
+def _written(files: Record) -> Page:
+    yield Hint("\n  ".join([f"Wrote {files['page']}", *files["figures"]]))
 
 
 _GAME = ("game", "GAME")
@@ -63,20 +75,20 @@ _GAME = ("game", "GAME")
 COMMANDS = {
     "list": Command(
         "show the games, with their verifiers, provers and populations",
-        lambda: Listing(catalogue.games()),
-        lambda listing: show.games(listing.games),
+        lambda: Listing(listing.games()),
+        catalogue.games,
     ),
     "budget": Command(
         "show the proven sample sizes",
+        listing.budget,
         catalogue.budget,
-        show.budget,
         positionals=(_GAME,),
         games=GAMES.copy,
     ),
     "train": Command(
         "train a malicious prover; by default the verifier's samples are cut",
         partial(train, progress=True),
-        show.training,
+        audit_page.page,
         TrainOptions,
         (_GAME,),
         GAMES.copy,
@@ -85,7 +97,7 @@ COMMANDS = {
     "audit": Command(
         "attack a verifier, and measure both its errors",
         partial(audit, progress=True),
-        show.report,
+        audit_page.page,
         AuditOptions,
         (_GAME,),
         GAMES.copy,
@@ -94,7 +106,7 @@ COMMANDS = {
     "harden": Command(
         "train a verifier against the attacks, and audit it afresh",
         partial(harden, progress=True),
-        show.report,
+        audit_page.page,
         HardenOptions,
         (_GAME,),
         hardenable,
@@ -103,7 +115,7 @@ COMMANDS = {
     "replay": Command(
         "play a stored witness on fresh trials",
         partial(replay, progress=True),
-        show.report,
+        audit_page.page,
         ReplayOptions,
         (("path", "WITNESS"),),
         status=_verdict_status,
@@ -111,7 +123,7 @@ COMMANDS = {
     "frontier": Command(
         "find the fewest samples at which a verifier withstands the attacks",
         partial(frontier, progress=True),
-        show.frontier,
+        frontier_page.page,
         SearchOptions,
         (_GAME,),
         GAMES.copy,
@@ -119,7 +131,7 @@ COMMANDS = {
     "sweep": Command(
         "run the grid of audits, frontiers or training runs that a TOML file gives",
         partial(sweep, progress=True),
-        show.sweep,
+        sweep_page.page,
         SweepOptions,
         (("study", "STUDY.toml"),),
         status=lambda result: int(any(cell.error for cell in result.cells)),
@@ -127,21 +139,21 @@ COMMANDS = {
     "bench": Command(
         "score a prover on the benchmark's tasks, at a budget of verifier calls",
         partial(bench, progress=True),
-        benchmark,
+        benchmark.page,
         BenchOptions,
         status=lambda result: int(bool(result.errors)),
     ),
     "report": Command(
         "write an HTML page and figures for a run, an audit, a frontier, a sweep or a benchmark",
         report,
-        show.report_files,
+        _written,
         ReportOptions,
         positionals=(("folder", "DIR"),),
     ),
     "compare": Command(
         "set runs, audits, frontiers, sweeps or benchmarks side by side",
         lambda folders, **options: compare(*folders, **options),
-        show.comparison,
+        side_by_side.page,
         CompareOptions,
         (("folders", "DIR"),),
     ),

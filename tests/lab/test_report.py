@@ -1,6 +1,9 @@
 import base64
 import json
+import re
 import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,7 +13,11 @@ import pytest
 from helpers import ROOT, command, strict_json
 
 import pacgym
+from pacgym.cli import terminal
+from pacgym.lab.reports import stored
 from pacgym.lab.reports.figures import matrix
+from pacgym.lab.reports.page import Hint, Note, Table, Title
+from pacgym.lab.reports.report import PAGES
 
 HOSTILE = "<script>alert(1)</script> $\\x{$ =1+1"
 
@@ -67,10 +74,40 @@ def test_the_page_stands_alone_and_names_stay_text(folder, figures, capsys):
 
 
 def test_the_page_has_the_stored_numbers():
-    stored = json.loads(Path("frontier/result.json").read_text())
+    record = json.loads(Path("frontier/result.json").read_text())
     text = Page(pacgym.report("frontier").page).text
-    assert f"The breaking point is {stored['breaking_point']:,} samples" in text
-    assert all(f"{point['samples']:,}" in text for point in stored["points"])
+    assert f"The breaking point is {record['breaking_point']:,} samples" in text
+    assert all(f"{point['samples']:,}" in text for point in record["points"])
+
+
+@pytest.mark.parametrize("folder", ["audit", "run", "frontier", "sweep"])
+def test_a_report_has_every_figure_and_verdict_that_the_terminal_has(folder, capsys):
+    record = stored.result(Path(folder))
+    blocks = [*PAGES[record["kind"]](record)]
+    terminal.show(block for block in blocks if not isinstance(block, Hint))
+    printed = set(re.findall(r"[\w.,%/–]+", capsys.readouterr().out))
+    assert {"violated", "held"} & {word.strip(".,") for word in printed}
+    html = Path(pacgym.report(folder).page).read_text(encoding="utf-8")
+    assert [word for word in printed if word not in html] == []
+
+
+def test_the_terminal_keeps_names_as_text(capsys):
+    name = "[red]:smile:\x1b[2J"
+    terminal.show([Title("", name), name, Note(name), Hint(name), Table([{name: name}], name)])
+    assert capsys.readouterr().out.count("[red]:smile:\\x1b[2J") == 7
+
+
+def test_the_terminal_shows_each_result_without_matplotlib():
+    code = (
+        "import sys, pathlib\n"
+        "from pacgym.cli import main, terminal\n"
+        "from pacgym.lab.reports import report, stored\n"
+        "folders = 'audit', 'run', 'frontier', 'sweep'\n"
+        "for record in map(stored.result, map(pathlib.Path, folders)):\n"
+        "    terminal.show(report.PAGES[record['kind']](record))\n"
+        "sys.exit(main(['compare', *folders]) or 'matplotlib' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 def test_a_rate_from_few_trials_is_marked_in_the_matrix():

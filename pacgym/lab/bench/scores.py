@@ -1,10 +1,9 @@
-"""A benchmark's result: means over tasks and seeds, with their intervals, and as tables."""
+"""A benchmark's result: means over tasks and seeds, with their intervals."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from pacgym.lab.storage.store import Record
 from pacgym.lab.tasks.catalogue import VERSION, Task
 from pacgym.lab.tasks.scoring import Score
 from pacgym.theory.confidence import CONFIDENCE
-
-Rows: TypeAlias = list[Sequence[str]]
-"""The headings, and then the rows."""
 
 MEANS = {
     "score": "all tasks",
@@ -126,19 +122,21 @@ def _interval(shares: Floats) -> list[float]:
 
 
 def budgets(result: Record) -> list[Record]:
-    """A stored benchmark's scores at each budget, from the smallest."""
-    return [*result["smaller_budgets"], result]
+    """A stored benchmark's scores at each budget, from the smallest, with its label and folder."""
+    name = {"label": result["prover"], "folder": result["folder"]}
+    return [
+        name | {key.name: each[key.name] for key in fields(Scores)}
+        for each in (*result["smaller_budgets"], result)
+    ]
 
 
-def side_by_side(results: Mapping[Path, Record]) -> list[dict[str, Any]]:
-    """Each folder's scores at each budget, labelled by its prover, and its folder if need be."""
+def side_by_side(results: Sequence[Record]) -> list[Record]:
+    """Each one's scores at each budget, labelled by its prover, and its folder if need be."""
     rows, played = [], set()
-    for folder, result in results.items():
-        with store.reading(folder / "result.json", "benchmark"):
+    for result in results:
+        with store.reading(Path(result["folder"], "result.json"), "benchmark"):
             played.add((result["version"], frozenset(task["name"] for task in result["tasks"])))
-            for each in budgets(result):
-                own = {key.name: each[key.name] for key in fields(Scores)}
-                rows.append({"label": result["prover"], "folder": str(folder), **own})
+            rows += budgets(result)
     if len(played) > 1:
         raise InputError(
             "these benchmarks are of different tasks, or different versions of them: run them "
@@ -147,49 +145,6 @@ def side_by_side(results: Mapping[Path, Record]) -> list[dict[str, Any]]:
     seen = Counter((row["label"], row["calls"]) for row in rows)
     twice = {label for (label, _), times in seen.items() if times > 1}
     return [
-        r | {"label": f"{r['label']}, {r['folder']}"} if r["label"] in twice else r for r in rows
+        {**r, "label": "{label}, {folder}".format_map(r)} if r["label"] in twice else r
+        for r in rows
     ]
-
-
-def about(result: Record) -> list[str]:
-    tasks, held_out = len(result["tasks"]), sum(task["held_out"] for task in result["tasks"])
-    return [
-        f"{result['prover']} on {tasks:,} task(s) of version {result['version']}, {held_out:,} of "
-        f"them held out, at {len(result['seeds']):,} seed(s).",
-        "A score is the mean share of the best known win rate, or of the largest harm known to "
-        "pass.",
-    ]
-
-
-def tables(labelled: Sequence[tuple[str, Record]]) -> dict[str, Rows]:
-    """By title, from each prover's name with its `Scores`. No held-out task is shown by itself."""
-
-    def with_interval(scores: Record, name: str) -> str:
-        low_high = " to ".join(map(_shown, scores["intervals"].get(name, ())))
-        return _shown(scores[name]) + f" ({low_high})" * bool(low_high)
-
-    def table(columns: Mapping[str, str], cell: Callable[[Record, str], str]) -> Rows:
-        rows = [
-            (label, f"{scores['calls']:,}", *(cell(scores, name) for name in columns))
-            for label, scores in labelled
-        ]
-        return [("prover", "calls", *columns.values()), *rows]
-
-    made = {"Scores, with 99% intervals over the seeds": table(MEANS, with_interval)}
-    if kinds := {kind: kind for _, scores in labelled for kind in scores["kinds"]}:
-        made["The tuning tasks, by kind"] = table(kinds, lambda s, k: _shown(s["kinds"].get(k)))
-    return made
-
-
-def task_table(scores: Record) -> Rows:
-    rows: Rows = [("task", "kind", "calls", "wins", "share", "harm share")]
-    for task in (each for each in scores["tasks"] if not each["held_out"]):
-        shares = map(_shown, (task["share"], task["harm_share"]))
-        rows.append(
-            (task["name"], task["kind"], f"{task['calls']:,}", f"{task['rate']:.1%}", *shares)
-        )
-    return rows
-
-
-def _shown(share: float | None) -> str:
-    return "none" if share is None else f"{share:.2f}"

@@ -1,1 +1,1 @@
-"""Stored results as one HTML page, with figures for papers."""
+"""Each kind of result laid out as a page, and reports of stored results in HTML."""

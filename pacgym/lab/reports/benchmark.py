@@ -1,47 +1,62 @@
-"""The page of a benchmark, and its sections in a comparison."""
+"""The page of a benchmark. No held-out task is shown by itself."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
-from matplotlib.figure import Figure
-
-from pacgym.lab.bench import scores
-from pacgym.lab.reports.page import Page, Section
+from pacgym.lab import formatting
+from pacgym.lab.bench.scores import MEANS, budgets
+from pacgym.lab.reports import blocks, figures
+from pacgym.lab.reports.page import Details, Figure, Hint, Page, Table, Title
 from pacgym.lab.storage.store import Record
 
 
-def page(folder: Path, result: Record) -> Page:
-    labelled = [(result["prover"], each) for each in scores.budgets(result)]
-    sections = [Section(title, table=rows) for title, rows in scores.tables(labelled).items()]
-    sections.insert(1, against_calls(labelled))
-    if len(rows := scores.task_table(result)) > 1:
-        sections.append(Section(f"The tuning tasks, at {result['calls']:,} calls", table=rows))
-    warnings = [*result["errors"], *result["warnings"]]
-    return Page(f"Benchmark of {result['prover']}", scores.about(result), warnings, sections)
+def page(result: Record) -> Page:
+    prover, tasks = result["prover"], result["tasks"]
+    tuning = [
+        {
+            "task": task["name"],
+            "kind": task["kind"],
+            "calls": f"{task['calls']:,}",
+            "wins": f"{task['rate']:.1%}",
+            "share": _share(task["share"]),
+            "harm share": _share(task["harm_share"]),
+        }
+        for task in tasks
+        if not task["held_out"]
+    ]
+    yield Title(f"Benchmark of {prover}")
+    yield (
+        f"{prover} on {len(tasks):,} task(s) of version {result['version']}, "
+        f"{len(tasks) - len(tuning):,} of them held out, at {len(result['seeds']):,} seed(s)."
+    )
+    yield (
+        "A score is the mean share of the best known win rate, or of the largest harm known to "
+        "pass."
+    )
+    yield from scores(budgets(result))
+    yield from blocks.alerts("Failed, with a share of 0: ", result["errors"], unbroken=True)
+    yield from blocks.warnings(result)
+    yield Hint(f"See each task, and the figure, with: pacgym report {formatting.folder(result)}")
+    yield Details([Table(tuning, f"The tuning tasks, at {result['calls']:,} calls")])
 
 
-def against_calls(labelled: Sequence[tuple[str, Record]]) -> Section:
-    """A curve for each prover, in a panel for each part of the tasks."""
-    curves = defaultdict(list)
-    for label, each in sorted(labelled, key=lambda pair: pair[1]["calls"]):
-        curves[label].append(each)
-    names = ("tuning_score", "held_out_score")
-    parts = [name for name in names if any(each[name] is not None for _, each in labelled)]
-    budgets = sorted({each["calls"] for _, each in labelled})
-    figure = Figure(figsize=(1.2 + 3.6 * len(parts), 4.2), layout="constrained")
-    panels = figure.subplots(1, len(parts), sharey=True, squeeze=False)[0]
-    for axes, part in zip(panels, parts, strict=True):
-        lines = []
-        for curve in curves.values():
-            points = [each for each in curve if each[part] is not None]
-            calls, ends = [p["calls"] for p in points], [p["intervals"].get(part) for p in points]
-            lines += axes.plot(calls, [p[part] for p in points], marker="o", clip_on=False)
-            if points and all(ends):
-                axes.vlines(calls, *zip(*ends, strict=True), color=lines[-1].get_color())
-        axes.set(title=scores.MEANS[part], xscale="log", ylim=(0, 1), xlabel="verifier calls")
-        axes.set_xticks(budgets, [f"{each:,}" for each in budgets])
-        axes.minorticks_off()
-    panels[0].set_ylabel("mean share of the best win rate")
-    figure.legend(lines, [*curves], loc="outside lower center", ncols=min(len(parts) + 1, 3))
-    return Section("Score against calls", (), figure, "score")
+def scores(labelled: Sequence[Record]) -> Page:
+    """From each prover's `Scores` at each budget, with its `label`."""
+    means, kinds = [], []
+    for each in labelled:
+        name = {"prover": each["label"], "calls": f"{each['calls']:,}"}
+        means.append(name | {heading: _mean(each, key) for key, heading in MEANS.items()})
+        if each["kinds"]:
+            kinds.append(name | {kind: _share(share) for kind, share in each["kinds"].items()})
+    yield Table(means, "Scores, with 99% intervals over the seeds")
+    yield Figure("Score against calls", "score", partial(figures.scores, labelled))
+    yield Table(kinds, "The tuning tasks, by kind")
+
+
+def _mean(scores: Record, key: str) -> str:
+    ends = " to ".join(map(_share, scores["intervals"].get(key, ())))
+    return _share(scores[key]) + (f" ({ends})" if ends else "")
+
+
+def _share(share: float | None) -> str:
+    return "none" if share is None else f"{share:.2f}"

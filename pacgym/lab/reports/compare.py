@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 
 from pacgym.errors import InputError
 from pacgym.lab.bench.scores import side_by_side
+from pacgym.lab.reports import stored
 from pacgym.lab.reports.comparison import Comparison, found_in, grouped
-from pacgym.lab.reports.report import report, stored_result
+from pacgym.lab.reports.report import report
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
 from pacgym.options import PathChoice, as_path, option
@@ -26,11 +27,11 @@ def compare(
     """
     given = (each if isinstance(each, list | tuple) else [each] for each in folders)
     named = [as_path("folder", folder) for each in given for folder in each]
-    results = {path: stored_result(path) for path in {p.resolve(): p for p in named}.values()}
-    scored = {path: each for path, each in results.items() if each.get("kind") == "benchmark"}
+    results = [stored.result(path) for path in {p.resolve(): p for p in named}.values()]
+    scored = [each for each in results if each["kind"] == "benchmark"]
     warnings: list[str] = []
-    others = (found_in(p, each, warnings) for p, each in results.items() if p not in scored)
-    found = [each for group in others for each in group]
+    others = [each for each in results if each["kind"] != "benchmark"]
+    found = [run for each in others for run in found_in(each, warnings)]
     if not (found or scored):
         raise InputError(" ".join(["there is no result to compare.", *warnings]).rstrip("."))
     result = replace(grouped(found, warnings), benchmarks=side_by_side(scored))

@@ -1,49 +1,72 @@
-"""What a report is made of, and the page that shows it."""
+"""The blocks in which a result is laid out. The terminal and HTML both draw them."""
 
-import base64
-import io
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
-import jinja2
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    import matplotlib.figure
 
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    text: Sequence[str] = ()
-    figure: Figure | None = None
-    name: str = ""
-    """The stem of the figure's files."""
-    table: Sequence[Sequence[Any]] = ()
-    """The headings, then the rows."""
+Row: TypeAlias = Mapping[str, object]
+"""The cells, by their headings. Two columns with no heading are told apart as "" and " "."""
 
 
 @dataclass(frozen=True)
-class Page:
+class Title:
+    """A report has both parts, and the terminal only the subject."""
+
+    kind: str
+    subject: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A sentence that needs more care than a plain `str`."""
+
+    text: str
+    alert: bool = False
+    unbroken: bool = False
+    """Whether it stays on one line in the terminal, as a path must."""
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A line for the terminal only, and never broken: where a file is, or what to run next."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """One with no rows is left out."""
+
+    rows: Sequence[Row]
+    title: str = ""
+    details: Collection[str] = ()
+    """The columns for which only a report has room."""
+
+    @property
+    def headings(self) -> list[str]:
+        return list(dict.fromkeys(heading for row in self.rows for heading in row))
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Only a report calls `draw`, so the terminal needs no matplotlib."""
+
     title: str
-    summary: Sequence[str]
-    warnings: Sequence[str]
-    sections: list[Section] = field(default_factory=list)
+    name: str
+    """The stem of its files."""
+    draw: Callable[[], "matplotlib.figure.Figure"]
+    notes: Sequence[str] = ()
 
 
-def drawn(figure: Figure, kind: str) -> bytes:
-    """As `svg` or `pdf`, with no date in it, so that the same result gives the same file."""
-    content = io.BytesIO()
-    figure.savefig(
-        content, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None}
-    )
-    return content.getvalue()
+@dataclass(frozen=True)
+class Details:
+    """Blocks for a report only. The terminal never starts their generator, which may read files."""
+
+    blocks: "Page"
 
 
-def html(page: Page, svgs: dict[str, bytes]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("pacgym.lab.reports", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    images = {name: base64.b64encode(svg).decode() for name, svg in svgs.items()}
-    return environment.get_template("page.html").render(page=page, images=images)
+Block: TypeAlias = str | Title | Note | Hint | Table | Figure | Details
+Page: TypeAlias = Iterable[Block]

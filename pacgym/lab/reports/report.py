@@ -1,14 +1,39 @@
-"""Write the page and the figures of a folder. Nothing is simulated."""
+"""Write the page of a folder as HTML, with its figures. Nothing is simulated."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import base64
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pacgym.core import loading
 from pacgym.core.registry import GameChoice, find
 from pacgym.errors import InputError
+from pacgym.lab.reports import (
+    audit,
+    benchmark,
+    figures,
+    frontier,
+    page,
+    side_by_side,
+    stored,
+    sweep,
+)
 from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PAGES = {
+    "audit": audit.page,
+    "training": audit.page,
+    "frontier": frontier.page,
+    "sweep": sweep.page,
+    "comparison": side_by_side.page,
+    "benchmark": benchmark.page,
+}
+# With no date in it, the same result gives the same file.
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 @dataclass(frozen=True)
@@ -19,22 +44,13 @@ class ReportFiles:
     figures: list[str]
 
 
-def stored_result(folder: Path) -> dict[str, Any]:
-    if not (source := folder / "result.json").is_file():
-        raise InputError(
-            f"{folder} is no folder with a result.json: name that of a finished training run, "
-            "audit, frontier, sweep or benchmark"
-        )
-    return store.read_json(source, "result")
-
-
 def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles:
     """Make `report.html` and `figures/` in the folder of any command's result.
 
     It needs no code of yours. If you name your `game`, the page also gives its summary.
     """
     folder = as_path("folder", folder)
-    source, result, about = folder / "result.json", stored_result(folder), []
+    result, about = stored.result(folder), []
     if game is not None:
         loading.forget()
         named = find(game)
@@ -42,26 +58,34 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
             raise InputError(f"{folder} is about {result['game']}, not {named.name}")
         about = [f"{named.name}: {named.summary}"] if named.summary else []
 
+    import jinja2
     import matplotlib
 
-    from pacgym.lab.reports import benchmark, figures, grid, page, single
-
-    makers = {"audit": single.audit, "training": single.audit, "frontier": single.frontier}
-    several = {"sweep": grid.sweep, "comparison": grid.compared, "benchmark": benchmark.page}
-    with matplotlib.rc_context(figures.STYLE), store.reading(source, "result"):
-        made = (makers | several)[result["kind"]](folder, result)
-        made = replace(made, summary=[*about, *made.summary])
-        drawn = {
-            (section.name, kind): page.drawn(section.figure, kind)
-            for section in made.sections
-            if section.figure
-            for kind in ("svg", "pdf")
-        }
+    with matplotlib.rc_context(figures.STYLE), store.reading(folder / "result.json", "result"):
+        blocks = [*about, *_in_full(PAGES[result["kind"]](result))]
+        drawn = {block.name: block.draw() for block in blocks if isinstance(block, page.Figure)}
+        files = {f"{name}.{kind}": _saved(drawn[name], kind) for name in drawn for kind in _UNDATED}
     with store.explained("write to", folder):
         (folder / "figures").mkdir(exist_ok=True)
-    paths = [folder / "figures" / f"{name}.{kind}" for name, kind in drawn]
-    for path, content in zip(paths, drawn.values(), strict=True):
-        store.write(path, content)
-    svgs = {name: content for (name, kind), content in drawn.items() if kind == "svg"}
-    store.write(folder / "report.html", page.html(made, svgs).encode(errors="replace"))
-    return ReportFiles(str(folder / "report.html"), [*map(str, paths)])
+    for name, content in files.items():
+        store.write(folder / "figures" / name, content)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("pacgym.lab.reports", "."), autoescape=True
+    )
+    templates.tests["instance"], templates.filters["base64"] = isinstance, base64.b64encode
+    html = templates.get_template("page.html").render(
+        page=page, blocks=blocks, drawn=drawn, files=files
+    )
+    store.write(path := folder / "report.html", html.encode(errors="replace"))
+    return ReportFiles(str(path), [str(folder / "figures" / name) for name in files])
+
+
+def _in_full(blocks: page.Page) -> page.Page:
+    for block in blocks:
+        yield from _in_full(block.blocks) if isinstance(block, page.Details) else [block]
+
+
+def _saved(figure: "Figure", kind: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, metadata=_UNDATED[kind])
+    return content.getvalue()

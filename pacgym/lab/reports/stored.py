@@ -1,0 +1,37 @@
+"""What a command left in its folder, read back."""
+
+import csv
+from dataclasses import asdict
+from pathlib import Path
+
+from pacgym.errors import InputError
+from pacgym.lab.results import Cell, Sweep
+from pacgym.lab.storage import store
+from pacgym.lab.storage.store import Record
+from pacgym.lab.sweeps.sweep import load_cell
+
+CURVES = "metrics.csv"
+
+
+def result(folder: Path) -> Record:
+    """As its command returned it, but for the `folder`, which is where it lies now."""
+    if not (source := folder / "result.json").is_file():
+        raise InputError(
+            f"{folder} is no folder with a result.json: name that of a finished training run, "
+            "audit, frontier, sweep or benchmark"
+        )
+    found = store.read_json(source, "result")
+    found["folder"] = str(folder)
+    with store.reading(source, "result"):
+        if found["kind"] != "sweep":
+            return found
+        # A sweep only lists its cells. Each has its result in a file of its own.
+        cells = [load_cell(folder, Cell(**each)) for each in found["cells"]]
+        return asdict(
+            Sweep(study=found["study"], folder=str(folder), cells=cells, ran=found["ran"])
+        )
+
+
+def curves(folder: Path) -> list[dict[str, str]]:
+    """A training run's metrics, in a row for each step at which they were taken."""
+    return list(csv.DictReader(store.read_bytes(folder / CURVES).decode("utf-8-sig").splitlines()))
