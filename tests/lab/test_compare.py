@@ -3,7 +3,7 @@
 import csv
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,8 @@ STUDY += "\n".join(f"{name} = {value!r}" for name, value in TINY.items())
 def swept(tmp_path_factory):
     home = tmp_path_factory.mktemp("study")
     (home / "s.toml").write_text(STUDY)
-    return pacgym.sweep(home / "s.toml", out=home / "out", workers=1)
+    result = pacgym.sweep(home / "s.toml", out=home / "out", workers=1)
+    return replace(result, folder=str(home / "out"))  # Each test runs in a folder of its own.
 
 
 def curve(folder):
