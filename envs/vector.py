@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.configure import configure, named_family, prepare
+from pacgym.core.independence import shares_no_coins
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
@@ -141,6 +142,15 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._cohorts: list[_Seated] = []
         self._idle: Bools | None = None
         self._scenes: dict[int, Scene] = {}
+        self._independent = False
+
+    def keep_independent(self) -> None:
+        """From now on, no call of users' code is about more than one episode."""
+        if not all(
+            shares_no_coins(self.setup, each.cohort.lies.population) for each in self._cohorts
+        ):
+            self._idle = None  # These episodes may share a coin already, so a reset must follow.
+        self._independent = True
 
     def reset(
         self,
@@ -272,8 +282,11 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         pick = rng.integers(len(self.lies), size=len(groups))
         for which in np.unique(pick):
             here, draws = pick[group] == which, np.cumsum(pick == which) - 1
-            cohort = Cohort.drawn(self.setup, self.lies[which], draws[group[here]], rng)
-            self._seat(cohort, lanes[here], show)
+            lies, batches = self.lies[which], [(draws[group[here]], lanes[here])]
+            if self._independent and not shares_no_coins(self.setup, lies.population):
+                batches = [(np.zeros(1, np.int64), lane) for lane in lanes[here, None]]
+            for samples, seats in batches:
+                self._seat(Cohort.drawn(self.setup, lies, samples, rng), seats, show)
 
     def _seat(self, cohort: Cohort, lanes: Ints, show: bool) -> None:
         self._cohorts.append(_Seated(cohort, lanes, np.ones(len(lanes), np.bool_)))

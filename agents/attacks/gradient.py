@@ -35,7 +35,7 @@ def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candi
     from pacgym.agents.ppo.learner import one_thread
 
     known = [
-        (target, Cases.of(target.lies.truth, x, rng, roam=roam))  # type: ignore[attr-defined]
+        (target, Cases.of(target.lies.population.masses, x, rng, roam=roam))
         for target in targets
         for x in starts(target, 0, rng)[1:3]
     ]

@@ -105,7 +105,8 @@ def random_lie(target: Target, rng: Rng) -> Cases:
     lies, roam = target.lies, bool(target.setup.families)
     if roam and rng.random() < 1 / 3 and (far := target.population.varied("", rng, far=True)):
         lies = target.setup.lies(far)
-    assert isinstance(lies, SimplexLies)
+    if not isinstance(lies, SimplexLies):
+        lies = SimplexLies(lies.settings, lies.population)
     raised = rng.random(lies.cells) < rng.choice([0.5, rng.uniform(0.1, 0.9)])
     direction = (raised - raised.mean()) * (lies.truth + 1 / lies.cells) ** rng.uniform(0, 1)
     lie = lies.decode(lies.prompt, direction[None], np.zeros(1))

@@ -209,7 +209,7 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     version: int = 0
     """Of the env id. Raise it when the rules or the spaces change."""
     hardened: Callable[[Mapping[str, Any]], VerifierSpec[SettingsT]] | None = None
-    """Makes a verifier of the record that `harden` stores. Without it, that command refuses."""
+    """Makes a verifier of the record that `harden` stores. `with_blend` fills it in."""
 
     @property
     def env_id(self) -> str:

@@ -17,6 +17,13 @@ from pacgym.populations.base import Population
 _SIDE_BY_SIDE = 256
 
 
+def shares_no_coins(setup: Setup, population: Population) -> bool:
+    """Whether the trials of one batch are known to be independent, the prover aside."""
+    batched = isinstance(setup.tester, UserTester) and setup.tester.trials_per_call > 1
+    own = setup.built_in_verifier and is_built_in(setup.game.referee) and is_built_in(population)
+    return own and not batched
+
+
 def play_independently(
     setup: Setup, population: Population, prover: Prover, trials: int, rng: Rng
 ) -> Iterator[Result]:
@@ -30,7 +37,7 @@ def play_independently(
     if not is_built_in(prover):
         for _ in range(trials):
             yield play(setup, population, prover, draw(setup, population, 1, rng), rng)
-    elif setup.built_in_verifier and is_built_in(setup.game.referee) and is_built_in(population):
+    elif shares_no_coins(setup, population):
         yield play(setup, population, prover, draw(setup, population, trials, rng), rng)
     else:
         for first in range(0, trials, _SIDE_BY_SIDE):

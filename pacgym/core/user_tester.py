@@ -74,6 +74,10 @@ class UserTester(Check):
     def takes(self, keyword: str) -> bool:
         return keyword in self._names
 
+    @property
+    def trials_per_call(self) -> int:
+        return self._batch
+
     def statistic_of(self, margin: Floats) -> Floats:
         assert self._cut
         return self._cut.passing(margin)
