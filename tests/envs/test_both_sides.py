@@ -1,17 +1,25 @@
 """The env in which the verifier is an agent too."""
 
+import copy
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_rate
+import two_rounds
+from helpers import ROOT, SMALL, assert_rate
 from pettingzoo import test as official
+from scipy import stats
 
 import pacgym
+from pacgym import parts
+from pacgym.core.game import BUILT_IN_GAMES
 from pacgym.envs import pettingzoo_env
 
 FOUR = {"n": 4, "samples": 50, "population": "uniform"}
 LIE = np.array([1, 1, -1, -1, -1.0])
+COIN, LABELS = (f"{ROOT}/examples/{name}.py:GAME" for name in ("new_game", "checked_labels"))
+SERVED = [*(name for name in BUILT_IN_GAMES if name != "interval-learner"), COIN, LABELS]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -21,6 +29,82 @@ LIE = np.array([1, 1, -1, -1, -1.0])
 def test_pettingzoos_own_tests_pass(game, action):
     official.api_test(pettingzoo_env(game, n=5, samples=50, action=action))
     official.seed_test(lambda: pettingzoo_env(game, n=5, samples=50, action=action))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("game", SERVED, ids=lambda game: game.split("/")[-1])
+def test_every_game_with_a_message_passes_them(game):
+    options = SMALL.get(game, {}) | {"samples": 200}
+    official.api_test(pettingzoo_env(game, **options), num_cycles=10)
+    official.seed_test(lambda: pettingzoo_env(game, **options), num_cycles=10)
+
+
+def trials(env, prover, verifier, count):
+    """The verifier's reward in each episode, where both agents are functions of what they see."""
+    env.reset(seed=0)
+    for _ in range(count):
+        env.reset()
+        while not env.terminations["verifier"]:
+            env.step(prover(env.observe("prover")))
+            env.step([verifier(env.observe("verifier"))])
+        yield env.rewards["verifier"]
+
+
+@pytest.mark.parametrize("honest", [0, 1])
+def test_a_rule_on_the_coin_errs_as_often_as_the_binomial_says(honest):
+    env = pettingzoo_env(COIN, samples=20, prover_samples=10**6, honest=honest)
+    # It accepts within 0.17, where the game's own verifier would within 0.05.
+    errors = trials(env, lambda _: [1, -1], lambda seen: 0.17 - abs(seen[0] - seen[2]), 250)
+    heads = stats.binom.pmf(np.arange(21), 20, 0.5)
+    assert_rate(-np.array([*errors]), 1 - heads[7:14].sum() if honest else heads[9:16].sum())
+
+
+@pytest.mark.parametrize("game", ["realizable", "perfect-matching", "statistical-query", "model"])
+def test_a_verifier_that_accepts_all_lets_through_lies_that_the_games_own_rejects(game):
+    env = pettingzoo_env(game, honest=0, **SMALL.get(game, {}))
+    env.action_space("prover").seed(0)
+    assert min(trials(env, lambda _: env.action_space("prover").sample(), lambda _: 1, 30)) == -1
+
+
+def test_the_counts_are_in_the_provers_own_cells():
+    env = pettingzoo_env(
+        "intervals", d=1, epsilon=0.3, samples=10**9, prover_samples=10**9, honest=1
+    )
+    env.reset(seed=0)
+    env.step(env.action_space("prover").sample())
+    _, _, table, seen = np.split(env.observe("verifier"), [39, 78, 158])
+    assert seen == pytest.approx(table, abs=1e-4)
+
+
+def test_the_verifier_sees_its_own_questions_and_may_reject_in_any_round():
+    env = pettingzoo_env(two_rounds.GAME, honest=0)
+
+    def follows(seen):
+        return [seen[0], seen[2], 0]
+
+    def checks(seen):
+        claim, _, (shown, _) = np.split(seen, 3)
+        return claim[int(shown)] - 0.5
+
+    # The game's own code ends half of the trials after the first round.
+    assert_rate(-np.array([*trials(env, follows, checks, 200)]), 1 / 2)
+    assert_rate(-np.array([*trials(env, lambda _: [1, 0, 0], checks, 200)]), 1 / 8)
+    assert not any(trials(env, follows, lambda seen: seen[-1] - 0.25, 20))
+
+
+def test_a_malformed_message_is_never_accepted():
+    game = replace(parts.find(COIN), honest=parts.FunctionProver(lambda *_: np.nan))
+    env = pettingzoo_env(game, samples=20, honest=1)
+    assert {*trials(env, lambda _: [0, 0], lambda _: 1, 3)} == {-1}
+
+
+def test_a_copy_in_the_middle_of_an_episode_goes_on_alike():
+    env = pettingzoo_env(LABELS, honest=1)
+    env.reset(seed=0)
+    other, action = copy.deepcopy(env), env.action_space("prover").sample()
+    for each in (env, other):
+        each.step(action)
+    assert np.array_equal(env.observe("verifier"), other.observe("verifier"))
 
 
 def episodes(env, decision, count):
@@ -57,7 +141,7 @@ def test_the_referee_judges_the_blend_that_the_action_asks_for():
 @pytest.mark.parametrize(
     ("game", "options", "words"),
     [
-        ("intervals", {}, "choose distribution or portfolio"),
+        ("interval-learner", {}, "sends nothing"),
         ("distribution", {"samples": None}, "sample size"),
         ("distribution", {"verifier": "tight"}, "an agent is the verifier"),
         ("distribution", {"attempts": 2}, "no threat model"),
