@@ -13,6 +13,7 @@ from pacgym.arrays import Bools, Floats
 from pacgym.core.setup import Setup
 from pacgym.envs.attack_log import AttackLog
 from pacgym.envs.cohort import INFO_TYPES
+from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 from pacgym.options import PathChoice
 
@@ -43,17 +44,20 @@ class RecordAttacks:
         self, env: Any, folder: PathChoice, *, every: int = 1000, frozen: bool = False
     ) -> None:
         try:
-            setup, lanes, group = self._wrap(env)
+            setup, lanes, inner = self._wrap(env)
         except AttributeError:
             setup = None
         if not isinstance(setup, Setup):
             raise InputError("RecordAttacks needs an env of pacgym")
+        group = inner.group_size if isinstance(inner, ProverVectorEnv) else 1
         self._log = AttackLog(folder, setup, lanes, group, every, frozen)
+        if frozen and isinstance(inner, ProverVectorEnv):
+            inner.keep_independent()
         if isinstance(self, RecordConstructorArgs):
             RecordConstructorArgs.__init__(self, folder=folder, every=every, frozen=frozen)
 
-    def _wrap(self, env: Any) -> tuple[object, int, int]:
-        """Become a wrapper of `env`. Gives its setup, its lanes, and how many share a sample."""
+    def _wrap(self, env: Any) -> tuple[object, int, object]:
+        """Become a wrapper of `env`. Gives its setup, its lanes, and the env that steps them."""
         raise NotImplementedError
 
     @property
@@ -68,9 +72,9 @@ class RecordAttacks:
 
 
 class _RecordOne(RecordAttacks, Wrapper[Floats, Floats, Floats, Floats], RecordConstructorArgs):
-    def _wrap(self, env: Env[Floats, Floats]) -> tuple[object, int, int]:
+    def _wrap(self, env: Env[Floats, Floats]) -> tuple[object, int, object]:
         Wrapper.__init__(self, env)
-        return env.get_wrapper_attr("setup"), 1, 1
+        return env.get_wrapper_attr("setup"), 1, env
 
     def step(self, action: Floats) -> tuple[Floats, Any, bool, bool, dict[str, Any]]:
         _, _, terminated, truncated, info = step = self.env.step(action)
@@ -80,11 +84,11 @@ class _RecordOne(RecordAttacks, Wrapper[Floats, Floats, Floats, Floats], RecordC
 
 
 class _RecordLanes(RecordAttacks, VectorWrapper):
-    def _wrap(self, env: Any) -> tuple[object, int, int]:
+    def _wrap(self, env: Any) -> tuple[object, int, object]:
         VectorWrapper.__init__(self, env)
         inner = env.unwrapped
         setup = inner.get_attr("setup")[0] if hasattr(inner, "get_attr") else inner.setup
-        return setup, env.num_envs, getattr(inner, "group_size", 1)
+        return setup, env.num_envs, inner
 
     def step(self, actions: Floats) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
         _, _, terminated, truncated, info = step = self.env.step(actions)

@@ -105,11 +105,11 @@ class _Lanes(VecEnv):
 
 
 class RecordVecEnv(RecordAttacks, VecEnvWrapper):
-    def _wrap(self, env: VecEnv) -> tuple[object, int, int]:
+    def _wrap(self, env: VecEnv) -> tuple[object, int, object]:
         VecEnvWrapper.__init__(self, env)
         inner = env.unwrapped
-        group = inner.env.group_size if isinstance(inner, _Lanes) else 1
-        return env.get_attr("setup", 0)[0], env.num_envs, group
+        stepping = inner.env if isinstance(inner, _Lanes) else inner
+        return env.get_attr("setup", 0)[0], env.num_envs, stepping
 
     def reset(self) -> VecEnvObs:
         return self.venv.reset()

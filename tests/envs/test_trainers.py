@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,7 +17,7 @@ from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pacgym
-from pacgym import InputError
+from pacgym import InputError, parts
 from pacgym.envs import ProverVectorEnv, RecordAttacks, sb3_vec_env
 
 ID = "pacgym/Distribution-v0"
@@ -81,6 +82,33 @@ def test_there_is_no_interval_for_a_learner_or_shared_samples_and_no_bound_witho
     (row,) = rows("log")
     assert row["wins"] == "4"
     assert row["attack/low"] == row["attack/high"] == row["attack/proven_bound"] == ""
+
+
+@pacgym.batched
+def one_coin(counts, rng):
+    return np.full(len(counts), rng.random() < 0.5)
+
+
+class OneCoin(parts.DistributionVerifier):
+    def receive(self, message):
+        return replace(super().receive(message), passed=np.array([self.rng.random() < 0.5]))
+
+
+@pytest.mark.parametrize("make", [ProverVectorEnv, sb3_vec_env])
+@pytest.mark.parametrize("verifier", [one_coin, OneCoin])
+def test_a_coin_that_users_code_draws_once_a_call_decides_one_frozen_lane(make, verifier):
+    env, lies = make("distribution", 200, verifier=verifier, **GAME), np.tile(LIE, (200, 1))
+    env.seed(0) if make is sb3_vec_env else env.reset(seed=0)
+    env.reset()
+    env = RecordAttacks(env, "log", every=200, frozen=True)
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step(lies)
+    env.reset()
+    for _ in range(2):
+        env.step(lies)
+    assert len(rows("log")) == 2
+    for row in rows("log"):
+        assert_rate(np.arange(200) < int(row["wins"]), 0.5)
 
 
 def test_episodes_that_end_early_do_not_crowd_the_first_row():
