@@ -11,12 +11,13 @@ from pacgym.core.message import Message, bounded
 from pacgym.core.moves import Moves
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver, FunctionProver, Outcome, Prompt, Prover, Verifier
-from pacgym.core.settings import PairSettings, Settings
+from pacgym.core.settings import CellSettings, PairSettings, Settings
 from pacgym.core.testers import CellSum, IdentityTester, TolerantTester
 from pacgym.options import option
 from pacgym.populations.base import Family, Population, Sample
 from pacgym.populations.families import labelled
 from pacgym.protocols.shared.empirical import DistributionVerifier
+from pacgym.protocols.shared.hardened import with_blend
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.identity import IdentityTest
 
@@ -25,6 +26,7 @@ __all__ = [
     "Attack",
     "Box",
     "Candidate",
+    "CellSettings",
     "CellSum",
     "Check",
     "Claimed",
@@ -61,4 +63,5 @@ __all__ = [
     "judged",
     "labelled",
     "option",
+    "with_blend",
 ]

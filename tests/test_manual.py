@@ -23,6 +23,7 @@ ADDED = {
     "pacgym bench": ["--seeds=1", "--workers=1"],
     "pacgym bench --calls": ["--tasks=coarse"],
     "--verifier hard": ["--prover=spread", "--population=zipf"],
+    "cdf.py": ["--honest-trials=50"],
     "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
     "frontier distribution --calibrate": ["--n=10"],
     "ks.py": ["--n=20", "--population=uniform", *(f"--{t}trials=60" for t in ("", "honest-"))],
@@ -49,6 +50,7 @@ STATUS = {
     "labels.py:respond": 1,
     "first_cell.py": 1,
     "fragile.py": 2,
+    "cdf.py": 3,
 }
 # What these print depends on no search, so the page must show it word for word.
 EXACT = ("pacgym budget", "pacgym prove", "pacgym verify", "fragile.py")

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -230,3 +231,19 @@ def test_what_cannot_be_hardened_is_refused_before_any_work(game, options, words
     with pytest.raises(pacgym.InputError, match=words):
         pacgym.harden(game, **{"samples": 500} | options)
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"verifier": parts.find("realizable").verifiers[0].verifier}, "DistributionVerifier"),
+        ({"guarantee": lambda s: parts.Guarantee(9, 9, print, print)}, "needs a test"),
+    ],
+)
+def test_a_game_that_lacks_what_a_blend_needs_is_told_so(change, words):
+    with pytest.raises(pacgym.InputError, match="needs the message Masses"):
+        parts.with_blend(parts.find("realizable"), print)
+    usual = parts.find("distribution")
+    game = replace(usual, name="mine", verifiers=(replace(usual.verifiers[0], **change),))
+    with pytest.raises(pacgym.InputError, match=words):
+        pacgym.harden(parts.with_blend(game, print), **SHORT)

@@ -66,7 +66,10 @@ def harden(
     """
     given = keywords(locals())
     if not (found := find(game)).hardened:
-        raise InputError(f"{found.name} cannot be hardened: choose {' or '.join(hardenable())}")
+        raise InputError(
+            f"{found.name} has no verifier blend to harden: choose {' or '.join(hardenable())}, "
+            "or a game made by parts.with_blend"
+        )
     unused = [name for name in ("verifier", "threshold") if name in given]
     refuse(unused, "harden starts from the verifier blend")
     if samples is None:

@@ -1,7 +1,6 @@
 """The game `distribution`: verifying a learned distribution (Example 2.6)."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from pacgym.populations import families
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.distribution import flawed, protocol
 from pacgym.protocols.distribution.floor import simulated_floor
-from pacgym.protocols.shared.blend import Task, blend_verifier
 from pacgym.protocols.shared.categories import CategoryAdapter
 from pacgym.protocols.shared.empirical import EmpiricalProver
-from pacgym.protocols.shared.hardened import hardened_verifier
+from pacgym.protocols.shared.hardened import with_blend
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.theory.learning import empirical_budget
@@ -27,9 +25,7 @@ def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floa
     return (slope * gap).sum(axis=-1), -slope, slope
 
 
-_TASK = Task(protocol.PAPER, 1.0, _slopes)
-
-GAME = Game(
+_PLAIN = Game(
     name="distribution",
     summary="The prover claims a distribution on n cells; the loss is its TV from the truth.",
     settings=CellSettings,
@@ -38,12 +34,12 @@ GAME = Game(
     families=families.CATEGORICAL,
     read_population=read_categorical,
     party=CategoryAdapter,
-    verifiers=(*protocol.SOUND, blend_verifier(_TASK), *flawed.FLAWED),
+    verifiers=(*protocol.SOUND, *flawed.FLAWED),
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,
     learn_alone=lambda settings: empirical_budget(settings.size, settings.epsilon, settings.delta),
-    hardened=partial(hardened_verifier, _TASK),
     simulated_floor=simulated_floor,
     training_samples=lambda settings: round(2 * math.sqrt(settings.size) / settings.epsilon**2),
 )
+GAME = with_blend(_PLAIN, _slopes)

@@ -1,7 +1,6 @@
 """The game `portfolio` (Example 2.5): choose n of 2n items; the loss is the mass left out."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -16,9 +15,8 @@ from pacgym.protocols.portfolio.flawed import FullDistance
 from pacgym.protocols.portfolio.lies import PortfolioLies
 from pacgym.protocols.portfolio.protocol import PAPER, heaviest
 from pacgym.protocols.shared import selection
-from pacgym.protocols.shared.blend import Task, blend_verifier
 from pacgym.protocols.shared.empirical import EmpiricalProver
-from pacgym.protocols.shared.hardened import hardened_verifier
+from pacgym.protocols.shared.hardened import with_blend
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.tables.source import Source
@@ -55,9 +53,7 @@ def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floa
     return (missed * truth).sum(axis=-1), missed, near * (pushed - truth)
 
 
-_TASK = Task(PAPER, 1.8, _slopes)
-
-GAME = Game(
+_PLAIN = Game(
     name="portfolio",
     summary="The prover claims a distribution on 2n items; the verifier takes the n heaviest.",
     settings=PairSettings,
@@ -71,7 +67,6 @@ GAME = Game(
     party=PortfolioAdapter,
     verifiers=(
         *selection.sound_verifiers(PAPER),
-        blend_verifier(_TASK),
         PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
     ),
     honest=EmpiricalProver(),
@@ -87,7 +82,7 @@ GAME = Game(
             (0.3,),
         ),
     ),
-    hardened=partial(hardened_verifier, _TASK),
     training_samples=lambda s: round(8 * math.sqrt(s.cells) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )
+GAME = with_blend(_PLAIN, _slopes, leeway=1.8)

@@ -16,6 +16,7 @@ from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.roles import Outcome, Verifier
 from pacgym.core.testers import IdentityTester, TolerantTester
+from pacgym.errors import InputError
 from pacgym.protocols.shared.empirical import DistributionVerifier
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.identity import IdentityTest
@@ -23,6 +24,7 @@ from pacgym.theory.learning import empirical_budget
 
 Array: TypeAlias = Any
 """Of numpy or of torch, with cells along the last axis. `xp` is the library that it is from."""
+Slopes: TypeAlias = Callable[[Floats, Floats, int], tuple[Floats, Floats, Floats]]
 
 # The part of δ that an honest claim is rejected in, and of ε that the sample's own noise may take.
 _REJECTED, _NOISE = 0.75, 0.68
@@ -31,15 +33,12 @@ _CACHED_ENTRIES = 2**14
 
 @dataclass(frozen=True)
 class Task:
-    """What a game does with an estimate of the population."""
+    """What a game does with an estimate of the population, as it told `with_blend`."""
 
     paper: VerifierSpec
     """The verifier that does it with the claim."""
     leeway: float
-    """So many times ε is the TV that the sample's noise may have before it does harm."""
-    slopes: Callable[[Floats, Floats, int], tuple[Floats, Floats, Floats]]
-    """From the truth, estimates and the samples: the excess loss, and about how it changes with
-    each entry of the two."""
+    slopes: Slopes
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Blend:
 
     cells: int
     samples: int
-    share: float
+    share: float | Floats
 
     def weights(self, claim: Array, xp: Any = np) -> Array:
         """Of each cell in U."""
@@ -87,7 +86,8 @@ class BlendVerifier(Verifier):
         super().__init__(settings, tester)
         self.task, self.rule = task, rule(settings)
         plain = task.paper.verifier(settings, tester)
-        assert isinstance(plain, DistributionVerifier)
+        if not isinstance(plain, DistributionVerifier):
+            raise InputError("to blend, a game's first verifier must be a DistributionVerifier")
         self._plain = plain
 
     def receive(self, message: Masses) -> Outcome:
@@ -138,8 +138,8 @@ def _no_bound(*samples: object) -> None:
 def unproven(paper: VerifierSpec, settings: Any) -> Guarantee:
     """The paper's honest prover, and by default the samples that learning alone is proven with."""
     usual, cells = paper.guarantee(settings), settings.cells
-    assert usual.test
-    assert usual.prover_samples
+    if not (usual.test and usual.prover_samples):
+        raise InputError("to blend, the first verifier's guarantee needs a test and prover_samples")
     # So that `near` is the honest claim's mean D².
     tolerance = 1 / (2 * math.sqrt(usual.prover_samples))
     test = IdentityTest(cells, usual.test.distance, tolerance, _REJECTED * settings.delta, 1.0)

@@ -13,18 +13,23 @@ from typing import Any
 import numpy as np
 
 from pacgym.arrays import Floats, Ints
-from pacgym.core.game import Guarantee, VerifierSpec
+from pacgym.core.game import Game, Guarantee, VerifierSpec
+from pacgym.core.settings import CellSettings
+from pacgym.errors import InputError
 from pacgym.protocols.shared.blend import (
     Array,
     Blend,
     BlendVerifier,
     ChiSquareCut,
+    Slopes,
     Task,
+    blend_verifier,
     in_slices,
     named_cells,
     plain_share,
     unproven,
 )
+from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.identity import IdentityTest
 
 _HIDDEN = 8
@@ -171,7 +176,7 @@ class _Stored:
         return words + " Its hardening has not finished." * (not self.finished)
 
 
-def hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
+def _hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
     layers = {name: np.array(record["layers"][name], dtype=np.float64) for name in SHAPES}
     for name, layer in layers.items():
         if layer.shape != SHAPES[name] or not (abs(layer) <= _LARGEST_WEIGHT).all():
@@ -192,3 +197,17 @@ def hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
         discreet=True,
         caveat=stored.caveat,
     )
+
+
+def with_blend(game: Game, slopes: Slopes, leeway: float = 1.0) -> Game:
+    """The game with the verifier `blend`, from which `harden` trains its own.
+
+    `slopes(truth, estimates, samples)` gives the excess loss of each estimate, and its gradients
+    in the truth and in the estimate. An estimate does no harm within about the TV `leeway` · ε.
+    """
+    if game.message is not Masses or not issubclass(game.settings, CellSettings):
+        raise InputError(f"to blend, {game.name} needs the message Masses, and CellSettings")
+    task = Task(game.verifiers[0], leeway, slopes)
+    verifiers = sorted([*game.verifiers[1:], blend_verifier(task)], key=lambda spec: spec.flawed)
+    hardened = partial(_hardened_verifier, task)
+    return replace(game, verifiers=(task.paper, *verifiers), hardened=hardened)
