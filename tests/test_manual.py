@@ -20,6 +20,7 @@ ADDED = {
     "pacgym frontier": SEARCH,
     "pacgym verify": ["--seed=0"],
     "pacgym harden": [*SEARCH, "--n=6", "--population=zipf", "--rounds=1", "--steps=2"],
+    "stopping.py": ["--trials=1000"],
     "pacgym bench": ["--seeds=1", "--workers=1"],
     "pacgym bench --calls": ["--tasks=coarse"],
     "--verifier hard": ["--prover=spread", "--population=zipf"],
@@ -49,6 +50,7 @@ STATUS = {
     "replay coin": 1,
     "labels.py:respond": 1,
     "first_cell.py": 1,
+    "stopping.py": 1,
     "fragile.py": 2,
     "cdf.py": 3,
 }
