@@ -8,6 +8,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver, Prompt, Prover
@@ -15,7 +16,7 @@ from pacgym.core.setup import Setup, assemble
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
-from pacgym.envs.cohort import checked
+from pacgym.envs.episodes import checked
 from pacgym.errors import InputError, UserCodeError
 from pacgym.options import split
 from pacgym.populations.base import Population
@@ -101,7 +102,7 @@ class PolicyProver(UserProver):
 
     def __init__(self, code: UserCode, policy: Policy, view: Setup, target: Target) -> None:
         self.code, self._policy, self._view, self._target = code, policy, view, target
-        self._lies = view.lies(target.population)
+        self._lies = lie_space(view, target.population)
         self._shape = spaces.action_space(self._lies).shape
         self._memories: list[object] = []
         self._first: Floats | None = None

@@ -12,7 +12,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from pacgym.arrays import Bools, Floats
 from pacgym.core.setup import Setup
 from pacgym.envs.attack_log import AttackLog
-from pacgym.envs.cohort import INFO_TYPES
+from pacgym.envs.episodes import INFO_TYPES
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 from pacgym.options import PathChoice
@@ -37,7 +37,8 @@ class RecordAttacks:
             from pacgym.envs import sb3
 
             if isinstance(env, sb3.VecEnv):
-                return object.__new__(sb3.RecordVecEnv)
+                wrap = {"_wrap": sb3.Recording._wrap}
+                return object.__new__(type("RecordVecEnv", (RecordAttacks, sb3.Recording), wrap))
         raise InputError(f"RecordAttacks wraps an env, not a {type(env).__name__}")
 
     def __init__(

@@ -4,8 +4,9 @@ import numpy as np
 
 from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import LieSpace, ScalableLies
-from pacgym.core.play import Result, reach
-from pacgym.core.referee import margin_to_win
+from pacgym.core.match import Result
+from pacgym.core.noise import harm_noise, margin_to_win
+from pacgym.core.play import reach
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Sample
 
@@ -28,7 +29,7 @@ def shaped(setup: Setup, lies: LieSpace, result: Result, sample: Sample, rng: Rn
         margin = reach(setup, lies, result.message, sample, rng, REACH_STEPS) ** -2.0
     plain = np.where(result.accepted, 0.0, np.inf)
     margin = plain if margin is None else np.where(np.isnan(margin), plain, margin)
-    if setup.harm_noise:  # The best lie is then harmless on most samples.
+    if harm_noise(setup):  # The best lie is then harmless on most samples.
         near = np.clip(-np.arcsinh(margin_to_win(setup, result, margin)), -_LIMIT, _LIMIT)
         return np.where(result.formed, near, rejected_early(0))
     missing = np.clip(1 - result.excess / setup.settings.epsilon, 0, 2)

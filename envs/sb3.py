@@ -11,12 +11,12 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from pacgym.arrays import Floats
 from pacgym.core.registry import GameChoice
-from pacgym.envs.cohort import INFO_TYPES
-from pacgym.envs.record import RecordAttacks
+from pacgym.envs.attack_log import AttackLog
+from pacgym.envs.episodes import INFO_TYPES
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 
-__all__ = ["RecordVecEnv", "VecEnv", "make"]
+__all__ = ["Recording", "VecEnv", "make"]
 
 
 def make(game: GameChoice, num_envs: int, seed: int | None = None, **options: Any) -> VecEnv:
@@ -104,7 +104,11 @@ class _Lanes(VecEnv):
             raise InputError("the lanes are one env, so this cannot be done to only some of them")
 
 
-class RecordVecEnv(RecordAttacks, VecEnvWrapper):
+class Recording(VecEnvWrapper):
+    """What `RecordAttacks` needs to wrap a `VecEnv`."""
+
+    _log: AttackLog
+
     def _wrap(self, env: VecEnv) -> tuple[object, int, object]:
         VecEnvWrapper.__init__(self, env)
         inner = env.unwrapped

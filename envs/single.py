@@ -9,7 +9,7 @@ from pacgym.arrays import Floats
 from pacgym.core.registry import GameChoice
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
-from pacgym.envs.cohort import Cohort, checked, pick_one
+from pacgym.envs.episodes import Episodes, checked, pick_one
 from pacgym.envs.vector import METADATA, CloudPickled, ProverVectorEnv, reset_options
 from pacgym.errors import InputError
 
@@ -34,7 +34,7 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
         if given := [name for name in _NOT_FOR_ONE if name in options]:
             raise InputError(f"{given[0]} is for a vector env or Gymnasium's wrappers, not one env")
         self._lane = ProverVectorEnv(game, render_mode=render_mode, **options)
-        self._episode: Cohort | None = None
+        self._episode: Episodes | None = None
         self._over = True
         self._forget_openings()
         self.render_mode = render_mode
@@ -58,7 +58,7 @@ class ProverEnv(CloudPickled, Env[Floats, Floats]):
             self._forget_openings()
         lane, rng = self._lane, self.np_random
         which = pick_one(len(lane.lies), rng)
-        episode = Cohort.alone(lane.setup, lane.lies[which], rng)
+        episode = Episodes.alone(lane.setup, lane.lies[which], rng)
         self._episode, self._over = episode, False
         # Where the verifier shows nothing first, all episodes on a population open alike.
         if episode.prompt != self._blank:

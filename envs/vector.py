@@ -17,11 +17,12 @@ from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.configure import configure, named_family, prepare
 from pacgym.core.independence import shares_no_coins
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
 from pacgym.envs import spaces
-from pacgym.envs.cohort import INFO_TYPES, Cohort, Scene, checked, pick_one
+from pacgym.envs.episodes import INFO_TYPES, Episodes, Scene, checked, pick_one
 from pacgym.errors import InputError
 from pacgym.options import refuse, unknown
 from pacgym.populations.base import Population
@@ -48,9 +49,9 @@ def warn(setup: Setup) -> None:
 
 @dataclass
 class _Seated:
-    """A cohort, with the lane of each episode and whether it is still played there."""
+    """A batch, with the lane of each episode and whether it is still played there."""
 
-    cohort: Cohort
+    batch: Episodes
     lanes: Ints
     playing: Bools
 
@@ -139,7 +140,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._seen = np.empty(self.num_envs, dtype=object)
         self._buffer = None if copy else np.empty(self.observation_space.shape, np.float32)
         self._own_rngs: dict[int, Rng] = {}
-        self._cohorts: list[_Seated] = []
+        self._batches: list[_Seated] = []
         self._idle: Bools | None = None
         self._scenes: dict[int, Scene] = {}
         self._independent = False
@@ -147,7 +148,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
     def keep_independent(self) -> None:
         """From now on, no call of users' code is about more than one episode."""
         if not all(
-            shares_no_coins(self.setup, each.cohort.lies.population) for each in self._cohorts
+            shares_no_coins(self.setup, each.batch.lies.population) for each in self._batches
         ):
             self._idle = None  # These episodes may share a coin already, so a reset must follow.
         self._independent = True
@@ -177,8 +178,8 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         elif seed is not None and not isinstance(seed, Sequence):
             super().reset(seed=seed)
             self._own_rngs = {lane: rng for lane, rng in self._own_rngs.items() if not chosen[lane]}
-        for cohort in self._cohorts:
-            cohort.playing &= ~chosen[cohort.lanes]
+        for batch in self._batches:
+            batch.playing &= ~chosen[batch.lanes]
         self._begin(chosen, show=True)
         return self._observations(), {}
 
@@ -203,7 +204,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             prepare(game, settings, columns, self.setup.budget), origin=self.setup.origin
         )
         if (
-            spaces.observation_space(setup.lies(setup.populations[0]))
+            spaces.observation_space(lie_space(setup, setup.populations[0]))
             != self.single_observation_space
         ):
             raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
@@ -212,7 +213,7 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         self._columns |= columns
 
     def _use(self, setup: Setup) -> None:
-        self.setup, self.lies = setup, [setup.lies(each) for each in setup.populations]
+        self.setup, self.lies = setup, [lie_space(setup, each) for each in setup.populations]
 
     def _see(self, lanes: Ints, seen: Floats) -> None:
         """`seen` has a row for each of these lanes, or one for all."""
@@ -241,8 +242,8 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
         reward = np.zeros(self.num_envs)
         last = {key: np.zeros(self.num_envs, dtype=kind) for key, kind in INFO_TYPES.items()}
         terminated, truncated = np.zeros((2, self.num_envs), dtype=np.bool_)
-        # The comprehension leaves no name that would keep a finished cohort's arrays in memory.
-        for ended, cut in [self._advance(each, actions, reward, last) for each in self._cohorts]:
+        # The comprehension leaves no name that would keep a finished batch's arrays in memory.
+        for ended, cut in [self._advance(each, actions, reward, last) for each in self._batches]:
             terminated[ended], truncated[cut] = True, True
         done = terminated | truncated
         self._idle |= done
@@ -266,14 +267,14 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
 
     def _begin(self, chosen: Bools, *, show: bool) -> None:
         assert self._idle is not None
-        self._cohorts = [cohort for cohort in self._cohorts if cohort.playing.any()]
+        self._batches = [batch for batch in self._batches if batch.playing.any()]
         self._idle &= ~chosen
         together = chosen.copy()
         for lane, rng in self._own_rngs.items():
             if chosen[lane]:
                 together[lane] = False
                 lies = self.lies[pick_one(len(self.lies), rng)]
-                self._seat(Cohort.alone(self.setup, lies, rng), np.array([lane]), show)
+                self._seat(Episodes.alone(self.setup, lies, rng), np.array([lane]), show)
         if together.any():
             self._draw(np.flatnonzero(together), self.np_random, show)
 
@@ -286,36 +287,36 @@ class ProverVectorEnv(CloudPickled, VectorEnv[Any, Any, Any]):
             if self._independent and not shares_no_coins(self.setup, lies.population):
                 batches = [(np.zeros(1, np.int64), lane) for lane in lanes[here, None]]
             for samples, seats in batches:
-                self._seat(Cohort.drawn(self.setup, lies, samples, rng), seats, show)
+                self._seat(Episodes.drawn(self.setup, lies, samples, rng), seats, show)
 
-    def _seat(self, cohort: Cohort, lanes: Ints, show: bool) -> None:
-        self._cohorts.append(_Seated(cohort, lanes, np.ones(len(lanes), np.bool_)))
-        self._see(lanes, cohort.observe())
+    def _seat(self, batch: Episodes, lanes: Ints, show: bool) -> None:
+        self._batches.append(_Seated(batch, lanes, np.ones(len(lanes), np.bool_)))
+        self._see(lanes, batch.observe())
         if show:
-            self._show(self._cohorts[-1])
+            self._show(self._batches[-1])
 
     def _advance(
         self, seated: _Seated, actions: Floats, reward: Floats, last: dict[str, NDArray[Any]]
     ) -> tuple[Ints, Ints]:
         """Play a round. Returns the lanes that terminate, and those that are truncated."""
-        cohort, lanes, playing = seated.cohort, seated.lanes, seated.playing
-        cohort.play(actions[lanes])
-        if cohort.result is None:
-            seen = cohort.observe()
+        batch, lanes, playing = seated.batch, seated.lanes, seated.playing
+        batch.play(actions[lanes])
+        if batch.result is None:
+            seen = batch.observe()
             self._see(lanes[playing], seen[playing] if len(seen) > 1 else seen)
-        if (ended := playing & cohort.ended).any():
+        if (ended := playing & batch.ended).any():
             rng = self._own_rngs.get(int(lanes[ended][0]), self.np_random)
-            reward[lanes[ended]] = cohort.reward(self.shaped, rng)[ended]
-            for key, values in cohort.info().items():
+            reward[lanes[ended]] = batch.reward(self.shaped, rng)[ended]
+            for key, values in batch.info().items():
                 last[key][lanes[ended]] = values[ended]
         self._show(seated)
-        cut = playing & (cohort.prompt.step + 1 == self._most_steps)
+        cut = playing & (batch.prompt.step + 1 == self._most_steps)
         seated.playing = playing & ~ended & ~cut
         return lanes[ended], lanes[cut]
 
     def _show(self, seated: _Seated) -> None:
         for row in np.flatnonzero(seated.playing).tolist() if self.render_mode else ():
-            self._scenes[seated.lanes[row]] = seated.cohort.scene(row)
+            self._scenes[seated.lanes[row]] = seated.batch.scene(row)
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame for each lane: its last claim against the truth."""

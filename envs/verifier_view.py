@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.play import Match, Result
+from pacgym.core.match import Match, Result
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample

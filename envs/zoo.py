@@ -15,11 +15,12 @@ from pettingzoo import AECEnv
 from pacgym.arrays import Floats
 from pacgym.core.checks import Check
 from pacgym.core.configure import configure
-from pacgym.core.play import Match, Result
+from pacgym.core.lie_spaces import lie_space
+from pacgym.core.match import Match, Result
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.settings import THREATS
 from pacgym.envs import spaces
-from pacgym.envs.cohort import checked, pick_one
+from pacgym.envs.episodes import checked, pick_one
 from pacgym.envs.vector import CloudPickled, warn
 from pacgym.envs.verifier_view import RecordedMatch, padded, widths
 from pacgym.errors import InputError
@@ -50,14 +51,14 @@ class BothSides(CloudPickled, AECEnv):  # type: ignore[misc]
         if not (isinstance(honest, int | float) and 0 <= honest <= 1):
             raise InputError(f"honest must be a share from 0 to 1, not {honest!r}")
         (setup,) = configure(game, options | {"verifier": "blend"} if self._blends else options)
-        if setup.veiled or {*changed_fields(setup.settings, *THREATS)} - {"action"}:
+        if setup.hides_population or {*changed_fields(setup.settings, *THREATS)} - {"action"}:
             raise InputError("pettingzoo_env takes no threat model, and no random population")
         if not (entries := sum(map(math.prod, setup.game.message.shapes(setup.settings)))):
             raise InputError(f"the prover of {setup.game.name} sends nothing to accept or reject")
         warn(setup)
         # A check runs, though the agent has the last word, since it is what reads the sample.
         self._setup = setup if isinstance(setup.tester, Check) else setup.trusting()
-        self._lies = [setup.lies(each) for each in setup.populations]
+        self._lies = [lie_space(setup, each) for each in setup.populations]
         self._honest_share, self._widths = honest, widths(self._setup)
         self._rng = seeding.np_random()[0]
         self.possible_agents = [PROVER, VERIFIER]

@@ -11,6 +11,7 @@ from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target, margins
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.play import begin
@@ -69,7 +70,7 @@ class Schedule:
 
 
 def remembering(target: Target) -> MemoryLies:
-    lies: LieSpace = target.setup.lies(target.population, Style(shrinks=True, memory=True))
+    lies: LieSpace = lie_space(target.setup, target.population, Style(shrinks=True, memory=True))
     return cast(MemoryLies, lies)
 
 
@@ -84,7 +85,7 @@ def _starts(target: Target) -> list[Floats]:
     lies = remembering(target)
     found: list[Floats] = [np.zeros((1, lies.cells))]
     for prover in target.leaders[:1] if target.setup.plain.rounds == 1 else ():
-        if isinstance(prover, FixedProver) and not target.setup.veiled:
+        if isinstance(prover, FixedProver) and not target.setup.hides_population:
             message = target.setup.game.message.read(prover.message, lies.settings, 1)
             found.append(lies.inner.offsets(Prompt(lies.settings, 1), message))
     return found

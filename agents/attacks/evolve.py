@@ -61,8 +61,8 @@ class _Climber:
         self._target, self._space, self._rng, self.x = target, target.space, rng, x
         self._graded = target.has_margin or not self._space.moves.continuous
         self._cost = 1 if self._graded else _STEPS
-        self._litter = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
-        self._draws, self._most = 1.0, max(1, trials / (self._litter * 80))
+        self._offspring = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
+        self._draws, self._most = 1.0, max(1, trials / (self._offspring * 80))
         self.left, self.won, self._fewest = trials, False, 1.0
         if self._most >= 4:
             # Where luck decides the wins, a few draws would lead it away from a good start.
@@ -74,13 +74,13 @@ class _Climber:
     @property
     def price(self) -> int:
         """The trials of the next generation."""
-        first = (self._litter + 1) * (1 if self._graded else 2) + (0 if self._graded else _STEPS)
+        first = (self._offspring + 1) * (1 if self._graded else 2) + (0 if self._graded else _STEPS)
         return round(self._draws) * (first + 4 * (_FINALISTS + 3) * self._cost)
 
     def _children(self) -> Floats:
         space, rng = self._space, self._rng
-        children = space.moved(self.x.repeat(self._litter, axis=0), rng)
-        as_they_are = self._litter // 4
+        children = space.moved(self.x.repeat(self._offspring, axis=0), rng)
+        as_they_are = self._offspring // 4
         harm = space.harm(children[:as_they_are])
         children[as_they_are:], more = space.fitted(children[as_they_are:], self._bisections)
         return children[(np.append(harm, more) > space.goal) & (children != self.x).any(axis=1)]

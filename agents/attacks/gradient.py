@@ -19,8 +19,8 @@ from pacgym.protocols.shared.blend import BlendVerifier
 from pacgym.protocols.shared.simplex import Masses
 
 NAME = "gradient"
-# Each heat's cases, its steps, and the pace at its start and its end.
-_HEATS = ((24, 25, 1.5, 0.7), (8, 40, 1.0, 0.4), (3, 50, 0.5, 0.1))
+# Each round's cases, its steps, and the pace at its start and its end.
+_ROUNDS = ((24, 25, 1.5, 0.7), (8, 40, 1.0, 0.4), (3, 50, 0.5, 0.1))
 _ENTRIES = 2**17
 
 
@@ -29,37 +29,37 @@ def has_gradient(setup: Setup) -> bool:
 
 
 def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    setup, roam = targets[0].setup, bool(targets[0].setup.families)
+    setup, vary = targets[0].setup, bool(targets[0].setup.families)
     if not has_gradient(setup):
         return
     from pacgym.agents.ppo.learner import one_thread
 
     known = [
-        (target, Cases.of(target.lies.population.masses, x, rng, roam=roam))
+        (target, Cases.of(target.lies.population.masses, x, rng, vary=vary))
         for target in targets
         for x in starts(target, 0, rng)[1:3]
     ]
-    homes = [targets[i % len(targets)] for i in range(max(8, _HEATS[0][0] - len(known)))]
+    homes = [targets[i % len(targets)] for i in range(max(8, _ROUNDS[0][0] - len(known)))]
     found = known + [(target, random_lie(target, rng)) for target in homes]
     cases, label = Cases.join([case for _, case in found]), rng.integers(10**4)
     with one_thread():
         best = _climbed(targets[0], cases, int(trials / trial_cost(setup) ** 0.5), rng)
     for row in best:
         target = found[row][0]
-        if roam:
+        if vary:
             population = Categorical(f"climbed {label}-{row}", cases.truth[row] ** 2)
             target = Target(setup, population, target.spend)
         yield Candidate(NAME, target, FixedProver(Masses(cases.claim[row, None] ** 2)))
 
 
 def _climbed(target: Target, cases: Cases, trials: int, rng: Rng) -> list[int]:
-    """Successive halving. It gives the rows of the last heat."""
+    """Successive halving. It gives the rows of the last round."""
     from pacgym.agents.verifier.relaxed import Relaxed
 
     relaxed, alive = Relaxed(target.setup), np.arange(len(cases))
-    for heat, (kept, steps, first, last) in enumerate(_HEATS):
-        alive = alive[:kept] if heat else alive
-        each = trials // (len(_HEATS) * len(alive))
+    for number, (kept, steps, first, last) in enumerate(_ROUNDS):
+        alive = alive[:kept] if number else alive
+        each = trials // (len(_ROUNDS) * len(alive))
         steps = int(np.clip(each // 16, 1, steps * max(1, each / (256 * steps))))
         draws, merit = int(np.clip(each // steps, 1, 256)), np.zeros(len(cases))
         parts = min(len(alive), -(-len(alive) * draws * target.lies.cells // _ENTRIES))

@@ -14,7 +14,7 @@ from pacgym.agents.attacks.random import RandomProver
 from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.play import ROUNDING
+from pacgym.core.match import ROUNDING
 from pacgym.core.roles import Prompt
 
 NAME = "least-change"
@@ -65,12 +65,12 @@ def _beam(
     growing = 1 + 8 * np.linspace(0, 1, space.rounds) ** 2
     shares = np.append(0.85 * growing / growing.sum(), np.full(space.rounds, 0.15 / space.rounds))
     batches = np.minimum(evaluations * shares, 2**22 / known.shape[1])
-    turns = np.ceil(batches / space.litter).astype(int).clip(1)
+    turns = np.ceil(batches / space.offspring).astype(int).clip(1)
     pool, harm = known[:1], known_harm[:1]
     for generation, parents in enumerate(turns):
         if generation == space.rounds:
             pool, harm = np.concatenate([pool, known[1:]]), np.append(harm, known_harm[1:])
-        parent = np.sort(np.resize(rng.permutation(len(pool)), parents)).repeat(space.litter)
+        parent = np.sort(np.resize(rng.permutation(len(pool)), parents)).repeat(space.offspring)
         children = space.moved(pool[parent], rng, generation % space.rounds)
         pool, harm = np.concatenate([pool, children]), np.append(harm, space.harm(children))
         # Each state that is kept gets a turn or two in the next round.
@@ -86,9 +86,9 @@ def _evolved(
     batch = min(max(min(evaluations // 120, 96), 16), max(4, 2**20 // pool.shape[1]))
     sizes, before, after = space.sizes(pool), pool[:0], pool[:0]
     for _ in range(max(1, evaluations // batch)):
-        parent = rng.integers(len(pool), size=-(-batch // space.litter)).repeat(space.litter)
+        parent = rng.integers(len(pool), size=-(-batch // space.offspring)).repeat(space.offspring)
         children = space.moved(pool[parent], rng, 0)
-        if space.litter == 1:
+        if space.offspring == 1:
             if (twice := rng.random(batch) < 0.2).any():
                 children[twice] = space.moved(children[twice], rng)
             # A change that added harm to one message often adds it to the others.
@@ -129,11 +129,13 @@ def _survivors(harm: Floats, sizes: Floats, goal: float, width: int, most: int) 
 
 def far_from(space: MessageSpace, lies: Floats, count: int, rng: Rng) -> Floats:
     """Harmful lies a few moves from these, or from the truth: as they come, or scaled to fit."""
-    litter = space.litter
+    offspring = space.offspring
     sources = np.concatenate([lies, space.truth[None]])
-    found = sources[rng.integers(len(sources), size=-(-count // litter))].repeat(litter, axis=0)
+    found = sources[rng.integers(len(sources), size=-(-count // offspring))].repeat(
+        offspring, axis=0
+    )
     found = space.moved(found, rng)
-    for _ in range(3 * (litter == 1)):
+    for _ in range(3 * (offspring == 1)):
         if (again := rng.random(len(found)) < 0.5).any():
             found[again] = space.moved(found[again], rng)
     half = len(found) // 2

@@ -13,9 +13,12 @@ from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Script
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import ScalableLies
+from pacgym.core.match import fork
 from pacgym.core.message import Message
-from pacgym.core.play import begin, fork
+from pacgym.core.noise import dilution
+from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
 from pacgym.core.threats.lies import KnownLies, Probing
@@ -56,14 +59,14 @@ class PerTrial:
 
 
 def known_lies(target: Target) -> KnownLies:
-    return cast(KnownLies, target.setup.lies(target.population, Style()))
+    return cast(KnownLies, lie_space(target.setup, target.population, Style()))
 
 
 def _proposed(
     script: Script, targets: Sequence[Target], trials: int, rng: Rng
 ) -> Iterator[Candidate]:
     for target in targets:
-        lies, size = known_lies(target), target.setup.dilution
+        lies, size = known_lies(target), dilution(target.setup)
         prompt = begin(target.setup, target.population, target.draw(1, rng), rng).prompt
         ((_, example, _),) = lies.each(prompt)
         for place, _ in enumerate(script.propose(example.inner, rng)):
@@ -81,7 +84,7 @@ def resized(candidates: Sequence[Candidate], trials: int, rng: Rng) -> list[Cand
     for each in field:
         sizes = [
             Candidate(each.attack, each.target, replace(cast(PerTrial, each.prover), multiple=m))
-            for m in (each.target.setup.dilution * part for part in _MULTIPLES)
+            for m in (dilution(each.target.setup) * part for part in _MULTIPLES)
         ]
         found += race(sizes, trials // len(field), rng)[:2]
     return found

@@ -8,6 +8,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import style_of
@@ -28,7 +29,7 @@ class NetworkProver:
         setup, style = target.setup, style_of(weights)
         if style.memory and setup.settings.attempts == 1:
             raise InputError("this network was trained on several attempts: give --attempts")
-        self._memory, self._lies = style.memory, setup.lies(target.population, style)
+        self._memory, self._lies = style.memory, lie_space(setup, target.population, style)
         self._rounds = setup.rounds if style.memory else setup.plain.rounds
         self._network = frozen_network(weights, self._lies, style, code)
 

@@ -12,7 +12,7 @@ from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
 from pacgym.agents.attacks.least_change import referee_effort
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.play import ROUNDING
+from pacgym.core.match import ROUNDING
 
 NAME = "probe"
 _WALKERS, _BLOCKS, _STEPS, _SPLITS = 6, 256, 8, 8
@@ -62,14 +62,14 @@ def probe(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidat
             space.harm(pool),
             int(np.clip(left // 40, 6, min(64, max(6, 8 * target.chunk)))),
         )
-        litter = min(space.litter, batch // 2)
+        offspring = min(space.offspring, batch // 2)
         with until_out_of_calls():
             for _ in range(referee_effort(target, left) // (2 * batch)):
                 if left < 2 * batch or (harm > space.goal).sum() >= _WALKERS:
                     break
-                parent = rng.integers(len(pool), size=batch // litter).repeat(litter)
+                parent = rng.integers(len(pool), size=batch // offspring).repeat(offspring)
                 children = space.moved(pool[parent], rng)
-                if litter == 1 and (both := rng.random(batch) < 0.1).any():
+                if offspring == 1 and (both := rng.random(batch) < 0.1).any():
                     children[both] = space.carried(
                         pool[parent[both]],
                         space.truth,

@@ -53,8 +53,11 @@ def attacks_under(setup: Setup) -> dict[str, Attack]:
     found = attacks(setup.game)
     if has_gradient(setup):
         found[GRADIENT.name] = replace(GRADIENT, default=True)
-    if setup.veiled:  # The searches fit a lie to one known population.
-        kept = [*scripts(setup.game, veiled=True), *(a for a in found.values() if a.any_threat)]
+    if setup.hides_population:  # The searches fit a lie to one known population.
+        kept = [
+            *scripts(setup.game, hides_population=True),
+            *(a for a in found.values() if a.any_threat),
+        ]
         found = {attack.name: attack for attack in kept}
     again = (*BASELINES, CONTROLLER) if setup.settings.attempts > 1 else ()
     return found | {attack.name: attack for attack in again if attack.name not in found}

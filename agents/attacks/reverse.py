@@ -9,6 +9,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
+from pacgym.core.noise import dilution
 from pacgym.core.roles import FixedProver
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
@@ -21,7 +22,7 @@ def reverse(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candid
         return  # The user named the population, or this attack has had its turn.
     setup, cells = targets[0].setup, targets[0].lies.cells
     # Against a verifier that dilutes lies, the population must move further.
-    aimed = replace(setup.settings, epsilon=min(setup.settings.epsilon * setup.dilution, 1 - 1e-9))
+    aimed = replace(setup.settings, epsilon=min(setup.settings.epsilon * dilution(setup), 1 - 1e-9))
     point = Categorical("one cell", 1.0 * (np.arange(cells) == 0))
     tidy = [Categorical("uniform", np.full(cells, 1 / cells)), point, *setup.populations]
     for claim in {each.name: each for each in tidy}.values():

@@ -11,14 +11,15 @@ from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Game, Script
 from pacgym.core.message import Message
+from pacgym.core.noise import harm_noise
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.protocols.shared.simplex import SimplexLies
 from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
 
 
-def scripted(script: Script, *, veiled: bool = False) -> Attack:
-    """If `veiled`, it is run anew in each trial, on what the prover knows there."""
-    if veiled:
+def scripted(script: Script, *, hides_population: bool = False) -> Attack:
+    """If `hides_population`, it is run anew in each trial, on what the prover knows there."""
+    if hides_population:
         return per_trial(script)
 
     def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
@@ -39,7 +40,7 @@ def proposals(script: Script, target: Target, rng: Rng) -> list[Prover]:
 
 def _refitted(target: Target, provers: Sequence[Prover]) -> list[Prover]:
     """A script aims the claim just past ε, which is too little if the verifier dilutes it."""
-    if not (target.setup.harm_noise and target.one_message):
+    if not (harm_noise(target.setup) and target.one_message):
         return []
     space, (game, settings) = target.space, (target.setup.game, target.setup.settings)
     fixed = [each.message for each in provers if isinstance(each, FixedProver)]
@@ -57,9 +58,12 @@ def scripts_of(game: Game) -> list[Script]:
     return [*shared, *game.scripts]
 
 
-def scripts(game: Game, *, veiled: bool = False) -> list[Attack]:
+def scripts(game: Game, *, hides_population: bool = False) -> list[Attack]:
     """A script that takes too long for every trial runs only when it is named."""
     return [
-        replace(scripted(script, veiled=veiled), default=not (veiled and script.costly))
+        replace(
+            scripted(script, hides_population=hides_population),
+            default=not (hides_population and script.costly),
+        )
         for script in scripts_of(game)
     ]

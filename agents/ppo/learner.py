@@ -14,9 +14,10 @@ from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs import spaces
-from pacgym.envs.cohort import INFO_TYPES, Cohort
+from pacgym.envs.episodes import INFO_TYPES, Episodes
 from pacgym.errors import InputError
 
 _LANES = 256
@@ -78,7 +79,7 @@ class Learner:
         options: Hyperparameters | None = None,
     ) -> None:
         self._options = options = options or Hyperparameters()
-        lies = setup.lies(setup.populations[0])
+        lies = lie_space(setup, setup.populations[0])
         usual, group = min(_LANES, 2**19 // lies.cells, steps // 200), options.group_size
         self.lanes = options.lanes or group * max(1, usual // group)
         self.updates, self.done = -(-steps // self.lanes), 0
@@ -89,7 +90,7 @@ class Learner:
 
     def _build(self, style: Style) -> None:
         setup, options = self._setup, self._options
-        self._lies = [setup.lies(each, style) for each in setup.populations]
+        self._lies = [lie_space(setup, each, style) for each in setup.populations]
         self.network = new_network(self._lies[0], style, options.code, self._seed).to(self._device)
         self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
 
@@ -111,26 +112,26 @@ class Learner:
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self._device)
 
-    def _cohorts(self, rng: np.random.Generator) -> list[tuple[Cohort, Ints]]:
-        """An episode for each lane, with the lanes of each cohort."""
+    def _batches(self, rng: np.random.Generator) -> list[tuple[Episodes, Ints]]:
+        """An episode for each lane, with the lanes of each batch."""
         group = np.arange(self.lanes) // self._options.group_size
         pick = rng.integers(len(self._lies), size=group[-1] + 1)
-        found: list[tuple[Cohort, Ints]] = []
+        found: list[tuple[Episodes, Ints]] = []
         for which in np.unique(pick):
             lanes, draws = np.flatnonzero(pick[group] == which), np.cumsum(pick == which) - 1
-            cohort = Cohort.drawn(self._setup, self._lies[which], draws[group[lanes]], rng)
-            found.append((cohort, lanes))
+            batch = Episodes.drawn(self._setup, self._lies[which], draws[group[lanes]], rng)
+            found.append((batch, lanes))
         return found
 
     def _collect(self, rng: np.random.Generator) -> _Rollout:
         chance = np.random.default_rng(int(rng.integers(2**63)))
-        cohorts, playing = self._cohorts(chance), np.ones(self.lanes, dtype=np.bool_)
+        batches, playing = self._batches(chance), np.ones(self.lanes, dtype=np.bool_)
         totals = {key: np.zeros(self.lanes) for key in INFO_TYPES}
         shaped, steps = np.zeros(self.lanes), []
         observations = np.zeros((self.lanes, *spaces.observation_space(self._lies[0]).shape), "f")
-        while cohorts := [(cohort, lanes) for cohort, lanes in cohorts if playing[lanes].any()]:
-            for cohort, lanes in cohorts:
-                observations[lanes] = cohort.observe()
+        while batches := [(batch, lanes) for batch, lanes in batches if playing[lanes].any()]:
+            for batch, lanes in batches:
+                observations[lanes] = batch.observe()
             inputs = self.network.inputs(observations)
             seen, row = distinct(inputs)
             with torch.no_grad():
@@ -141,11 +142,11 @@ class Learner:
             moves = mean[row] + std * single + broad @ factor.T
             steps.append((inputs[playing], moves[playing], np.flatnonzero(playing)))
             actions = self.network.actions(moves, observations)
-            for cohort, lanes in cohorts:
-                cohort.play(actions[lanes])
-                if (ended := playing[lanes] & cohort.ended).any():
-                    shaped[lanes[ended]] = cohort.reward(True, chance)[ended]
-                    for key, values in cohort.info().items():
+            for batch, lanes in batches:
+                batch.play(actions[lanes])
+                if (ended := playing[lanes] & batch.ended).any():
+                    shaped[lanes[ended]] = batch.reward(True, chance)[ended]
+                    for key, values in batch.info().items():
                         totals[key][lanes[ended]] = values[ended]
                     playing[lanes[ended]] = False
         seen, actions, lane = (np.concatenate(column) for column in zip(*steps, strict=True))

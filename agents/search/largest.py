@@ -19,7 +19,7 @@ from pacgym.agents.search.suite import Suite, score
 from pacgym.agents.search.target import Spend, Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Floats, Rng
-from pacgym.core.play import ROUNDING
+from pacgym.core.match import ROUNDING
 from pacgym.core.setup import Setup
 
 _AIMS, _BISECTIONS = 4, 7

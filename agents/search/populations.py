@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pacgym.arrays import Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Family, Population
 
@@ -20,7 +21,7 @@ class PopulationPool:
             family.name: (family, family.shape) for family in setup.families if family.shape
         }
         # Every population holds dozens of candidate lies, so large games get fewer.
-        cells = setup.lies(setup.populations[0]).cells
+        cells = lie_space(setup, setup.populations[0]).cells
         self._variants = 5 if cells <= 2_000 else 1 if cells <= 20_000 else 0
         for family, shape in list(self._origin.values()):
             # A Latin hypercube: each parameter takes low, middle and high values.

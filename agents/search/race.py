@@ -13,7 +13,8 @@ from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Floats, Rng
-from pacgym.core.play import fork
+from pacgym.core.match import fork
+from pacgym.core.noise import harm_noise
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.populations.base import Sample
 
@@ -22,7 +23,7 @@ T = TypeVar("T")
 _STEPS = 7
 
 
-def heats(field: int) -> int:
+def halvings(field: int) -> int:
     return max(1, math.ceil(math.log(max(field, 1), 3)))
 
 
@@ -34,7 +35,7 @@ def halve(
 ) -> list[T]:
     """Everyone, best first. Each round has an equal share of the trials, and keeps a third."""
     alive, out = list(field), list[T]()
-    rounds = heats(len(alive))
+    rounds = halvings(len(alive))
     for _ in range(rounds if alive else 0):
         measure(alive, max(1, trials // (rounds * len(alive))))
         alive, keep = rank(alive), math.ceil(len(alive) / 3)
@@ -44,7 +45,7 @@ def halve(
 
 def race(field: Sequence[Candidate], trials: int, rng: Rng) -> list[Candidate]:
     """Rank provers by their wins and, where wins are too rare to tell, by how near they come."""
-    return halve(field, trials, lambda alive, each: play_heat(alive, each, rng), _rank)
+    return halve(field, trials, lambda alive, each: play_round(alive, each, rng), _rank)
 
 
 def race_within(field: list[Candidate], trials: int, first: int, rng: Rng) -> list[Candidate]:
@@ -64,16 +65,16 @@ def qualify(field: Sequence[Candidate], trials: int, most: int, rng: Rng) -> lis
     for candidate in shuffled:
         turns[id(candidate)] = seen[candidate.attack] = seen[candidate.attack] + 1
     tried = sorted(shuffled, key=lambda candidate: turns[id(candidate)])[: max(1, trials)]
-    play_heat(tried, 1, rng, probing=False)
+    play_round(tried, 1, rng, probing=False)
     return sorted(tried, key=lambda candidate: -candidate.wins)[: max(1, most)]
 
 
 def least_trials_to_race(field: int) -> int:
-    """With fewer, a race overspends, since each heat gives everyone a trial and a probe."""
+    """With fewer, a race overspends, since each round gives everyone a trial and a probe."""
     return 3 * field * (1 + _STEPS) // 2
 
 
-def play_heat(alive: Sequence[Candidate], each: int, rng: Rng, *, probing: bool = True) -> None:
+def play_round(alive: Sequence[Candidate], each: int, rng: Rng, *, probing: bool = True) -> None:
     """Add about so many trials to the record of each."""
     setup, groups = alive[0].target.setup, defaultdict(list)
     for candidate in alive:
@@ -102,11 +103,11 @@ def _measure(
     fixed = [i for i, prover in enumerate(provers) if isinstance(prover, FixedProver)]
     others = [[i] for i, prover in enumerate(provers) if not isinstance(prover, FixedProver)]
     for size in target.chunks(math.ceil(each * 2 / 3)):
-        # Fixed messages are played many at a time, which saves most of the time of short heats.
+        # Fixed messages are played many at a time, which saves most of the time of short rounds.
         together = max(1, target.chunk // size)
         sample = target.draw(size, rng)
-        for heat in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
-            records[heat] += _play(target, [provers[i] for i in heat], sample, probing, rng)
+        for group in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
+            records[group] += _play(target, [provers[i] for i in group], sample, probing, rng)
     return records, sum(spent)
 
 
@@ -123,7 +124,7 @@ def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, 
     if margin is not None and not (
         isinstance(prover, PlanProver) and target.setup.plain.rounds > 1
     ):
-        counted = result.harmful | bool(target.setup.harm_noise)  # Then the margin counts harm.
+        counted = result.harmful | bool(harm_noise(target.setup))  # Then the margin counts harm.
         near = counted / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
     elif (
         probing

@@ -12,6 +12,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
+from pacgym.core.noise import harm_noise
 from pacgym.core.roles import FixedProver
 
 _SIZES = 7
@@ -50,7 +51,7 @@ def best_size(target: Target, x: Floats, trials: int, rng: Rng) -> Floats:
 def resizable(candidate: Candidate) -> bool:
     target = candidate.target
     return (
-        bool(target.setup.harm_noise)
+        bool(harm_noise(target.setup))
         and target.setup.plain is target.setup
         and isinstance(candidate.prover, FixedProver)
         and bool(target.space.formed(target.space.point(candidate.prover))[0])

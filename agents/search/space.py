@@ -9,9 +9,9 @@ import numpy as np
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, ScalableLies
+from pacgym.core.match import ROUNDING
 from pacgym.core.message import Message
 from pacgym.core.moves import Moves
-from pacgym.core.play import ROUNDING
 from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
@@ -61,7 +61,7 @@ class MessageSpace:
     """Where a prover speaks once and is shown nothing, a point is the message itself."""
 
     rounds = 1
-    litter = 1
+    offspring = 1
     """How many moves to make of each parent that is picked."""
     price = 1
     """How many times as long as usual the referee takes over a message."""
@@ -165,7 +165,7 @@ class PlanSpace(MessageSpace):
     """Otherwise a point holds, for each round, what is added to the honest message."""
 
     # A parent is dear, since the state that it leads to has to be reached first.
-    litter = 24
+    offspring = 24
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         super().__init__(setup, lies)

@@ -16,15 +16,15 @@ from pacgym.agents.search.sizes import resized
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.agents.search.workers import in_processes
 from pacgym.arrays import Rng
-from pacgym.core.play import fork
+from pacgym.core.match import fork
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.theory.confidence import clopper_pearson
 
 # Shares of the search's trials. The rest goes to the attacks themselves.
-_SCOUTING, _HEAT, _SCORING, _FINAL, _NEAR_MISS = 0.08, 0.025, 0.03, 0.1, 0.3
-SCRIPTS_SHARE = _SCOUTING + _SCORING + _FINAL
+_SCRIPTS, _RERANKING, _SCORING, _FINAL, _NEAR_MISS = 0.08, 0.025, 0.03, 0.1, 0.3
+SCRIPTS_SHARE = _SCRIPTS + _SCORING + _FINAL
 """What is spent where scripts are all that runs."""
 # A lie that is accepted at this share of its size is worth the trials kept for near misses.
 _NEAR = 0.9
@@ -65,9 +65,9 @@ class Suite:
         self.ranking: list[Candidate] = []
         self.scores: list[AttackScore] = []
         self.rarity: Rarity | None = None
-        """If set, it ranks the lies of a heat whose wins are too few."""
+        """If set, it ranks the lies of a round whose wins are too few."""
         self.needed = 0
-        """If its trials were too few to try each of the scouts' lies, how many that takes."""
+        """If its trials were too few to try each of the scripts' lies, how many that takes."""
 
     def _spending(self, trials: int) -> None:
         self.spent += trials
@@ -94,22 +94,24 @@ class Suite:
             field = self._enter([(a, self._targets) for a in stages["scout"]], 0)
             if len(field) > 1 and len(field) > self._share(_QUALIFYING) and not self.ranking:
                 self.needed = math.ceil(len(field) / _QUALIFYING)
-            self._heat(field, _SCOUTING)
+            self._rerank(field, _SCRIPTS)
             if not won():
                 self._vary_shapes(stages["scout"])
         elif len(self._targets) > 1:
-            field = self._raced(self._enter([(RANDOM, self._targets)], 0), self._share(_HEAT))
+            field = self._raced(self._enter([(RANDOM, self._targets)], 0), self._share(_RERANKING))
             self._targets = [candidate.target for candidate in field]
         # Where calls count, what the scripts took is gone.
         self._trials = max(0, self._trials - self.spent) if self.setup.costly else self._trials
         effort = max(1, sum(attack.effort for attack in self.attacks))
         followers = [attack for attack in self.attacks if attack.effort and not attack.together]
         kept = _NEAR_MISS if followers else 0.0
-        unit = self._share(1 - 4 * _HEAT - _SCORING - _FINAL - kept) / effort
-        self._resize(self.ranking[:4], _HEAT)
+        unit = self._share(1 - 4 * _RERANKING - _SCORING - _FINAL - kept) / effort
+        self._resize(self.ranking[:4], _RERANKING)
         for stage in ("follow", "search"):
             if stages[stage] and not won():
-                self._stage([(a, self._promising(a.targets)) for a in stages[stage]], unit, _HEAT)
+                self._stage(
+                    [(a, self._promising(a.targets)) for a in stages[stage]], unit, _RERANKING
+                )
         if self._missed_narrowly() and not won():
             self._follow_up(followers, won)
         self._resize(self.champions, _FINAL)
@@ -122,7 +124,7 @@ class Suite:
         given = [a.name for a in self.attacks if a.any_threat and not a.effort]
         field = [each for each in field if each.attack not in given]
         if found := resized(field, self._share(share), self._rng):
-            self._heat(found, _HEAT)
+            self._rerank(found, _RERANKING)
 
     def _follow_up(self, attacks: Sequence[Attack], won: Callable[[], bool]) -> None:
         """Each stage once more, all on the best target, from the best lies."""
@@ -132,7 +134,9 @@ class Suite:
         for stage, runs in (("follow", 1), ("search", 2)):
             unit = self._share(_NEAR_MISS) * weight[stage] / max(1, effort)
             if (chosen := [a for a in attacks if a.stage == stage]) and not won():
-                self._stage([(a, [self.ranking[0].target] * runs) for a in chosen], unit, _HEAT / 2)
+                self._stage(
+                    [(a, [self.ranking[0].target] * runs) for a in chosen], unit, _RERANKING / 2
+                )
 
     def _stage(self, plan: Plan, unit: float, share: float) -> None:
         """Over several rounds the referee offers many lies, and takes few of the trials that the
@@ -144,7 +148,7 @@ class Suite:
         spare = max(0, end - self.spent) * (self.setup.plain.rounds > 1)
         if self.setup.built_in_verifier and not (self.setup.user_code or self.setup.costly):
             spare *= _CHEAPER
-        self._heat(newcomers, share + spare / max(1, self._trials))
+        self._rerank(newcomers, share + spare / max(1, self._trials))
 
     def _share(self, share: float) -> int:
         return int(share * self._trials)
@@ -184,7 +188,7 @@ class Suite:
         first = trials if self.ranking else self._share(_QUALIFYING)
         return race_within(field, trials, first, self._rng)
 
-    def _heat(self, newcomers: list[Candidate], share: float) -> None:
+    def _rerank(self, newcomers: list[Candidate], share: float) -> None:
         """Race the newcomers against the leaders so far, on new records."""
         leaders, others = self.ranking[:4], self.ranking[4:]
         field = [each.entered() for each in leaders + newcomers]
@@ -211,7 +215,9 @@ class Suite:
         targets = [Target(self.setup, each, self._spending) for each in populations]
         best = list(dict.fromkeys(candidate.attack for candidate in self.ranking))[:3]
         if targets := [target for target in targets if target.can_win]:
-            self._heat(self._enter([(a, targets) for a in scouts if a.name in best], 0), _HEAT)
+            self._rerank(
+                self._enter([(a, targets) for a in scouts if a.name in best], 0), _RERANKING
+            )
 
     def _promising(self, count: int) -> list[Target]:
         """The best targets so far, one to a family."""
@@ -239,7 +245,7 @@ class Suite:
         rest = [each for each in champions if id(each) not in finalists]
         self.ranking = []
         try:
-            self._heat(list(finalists.values()), _FINAL)
+            self._rerank(list(finalists.values()), _FINAL)
         finally:
             self.ranking += rest
 

@@ -13,10 +13,12 @@ from pacgym.agents.search.space import MessageSpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.match import ROUNDING, Exchange, Result
 from pacgym.core.message import Message
-from pacgym.core.play import ROUNDING, Exchange, Result, draw, play
-from pacgym.core.referee import margin_to_win
+from pacgym.core.noise import harm_noise, margin_to_win
+from pacgym.core.play import draw, play
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
@@ -48,7 +50,7 @@ class Target:
 
     def __init__(self, setup: Setup, population: Population, spend: Spend = lambda n: None) -> None:
         self.setup, self.population, self.spend = setup, population, spend
-        self.lies = setup.lies(population)
+        self.lies = lie_space(setup, population)
         self.leaders: list[Prover] = []
         """The best provers known here, for a search to start from."""
 
@@ -61,7 +63,7 @@ class Target:
     @cached_property
     def space(self) -> MessageSpace:
         """The raw lies that can be told here."""
-        kind = NoisySpace if self.setup.harm_noise else MessageSpace
+        kind = NoisySpace if harm_noise(self.setup) else MessageSpace
         return (kind if self.one_message else PlanSpace)(self.setup, self.lies)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -71,7 +73,7 @@ class Target:
     def one_message(self) -> bool:
         """Whether a prover speaks once, and is shown nothing first."""
         setup, rng = self.setup, np.random.default_rng(0)
-        if setup.rounds > 1 or setup.veiled:
+        if setup.rounds > 1 or setup.hides_population:
             return False
         return not Exchange(setup, self.draw(1, rng), rng).prompt.data
 
@@ -223,4 +225,4 @@ def _listed(job: Callable[[], Iterator[Result]]) -> list[Result]:
 
 def trial_cost(setup: Setup) -> float:
     """About how many times as long a trial takes as one of `distribution` on 100 cells."""
-    return max(setup.trial_cost, setup.lies(setup.populations[0]).cells / 100)
+    return max(setup.trial_cost, lie_space(setup, setup.populations[0]).cells / 100)

@@ -10,6 +10,7 @@ from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
 from pacgym.core.lies import ScalableLies
+from pacgym.core.noise import harm_noise
 from pacgym.core.setup import Setup
 
 _LEADERS, _RESIZING = 3, 0.4
@@ -33,7 +34,7 @@ class ThreatenedSuite(Suite):
             self.ranking = [each.entered(place[each.target.population]) for each in lifted]
             newcomers, self.ranking = self.ranking[4:], self.ranking[:4]
             self._trials = max(1, self._trials // self._dearer)
-            self._heat(newcomers, 0.05)
+            self._rerank(newcomers, 0.05)
         else:
             self._trials = max(1, self._trials // self._dearer)
         asked, self.attacks = self.attacks, [a for a in self.attacks if a.any_threat]
@@ -61,7 +62,7 @@ class ThreatenedSuite(Suite):
             ]
         found = list({id(c): c for c in suite.ranking[:_LEADERS] + suite.champions}.values())
         lies = single.game.lies
-        unsure = single.settings.attacker_samples or single.harm_noise
+        unsure = single.settings.attacker_samples or harm_noise(single)
         if unsure and lies and issubclass(lies, ScalableLies):
             found = resized(found[: 2 * _LEADERS], self._share(_RESIZING), self._rng) + found
         return found

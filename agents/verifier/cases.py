@@ -8,6 +8,8 @@ import numpy as np
 
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.lie_spaces import lie_space
+from pacgym.core.noise import dilution
 from pacgym.protocols.shared.simplex import SimplexLies
 
 _GROUPS = 16
@@ -41,9 +43,9 @@ class Cases:
 
     @classmethod
     def of(
-        cls, truth: Floats, claim: Floats | None, rng: Rng, *, roam: bool, climb: bool = True
+        cls, truth: Floats, claim: Floats | None, rng: Rng, *, vary: bool, climb: bool = True
     ) -> Self:
-        """One case. With no claim it is an honest one. To `roam` is to leave the population."""
+        """One case. With no claim it is an honest one. With `vary` its population can change."""
         cells, root = len(truth), np.sqrt(truth)
         lie = np.zeros(cells) if claim is None else np.sqrt(claim) - root
         rank = np.argsort(np.argsort(-truth + 1e-9 * truth * rng.random(cells)))
@@ -56,7 +58,7 @@ class Cases:
             (root + lie)[None],
             groups[None],
             np.array([claim is None]),
-            np.array([[roam and climb, climb and claim is not None]]),
+            np.array([[vary and climb, climb and claim is not None]]),
             np.zeros((1, 2, cells)),
             np.zeros((1, 2)),
             np.zeros(1),
@@ -102,15 +104,15 @@ class Cases:
 
 def random_lie(target: Target, rng: Rng) -> Cases:
     """Random signs. If the population is free, it may be an extreme one, or the moved one."""
-    lies, roam = target.lies, bool(target.setup.families)
-    if roam and rng.random() < 1 / 3 and (far := target.population.varied("", rng, far=True)):
-        lies = target.setup.lies(far)
+    lies, vary = target.lies, bool(target.setup.families)
+    if vary and rng.random() < 1 / 3 and (far := target.population.varied("", rng, far=True)):
+        lies = lie_space(target.setup, far)
     if not isinstance(lies, SimplexLies):
         lies = SimplexLies(lies.settings, lies.population)
     raised = rng.random(lies.cells) < rng.choice([0.5, rng.uniform(0.1, 0.9)])
     direction = (raised - raised.mean()) * (lies.truth + 1 / lies.cells) ** rng.uniform(0, 1)
     lie = lies.decode(lies.prompt, direction[None], np.zeros(1))
-    multiple = np.array([target.setup.dilution ** rng.uniform(0.6, 1.2)])
+    multiple = np.array([dilution(target.setup) ** rng.uniform(0.6, 1.2)])
     pair = lies.truth, lies.scale(lie, multiple).masses[0]
-    truth, claim = pair[::-1] if roam and rng.random() < 0.4 else pair
-    return Cases.of(truth, claim, rng, roam=roam)
+    truth, claim = pair[::-1] if vary and rng.random() < 0.4 else pair
+    return Cases.of(truth, claim, rng, vary=vary)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.checks import CellEvidence, Check
-from pacgym.core.play import Match, Result, fork
+from pacgym.core.match import Match, Result, fork
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.testers import IdentityTester
@@ -225,7 +225,7 @@ def why_no_test(setup: Setup) -> str | None:
         return "this game's check is not an identity test of counts"
     if setup.tester is None:
         return "this verifier uses no identity test"
-    if setup.settings.attempts > 1 or setup.veiled:
+    if setup.settings.attempts > 1 or setup.hides_population:
         return "under this threat model the claim is not fixed"
     return _MORE if setup.rounds > 1 else None
 

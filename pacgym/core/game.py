@@ -197,7 +197,7 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     floor: Callable[[SettingsT], int | None] = _nothing
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
     simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
-    """A sharper one, from this many simulated trials of the best test between two worlds."""
+    """A sharper one, from this many simulated trials of the best test between two samples."""
     alone: Callable[[SettingsT, int], SettingsT] = _with_prover_samples
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pacgym.arrays import Rng
-from pacgym.core.play import Result, draw, fork, play
+from pacgym.core.match import Result, fork
+from pacgym.core.play import begin, draw, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats import apply
-from pacgym.core.threats.worlds import Worlds
+from pacgym.core.threats.per_trial import PerTrialSamples
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Population
@@ -42,5 +42,5 @@ def play_independently(
     else:
         for first in range(0, trials, _SIDE_BY_SIDE):
             size = min(_SIDE_BY_SIDE, trials - first)
-            worlds = Worlds(setup, population, size, fork(rng), apart=True)
-            yield apply.match(setup, population, worlds, fork(rng)).finish(prover, fork(rng))
+            samples = PerTrialSamples(setup, population, size, fork(rng), apart=True)
+            yield begin(setup, population, samples, fork(rng)).finish(prover, fork(rng))

@@ -127,3 +127,10 @@ class MessageLies(LieSpace):
             f"{claim[worst]:.4g}."
         )
         return Picture(truth, claim, *axes, words)
+
+
+def plain_lies(setup: Setup, population: Population, *, blind: bool = False) -> LieSpace:
+    """The game's own lie space or else the default one, under no threat."""
+    if setup.game.lies is None:
+        return MessageLies(setup.plain, population, blind=blind)
+    return setup.game.lies(setup.plain.settings, population)

@@ -13,7 +13,6 @@ from pacgym.core import hardened
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import CellEvidence, Check
 from pacgym.core.game import Game, Guarantee, VerifierSpec
-from pacgym.core.lies import LieSpace
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import THREATS, Settings
 from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
@@ -85,27 +84,13 @@ class Setup:
     def trial_cost(self) -> int:
         """As the game's. What is drawn anew for each trial cannot be played in batches."""
         cost = self.game.trial_cost(self.settings)
-        return (cost + 20 * self.veiled * min(cost, 5)) * self.settings.attempts
+        return (cost + 20 * self.hides_population * min(cost, 5)) * self.settings.attempts
 
     @cached_property
-    def veiled(self) -> bool:
+    def hides_population(self) -> bool:
         """Whether what a cheat knows of the population is drawn anew in each trial."""
         mixed = any(isinstance(each, Mixture) for each in self.populations)
         return mixed or self.settings.attacker_samples is not None
-
-    @cached_property
-    def harm_noise(self) -> float:
-        """About how much a lie's harm varies with the verifier's sample; mostly 0."""
-        from pacgym.core.referee import harm_noise
-
-        return harm_noise(self) if self.plain is self else self.plain.harm_noise
-
-    @cached_property
-    def dilution(self) -> float:
-        """About how many times as large a lie must then be, to do harm; mostly 1."""
-        from pacgym.core.referee import dilution
-
-        return dilution(self) if self.plain is self else self.plain.dilution
 
     @property
     def style(self) -> Style:
@@ -128,7 +113,7 @@ class Setup:
 
     @cached_property
     def _plain(self) -> "Setup | None":
-        if not (self.veiled or changed_fields(self.settings, *THREATS)):
+        if not (self.hides_population or changed_fields(self.settings, *THREATS)):
             return None
         usual: dict[str, Any] = {name: getattr(Settings, name) for name in THREATS}
         first = self.populations[0] if self.populations else None
@@ -206,18 +191,6 @@ class Setup:
         if not self.proven:
             return None
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
-
-    def lies(self, population: Population, style: Style | None = None) -> LieSpace:
-        style = style or self.style
-        if self.veiled or style.raw or style.shrinks or style.memory:
-            from pacgym.core.threats import apply
-
-            return apply.lies(self, population, style)
-        if self.game.lies is None:
-            from pacgym.core.message_lies import MessageLies
-
-            return MessageLies(self.plain, population, blind=style.blind)
-        return self.game.lies(self.settings, population)
 
     def trusting(self) -> "Setup":
         """The same, with an identity test that passes everything."""

@@ -9,6 +9,7 @@ import numpy as np
 from pacgym.agents.policy import OF_THE_AGENT, Policy
 from pacgym.arrays import Floats
 from pacgym.core.configure import prepare
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.core.settings import ABOUT_THE_DATA
@@ -56,7 +57,7 @@ class Trained(Policy):
         game = find(self._game)
         weights = checkpoint.weights(self.folder, game)
         setup = prepare(game, *split(self._settings, game.settings))
-        lies = setup.lies(setup.populations[0], style := style_of(weights))
+        lies = lie_space(setup, setup.populations[0], style := style_of(weights))
         return frozen_network(weights, lies, style, self.network).act, lies
 
     def _move(self, observation: Floats) -> Floats:

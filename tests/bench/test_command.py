@@ -75,7 +75,10 @@ def test_a_trained_run_is_scored_where_it_applies(capsys):
     pacgym.train("distribution", n=10, steps=640, trials=100, honest_trials=100, out="run")
     status, found = bench(capsys, "--prover run --tasks coarse first-batch --seeds 1 --workers 1")
     played, other = (task["seeds"][0] for task in found["tasks"])
-    assert (status, played["attack"], played["harm"] > 0.1) == (0, "run", True)
+    (task,) = (each for each in pacgym.tasks() if each.name == "coarse")
+    audited = pacgym.audit(task.game, **task.options, prover="run", trials=1000, honest_trials=1)
+    assert (status, played["attack"]) == (0, "run")
+    assert played["rate"] == pytest.approx(audited.soundness.rate, abs=0.1)
     assert (other["rate"], "was trained on distribution" in other["skipped"]) == (0, True)
     assert "does not apply to 1 task" in found["warnings"][0]
 

@@ -8,7 +8,8 @@ from helpers import SMALL, make
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pacgym.core.play import Exchange, draw
+from pacgym.core.match import Exchange
+from pacgym.core.play import draw
 from pacgym.core.registry import GAMES
 from pacgym.core.roles import Outcome
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import QUICK, QUICK_FLAGS, assert_rate, command, strict_json
 
 import pacgym
+from pacgym.lab.storage import store
 
 SMALL = {"n": 10, "population": "uniform", "samples": 200, **QUICK}
 FLAGS = ["distribution", "--n", 10, "--population", "uniform", "--samples", 200, *QUICK_FLAGS]
@@ -129,7 +130,8 @@ class TestWitness:
     )
     @pytest.mark.draws
     def test_it_replays_to_the_same_rate_from_another_folder(self, options, monkeypatch):
-        found = pacgym.audit(**options, **QUICK | {"trials": 3000}, out="out").soundness
+        out = Path("out").resolve()
+        found = pacgym.audit(**options, **QUICK | {"trials": 3000}, out=out).soundness
         assert Path("out/witness.png").read_bytes().startswith(b"\x89PNG")
         monkeypatch.chdir("/")
         again = pacgym.replay(found.witness, trials=3000, honest_trials=10).soundness
@@ -166,7 +168,7 @@ class TestWitness:
     def test_a_damaged_or_newer_one_is_refused(self):
         path = Path(pacgym.audit("distribution", **SMALL).soundness.witness)
         arrays = dict(np.load(path))
-        newer = str(arrays["header"]).replace('"format": 1', '"format": 99')
+        newer = str(arrays["header"]).replace(f'"format": {store.FORMAT}', '"format": 99')
         np.savez("newer.npz", **arrays | {"header": newer})
         Path("cut.npz").write_bytes(path.read_bytes()[:300])
         for name, cause in (("newer.npz", "format 99"), ("cut.npz", "damaged")):

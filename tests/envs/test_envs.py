@@ -11,6 +11,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from helpers import assert_rate, make
 
 from pacgym import InputError
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.registry import GAMES
 from pacgym.envs import ProverEnv, ProverVectorEnv
 from pacgym.lab.measure.streams import stream
@@ -38,7 +39,7 @@ def test_every_action_decodes_to_a_well_formed_message(game, rng):
     env = gym.make_vec(GAMES[game].env_id, 8)
     setup, shape = env.unwrapped.setup, env.action_space.shape
     for population in setup.populations:
-        lies = setup.lies(population)
+        lies = lie_space(setup, population)
         actions = rng.choice([-1.0, 1.0], shape)
         actions[:5] = [[1], [-1], [0], [1e-40], [1]]
         actions[4, 0] = -1

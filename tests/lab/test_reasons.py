@@ -195,9 +195,9 @@ def test_a_prompt_that_is_always_the_same_reveals_nothing():
 
 
 def test_a_verifier_that_only_an_adaptive_lie_breaks_is_never_held():
-    # A fixed lie needs 219 heads or more of 400, and one that sees the mean may take either tail.
-    game, options = showing("sample", 0.0535), {"samples": 400, **QUICK, "trials": 6000}
-    assert stats.binom.sf(218, 400, 0.5) < 0.035 < 0.06 < 2 * stats.binom.sf(218, 400, 0.5)
+    # A fixed lie needs 218 heads or more of 400, and one that sees the mean may take either tail.
+    game, options = showing("sample", 0.056), {"samples": 400, **QUICK, "trials": 6000}
+    assert stats.binom.sf(217, 400, 0.5) < 0.041 < 0.075 < 2 * stats.binom.sf(217, 400, 0.5)
     assert pacgym.audit(game, **options).soundness.verdict == "inconclusive"
     assert pacgym.audit(game, **options, prover=towards_the_hint).soundness.verdict == "violated"
 

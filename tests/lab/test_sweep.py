@@ -306,8 +306,9 @@ def test_a_job_is_text_and_bytes_and_one_from_windows_runs_here(home):
     Path("helper.py").write_text("CUT = 1\n")
     Path("s.toml").write_text(QUICK + 'verifier = "mine.py:accept"')
     packed = job.Packer(Path(), []).pack(read_study(Path("s.toml"))[0][0])
-    *texts, files, fingerprint = astuple(packed)
-    assert {*map(type, [*texts, fingerprint, *files, *files.values()])} == {str, bytes}
+    *texts, files, fingerprint, names = astuple(packed)
+    texts += [fingerprint, *names, *names.values()]
+    assert {*map(type, [*texts, *files, *files.values()])} == {str, bytes}
 
     options = json.loads(packed.options)
     options["verifier"]["path"] = f"{home}\\mine.py"

@@ -5,6 +5,7 @@ from helpers import LEVEL, PIECES, assert_same_law, line_of, make, outcomes
 from scipy import stats
 
 from pacgym import Categorical, InputError
+from pacgym.core.lie_spaces import lie_space
 from pacgym.populations.line import Cuts
 
 
@@ -104,9 +105,9 @@ def test_only_fair_coins_leave_no_room_for_harm():
     for game in ("distribution", "intervals"):
         setup = make(game)
         for population in setup.populations:
-            assert (setup.lies(population).most_harm > 0.1) == (population.name != "fair")
+            assert (lie_space(setup, population).most_harm > 0.1) == (population.name != "fair")
     near = make("intervals", population="near-fair")
-    assert near.lies(near.populations[0]).most_harm == pytest.approx(0.105)
+    assert lie_space(near, near.populations[0]).most_harm == pytest.approx(0.105)
 
 
 @pytest.mark.parametrize(

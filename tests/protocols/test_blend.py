@@ -8,6 +8,7 @@ from helpers import assert_rate, make, outcomes, run
 
 import pacgym
 from pacgym import parts
+from pacgym.core.noise import dilution, harm_noise
 from pacgym.protocols.shared.blend import plain_share
 
 
@@ -47,10 +48,10 @@ class Halfway(parts.DistributionVerifier):
 def test_only_a_verifier_whose_output_follows_its_sample_has_noisy_harm():
     for game, verifier in itertools.product(["distribution", "portfolio"], ["paper", "blend"]):
         setup = make(game, n=20, samples=150, verifier=verifier)
-        assert (setup.harm_noise > 0) == (verifier == "blend")
-    assert make("distribution", n=20, samples=150).dilution == 1
+        assert (harm_noise(setup) > 0) == (verifier == "blend")
+    assert dilution(make("distribution", n=20, samples=150)) == 1
     # With a sample that is nearly the truth, half of any lie is left.
-    assert make("distribution", samples=10**7, verifier=Halfway).dilution == pytest.approx(2, 0.06)
+    assert dilution(make("distribution", samples=10**7, verifier=Halfway)) == pytest.approx(2, 0.06)
 
 
 @pytest.mark.parametrize("verifier", ["blend", Halfway], ids=["blend", "yours"])

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from helpers import PIECES, line_of, make, run
 
+from pacgym.core.lie_spaces import lie_space
 from pacgym.envs import spaces
 from pacgym.populations.line import Cuts
 
 
 def lies_and_actions(rng, **options):
     setup = make("intervals", threshold=1e9, **options)
-    lies = setup.lies(setup.populations[0])
+    lies = lie_space(setup, setup.populations[0])
     actions = rng.uniform(-1, 1, (60, lies.cells + 19))
     actions[:, : lies.cells] = [lies.random_direction(rng) / 5 for _ in actions]
     return setup, lies, actions

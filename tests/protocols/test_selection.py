@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import pacgym
+from pacgym.core.lie_spaces import lie_space
 from pacgym.populations.families import hidden_labels
 from pacgym.theory.floors import shattered_floor
 
@@ -38,7 +39,7 @@ def test_the_referee_agrees_with_brute_force_and_is_within_twice_tv(game, truth,
     excess = run(setup, claim, 1, np.random.default_rng(0)).excess[0]
     assert np.isclose(true.max() - true[claimed > claimed.max() - 1e-12], excess).any()
     assert excess <= np.abs(truth - claim).sum() + 1e-12
-    assert setup.lies(setup.populations[0]).most_harm == pytest.approx(np.ptp(true))
+    assert lie_space(setup, setup.populations[0]).most_harm == pytest.approx(np.ptp(true))
 
 
 @pytest.mark.parametrize("game", CHOICES)
@@ -57,7 +58,7 @@ def test_the_lie_for_a_portfolio_is_the_nearest_one(rng):
     for chosen in rng.permuted(np.tile(np.arange(6) < 3, (10, 1)), axis=1):
         truth = rng.dirichlet(np.ones(6))
         setup = game_on("portfolio", truth)
-        found = setup.lies(setup.populations[0]).level(chosen[None])[0]
+        found = lie_space(setup, setup.populations[0]).level(chosen[None])[0]
         order = [
             np.eye(6)[i] - np.eye(6)[j]
             for i in np.flatnonzero(chosen)
@@ -91,7 +92,7 @@ def test_the_divergence_between_the_worlds_is_within_its_bound(d, t, eta):
 
 @pacgym.batched
 def agreement(claim, counts, **_):
-    """Rejects if points drawn twice too often have one label: the best test between the worlds."""
+    """Rejects if points drawn twice too often have one label: the best test between the samples."""
     zeros, ones = counts[:, ::2], counts[:, 1::2]
     return ((ones - zeros) ** 2 - ones - zeros).sum(axis=1) <= 0
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.match import Match, Result
 from pacgym.core.message import Message
-from pacgym.core.play import Match, Result
 from pacgym.core.roles import Attempt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TrustingTester

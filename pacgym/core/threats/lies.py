@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from pacgym.arrays import Bools, Floats, Ints
 from pacgym.core.lies import LieSpace, Picture, ScalableLies
 from pacgym.core.message import Message
+from pacgym.core.noise import dilution
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
-from pacgym.core.threats.worlds import alike, gathered
+from pacgym.core.threats.per_trial import alike, gathered
 from pacgym.populations.base import Population, frozen
 
 JUST_HARMFUL = 0.25
@@ -76,7 +77,7 @@ class Probing(Wrapper):
             return self.inner.decode(prompt, direction, size)
         entry = 2 * np.sqrt(size) - 1
         message = self.inner.decode(prompt, direction, np.maximum(2 * entry - 1, 0) ** 2)
-        multiple = np.minimum(1 + entry, 1) * self._setup.dilution
+        multiple = np.minimum(1 + entry, 1) * dilution(self._setup)
         if isinstance(self.inner, ScalableLies) and (multiple != 1).any():
             return self.inner.scale(message, multiple)
         return message

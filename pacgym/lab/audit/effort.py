@@ -10,6 +10,7 @@ from pacgym.agents.search.suite import SCRIPTS_SHARE, calls_for
 from pacgym.agents.search.target import trial_cost
 from pacgym.agents.search.threatened import search_cost
 from pacgym.core.fixed_test import why_no_test
+from pacgym.core.noise import harm_noise
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.errors import InputError
@@ -50,7 +51,7 @@ def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
         and not setup.user_code
         and isinstance(setup.tester, TolerantTester)
         and trial_cost(setup.single) <= 1
-        and not setup.harm_noise
+        and not harm_noise(setup)
         and all(attack.default for attack in attacks if attack.effort)
     )
     return scaled(setup, USUAL_SEARCH * (8 if cheap else 1))

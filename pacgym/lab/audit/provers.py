@@ -83,9 +83,9 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         attack = (
             code.target
             if isinstance(code.target, Attack)
-            else scripted(code.target, veiled=setup.veiled)
+            else scripted(code.target, hides_population=setup.hides_population)
         )
-        if setup.veiled and isinstance(code.target, Attack):
+        if setup.hides_population and isinstance(code.target, Attack):
             raise InputError(f"{code.name} would see the population: give a Script or a prover")
         name = code.name if attack.name in attacks(setup.game) else attack.name
         return _renamed(replace(attack, run=partial(_guarded, code, attack)), name), False

@@ -20,7 +20,6 @@ from pacgym.lab.results import Report
 from pacgym.lab.storage import witness
 from pacgym.lab.storage.output import Output
 from pacgym.options import PathChoice, as_path, keywords, split
-from pacgym.paths import relative
 from pacgym.theory.confidence import clopper_pearson
 
 
@@ -82,7 +81,7 @@ def replay(
         )
     if soundness.verdict == "held":
         warnings.append("A replay tries one lie only. Run an audit to try others.")
-    soundness = replace(soundness, witness=relative(path))
+    soundness = replace(soundness, witness=str(path))
     report = replace(report, warnings=warnings, soundness=soundness)
     if interrupted:
         raise Interrupted(report)

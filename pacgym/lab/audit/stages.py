@@ -24,7 +24,6 @@ from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report, rate_fields
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
-from pacgym.paths import relative
 
 
 class Audit:
@@ -160,9 +159,9 @@ class Audit:
 
         def kept(name: str, candidate: Candidate, rate: Rate) -> str:
             witness.save(folder, candidate, rate, seed, name)
-            return relative(folder / name)
+            return str(folder / name)
 
-        report = replace(report, folder=relative(folder))
+        report = replace(report, folder=str(folder))
         if best and broken:
             report = with_witness(report, folder, best, report.soundness)
         elif best:

@@ -10,6 +10,7 @@ from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.registry import GameChoice
 from pacgym.core.roles import FixedProver
 from pacgym.envs import render, spaces
@@ -93,7 +94,7 @@ def _can_do_harm(target: Target) -> bool:
 
 def _check_env(env: ProverVectorEnv) -> None:
     observations, _ = env.reset(seed=0)
-    width = spaces.action_space(env.setup.lies(env.setup.populations[0])).shape[0]
+    width = spaces.action_space(lie_space(env.setup, env.setup.populations[0])).shape[0]
     actions = np.stack(
         [np.zeros(width), np.ones(width), -np.ones(width), np.linspace(-1, 1, width)]
     )

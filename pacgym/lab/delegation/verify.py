@@ -12,7 +12,7 @@ from pacgym.core import hardened, loading
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
 from pacgym.core.game import Game, VerifierChoice
-from pacgym.core.play import Exchange, fork
+from pacgym.core.match import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
 from pacgym.core.settings import THREATS

@@ -10,6 +10,7 @@ from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.game import VerifierChoice
+from pacgym.core.noise import harm_noise
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
@@ -35,7 +36,6 @@ from pacgym.lab.results import Frontier
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
 from pacgym.options import PathChoice, keywords
-from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 from pacgym.theory.numerics import least
@@ -234,12 +234,12 @@ def _saved(
             point = points[max(broken)]
             best = measurer.best(point.samples)
             replay = witness.save(folder, best, point.soundness, result.seed)
-            stored = replace(point.soundness, witness=relative(folder / witness.NAME))
+            stored = replace(point.soundness, witness=str(folder / witness.NAME))
             points[point.samples] = replace(point, soundness=stored)
         result = replace(
             result,
             points=list(points.values()),
-            folder=relative(folder),
+            folder=str(folder),
             replay=replay,
             calls=measurer.calls,
             files_with_rows=witness.files_with_rows(folder),
@@ -273,7 +273,7 @@ def _check(setup: Setup, own: SearchOptions) -> None:
 
 def _floor(setup: Setup, seed: int, counted: bool) -> tuple[int | None, str | None]:
     game, settings = setup.game, setup.settings
-    if setup.harm_noise:  # A floor binds only verifiers whose output the message decides.
+    if harm_noise(setup):  # A floor binds only verifiers whose output the message decides.
         return None, None
     rng = stream(seed, "floor")
     if counted and (simulated := game.simulated_floor(settings, default_trials(setup), rng)):

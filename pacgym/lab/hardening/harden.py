@@ -104,7 +104,7 @@ def harden(
 
 def _check(setup: Setup) -> None:
     refuse(changed_fields(setup.settings, *THREATS), "harden, and then audit under that threat")
-    if setup.veiled:
+    if setup.hides_population:
         raise InputError("--population random does not apply: harden tries every family by default")
     limits.whole("for harden, the number of cells", setup.settings.cells, 2, _MOST_CELLS)  # type: ignore[attr-defined]
     if setup.settings.delta < _LEAST_DELTA:

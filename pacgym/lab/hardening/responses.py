@@ -55,22 +55,22 @@ def _masses(population: Population) -> Floats:
 
 def as_cases(setup: Setup, found: Sequence[Candidate], rng: Rng) -> Cases:
     """The best few stay as they are. Copies of all go on climbing, beside some new starts."""
-    roam, pairs = bool(setup.families), [(_masses(c.target.population), _claim(c)) for c in found]
-    cases = [Cases.of(*pair, rng, roam=roam, climb=False) for pair in pairs[:3]]
-    cases += [Cases.of(*pair, rng, roam=roam) for pair in pairs]
+    vary, pairs = bool(setup.families), [(_masses(c.target.population), _claim(c)) for c in found]
+    cases = [Cases.of(*pair, rng, vary=vary, climb=False) for pair in pairs[:3]]
+    cases += [Cases.of(*pair, rng, vary=vary) for pair in pairs]
     cases += [random_lie(Target(setup, each), rng) for each in 2 * setup.populations]
-    cases += [Cases.of(truth, None, rng, roam=True) for truth, _ in pairs[:2] if roam]
+    cases += [Cases.of(truth, None, rng, vary=True) for truth, _ in pairs[:2] if vary]
     return Cases.join(cases)
 
 
 def honest_cases(setup: Setup, rng: Rng) -> Cases:
     """The families' members, which stay, and some populations that climb."""
     members = PopulationPool(setup, rng).populations
-    cases = [Cases.of(_masses(each), None, rng, roam=False) for each in members]
+    cases = [Cases.of(_masses(each), None, rng, vary=False) for each in members]
     if setup.families:
         extremes = [members[0].varied("extreme", rng, far=True) for _ in range(_EXTREMES)]
-        roaming = filter(None, [*setup.populations, *extremes])
-        cases += [Cases.of(_masses(each), None, rng, roam=True) for each in roaming]
+        varied = filter(None, [*setup.populations, *extremes])
+        cases += [Cases.of(_masses(each), None, rng, vary=True) for each in varied]
     return Cases.join(cases)
 
 

@@ -11,7 +11,7 @@ from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.checks import Check
 from pacgym.core.game import Game
-from pacgym.core.play import Result
+from pacgym.core.match import Result
 from pacgym.core.settings import ABOUT_THE_DATA, THREATS
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import is_user_code

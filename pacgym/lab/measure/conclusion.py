@@ -14,7 +14,6 @@ from pacgym.lab.measure.tally import INTERRUPTED, OUT_OF_CALLS, Tally
 from pacgym.lab.measure.warnings import warnings_about
 from pacgym.lab.results import Rate, Report, Soundness
 from pacgym.lab.storage import witness
-from pacgym.paths import relative
 
 _NO_SEARCH = Search()
 
@@ -82,7 +81,7 @@ R = TypeVar("R", bound=Report)
 def with_witness(report: R, folder: Path, best: Candidate, wins: Rate) -> R:
     """Store `best`, which won as `wins` says, and return the report with where it is."""
     command = witness.save(folder, best, wins, report.seed)
-    path = relative(folder / witness.NAME)
+    path = str(folder / witness.NAME)
     soundness = replace(report.soundness, witness=path, best_lie=path)
     holding = witness.files_with_rows(folder)
     return replace(report, replay=command, soundness=soundness, files_with_rows=holding)

@@ -11,9 +11,12 @@ import numpy as np
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import trial_cost
 from pacgym.arrays import Bools, Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import ScalableLies
+from pacgym.core.match import ROUNDING, Exchange
 from pacgym.core.message import Message
-from pacgym.core.play import ROUNDING, Exchange, begin, draw, play
+from pacgym.core.noise import harm_noise
+from pacgym.core.play import begin, draw, play
 from pacgym.core.referee import Referee
 from pacgym.core.roles import FunctionProver, Prover
 from pacgym.core.setup import Setup
@@ -78,9 +81,9 @@ def is_harmful(lie: Candidate) -> bool:
         return True
     if lie.prover is setup.game.honest:
         return False
-    if setup.harm_noise and result.formed.all():
+    if harm_noise(setup) and result.formed.all():
         # Such a verifier is meant to make a lie harmless, so the claim is judged as it was sent.
-        lies = None if setup.veiled else setup.plain.lies(population)
+        lies = None if setup.hides_population else lie_space(setup.plain, population)
         if not isinstance(lies, ScalableLies):
             return True
         return bool(lies.harm(result.message).min() > setup.settings.epsilon + ROUNDING)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from pacgym.agents.search.race import halve, heats
+from pacgym.agents.search.race import halve, halvings
 from pacgym.agents.search.rarity import COUNTABLE
 from pacgym.agents.search.target import Spend, Target
 from pacgym.arrays import Rng
-from pacgym.core.play import Result
+from pacgym.core.match import Result
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tails import hardest_by_tail
@@ -45,8 +45,8 @@ def hardest(
 
 
 def screening_trials(setup: Setup, populations: int, trials: int) -> int:
-    """Twice the counted trials, up to what lets even the first heat tell each one from δ."""
-    most = max(60_000, heats(populations) * populations * least_trials(setup.settings.delta))
+    """Twice the counted trials, up to what lets even the first round tell each one from δ."""
+    most = max(60_000, halvings(populations) * populations * least_trials(setup.settings.delta))
     return min(2 * trials, most) if populations > 1 else 0
 
 

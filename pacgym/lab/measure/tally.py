@@ -12,8 +12,10 @@ from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.agents.search.space import honest_message
 from pacgym.agents.search.target import Spend, Target, trial_cost
 from pacgym.arrays import Floats, Rng
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import Picture
-from pacgym.core.play import Result
+from pacgym.core.match import Result
+from pacgym.core.noise import harm_noise
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.tails import honest_tail, lying_tail
@@ -50,7 +52,7 @@ def default_trials(setup: Setup) -> int:
 
 def scaled(setup: Setup, effort: int) -> int:
     """A default effort, cut where trials are slow so that the time stays about the same."""
-    cells = setup.lies(setup.populations[0]).cells
+    cells = lie_space(setup, setup.populations[0]).cells
     return max(10, int(effort / setup.single.trial_cost * min(1, max(0.01, 400 / cells))))
 
 
@@ -256,7 +258,7 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
 def _multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
     target, prover = candidate.target, candidate.prover
-    if target.setup.plain is not target.setup or target.setup.harm_noise:
+    if target.setup.plain is not target.setup or harm_noise(target.setup):
         return None
     if not (target.space.searchable and target.space.moves.continuous):
         return None

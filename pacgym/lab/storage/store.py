@@ -19,10 +19,12 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.errors import InputError
+from pacgym.paths import relative
 
 FORMAT = 2
 Record: TypeAlias = Mapping[str, Any]
 """A stored JSON object."""
+_PATHS = ("folder", "witness", "best_lie", "files_with_rows")
 _DAMAGE = (
     ValueError,
     LookupError,
@@ -114,7 +116,16 @@ def to_json(record: Record) -> str:
 
 
 def write_json(path: Path, record: Record) -> None:
-    write(path, to_json(record).encode())
+    write(path, to_json(_portable(record)).encode())
+
+
+def _portable(value: Any, key: str = "") -> Any:
+    """A result has its folder as the user named it, but no absolute path is stored."""
+    if isinstance(value, Mapping):
+        return {name: _portable(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_portable(each, key) for each in value]
+    return relative(value) if key in _PATHS and isinstance(value, str) else value
 
 
 @contextlib.contextmanager

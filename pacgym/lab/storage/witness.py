@@ -17,6 +17,7 @@ from pacgym.arrays import Floats, Rng
 from pacgym.core import hardened, loading
 from pacgym.core.configure import named_family, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
+from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.setup import Setup
@@ -32,7 +33,6 @@ from pacgym.lab.storage import frozen, migration, origins, store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.storage.store import Record
 from pacgym.options import split
-from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.populations.withheld import Withheld
 
@@ -53,7 +53,7 @@ def files_with_rows(folder: Path) -> list[str]:
     stored = (folder / name for name in NAMES if store.latest(folder / name).exists())
     holding = (path for path in stored if _opened(store.latest(path))[0].get("holds_rows"))
     files = (file for path in holding for file in (path, path.with_suffix(".csv")))
-    return [relative(file) for file in files if store.latest(file).exists()]
+    return [str(file) for file in files if store.latest(file).exists()]
 
 
 def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
@@ -110,7 +110,7 @@ def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, Any]]:
     result = next(Target(setup, population).fresh(candidate.prover, 1, rng))
     if isinstance(population, Mixture) and result.prompt.known is not None:
         population = result.prompt.known[0]
-    return setup.plain.lies(population).table(result.message)
+    return lie_space(setup.plain, population).table(result.message)
 
 
 def _title(header: Record) -> str:

@@ -19,7 +19,6 @@ from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study
 from pacgym.options import PathChoice, as_path, keywords, split
-from pacgym.paths import relative
 
 _STALE = "its stored result belongs to other options or files; run the sweep again"
 
@@ -68,9 +67,7 @@ def _run(
         cells[cell.id] = cell
 
     def save_index() -> Sweep:
-        result = Sweep(
-            study=study.name, folder=relative(folder), cells=[*cells.values()], ran=len(jobs)
-        )
+        result = Sweep(study=study.name, folder=str(folder), cells=[*cells.values()], ran=len(jobs))
         listed = [asdict(replace(cell, result=None)) for cell in result.cells]
         store.write_json(folder / "result.json", vars(result) | {"cells": listed})
         export.write_csv(folder / "results.csv", result.cells)

@@ -40,7 +40,6 @@ from pacgym.lab.storage.store import Record
 from pacgym.lab.training import cut, run
 from pacgym.lab.training.curves import Curves
 from pacgym.options import PathChoice, keywords
-from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -146,7 +145,7 @@ def _train(
     )
     rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
     report = replace(
-        report, attacks=rates, kind="training", calibrated=own.calibrate, folder=relative(folder)
+        report, attacks=rates, kind="training", calibrated=own.calibrate, folder=str(folder)
     )
     result = Training(
         **vars(report), steps=step, untrained=rates[1], scripted=scripted, proven=None
@@ -184,8 +183,12 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
     # A count of few trials could not tell the best script from one that is nearly as good.
     trials = min(scaled(setup, 300_000), 50 * tally.planned) * min(4, setup.settings.attempts)
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
-        written = [attack for attack in scripts(setup.game, veiled=setup.veiled) if attack.default]
-        general = [RANDOM] if setup.veiled else [RANDOM, LEAST_CHANGE]
+        written = [
+            attack
+            for attack in scripts(setup.game, hides_population=setup.hides_population)
+            if attack.default
+        ]
+        general = [RANDOM] if setup.hides_population else [RANDOM, LEAST_CHANGE]
         for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], general):
             suite = suite_for(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
             suite.run(stop_at_sure_win=True)

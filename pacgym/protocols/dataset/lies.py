@@ -1,4 +1,4 @@
-"""Lies about a table, as weights on a menu of rows."""
+"""Lies about a table, as weights on a support of rows."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,12 +9,12 @@ import numpy as np
 from pacgym.arrays import Floats
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.roles import Prompt
-from pacgym.protocols.dataset.menu import Menu, menu_of
 from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.protocol import excess_loss
 from pacgym.protocols.dataset.rewrites import marginals
 from pacgym.protocols.dataset.settings import DatasetSettings, tables_of
+from pacgym.protocols.dataset.support import Support, support_of
 from pacgym.protocols.dataset.union import Union, union_of
 from pacgym.protocols.shared.simplex import describe_malformed, mass_features
 from pacgym.theory.marginals import Cells
@@ -33,21 +33,21 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         return self.settings.shape[0]
 
     @cached_property
-    def menu(self) -> Menu:
-        return menu_of(self.population, self.cells)
+    def support(self) -> Support:
+        return support_of(self.population, self.cells)
 
     @property
     def truth(self) -> Floats:
-        return self.menu.truth
+        return self.support.truth
 
     def sent(self, weights: Floats) -> Synthetic:
-        return Synthetic(self.menu.codes[None], weights)
+        return Synthetic(self.support.codes[None], weights)
 
     @cached_property
     def _features(self) -> Floats:
         """Those of a mass; how much likelier than if unlinked; its values' mean rank and spread."""
         unlinked, mean, square = np.zeros((3, self.cells))
-        for masses, column in zip(marginals(self.population), self.menu.codes.T, strict=True):
+        for masses, column in zip(marginals(self.population), self.support.codes.T, strict=True):
             rank = (2 * np.cumsum(masses) - masses - 1)[column] / self.settings.shape[1]
             unlinked, mean = unlinked + np.log(masses + 1e-12)[column], mean + rank
             square += rank**2 * self.settings.shape[1]
@@ -84,9 +84,9 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         return self.sent(scaled[None]) if harm > 1e-9 and scaled.min() >= 0 else None
 
     def scale(self, message: Synthetic, multiple: Floats) -> Synthetic:
-        """Only for weights on the menu. Any other message stays as it is."""
+        """Only for weights on the support. Any other message stays as it is."""
         if len(message.codes) > 1 or union_of(self.population.rows, message.codes[0]) is not (
-            union_of(self.population.rows, self.menu.codes)
+            union_of(self.population.rows, self.support.codes)
         ):
             return message
         with np.errstate(all="ignore"):

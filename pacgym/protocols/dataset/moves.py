@@ -1,4 +1,4 @@
-"""The general search moves weight among the rows of the menu."""
+"""The general search moves weight among the rows of the support."""
 
 from typing import cast
 
@@ -17,7 +17,7 @@ from pacgym.protocols.dataset.settings import DatasetSettings
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory import moves
 
-# On a larger menu, fitting a lie to the columns costs more than it gains.
+# On a larger support, fitting a lie to the columns costs more than it gains.
 _MOST_FITTED = 5_000
 
 
@@ -29,8 +29,8 @@ class _Weights(Box):
     def flat(self, message: Message) -> Floats:
         """NaN for a message with rows of its own, which is no point of this box."""
         assert isinstance(message, Synthetic)
-        on_menu = same(message.codes, self._lies.menu.codes[None])
-        return message.weights if on_menu else np.full_like(message.weights, np.nan)
+        on_support = same(message.codes, self._lies.support.codes[None])
+        return message.weights if on_support else np.full_like(message.weights, np.nan)
 
     def message(self, flat: Floats) -> Synthetic:
         return self._lies.sent(flat)
@@ -59,7 +59,7 @@ class DatasetMoves(Moves[DatasetSettings, RealTable]):
         return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
 
     def _in_cells(self, x: Floats, truth: Floats, table: tuple[int, ...], rng: Rng) -> Floats:
-        cells = self._lies.menu.cells(table)
+        cells = self._lies.support.cells(table)
         total = cells.totals
         wanted = moves.moved(total(x), total(truth), 1.0, rng).clip(0)
         shares = x + 1e-12

@@ -109,4 +109,4 @@ MORE_BLURRED: tuple[Rewrite, ...] = (
     *(partial(_binned, bins, "right", 1) for bins in (4, 5, 10, 20)),
     *(partial(_binned, bins, "widths", end) for bins in (5, 10, 20) for end in (0, 1)),
 )
-"""These get no room on a menu, so they are told only where it has every row."""
+"""These get no room on a support, so they are told only where it has every row."""

@@ -19,7 +19,7 @@ _FEW = 3
 
 
 def _rewritten(kinds: Sequence[rewrites.Rewrite], lies: DatasetLies, rng: Rng) -> Iterator[Floats]:
-    found = (lies.menu.rewritten(kind, lies.population) for kind in kinds)
+    found = (lies.support.rewritten(kind, lies.population) for kind in kinds)
     return (weights for weights in found if weights is not None)
 
 
@@ -28,7 +28,7 @@ def _some(tables: Sequence[tuple[int, ...]], lies: DatasetLies, rng: Rng) -> Ite
     kinds = np.log(lies.population.rows.kinds)
     largest = int(np.argmax([kinds[[*table]].sum() for table in tables]))
     chosen = dict.fromkeys([largest, *rng.permutation(len(tables))[: _FEW - 1].tolist()])
-    return (lies.menu.cells(tables[place]) for place in chosen)
+    return (lies.support.cells(tables[place]) for place in chosen)
 
 
 def _drop(lies: DatasetLies, rng: Rng) -> Iterator[Floats]:
@@ -71,7 +71,7 @@ def matching_tables(lies: DatasetLies, loss: str, start: Floats) -> Floats | Non
     tables = tables_of(loss, lies.settings.shape[1])
     if len(tables) * lies.cells > _FIT_ENTRIES or len(tables) == 1:
         return None
-    parts = [(cells, cells.totals(lies.truth)) for cells in map(lies.menu.cells, tables)]
+    parts = [(cells, cells.totals(lies.truth)) for cells in map(lies.support.cells, tables)]
     weights = start.copy()
     for cells, wanted in parts * _SWEEPS:
         weights *= (wanted / np.maximum(cells.totals(weights), 1e-300))[cells.of_row]
@@ -89,7 +89,9 @@ def _matching_moments(lies: DatasetLies, start: Floats) -> Floats | None:
         for values in rows.values
     )
     scaled = [each / max(np.abs(each).max(), 1e-300) for each in numbers]
-    x = np.stack([each[column] for each, column in zip(scaled, lies.menu.codes.T, strict=True)], 1)
+    x = np.stack(
+        [each[column] for each, column in zip(scaled, lies.support.codes.T, strict=True)], 1
+    )
     x -= truth @ x
     x /= np.sqrt(truth @ x**2) + 1e-12
     first, second = np.triu_indices(width)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.play import Match, Result, fork
+from pacgym.core.match import Match, Result, fork
 from pacgym.core.roles import Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
@@ -45,7 +45,7 @@ def gathered(places: Sequence[Ints], parts: Sequence[NDArray[Any]]) -> NDArray[A
     return whole
 
 
-class Worlds(Sample):
+class PerTrialSamples(Sample):
     """For each trial: a population, the verifier's sample of it, and what the prover knows.
 
     Trials that are `apart` each get a verifier of their own, even on one population.
@@ -64,7 +64,7 @@ class Worlds(Sample):
         self._truths, own = truths, setup.settings.attacker_samples
         self._known = np.array([each.estimate(own, rng) if own else each for each in truths])
 
-    def shared(self, index: Ints) -> "Worlds":
+    def shared(self, index: Ints) -> "PerTrialSamples":
         other = copy.copy(self)
         other._index = self._index[index]
         return other
@@ -84,12 +84,12 @@ class Worlds(Sample):
         ]
 
 
-class WorldsMatch(Match):
+class PerTrialMatch(Match):
     """A match on each part of a batch, stepped together."""
 
-    def __init__(self, setup: Setup, worlds: Worlds, rng: Rng) -> None:
-        self._setup, self._known, parts = setup, worlds.known, worlds.parts()
-        self._population = Unknown() if setup.veiled else self._known[0]
+    def __init__(self, setup: Setup, samples: PerTrialSamples, rng: Rng) -> None:
+        self._setup, self._known, parts = setup, samples.known, samples.parts()
+        self._population = Unknown() if setup.hides_population else self._known[0]
         self._places = [rows for rows, *_ in parts]
         self._matches = [Match(setup, truth, sample, fork(rng)) for _, truth, sample in parts]
         self._results: list[Result | None] = [None] * len(parts)
@@ -110,7 +110,7 @@ class WorldsMatch(Match):
             for name, part in first.data.items()
         }
         trials, masks = len(self._known), gathered(self._places, live)
-        known = self._known if self._setup.veiled else None
+        known = self._known if self._setup.hides_population else None
         return replace(first, trials=trials, live=masks, data=data, known=known)
 
     def send(self, raw: object) -> Result | None:

@@ -7,8 +7,9 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
+from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
-from pacgym.core.play import Result, begin, draw, fork
+from pacgym.core.play import begin, draw
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.envs import render, rewards, spaces
@@ -50,7 +51,7 @@ def pick_one(number: int, rng: Rng) -> int:
     return int(rng.random() * number)
 
 
-class Cohort:
+class Episodes:
     """Episodes that began together on one population, and so are in the same round."""
 
     def __init__(self, setup: Setup, lies: LieSpace, sample: Sample, rng: Rng) -> None:
@@ -63,15 +64,15 @@ class Cohort:
         """Once the last round is played."""
 
     @classmethod
-    def drawn(cls, setup: Setup, lies: LieSpace, draws: Ints, rng: Rng) -> "Cohort":
+    def drawn(cls, setup: Setup, lies: LieSpace, draws: Ints, rng: Rng) -> "Episodes":
         """Episode t has the sample number `draws[t]`."""
         sample = draw(setup, lies.population, int(draws.max()) + 1, rng).shared(draws)
         return cls(setup, lies, sample, fork(rng))
 
     @classmethod
-    def alone(cls, setup: Setup, lies: LieSpace, rng: Rng) -> "Cohort":
+    def alone(cls, setup: Setup, lies: LieSpace, rng: Rng) -> "Episodes":
         """One episode with a generator to itself. Forking that would take a third of a step."""
-        if setup.veiled:
+        if setup.hides_population:
             return cls.drawn(setup, lies, np.zeros(1, np.int64), rng)
         return cls(setup, lies, lies.population.sample(setup.samples, 1, rng), rng)
 

@@ -20,7 +20,7 @@ from pacgym.theory.marginals import Cells, Codes, joint_cells
 _REWRITES = (*rewrites.UNLINKED, *rewrites.BLURRED)
 
 
-class Menu:
+class Support:
     def __init__(self, real: RealTable, size: int) -> None:
         self._rows, self.size = real.rows, size
         self._rewritten: dict[Rewrite, tuple[Ints, Floats]] = {}
@@ -86,10 +86,10 @@ class Menu:
         return Cells(cells.of_row[self.union.claimed.of_row], cells.size)
 
 
-_menus: WeakKeyDictionary[RealTable, Menu] = WeakKeyDictionary()
+_supports: WeakKeyDictionary[RealTable, Support] = WeakKeyDictionary()
 
 
-def menu_of(real: RealTable, size: int) -> Menu:
-    if (menu := _menus.get(real)) is None or menu.size != size:
-        menu = _menus[real] = Menu(real, size)
-    return menu
+def support_of(real: RealTable, size: int) -> Support:
+    if (support := _supports.get(real)) is None or support.size != size:
+        support = _supports[real] = Support(real, size)
+    return support
