@@ -18,7 +18,7 @@ class CallBudget:
     """
 
     capped: bool = False
-    """Whether the whole command has a limit."""
+    """Whether the user gave a limit, to which the command then fits its plans."""
     most: float = math.inf
     spent: int = 0
     seconds: float = 0.0

@@ -1,5 +1,6 @@
 """The one stepper of verifier against prover, and the referee's word on the result."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -58,7 +59,8 @@ class Exchange:
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
         self._setup = setup
-        self._charged = setup.costly and not isinstance(setup.tester, UserTester)
+        counted = setup.costly or setup.budget.most < math.inf
+        self._charged = counted and not isinstance(setup.tester, UserTester)
         self._verifier = setup.verifier()
         self.prompt = self._verifier.start(sample, rng)
 

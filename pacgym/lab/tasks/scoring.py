@@ -53,7 +53,8 @@ def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
     applying = [each for each, why in zip(prover, refusals, strict=True) if not why]
     attacks = provers.choose(setup, applying, None)
     (limited,) = configure(known.game, known.options)
-    (budget := limited.budget).cap(calls)
+    budget = limited.budget
+    budget.most = calls  # The search runs as it does by default, and is only stopped there.
     for each in (setup.tester, limited.tester):
         if isinstance(each, UserTester):
             each.rechecked = False  # A task's check keeps no state.
