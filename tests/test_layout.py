@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import os
 import subprocess
 import sys
@@ -72,3 +73,21 @@ def test_starting_imports_neither_torch_nor_numba():
     )
     assert "--device" in out
     assert out.endswith("set()\n")
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions count too."""
+    paths = [path for layer in LAYERS for path in modules(layer)]
+    paths += (ROOT / "pacgym").glob("*.py")
+    names = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    needs = {}
+    for name, path in names.items():
+        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        asked = [
+            (n.module, a.name) for n in nodes if isinstance(n, ast.ImportFrom) for a in n.names
+        ]
+        needs[name] = {own if (own := f"{m}.{part}") in names else m for m, part in asked}
+    assert len([*graphlib.TopologicalSorter(needs).static_order()]) >= len(names)

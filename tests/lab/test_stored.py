@@ -189,3 +189,10 @@ def test_a_hardened_verifier_errs_as_often_as_in_its_closing_audit(version):
     again = pacgym.replay(lie, verifier=folder, honest_trials=1)
     assert again.settings["samples"] == stored["settings"]["samples"]
     assert_wins_as_stored(again.soundness, stored)
+
+
+def test_a_benchmark_is_reported_and_compared():
+    shutil.copytree(STORED / "2" / "bench", "bench")
+    stored = record("bench/result.json")
+    assert f"{stored['score']:.2f}" in Path(pacgym.report("bench").page).read_text()
+    assert pacgym.compare("bench").benchmarks[-1]["tasks"] == stored["tasks"]

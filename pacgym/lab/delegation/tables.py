@@ -33,7 +33,10 @@ def read_adapter(
     game: Game, settings: Settings, data: PathChoice | DataFrame
 ) -> tuple[TableAdapter, TableRead]:
     if game.party is None:
-        raise InputError(f"prove and verify serve {', '.join(served())}, not {game.name}")
+        raise InputError(
+            f"{game.name} has no adapter for a real table: prove and verify serve "
+            f"{', '.join(served())}"
+        )
     if settings.population is not None:
         raise InputError("--population is for simulations: here the table is the data")
     columns = game.party.columns(settings)
