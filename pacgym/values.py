@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,9 @@ CATEGORY = "category of "
 OBJECT = "object"
 OBJECT_NAN = "object with NaN"
 ARROW = "arrow"
-BIG_INTEGER = "digits"
-"""In a column of mixed objects, the field for whole numbers that no Arrow type holds."""
+BIG_INTEGER, IDENTIFIER = "digits", "uuid"
+AS_TEXT = {BIG_INTEGER: int, IDENTIFIER: UUID}
+"""In a column of objects, the fields that hold the text of their values, and how to read each."""
 
 
 def pandas() -> Any:
@@ -61,7 +63,7 @@ class Values:
 
         if dtype.startswith(CATEGORY):
             levels = pd.Index(Values(data.dictionary, dtype.removeprefix(CATEGORY)).series)
-            codes = data.indices.fill_null(-1).to_numpy()
+            codes = data.indices.cast(pa.int32()).fill_null(-1).to_numpy()
             return pd.Series(pd.Categorical.from_codes(codes, levels, data.type.ordered))
         if dtype in (OBJECT, OBJECT_NAN):
             return pd.Series(self.objects(), dtype=object)
@@ -180,7 +182,7 @@ def _unwrapped(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     field, own = next((field, own) for field, own in value.items() if own is not None)
-    return int(own) if field == BIG_INTEGER else own
+    return AS_TEXT[field](own) if field in AS_TEXT else own
 
 
 def _text(value: Any) -> str:

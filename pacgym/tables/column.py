@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 
 from pacgym.arrays import Ints
 from pacgym.tables.spelling import NUMBER
-from pacgym.values import BIG_INTEGER, CATEGORY, Values, instants, is_text
+from pacgym.values import AS_TEXT, BIG_INTEGER, CATEGORY, IDENTIFIER, Values, instants, is_text
 
-_SCALARS = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta)
+_SCALARS = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta, UUID)
 
 
 @dataclass(frozen=True)
@@ -95,16 +96,23 @@ def of_objects(objects: list[Any]) -> pa.Array:
     keys = sorted(filter(None, dict.fromkeys(own)))
     fields: dict[str, list[Any]] = {}
     for place, (_, value) in enumerate(keys):
-        big = isinstance(value, int) and abs(value) >= 2**63
-        name = BIG_INTEGER if big else f"{type(value).__name__} {getattr(value, 'tzinfo', '')}"
-        if name not in fields:
+        if (name := _field(value)) not in fields:
             fields[name] = [None] * len(keys)
-        fields[name][place] = str(value) if big else value
+        fields[name][place] = str(value) if name in AS_TEXT else value
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
-    single = len(fields) == 1 and BIG_INTEGER not in fields
+    single = len(fields) == 1 and fields.keys().isdisjoint(AS_TEXT)
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
     places: dict[object, int] = {key: place for place, key in enumerate(keys)}
     return pa.DictionaryArray.from_arrays(pa.array(map(places.get, own)).take(index), levels)
+
+
+def _field(value: object) -> str:
+    """Values that one Arrow type holds share a field."""
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return BIG_INTEGER
+    if isinstance(value, UUID):
+        return IDENTIFIER
+    return f"{type(value).__name__} {getattr(value, 'tzinfo', '')}"
 
 
 def _key(value: Any) -> tuple[int, Any]:

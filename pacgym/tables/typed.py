@@ -21,6 +21,12 @@ from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, is_text, pandas
 
 # The dtypes of pandas that Arrow's type does not imply.
 _NAMED = re.compile(r"U?Int\d+|Float\d+|boolean|string.*|(period|interval)\[.*")
+_WIDER = {
+    "halffloat": "float32",
+    "string_view": "large_string",
+    "binary_view": "large_binary",
+    "null": "string",
+}
 
 
 class _Typed(Reader):
@@ -82,8 +88,6 @@ class Parquet(_Typed):
 
     def _column(self, place: int) -> Column:
         field = self._fields[place]
-        if pa.types.is_nested(field.type):
-            raise TypeError(f"it holds nested values, of type {field.type}")
         with self._opened(*[field.name] * is_text(field)) as file:
             data = file.read([field.name], use_threads=False)[field.name].combine_chunks()
         if pa.types.is_dictionary(field.type):
@@ -94,7 +98,8 @@ class Parquet(_Typed):
         return _flat(data, ARROW if arrow else dtype)
 
     def series(self, place: int, rows: Ints | None) -> Any:
-        if not pa.types.is_nested((field := self._fields[place]).type):
+        field = self._fields[place]
+        if not pa.types.is_nested(getattr(field.type, "storage_type", field.type)):
             return super().series(place, rows)
         pandas()
         with self._opened() as file:
@@ -147,11 +152,14 @@ def _of_series(series: Any) -> Column:
 
 def _flat(data: pa.Array, dtype: str) -> Column:
     """In a type that Arrow can compare."""
+    if str(data.type) == "extension<arrow.uuid>":
+        return Column(of_objects(data.to_pylist()), OBJECT)
     data = data.storage if isinstance(data, pa.ExtensionArray) else data
     if pa.types.is_nested(data.type):
         raise TypeError(f"it holds nested values, of type {data.type}")
-    wider = {"halffloat": "float32", "string_view": "large_string", "null": "string"}
+    if pa.types.is_decimal(data.type) and data.type.bit_width < 128:
+        data = data.cast(pa.decimal128(data.type.precision, data.type.scale))
     dtype = dtype if dtype == ARROW or _NAMED.fullmatch(dtype) else ""
-    if kind := wider.get(str(data.type)):
+    if kind := _WIDER.get(str(data.type)):
         data, dtype = data.cast(kind), {"float32": "float16", "string": OBJECT}.get(kind, dtype)
     return Column(plain_floats(data), dtype)

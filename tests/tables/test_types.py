@@ -4,6 +4,7 @@ import json
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,7 @@ IN_MEMORY = IN_PARQUET | {
     "object text": pd.Series(["1", np.nan, "NA"], dtype=object),
     "object integers": pd.Series([BIG + 1, None, BIG], dtype=object),
     "huge": pd.Series([10**30, 10**30 + 1, 1]),
+    "identifiers": pd.Series([UUID(int=2**127), None, UUID(int=1)]),
     "mixed": pd.Series([1, "1", True]),
     "mixed times": pd.Series([2.5, datetime(2024, 1, 31), date(2024, 1, 31)]),
     "object times": pd.Series([*TIMES[::2], None], dtype=object),
@@ -96,6 +98,29 @@ def test_a_parquet_file_is_what_pandas_reads():
         "t.pq", row_group_size=2
     )
     assert_frame_equal(as_a_check_gets(Path("t.pq")), pd.read_parquet("t.pq"), check_exact=True)
+
+
+@pytest.mark.skipif(not hasattr(pa, "decimal32"), reason="this Arrow has none of these types")
+def test_a_parquet_file_from_another_program_keeps_its_values():
+    identifiers, prices = [UUID(int=2**127), UUID(int=1)], [Decimal("2.50"), Decimal("1.25")]
+    columns = {
+        "v": pa.array([each.bytes for each in identifiers], pa.uuid()),
+        "price": pa.array(prices, pa.decimal32(5, 2)),
+        "raw": pa.array([b"b", b"a"], pa.binary_view()),
+        "kind": pa.DictionaryArray.from_arrays(pa.array([1, 0], pa.uint32()), ["a", "b"]),
+        "k": [1, 2],
+    }
+    expected = {"v": identifiers, "price": prices, "raw": [b"b", b"a"], "kind": ["b", "a"]}
+    pq.write_table(pa.table(columns), path := Path("t.pq"))
+    assert as_a_check_gets(path).to_dict("list") == expected | {"k": [1, 2]}
+    assert read_others(path, Settings(), ["k"]).to_dict("list") == expected
+    assert categories(path) == sorted(map(str, identifiers))
+
+
+def test_intervals_that_nobody_named_are_read_from_parquet():
+    frame = pd.DataFrame({"band": pd.interval_range(0, 2), "k": [1, 2]})
+    frame.to_parquet("t.pq")
+    assert_frame_equal(read_others(Path("t.pq"), Settings(), ["k"]), frame[["band"]])
 
 
 def test_whole_numbers_with_gaps_are_floats_only_if_that_loses_nothing():
