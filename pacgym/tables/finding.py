@@ -28,10 +28,18 @@ def find_header(text: Text, columns: Sequence[str], no_header: bool) -> tuple[He
     else:
         header, doubts = _by_names(text, head, separators, columns), []
     header.places(columns)
-    below = (row for _, row in _rows(head[header.last_line :]) if not is_blank("".join(row)))
-    first, names = _split(next(below, []), header.separator), header.labels
+    below = ((n, row) for n, row in _rows(head[header.last_line :]) if not is_blank("".join(row)))
+    line, row = next(below, (0, list[str]()))
+    first, names = _split(row, header.separator), header.labels
+    if header.width > 1 and _is_rule(first):
+        raise header.fault(header.last_line + line, "it is a rule under the header: remove it")
     fits = not any(names[len(first) :]) and not any(first[len(names) :])
     return replace(header, fields=len(first if fits else names)), doubts
+
+
+def _is_rule(row: list[str]) -> bool:
+    """As Markdown and the shells of databases draw it. Lone dashes are a way to write "none"."""
+    return any("---" in cell for cell in row) and not "".join(row).strip(":-")
 
 
 def _by_names(text: Text, head: list[str], separators: str, columns: Sequence[str]) -> Header:

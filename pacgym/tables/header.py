@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pacgym.errors import InputError
 from pacgym.tables.source import Source, Text, shown
-from pacgym.tables.spelling import bare, key
+from pacgym.tables.spelling import BYTE_ORDER_MARK, bare, key
 
 SEPARATORS = ",;\t|"
 
@@ -135,7 +135,7 @@ class Header(Heading):
         """Refuse a header that is repeated among these rows, as when files are joined."""
         names = self.names
         for line, row in rows if self.line else ():
-            if [key(bare(str(field))) for field in row] == names:
+            if [key(bare(str(field).removeprefix(BYTE_ORDER_MARK))) for field in row] == names:
                 raise InputError(
                     f"{self.path}, {self.unit} {line} repeats the header: remove it, or rename "
                     "the column if it is a value, or give --no-header if the file has none"

@@ -17,7 +17,7 @@ from pacgym.tables.column import Column, matches
 from pacgym.tables.header import Header, is_blank
 from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, repeats, trimmed
 from pacgym.tables.reader import FAILED, Reader
-from pacgym.tables.spelling import ERRORS, NUMBER, key
+from pacgym.tables.spelling import BYTE_ORDER_MARK, ERRORS, NUMBER, key
 from pacgym.values import is_text
 
 
@@ -71,8 +71,10 @@ class Separated(Reader):
         return found
 
     def _check(self, place: int, words: pa.Array, column: Column) -> None:
-        name = key(self.header.labels[place])
-        if pc.any(pc.is_in(pc.utf8_lower(words), pa.array([name, name.replace(" ", "_")]))).as_py():
+        label = self.header.labels[place]
+        spellings = pa.array([label.lower(), key(label), key(label).replace(" ", "_")])
+        plain = pc.utf8_lower(pc.utf8_trim(words, f'{BYTE_ORDER_MARK}"'))
+        if pc.any(pc.is_in(plain, spellings)).as_py():
             self.header.refuse_repeat(self.header.rows())
         if pc.any(pc.or_(pc.starts_with(words, "#"), pc.equal(words, "```"))).as_py():
             refuse(pc.is_in(column.whole.data, pa.array(ERRORS)), FAILED)
@@ -80,7 +82,7 @@ class Separated(Reader):
         mostly = (pc.mean(matches(words[:1000], NUMBER)).as_py() or 0) > 0.5
         if mostly and (at := pc.index(matches(words, NUMBER), False).as_py()) >= 0:
             self.notes.append(
-                f"{self.header.name}, column {self.header.labels[place]!r}: it was read as text, "
+                f"{self.header.name}, column {label!r}: it was read as text, "
                 f"since it holds {words[at].as_py()[:60]!r}."
             )
 

@@ -10,6 +10,8 @@ NUMBER = r"[+−-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 EMPTY_TEXT = '""'
 """The name of the empty string, where a missing value has taken the name ""."""
+BYTE_ORDER_MARK = "\ufeff"
+"""Excel begins a file with it, so it stands before each header in files that were joined."""
 ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 """What a spreadsheet shows for a formula that has failed."""
 _LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}

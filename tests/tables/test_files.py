@@ -82,6 +82,24 @@ def test_a_value_that_is_a_columns_name_is_no_header():
     assert population.masses.tolist() == [0.5, 0.5]
 
 
+@pytest.mark.parametrize("top", ["dose,id", "id,dose", '"dose","id"'])
+def test_files_that_excel_saved_are_not_joined_in_silence(top):
+    with pytest.raises(InputError, match="line 4 repeats the header"):
+        read(2 * f"\ufeff{top}\nlow,a\nhigh,b\n", "distribution")
+
+
+@pytest.mark.parametrize(
+    "text", ["| dose | id |\n|:---|---:|\n| low | 1 |\n", "dose,id\n----,--\nlow,1\n"]
+)
+def test_a_rule_under_the_header_is_no_row(text):
+    with pytest.raises(InputError, match="line 2: it is a rule"):
+        read(text, "distribution")
+
+
+def test_a_first_row_of_single_dashes_is_a_row():
+    assert read("dose,id\n-,-\nlow,1\n", "distribution").masses.tolist() == [0.5, 0.5]
+
+
 def test_the_end_of_a_markdown_block_is_no_category():
     with pytest.raises(InputError, match="line 5, column 'dose': '```' ends"):
         read("```csv\ndose\nlow\nhigh\n```\n", "distribution")
