@@ -51,7 +51,7 @@ class Column:
         place[order] = np.arange(len(order))
         picked = pa.array(order, pa.int32(), mask=order == gap)
         values = pa.DictionaryArray.from_arrays(picked, levels, ordered=ordered)
-        return Column(values, self.dtype).whole, place.take(index)
+        return Column(values, self.dtype).whole, pc.take(place, index).to_numpy()
 
 
 def ascending(values: pa.Array) -> Ints:

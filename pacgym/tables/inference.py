@@ -37,18 +37,13 @@ def is_missing(texts: pa.Array) -> pa.Array:
     return pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))
 
 
-def repeats(texts: pa.ChunkedArray) -> bool:
-    """Whether it pays to work on the distinct values."""
-    return len(texts[:5000].unique()) < 4000
-
-
-def inferred(raw: pa.ChunkedArray, semicolons: bool, keep_words: bool, strict: bool) -> Column:
+def inferred(raw: pa.Array, semicolons: bool, keep_words: bool, strict: bool) -> Column:
     """With `keep_words`, NA and the like are words among other words.
 
     Numbers that can be read in two ways are refused if `strict`, and are otherwise text.
     """
-    coded = raw.dictionary_encode().combine_chunks() if repeats(raw) else None
-    texts = raw.combine_chunks() if coded is None else coded.dictionary
+    coded = raw if isinstance(raw, pa.DictionaryArray) else None
+    texts = raw if coded is None else coded.dictionary
     try:
         found = _typed(texts, semicolons, keep_words, strict)
     except BadValueError as error:

@@ -2,9 +2,10 @@
 
 import codecs
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,12 @@ from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import Column, matches
 from pacgym.tables.header import Header, is_blank
-from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, repeats, trimmed
+from pacgym.tables.inference import BadValueError, inferred, is_missing, refuse, trimmed
 from pacgym.tables.reader import FAILED, Reader
 from pacgym.tables.spelling import BYTE_ORDER_MARK, ERRORS, NUMBER, key
 from pacgym.values import is_text
+
+_Texts: TypeAlias = pa.ChunkedArray | pa.DictionaryArray
 
 
 class Separated(Reader):
@@ -35,7 +38,8 @@ class Separated(Reader):
             deque(header.rows(), 0)
         for texts in data.columns if quoted else ():
             _refuse_swallowed(header, texts)
-        empty = _blank(data[str(places[0])])
+        self._texts = {place: _coded(data[str(place)]) for place in places}
+        empty = _marked(_blank, self._texts[places[0]])
         if header.fields == 1 and empty.any():
             # Empty lines are missing values, but for those that end the file.
             lines = [bool(line.strip()) for line in header.text.lines()]
@@ -45,21 +49,14 @@ class Separated(Reader):
         elif empty.any():
             data = data if data.num_columns == header.fields else _parse(header, every, quoted)
             empty = reduce(np.logical_and, map(_blank, data.columns))
-        self._texts = {place: data[str(place)] for place in places}
         return ~empty
 
     def gaps(self, place: int) -> Bools:
-        texts = self._texts[place]
-        if repeats(texts):
-            return pc.is_in(
-                texts, (own := texts.unique()).filter(is_missing(trimmed(own)))
-            ).to_numpy()
-        return is_missing(trimmed(texts.combine_chunks())).to_numpy(zero_copy_only=False)
+        return _marked(_missing, self._texts[place])
 
     def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
         # The text of a column takes several times the room of its values.
-        header, texts = self.header, self._texts.pop(place)
-        texts = texts if rows is None else texts.take(rows)
+        header, texts = self.header, _taken(self._texts.pop(place), rows)
         try:
             found = inferred(texts, header.semicolons, self.missing == "category", strict)
             coded = pa.types.is_dictionary(found.data.type)
@@ -87,8 +84,37 @@ class Separated(Reader):
             )
 
 
+def _coded(texts: pa.ChunkedArray) -> _Texts:
+    """As a dictionary, where values repeat so much that it pays to work on the distinct ones."""
+    repeats = len(texts[:5000].unique()) < 4000
+    return texts.dictionary_encode().combine_chunks() if repeats else texts
+
+
+def _taken(texts: _Texts, rows: Ints | None) -> pa.Array:
+    """A dictionary keeps only the values of these rows, so that no other decides the type."""
+    texts = texts if rows is None else texts.take(rows)
+    if isinstance(texts, pa.ChunkedArray):
+        return texts.combine_chunks()
+    if rows is None:
+        return texts
+    used = texts.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, texts.dictionary.take(used.dictionary))
+
+
+def _marked(test: Callable[[pa.ChunkedArray], Bools], texts: _Texts) -> Bools:
+    """The rows that pass a test."""
+    if isinstance(texts, pa.ChunkedArray):
+        return test(texts)
+    found = test(pa.chunked_array([texts.dictionary]))
+    return found[texts.indices.to_numpy()] if found.any() else np.zeros(len(texts), dtype=np.bool_)
+
+
 def _blank(texts: pa.ChunkedArray) -> Bools:
     return (pc.binary_length(texts).to_numpy() == 0) | pc.ascii_is_space(texts).to_numpy()
+
+
+def _missing(texts: pa.ChunkedArray) -> Bools:
+    return is_missing(trimmed(texts.combine_chunks())).to_numpy(zero_copy_only=False)
 
 
 def _refuse_swallowed(header: Header, texts: pa.ChunkedArray) -> None:
@@ -121,7 +147,7 @@ def _parse(header: Header, places: Iterable[int], quoted: bool) -> pa.Table:
     names, wanted = [*map(str, range(header.fields))], [*map(str, sorted(places))]
     encoding = codecs.lookup(header.text.encoding).name.removesuffix("-sig")
     reading = csv.ReadOptions(
-        column_names=names, skip_rows=header.last_line, block_size=2**22, encoding=encoding
+        column_names=names, skip_rows=header.last_line, block_size=2**23, encoding=encoding
     )
     parsing = csv.ParseOptions(
         delimiter=header.separator,

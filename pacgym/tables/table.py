@@ -59,11 +59,8 @@ class Table:
         found, places = names.named(values)
         alike = is_text(values[0].decoded.data) and names.lookalikes(found)
         where = f"{self.header.name}, column {self.columns[columns[0]]!r}"
-        return Categories(
-            found,
-            np.concatenate([place.take(own) for place, own in zip(places, codes, strict=True)]),
-            self.doubts + ((f"{where}: {alike}",) if alike else ()),
-        )
+        of_row = pa.chunked_array(map(pc.take, places, codes)).to_numpy()
+        return Categories(found, of_row, self.doubts + ((f"{where}: {alike}",) if alike else ()))
 
     def numbers(self, column: int) -> NDArray[Any]:
         """One column as finite numbers, in its own precision."""
