@@ -102,7 +102,8 @@ class Records(Population):
         self.masses, self.sampler = cells.masses, cells.sampler
 
     def __reduce__(self) -> tuple[object, ...]:
-        return self.from_arrays, (self.name, self.arrays()), {"doubts": self.doubts}
+        state = {"doubts": self.doubts, "withheld": self.withheld}
+        return self.from_arrays, (self.name, self.arrays()), state
 
     def sample(self, size: int, trials: int, rng: Rng) -> RowSample:
         return RowSample(CategoricalDraws(self, trials, size, rng))

@@ -28,6 +28,9 @@ class Column:
     def take(self, rows: Ints | None) -> "Column":
         return self if rows is None else Column(self.data.take(rows), self.dtype)
 
+    def at(self, row: int) -> object:
+        return self.take(np.array([row])).whole.objects()[0]
+
     @property
     def whole(self) -> Values:
         """A value for each row."""

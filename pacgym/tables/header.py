@@ -27,6 +27,7 @@ class Heading:
     """The columns of a table in any form."""
 
     unit = "row"
+    semicolons = False
 
     def __init__(self, source: Source, labels: list[str]) -> None:
         self.source, self.labels = source, labels
@@ -43,10 +44,6 @@ class Heading:
     def names(self) -> list[str]:
         return [*map(key, self.labels)]
 
-    @property
-    def semicolons(self) -> bool:
-        return False
-
     def places(self, columns: Sequence[str]) -> list[int]:
         """A name as the table spells it comes before one in another case."""
         found, names = [], self.names
@@ -55,11 +52,10 @@ class Heading:
             if among.count(name) > 1:
                 raise InputError(f"{self.path}: two columns are named {column!r}")
             if name not in among:
-                raise InputError(
-                    f"{self.path} has no column {column!r}, but {listed(self.labels)}"
-                    + "; --no-header names the columns 1, 2, …"
-                    * (column.isdigit() > ("1" in names))
-                )
+                problem = f"{self.path} has no column {column!r}, but {listed(self.labels)}"
+                if column.isdigit() and "1" not in names:
+                    problem += "; --no-header names the columns 1, 2, …"
+                raise InputError(problem)
             found.append(among.index(name))
         return found
 
@@ -72,6 +68,9 @@ class Heading:
                 "--no-header if the table has no header"
             )
         return rest
+
+    def where(self, column: str) -> str:
+        return f"{self.name}, column {column!r}"
 
     def fault(self, line: int | None, problem: str, column: str = "") -> InputError:
         within = f", column {column!r}" if column else ""
@@ -98,14 +97,11 @@ class Header(Heading):
     def __post_init__(self) -> None:
         self.source = self.text.path
         self.unit = "line" if self.text.sheet is None else "row"
+        self.semicolons = self.separator == ";"
 
     @property
     def width(self) -> int:
         return sum(map(bool, self.names))
-
-    @property
-    def semicolons(self) -> bool:
-        return self.separator == ";"
 
     def line_of(self, row: int) -> int | None:
         if self.text.sheet is not None:

@@ -78,10 +78,8 @@ class Separated(Reader):
             refuse(pc.equal(column.whole.data, "```"), "ends a Markdown block: remove it")
         mostly = (pc.mean(matches(words[:1000], NUMBER)).as_py() or 0) > 0.5
         if mostly and (at := pc.index(matches(words, NUMBER), False).as_py()) >= 0:
-            self.notes.append(
-                f"{self.header.name}, column {label!r}: it was read as text, "
-                f"since it holds {words[at].as_py()[:60]!r}."
-            )
+            where, word = self.header.where(label), words[at].as_py()[:60]
+            self.notes.append(f"{where}: it was read as text, since it holds {word!r}.")
 
 
 def _coded(texts: pa.ChunkedArray) -> _Texts:

@@ -13,9 +13,9 @@ FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make 
 
 
 class Reader(ABC):
-    def __init__(self, header: Heading, missing: str) -> None:
+    def __init__(self, header: Heading, missing: str, notes: Sequence[str] = ()) -> None:
         self.header, self.missing = header, missing
-        self.notes: list[str] = []
+        self.notes = [*notes]
         """What the user should know of how the table was read."""
 
     @abstractmethod

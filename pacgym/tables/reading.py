@@ -67,8 +67,7 @@ def _select(source: Source, named: Sequence[str], how: Reading, others: bool) ->
     )
     if not all(map(key, asked)):
         raise clash
-    reader, notes = _reader(source, asked, how)
-    reader.notes += notes
+    reader = _reader(source, asked, how)
     header = reader.header
     if len({*(places := header.places(asked))}) < len(places):
         raise clash
@@ -85,16 +84,16 @@ def _select(source: Source, named: Sequence[str], how: Reading, others: bool) ->
     return _Selection(reader, places, rest, weight, filled)
 
 
-def _reader(source: Source, asked: Sequence[str], how: Reading) -> tuple[Reader, list[str]]:
+def _reader(source: Source, asked: Sequence[str], how: Reading) -> Reader:
     if not isinstance(source, Path):
-        return Pandas(source, how), []
+        return Pandas(source, how)
     if suffix(source) == ".npy":
         raise InputError(f"this game needs a table, not the vector {source}")
     if suffix(source) in PARQUET:
-        return Parquet(source, how), []
+        return Parquet(source, how)
     if suffix(source) not in WORKBOOKS:
         header, notes = find_header(Text(source, how.encoding), asked, how.no_header)
-        return Separated(header, how.missing), notes
+        return Separated(header, how.missing, notes)
     faults, sheets = [], workbook.sheets(source)
     for cells, notes in sheets:
         try:
@@ -109,7 +108,7 @@ def _reader(source: Source, asked: Sequence[str], how: Reading) -> tuple[Reader,
                 f"{source} has a longer sheet after its first: name the table's columns, or make "
                 "its sheet the first"
             )
-        return workbook.Sheet(header, how.missing, cells), notes + more
+        return workbook.Sheet(header, how.missing, notes + more, cells)
     raise faults[0] if faults else InputError(f"{source} has no rows")
 
 
@@ -143,10 +142,11 @@ def _counted(found: _Selection, places: list[int], how: Reading) -> tuple[Ints |
         )
         rows = keep(~gaps, "has a missing value, so --missing drop leaves none")
         weights = None if weights is None else weights[~gaps]
-        reader.notes += [
-            f"{header.name}: {lost:,} of {total:,} rows had a missing value and were dropped. "
-            "The result is about the other rows only."
-        ] * bool(lost)
+        if lost:
+            reader.notes.append(
+                f"{header.name}: {lost:,} of {total:,} rows had a missing value and were dropped. "
+                "The result is about the other rows only."
+            )
     return rows, weights
 
 
@@ -155,7 +155,7 @@ def _refuse_total(table: Table, counts: Ints) -> None:
     row = len(counts) - 1 - int(counts[::-1].argmax())
     if 2 * counts[row] != counts.sum() or len(counts) < 3:
         return
-    cells = [each.take(np.array([row])).whole.objects()[0] for each in table.data]
+    cells = [each.at(row) for each in table.data]
     words = [key(cell or "").strip('":') for cell in cells if isinstance(cell, str | None)]
     if _TOTALS & {*words} or (words and row == len(counts) - 1 > 2):
         raise table.header.fault(

@@ -49,7 +49,7 @@ class Table:
         if self.missing != "category":
             self._refuse_gaps(column, ", and --missing category keeps the value")
         values, codes = self.data[column].distinct()
-        where = f"{self.header.name}, column {self.columns[column]!r}"
+        where = self.header.where(self.columns[column])
         limits.whole(f"{where}: the number of distinct values", len(values), 1, limits.CELLS)
         return values, codes
 
@@ -58,15 +58,14 @@ class Table:
         values, codes = zip(*map(self.values, columns), strict=True)
         found, places = names.named(values)
         alike = is_text(values[0].decoded.data) and names.lookalikes(found)
-        where = f"{self.header.name}, column {self.columns[columns[0]]!r}"
+        where = self.header.where(self.columns[columns[0]])
         of_row = pa.chunked_array(map(pc.take, places, codes)).to_numpy()
         return Categories(found, of_row, self.doubts + ((f"{where}: {alike}",) if alike else ()))
 
     def numbers(self, column: int) -> NDArray[Any]:
         """One column as finite numbers, in its own precision."""
         self._refuse_gaps(column)
-        own = self.data[column].whole.decoded
-        data = own.plain
+        data = self.data[column].whole.plain
         if pa.types.is_decimal(data.type):
             data = data.cast(pa.string())  # Arrow's own cast to a float is not the nearest.
         if is_text(data):
@@ -116,8 +115,7 @@ class Table:
         return self.header.line_of(row if self.kept is None else int(self.kept[row]))
 
     def fault(self, column: int, row: int, problem: str) -> InputError:
-        (value,) = self.data[column].take(np.array([row])).whole.objects()
-        text = f"{str(value)[:60]!r} {problem}"
+        text = f"{str(self.data[column].at(row))[:60]!r} {problem}"
         return self.header.fault(self.line_of(row), text, self.columns[column])
 
     def _refuse(self, column: int, faulty: Bools, problem: str) -> None:

@@ -29,6 +29,7 @@ _NO_RESULT = re.compile(
     rb'<c( r="\w+"(?: s="\d+")?)(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
 _UNCALCULATED = "#UNCALCULATED!"
+_FAILURES = {*ERRORS, _UNCALCULATED}
 # What calamine takes for each cell of the rectangle around a sheet's values, filled or not.
 _CELL_BYTES = 32
 
@@ -36,8 +37,10 @@ _CELL_BYTES = 32
 class Sheet(Reader):
     header: Header
 
-    def __init__(self, header: Header, missing: str, cells: list[list[Any]]) -> None:
-        super().__init__(header, missing)
+    def __init__(
+        self, header: Header, missing: str, notes: list[str], cells: list[list[Any]]
+    ) -> None:
+        super().__init__(header, missing, notes)
         self._rows = cells[header.last_line :]
 
     def load(self, places: Sequence[int]) -> Bools:
@@ -51,8 +54,8 @@ class Sheet(Reader):
         chosen = self._rows if rows is None else [self._rows[row] for row in rows]
         cells = [row[place] for row in chosen]
         words = {cell for cell in cells if isinstance(cell, str)}
-        gaps = {"", "#N/A", *ERRORS, _UNCALCULATED}
-        if strict and (failed := words & {*ERRORS, _UNCALCULATED}):
+        gaps = {"", "#N/A", *_FAILURES}
+        if strict and (failed := words & _FAILURES):
             at = min(map(cells.index, failed))
             unsaved = "its formula has no stored result: open the workbook and save it"
             problem = unsaved if cells[at] == _UNCALCULATED else f"{cells[at]!r} {FAILED}"
@@ -71,7 +74,7 @@ class Sheet(Reader):
 
     def gaps(self, place: int) -> Bools:
         """A formula that has failed is no gap: which rows it failed in is not chance."""
-        failed = [row[place] in (*ERRORS, _UNCALCULATED) for row in self._rows]
+        failed = [row[place] in _FAILURES for row in self._rows]
         return super().gaps(place) & ~np.array(failed)
 
 

@@ -44,8 +44,7 @@ class TableCheck(Gate):
         if settings.loss == "kolmogorov":
             return (1 + _NEAR) / 2 * settings.epsilon
         assert settings.samples
-        plan = identity_test(settings).plan(settings.samples)
-        return plan.threshold
+        return identity_test(settings).plan(settings.samples).threshold
 
     def __init__(self, settings: DatasetSettings) -> None:
         super().__init__(settings)

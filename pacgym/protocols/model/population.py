@@ -48,20 +48,14 @@ class Holdout(Records):
         self.honest = frozen(honest)
         self._levels: dict[Metric, float] = {}
 
-    def __reduce__(self) -> tuple[object, ...]:
-        state = {"doubts": self.doubts, "withheld": self.withheld}
-        return self.from_arrays, (self.name, self.arrays()), state
-
     def frame(self, chosen: Ints | None = None) -> Any:
         """A new DataFrame of the columns beside the labels and scores, for these rows or all."""
         chosen = np.arange(len(self.labels)) if chosen is None else chosen
         if self.withheld is None:
             return self.rows.frame(self.rows.codes[chosen])
         found = self.withheld.frame().take(chosen).reset_index(drop=True)
-        for place, (name, values) in enumerate(
-            zip(self.rows.columns, self.rows.values, strict=True)
-        ):
-            found.insert(place, name, values.take(self.rows.codes[chosen, place]))
+        for place, name in enumerate(self.rows.columns):
+            found.insert(place, name, self.rows.values[place].take(self.rows.codes[chosen, place]))
         return found
 
     def keys(self, settings: ModelSettings) -> list[Ints]:
