@@ -4,14 +4,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Ints
 from pacgym.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 CATEGORY = "category of "
 OBJECT = "object"
@@ -22,7 +27,7 @@ AS_TEXT = {BIG_INTEGER: int, IDENTIFIER: UUID}
 """In a column of objects, the fields that hold the text of their values, and how to read each."""
 
 
-def pandas() -> Any:
+def pandas() -> ModuleType:
     try:
         import pandas as pd
     except ImportError:
@@ -34,7 +39,7 @@ def pandas() -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    data: Any
+    data: "pa.Array"
     """An Arrow array, in which null is missing. Built-in tables have a numpy array, so that they
     need no Arrow. Objects of mixed types are a struct with a field for each type."""
     dtype: str = ""
@@ -44,7 +49,7 @@ class Values:
     def __len__(self) -> int:
         return len(self.data)
 
-    def take(self, codes: NDArray[Any]) -> Any:
+    def take(self, codes: Ints) -> "pd.Series | pd.api.extensions.ExtensionArray | NDArray[Any]":
         """The values at these places, as a new column for a DataFrame."""
         series = self.series
         if not isinstance(series.dtype, np.dtype):
@@ -54,7 +59,7 @@ class Values:
         return pandas().Series(taken, dtype=object) if taken.dtype == object else taken
 
     @cached_property
-    def series(self) -> Any:
+    def series(self) -> "pd.Series":
         """All of them, in pandas."""
         pd, data, dtype = pandas(), self.data, self.dtype
         if isinstance(data, np.ndarray):
@@ -119,7 +124,7 @@ class Values:
         return data.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
     @cached_property
-    def plain(self) -> Any:
+    def plain(self) -> "pa.Array":
         """An array of a type that a CSV file can spell."""
         if isinstance(self.data, np.ndarray):
             return self.data
@@ -153,11 +158,11 @@ class Values:
         return cls(batch["values"], batch.schema.metadata[b"dtype"].decode())
 
 
-def is_text(data: Any) -> bool:
+def is_text(data: "pa.Array") -> bool:
     return str(data.type) in ("string", "large_string")
 
 
-def instants(texts: Any) -> Any:
+def instants(texts: "pa.Array") -> "pa.Array | None":
     """Text in ISO 8601 as an Arrow array of times, or None if any of it is something else."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -178,7 +183,7 @@ def instants(texts: Any) -> Any:
     return None
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: object) -> object:
     if not isinstance(value, dict):
         return value
     field, own = next((field, own) for field, own in value.items() if own is not None)

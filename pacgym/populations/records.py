@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
@@ -14,6 +14,10 @@ from pacgym.populations.base import Population, Sample
 from pacgym.populations.categorical import Categorical, CategoricalDraws
 from pacgym.theory.marginals import Codes
 from pacgym.values import Values, pandas
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,12 @@ class Rows:
     def kinds(self) -> list[int]:
         return [len(each) for each in self.values]
 
-    def named(self, codes: Codes) -> list[tuple[str, Any]]:
+    def named(self, codes: Codes) -> list[tuple[str, "pa.Array"]]:
         """The real values of these rows, by column, as numpy or Arrow arrays for a CSV file."""
         parts = zip(self.columns, self.values, codes.T, strict=True)
         return [(name, values.plain.take(code)) for name, values, code in parts]
 
-    def frame(self, codes: Codes) -> Any:
+    def frame(self, codes: Codes) -> "pd.DataFrame":
         """These rows as a DataFrame, with the dtypes of the source."""
         pd, parts = pandas(), zip(self.columns, self.values, codes.T, strict=True)
         columns = {name: values.take(code) for name, values, code in parts}
@@ -52,7 +56,7 @@ class Rows:
 
     @classmethod
     def of(
-        cls, columns: Sequence[str], values: Sequence[NDArray[Any] | Values], codes: Any
+        cls, columns: Sequence[str], values: Sequence[NDArray[Any] | Values], codes: ArrayLike
     ) -> Self:
         own = (
             each

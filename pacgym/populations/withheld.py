@@ -3,13 +3,16 @@
 import csv
 import hashlib
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Withheld:
     """They are read only when the user's own code asks for them, and are never stored."""
 
-    def __init__(self, read: Callable[[], Any]) -> None:
+    def __init__(self, read: Callable[[], "pd.DataFrame"]) -> None:
         self._read, self._frame = read, None
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -20,7 +23,7 @@ class Withheld:
     def was_read(self) -> bool:
         return self._frame is not None
 
-    def frame(self) -> Any:
+    def frame(self) -> "pd.DataFrame":
         """A DataFrame with a row for each of the population's. Copy it for users' code."""
         if self._frame is None:
             self._frame = self._read()

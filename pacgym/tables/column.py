@@ -1,5 +1,6 @@
 """One typed column, and its distinct values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -88,16 +89,16 @@ def plain_floats(data: pa.Array) -> pa.Array:
     return pa.array(numbers + numbers.dtype.type(0), from_pandas=True)
 
 
-def of_objects(objects: list[Any]) -> pa.Array:
+def of_objects(objects: Sequence[object]) -> pa.Array:
     """Python's scalars, with None for a missing one. Anything else is a TypeError."""
     types = {*map(type, objects)} - {type(None)}
     if types <= {str} or types in ({bool}, {float}):
         return plain_floats(pa.array(objects, None if types else pa.string()))
-    seen: dict[tuple[type, Any], int] = {}
+    seen: dict[tuple[type, object], int] = {}
     index = [seen.setdefault((type(each), each), len(seen)) for each in objects]
     own = [None if each is None else _key(each) for _, each in seen]
     keys = sorted(filter(None, dict.fromkeys(own)))
-    fields: dict[str, list[Any]] = {}
+    fields: dict[str, list[object]] = {}
     for place, (_, value) in enumerate(keys):
         if (name := _field(value)) not in fields:
             fields[name] = [None] * len(keys)
@@ -118,7 +119,7 @@ def _field(value: object) -> str:
     return f"{type(value).__name__} {getattr(value, 'tzinfo', '')}"
 
 
-def _key(value: Any) -> tuple[int, Any]:
+def _key(value: object) -> tuple[int, Any]:
     """Values that can be compared share a rank. True is not 1 here."""
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
@@ -129,7 +130,7 @@ def _key(value: Any) -> tuple[int, Any]:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _unit(values: list[Any]) -> pa.DataType | None:
+def _unit(values: list[object]) -> pa.DataType | None:
     """Left to itself, Arrow drops the nanoseconds that pandas' times can have."""
     for each in values:
         if getattr(each, "nanosecond", 0):

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import Column
 from pacgym.tables.header import Heading
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make it a missing value"
 
@@ -30,7 +33,7 @@ class Reader(ABC):
         """Which rows of a column are missing."""
         return self.column(place, None, strict=False).data.is_null().to_numpy(zero_copy_only=False)
 
-    def series(self, place: int, rows: Ints | None) -> Any:
+    def series(self, place: int, rows: Ints | None) -> "pd.Series":
         """These rows of a column, for pandas."""
         return self.column(place, rows, strict=False).whole.series
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from pacgym.tables.spelling import key
 from pacgym.tables.table import Table
 from pacgym.tables.typed import Pandas, Parquet
 from pacgym.values import pandas
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TOTALS = {"total", "totals", "grand total", "sum", "all", "overall"}
 
@@ -40,7 +43,7 @@ def read_table(source: Source, named: Sequence[str], how: Reading, others: bool 
     return table
 
 
-def read_others(source: Source, named: Sequence[str], how: Reading) -> Any:
+def read_others(source: Source, named: Sequence[str], how: Reading) -> "pd.DataFrame":
     """The other columns of the rows that `read_table` gives for `named`, as a DataFrame."""
     found, pd = _select(source, named, how, others=True), pandas()
     kept, _ = _counted(found, found.named, how)

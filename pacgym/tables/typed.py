@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,10 @@ from pacgym.tables.header import Heading
 from pacgym.tables.reader import Reader
 from pacgym.tables.source import DataFrame, Reading, Source, opening, within_limit
 from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, is_text, pandas
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyarrow.parquet import ParquetFile
 
 # The dtypes of pandas that Arrow's type does not imply.
 _NAMED = re.compile(r"U?Int\d+|Float\d+|boolean|string.*|(period|interval)\[.*")
@@ -76,7 +80,7 @@ class Parquet(_Typed):
         super().__init__(path, [each.name for each in self._fields], rows, how)
 
     @contextmanager
-    def _opened(self, *coded: str) -> Iterator[Any]:
+    def _opened(self, *coded: str) -> Iterator["ParquetFile"]:
         from pyarrow.parquet import ParquetFile
 
         with opening(self._path), pa.OSFile(str(self._path)) as raw:
@@ -97,7 +101,7 @@ class Parquet(_Typed):
         arrow = dtype.endswith("[pyarrow]") and not dtype.startswith("string")
         return _flat(data, ARROW if arrow else dtype)
 
-    def series(self, place: int, rows: Ints | None) -> Any:
+    def series(self, place: int, rows: Ints | None) -> "pd.Series":
         field = self._fields[place]
         if not pa.types.is_nested(getattr(field.type, "storage_type", field.type)):
             return super().series(place, rows)
@@ -120,12 +124,12 @@ class Pandas(_Typed):
     def _column(self, place: int) -> Column:
         return _of_series(self._series[place])
 
-    def series(self, place: int, rows: Ints | None) -> Any:
+    def series(self, place: int, rows: Ints | None) -> "pd.Series":
         own = self._series[place]
         return (own if rows is None else own.iloc[rows]).reset_index(drop=True)
 
 
-def _of_series(series: Any) -> Column:
+def _of_series(series: "pd.Series") -> Column:
     pd, dtype = pandas(), series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         levels, codes = _of_series(dtype.categories.to_series()).whole, series.cat.codes.to_numpy()

@@ -7,7 +7,6 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +37,7 @@ class Sheet(Reader):
     header: Header
 
     def __init__(
-        self, header: Header, missing: str, notes: list[str], cells: list[list[Any]]
+        self, header: Header, missing: str, notes: list[str], cells: list[list[object]]
     ) -> None:
         super().__init__(header, missing, notes)
         self._rows = cells[header.last_line :]
@@ -78,13 +77,13 @@ class Sheet(Reader):
         return super().gaps(place) & ~np.array(failed)
 
 
-def _as_pandas_reads(cell: Any) -> Any:
+def _as_pandas_reads(cell: object) -> object:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 2**53:
         return int(cell)
     return datetime.combine(cell, time()) if type(cell) is date else cell
 
 
-def sheets(path: Path) -> Iterator[tuple[list[list[Any]], list[str]]]:
+def sheets(path: Path) -> Iterator[tuple[list[list[object]], list[str]]]:
     """The rows of each visible sheet that is not empty, and the note that goes with choosing it."""
     try:
         import python_calamine as calamine

@@ -64,7 +64,7 @@ def same(one: NDArray[Any], other: NDArray[Any]) -> bool:
     return one.__array_interface__ == other.__array_interface__ or np.array_equal(one, other)
 
 
-def _numbers(raw: Any, dimensions: int) -> NDArray[Any]:
+def _numbers(raw: object, dimensions: int) -> NDArray[Any]:
     """With an axis for the trials. It is empty if it is no such array."""
     try:
         array = np.asarray(raw)

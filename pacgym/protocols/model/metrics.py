@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints
@@ -13,12 +12,15 @@ from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
 from pacgym.theory.marginals import Cells, Codes, totals
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 STEPS = 100
 """`calibration` tells scores apart to the nearest hundredth."""
 
 
 class Labelled(NamedTuple):
-    frame: Callable[[Ints], Any]
+    frame: Callable[[Ints], "pd.DataFrame"]
     """The other columns of these rows."""
     labels: Codes
     groups: Cells
@@ -29,7 +31,7 @@ class Labelled(NamedTuple):
         return found | ({"rows": self.frame(chosen)} if with_rows else {})
 
 
-Metric: TypeAlias = Callable[[Labelled, NDArray[Any], Floats], Floats]
+Metric: TypeAlias = Callable[[Labelled, Ints | Floats, Floats], Floats]
 """From counts of the rows and their scores, each (trials or 1, rows). Lower is better."""
 
 
@@ -37,12 +39,14 @@ def hundredths(scores: Floats) -> Codes:
     return np.rint(scores * STEPS).astype(np.int32)
 
 
-def error(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+def error(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
     wrong = (scores >= 0.5) != table.labels
     return (counts * wrong).sum(axis=1) / counts.sum(axis=1)
 
 
-def binned_calibration(table: Labelled, counts: NDArray[Any], scores: Floats, width: int) -> Floats:
+def binned_calibration(
+    table: Labelled, counts: Ints | Floats, scores: Floats, width: int
+) -> Floats:
     """In bins of so many hundredths. A score of 1 joins the last of any wider bins."""
     steps = hundredths(scores)
     bins = steps if width == 1 else np.minimum(steps, STEPS - 1) // width
@@ -50,11 +54,11 @@ def binned_calibration(table: Labelled, counts: NDArray[Any], scores: Floats, wi
     return np.abs(gaps).sum(axis=1) / STEPS / counts.sum(axis=1)
 
 
-def calibration(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+def calibration(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
     return binned_calibration(table, counts, scores, 1)
 
 
-def parity(table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+def parity(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
     """Among the groups that have any rows."""
     sizes = table.groups.totals(counts)
     rates = table.groups.totals(counts * (scores >= 0.5)) / np.where(sizes, sizes, np.nan)
@@ -75,7 +79,7 @@ class UserMetric:
     def of(cls, code: UserCode) -> "UserMetric":
         return cls(code, tuple(code.keywords(("y_true", "y_score", "rows"))))
 
-    def __call__(self, table: Labelled, counts: NDArray[Any], scores: Floats) -> Floats:
+    def __call__(self, table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
         if counts[0].sum() > limits.ROWS:
             raise InputError(f"{self.code.name} takes rows, and at most {limits.ROWS:,} of them")
         pairs = zip(*np.broadcast_arrays(counts, scores), strict=True)

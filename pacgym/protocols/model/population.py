@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.frames import Frame, read_frame, read_others
 from pacgym.tables.source import Source
 from pacgym.theory.marginals import Cells, Codes, joint_cells
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class HoldoutSample(RowSample):
@@ -48,7 +51,7 @@ class Holdout(Records):
         self.honest = frozen(honest)
         self._levels: dict[Metric, float] = {}
 
-    def frame(self, chosen: Ints | None = None) -> Any:
+    def frame(self, chosen: Ints | None = None) -> "pd.DataFrame":
         """A new DataFrame of the columns beside the labels and scores, for these rows or all."""
         chosen = np.arange(len(self.labels)) if chosen is None else chosen
         if self.withheld is None:
@@ -126,7 +129,7 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
     return found
 
 
-def _lines(frame: Frame, others: Callable[[], Any] | None) -> tuple[Ints, Ints]:
+def _lines(frame: Frame, others: Callable[[], "pd.DataFrame"] | None) -> tuple[Ints, Ints]:
     """The line of the table behind each score of a model, in order, and how often it counts.
 
     Equal rows share a score only where there would otherwise be too many scores.
@@ -143,11 +146,11 @@ def _lines(frame: Frame, others: Callable[[], Any] | None) -> tuple[Ints, Ints]:
     return equal.firsts()[order], equal.totals(counts)[order].astype(np.int64)
 
 
-def _taken(others: Callable[[], Any], lines: Ints) -> Any:
+def _taken(others: Callable[[], "pd.DataFrame"], lines: Ints) -> "pd.DataFrame":
     return others().take(lines).reset_index(drop=True)
 
 
-def _column_ranks(frame: Any) -> list[Ints]:
+def _column_ranks(frame: "pd.DataFrame") -> list[Ints]:
     """A missing value comes last. Objects, which may have no order, are ranked by their text."""
     ordered = (
         column if column.dtype.kind in "biufmM" or column.dtype == "category" else column.map(str)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.source import Source
 from pacgym.theory.marginals import Cells, Codes
 from pacgym.values import Values
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def read_frame(
     return Frame(name, rows, weights, cells.of_row.astype(np.int64), table.weights, table.doubts)
 
 
-def read_others(source: Source, settings: Settings, named: Sequence[str]) -> Any:
+def read_others(source: Source, settings: Settings, named: Sequence[str]) -> "pd.DataFrame":
     """A DataFrame of the columns that are not `named`, with a row for each of `Frame.of_row`."""
     from pacgym.tables import reading
 

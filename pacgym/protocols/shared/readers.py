@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacgym import limits
+from pacgym.arrays import Floats, Ints
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, refuse
@@ -143,7 +144,7 @@ def read_line(source: Source, settings: Settings) -> Line:
     return line
 
 
-def _categorical(table: "Table", found: "Categories", counts: NDArray[Any]) -> Categorical:
+def _categorical(table: "Table", found: "Categories", counts: Ints | Floats) -> Categorical:
     population = Categorical(_name(table, len(found.names)), counts / counts.sum())
     population.doubts = found.doubts
     return population
