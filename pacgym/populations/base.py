@@ -81,6 +81,10 @@ class Population(ABC):
         """
         return None
 
+    def contraries(self, rng: Rng) -> list[Self]:
+        """Populations of the same size on which this one's honest message is likely to do harm."""
+        return [each for _ in range(4) if (each := self.varied("extreme", rng, far=True))]
+
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Floats]) -> Self:
         """The population that `arrays` was taken from."""

@@ -90,6 +90,13 @@ class Holdout(Records):
     def sample(self, size: int, trials: int, rng: Rng) -> HoldoutSample:
         return HoldoutSample(CategoricalDraws(self, trials, size, rng))
 
+    def contraries(self, rng: Rng) -> list[Self]:
+        """The same rows with the other labels. Only a check that reads labels tells them apart."""
+        flipped = {"labels": 1 - self.labels, "honest": 1 - self.honest}
+        found = self.from_arrays("flipped", self.arrays() | flipped)
+        found.withheld = self.withheld
+        return [found]
+
     def estimate(self, size: int, rng: Rng) -> Population:
         raise InputError("model cannot take --attacker-samples: its prover scores every row")
 

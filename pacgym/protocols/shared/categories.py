@@ -38,6 +38,8 @@ class OpenSettings(CellSettings):
 class CategoryAdapter(TableAdapter):
     """A table with one column of categories, about which the claim is a mass for each."""
 
+    seeded = False
+
     @staticmethod
     def columns(settings: Any) -> list[str]:
         if settings.x is None or settings.y is not None:
