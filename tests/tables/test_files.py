@@ -84,8 +84,8 @@ def test_a_value_that_is_a_columns_name_is_no_header():
 
 @pytest.mark.parametrize("top", ["dose,id", "id,dose", '"dose","id"'])
 def test_files_that_excel_saved_are_not_joined_in_silence(top):
-    with pytest.raises(InputError, match="line 4 repeats the header"):
-        read(2 * f"\ufeff{top}\nlow,a\nhigh,b\n", "distribution")
+    with pytest.raises(InputError, match="line 122 repeats the header"):
+        read(2 * (f"\ufeff{top}\n" + 60 * "low,a\nhigh,b\n"), "distribution")
 
 
 @pytest.mark.parametrize(
