@@ -41,7 +41,7 @@ class CategoryAdapter(TableAdapter):
     seeded = False
 
     @staticmethod
-    def columns(settings: Any) -> list[str]:
+    def columns(settings: CellSettings) -> list[str]:
         if settings.x is None or settings.y is not None:
             raise InputError("name the column that holds the categories with --x, and give no --y")
         return [settings.x]
@@ -58,11 +58,11 @@ class CategoryAdapter(TableAdapter):
         self._empty_text = not data.null_count
         """Whether the name "" stands for the empty string here, and not for a missing value."""
 
-    def claim(self, settings: Any, exact: bool, rng: Rng) -> dict[str, Any]:
+    def claim(self, settings: CellSettings, exact: bool, rng: Rng) -> dict[str, Any]:
         return {"categories": self._names, "masses": (self._counts / self._counts.sum()).tolist()}
 
     @staticmethod
-    def understand(settings: Any, claim: Mapping[str, Any]) -> Claimed:
+    def understand(settings: CellSettings, claim: Mapping[str, Any]) -> Claimed:
         return understand_categories(settings, claim, 1)
 
     def _cells(self, claimed: Claimed) -> Ints:
@@ -105,7 +105,7 @@ class CategoryAdapter(TableAdapter):
         return f" {share:.2%} of the rows are in categories that the claim never mentions."
 
 
-def understand_categories(settings: Any, claim: Mapping[str, Any], per_n: int) -> Claimed:
+def understand_categories(settings: CellSettings, claim: Mapping[str, Any], per_n: int) -> Claimed:
     """For a game with `per_n` · n categories. Without a given n, it is the least that fits."""
     names = claim.get("categories")
     if not (isinstance(names, list) and names and {*map(type, names)} == {str}):
