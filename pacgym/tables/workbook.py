@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from pacgym.tables.reader import FAILED, Reader
 from pacgym.tables.source import Text, opening, within_limit
 from pacgym.tables.spelling import ERRORS, MISSING
 from pacgym.values import OBJECT_NAN
+
+Cells: TypeAlias = Sequence[Sequence[object]]
 
 _FILLED = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
 _SHARED = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,9})')
@@ -36,9 +39,7 @@ _CELL_BYTES = 32
 class Sheet(Reader):
     header: Header
 
-    def __init__(
-        self, header: Header, missing: str, notes: list[str], cells: list[list[object]]
-    ) -> None:
+    def __init__(self, header: Header, missing: str, notes: list[str], cells: Cells) -> None:
         super().__init__(header, missing, notes)
         self._rows = cells[header.last_line :]
 
@@ -83,7 +84,7 @@ def _as_pandas_reads(cell: object) -> object:
     return datetime.combine(cell, time()) if type(cell) is date else cell
 
 
-def sheets(path: Path) -> Iterator[tuple[list[list[object]], list[str]]]:
+def sheets(path: Path) -> Iterator[tuple[Cells, list[str]]]:
     """The rows of each visible sheet that is not empty, and the note that goes with choosing it."""
     try:
         import python_calamine as calamine
@@ -107,7 +108,7 @@ def sheets(path: Path) -> Iterator[tuple[list[list[object]], list[str]]]:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
 
 
-def as_text(path: Path, rows: Sequence[Sequence[object]]) -> Text:
+def as_text(path: Path, rows: Cells) -> Text:
     """One line to a row, so that a header is found as it is among separated values."""
     text = io.StringIO()
     csv.writer(text).writerows([*map(_label, row)] for row in rows)
