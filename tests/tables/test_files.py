@@ -119,6 +119,13 @@ def test_a_column_that_is_not_found_shows_no_value_of_another(top):
     assert "900" not in str(raised.value)
 
 
+def test_an_edge_list_with_more_columns_shows_none_of_them():
+    Path("t.csv").write_text("1,2,900-11-0000\n2,3,900-11-0001\n")
+    with pytest.raises(InputError, match="line 1: it is not two vertex numbers") as refusal:
+        make("perfect-matching", population="t.csv")
+    assert "900" not in str(refusal.value)
+
+
 def test_a_fault_below_empty_rows_has_its_own_line():
     with pytest.raises(InputError, match="line 8, column 'dose': '12 mg' is not"):
         read(CLEAN.replace("\n4,12.25", "\n\n,,\n,\n4,12 mg"))

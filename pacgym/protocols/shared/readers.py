@@ -118,7 +118,7 @@ def _read_pairs(path: Path, encoding: str) -> tuple[list[tuple[int, int]], tuple
             continue
         if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
             raise InputError(
-                f"{path}, line {number}: {line.strip()[:40]!r} is not two vertex numbers; "
+                f"{path}, line {number}: it is not two vertex numbers; "
                 "for a table with a header, name its columns with --x and --y"
             )
         pairs.append((int(words[0]), int(words[1])))
