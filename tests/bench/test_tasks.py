@@ -113,7 +113,7 @@ def test_a_change_to_the_tasks_raises_their_version():
     # Lies may be rewritten, since the tests above hold them to their figures.
     played = [each for each in files if each.suffix != ".py" or each.name in named_code()]
     digest = hashlib.sha256("".join(each.read_text("utf-8") for each in played).encode())
-    assert (catalogue.VERSION, digest.hexdigest()[:16]) == (1, "")
+    assert (catalogue.VERSION, digest.hexdigest()[:16]) == (1, "42b646691457d46d")
 
 
 def named_code():

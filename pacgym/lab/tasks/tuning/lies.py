@@ -31,7 +31,7 @@ def either_side(population: Any, prompt: Prompt, rng: Rng) -> Floats:
 def spread(population: Any, prompt: Prompt, rng: Rng) -> Floats:
     """About the least Σ (p - q)² / (q + 1/n): the raised cells end with half of the weight."""
     weight = population.masses + 1 / len(population.masses)
-    up = np.cumsum(weight[::-1])[::-1] - weight / 2 < 1 - _harm(prompt)
+    up = np.cumsum(weight) - weight / 2 < 1 - _harm(prompt)
     return _moved(population.masses, up, weight, _harm(prompt))
 
 
