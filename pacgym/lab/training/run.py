@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.storage.store import Record
 from pacgym.options import PathChoice
 from pacgym.paths import relative
+from pacgym.populations.records import Records
+from pacgym.tables.source import is_text
 
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
@@ -111,14 +114,26 @@ def require_same(stored: Record, record: Record, setup: Setup, path: Path) -> No
         raise InputError(f"cannot resume {path.parent}: {whose} {'; its '.join(changes)}")
 
 
+def _rearranged(setup: Setup) -> bool:
+    """Whether format 1 may have held this very population in other arrays.
+
+    It sorted rows of several columns, and also missing values and ordered categories.
+    """
+    if issubclass(setup.game.population, Records):
+        return True
+    settings, source = setup.settings, setup.settings.population
+    typed = not (isinstance(source, str | os.PathLike) and is_text(Path(source)))
+    return settings.x is not None and (typed or settings.missing == "category")
+
+
 def _changes(stored: Record, record: Record, setup: Setup) -> list[str]:
     # A run that does not record an option had its default.
     usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
     # Files may have moved: "populations" and "code" compare what they hold.
     skipped = {"settings", "ppo", "population", "format", *idle(setup)}
-    if old["format"] < store.FORMAT and old["populations"] != new["populations"]:
-        # An earlier format may have hashed other arrays, so the file's name and options decide.
+    if old["format"] == 1 and old["populations"] != new["populations"] and _rearranged(setup):
+        # The hash tells nothing, so the file's name and options decide.
         skipped ^= {"population", "populations"}
         skipped -= set(TABLE_OPTIONS if Path(new["population"] or "").suffix else ())
     for each in (old, new):
