@@ -154,7 +154,8 @@ class Packer:
 
     def _content(self, path: Path) -> bytes:
         if path not in self._contents:
-            self._contents[path] = store.read_bytes(path, limits.TABLE_BYTES)
+            # An error names its file, and is stored.
+            self._contents[path] = store.read_bytes(Path(relative(path)), limits.TABLE_BYTES)
             self._digests[path] = hashlib.sha256(self._contents[path]).hexdigest()
         return self._contents[path]
 

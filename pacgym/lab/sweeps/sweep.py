@@ -19,6 +19,7 @@ from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
 from pacgym.lab.sweeps.study import read_study
 from pacgym.options import PathChoice, as_path, keywords, split
+from pacgym.paths import relative
 
 _STALE = "its stored result belongs to other options or files; run the sweep again"
 
@@ -99,6 +100,7 @@ def load_cell(folder: Path, cell: Cell, job: Job | None = None) -> Cell:
     One of other options or files is an error, and stays on disk until a new one replaces it. Only
     the `job` tells that a file was edited, so the error that a sweep has listed stands.
     """
+    folder = Path(relative(folder))  # An error names its file, and is stored.
     path = folder / "cells" / f"{cell.id}.json"
     if cell.error or not path.exists():
         return cell
