@@ -193,9 +193,9 @@ class Frontier:
     warnings: list[str]
     folder: str
     replay: str | None
+    """The command that replays the lie that wins at the most samples."""
     calls: int | None = None
     """Of your tester, or of any verifier under `max_calls`."""
-    """The command that replays the lie that wins at the most samples."""
     files_with_rows: list[str] = field(default_factory=list)
     """The saved files that hold rows of your table, or their counts."""
     versions: dict[str, str] = field(default_factory=store.versions)

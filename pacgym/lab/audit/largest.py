@@ -21,7 +21,7 @@ from pacgym.lab.audit.effort import Effort, affordable, within
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import LargestHarm, Rate, rate_fields
+from pacgym.lab.results import AttackRate, LargestHarm, rate_fields
 from pacgym.theory.confidence import CONFIDENCE, clopper_pearson
 from pacgym.theory.numerics import least
 
@@ -37,7 +37,7 @@ def confirm_largest(
     effort: Effort,
     seed: int,
     bars: Progress,
-) -> Iterator[tuple[LargestHarm, Candidate, Rate]]:
+) -> Iterator[tuple[LargestHarm, Candidate, AttackRate]]:
     """Each lie that is confirmed, with its wins; the last is the most harmful.
 
     A safe lie is counted first, and a bolder one only if that passed.
@@ -105,7 +105,7 @@ def confirmed_harm(tally: Tally, delta: float, confidence: float = CONFIDENCE) -
 
 def confirmed(
     candidate: Candidate, tally: Tally, seed: int
-) -> tuple[LargestHarm, Candidate, Rate] | None:
+) -> tuple[LargestHarm, Candidate, AttackRate] | None:
     """The lie with its harm and wins, if this count shows that it passes more often than δ."""
     if (harm := confirmed_harm(tally, candidate.target.setup.settings.delta, _CONFIDENCE)) is None:
         return None

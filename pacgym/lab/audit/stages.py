@@ -43,7 +43,7 @@ class Audit:
         self._lying.planned, self._honest.planned = self._effort.trials, self._effort.honest_trials
         self._lying.harms = [] if own.largest_harm else None
         self._suite: Suite | None = None
-        self._largest: tuple[LargestHarm, Candidate, Rate] | None = None
+        self._largest: tuple[LargestHarm, Candidate, AttackRate] | None = None
         self._notes: list[str] = []
 
     def run(self, output: Output) -> Report:
@@ -134,7 +134,8 @@ class Audit:
             )
             for s in (suite.scores if suite else ())
         ]
-        search = Search(suite.champions, shown, self._named, suite.needed) if suite else Search()
+        rates = [*shown, self._largest[2]] if self._largest else shown
+        search = Search(suite.champions, rates, self._named, suite.needed) if suite else Search()
         best = suite.best if suite else None
         report = conclude(setup, own.seed, best, self._lying, self._honest, interrupted, search)
         # A prover that was named alone, or that no trials were left to compare, has its one count.
