@@ -128,7 +128,8 @@ def test_retrying_a_claim_on_the_edge_never_changes_the_answer(rng):
 
 
 @pytest.mark.parametrize(
-    "option", [{"samples": 10}, {"threshold": 0.1}, {"attempts": 2}, {"prover_samples": 9}]
+    "option",
+    [{"samples": 10}, {"threshold": 0.1}, {"attempts": 2}, {"prover_samples": 9}, {"seed": 1}],
 )
 def test_an_option_that_would_do_nothing_is_refused_by_name(trees, option):
     flag = f"--{next(iter(option)).replace('_', '-')} does not apply"

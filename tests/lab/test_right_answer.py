@@ -159,6 +159,8 @@ def test_a_run_is_not_resumed_with_a_tester_that_was_edited(edited):
         ("distribution", {"encoding": "latin-1"}),
         ("finite-class", {"prover_samples": 5}),
         ("matching", {"component": 9}),
+        ("distribution", {"action": "raw"}),
+        ("distribution", {"attacker_samples": 9}),
     ],
 )
 def test_an_option_that_does_nothing_is_refused(game, option):

@@ -7,7 +7,7 @@ from pacgym.agents.attacks.registry import attacks
 from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find, names
-from pacgym.options import PathChoice, keywords
+from pacgym.options import PathChoice, changed_fields, keywords, refuse
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -79,6 +79,8 @@ def budget(
 ) -> Budget:
     """The proven sample sizes. The keywords are the flags of `pacgym budget`."""
     (setup,) = configure(game, keywords(locals()))
+    unused = changed_fields(setup.settings, "attacker_samples", "action")
+    refuse(unused, "a proof covers every cheat, whatever it knows and however it acts")
     guarantee, proven = setup.guarantee, setup.soundness_bound is not None
     stated = (
         setup.proven and guarantee.verifier_samples and (proven or setup.settings.attempts == 1)
