@@ -104,6 +104,31 @@ def test_a_check_of_a_table_that_never_reads_the_real_rows_is_not_held():
     assert "do not depend on its sample" in found.soundness.reason
 
 
+@pytest.mark.parametrize("reads_labels", [False, True])
+def test_a_check_of_a_model_that_never_reads_the_labels_is_not_held(reads_labels):
+    Path("t.csv").write_text("x,y,p\n" + "0.1,0,0.1\n0.9,1,0.9\n" * 10)
+
+    def accept(y_true, y_score, rows):
+        return np.mean((y_score >= 0.5) != (y_true if reads_labels else rows["x"] > 0.5)) < 0.05
+
+    options = {"population": "t.csv", "y": "y", "predictions": "p", "samples": 400}
+    found = pacgym.audit("model", **options, verifier=accept, prover="flip", max_calls=800)
+    if reads_labels:
+        assert found.soundness.verdict == "held"
+    else:
+        assert_inconclusive(found, "do not depend on its sample")
+
+
+def test_nothing_is_held_beside_a_largest_harm_that_is_over_epsilon():
+    def lax(claim, counts):
+        return np.abs(claim - counts / counts.sum()).sum() / 2 < 0.3
+
+    options = UNIFORM | {"verifier": lax, "claim": np.eye(10)[0]}
+    found = pacgym.audit("distribution", **options, largest_harm=True)
+    assert (found.soundness.count, found.largest_harm.excess_loss > 0.2) == (0, True)
+    assert_inconclusive(found, "may win more than δ")
+
+
 @pytest.mark.parametrize("effort", [{"search_trials": 100}, {"max_calls": 600}])
 def test_a_search_too_short_for_every_script_is_not_held_and_says_what_is_enough(effort):
     options = {"n": 10, "samples": 50_000, "verifier": looks}

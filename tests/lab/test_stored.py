@@ -8,11 +8,12 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, assert_same_rate
+from helpers import QUICK, ROOT, assert_same_rate, make
 
 import pacgym
 from pacgym.core import hardened
 from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.training import run
 
 STORED = ROOT / "tests" / "stored"
 
@@ -122,6 +123,37 @@ def test_a_run_that_recorded_options_which_did_nothing_resumes_without_them():
     options = {"n": 6, "population": "uniform", "samples": 40, "steps": 64}
     assert record("idle-run/settings.json")["settings"]["feedback"] == "score"
     assert pacgym.train(**options, trials=400, honest_trials=1, out="idle-run", resume=True).steps
+
+
+def test_a_run_of_format_1_is_refused_on_an_edited_table_if_its_hash_tells():
+    def resume(stored, setup):
+        run.require_same(stored, run.describe_setup(setup, 0), setup, Path(run.SETTINGS))
+
+    options = {"population": "table.csv", "x": "item"}
+    stored = run.describe_setup(make("distribution", **options), 0) | {"format": 1}
+    resume(stored, make("distribution", **options))
+    table = Path("table.csv").read_text()
+    Path("table.csv").write_text(table + table.splitlines(keepends=True)[-1])
+    with pytest.raises(pacgym.InputError, match="populations differ"):
+        resume(stored, make("distribution", **options))
+    # Format 1 hashed the rows of this game in another order.
+    setup = make("dataset", population="table.csv")
+    resume(run.describe_setup(setup, 0) | {"format": 1, "populations": "other"}, setup)
+
+
+def test_a_sweep_stores_no_absolute_path_in_its_errors():
+    next(Path("sweep/cells").iterdir()).write_text("{")
+    lost = Path("lost.toml").resolve()
+    lost.write_text('game = "distribution"\npopulation = "lost.npy"\n')
+    for study, out in (("study.toml", "sweep"), (lost, "lost")):
+        assert any(cell.error for cell in pacgym.sweep(study, out=Path(out).resolve()).cells)
+        assert Path.cwd().name not in Path(out, "result.json").read_text()
+
+
+def test_a_comparison_stores_no_absolute_folder():
+    pacgym.compare(Path("sweep").resolve(), Path("audit").resolve(), out="both")
+    for name in ("result.json", "report.html"):
+        assert Path.cwd().name not in Path("both", name).read_text(encoding="utf-8")
 
 
 def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings():

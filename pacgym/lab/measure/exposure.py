@@ -187,14 +187,14 @@ def _usual(population: Population) -> Population:
 
 
 def _others(setup: Setup, population: Population, rng: Rng) -> list[Population]:
-    settings, found = setup.settings, list[Population | None]()
+    settings, found = setup.settings, list[Population]()
     for family in setup.game.families:
         for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):
             with contextlib.suppress(InputError):
                 found.append(family.member(settings.size, settings.epsilon, shape))
     with contextlib.suppress(InputError):
-        found += [population.varied("extreme", rng, far=True) for _ in range(4)]
-    return [each for each in found if each and setup.admits(each) and _like(each, population)]
+        found += population.contraries(rng)
+    return [each for each in found if setup.admits(each) and _like(each, population)]
 
 
 def _like(one: Population, other: Population) -> bool:
