@@ -92,14 +92,3 @@ def refuse(names: Iterable[str], reason: str) -> None:
     if flags := [f"--{name.replace('_', '-')}" for name in names]:
         verb = "does" if len(flags) == 1 else "do"
         raise InputError(f"{' and '.join(flags)} {verb} not apply: {reason}")
-
-
-def check_switches(options: Any) -> None:
-    """Text such as "false" would count as true."""
-    for field in dataclasses.fields(options):
-        if field.type is bool and (value := getattr(options, field.name)) not in (
-            True,
-            False,
-            None,
-        ):
-            raise InputError(f"{field.name} must be true or false, not {value!r}")

@@ -16,9 +16,10 @@ from pacgym.lab.delegation.prove import prove
 from pacgym.lab.delegation.tables import served
 from pacgym.lab.delegation.verify import verify
 from pacgym.lab.frontier.frontier import frontier
-from pacgym.lab.hardening.harden import HardenOptions, harden
+from pacgym.lab.hardening.harden import harden
 from pacgym.lab.options import (
     AuditOptions,
+    HardenOptions,
     ProveOptions,
     ReplayOptions,
     ReportOptions,

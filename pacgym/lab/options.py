@@ -1,25 +1,40 @@
 """The commands' own options, beside the game's."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from pacgym import limits
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import ROLES
 from pacgym.errors import InputError
-from pacgym.options import PathChoice, check_switches, option
+from pacgym.options import PathChoice, option
 
-_SEEDS = 2**63 - 1
 _COUNTS = ("trials", "honest_trials", "search_trials", "steps", "max_calls")
+_RANGES = {"seed": (0, 2**63 - 1), "workers": (1, 256), "rounds": (1, 1000)}
+_RANGES |= dict.fromkeys(_COUNTS, (1, limits.TRIALS))
 
 
 def usual_workers() -> int:
     return min(8, os.cpu_count() or 1)
 
 
+@dataclass(frozen=True)
+class _Checked:
+    """Checks whichever switches and whole numbers a command has."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if field.type is bool and value not in (True, False, None):  # "false" counts as true.
+                raise InputError(f"{name} must be true or false, not {value!r}")
+            if name in _RANGES and value is not None:
+                number = limits.whole(name.replace("_", "-"), value, *_RANGES[name])
+                object.__setattr__(self, name, number)
+
+
 @dataclass(frozen=True, kw_only=True)
-class TrialOptions:
+class TrialOptions(_Checked):
     trials: int | None = option(
         None, "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)"
     )
@@ -31,21 +46,9 @@ class TrialOptions:
         None, "threads or processes (default: one a core up to 8, but one for your code)"
     )
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
-        if self.workers is not None:
-            limits.whole("workers", self.workers, 1, 256)
-        check_switches(self)
-        for name in _COUNTS:
-            if (value := getattr(self, name, None)) is not None:
-                count = limits.whole(name.replace("_", "-"), value, 1, limits.TRIALS)
-                object.__setattr__(self, name, count)
-
     def with_workers(self, setup: Setup) -> Setup:
         """A user's code stays in the calling thread unless they ask for workers."""
-        return replace(
-            setup, workers=int(self.workers or (1 if setup.user_code else usual_workers()))
-        )
+        return replace(setup, workers=self.workers or (1 if setup.user_code else usual_workers()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +110,19 @@ class TrainOptions(Hyperparameters, RunOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HardenOptions(TrialOptions):
+    out: PathChoice | None = option(
+        None, "the folder for the verifier (default: a new one under runs/)", "DIR"
+    )
+    rounds: int = option(5, "times to search for best responses, and to train against them")
+    steps: int = option(400, "gradient steps in each round")
+    search_trials: int | None = option(
+        None, "trials for the last audit's search; each round's has a tenth (default: as in audit)"
+    )
+    resume: bool = option(False, "go on with the run in --out, given the same options")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReplayOptions(TailOptions):
     game: object = option(None, "your game, if the witness was made with it", "file.py:NAME")
     verifier: object = option(
@@ -124,7 +140,7 @@ class ReplayOptions(TailOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepOptions:
+class SweepOptions(_Checked):
     workers: int | None = option(None, "processes that run cells (default: one a core, up to 8)")
     scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
     out: PathChoice | None = option(
@@ -132,30 +148,22 @@ class SweepOptions:
     )
 
     def __post_init__(self) -> None:
-        if self.workers is not None:
-            if self.scheduler is not None:
-                raise InputError("give --workers or --scheduler, not both")
-            object.__setattr__(self, "workers", limits.whole("workers", self.workers, 1, 256))
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("give --workers or --scheduler, not both")
+        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProveOptions:
+class ProveOptions(_Checked):
     out: PathChoice | None = option(None, "the file to write the claim to", "CLAIM")
     overwrite: bool = option(False, "replace that file if it exists")
     seed: int = option(0, "fixes how tied rows are cut in intervals")
 
-    def __post_init__(self) -> None:
-        check_switches(self)
-        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
-
 
 @dataclass(frozen=True, kw_only=True)
-class VerifyOptions(CalibrationOptions):
+class VerifyOptions(CalibrationOptions, _Checked):
     game: object = option(None, "refuse a claim about any other game; or yours", "GAME")
     seed: int = option(0, "a secret that, with the rows, fixes the verifier's coins")
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", limits.whole("seed", self.seed, 0, _SEEDS))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -106,7 +106,7 @@ def verify(
     if table.rows < setup.samples:
         raise InputError(_too_few(setup, given, party, claimed, table))
     # Coins that a retry or another claim could change would give a prover many tries at the bound.
-    rng = np.random.default_rng([int.from_bytes(party.digest(), "big"), own.seed or 0])
+    rng = np.random.default_rng([int.from_bytes(party.digest(), "big"), own.seed])
     sample = party.sample(claimed, setup.samples, fork(rng))
     with Output(None, f"verify-{game.name}"):
         outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)

@@ -1,6 +1,6 @@
 """Attack, harden and attack again. The verdict is that of an audit which hardening never saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pacgym import limits
 from pacgym.agents.search.workers import processes
@@ -11,33 +11,16 @@ from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.audit.stages import Audit
 from pacgym.lab.hardening.rounds import CHECKPOINT, Hardening
-from pacgym.lab.options import AuditOptions, TrialOptions
+from pacgym.lab.options import AuditOptions, HardenOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.training import run
-from pacgym.options import PathChoice, changed_fields, keywords, option, refuse
+from pacgym.options import PathChoice, changed_fields, keywords, refuse
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
 # Past these, a batch of trials holds too few errors to learn from.
 _MOST_CELLS, _LEAST_DELTA = 10_000, 0.005
-
-
-@dataclass(frozen=True, kw_only=True)
-class HardenOptions(TrialOptions):
-    out: PathChoice | None = option(
-        None, "the folder for the verifier (default: a new one under runs/)", "DIR"
-    )
-    rounds: int = option(5, "times to search for best responses, and to train against them")
-    steps: int = option(400, "gradient steps in each round")
-    search_trials: int | None = option(
-        None, "trials for the last audit's search; each round's has a tenth (default: as in audit)"
-    )
-    resume: bool = option(False, "go on with the run in --out, given the same options")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "rounds", limits.whole("rounds", self.rounds, 1, 1000))
 
 
 def harden(
@@ -80,9 +63,7 @@ def harden(
     opened = run.opened(own.out, f"harden-{setup.game.name}", own.resume, CHECKPOINT, bars)
     with opened as (output, stored), processes(setup.workers):
         folder = output.folder
-        hardening = Hardening(
-            setup, folder, stored, own.seed, own.rounds, own.steps, own.search_trials, bars
-        )
+        hardening = Hardening(setup, own, folder, stored, bars)
         run.advise(folder, stored is not None, bars)
         hardened = replace(hardening.finish(), notes=setup.notes)
         fresh = AuditOptions(

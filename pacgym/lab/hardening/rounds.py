@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from pacgym.lab.measure.calibration import AIM, find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import seeds, stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, default_trials, least_trials, scaled
+from pacgym.lab.options import HardenOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.storage import frozen, store
@@ -35,28 +37,23 @@ class Hardening:
     def __init__(
         self,
         blend: Setup,
+        own: HardenOptions,
         folder: Path,
         stored: store.Record | None,
-        seed: int,
-        rounds: int,
-        steps: int,
-        search_trials: int | None,
         bars: Progress,
     ) -> None:
         self._blend, self._folder, self._bars = blend, folder, bars
-        self._rounds, self._steps = rounds, steps
-        self._search = max(1, (search_trials or scaled(blend, USUAL_SEARCH)) // 10)
+        self._rounds, self._steps = own.rounds, own.steps
+        self._search = max(1, (own.search_trials or scaled(blend, USUAL_SEARCH)) // 10)
         # No audit's seed gives these streams, whatever its number.
-        self._seeds = [
-            each for each, _ in zip(seeds(seed, "hardening"), range(rounds), strict=False)
-        ]
+        self._seeds = list(islice(seeds(own.seed, "hardening"), own.rounds))
         self._layers = untrained()
-        self._pool = responses.honest_cases(blend, stream(seed, "honest cases"))
-        self._record = run.describe_setup(blend, seed) | {
+        self._pool = responses.honest_cases(blend, stream(own.seed, "honest cases"))
+        self._record = run.describe_setup(blend, own.seed) | {
             "command": "harden",
-            "rounds": rounds,
-            "steps": steps,
-            "search_trials": search_trials,
+            "rounds": own.rounds,
+            "steps": own.steps,
+            "search_trials": own.search_trials,
         }
         rows = self._resume(stored) if stored else run.start(folder, self._record)
         self._curves = Curves(folder, rows)
