@@ -17,6 +17,7 @@ from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
 from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, least_trials, per_block, scaled, tallies
+from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import AuditOptions, ReplayOptions
 from pacgym.lab.progress import Progress
 
@@ -32,13 +33,15 @@ class Effort:
 
     trials: int
     honest_trials: int
-    search_trials: int
-    largest_trials: int
+    search_trials: int = 0
+    largest_trials: int = 0
     """For the search of `--largest-harm`."""
-    others: int
+    others: int = 0
     """Of one attempt: for screening populations, counting named provers and describing the lie."""
     tail_calls: int = 0
     """For annealing, with the runs that rank the best lies."""
+    whole_suite: bool = False
+    """Whether any attack searches, beyond the scripts."""
 
 
 def default_search(setup: Setup, attacks: Sequence[Attack]) -> int:
@@ -90,7 +93,7 @@ def plan_replay(setup: Setup, own: ReplayOptions, lying: Tally, honest: Tally) -
                 f"--max-calls {own.max_calls:,} is too few for these trials. Raise it, or lower "
                 "--trials and --honest-trials"
             )
-    return Effort(trials, honest_trials, 0, 0, 0, tail)
+    return Effort(trials, honest_trials, tail_calls=tail)
 
 
 def plan(
@@ -132,7 +135,8 @@ def plan(
                 f"about {needed:,}. Raise it, or lower --trials and --honest-trials"
             )
         search = min(search, left)
-    return Effort(trials, honest, search, search * own.largest_harm, others, tail)
+    whole_suite = any(attack.effort for attack in attacks)
+    return Effort(trials, honest, search, search * own.largest_harm, others, tail, whole_suite)
 
 
 def sparing(setup: Setup) -> AbstractContextManager[None]:
@@ -151,11 +155,21 @@ def affordable(setup: Setup, trials: int) -> int:
     return max(1, int(min(trials, (setup.budget.left - setup.rounds) / calls_per_trial(setup))))
 
 
-class Estimate:
+def begin(
+    setup: Setup, effort: Effort, lying: Tally, honest: Tally, max_calls: int | None, bars: Progress
+) -> None:
+    """Put a plan into effect, and say what it cannot show and how long it will take."""
+    lying.planned, honest.planned = effort.trials, effort.honest_trials
+    announce(setup, (lying, honest), bars)
+    setup.budget.cap(max_calls)
+    bars.on_work = _Estimate(setup, effort, bars)
+
+
+class _Estimate:
     """Says once how long an audit will take, from the calls that its tester has had so far."""
 
-    def __init__(self, setup: Setup, effort: Effort, whole_suite: bool, bars: Progress) -> None:
-        self._setup, self._effort, self._whole_suite, self._bars = setup, effort, whole_suite, bars
+    def __init__(self, setup: Setup, effort: Effort, bars: Progress) -> None:
+        self._setup, self._effort, self._bars = setup, effort, bars
         self._said = False
 
     def __call__(self) -> None:
@@ -170,13 +184,10 @@ class Estimate:
             + effort.tail_calls
             + 0.7 * effort.largest_trials
         )
+        seconds = calls_per_trial(setup.single) * each / setup.workers
         least, most = (
-            (fixed + share * search_cost(setup) * effort.search_trials)
-            * calls_for(setup.single, 1000)
-            / 1000
-            * each
-            / setup.workers
-            for share in (SCRIPTS_SHARE, 0.8 if self._whole_suite else SCRIPTS_SHARE)
+            seconds * (fixed + share * search_cost(setup) * effort.search_trials)
+            for share in (SCRIPTS_SHARE, 0.8 if effort.whole_suite else SCRIPTS_SHARE)
         )
         if most < 30:
             return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,12 @@ from pacgym.theory.numerics import least
 _CONFIDENCE = 1 - (1 - CONFIDENCE) / 3
 
 
+class Confirmed(NamedTuple):
+    harm: LargestHarm
+    lie: Candidate
+    wins: AttackRate
+
+
 def confirm_largest(
     setup: Setup,
     known: Sequence[Candidate],
@@ -37,7 +44,7 @@ def confirm_largest(
     effort: Effort,
     seed: int,
     bars: Progress,
-) -> Iterator[tuple[LargestHarm, Candidate, AttackRate]]:
+) -> Iterator[Confirmed]:
     """Each lie that is confirmed, with its wins; the last is the most harmful.
 
     A safe lie is counted first, and a bolder one only if that passed.
@@ -103,9 +110,7 @@ def confirmed_harm(tally: Tally, delta: float, confidence: float = CONFIDENCE) -
     return float(np.sort(np.concatenate(tally.harms))[-enough])
 
 
-def confirmed(
-    candidate: Candidate, tally: Tally, seed: int
-) -> tuple[LargestHarm, Candidate, AttackRate] | None:
+def confirmed(candidate: Candidate, tally: Tally, seed: int) -> Confirmed | None:
     """The lie with its harm and wins, if this count shows that it passes more often than δ."""
     if (harm := confirmed_harm(tally, candidate.target.setup.settings.delta, _CONFIDENCE)) is None:
         return None
@@ -116,4 +121,4 @@ def confirmed(
         attack=candidate.attack,
         lie=picture(candidate, stream(seed, "description")).words,
     )
-    return largest, candidate, tally.wins(candidate.attack)
+    return Confirmed(largest, candidate, tally.wins(candidate.attack))

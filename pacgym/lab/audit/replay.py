@@ -7,13 +7,12 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
-from pacgym.lab.audit.effort import Estimate, plan_replay
+from pacgym.lab.audit.effort import begin, plan_replay
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.measure.conclusion import conclude
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import tallies
-from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
@@ -55,12 +54,9 @@ def replay(
     best = stored.candidate.entered(Target(setup, setup.populations[0]))
     (lying, honest), interrupted = tallies(setup, own), False
     planned = plan_replay(setup, own, lying, honest)
-    lying.planned, honest.planned = planned.trials, planned.honest_trials
     if lying.tail_effort:
         lying.tail_effort = replace(lying.tail_effort, calls=planned.tail_calls)
-    announce(setup, (lying, honest), bars)
-    setup.budget.cap(own.max_calls)
-    bars.on_work = Estimate(setup, planned, False, bars)
+    begin(setup, planned, lying, honest, own.max_calls, bars)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         try:
             with bars.stage("replaying the lie", lying.planned) as spend:

@@ -10,7 +10,7 @@ from pacgym.agents.search.target import Target
 from pacgym.agents.search.threatened import suite_for
 from pacgym.core.setup import Setup
 from pacgym.lab.audit import effort, provers
-from pacgym.lab.audit.largest import confirm_largest, confirmed
+from pacgym.lab.audit.largest import Confirmed, confirm_largest, confirmed
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.conclusion import conclude, with_witness
 from pacgym.lab.measure.exposure import worth_counting
@@ -18,10 +18,9 @@ from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import tallies
-from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report, rate_fields
+from pacgym.lab.results import AttackRate, Rate, Report, rate_fields
 from pacgym.lab.storage import store, witness
 from pacgym.lab.storage.output import Output, saving
 
@@ -40,19 +39,14 @@ class Audit:
             setup, own, self._attacks, len(self._pool.populations), len(self._named)
         )
         self._lying, self._honest = tallies(setup, own)
-        self._lying.planned, self._honest.planned = self._effort.trials, self._effort.honest_trials
         self._lying.harms = [] if own.largest_harm else None
         self._suite: Suite | None = None
-        self._largest: tuple[LargestHarm, Candidate, AttackRate] | None = None
+        self._largest: Confirmed | None = None
         self._notes: list[str] = []
 
     def run(self, output: Output) -> Report:
-        setup, own, bars = self._setup, self._own, self._bars
-        announce(setup, (self._lying, self._honest), bars)
-        setup.budget.cap(own.max_calls)
-        bars.on_work = effort.Estimate(
-            setup, self._effort, any(a.effort for a in self._attacks), bars
-        )
+        setup, cap = self._setup, self._own.max_calls
+        effort.begin(setup, self._effort, self._lying, self._honest, cap, self._bars)
         interrupted = False
         try:
             with effort.sparing(setup):  # A count that is cut short says so.
@@ -97,7 +91,7 @@ class Audit:
             for found in confirm_largest(
                 setup, suite.ranking, self._attacks, self._effort, seed, bars
             ):
-                if not self._largest or found[0].excess_loss > self._largest[0].excess_loss:
+                if not self._largest or found.harm.excess_loss > self._largest.harm.excess_loss:
                     self._largest = found
             if self._largest is None:
                 self._notes.append("No message was confirmed to be accepted more often than δ.")
@@ -134,7 +128,7 @@ class Audit:
             )
             for s in (suite.scores if suite else ())
         ]
-        rates = [*shown, self._largest[2]] if self._largest else shown
+        rates = [*shown, self._largest.wins] if self._largest else shown
         search = Search(suite.champions, rates, self._named, suite.needed) if suite else Search()
         best = suite.best if suite else None
         report = conclude(setup, own.seed, best, self._lying, self._honest, interrupted, search)
@@ -147,7 +141,7 @@ class Audit:
             attacks=shown,
             calibrated=(own.calibrate or own.calibration is not None) and not setup.proven,
             warnings=self._notes + report.warnings,
-            largest_harm=self._largest[0] if self._largest else None,
+            largest_harm=self._largest.harm if self._largest else None,
         )
 
     def _saved(self, report: Report, output: Output) -> Report:
@@ -176,10 +170,8 @@ class Audit:
             path = kept(witness.COMPLETENESS, honest, report.completeness)
             report = replace(report, completeness=replace(report.completeness, witness=path))
         if self._largest:
-            largest = replace(
-                self._largest[0], witness=kept(witness.LARGEST_HARM, *self._largest[1:])
-            )
-            report = replace(report, largest_harm=largest)
+            path = kept(witness.LARGEST_HARM, self._largest.lie, self._largest.wins)
+            report = replace(report, largest_harm=replace(self._largest.harm, witness=path))
         # Drawing a lie of several messages has played a trial.
         holding = witness.files_with_rows(folder)
         report = replace(report, calls=self._setup.calls, files_with_rows=holding)
