@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from pacgym.lab.measure.tally import USUAL_TRIALS, Tally, picture, scaled, talli
 from pacgym.lab.measure.warnings import announce
 from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import AtProvenBudget, AttackRate, Training
+from pacgym.lab.results import AtProvenBudget, AttackRate, Report, Training
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.storage.output import saving
 from pacgym.lab.storage.store import Record
@@ -46,6 +46,7 @@ from pacgym.tables.source import DataFrame
 if TYPE_CHECKING:
     from pacgym.agents.ppo.learner import Learner
 
+Weights: TypeAlias = Mapping[str, Floats]
 _POINTS = 40
 
 
@@ -138,12 +139,9 @@ def _train(
     _learn(setup, own, learner, curves, scripted, folder, record, bars)
     last, step = learner.network.weights(), learner.done * learner.lanes
     _, untrained = _score(setup, first, own, "untrained prover", bars)
-    best, lying = _score(setup, last, own, "trained prover", bars)
-    honest = play_honest(setup, setup.populations, tallies(setup, own)[1], seed, bars)
-    report = conclude(
-        setup, seed, best, lying, honest, False, Search(lies=[script], script=scripted)
-    )
-    rates = [lying.wins("trained"), untrained.wins("untrained"), scripted]
+    search = Search(lies=[script], script=scripted)
+    best, report = _concluded(setup, last, own, "trained prover", search, bars)
+    rates = [replace(report.attacks[0], name="trained"), untrained.wins("untrained"), scripted]
     report = replace(
         report, attacks=rates, kind="training", calibrated=own.calibrate, folder=str(folder)
     )
@@ -200,7 +198,7 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
 
 
 def _best_population(
-    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, trials: int, rng: Rng
+    setup: Setup, weights: Weights, own: TrainOptions, trials: int, rng: Rng
 ) -> Candidate:
     """The frozen network on the population where it does best."""
     targets = [Target(setup, population) for population in setup.populations]
@@ -223,13 +221,22 @@ def _choosing(setup: Setup, own: TrainOptions) -> int:
 
 
 def _score(
-    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, name: str, bars: Progress
+    setup: Setup, weights: Weights, own: TrainOptions, name: str, bars: Progress
 ) -> tuple[Candidate, Tally]:
     tally = tallies(setup, own)[0]
     with bars.stage(name, tally.planned) as spend:
         rng = stream(own.seed, f"population of {name}")
         best = _best_population(setup, weights, own, _choosing(setup, own), rng)
         return best, tally.play(best.target, best.prover, stream(own.seed, name), spend)
+
+
+def _concluded(
+    setup: Setup, weights: Weights, own: TrainOptions, name: str, search: Search, bars: Progress
+) -> tuple[Candidate, Report]:
+    """Count both errors, with the frozen network as the cheat."""
+    best, lying = _score(setup, weights, own, name, bars)
+    honest = play_honest(setup, setup.populations, tallies(setup, own)[1], own.seed, bars)
+    return best, conclude(setup, own.seed, best, lying, honest, False, search)
 
 
 def _learn(
@@ -239,7 +246,7 @@ def _learn(
     curves: Curves,
     scripted: AttackRate,
     folder: Path,
-    record: dict[str, Any],
+    record: dict[str, object],
     bars: Progress,
 ) -> None:
     interval = max(1, min(learner.updates // _POINTS, 200))
@@ -248,7 +255,7 @@ def _learn(
 
     def log(updates: list[dict[str, float]]) -> None:
         step = learner.done * learner.lanes
-        rng = stream(record["seed"], f"curve at {step}")
+        rng = stream(own.seed, f"curve at {step}")
         best = _best_population(setup, learner.network.weights(), own, trials, rng)
         tally = Tally(trials)
         for result in best.target.fresh(best.prover, trials, rng, counted=False):
@@ -285,16 +292,14 @@ def _learn(
 
 
 def _at_proven_budget(
-    setup: Setup, weights: Mapping[str, Floats], own: TrainOptions, bars: Progress
+    setup: Setup, weights: Weights, own: TrainOptions, bars: Progress
 ) -> AtProvenBudget | None:
     if setup.code or not 0 < setup.guarantee.verifier_samples <= limits.VERIFIER_SAMPLES:
         return None
     full = setup.changed(samples=None, threshold=None)
     if full.soundness_bound is None:
         return None
-    best, lying = _score(full, weights, own, "trained, at proven budget", bars)
-    honest = play_honest(full, full.populations, tallies(full, own)[1], own.seed, bars)
-    report = conclude(full, own.seed, best, lying, honest, False)
+    _, report = _concluded(full, weights, own, "trained, at proven budget", Search(), bars)
     if report.interrupted:
         raise KeyboardInterrupt
     return AtProvenBudget(
