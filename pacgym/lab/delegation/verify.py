@@ -15,7 +15,7 @@ from pacgym.core.game import Game, VerifierChoice
 from pacgym.core.match import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
-from pacgym.core.settings import THREATS
+from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup, assemble, chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter, served
@@ -23,6 +23,7 @@ from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output
+from pacgym.lab.storage.store import Record
 from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
 from pacgym.tables.source import DataFrame
 
@@ -131,7 +132,7 @@ def verify(
     )
 
 
-def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, dict[str, Any]]:
+def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Record]:
     content = store.read_bytes(path, limits.CLAIM_BYTES)
     # A file of nothing but brackets would take far more memory than its size.
     if sum(map(content.count, b"[{")) > limits.CELLS or content.count(b",") > 4 * limits.CELLS:
@@ -148,7 +149,7 @@ def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, dict[str
 
 
 def _too_few(
-    setup: Setup, given: Any, party: TableAdapter, claimed: Claimed, table: TableRead
+    setup: Setup, given: Settings, party: TableAdapter, claimed: Claimed, table: TableRead
 ) -> str:
     held = f"{table.file} holds {table.rows:,} rows"
     if given.samples is not None:
@@ -172,7 +173,7 @@ def _too_few(
     )
 
 
-def _other_settings(record: dict[str, Any], settings: Any) -> list[str]:
+def _other_settings(record: Record, settings: Settings) -> list[str]:
     """What the prover says that it ran with. It may explain a rejection, and decides nothing."""
     stated = record.get("settings")
     differences = [

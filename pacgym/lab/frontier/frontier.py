@@ -204,7 +204,7 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
             f"at {again[0].samples:,}."
         )
     last = high or answer or max(search.steps)
-    point, best = measurer.points[last], measurer.best(last)
+    point, best = measurer.points[last], measurer.best[last]
     setup = best.target.setup
     if answer and not high:
         warnings += [f"At {answer:,} samples: {why}" for why in formatting.reasons(asdict(point))]
@@ -232,7 +232,7 @@ def _saved(
         folder, replay = output.folder, None
         if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
             point = points[max(broken)]
-            best = measurer.best(point.samples)
+            best = measurer.best[point.samples]
             replay = witness.save(folder, best, point.soundness, result.seed)
             stored = replace(point.soundness, witness=str(folder / witness.NAME))
             points[point.samples] = replace(point, soundness=stored)

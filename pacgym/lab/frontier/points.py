@@ -15,7 +15,6 @@ from pacgym.core.setup import Setup
 from pacgym.lab import formatting
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.effort import default_search, within
-from pacgym.lab.audit.provers import about_idle
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.conclusion import judge
 from pacgym.lab.measure.exposure import worth_counting
@@ -49,12 +48,13 @@ class PointMeasurer:
             self._cheap = list(RANDOM.run(targets, 0, rng))
         self._champions: list[Candidate] = []
         self._leaders: dict[int, list[Candidate]] = {}
-        self._counted: dict[int, Candidate] = {}
         self._suite_at: int | None = None
         self._search = Search(list({each.attack: each for each in self._cheap}.values()))
         self.notes: list[str] = []
         self.points: dict[int, Point] = {}
         self.honest: dict[int, Tally] = {}
+        self.best: dict[int, Candidate] = {}
+        """The prover that was counted at each point."""
 
     def _pool(self) -> PopulationPool:
         return PopulationPool(self._setup, stream(self._options.seed, "populations"))
@@ -62,10 +62,6 @@ class PointMeasurer:
     @property
     def calls(self) -> int | None:
         return self._setup.calls
-
-    def best(self, samples: int) -> Candidate:
-        """The prover that was counted at this point."""
-        return self._counted[samples]
 
     def run_suite(self, samples: int) -> None:
         """Run every attack against the verifier of this point. The winners play at all others."""
@@ -77,17 +73,14 @@ class PointMeasurer:
             suite.rarity = Rarity() if self._options.tail else None
             with within(setup, trials):
                 suite.run(stop_at_sure_win=True)
-        self.notes = about_idle(suite, self._options.provers)
+        self.notes = provers.about_idle(suite, self._options.provers)
         self._champions += suite.ranking[:2]
         self._suite_at, self._search = samples, Search(suite.champions, needed=suite.needed)
 
     def measure(self, samples: int, thorough: bool) -> dict[str, Measurement]:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
-        setup, seed, quiet = (
-            self._setup.changed(samples=samples),
-            next(self._seeds),
-            Progress(False),
-        )
+        setup = self._setup.changed(samples=samples)
+        seed, quiet = next(self._seeds), Progress(False)
         whole_suite, self._suite_at = self._suite_at == samples, None
         lying, honest = (t if thorough else t.first_look() for t in tallies(setup, self._options))
         if whole_suite:
@@ -115,7 +108,7 @@ class PointMeasurer:
             # A threshold from few trials can be this far off, and first looks are many.
             return self.measure(samples, True)
         self.points[samples], self.honest[samples] = point, honest
-        self._counted[samples] = best
+        self.best[samples] = best
         self._bars.note(
             f"{samples:>13,} samples: {best.attack} wins {_shown(point.soundness)}, "
             f"the honest prover fails {_shown(point.completeness)}"
@@ -129,7 +122,6 @@ class PointMeasurer:
         """
         samples = setup.samples
         effort = per_block(setup, self._effort, self._lighter) // setup.settings.attempts
-
         first = min(len(self._cheap), effort // 8)
 
         def ranked(field: Sequence[Candidate], trials: int) -> list[Candidate]:

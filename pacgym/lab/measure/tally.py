@@ -20,13 +20,7 @@ from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.lab.measure.tails import honest_tail, lying_tail
 from pacgym.lab.options import TailOptions, TrialOptions
-from pacgym.lab.results import (
-    AttackRate,
-    Completeness,
-    Soundness,
-    Tail,
-    rate_fields,
-)
+from pacgym.lab.results import AttackRate, Completeness, Soundness, Tail, rate_fields
 from pacgym.theory.annealing import LEAST_CALLS
 from pacgym.theory.confidence import CONFIDENCE, Verdict, clopper_pearson, trials_needed, verdict
 

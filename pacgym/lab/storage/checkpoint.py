@@ -13,7 +13,7 @@ from pacgym.lab.storage import store
 NAME = "checkpoint.pt"
 
 
-def save(folder: Path, record: dict[str, Any]) -> None:
+def save(folder: Path, record: store.Record) -> None:
     import torch
 
     buffer = io.BytesIO()

@@ -26,7 +26,7 @@ def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
     return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
 
 
-def describe(setup: Setup, population: Population, prover: Prover) -> dict[str, Any]:
+def describe(setup: Setup, population: Population, prover: Prover) -> Record:
     """The entries `code` and `table` of a witness's header."""
     code = {
         role: {"reference": own.reference, "sha256": own.digest, "imports": own.imports}

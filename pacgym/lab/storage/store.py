@@ -111,7 +111,7 @@ def write(path: Path, content: bytes | Iterator[bytes]) -> None:
         paths.append(path)
 
 
-def to_json(record: Record) -> str:
+def to_json(record: object) -> str:
     return json.dumps(record, indent=2, allow_nan=False) + "\n"
 
 
@@ -119,7 +119,7 @@ def write_json(path: Path, record: Record) -> None:
     write(path, to_json(_portable(record)).encode())
 
 
-def _portable(value: Any, key: str = "") -> Any:
+def _portable(value: object, key: str = "") -> object:
     """A result has its folder as the user named it, but no absolute path is stored."""
     if isinstance(value, Mapping):
         return {name: _portable(each, name) for name, each in value.items()}

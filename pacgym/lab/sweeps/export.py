@@ -5,12 +5,12 @@ import io
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
 from pacgym.lab.storage.spreadsheet import inert
+from pacgym.lab.storage.store import Record
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
@@ -30,11 +30,11 @@ _FRONTIER = (
 )
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     return " ".join(map(str, value)) if isinstance(value, list) else value
 
 
-def figures(result: dict[str, Any]) -> dict[str, Any]:
+def figures(result: Record) -> dict[str, object]:
     """What a cell measured, flat."""
     if result["kind"] == "frontier":
         found = {name: plain(result[name]) for name in _FRONTIER}
@@ -70,7 +70,7 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
     store.write(path, text.getvalue().encode("utf-8-sig"))
 
 
-def write_hparams(folder: Path, options: dict[str, Any], result: dict[str, Any]) -> None:
+def write_hparams(folder: Path, options: Record, result: Record) -> None:
     numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
     shutil.rmtree(folder, ignore_errors=True)  # What an earlier sweep left of this cell.
     with store.explained("write to", folder):

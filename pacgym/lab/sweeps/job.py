@@ -83,7 +83,7 @@ class Done:
         return cls(error=" ".join(f"{type(error).__name__}: {error}".split()))
 
 
-def cell_id(cell: dict[str, Any], digests: list[str]) -> str:
+def cell_id(cell: store.Record, digests: list[str]) -> str:
     text = json.dumps([cell, sorted(digests)], sort_keys=True)
     game = re.sub(r"[^\w-]", "-", cell["game"].rpartition(":")[2])
     return f"{game}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
@@ -100,7 +100,7 @@ class Packer:
         for path in self._extra:
             self._read(path)
 
-    def pack(self, cell: dict[str, Any]) -> Job:
+    def pack(self, cell: store.Record) -> Job:
         game, named = game_in(self._home, cell["game"]), list(self._extra)
         built_in = {
             "game": names(),
@@ -109,7 +109,7 @@ class Packer:
         }
         built_in["prover"].append("scripts")
 
-        def located(name: str, value: Any) -> Any:
+        def located(name: str, value: object) -> object:
             if isinstance(value, list):
                 return [located(name, each) for each in value]
             if not isinstance(value, str) or value in built_in.get(name, ()):
@@ -243,7 +243,7 @@ def _staged(job: Job, stage: Path) -> Iterator[dict[str, Any]]:
             with copy.open("xb") as file:
                 file.write(content)
 
-    def moved(value: Any) -> Any:
+    def moved(value: object) -> object:
         if isinstance(value, list):
             return [*map(moved, value)]
         if not isinstance(value, dict):

@@ -6,7 +6,7 @@ import json
 import math
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pacgym import limits
 from pacgym.core.game import Game
@@ -17,11 +17,13 @@ from pacgym.lab.options import AuditOptions, SearchOptions, TrainOptions
 from pacgym.lab.storage import store
 from pacgym.options import unknown
 
+Options: TypeAlias = dict[str, Any]
+"""As TOML gives them."""
 _COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions, "train": TrainOptions}
 _NOT_A_CELLS = ("out", "workers", "resume")
 
 
-def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
+def read_study(path: Path) -> tuple[list[Options], list[str]]:
     """The options of each distinct cell, `command` and `game` among them; and the extra files."""
     content = store.read_bytes(path, limits.STUDY_BYTES)
     try:
@@ -49,9 +51,7 @@ def read_study(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
     return list({json.dumps(cell, sort_keys=True): cell for cell in cells}.values()), files
 
 
-def _refuse_dropped(
-    shared: dict[str, Any], grids: list[dict[str, Any]], cells: list[list[dict[str, Any]]]
-) -> None:
+def _refuse_dropped(shared: Options, grids: list[Options], cells: list[list[Options]]) -> None:
     """An option may miss a cell that it seems to be given to only because of the cell's game."""
     if replaced := [name for name in shared if all(name in grid for grid in grids)]:
         raise InputError(f"{replaced[0]} at the top has no effect, since every grid gives its own")
@@ -68,7 +68,7 @@ def _refuse_dropped(
                 )
 
 
-def _keyed(table: dict[str, Any]) -> dict[str, Any]:
+def _keyed(table: Options) -> Options:
     """A key may be spelled as the flag or as the keyword."""
     keyed = {name.lower().strip("- ").replace("-", "_"): value for name, value in table.items()}
     if len(keyed) < len(table):
@@ -76,12 +76,12 @@ def _keyed(table: dict[str, Any]) -> dict[str, Any]:
     return keyed
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _axis(name: str, values: Any) -> list[Any]:
-    def plain(value: Any) -> Any:
+def _axis(name: str, values: object) -> list[object]:
+    def plain(value: object) -> object:
         if isinstance(value, float) and math.isfinite(value):
             return int(value) if value.is_integer() else value
         if value == "":
@@ -103,7 +103,7 @@ def game_in(home: Path, game: object) -> Game:
     return find(str(home / Path(name).expanduser()) if is_user_code(name := str(game)) else name)
 
 
-def _known(cell: dict[str, Any], home: Path) -> list[str]:
+def _known(cell: Options, home: Path) -> list[str]:
     if (command := str(cell["command"])) not in _COMMANDS:
         raise unknown("command", command, _COMMANDS)
     kinds = game_in(home, cell["game"]).settings, _COMMANDS[command]
@@ -111,13 +111,13 @@ def _known(cell: dict[str, Any], home: Path) -> list[str]:
     return ["command", "game", *(name for name in names if name not in _NOT_A_CELLS)]
 
 
-def _cells(axes: dict[str, list[Any]], home: Path) -> list[dict[str, Any]]:
+def _cells(axes: dict[str, list[Any]], home: Path) -> list[Options]:
     """An option applies to the games that have it, so that one grid can give both n and d."""
     if "game" not in axes:
         raise InputError('name a game, as in game = "distribution"')
     cells = []
     for values in itertools.product(*axes.values()):
-        cell: dict[str, Any] = {"command": "audit", "game": None}
+        cell: Options = {"command": "audit", "game": None}
         cell |= dict(zip(axes, values, strict=True))
         known = _known(cell, home)
         cell.setdefault("seed", 0)

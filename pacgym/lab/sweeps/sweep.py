@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from pacgym.core import loading
 from pacgym.core.usercode import is_user_code
@@ -17,7 +16,7 @@ from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps import export, workers
 from pacgym.lab.sweeps.job import Done, Job, Packer, cell_id
-from pacgym.lab.sweeps.study import read_study
+from pacgym.lab.sweeps.study import Options, read_study
 from pacgym.options import PathChoice, as_path, keywords, split
 from pacgym.paths import relative
 
@@ -50,7 +49,7 @@ def sweep(
 
 def _run(
     study: Path,
-    planned: list[dict[str, Any]],
+    planned: list[Options],
     extra: list[str],
     folder: Path,
     own: SweepOptions,
