@@ -17,7 +17,7 @@ def cells(text):
     ("text", "name"),
     [
         ('[[grid]]\nn = 3\n[[grid]]\ngame = "intervals"\nn = 4', "n"),
-        ('command = ["audit", "frontier"]\nmax-calls = 500', "max_calls"),
+        ('command = ["audit", "frontier"]\nlargest-harm = true', "largest_harm"),
         ("n = 3\n[grid]\nn = 4", "n"),
     ],
 )
