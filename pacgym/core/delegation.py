@@ -37,6 +37,8 @@ class TableAdapter(ABC):
     doubts: tuple[str, ...] = ()
     settings_advice = ""
     """Follows the advice to change ε or the verifier, in a game whose claims depend on them."""
+    seeded = True
+    """Whether `claim` draws random numbers, so that `prove --seed` applies."""
 
     @staticmethod
     @abstractmethod

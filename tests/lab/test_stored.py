@@ -150,6 +150,12 @@ def test_a_sweep_stores_no_absolute_path_in_its_errors():
         assert Path.cwd().name not in Path(out, "result.json").read_text()
 
 
+def test_a_comparison_stores_no_absolute_folder():
+    pacgym.compare(Path("sweep").resolve(), Path("audit").resolve(), out="both")
+    for name in ("result.json", "report.html"):
+        assert Path.cwd().name not in Path("both", name).read_text(encoding="utf-8")
+
+
 def test_a_frontier_in_a_sweeps_cell_calibrates_too_and_passes_on_its_warnings():
     found = record("frontier/result.json") | {"warnings": ["Take care."]}
     Path("cell.json").write_text(json.dumps({"format": 1, "options": {}, "result": found}))

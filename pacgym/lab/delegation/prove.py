@@ -83,7 +83,7 @@ def prove(
     spec = chosen_verifier(game, settings)
     settings = spec.adapt(settings)
     party, table = read_adapter(game, settings, data)
-    if not getattr(party, "seeded", True):
+    if not party.seeded:
         refuse(changed_fields(own, "seed"), f"a claim about {game.name} is made without chance")
     # Whether a prover holds the whole population does not depend on the size.
     usual = spec.guarantee(settings.fitted(None))

@@ -14,7 +14,6 @@ from pacgym.lab.storage import store
 from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.export import COMMANDS, figures, plain
 from pacgym.lab.training.run import SETTINGS
-from pacgym.paths import relative
 
 _NO_OPTIONS = ("format", "versions", "seed", "settings", "populations", "code")
 
@@ -90,7 +89,7 @@ def found_in(result: Record, warnings: list[str]) -> Iterator[Found]:
         elif result.get("interrupted"):
             warnings.append(f"{folder} is left out, since it was interrupted.")
         else:
-            yield _found(relative(folder), result, folder, {})
+            yield _found(str(folder), result, folder, {})
 
 
 def of_cell(folder: Path, cell: Record) -> Found:

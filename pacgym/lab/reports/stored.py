@@ -9,12 +9,14 @@ from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
 from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.sweep import load_cell
+from pacgym.paths import relative
 
 CURVES = "metrics.csv"
 
 
 def result(folder: Path) -> Record:
     """As its command returned it, but for the `folder`, which is where it lies now."""
+    folder = Path(relative(folder))  # Pages and comparisons repeat it, and they are stored.
     if not (source := folder / "result.json").is_file():
         raise InputError(
             f"{folder} is no folder with a result.json: name that of a finished training run, "
