@@ -5,6 +5,7 @@ from dataclasses import replace
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.attacks.evolve import EVOLVE
+from pacgym.agents.attacks.from_sample import from_sample
 from pacgym.agents.attacks.gradient import GRADIENT, has_gradient
 from pacgym.agents.attacks.joint import JOINT
 from pacgym.agents.attacks.least_change import LEAST_CHANGE
@@ -15,6 +16,7 @@ from pacgym.agents.attacks.reverse import reverse
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.core.game import Game
 from pacgym.core.setup import Setup
+from pacgym.core.threats.mixture import Mixture
 from pacgym.protocols.shared.simplex import SimplexLies
 
 HONEST = given("honest", "follows the protocol", lambda target: target.setup.game.honest)
@@ -53,11 +55,13 @@ def attacks_under(setup: Setup) -> dict[str, Attack]:
     found = attacks(setup.game)
     if has_gradient(setup):
         found[GRADIENT.name] = replace(GRADIENT, default=True)
-    if setup.hides_population:  # The searches fit a lie to one known population.
+    if setup.hides_population:
         kept = [
             *scripts(setup.game, hides_population=True),
             *(a for a in found.values() if a.any_threat),
         ]
+        if not isinstance(setup.populations[0], Mixture):  # A search needs one population.
+            kept += map(from_sample, (LEAST_CHANGE, PROBE, EVOLVE))
         found = {attack.name: attack for attack in kept}
     again = (*BASELINES, CONTROLLER) if setup.settings.attempts > 1 else ()
     return found | {attack.name: attack for attack in again if attack.name not in found}

@@ -124,3 +124,21 @@ def test_data_with_an_entry_for_each_cell_is_shown_at_that_cell():
     points = cells[:, 2] / (1 - cells[:, 2])
     assert points.sum() == pytest.approx(1000, rel=1e-4)
     assert points == pytest.approx(points.round(), abs=1e-3)
+
+
+def test_the_general_search_serves_a_cheat_who_has_only_a_sample():
+    # Mass can move between the two unwatched cells, but 20 samples are too few to stay unseen.
+    watched = ~np.isin(np.arange(30), [7, 18])
+
+    def accept(claim, counts):
+        return bool(np.abs(counts / counts.sum() - claim)[watched].sum() < 0.03)
+
+    population = pacgym.Categorical("p", np.where(watched, 0.025, 0.15))
+    options = {"population": population, "verifier": accept, "samples": 10**6}
+    options |= {"prover": "probe", "trials": 200, "honest_trials": 1, "search_trials": 4000}
+    many, few = (
+        pacgym.audit("distribution", **options, attacker_samples=m).soundness for m in (10**6, 20)
+    )
+    assert (many.rate > 0.9, few.rate) == (True, 0)
+    again = pacgym.replay(many.witness, verifier=accept, trials=200, honest_trials=1).soundness
+    assert again.rate > 0.9

@@ -109,7 +109,7 @@ def test_with_only_a_sample_no_message_depends_on_the_population_beyond_it(rng):
         found.append(np.hstack([spaces.observe(target.lies, prompt, 2), *sent]))
     assert np.array_equal(*found)
     assert len(np.unique(found[0], axis=0)) == 5
-    assert not {"evolve", "probe", "joint", "least-change", "reverse"} & attacks_under(one).keys()
+    assert not {"joint", "reverse"} & attacks_under(one).keys()
 
 
 def test_a_users_prover_is_handed_its_sample_in_place_of_the_population():
@@ -214,7 +214,7 @@ def test_a_threat_that_does_not_apply_is_named(capsys):
         (["--attempts", 0], "attempts must be from 1"),
         (["--feedback", "scores"], "did you mean 'score'"),
         (["--prover", "vote"], "give --attempts"),
-        (["--attacker-samples", 9, "--prover", "evolve"], "must see one fixed population"),
+        (["--population", "random", "--prover", "evolve"], "must see one fixed population"),
     ):
         status, _, err = command(capsys, "audit", "distribution", *flags)
         assert (status, words in err) == (2, True)

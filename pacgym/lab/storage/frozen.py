@@ -61,7 +61,7 @@ def thaw(
     if message := part(_MESSAGE, arrays):
         return [FixedProver(setup.game.message.read(message, setup.settings, 1))]
     if _PLAN in arrays:
-        space = Target(setup.plain, target.population).space
+        space = Target(setup.single, target.population).space
         return [space.prover(np.reshape(arrays[_PLAN], (1, len(space.truth))))]
     if schedule := part(_SCHEDULE, arrays):
         return [Schedule(remembering(target), **schedule)]
