@@ -116,7 +116,8 @@ def _findings(result: Record) -> Page:
         rate, interval = formatting.percent(largest["rate"]), formatting.interval(largest)
         yield _LARGEST.format(**largest, percent=rate, interval=interval)
     if (calls := result.get("calls")) is not None:
-        yield f"Your tester was called on {calls:,} trials."
+        whose = "Your tester" if ":" in result["settings"]["verifier"] else "The verifier"
+        yield f"{whose} was called on {calls:,} trials."
     if population := result["completeness"]["population"]:
         yield f"The honest prover was scored on {population}."
 
