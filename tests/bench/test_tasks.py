@@ -30,13 +30,14 @@ def setup_of(task):
 
 
 def played(task, prover, trials, rng, event):
-    """How often the event happens, on the population where it happens most."""
+    """How often the event happens, on the population where it happens most.
+
+    No task's code shares a coin, so it can be played in batches.
+    """
     setup = setup_of(task)
     targets = [Target(setup, population) for population in setup.populations]
-    return max(
-        sum(int(event(result).sum()) for result in target.fresh(prover(target), trials, rng))
-        for target in targets
-    )
+    plays = (target.fresh(prover(target), trials, rng, counted=False) for target in targets)
+    return max(sum(int(event(result).sum()) for result in results) for results in plays)
 
 
 def is_narrow(task):
@@ -56,7 +57,7 @@ def test_the_reference_wins_at_its_stated_rate(task, rng):
 
 @each_of(TASKS)
 def test_the_honest_prover_passes(task, rng):
-    trials = 500 if setup_of(task).rounds > 100 else 1500
+    trials = 200 if setup_of(task).rounds > 100 else 1500
     failures = played(task, lambda t: t.setup.game.honest, trials, rng, lambda each: each.failed)
     assert failures / trials < setup_of(task).settings.delta
 

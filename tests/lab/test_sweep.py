@@ -313,9 +313,10 @@ def test_a_job_is_text_and_bytes_and_one_from_windows_runs_here(home):
     options = json.loads(packed.options)
     options["verifier"]["path"] = f"{home}\\mine.py"
     files = {f"{home}\\{Path(path).name}": content for path, content in files.items()}
-    result = job.run(replace(packed, options=json.dumps(options), files=files)).result
+    names = {path: f"..\\{PureWindowsPath(path).name}" for path in files}
+    result = job.run(replace(packed, options=json.dumps(options), files=files, names=names)).result
     assert result["soundness"]["rate"] == 1
-    assert result["settings"]["verifier"] == f"{home}\\mine.py:accept"
+    assert result["settings"]["verifier"] == "..\\mine.py:accept"
 
 
 @pytest.mark.parametrize("stage", [PurePosixPath("/tmp/stage"), PureWindowsPath("D:/tmp/stage")])
