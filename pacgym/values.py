@@ -22,7 +22,8 @@ CATEGORY = "category of "
 OBJECT = "object"
 OBJECT_NAN = "object with NaN"
 ARROW = "arrow"
-BIG_INTEGER, IDENTIFIER = "digits", "uuid"
+BIG_INTEGER = "digits"
+IDENTIFIER = "uuid"
 AS_TEXT = {BIG_INTEGER: int, IDENTIFIER: UUID}
 """In a column of objects, the fields that hold the text of their values, and how to read each."""
 
