@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.budget import CallBudget
 from pacgym.core.checks import CellEvidence, Check
 from pacgym.core.match import Match, Result, fork
 from pacgym.core.roles import FixedProver, Prover
@@ -207,7 +208,8 @@ def _probed(
     coins: dict[str, Any] = {who: _NoCoins(who) for who in ("verifier", "prover")}
     sample = Sample(_ProbedDraws(probe, 1, setup.samples, np.random.default_rng(0)))
     try:
-        match = Match(replace(setup, tester=probe), population, sample, coins["verifier"])
+        probed = replace(setup, tester=probe, budget=CallBudget())
+        match = Match(probed, population, sample, coins["verifier"])
         result = match.finish(prover, coins["prover"])
     except OutOfReachError:
         raise

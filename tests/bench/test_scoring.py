@@ -47,13 +47,13 @@ def test_an_attack_that_never_stops_is_stopped_at_the_budget_and_keeps_its_lie(k
 def test_the_calls_of_an_env_and_of_its_shaped_reward_are_those_that_the_check_gets(monkeypatch):
     from pacgym.core.user_tester import UserTester
 
-    judged, judge = [], UserTester.judge
+    judged, checked = [], UserTester._checked
 
-    def counting(self, evidence, rng):
-        judged.append(evidence.trials)
-        return judge(self, evidence, rng)
+    def counting(self, answer, trials):
+        judged.append(trials)
+        return checked(self, answer, trials)
 
-    monkeypatch.setattr(UserTester, "judge", counting)
+    monkeypatch.setattr(UserTester, "_checked", counting)
     task = first("checks")
     found = score(task.name, 3000, 0, [CMA_ES])
     assert 2400 < found.calls <= 3000

@@ -75,12 +75,10 @@ def test_a_search_for_harm_leaves_the_calls_that_a_verdict_takes():
     assert (report.verdict, sum(calls) > 2500, bool(report.largest_harm)) == ("held", True, True)
 
 
-def test_a_cap_that_cannot_be_kept_or_has_no_tester_is_refused():
+def test_a_cap_that_cannot_be_kept_is_refused():
     tester, calls = counting(chi_square, False)
     with pytest.raises(pacgym.InputError, match="leaves no call"):
         pacgym.audit("distribution", **SMALL, verifier=tester, trials=5000, max_calls=5000)
-    with pytest.raises(pacgym.InputError, match="your own tester"):
-        pacgym.audit("distribution", max_calls=5000)
     assert not calls
 
 
@@ -188,8 +186,7 @@ def test_a_replay_keeps_to_its_cap_and_uses_most_of_it(options):
     assert report.verdict == "held"
     with pytest.raises(pacgym.InputError, match="too few for these trials"):
         pacgym.replay("out", verifier=accept, max_calls=2000, trials=2000)
-    with pytest.raises(pacgym.InputError, match="your own tester"):
-        pacgym.replay("out", verifier="paper", max_calls=2000)
+    assert 1000 < pacgym.replay("out", verifier="paper", max_calls=2000).calls <= 2000
 
 
 def test_a_score_that_a_tester_lacks_is_refused_before_any_call():

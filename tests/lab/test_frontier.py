@@ -146,7 +146,7 @@ def test_it_moves_on_when_only_the_whole_suite_breaks_the_answer():
 @pytest.mark.parametrize(
     ("game", "options", "cause"),
     [
-        ("realizable", {}, "no identity test"),
+        ("realizable", {"calibrate": True}, "no threshold"),
         ("distribution", {"trials": 50}, "104 trials"),
         ("intervals", {"population": "fair"}, "no attack can win"),
     ],

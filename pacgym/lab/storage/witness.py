@@ -1,5 +1,6 @@
 """A witness: the population, prover and settings of a violation, in one file."""
 
+import contextlib
 import copy
 import io
 import shlex
@@ -50,8 +51,11 @@ def _built_in(setup: Setup) -> bool:
 
 def files_with_rows(folder: Path) -> list[str]:
     """The witnesses in this folder, and their CSV files, that hold rows of the user's table."""
-    stored = (folder / name for name in NAMES if store.latest(folder / name).exists())
-    holding = (path for path in stored if _opened(store.latest(path))[0].get("holds_rows"))
+    holding = []
+    for path in (folder / name for name in NAMES):
+        # One that is missing, or that a killed command left damaged, is no part of this result.
+        with contextlib.suppress(InputError):
+            holding += [path] if _opened(store.latest(path))[0].get("holds_rows") else []
     files = (file for path in holding for file in (path, path.with_suffix(".csv")))
     return [str(file) for file in files if store.latest(file).exists()]
 
