@@ -31,6 +31,8 @@ def climb(target: parts.Target, trials: int, rng: np.random.Generator) -> Iterat
     sure = 0
     for done in range(1, generations + 1):
         actions = np.array([optimizer.ask() for _ in range(LANES)])
+        if np.isnan(actions).any():  # The covariance has collapsed, long after it converged.
+            return
         returns, won = episodes(env, actions.clip(-1, 1), rng)
         outside = ((actions - actions.clip(-1, 1)) ** 2).mean(axis=1)
         optimizer.tell(list(zip(actions, 0.01 * outside - returns, strict=True)))
