@@ -1,4 +1,4 @@
-"""Names for the array types that cross module borders."""
+"""Names for the types that cross module borders."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Rng: TypeAlias = np.random.Generator
+Array: TypeAlias = NDArray[Any]
+"""Of any dtype."""
+Json: TypeAlias = dict[str, Any]
+"""An object of a stored or printed record. Its reader checks the values."""
