@@ -4,22 +4,88 @@ import dataclasses
 import difflib
 import enum
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from pacgym import limits
 from pacgym.errors import InputError
 
 T = TypeVar("T")
 PathChoice: TypeAlias = str | os.PathLike[str]
+Checker: TypeAlias = Callable[[str, object], object]
+"""From an option's name and value, the value to keep. It raises `InputError` for a bad one."""
 
 
-def option(default: T, help: str, metavar: str | None = None) -> T:
-    """A field whose `help` is what `--help` shows."""
-    return dataclasses.field(default=default, metadata={"help": help, "metavar": metavar})
+def option(default: T, help: str, metavar: str | None = None, *, check: Checker | None = None) -> T:
+    """A field whose `help` is what `--help` shows.
+
+    `check(name, value)` returns the value to keep, or raises `InputError`. It is not asked about
+    None, if that is the default. An option whose default is True or False takes only those.
+    """
+    check = check or (_switch if isinstance(default, bool) else None)
+    return dataclasses.field(
+        default=default, metadata={"help": help, "metavar": metavar, "check": check}
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """A frozen dataclass of options, each of which is checked as it is made."""
+
+    def __post_init__(self) -> None:
+        for name, (check, optional) in _checks(type(self)).items():
+            if (value := getattr(self, name)) is not None or not optional:
+                object.__setattr__(self, name, check(name.replace("_", "-"), value))
+
+
+@lru_cache
+def _checks(kind: type) -> dict[str, tuple[Checker, bool]]:
+    """Each option's check, and whether it may be None.
+
+    One that a subclass declares again, only for another default, keeps the check that it had.
+    """
+    return {
+        name: (field.metadata["check"], field.default is None)
+        for base in reversed(kind.__mro__)
+        for name, field in vars(base).get("__dataclass_fields__", {}).items()
+        if field.metadata.get("check")
+    }
+
+
+def whole(least: int, most: int = limits.TRIALS) -> Checker:
+    return partial(limits.whole, least=least, most=most)
+
+
+def fraction(least: float) -> Checker:
+    return partial(limits.fraction, least=least)
+
+
+def choice(help: str, *known: str) -> str:
+    """An option that takes one of these words. The first is its default."""
+
+    def check(name: str, value: object) -> object:
+        if value not in known:
+            raise unknown(name, value, known)
+        return value
+
+    return option(known[0], help, "|".join(known), check=check)
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a name, not {value!r}")
+    return value
+
+
+def _switch(name: str, value: object) -> bool:
+    if value not in (True, False, None):  # The text "false" would count as true.
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

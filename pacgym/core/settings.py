@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.options import option, unknown
+from pacgym.options import Options, choice, fraction, option, text, whole
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -18,78 +18,92 @@ TABLE_OPTIONS = ("x", "y", "encoding", "missing", "weight", "no_header")
 """The options that say how a table is read."""
 ABOUT_THE_DATA = ("population", *TABLE_OPTIONS, "columns", "kinds", "predictions", "group")
 """The options, in any game, that mean nothing without one particular population."""
-_CHOICES = {
-    "feedback": ("verdict", "score"),
-    "action": ("lie", "raw"),
-    "missing": ("error", "category", "drop"),
-}
+
+
+def column(name: str, value: object) -> str:
+    """The check of a column's name. Those of a table with no header are numbers."""
+    return str(value) if type(value) is int else text(name, value)
+
+
+def _verifier(name: str, value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)
+    if not (isinstance(value, str) or callable(value) or hasattr(value, "slip")):
+        raise InputError(f"verifier must be a name or a function, not {value!r}")
+    return value
+
+
+def _population(name: str, value: object) -> object:
+    if not isinstance(value, str | os.PathLike | Population | DataFrame):
+        raise InputError("population must be a name, a path, a DataFrame or a Population")
+    return value
+
+
+def size_option(least: int, most: int) -> int | None:
+    """The option `n`, which a population from a file decides."""
+    help = "the size of the domain (default: 100, or the file's)"
+    return option(None, help, check=whole(least, most))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Options):
     """What all games share. Each game adds its size, and whatever else it needs."""
 
     size_name: ClassVar[str] = "n"
 
-    epsilon: float = option(0.1, "the excess loss that the verifier may allow")
-    delta: float = option(0.05, "the promised bound on each error")
-    samples: int | None = option(None, "the verifier's samples (default: the proven budget)")
+    epsilon: float = option(
+        0.1, "the excess loss that the verifier may allow", check=fraction(limits.LEAST_EPSILON)
+    )
+    delta: float = option(
+        0.05, "the promised bound on each error", check=fraction(limits.LEAST_DELTA)
+    )
+    samples: int | None = option(
+        None,
+        "the verifier's samples (default: the proven budget)",
+        check=whole(2, limits.VERIFIER_SAMPLES),
+    )
     prover_samples: int | None = option(
-        None, "the honest prover's samples (default: as many as its proof needs)"
+        None,
+        "the honest prover's samples (default: as many as its proof needs)",
+        check=whole(1, limits.PROVER_SAMPLES),
     )
     verifier: str | Callable[..., object] | object = option(
-        "paper", "a built-in or a hardened verifier, or your own", "NAME|DIR|file.py:function"
+        "paper",
+        "a built-in or a hardened verifier, or your own",
+        "NAME|DIR|file.py:function",
+        check=_verifier,
     )
     threshold: float | None = option(
-        None, "the cut on the statistic U, in one block, or on a tester's score; voids the proof"
+        None,
+        "the cut on the statistic U, in one block, or on a tester's score; voids the proof",
+        check=limits.finite,
     )
     population: str | os.PathLike[str] | Population | DataFrame | None = option(
-        None, "a built-in family, a file, or random (default: every family)", "NAME|FILE"
+        None,
+        "a built-in family, a file, or random (default: every family)",
+        "NAME|FILE",
+        check=_population,
     )
-    x: str | None = option(None, "the table's column of values", "COLUMN")
-    y: str | None = option(None, "the table's column of labels", "COLUMN")
-    encoding: str = option("utf-8-sig", "the table's text encoding", "NAME")
-    missing: str = option("error", "what a table's missing value is", "error|category|drop")
-    weight: str | None = option(None, "the table's column that counts each row", "COLUMN")
+    x: str | None = option(None, "the table's column of values", "COLUMN", check=column)
+    y: str | None = option(None, "the table's column of labels", "COLUMN", check=column)
+    encoding: str = option("utf-8-sig", "the table's text encoding", "NAME", check=text)
+    missing: str = choice("what a table's missing value is", "error", "category", "drop")
+    weight: str | None = option(
+        None, "the table's column that counts each row", "COLUMN", check=column
+    )
     no_header: bool = option(False, "the table has no header: its columns are named 1, 2, …")
-    attempts: int = option(1, "messages that a cheat may try against one kept sample")
-    feedback: str = option("verdict", "what it is told after each attempt", "verdict|score")
+    attempts: int = option(
+        1, "messages that a cheat may try against one kept sample", check=whole(1, limits.ATTEMPTS)
+    )
+    feedback: str = choice("what it is told after each attempt", "verdict", "score")
     attacker_samples: int | None = option(
-        None, "a cheat's own samples in each trial (default: it knows the population)"
+        None,
+        "a cheat's own samples in each trial (default: it knows the population)",
+        check=whole(1, limits.VERIFIER_SAMPLES),
     )
-    action: str = option(
-        "lie", "a learner's action: a direction and a size, or the message itself", "lie|raw"
+    action: str = choice(
+        "a learner's action: a direction and a size, or the message itself", "lie", "raw"
     )
-
-    def __post_init__(self) -> None:
-        self._check("epsilon", limits.fraction, limits.LEAST_EPSILON)
-        self._check("delta", limits.fraction, limits.LEAST_DELTA)
-        self._check_given("samples", limits.whole, 2, limits.VERIFIER_SAMPLES)
-        self._check_given("prover_samples", limits.whole, 1, limits.PROVER_SAMPLES)
-        self._check_given("threshold", limits.finite)
-        self._check("attempts", limits.whole, 1, limits.ATTEMPTS)
-        self._check_given("attacker_samples", limits.whole, 1, limits.VERIFIER_SAMPLES)
-        for name, known in _CHOICES.items():
-            if getattr(self, name) not in known:
-                raise unknown(name, getattr(self, name), known)
-        if isinstance(self.verifier, os.PathLike):
-            object.__setattr__(self, "verifier", os.path.abspath(self.verifier))
-        if not (
-            isinstance(self.verifier, str)
-            or callable(self.verifier)
-            or hasattr(self.verifier, "slip")
-        ):
-            raise InputError(f"verifier must be a name or a function, not {self.verifier!r}")
-        if not isinstance(self.population, str | os.PathLike | Population | DataFrame | None):
-            raise InputError("population must be a name, a path, a DataFrame or a Population")
-        if self.no_header not in (True, False):
-            raise InputError(f"no_header must be true or false, not {self.no_header!r}")
-        for name in ("x", "y", "weight") if self.no_header else ():
-            if type(getattr(self, name)) is int:
-                object.__setattr__(self, name, str(getattr(self, name)))
-        for name in ("x", "y", "weight", "encoding"):
-            if not isinstance(getattr(self, name), str | None):
-                raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
 
     def _check(self, name: str, check: Callable[..., object], *bounds: float) -> None:
         """Check a field, and keep it as a plain Python number."""
@@ -123,11 +137,7 @@ class Settings:
 class CellSettings(Settings):
     """For a game whose size is n, which a population from a file decides."""
 
-    n: int | None = option(None, "the size of the domain (default: 100, or the file's)")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check_given("n", limits.whole, 2, limits.CELLS)
+    n: int | None = size_option(2, limits.CELLS)
 
     @property
     def cells(self) -> int:
@@ -141,9 +151,7 @@ class CellSettings(Settings):
 class PairSettings(CellSettings):
     """For a game on 2n cells: 2n items, or n points with two labels each."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check_given("n", limits.whole, 2, limits.CELLS // 2)
+    n: int | None = size_option(2, limits.CELLS // 2)
 
     @property
     def cells(self) -> int:
