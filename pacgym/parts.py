@@ -3,8 +3,9 @@
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.target import Target
 from pacgym.core.box import Box
-from pacgym.core.checks import Check, Evidence, judged
+from pacgym.core.checks import Check, judged
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
+from pacgym.core.evidence import Evidence
 from pacgym.core.game import Game, Guarantee, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message, bounded
@@ -12,7 +13,7 @@ from pacgym.core.moves import Moves
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver, FunctionProver, Outcome, Prompt, Prover, Verifier
 from pacgym.core.settings import CellSettings, PairSettings, Settings
-from pacgym.core.testers import CellSum, IdentityTester, TolerantTester
+from pacgym.core.testers import CellSum, IdentityTester, Test, TolerantTester
 from pacgym.options import option
 from pacgym.populations.base import Family, Population, Sample
 from pacgym.populations.families import labelled
@@ -55,6 +56,7 @@ __all__ = [
     "Settings",
     "TableAdapter",
     "Target",
+    "Test",
     "TolerantTester",
     "Verifier",
     "VerifierSpec",

@@ -8,8 +8,8 @@ def relative(path: str | os.PathLike[str], start: Path = Path()) -> str:
     """The way to `path` from the folder `start`, which is by default the current one."""
     path = Path(path).expanduser()
     if not path.is_absolute() and start == Path():
-        return str(path)
+        return path.as_posix()
     try:
-        return os.path.relpath(path.resolve(), start.resolve())
+        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
     except ValueError:  # Windows has no way from one drive to another.
-        return str(path)
+        return path.as_posix()

@@ -2,8 +2,11 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+
+_CHARGING = threading.Lock()
 
 
 class OutOfCallsError(Exception):
@@ -14,7 +17,7 @@ class OutOfCallsError(Exception):
 class CallBudget:
     """A call is one message that the verifier hears in one trial: rounds and attempts count.
 
-    A user's tester charges its own calls, since some are made twice or outside a trial.
+    Every verifier is charged. A `metered` test charges its own calls instead.
     """
 
     capped: bool = False
@@ -23,9 +26,11 @@ class CallBudget:
     spent: int = 0
     seconds: float = 0.0
     """Those that a user's tester has taken."""
+    on_charge: Callable[[int], object] | None = None
+    """It is told of each batch of calls, so that progress can be shown."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A worker counts from 0 and has no limit, so its result depends on no other worker."""
+        """A copy counts from 0 and has no limit, so a worker's result depends on no other's."""
         return CallBudget, (self.capped,)
 
     @property
@@ -38,9 +43,12 @@ class CallBudget:
 
     def charge(self, calls: int) -> None:
         """Refuses a batch that does not fit, before any of it is played."""
-        if calls > self.left:
-            raise OutOfCallsError
-        self.spent += calls
+        with _CHARGING:
+            if calls > self.left:
+                raise OutOfCallsError
+            self.spent += calls
+        if self.on_charge:
+            self.on_charge(calls)
 
     @contextlib.contextmanager
     def allowed(self, calls: float = math.inf) -> Iterator[None]:

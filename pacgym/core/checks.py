@@ -2,88 +2,29 @@
 
 import functools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.testers import IdentityTester
+from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.evidence import CellEvidence, Evidence  # noqa: F401
+from pacgym.core.testers import Test
 from pacgym.errors import InputError
-from pacgym.populations.sampling import drawn_rows, shuffled_rows
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
-class Evidence(ABC):
-    """What a verifier holds in a batch of trials, as the keywords of a user's check."""
-
-    keywords: ClassVar[tuple[str, ...]]
-    """Beside `epsilon`, `delta` and `rng`, which every check may take."""
-    on_request: ClassVar[tuple[str, ...]] = ()
-    """Those that `**kwargs` does not get."""
-    of_rows: ClassVar[tuple[str, ...]] = ()
-    """Those that have an entry for each of the verifier's samples."""
-    trials: int
-
-    @abstractmethod
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, Any]:
-        """At least these keywords of one trial. The seed and the trial fix all that is drawn."""
-
-
-class CellEvidence(Evidence):
-    """A claimed table and the counts of a sample, or rows of cell numbers from each."""
-
-    keywords = ("claim", "counts", "sample", "claimed")
-    on_request = of_rows = ("sample", "claimed")
-
-    def __init__(self, claim: Floats, counts: Ints) -> None:
-        self.trials, self.counts = len(counts), counts
-        self.claim = np.broadcast_to(claim, counts.shape)
-
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, Any]:
-        claim, counts = self.claim[trial], self.counts[trial]
-        found: dict[str, Any] = {"claim": claim.copy(), "counts": counts.copy()}
-        if "sample" in names:
-            found["sample"] = shuffled_rows(counts, np.random.default_rng([seed, trial, 0]))
-        if "claimed" in names:
-            rng = np.random.default_rng([seed, trial, 1])
-            found["claimed"] = drawn_rows(claim, int(counts.sum()), rng)
-        return found
-
-
-class Check(IdentityTester):
+class Check(Test):
     """The test of a game that has evidence of its own. It is made from the game's settings."""
 
-    evidence: ClassVar[type[Evidence]] = CellEvidence
-    """What a user's check gets in its place."""
-    adjustable = False
-    """Whether `--threshold` moves it."""
 
-    def __init__(self, settings: Any) -> None:
-        self.settings = settings
-
-    @abstractmethod
-    def judge(self, evidence: Any, rng: Rng) -> tuple[Bools, Floats | None]:
-        """Whether to accept each trial, and its margin if there is a statistic."""
-
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
-        return self.judge(CellEvidence(claim, counts[:, 0]), rng)
-
-    def statistic_of(self, margin: Floats) -> Floats:
-        """The threshold that would just pass a trial of this margin."""
-        raise NotImplementedError
-
-
-def judged(tester: object, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats | None]:
-    """What a verifier's `Check` says. The referee's verifier has none, and passes everything."""
-    if isinstance(tester, Check):
-        return tester.judge(evidence, rng)
-    return np.ones(evidence.trials, dtype=np.bool_), np.zeros(evidence.trials)
+def judged(tester: Test, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats | None]:
+    """Whether a verifier's test accepts each trial, and its margin if there is a statistic."""
+    return tester.judge(evidence, rng)
 
 
 @dataclass(frozen=True)

@@ -100,8 +100,9 @@ def prepare(
         if name in given:
             refuse(changed_fields(asked, name), reason)
     if settings.attempts > 1 and settings.feedback == "score" and setup.yes_or_no:
+        hint = ": see pacgym.scored" if setup.code else ""
         raise InputError(
-            "your tester has no statistic, so --feedback score has none to show: see pacgym.scored"
+            f"this tester has no statistic, so --feedback score has none to show{hint}"
         )
     return replace(setup, families=game.families if choice is None else ())
 

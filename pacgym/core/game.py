@@ -13,7 +13,7 @@ from pacgym.core.message import Message
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prover, Verifier
 from pacgym.core.settings import Settings
-from pacgym.core.testers import IdentityTester, TolerantTester
+from pacgym.core.testers import Test, TolerantTester
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
@@ -101,7 +101,7 @@ class VerifierSpec(_Portable, Generic[SettingsT]):
     """From the settings and the tester."""
     guarantee: Callable[[SettingsT], Guarantee] = _unproven
     """What is proven at given settings. By default nothing is, so the samples must be given."""
-    tester: type[IdentityTester] = TolerantTester
+    tester: type[Test] = TolerantTester
     flawed: bool = False
     prover_factor: int = 1
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""

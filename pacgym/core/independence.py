@@ -9,7 +9,6 @@ from pacgym.core.play import begin, draw, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.per_trial import PerTrialSamples
-from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Population
 
@@ -19,9 +18,8 @@ _SIDE_BY_SIDE = 256
 
 def shares_no_coins(setup: Setup, population: Population) -> bool:
     """Whether the trials of one batch are known to be independent, the prover aside."""
-    batched = isinstance(setup.tester, UserTester) and setup.tester.trials_per_call > 1
     own = setup.built_in_verifier and is_built_in(setup.game.referee) and is_built_in(population)
-    return own and not batched
+    return own and not (setup.tester and setup.tester.shares_coins)
 
 
 def play_independently(
@@ -32,7 +30,7 @@ def play_independently(
     Then no coin is shared, wherever it comes from. `UserTester` and `UserProver` see to that for
     the functions that they wrap.
     """
-    if isinstance(setup.tester, UserTester) and setup.tester.batched:
+    if setup.tester and setup.tester.shares_coins:
         setup = replace(setup, tester=setup.tester.one_by_one())
     if not is_built_in(prover):
         for _ in range(trials):

@@ -1,6 +1,5 @@
 """The one stepper of verifier against prover, and the referee's word on the result."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +9,6 @@ from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import Outcome, Prompt, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.user_tester import UserTester
 from pacgym.populations.base import Population, Sample
 
 ROUNDING = 1e-12
@@ -59,15 +57,13 @@ class Exchange:
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
         self._setup = setup
-        counted = setup.costly or setup.budget.most < math.inf
-        self._charged = counted and not isinstance(setup.tester, UserTester)
         self._verifier = setup.verifier()
         self.prompt = self._verifier.start(sample, rng)
 
     def hear(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
         self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
-        if self._charged:
+        if not (self._setup.tester and self._setup.tester.metered):
             live = self.prompt.live
             calls = self.prompt.trials if live is None else int(np.count_nonzero(live))
             self._setup.budget.charge(calls)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.message import Message
-from pacgym.core.testers import IdentityTester
+from pacgym.core.testers import Test
 from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
 from pacgym.theory.simplex import sum_to_one
@@ -97,7 +97,7 @@ class Outcome:
 class Verifier(ABC, Generic[SettingsT, MessageT]):
     """A state machine over one batch of trials. It sees a sample, never the population."""
 
-    def __init__(self, settings: SettingsT, tester: IdentityTester) -> None:
+    def __init__(self, settings: SettingsT, tester: Test) -> None:
         self.settings, self.tester = settings, tester
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:

@@ -12,17 +12,10 @@ from pacgym.options import Options, choice, fraction, option, text, whole
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
-THREATS = ("attempts", "feedback", "attacker_samples", "action")
-"""The options that are about a cheating prover alone."""
-TABLE_OPTIONS = ("x", "y", "encoding", "missing", "weight", "no_header")
-"""The options that say how a table is read."""
-ABOUT_THE_DATA = ("population", *TABLE_OPTIONS, "columns", "kinds", "predictions", "group")
-"""The options, in any game, that mean nothing without one particular population."""
-
 
 def column(name: str, value: object) -> str:
-    """The check of a column's name. Those of a table with no header are numbers."""
-    return str(value) if type(value) is int else text(name, value)
+    """The check of a column's name. Those of a table with no header are 1, 2, …"""
+    return str(value) if type(value) is int and value > 0 else text(name, value)
 
 
 def _verifier(name: str, value: object) -> object:
@@ -46,11 +39,7 @@ def size_option(least: int, most: int) -> int | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Options):
-    """What all games share. Each game adds its size, and whatever else it needs."""
-
-    size_name: ClassVar[str] = "n"
-
+class _Protocol(Options):
     epsilon: float = option(
         0.1, "the excess loss that the verifier may allow", check=fraction(limits.LEAST_EPSILON)
     )
@@ -84,6 +73,12 @@ class Settings(Options):
         "NAME|FILE",
         check=_population,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(Options):
+    """How a table is read."""
+
     x: str | None = option(None, "the table's column of values", "COLUMN", check=column)
     y: str | None = option(None, "the table's column of labels", "COLUMN", check=column)
     encoding: str = option("utf-8-sig", "the table's text encoding", "NAME", check=text)
@@ -92,6 +87,12 @@ class Settings(Options):
         None, "the table's column that counts each row", "COLUMN", check=column
     )
     no_header: bool = option(False, "the table has no header: its columns are named 1, 2, …")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threat(Options):
+    """What a cheating prover may do. By default it knows the population and has one attempt."""
+
     attempts: int = option(
         1, "messages that a cheat may try against one kept sample", check=whole(1, limits.ATTEMPTS)
     )
@@ -104,6 +105,19 @@ class Settings(Options):
     action: str = choice(
         "a learner's action: a direction and a size, or the message itself", "lie", "raw"
     )
+
+
+THREATS = tuple(vars(Threat()))
+TABLE_OPTIONS = tuple(vars(TableOptions()))
+ABOUT_THE_DATA = ("population", *TABLE_OPTIONS, "columns", "kinds", "predictions", "group")
+"""The options, in any game, that mean nothing without one particular population."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Threat, TableOptions, _Protocol):
+    """What all games share. Each game adds its size, and whatever else it needs."""
+
+    size_name: ClassVar[str] = "n"
 
     def _check(self, name: str, check: Callable[..., object], *bounds: float) -> None:
         """Check a field, and keep it as a plain Python number."""

@@ -4,24 +4,25 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.core import hardened
 from pacgym.core.budget import CallBudget
-from pacgym.core.checks import CellEvidence, Check
+from pacgym.core.checks import Check
 from pacgym.core.game import Game, Guarantee, VerifierSpec
+from pacgym.core.reuse import at_delta, under_attempts
 from pacgym.core.roles import Verifier
-from pacgym.core.settings import THREATS, Settings
-from pacgym.core.testers import IdentityTester, TolerantTester, TrustingTester
+from pacgym.core.settings import THREATS, Settings, Threat
+from pacgym.core.testers import Test, TrustingTester
 from pacgym.core.threats.mixture import Mixture
-from pacgym.core.threats.reuse import at_delta, under_attempts
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
+from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, unknown
+from pacgym.options import changed_fields
 from pacgym.paths import relative
 from pacgym.populations.base import Family, Population
 
@@ -45,7 +46,7 @@ def style_of(weights: Mapping[str, Iterable[object]]) -> Style:
     return Style(*stored)._replace(blind=len(stored) == 3 or stored[3])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Setup:
     game: Game
     given: Settings
@@ -53,11 +54,15 @@ class Setup:
     settings: Settings
     spec: VerifierSpec
     guarantee: Guarantee
-    tester: IdentityTester | None
+    tester: Test | None
     code: UserCode | None
     """The user's tester or verifier, if it is one."""
     populations: tuple[Population, ...]
-    families: tuple[Family[Population], ...]
+    budget: CallBudget
+    """Every call of the verifier is charged to it."""
+    failure: float | None
+    """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
+    families: tuple[Family[Population], ...] = ()
     """The families whose other members may be tried: none if a population was named."""
     origin: UserCode | None = None
     """Where the game is from, if it is the user's."""
@@ -65,10 +70,6 @@ class Setup:
     """Warnings about the options."""
     workers: int = 1
     """How many threads or processes play trials. No result depends on it."""
-    failure: float | None = None
-    """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
-    budget: CallBudget
-    """Every call of the verifier is charged to it."""
 
     @property
     def samples(self) -> int:
@@ -97,32 +98,27 @@ class Setup:
         again, own = self.settings.attempts > 1, self.settings.attacker_samples is not None
         return Style(self.settings.action == "raw", again or own, again)
 
-    @property
-    def plain(self) -> "Setup":
-        """The same verifier, against a cheat that knows the population and has one attempt."""
-        return self._plain or self
+    def under(self, threat: Threat) -> "Setup":
+        """The same verifier, with the same budget and threshold, against another cheat."""
+        given, settings = (replace(each, **vars(threat)) for each in (self.given, self.settings))
+        return replace(self, given=given, settings=settings)
 
     @property
     def single(self) -> "Setup":
-        """The same verifier and the same knowledge, with one attempt and the usual actions."""
-        own = self.settings.attacker_samples
-        given, settings = (
-            replace(s, attacker_samples=own) for s in (self.plain.given, self.plain.settings)
-        )
-        return replace(self, given=given, settings=settings)
+        """Against a cheat that knows the same, with one attempt and the usual actions."""
+        return self.under(Threat(attacker_samples=self.settings.attacker_samples))
+
+    @property
+    def plain(self) -> "Setup":
+        """Against a cheat that knows the population and has one attempt."""
+        return self._plain or self
 
     @cached_property
     def _plain(self) -> "Setup | None":
         if not (self.hides_population or changed_fields(self.settings, *THREATS)):
             return None
-        usual: dict[str, Any] = {name: getattr(Settings, name) for name in THREATS}
-        first = self.populations[0] if self.populations else None
-        return replace(
-            self,
-            given=replace(self.given, **usual),
-            settings=replace(self.settings, **usual),
-            populations=tuple(first.usual) if isinstance(first, Mixture) else self.populations,
-        )
+        usual = (each.usual if isinstance(each, Mixture) else [each] for each in self.populations)
+        return replace(self.under(Threat()), populations=tuple(chain(*usual)))
 
     def aimed_at(self, harm: float) -> "Setup":
         """The same verifier, with the referee and the lies taking this much harm for a win."""
@@ -131,16 +127,12 @@ class Setup:
     @cached_property
     def promised(self) -> Settings:
         """The settings with the ε that the verifier was given, whatever the lies aim at."""
-        epsilon = self.given.epsilon
-        return (
-            self.settings
-            if self.settings.epsilon == epsilon
-            else replace(self.settings, epsilon=epsilon)
-        )
+        if self.settings.epsilon == self.given.epsilon:
+            return self.settings
+        return replace(self.settings, epsilon=self.given.epsilon)
 
     def verifier(self) -> Verifier:
-        settings = self.promised if self.failure is None else at_delta(self.promised, self.failure)
-        return self.spec.verifier(settings, self.tester)
+        return self.spec.verifier(at_delta(self.promised, self.failure), self.tester)
 
     @property
     def user_code(self) -> dict[str, UserCode]:
@@ -154,19 +146,18 @@ class Setup:
 
     @property
     def costly(self) -> bool:
-        """Whether each call counts, so that a search must keep to the trials that it is given."""
+        """Whether calls are dear or limited, so that a search must keep to those it is given."""
         return self.code is not None or self.budget.capped
 
     @property
     def calls(self) -> int | None:
-        """Those made so far, where a result gives them."""
-        counted = self.budget.capped or isinstance(self.tester, UserTester)
-        return self.budget.spent if counted else None
+        """Those made so far, where they matter enough for a result to give them."""
+        return self.budget.spent if self.costly else None
 
     @property
     def yes_or_no(self) -> bool:
-        """Whether the tester is a user's that gives no score."""
-        return isinstance(self.tester, UserTester) and not self.tester.adjustable
+        """Whether the test gives no margin."""
+        return self.tester is not None and not self.tester.scored
 
     @property
     def warnings(self) -> list[str]:
@@ -175,7 +166,7 @@ class Setup:
         return [*self.notes, *filter(None, [self.spec.caveat(self.settings)]), *doubts]
 
     def admits(self, population: Population) -> bool:
-        return _objection(self.spec, self.settings, population) is None
+        return _admits(self.spec, self.settings, population)
 
     @property
     def proven(self) -> bool:
@@ -193,9 +184,8 @@ class Setup:
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
 
     def trusting(self) -> "Setup":
-        """The same, with an identity test that passes everything."""
-        test = self.guarantee.test
-        tester = TrustingTester(test, self.samples) if test else None
+        """The same, with a test that passes everything, and whose calls cost nothing."""
+        tester = self.tester and TrustingTester(self.guarantee.test, self.samples)
         return replace(self, tester=tester, code=None, budget=CallBudget())
 
     def changed(self, **changes: Any) -> "Setup":
@@ -220,43 +210,6 @@ class Setup:
         return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
 
 
-def _objection(spec: VerifierSpec, settings: Settings, population: Population) -> str | None:
-    """A mixture keeps to the members that suit the verifier."""
-    return None if isinstance(population, Mixture) else spec.objection(settings, population)
-
-
-def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None) -> VerifierSpec:
-    """A user's tester, or a class of theirs, goes into the game's first verifier."""
-    first = game.verifiers[0]
-    if is_user_code(settings.verifier):
-        own = (code or UserCode(settings.verifier)).target
-        if isinstance(own, type) and issubclass(own, Verifier | IdentityTester):
-            return _with_class(game, own)
-        return own if isinstance(own, VerifierSpec) else first
-    specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}
-    if folder := hardened.folder_of(game, settings.verifier):
-        return hardened.load(game, folder)[0]
-    if settings.verifier not in specs:
-        others = ["DIR"] * bool(game.hardened) + ["file.py:function"]
-        raise unknown("verifier", settings.verifier, [*map(str, specs), *others])
-    return specs[settings.verifier]
-
-
-def _with_class(game: Game, own: type) -> VerifierSpec:
-    first, name = game.verifiers[0], own.__name__
-    if missing := sorted(getattr(own, "__abstractmethods__", ())):
-        raise InputError(f"{name} must define {' and '.join(missing)}")
-    if issubclass(own, Verifier):
-        base = next(each for each in own.__mro__ if is_built_in(each))
-        usual: Any = getattr(first.verifier, "func", first.verifier)
-        if is_built_in(usual) and isinstance(usual, type) and not issubclass(usual, base):
-            raise InputError(f"{name} is a {base.__name__}, which cannot play {game.name}")
-        return first.slip(name, "your own", verifier=own)
-    if issubclass(first.tester, Check) and not issubclass(own, Check):
-        raise InputError(f"{game.name} uses no identity test, so {name} must be a Check")
-    return first.slip(name, "your own", tester=own)
-
-
 def assemble(
     game: Game,
     given: Settings,
@@ -270,78 +223,49 @@ def assemble(
     spec = chosen_verifier(game, given, code)
     function = code if code and spec is game.verifiers[0] and spec is not code.target else None
     settings = spec.adapt(given if code else replace(given, verifier=spec.name))
-    objections = [_objection(spec, settings, population) for population in populations]
-    if objections and all(objections):
-        raise InputError(f"{populations[0].name} does not suit this verifier: {objections[0]}")
+    suited = tuple(each for each in populations if _admits(spec, settings, each))
+    if populations and not suited:
+        why = spec.objection(settings, populations[0])
+        raise InputError(f"{populations[0].name} does not suit this verifier: {why}")
     guarantee, failure = under_attempts(game, spec, settings, own_tester=bool(function))
-    own_test = function or (code and spec.tester is code.target)
-    if own_test and guarantee.test is None and not issubclass(game.verifiers[0].tester, Check):
+    test, own_test = guarantee.test, function or (code and spec.tester is code.target)
+    if own_test and test is None and not issubclass(game.verifiers[0].tester, Check):
         raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
     if settings.samples is None and (function or not guarantee.verifier_samples):
         whose = "your tester" if function else "this verifier"
         raise InputError(f"{whose} has no proven budget: give its sample size with --samples")
-    samples = settings.samples or _within(
-        "verifier", guarantee.verifier_samples, limits.VERIFIER_SAMPLES
-    )
+    samples = settings.samples or guarantee.verifier_samples
     honest = settings.prover_samples or spec.prover_budget(guarantee)
-    settings = replace(
-        settings,
-        samples=samples,
-        prover_samples=honest and _within("prover", honest, limits.PROVER_SAMPLES),
-    )
-    budget, tested = budget or CallBudget(), at_delta(settings, failure) if failure else settings
-    return Setup(
-        game=game,
-        given=given,
-        settings=settings,
-        spec=spec,
-        guarantee=guarantee,
-        tester=_tester(spec, guarantee, tested, function, budget),
-        code=code,
-        populations=tuple(p for p, why in zip(populations, objections, strict=True) if not why),
-        families=(),
-        failure=failure,
-        budget=budget,
-    )
+    _require_within("verifier", samples, limits.VERIFIER_SAMPLES)
+    _require_within("prover", honest or 0, limits.PROVER_SAMPLES)
+    settings = replace(settings, samples=samples, prover_samples=honest)
 
-
-def _within(whose: str, budget: int, most: int) -> int:
-    if budget > most:
-        raise InputError(
-            f"the {whose}'s proven budget of {budget:,} samples is over the limit of {most:,}"
-        )
-    return budget
-
-
-def _tester(
-    spec: VerifierSpec,
-    guarantee: Guarantee,
-    settings: Settings,
-    function: UserCode | None,
-    budget: CallBudget,
-) -> IdentityTester | None:
-    assert settings.samples
-    test, samples, threshold = (
-        guarantee.test,
-        guarantee.tested(settings.samples),
-        settings.threshold,
-    )
-    kind = spec.tester
-    made: Check | None = None
+    budget, tested = budget or CallBudget(), guarantee.tested(samples)
+    tester: Test | None
     if function:
-        epsilon, delta = (
-            (test.distance, test.failure) if test else (settings.epsilon, settings.delta)
-        )
-        offered = kind.evidence if issubclass(kind, Check) else CellEvidence
-        promise = {"epsilon": epsilon, "delta": delta}
-        made = UserTester(function, offered, samples, promise, threshold, budget)
-    elif issubclass(kind, Check):
-        made = kind(settings)
-    elif test and threshold is not None and issubclass(kind, TolerantTester):
-        return kind(test, samples, threshold)
-    if threshold is not None and not (made and made.adjustable):
+        promise = {
+            "epsilon": test.distance if test else settings.epsilon,
+            "delta": test.failure if test else settings.delta,
+        }
+        offered = spec.tester.evidence
+        tester = UserTester(function, offered, tested, promise, settings.threshold, budget)
+    else:
+        tester = spec.tester.made(at_delta(settings, failure), test, tested)
+    if settings.threshold is not None and not (tester and tester.adjustable):
         hint = ": a tester that returns a score can have one, with @pacgym.scored" * bool(function)
         raise InputError(
             f"this verifier has no statistic U, so no threshold to set or calibrate{hint}"
         )
-    return made or (kind(test, samples) if test else None)
+    return Setup(game, given, settings, spec, guarantee, tester, code, suited, budget, failure)
+
+
+def _admits(spec: VerifierSpec, settings: Settings, population: Population) -> bool:
+    """A mixture keeps to the members that suit the verifier."""
+    return isinstance(population, Mixture) or not spec.objection(settings, population)
+
+
+def _require_within(whose: str, budget: int, most: int) -> None:
+    if budget > most:
+        raise InputError(
+            f"the {whose}'s proven budget of {budget:,} samples is over the limit of {most:,}"
+        )

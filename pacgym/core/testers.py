@@ -1,14 +1,16 @@
-"""Identity testers: the part of a verifier that holds a claimed table against the sample."""
+"""Tests: the part of a verifier that holds a claim against the sample."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.evidence import CellEvidence, Evidence
 from pacgym.theory import identity
 from pacgym.theory.identity import IdentityTest
 
@@ -28,24 +30,86 @@ class CellSum:
     is a difference of larger numbers."""
 
 
-class IdentityTester(ABC):
-    """Handed to a verifier, so that the paper's, a flawed one and a user's serve alike."""
+class Test(ABC):
+    """Handed to a verifier, so that the paper's test, a flawed one and a user's serve alike.
 
+    It declares whatever an attack or an audit needs to know of it.
+    """
+
+    evidence: ClassVar[type[Evidence]] = CellEvidence
+    """What it judges, and so what a user's function gets in its place."""
+    samples: int
     blocks = 1
+    """The parts into which the sample is split."""
+    scored = True
+    """False if it never gives a margin."""
+    adjustable = False
+    """Whether `--threshold` moves it."""
+    calibrated_at: float | None = None
+    """The threshold under which to take the margins that `statistic_of` is asked about."""
+    keywords: Collection[str] = ()
+    """The parts of the evidence that it asks for by name."""
+    takes_rows = False
+    """Whether a call takes time and memory for each of the samples."""
+    batch: float = math.inf
+    """The most trials that one call is about."""
+    shares_coins = False
+    """Whether one coin may decide several trials of a call. `one_by_one` never does."""
+    metered = False
+    """Whether it charges the budget itself, since some of its calls are outside any trial."""
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @classmethod
+    def made(cls, settings: Any, test: IdentityTest | None, samples: int) -> Self | None:
+        """The one for these settings, where the guarantee asks for `test` on so many samples."""
+        return cls(settings)
+
+    @abstractmethod
+    def judge(self, evidence: Any, rng: Rng) -> tuple[Bools, Floats | None]:
+        """Whether to accept each trial, and its margin if there is a statistic."""
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
+        """As `judge`, of a `claim` (trials or 1, cells) and `counts` (trials, blocks, cells)."""
+        return self.judge(CellEvidence(claim, counts[:, 0]), rng)
+
+    def statistic_of(self, margin: Floats) -> Floats:
+        """The threshold that would just pass a trial of this margin."""
+        return margin
+
+    def cell_sum(self, claim: Floats) -> CellSum | None:
+        """The test of this one claim as a sum over cells, if it is one. Most blocks must pass."""
+        return None
+
+    def one_by_one(self) -> Self:
+        """The same test, for trials that must be independent."""
+        return self
+
+
+class IdentityTester(Test):
+    """A test of a claimed table against the counts of its cells."""
+
+    def __init_subclass__(cls) -> None:
         """`cell_sum` describes the test of the class that declares it. So a subclass that defines
         anything but a constructor has none, until it declares its own.
         """
-        super().__init_subclass__(**keywords)
-        below = takewhile(lambda base: "cell_sum" not in vars(base), cls.__mro__)
-        own = {name: value for base in below for name, value in vars(base).items()}
-        own.pop("__init__", None)
-        if any(callable(value) or not name.startswith("_") for name, value in own.items()):
-            cls.cell_sum = IdentityTester.cell_sum  # type: ignore[method-assign]
+        for base in takewhile(lambda base: "cell_sum" not in vars(base), cls.__mro__):
+            for name, value in vars(base).items():
+                if name != "__init__" and (callable(value) or not name.startswith("_")):
+                    cls.cell_sum = Test.cell_sum  # type: ignore[method-assign]
+                    return
 
     def __init__(self, test: IdentityTest, samples: int) -> None:
         self.test, self.samples = test, samples
+
+    @classmethod
+    def made(cls, settings: Any, test: IdentityTest | None, samples: int) -> Self | None:
+        moved = [settings.threshold] if cls.adjustable and settings.threshold is not None else []
+        return cls(test, samples, *moved) if test else None
+
+    def judge(self, evidence: CellEvidence, rng: Rng) -> tuple[Bools, Floats | None]:
+        return self(evidence.claim, evidence.counts[:, None], rng)
 
     @abstractmethod
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
@@ -54,13 +118,13 @@ class IdentityTester(ABC):
         `claim` is (trials or 1, cells) and `counts` is (trials, blocks, cells).
         """
 
-    def cell_sum(self, claim: Floats) -> CellSum | None:
-        """The test of this one claim as a sum over cells, if it is one. Most blocks must pass."""
-        return None
-
 
 class TolerantTester(IdentityTester):
     """Theorem 4.1: accept when U is at most the threshold in most blocks."""
+
+    adjustable = True
+    calibrated_at = 1.0
+    """Any threshold that is given tests the sample in one block."""
 
     def __init__(self, test: IdentityTest, samples: int, threshold: float | None = None) -> None:
         super().__init__(test, samples)
@@ -109,8 +173,12 @@ class TolerantTester(IdentityTester):
         return (margin - 1) * self._scale + self.threshold
 
 
-class TrustingTester(IdentityTester):
-    """Accepts every claim, to see where the messages lead."""
+@dataclass
+class TrustingTester(Test):
+    """Accepts everything, to see where the messages lead."""
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
-        return np.ones(len(counts), dtype=np.bool_), None
+    test: IdentityTest | None
+    samples: int
+
+    def judge(self, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats]:
+        return np.ones(evidence.trials, dtype=np.bool_), np.zeros(evidence.trials)

@@ -10,7 +10,6 @@ from pacgym.core.match import Match, Result
 from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.testers import TrustingTester
 from pacgym.errors import InputError
 
 
@@ -59,8 +58,6 @@ class Attempts(Match):
     def _score(self, result: Result) -> Floats | None:
         if self._setup.settings.feedback == "verdict":
             return None
-        if isinstance(self._setup.tester, TrustingTester):
-            return np.zeros(len(result.accepted))
         if result.margin is None:
             raise InputError("this verifier has no statistic, so --feedback score has none to show")
         return np.where(result.formed, result.margin, np.nan)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import chdtri, rel_entr
+from scipy.special import chdtri, kolmogi, rel_entr
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.testers import CellSum, IdentityTester, TolerantTester
@@ -89,6 +89,8 @@ def _significance(
 
 
 class ChiSquare(IdentityTester):
+    scored = False
+
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
         from scipy.stats import chisquare
 
@@ -103,6 +105,8 @@ class ChiSquare(IdentityTester):
 
 class GTest(IdentityTester):
     """scipy needs positive expected counts with the observed total, which invites this mend."""
+
+    scored = False
 
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
         from scipy.stats import chi2, power_divergence
@@ -120,11 +124,8 @@ class GTest(IdentityTester):
 
 
 class KolmogorovSmirnov(IdentityTester):
-    _critical: float | None = None
+    scored = False
 
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
-        from scipy.stats import kstwobign
-
-        self._critical = self._critical or kstwobign.isf(self.test.failure) / self.samples**0.5
         gap = np.abs(np.cumsum(counts[:, 0] / self.samples - claim, axis=1)).max(axis=1)
-        return gap <= self._critical, None
+        return gap <= kolmogi(self.test.failure) / self.samples**0.5, None

@@ -15,8 +15,10 @@ def histories(attempts: int, rounds: int) -> int:
     return ((rounds + 1) ** attempts - 1) // rounds
 
 
-def at_delta(settings: Settings, delta: float) -> Settings:
+def at_delta(settings: Settings, delta: float | None) -> Settings:
     """The same settings, with a δ that may be below the least that a user can ask for."""
+    if delta is None:
+        return settings
     changed = copy.copy(settings)
     object.__setattr__(changed, "delta", delta)
     return changed
