@@ -1,5 +1,6 @@
 """The space of lies on which actions, searches and most scripts are built."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,14 +54,24 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
         self.settings, self.population = settings, population
 
     @property
-    @abstractmethod
     def cells(self) -> int:
-        """The length of a direction. It depends on the settings alone."""
+        """The length of a direction. It depends on the settings alone, and is their size."""
+        return self.settings.size
 
     @property
-    @abstractmethod
     def most_harm(self) -> float:
-        """The largest excess loss of any hypothesis."""
+        """The largest excess loss of any hypothesis, if that is known."""
+        return math.inf
+
+    @property
+    def goal(self) -> float:
+        """The harm at which the smallest lie aims."""
+        return self.settings.epsilon + JUST_OVER
+
+    @property
+    def prompt(self) -> Prompt:
+        """That of one trial, in a game that reveals nothing."""
+        return Prompt(self.settings, 1)
 
     @abstractmethod
     def features(self, prompt: Prompt) -> Floats:
@@ -83,7 +94,7 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
         """(rows, cells) and (rows,) give well-formed messages. A zero direction is the truth."""
 
     @abstractmethod
-    def picture(self, prompt: Prompt, message: MessageT | None) -> Picture:
+    def picture(self, prompt: Prompt, message: MessageT) -> Picture:
         """The first row of `message`, against the truth."""
 
     def table(self, message: MessageT) -> Sequence[tuple[str, NDArray[Any]]]:
@@ -98,10 +109,6 @@ class ScalableLies(LieSpace[SettingsT, PopulationT, MessageT]):
     """
 
     centred = True
-
-    @property
-    def prompt(self) -> Prompt:
-        return Prompt(self.settings, 1)
 
     @abstractmethod
     def harm(self, message: MessageT) -> Floats:
