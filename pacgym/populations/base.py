@@ -74,6 +74,22 @@ class Population(ABC):
     withheld: Withheld | None = None
     """The columns of its table that `arrays` leaves out."""
 
+    def __init_subclass__(cls, **keywords: object) -> None:
+        """`cell_masses` describes one `sample`, so a class that draws otherwise inherits none."""
+        super().__init_subclass__(**keywords)
+        nearest = next(
+            vars(base) for base in cls.__mro__ if {"sample", "cell_masses"} & {*vars(base)}
+        )
+        if "cell_masses" not in nearest:
+            cls.cell_masses = Population.cell_masses  # type: ignore[method-assign]
+
+    def cell_masses(self, partition: Any) -> Floats | None:
+        """The masses from which `sample` draws one trial's multinomial counts on this partition.
+
+        `--tail` needs them. None says that they are not known.
+        """
+        return None
+
     def varied(self, name: str, rng: Rng, *, far: bool) -> Self | None:
         """Another population of the same size: a neighbour or, if `far`, an extreme one.
 

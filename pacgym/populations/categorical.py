@@ -1,6 +1,6 @@
 """Populations on finitely many cells."""
 
-from functools import lru_cache, partial
+from functools import lru_cache, partial, singledispatch
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,9 @@ class Categorical(Population):
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(CategoricalDraws(self, trials, size, rng))
 
+    def cell_masses(self, partition: Ints | None) -> Floats:
+        return self.masses if partition is None else np.bincount(np.ravel(partition), self.masses)
+
     def estimate(self, size: int, rng: Rng) -> "Categorical":
         return Categorical(OWN_SAMPLE, multinomial(size, self.masses[None], 1, rng)[0] / size)
 
@@ -72,9 +75,16 @@ class CategoricalDraws(Draws):
             self.number == 1 or (index[:-1] < index[1:]).all()
         )
         counts = self._counts if in_order else self._counts[index]
-        if partition is None:
-            return counts
-        return _merge(counts.copy(), np.array(np.atleast_2d(partition), dtype=np.int64))
+        return counts if partition is None else merged(counts, partition)
+
+
+@singledispatch
+def merged(counts: Ints, parts: Ints) -> Ints:
+    """The counts after cell i has gone to cell `parts[i]`, or in trial t to `parts[t, i]`.
+
+    A verifier that merges cells by this function before it tests them keeps its `--tail`.
+    """
+    return _merge(counts.copy(), np.array(np.atleast_2d(parts), dtype=np.int64))
 
 
 @compiled

@@ -11,6 +11,7 @@ import numpy as np
 
 from pacgym.arrays import Floats, Ints
 from pacgym.theory.jit import compiled, inlined
+from pacgym.theory.numerics import aliases
 
 _U = np.uint64
 _TILE = 1024
@@ -188,32 +189,11 @@ def by_binomials(seed: Any, size: int, masses: Floats, counts: Ints) -> None:
 
 
 @compiled
-def _aliases(keep: Floats) -> Ints:
-    """Walker's method. Turns weights into the chance that each slot gives itself, and returns
-    what it gives otherwise.
-    """
-    keep *= len(keep) / keep.sum()
-    other, tall = np.arange(len(keep)), 0
-    for slot in range(len(keep)):
-        # A slot that fell short after its turn had passed is filled at once.
-        short = slot
-        while short <= slot and keep[short] < 1:
-            while tall < len(keep) and keep[tall] < 1:
-                tall += 1
-            if tall == len(keep):
-                return other
-            other[short] = tall
-            keep[tall] -= 1 - keep[short]
-            short = tall
-    return other
-
-
-@compiled
 def alias_table(masses: Floats) -> tuple[Floats, Ints]:
     """On the support alone: slot s gives cell `cells[s, u ≥ keep[s]]`."""
     support = np.flatnonzero(masses)
     keep = masses[support]
-    return keep, np.stack((support, support[_aliases(keep)]), axis=1).astype(np.int32)
+    return keep, np.stack((support, support[aliases(keep)]), axis=1).astype(np.int32)
 
 
 @inlined
@@ -252,7 +232,7 @@ def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tupl
         keep, width = np.ones(1 << bits[table]), 1 << (16 - bits[table])
         for k in range(1, len(keep)):
             keep[k] = keep[k - 1] * (mean / (least[table] + k))
-        other = _aliases(keep)
+        other = aliases(keep)
         for slot in range(len(keep)):
             whole, place = min(int(keep[slot] * width), width - 1), starts[table] + slot
             entries[place] = (other[slot] << 16) + slot * width + whole

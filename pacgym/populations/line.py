@@ -128,6 +128,9 @@ class Line(Population):
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(_LineDraws(self, trials, size, rng))
 
+    def cell_masses(self, partition: Cuts) -> Floats:
+        return self.table(partition).ravel()
+
     def estimate(self, size: int, rng: Rng) -> "Line":
         limits.whole("attacker-samples, on a line,", size, 1, limits.LINE_SAMPLES)
         points, rate = self.quantiles(np.sort(rng.random(size)))

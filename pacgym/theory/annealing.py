@@ -2,50 +2,31 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.theory.confidence import CONFIDENCE
-from pacgym.theory.log_rate import LogRate
-
-Accepts: TypeAlias = Callable[[Ints], Bools]
-"""An answer for each of some samples, given as counts of shape (samples, blocks, cells)."""
+from pacgym.theory.confidence import CONFIDENCE, LogRate
 
 LEAST_CALLS = 400
-_LEVELS = 16
-_KEPT_MOVES = 0.3
+"""Fewer would leave the chains no steps."""
+# The places that are tried as the start, and the share of moves that tuning aims to have kept.
+_STARTS, _KEPT_MOVES = np.linspace(0, 1, 16), 0.3
 
 
-class _Path:
+def _path(claim: Floats, truth: Floats, size: int) -> Callable[[float], Floats]:
     """Populations from near the claim, at 0, to the truth, at 1, about evenly spaced."""
+    start = np.nan_to_num(claim, posinf=0).clip(0, 1)
+    start = start / start.sum() if start.any() else truth
+    # A trace of the truth gives the start every cell that a real sample can fall in.
+    root = np.sqrt(start + truth * 1e-3 / (size * len(truth)))
 
-    def __init__(self, claim: Floats, truth: Floats, size: int) -> None:
-        start = np.nan_to_num(claim, posinf=0).clip(0, 1)
-        start = start / start.sum() if start.any() else truth
-        # A trace of the truth gives the start every cell that a real sample can fall in.
-        self._start = np.sqrt(start + truth * 1e-3 / (size * len(truth)))
-        self._truth, self._size = truth, size
+    def masses(place: float) -> Floats:
+        weights = ((1 - place) * root + place * np.sqrt(truth)) ** 2
+        return weights / weights.sum(axis=1, keepdims=True)
 
-    def masses(self, place: float) -> Floats:
-        if place == 1:
-            return self._truth
-        masses = ((1 - place) * self._start + place * np.sqrt(self._truth)) ** 2
-        return masses / masses.sum(axis=1, keepdims=True)
-
-    def draw(self, place: float, samples: int, rng: Rng) -> Ints:
-        return rng.multinomial(self._size, self.masses(place), (samples, len(self._truth)))
-
-
-def _start(accepts: Accepts, path: _Path, each: int, rng: Rng) -> tuple[float, Ints]:
-    """The place nearest the truth at which samples still often pass, and some that did."""
-    places = np.linspace(0, 1, _LEVELS)
-    passed = [(drawn := path.draw(place, each, rng))[accepts(drawn)] for place in places]
-    most = max(map(len, passed))
-    level = max(i for i, found in enumerate(passed) if len(found) >= 0.6 * most) if most else 0
-    return float(places[level]), passed[level]
+    return masses
 
 
 def _log_ratios(counts: Ints, before: Floats, after: Floats) -> Floats:
@@ -62,39 +43,47 @@ def _moved(counts: Ints, masses: Floats, share: float, rng: Rng) -> Ints:
 
 
 def log_weights(
-    accepts: Accepts, claim: Floats, truth: Floats, size: int, calls: int, rng: Rng
+    accepts: Callable[[Ints], Bools], claim: Floats, truth: Floats, size: int, calls: int, rng: Rng
 ) -> Floats:
     """A weight for each chain, whose mean is the chance that a sample of the truth is accepted.
 
-    `truth` has a row for each block. It asks about at most `calls` ≥ `LEAST_CALLS` samples.
+    `truth` has a row for each block, and `accepts` answers counts of shape (samples, blocks,
+    cells). It is asked about at most `calls` ≥ `LEAST_CALLS` samples.
     """
-    path, each = _Path(claim, truth, size), min(48, calls // (4 * _LEVELS))
-    place, scouts = _start(accepts, path, each, rng)
-    calls, scouts = calls - each * _LEVELS, scouts[: max(2, each // 4)]
+    path, each = _path(claim, truth, size), min(48, calls // (4 * len(_STARTS)))
+
+    def accepted(place: float, samples: int) -> Ints:
+        drawn = rng.multinomial(size, path(place), (samples, len(truth)))
+        return drawn[accepts(drawn)]
+
+    # The start is the place nearest the truth at which samples still often pass.
+    passed = {place: accepted(place, each) for place in _STARTS}
+    often = max(1, 0.6 * max(map(len, passed.values())))
+    start = max((place for place in passed if len(passed[place]) >= often), default=0)
+    calls -= each * len(_STARTS)
     chains = math.ceil(math.sqrt(calls) / 2)
-    if place == 1:  # There is nowhere to go, so these are plain trials.
-        batches = range(min(calls // chains, chains // 4 + 8))
-        passed = np.concatenate([accepts(path.draw(1, chains, rng)) for _ in batches])
-        return np.where(passed, 0.0, -np.inf)
-    drawn = path.draw(place, chains, rng)
-    alive = accepts(drawn)
+    if start == 1:  # There is nowhere to go, so these are plain trials.
+        batches = min(calls // chains, chains // 4 + 8)
+        wins = sum(len(accepted(1, chains)) for _ in range(batches))
+        return np.where(np.arange(batches * chains) < wins, 0.0, -np.inf)
+
+    # Only the pilots tune the moves, and their weights are dropped: tuning must not bias a chain.
+    pilots, alive = passed[start][: max(2, each // 4)], accepted(start, chains)
     weights = np.full(chains, -np.inf)
-    if not alive.any():
+    if not len(alive):
         return weights
-    # Only the scouts tune the moves, and their weights are dropped: tuning must not bias a chain.
-    counts, share, scouting = np.concatenate([scouts, drawn[alive]]), 0.5, len(scouts)
-    steps = (calls - chains) // len(counts)
-    total, before = np.zeros(len(counts)), path.masses(place)
-    for step in np.linspace(place, 1, steps + 2)[1:-1]:
-        masses = path.masses(step)
+    counts, share = np.concatenate([alive, pilots]), 0.5 if len(pilots) else 0.05
+    total, before = np.zeros(len(counts)), path(start)
+    for place in np.linspace(start, 1, (calls - chains) // len(counts) + 2)[1:-1]:
+        masses = path(place)
         total, before = total + _log_ratios(counts, before, masses), masses
-        moved = _moved(counts, masses, share if scouting else 0.05, rng)
+        moved = _moved(counts, masses, share, rng)
         kept = accepts(moved)
         counts[kept] = moved[kept]
-        if scouting:
-            share *= math.exp((kept[:scouting].mean() - _KEPT_MOVES) / 2)
+        if len(pilots):
+            share *= math.exp((kept[len(alive) :].mean() - _KEPT_MOVES) / 2)
             share = min(1.0, max(share, 0.5 / (size * len(truth))))
-    weights[alive] = (total + _log_ratios(counts, before, truth))[scouting:]
+    weights[: len(alive)] = (total + _log_ratios(counts, before, truth))[: len(alive)]
     return weights
 
 
@@ -103,23 +92,19 @@ def lower_limit(weights: Floats) -> float:
 
     A mean is ruled out when betting on the weights against it multiplies the stake 200-fold.
     """
-    values, repeats = np.unique(weights, return_counts=True)
-    if values[-1] == -np.inf:
+    from scipy.optimize import brentq
+
+    if (top := weights.max()) == -np.inf:
         return -math.inf
     odds = np.geomspace(0.5 / math.sqrt(len(weights)), 20, 8)[:, None]
     needed = math.log(len(odds) * 2 / (1 - CONFIDENCE))
 
-    def ruled_out(mean: float) -> bool:
-        gains = np.logaddexp(0, np.log(odds) + values - mean) - np.log1p(odds)
-        return bool(np.logaddexp.reduce(gains @ repeats) >= needed)
+    def surplus(mean: float) -> float:
+        gains = np.logaddexp(0, np.log(odds) + weights - mean) - np.log1p(odds)
+        return logsumexp(gains.sum(axis=1)) - needed
 
-    low, high = values[-1] - 1, values[-1]
-    while not ruled_out(low):
-        low -= high - low
-    for _ in range(20):
-        middle = (low + high) / 2
-        low, high = (middle, high) if ruled_out(middle) else (low, middle)
-    return float(low)
+    # No bet loses more than ln 21 < 4, so this far down the largest weight makes up for the rest.
+    return brentq(surplus, top - needed - 4 * len(weights), top)
 
 
 def annealed_tail(weights: Floats) -> LogRate:
@@ -130,6 +115,4 @@ def annealed_tail(weights: Floats) -> LogRate:
 
 def effective_chains(weights: Floats) -> float:
     """How many equal weights would be as steady as these."""
-    if not np.isfinite(weights).any():
-        return 0.0
-    return math.exp(2 * logsumexp(weights) - logsumexp(2 * weights))
+    return 1 / (softmax(weights) ** 2).sum() if np.isfinite(weights).any() else 0.0

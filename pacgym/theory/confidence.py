@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from scipy.special import betainc, betaincc, betaincinv
 
@@ -12,6 +12,19 @@ Verdict: TypeAlias = Literal["held", "violated", "inconclusive"]
 
 CONFIDENCE = 0.99
 _TOLERANCE = 1e-12
+
+
+class LogRate(NamedTuple):
+    """A chance that may be too small for a float, with its 99% limits, as natural logarithms."""
+
+    estimate: float
+    low: float
+    high: float
+    draws: int = 0
+
+
+def log(chance: float) -> float:
+    return math.log(chance) if chance > 0 else -math.inf
 
 
 def clopper_pearson(count: int, trials: int, confidence: float = CONFIDENCE) -> tuple[float, float]:

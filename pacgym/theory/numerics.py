@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Ints
+from pacgym.theory.jit import compiled
 
 
 def least(holds: Callable[[int], bool], start: int = 1) -> int:
@@ -27,3 +28,24 @@ def cumulative(masses: Floats) -> Floats:
     coarse = np.floor(masses * 2.0**40) / 2.0**40
     totals = np.cumsum(coarse, axis=0) + np.cumsum(masses - coarse, axis=0)
     return np.concatenate([np.zeros_like(totals[:1]), totals])
+
+
+@compiled
+def aliases(keep: Floats) -> Ints:
+    """Walker's method. Turns weights into the chance that each slot gives itself, and returns
+    what it gives otherwise.
+    """
+    keep *= len(keep) / keep.sum()
+    other, tall = np.arange(len(keep)), 0
+    for slot in range(len(keep)):
+        # A slot that fell short after its turn had passed is filled at once.
+        short = slot
+        while short <= slot and keep[short] < 1:
+            while tall < len(keep) and keep[tall] < 1:
+                tall += 1
+            if tall == len(keep):
+                return other
+            other[short] = tall
+            keep[tall] -= 1 - keep[short]
+            short = tall
+    return other

@@ -13,7 +13,7 @@ from scipy import stats
 import pacgym
 from pacgym import parts
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.rarity import Rarity, anneal
+from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.target import Target
 from pacgym.core.checks import Check
 from pacgym.core.fixed_test import fixed_test, why_no_test
@@ -197,7 +197,9 @@ def test_the_claims_rows_are_annealed_with_the_sample(rng):
     k = np.arange(61)
     known = math.log(stats.binom.pmf(k, 60, 0.05) @ stats.binom.cdf(k, 60, 0.5))
     assert known < -18
-    assert annealed_tail(anneal(test, target, 8000, rng)).estimate == pytest.approx(known, abs=1.5)
+    assert annealed_tail(test.anneal(target.setup.budget, 8000, rng)).estimate == pytest.approx(
+        known, abs=1.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -235,10 +237,10 @@ def test_nothing_but_one_test_of_one_claim_gets_a_method(rng):
     assert Lenient(setup.tester.test, 100).cell_sum(LIE) is None
 
 
-def test_lies_that_never_win_are_ranked_by_their_tail():
+def test_lies_that_never_win_are_ranked_by_their_tail(rng):
     target = target_of(**COIN)
     field = [Candidate(str(q), target, telling([q, 1 - q])) for q in (0.55, 0.8, 0.61, 0.7)]
-    assert [each.attack for each in Rarity().ranked(field)] == ["0.61", "0.7", "0.8", "0.55"]
+    assert [each.attack for each in by_tail(field, rng)] == ["0.61", "0.7", "0.8", "0.55"]
 
 
 def test_a_tail_that_the_count_contradicts_is_not_held():

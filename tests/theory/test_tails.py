@@ -9,21 +9,22 @@ from helpers import LEVEL, outcomes
 from scipy import stats
 
 from pacgym.theory import annealing, identity
-from pacgym.theory.exact_tail import OutOfReachError, TiltedSampler, exact_tail, in_blocks
+from pacgym.theory.exact_tail import OutOfReachError, TiltedSampler, exact_tail
 from pacgym.theory.tilting import DEPTH, SumEvent, Tilt
 
 TEN = math.log(10)
 TRUTH, CLAIM = np.array([0.7, 0.25, 0.05]), np.array([0.1, 0.3, 0.6])
 
 
-def u_event(claim, truth, size, threshold, **more):
+def u_event(claim, truth, size, threshold, above=False):
     weight = identity.weights(claim, 1.0)
 
     def terms(cells, counts):
         share = counts / size
         return weight[cells] * ((share - claim[cells]) ** 2 - share * (1 - share) / (size - 1))
 
-    return SumEvent(terms, threshold, truth, size, **more)
+    event = SumEvent(terms, threshold, truth, size)
+    return event.complement() if above else event
 
 
 def enumerated(claim, truth, size, threshold, above=False):
@@ -44,7 +45,7 @@ def assert_covers(rates, known):
 )
 def test_it_agrees_with_a_separate_implementation(size, threshold, log10, within, rng):
     claim = (1 + 0.2002 * (-1) ** np.arange(100)) / 100
-    found = exact_tail(u_event(claim, np.full(100, 0.01), size, threshold), 1, rng, effort=0.1)
+    found = exact_tail(u_event(claim, np.full(100, 0.01), size, threshold), rng, effort=0.1)
     assert found.estimate / TEN == pytest.approx(log10, abs=within + 0.1)
 
 
@@ -74,31 +75,32 @@ def test_the_exact_interval_covers_an_enumerated_chance_over_500_runs(
 def test_it_meets_a_binomial_tail_far_below_the_least_float(above, rng):
     size, first = 10**5, 40_000
     sign, masses = (-1.0 if above else 1.0), np.array([0.5, 0.2, 0.2, 0.1])
-    event = SumEvent(lambda i, k: sign * k * (i == 0), sign * (first + 0.5), masses, size, above)
+    event = SumEvent(lambda i, k: sign * k * (i == 0), sign * (first + 0.5), masses, size)
+    event = event.complement() if above else event
     known = np.logaddexp.reduce(stats.binom.logpmf(np.arange(first + 1), size, 0.5))
     assert known < -2000
-    assert exact_tail(event, 1, rng, effort=0.3).estimate == pytest.approx(known, abs=0.2)
+    assert exact_tail(event, rng, effort=0.3).estimate == pytest.approx(known, abs=0.2)
 
 
 @pytest.mark.parametrize("above", [False, True])
 def test_the_bound_on_what_the_windows_leave_out_holds(above):
     event = u_event(TRUTH if above else CLAIM, TRUTH, 30, 0.1, above=above)
-    tilt = Tilt(event, 8.0, 0.1, 2.0)
+    tilt = Tilt(event, 8.0, 0.1, 2.0, 100)
     counts, chances = outcomes(30, TRUTH)
-    happens = event.values(np.arange(3), counts).sum(axis=1) <= event.cut
+    happens = event.terms(np.arange(3), counts).sum(axis=1) <= event.cut
     outside = ((counts < tilt.low) | (counts >= tilt.low + tilt.widths)).any(axis=1)
     assert 0 < chances[happens & outside].sum() <= math.exp(tilt.log_outside)
 
 
 def test_a_statistic_that_ties_with_its_threshold_is_counted_on_both_sides(rng):
     event = SumEvent(lambda i, k: 0.1 * k * (i == 0), 0.1 * 3, np.array([0.5, 0.5]), 20)
-    found = exact_tail(event, 1, rng)
+    found = exact_tail(event, rng)
     without, with_tie = stats.binom.logcdf([2, 3], 20, 0.5)
     assert (found.low, found.high) == pytest.approx((without, with_tie), abs=0.15)
 
 
 def test_an_impossible_event_has_only_an_upper_limit(rng):
-    found = exact_tail(u_event(CLAIM, TRUTH, 30, -5.0), 1, rng, effort=0.01)
+    found = exact_tail(u_event(CLAIM, TRUTH, 30, -5.0), rng, effort=0.01)
     assert found.estimate == found.low == -math.inf
     assert found.high < -100
 
@@ -106,15 +108,16 @@ def test_an_impossible_event_has_only_an_upper_limit(rng):
 def test_terms_that_are_not_convex_and_tables_that_are_too_large_are_refused(rng):
     event = u_event(CLAIM, TRUTH, 30, 0.02)
     with pytest.raises(OutOfReachError, match="convex"):
-        exact_tail(replace(event, terms=lambda i, k: np.sqrt(k), threshold=8.0), 1, rng)
+        exact_tail(replace(event, terms=lambda i, k: np.sqrt(k), cut=8.0), rng)
     with pytest.raises(OutOfReachError, match="entries"):
-        exact_tail(event, 1, rng, most_entries=10)
+        exact_tail(event, rng, most_entries=10)
 
 
 @pytest.mark.parametrize(("chance", "blocks"), [(0.3, 1), (1e-4, 7), (0.9, 5)])
 def test_blocks_follow_by_a_binomial_tail(chance, blocks):
     expected = stats.binom.logsf(blocks // 2, blocks, chance)
-    assert in_blocks(math.log(chance), blocks) == pytest.approx(expected)
+    event = replace(u_event(CLAIM, TRUTH, 30, 0.02), blocks=blocks)
+    assert event.in_blocks(math.log(chance)) == pytest.approx(expected)
 
 
 def test_the_annealed_limit_covers_an_enumerated_chance_over_500_runs(rng):
@@ -146,8 +149,8 @@ def test_a_window_that_begins_where_the_last_one_ends_is_not_taken_for_a_bend(rn
         return SumEvent(lambda i, k: (k - 1000 * masses[i]) ** 2, 1e9, masses, 1000)
 
     def adjoin(first):
-        tilt = Tilt(event(first), 0.0, 0.0, DEPTH)
+        tilt = Tilt(event(first), 0.0, 0.0, DEPTH, 1000)
         return tilt.low[0] + tilt.widths[0] == tilt.low[1]
 
     first = next(filter(adjoin, np.arange(0.28, 0.34, 0.0002)))
-    assert exact_tail(event(first), 1, rng, effort=0.1).estimate == pytest.approx(0, abs=0.3)
+    assert exact_tail(event(first), rng, effort=0.1).estimate == pytest.approx(0, abs=0.3)
