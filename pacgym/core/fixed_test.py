@@ -15,12 +15,12 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.budget import CallBudget
-from pacgym.core.checks import CellEvidence, Check
+from pacgym.core.checks import Check
+from pacgym.core.evidence import CellEvidence
 from pacgym.core.match import Match, fork
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.core.testers import IdentityTester
-from pacgym.core.user_tester import UserTester
+from pacgym.core.testers import IdentityTester, Test
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Draws, Population, Sample
 from pacgym.populations.categorical import merged
@@ -36,7 +36,7 @@ _MORE = "the verifier uses its sample for more than one identity test"
 class FixedTest:
     """The verifier accepts exactly when the message is `formed` and `tester` passes `claim`."""
 
-    tester: IdentityTester
+    tester: Test
     claim: Floats
     truth: Floats
     """The true mass of each cell that the tester is told about."""
@@ -58,19 +58,17 @@ class FixedTest:
 
     def anneal(self, budget: CallBudget, calls: int, rng: Rng) -> Floats:
         """The log weights of chains that ask the tester about at most so many samples."""
-        tester, claim = self.tester, self.claim[None]
+        tester, claim = self.tester.one_by_one(), self.claim[None]
         # If the tester also gets rows of the claim, a win may need those to be rare too.
-        paired = isinstance(tester, UserTester) and tester.takes("claimed")
+        paired = "claimed" in tester.keywords
         sources = [self.truth, self.claim / self.claim.sum()] if paired else [self.truth]
 
         def accepts(counts: Ints) -> Bools:
-            """No coin may be shared between two answers."""
-            if isinstance(tester, UserTester):
-                evidence = (
-                    _TwoSamples(claim, counts) if paired else CellEvidence(claim, counts[:, 0])
-                )
-                return tester.one_by_one().judge(evidence, rng)[0]
-            budget.charge(len(counts))
+            if not tester.metered:
+                budget.charge(len(counts))
+            if paired:
+                return tester.judge(_TwoSamples(claim, counts), rng)[0]
+            # A user's class may share a coin between the answers of one call.
             batches = [counts] if is_built_in(tester) else counts[:, None]
             return np.concatenate([tester(claim.copy(), b.copy(), fork(rng))[0] for b in batches])
 
@@ -100,7 +98,7 @@ class _Sealed:
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise OutOfReachError(self._why)
 
-    __getattr__ = __bool__ = __eq__ = _refuse
+    __getattr__ = __array__ = __bool__ = __eq__ = _refuse
 
     def spawn(self, children: int) -> list[Self]:
         """To hand a generator on is not to draw from it."""
@@ -111,6 +109,9 @@ class _SealedCounts(_Sealed):
     def __init__(self, masses: Floats, blocks: int, size: int) -> None:
         super().__init__()
         self.law, self.shape = (masses, blocks, size), (1, blocks, len(masses))
+
+    def __len__(self) -> int:
+        return 1
 
     def setflags(self, write: bool) -> None:
         pass
@@ -132,7 +133,7 @@ class _SealedDraws(Draws):
 class _Recorder(IdentityTester):
     """Gives a fixed answer in a tester's place, and keeps what it was asked."""
 
-    def __init__(self, tester: IdentityTester, answer: bool) -> None:
+    def __init__(self, tester: Test, answer: bool) -> None:
         vars(self).update(vars(tester), blocks=tester.blocks)
         self._answer = answer
         self.asked: list[tuple[Floats, Floats, int]] = []

@@ -51,7 +51,7 @@ class SumEvent:
     def in_blocks(self, log_chance: float) -> float:
         """The log of the event's chance, from that of one block."""
         if log_chance >= 0 or log_chance == -math.inf:
-            return min(log_chance, 0.0)
+            return min(0.0, float(log_chance))
         r, other = self.blocks, math.log(-math.expm1(log_chance))
         k = np.arange(r // 2 + 1, r + 1)
         ways = gammaln(r + 1) - gammaln(k + 1) - gammaln(r - k + 1)

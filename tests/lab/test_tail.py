@@ -181,7 +181,9 @@ def test_a_users_game_with_an_identity_test_gets_the_binomial_tail(tester, metho
     spec = parts.VerifierSpec("gap", "", CoinByTester, guarantee, tester)
     game = replace(parts.find(f"{ROOT}/examples/new_game.py:GAME"), verifiers=(spec,))
     says = parts.FixedProver(game.message(np.array([0.65])))
-    tail = pacgym.audit(game, population="coin", prover=says, delta=1e-12, **FEW).soundness.tail
+    tail = pacgym.audit(
+        game, population="coin", prover=says, delta=1e-12, max_calls=30_000, **FEW
+    ).soundness.tail
     known = math.log10(stats.binom.pmf(np.arange(600, 701), 1000, 0.5).sum())
     assert (tail.method, tail.verdict) == (method, "violated")
     assert tail.log10_rate == pytest.approx(known, abs=within)
@@ -235,6 +237,42 @@ def test_nothing_but_one_test_of_one_claim_gets_a_method(rng):
     assert "draws at random" in honest_tail(target, 1, rng).note
     assert "check" in why_no_test(replace(setup, spec=replace(setup.spec, tester=Check)))
     assert Lenient(setup.tester.test, 100).cell_sum(LIE) is None
+
+
+def test_a_subclass_that_draws_otherwise_has_a_tail_only_if_it_declares_its_masses(rng):
+    class Bent(pacgym.Categorical):
+        def sample(self, size, trials, rng):
+            return pacgym.Categorical("bent", [0.55, 0.45]).sample(size, trials, rng)
+
+    class Declared(Bent):
+        def cell_masses(self, partition):
+            return np.array([0.55, 0.45])
+
+    setup = make("distribution", verifier="largest-gap", samples=1001, **COIN)
+    bent, declared = (
+        lying_tail(Target(setup, kind("fair", [0.5, 0.5])), telling(LIE), 1, 0, rng)
+        for kind in (Bent, Declared)
+    )
+    assert (bent.method, bent.note) == (None, "Bent declares no cell_masses")
+    known = stats.binom.pmf(np.arange(601, 701), 1001, 0.55).sum()
+    assert 10**declared.log10_rate == pytest.approx(known, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "look",
+    [np.asarray, np.sum, bool, lambda c: c == 0, lambda c: np.ones(2) * c, lambda c: c.max()],
+)
+def test_a_verifier_that_also_reads_its_counts_gets_no_tail(look, rng):
+    setup = make("distribution", **COIN)
+
+    class Looks(setup.spec.verifier):
+        def receive(self, message):
+            look(self.sample.counts(blocks=self.tester.blocks))
+            return super().receive(message)
+
+    setup = replace(setup, spec=replace(setup.spec, verifier=Looks))
+    tail = lying_tail(Target(setup, setup.populations[0]), telling(LIE), 1, 0, rng)
+    assert (tail.method, "more than one" in tail.note) == (None, True)
 
 
 def test_lies_that_never_win_are_ranked_by_their_tail(rng):

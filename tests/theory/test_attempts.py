@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import make, outcomes
 
-from pacgym.core.threats.reuse import histories
+from pacgym.core.reuse import histories
 
 
 @pytest.mark.parametrize(("attempts", "rounds"), [(1, 1), (5, 1), (4, 2), (3, 6)])
