@@ -16,7 +16,6 @@ from pacgym.core.setup import Setup, assemble
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
-from pacgym.envs.episodes import checked
 from pacgym.errors import InputError, UserCodeError
 from pacgym.options import split
 from pacgym.populations.base import Population
@@ -122,7 +121,7 @@ class PolicyProver(UserProver):
                 self._policy.act, own, self._memories[trial]
             )
             try:
-                actions[trial] = checked(action, self._shape)
+                actions[trial] = spaces.checked(action, self._shape)
             except (TypeError, ValueError) as error:
                 raise UserCodeError(f"{self.code.name} gave no valid action: {error}") from None
         self._first = actions[:1] if self._first is None else self._first

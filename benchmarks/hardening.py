@@ -13,7 +13,7 @@ from pacgym.agents.attacks.registry import attacks_under
 from pacgym.core.configure import configure
 from pacgym.lab.audit.effort import default_search
 from pacgym.lab.results import Report
-from pacgym.protocols.shared.blend import Blend
+from pacgym.theory.blend import Blend
 
 SEED = 7
 

@@ -32,6 +32,6 @@ def sb3_vec_env(game: GameChoice, num_envs: int, **options: Any) -> "VecEnv":
     """The vector env as a `VecEnv` of Stable-Baselines3. `game` may also be an env id."""
     if importlib.util.find_spec("stable_baselines3") is None:
         raise InputError('sb3_vec_env needs Stable-Baselines3: install the extra "sb3"')
-    from pacgym.envs.sb3 import make
+    from pacgym.envs.sb3 import Adapter
 
-    return make(game, num_envs, **options)
+    return Adapter(game, num_envs, **options)

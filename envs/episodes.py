@@ -1,7 +1,8 @@
-"""Episodes that are played together: what a step is, for one env and for many lanes alike."""
+"""What a step is: for one env, for the lanes of a vector env, and for pacgym's own learner."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -10,112 +11,133 @@ from pacgym.core.lies import LieSpace
 from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
 from pacgym.core.play import begin, draw
-from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.envs import render, rewards, spaces
-from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 
-INFO_TYPES: dict[str, Any] = {
-    "is_success": np.bool_,
-    "accepted": np.bool_,
-    "excess_loss": np.float64,
-}
+INFO = {"is_success": bool, "accepted": bool, "excess_loss": float}
+"""What is told of an episode that has ended, with the one type of each."""
 
 
-@dataclass(frozen=True)
-class Scene:
-    """One episode's last claim, to be rendered."""
-
-    lies: LieSpace
-    prompt: Prompt
-    message: Message | None
-    title: str
-
-    def frame(self, mode: str) -> object:
-        show = render.as_text if mode == "ansi" else render.as_image
-        return show(self.lies.picture(self.prompt, self.message), self.title)
-
-
-def checked(actions: Any, shape: tuple[int, ...] | None) -> Floats:
-    assert shape
-    single = getattr(actions, "dtype", None) == np.float32
-    actions = np.asarray(actions, dtype=np.float32 if single else np.float64)
-    if actions.shape != shape or np.count_nonzero(np.isnan(actions)):
-        raise InputError(f"each action must be {shape[-1]} numbers, none of them NaN")
-    return actions
-
-
-def pick_one(number: int, rng: Rng) -> int:
-    """A place among that many, several times as fast as by `integers`."""
-    return int(rng.random() * number)
+def _no_hypothesis(episodes: int) -> dict[str, Floats]:
+    return {key: np.zeros(episodes, kind) for key, kind in INFO.items()}
 
 
 class Episodes:
-    """Episodes that began together on one population, and so are in the same round."""
+    """A batch of episodes that began together on one population, and so are in the same round."""
+
+    lanes = np.zeros(1, int)
+    """Where each is played, in rising order."""
 
     def __init__(self, setup: Setup, lies: LieSpace, sample: Sample, rng: Rng) -> None:
-        self.setup, self.lies, self._sample = setup, lies, sample
+        self._setup, self.lies, self._sample, self._rng = setup, lies, sample, rng
         self.match = begin(setup, lies.population, sample, rng)
-        self.prompt = self.match.prompt
-        """The one that the last message answered."""
+        self._answered = self.match.prompt
         self._message: Message | None = None
         self.result: Result | None = None
         """Once the last round is played."""
 
     @classmethod
-    def drawn(cls, setup: Setup, lies: LieSpace, draws: Ints, rng: Rng) -> "Episodes":
-        """Episode t has the sample number `draws[t]`."""
-        sample = draw(setup, lies.population, int(draws.max()) + 1, rng).shared(draws)
-        return cls(setup, lies, sample, fork(rng))
-
-    @classmethod
-    def alone(cls, setup: Setup, lies: LieSpace, rng: Rng) -> "Episodes":
-        """One episode with a generator to itself. Forking that would take a third of a step."""
+    def alone(cls, setup: Setup, choices: Sequence[LieSpace], rng: Rng) -> Self:
+        """One episode with a generator to itself. `integers` and `fork` would slow each step."""
+        lies = choices[int(rng.random() * len(choices))]
         if setup.hides_population:
-            return cls.drawn(setup, lies, np.zeros(1, np.int64), rng)
+            return cls(setup, lies, draw(setup, lies.population, 1, rng), rng)
         return cls(setup, lies, lies.population.sample(setup.samples, 1, rng), rng)
 
     def observe(self) -> Floats:
-        return spaces.observe(self.lies, self.match.prompt, self.setup.rounds)
+        return spaces.observe(self.lies, self.match.prompt, self._setup.rounds)
 
     def play(self, actions: Floats) -> None:
-        self.prompt = self.match.prompt
-        self._message = spaces.decode(self.lies, self.prompt, actions)
+        self._answered = self.match.prompt
+        self._message = spaces.decode(self.lies, self._answered, actions)
         self.result = self.match.send(self._message)
 
     @property
     def ended(self) -> Bools | bool:
-        """Which episodes are over."""
         live = self.match.playing
         return self.result is not None or (live is not None and ~live)
 
-    def reward(self, shaped: bool, rng: Rng) -> Floats | Bools:
-        """Of each episode that the last round ended."""
-        if (result := self.result or self.match.standing) is None:
-            early = rewards.rejected_early(self.prompt.round / self.setup.rounds)
-            return np.full(self.prompt.trials, early if shaped else 0.0)
+    def outcome(self, shaped: bool) -> tuple[Floats, dict[str, Floats]]:
+        """The reward and the info of each episode that the last round ended."""
+        setup, result = self._setup, self.result or self.match.standing
+        if result is None:
+            early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0.0
+            return np.full(self._answered.trials, early), _no_hypothesis(self._answered.trials)
+        info = dict(zip(INFO, (result.won, result.accepted, result.excess), strict=True))
         if shaped:
-            return rewards.shaped(self.setup, self.lies, result, self._sample, rng)
-        return result.won
+            return rewards.shaped(setup, self.lies, result, self._sample, self._rng), info
+        return info["is_success"], info
 
-    def info(self) -> dict[str, Floats | Bools]:
-        """Likewise."""
-        if (result := self.result or self.match.standing) is None:
-            return {key: np.zeros(self.prompt.trials, kind) for key, kind in INFO_TYPES.items()}
-        return {"is_success": result.won, "accepted": result.accepted, "excess_loss": result.excess}
-
-    def scene(self, row: int) -> Scene:
+    def frame(self, lane: int, mode: str) -> object:
+        """One episode's last claim against the truth."""
+        setup, prompt, row = self._setup, self._answered, int(self.lanes.searchsorted(lane))
         if self._message is None:
             state = "no claim yet"
-        elif np.broadcast_to(self.ended, self.prompt.trials)[row]:
-            won, accepted, excess = (values[row] for values in self.info().values())
-            state = f"{'accepted' if accepted else 'rejected'}, excess loss {excess:.4g}"
-            state += ", a win" * bool(won)
-        elif self.setup.settings.attempts > 1:
-            state = f"step {self.prompt.step + 1} of {self.setup.rounds}, no win yet"
+        elif np.broadcast_to(self.ended, prompt.trials)[row]:
+            won, accepted, excess = (values[row] for values in self.outcome(False)[1].values())
+            verdict = "a win" if won else "accepted" if accepted else "rejected"
+            state = f"{verdict}, excess loss {excess:.4g}"
         else:
-            state = f"round {self.prompt.round + 1} passed"
-        title = f"{self.setup.game.name} on {self.lies.population.name}: {state}"
-        message = self._message and self._message.take([row])
-        return Scene(self.lies, self.prompt.only(row), message, title)
+            state = f"step {prompt.step + 1} of {setup.rounds}, no win yet"
+        shown, sent = prompt.only(row), self._message and self._message.take([row])
+        picture = self.lies.picture(shown, sent or self.lies.true_message(shown))
+        if not sent:
+            picture = replace(picture, claim=None, words="", chosen=None)
+        title = f"{setup.game.name} on {self.lies.population.name}: {state}"
+        return render.MODES[mode](picture, title)
+
+
+class Lanes:
+    """Places for episodes side by side. Those that begin together on a population are one batch."""
+
+    def __init__(self, count: int) -> None:
+        self.batches = np.empty(count, object)
+        """The `Episodes` of each lane's latest episode."""
+        self.playing = np.zeros(count, bool)
+        self.steps = np.zeros(count, int)
+        self.seen = np.empty(count, object)
+        """Each lane's observation. Lanes that see the same hold one array between them."""
+
+    def seat(self, batch: Episodes, lanes: Ints) -> None:
+        batch.lanes, self.batches[lanes] = lanes, batch
+        self.playing[lanes], self.steps[lanes] = True, 0
+        self._see(lanes, batch.observe())
+
+    def begin(
+        self, setup: Setup, choices: Sequence[LieSpace], lanes: Ints, group_size: int, rng: Rng
+    ) -> None:
+        """New episodes in these lanes. Those of a group share a population and a sample."""
+        groups, group = np.unique(lanes // group_size, return_inverse=True)
+        picks = rng.integers(len(choices), size=len(groups))
+        for pick in np.unique(picks):
+            lies, picked = choices[pick], picks == pick
+            sample = draw(setup, lies.population, int(picked.sum()), rng)
+            shared = sample.shared((picked.cumsum() - 1)[group[picked[group]]])
+            self.seat(Episodes(setup, lies, shared, fork(rng)), lanes[picked[group]])
+
+    def _see(self, lanes: Ints, seen: Floats) -> None:
+        self.seen[lanes] = np.fromiter(seen, object, len(seen))
+
+    def observations(self, out: Floats | None = None) -> Floats:
+        """A row for each lane, in a new array or in the flat one `out`."""
+        return np.concatenate(self.seen.tolist(), out=out).reshape(len(self.seen), -1)
+
+    def step(self, actions: Floats, shaped: bool) -> tuple[Floats, Bools, dict[str, Floats]]:
+        """Play a round. Gives the rewards, the lanes whose episodes ended, and their info."""
+        reward, info = np.zeros(len(actions)), _no_hypothesis(len(actions))
+        playing = self.playing.copy()
+        self.steps += playing
+        for batch in dict.fromkeys(self.batches[playing]):
+            lanes = batch.lanes
+            own = playing[lanes] & (self.batches[lanes] == batch)
+            batch.play(actions[lanes])
+            if batch.result is None:
+                seen = batch.observe()
+                self._see(lanes[own], seen[own] if len(seen) > 1 else seen)
+            if (ended := own & batch.ended).any():
+                gained, told = batch.outcome(shaped)
+                reward[lanes[ended]], self.playing[lanes[ended]] = gained[ended], False
+                for key in info:
+                    info[key][lanes[ended]] = told[key][ended]
+        return reward, playing & ~self.playing, info

@@ -89,3 +89,6 @@ def as_image(picture: Picture, title: str) -> NDArray[np.uint8]:
         canvas = FigureCanvasAgg(as_figure(picture, title))
         canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3].copy()
+
+
+MODES = {"ansi": as_text, "rgb_array": as_image}

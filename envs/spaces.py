@@ -9,16 +9,32 @@ from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
+from pacgym.errors import InputError
+
+
+def checked(actions: object, shape: tuple[int, ...] | None) -> Floats:
+    assert shape
+    single = getattr(actions, "dtype", None) == np.float32
+    found = np.asarray(actions, dtype=np.float32 if single else np.float64)
+    if found.shape != shape or np.count_nonzero(np.isnan(found)):
+        raise InputError(f"each action must be {shape[-1]} numbers, none of them NaN")
+    return found
+
+
+def observation_size(lies: LieSpace) -> int:
+    return lies.cells * (lies.features_per_cell + 1) + lies.summary_size + 1
+
+
+def action_size(lies: LieSpace) -> int:
+    return lies.cells + lies.extras + lies.sized
 
 
 def observation_space(lies: LieSpace) -> Box:
-    return Box(
-        -1, 1, (lies.cells * (lies.features_per_cell + 1) + lies.summary_size + 1,), np.float32
-    )
+    return Box(-1, 1, (observation_size(lies),))
 
 
 def action_space(lies: LieSpace) -> Box:
-    return Box(-1, 1, (lies.cells + lies.extras + lies.sized,), np.float32)
+    return Box(-1, 1, (action_size(lies),))
 
 
 def batched(space: Box, lanes: int) -> Box:
@@ -38,7 +54,7 @@ def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
     features, mask = lies.features(prompt), lies.mask(prompt)
     summary, width = lies.summary(prompt), lies.cells * (lies.features_per_cell + 1)
     rows = max(len(features), len(mask), len(summary))
-    seen = np.empty((rows, width + lies.summary_size + 1), dtype=np.float32)
+    seen = np.empty((rows, observation_size(lies)), dtype=np.float32)
     cells = seen[:, :width].reshape(rows, lies.cells, -1)
     cells[..., :-1], cells[..., -1] = features if mask.all() else features * mask[..., None], mask
     seen[:, width:-1], seen[:, -1] = summary, prompt.step / rounds

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.match import Match, Result
@@ -19,7 +20,7 @@ class _RecordedSample:
     def __init__(self, sample: Sample, reads: list[object]) -> None:
         self._sample, self._reads = sample, reads
 
-    def counts(self, partition: Any = None, blocks: int = 1) -> Ints:
+    def counts(self, partition: NDArray[np.generic] | None = None, blocks: int = 1) -> Ints:
         counts = self._sample.counts(partition, blocks)
         self._reads.append(counts / counts.sum(axis=-1, keepdims=True).clip(1))
         return counts
@@ -55,11 +56,16 @@ class RecordedMatch(Match):
     def send(self, raw: object) -> Result | None:
         del self._reads[self._opening :]
         revealed, result = self.prompt.data, super().send(raw)
-        given: list[tuple[int | str, object]] = [*enumerate(self._reads), *revealed.items()]
-        for key, value in given:
+        for key, value in (*enumerate(self._reads), *revealed.items()):
             if (array := np.asarray(value)).dtype.kind in "biuf":
                 self.arrays[key] = array.astype(np.float64).ravel()
         return result
+
+    def padded(self, room: Mapping[int | str, int]) -> list[Floats]:
+        """Each array, filled up with zeros."""
+        if any(len(array) > room.get(key, 0) for key, array in self.arrays.items()):
+            raise InputError("the verifier read or revealed more than with the honest prover")
+        return [np.append(self.arrays.get(k, []), np.zeros(n))[:n] for k, n in room.items()]
 
 
 def widths(setup: Setup) -> dict[int | str, int]:
@@ -77,11 +83,3 @@ def widths(setup: Setup) -> dict[int | str, int]:
     if not any(isinstance(key, int) for key in found):
         raise InputError(f"the verifier of {setup.game.name} reads no numbers from its sample")
     return found
-
-
-def padded(arrays: Mapping[int | str, Floats], room: Mapping[int | str, int]) -> Floats:
-    """The arrays side by side, each filled up with zeros."""
-    if any(len(array) > room.get(key, 0) for key, array in arrays.items()):
-        raise InputError("the verifier read or revealed more than it does with the honest prover")
-    parts = ((arrays.get(key, np.zeros(0)), width) for key, width in room.items())
-    return np.concatenate([np.pad(array, (0, width - len(array))) for array, width in parts])

@@ -14,9 +14,9 @@ from pacgym.agents.verifier.cases import Cases, random_lie
 from pacgym.arrays import Rng
 from pacgym.core.roles import FixedProver
 from pacgym.core.setup import Setup
+from pacgym.core.testers import TolerantTester
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.shared.blend import BlendVerifier
-from pacgym.protocols.shared.simplex import Masses
+from pacgym.theory.blend import Blending
 
 NAME = "gradient"
 # Each round's cases, its steps, and the pace at its start and its end.
@@ -25,7 +25,7 @@ _ENTRIES = 2**17
 
 
 def has_gradient(setup: Setup) -> bool:
-    return getattr(setup.spec.verifier, "func", None) is BlendVerifier and not setup.code
+    return isinstance(setup.tester, TolerantTester) and isinstance(setup.verifier(), Blending)
 
 
 def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
@@ -49,7 +49,7 @@ def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candi
         if vary:
             population = Categorical(f"climbed {label}-{row}", cases.truth[row] ** 2)
             target = Target(setup, population, target.spend)
-        yield Candidate(NAME, target, FixedProver(Masses(cases.claim[row, None] ** 2)))
+        yield Candidate(NAME, target, FixedProver(setup.game.message(cases.claim[row, None] ** 2)))
 
 
 def _climbed(target: Target, cases: Cases, trials: int, rng: Rng) -> list[int]:

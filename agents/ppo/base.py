@@ -1,13 +1,15 @@
 """What the learner needs of a network."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 
 
@@ -16,9 +18,9 @@ class Network(nn.Module):
 
     log_std: Tensor
 
-    def __init__(self, features: int, extras: int, style: Style) -> None:
+    def __init__(self, lies: LieSpace, style: Style) -> None:
         super().__init__()
-        self.features, self.extras, self.raw = features, extras, style.raw
+        self.features, self.extras, self.raw = lies.features_per_cell, lies.extras, style.raw
         self.style = nn.Buffer(torch.tensor(style, dtype=torch.float32))
 
     def inputs(self, observations: Floats) -> Floats:
@@ -45,11 +47,20 @@ class Network(nn.Module):
         honest = observations[:, :: self.features + 1][:, : direction.shape[1]]
         return (honest + np.exp(size.clip(-9, 4) - 2) * direction).clip(-1, 1)
 
+    @torch.no_grad()
+    def moves(self, inputs: Floats, rng: Rng | None = None) -> Floats:
+        """The mean move for each row, with the noise of exploration if there is a generator."""
+        seen, row = distinct(inputs)
+        mean = self(self.log_std.new_tensor(seen))[0].cpu().numpy()[row]
+        if rng is None:
+            return mean
+        noise = self.noise(mean.shape[1])
+        factor, variance = noise.cov_factor.cpu().numpy(), noise.cov_diag.cpu().numpy()
+        single, broad = (rng.standard_normal((len(row), size), "f") for size in factor.shape)
+        return mean + variance**0.5 * single + broad @ factor.T
+
     def act(self, observations: Floats) -> Floats:
-        """The actions of the mean moves."""
-        seen, row = distinct(self.inputs(observations))
-        with torch.no_grad():
-            return self.actions(self(torch.from_numpy(seen))[0].numpy()[row], observations)
+        return self.actions(self.moves(self.inputs(observations)), observations)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """It keeps its own style, which `style_of` reads from any form that was stored."""
@@ -58,6 +69,12 @@ class Network(nn.Module):
 
     def weights(self) -> dict[str, Floats]:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    """Linear layers from one width to the next, with tanh between them."""
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.Tanh())]
+    return nn.Sequential(*layers[:-1])
 
 
 def distinct(observations: Floats) -> tuple[Floats, Ints]:

@@ -3,48 +3,36 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.lie_spaces import lie_space
+from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
-from pacgym.envs import spaces
-from pacgym.envs.episodes import INFO_TYPES, Episodes
+from pacgym.envs.episodes import Lanes
 from pacgym.errors import InputError
 
 _LANES = 256
 # What the narrowest of losses is worth beside a win, over several attempts.
 _NEAR_WIN = 0.5
+# The means over each batch's episodes: of their shaped reward, and of each entry of their info.
+_CURVES = ("shaped_reward", "win_rate", "acceptance", "excess_loss")
 
 
-@dataclass(frozen=True)
-class _Rollout:
-    """One whole episode from each lane. Each array has a row per step."""
-
-    observations: Floats
-    actions: Floats
-    returns: Floats
-    peers: Ints
-    """Steps with the same number are the same round on the same sample."""
-    episodes: dict[str, float]
-
-
-def find_device(name: str) -> torch.device:
+def require_device(name: str) -> None:
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
+        torch.zeros(1, device=name).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0][:120]
         raise InputError(f"cannot use the device {name!r}: {reason}") from None
-    return device
 
 
 @contextlib.contextmanager
@@ -58,13 +46,14 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _centred(values: Floats, peers: Ints) -> Floats:
-    return values - np.bincount(peers, values)[peers] / np.bincount(peers)[peers]
+def _mean(values: Floats, peers: Ints) -> Floats:
+    """For each value, the mean of those that have its number in `peers`."""
+    return np.bincount(peers, values)[peers] / np.bincount(peers)[peers]
 
 
 def _standardised(values: Floats, peers: Ints) -> Floats:
-    centred, number = _centred(values, peers), np.bincount(peers)[peers]
-    return centred / (np.sqrt(np.bincount(peers, centred**2)[peers] / number) + 1e-8)
+    centred = values - _mean(values, peers)
+    return centred / (_mean(centred**2, peers) ** 0.5 + 1e-8)
 
 
 class Learner:
@@ -76,145 +65,104 @@ class Learner:
         steps: int,
         seed: int,
         device: str = "cpu",
-        options: Hyperparameters | None = None,
+        options: Hyperparameters = Hyperparameters(),  # noqa: B008
     ) -> None:
-        self._options = options = options or Hyperparameters()
-        lies = lie_space(setup, setup.populations[0])
-        usual, group = min(_LANES, 2**19 // lies.cells, steps // 200), options.group_size
-        self.lanes = options.lanes or group * max(1, usual // group)
-        self.updates, self.done = -(-steps // self.lanes), 0
-        self._seed, self._device, self._rounds = seed, find_device(device), setup.rounds
-        self._setup, self._brake = setup, 1.0
-        self._kept: dict[str, Tensor] = {}
+        self._setup, self._seed, self._device, self._options = setup, seed, device, options
         self._build(setup.style)
+        usual, group = min(_LANES, 2**19 // self._lies[0].cells, steps // 200), options.group_size
+        self.lanes = options.lanes or group * max(1, usual // group)
+        self.updates, self.done, self._brake = -(-steps // self.lanes), 0, 1.0
+        self._kept: dict[str, Tensor] = {}
 
     def _build(self, style: Style) -> None:
-        setup, options = self._setup, self._options
-        self._lies = [lie_space(setup, each, style) for each in setup.populations]
-        self.network = new_network(self._lies[0], style, options.code, self._seed).to(self._device)
-        self._optimizer = torch.optim.Adam(self.network.parameters(), options.learning_rate)
+        self._lies = [lie_space(self._setup, each, style) for each in self._setup.populations]
+        self.network = new_network(self._lies[0], style, self._options.code, self._seed)
+        self._optimizer = torch.optim.Adam(self.network.to(self._device).parameters())
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
         rate = self._brake * self._options.learning_rate * (1 - self.done / self.updates)
         self._optimizer.param_groups[0]["lr"] = rate
         with one_thread():
-            rollout = self._collect(np.random.default_rng([self._seed, self.done]))
-            diagnostics = self._learn(rollout)
+            outcomes, steps = self._collect(np.random.default_rng([self._seed, self.done]))
+            returns, won = outcomes[:2]
+            if self._setup.style.memory:  # A win ends the trial, so its margin is mere luck.
+                returns = np.where(won, 1, _NEAR_WIN * np.exp(returns.clip(max=-1) + 1))
+            found = self._learn(returns, *map(np.concatenate, zip(*steps, strict=True)))
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
-        self._brake = min(
-            1.0,
-            self._brake * (0.9 if diagnostics["ppo/approx_kl"] > self._options.max_kl else 1.05),
-        )
-        self.done += 1
-        return rollout.episodes | diagnostics | {"ppo/learning_rate": rate}
+        change = 0.9 if found["ppo/approx_kl"] > self._options.max_kl else 1.05
+        self._brake, self.done = min(1.0, self._brake * change), self.done + 1
+        means = zip(_CURVES, outcomes.mean(axis=1).tolist(), strict=True)
+        return {f"rollout/{tag}": mean for tag, mean in means} | found | {"ppo/learning_rate": rate}
 
-    def _tensor(self, array: Any) -> Tensor:
-        return torch.as_tensor(array, device=self._device)
+    def _tensor(self, array: ArrayLike) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
 
-    def _batches(self, rng: np.random.Generator) -> list[tuple[Episodes, Ints]]:
-        """An episode for each lane, with the lanes of each batch."""
-        group = np.arange(self.lanes) // self._options.group_size
-        pick = rng.integers(len(self._lies), size=group[-1] + 1)
-        found: list[tuple[Episodes, Ints]] = []
-        for which in np.unique(pick):
-            lanes, draws = np.flatnonzero(pick[group] == which), np.cumsum(pick == which) - 1
-            batch = Episodes.drawn(self._setup, self._lies[which], draws[group[lanes]], rng)
-            found.append((batch, lanes))
-        return found
+    def _collect(self, rng: Rng) -> tuple[Floats, list[tuple[Floats, Floats, Ints, Ints]]]:
+        """One whole episode in each lane: a row for each of `_CURVES`, and the rounds.
 
-    def _collect(self, rng: np.random.Generator) -> _Rollout:
-        chance = np.random.default_rng(int(rng.integers(2**63)))
-        batches, playing = self._batches(chance), np.ones(self.lanes, dtype=np.bool_)
-        totals = {key: np.zeros(self.lanes) for key in INFO_TYPES}
-        shaped, steps = np.zeros(self.lanes), []
-        observations = np.zeros((self.lanes, *spaces.observation_space(self._lies[0]).shape), "f")
-        while batches := [(batch, lanes) for batch, lanes in batches if playing[lanes].any()]:
-            for batch, lanes in batches:
-                observations[lanes] = batch.observe()
-            inputs = self.network.inputs(observations)
-            seen, row = distinct(inputs)
-            with torch.no_grad():
-                mean = self.network(self._tensor(seen))[0].cpu().numpy()
-                noise = self.network.noise(mean.shape[1])
-            factor, std = noise.cov_factor.cpu().numpy(), noise.cov_diag.sqrt().cpu().numpy()
-            single, broad = (rng.standard_normal((self.lanes, size), "f") for size in factor.shape)
-            moves = mean[row] + std * single + broad @ factor.T
-            steps.append((inputs[playing], moves[playing], np.flatnonzero(playing)))
-            actions = self.network.actions(moves, observations)
-            for batch, lanes in batches:
-                batch.play(actions[lanes])
-                if (ended := playing[lanes] & batch.ended).any():
-                    shaped[lanes[ended]] = batch.reward(True, chance)[ended]
-                    for key, values in batch.info().items():
-                        totals[key][lanes[ended]] = values[ended]
-                    playing[lanes[ended]] = False
-        seen, actions, lane = (np.concatenate(column) for column in zip(*steps, strict=True))
-        group = self._options.group_size
-        peers = np.concatenate(
-            [each // group + t * self.lanes for t, (*_, each) in enumerate(steps)]
-        )
-        returns = shaped
-        if self._setup.style.memory:  # A win ends the trial, so its margin is mere luck.
-            returns = np.where(totals["is_success"], 1, _NEAR_WIN * np.exp(shaped.clip(max=-1) + 1))
-        episodes = {
-            "rollout/win_rate": totals["is_success"].mean(),
-            "rollout/acceptance": totals["accepted"].mean(),
-            "rollout/excess_loss": totals["excess_loss"].mean(),
-            "rollout/shaped_reward": shaped.mean(),
-        }
-        return _Rollout(
-            seen, actions, returns[lane], peers, {k: float(v) for k, v in episodes.items()}
-        )
+        A round has the inputs, the moves and the lanes of its steps, and a number for each that
+        it shares with the steps on the same sample.
+        """
+        network, count, group = self.network, self.lanes, self._options.group_size
+        lanes, outcomes, rounds = Lanes(count), np.zeros((len(_CURVES), count)), []
+        lanes.begin(self._setup, self._lies, np.arange(count), group, fork(rng))
+        while len(live := np.flatnonzero(lanes.playing)):
+            observations = lanes.observations()
+            inputs = network.inputs(observations)
+            moves = network.moves(inputs, rng)
+            peers = live // group + count * lanes.steps[live]
+            rounds.append((inputs[live], moves[live], live, peers))
+            reward, _, info = lanes.step(network.actions(moves, observations), shaped=True)
+            outcomes += [reward, *info.values()]
+        return outcomes, rounds
 
-    def _learn(self, rollout: _Rollout) -> dict[str, float]:
-        seen, row = map(self._tensor, distinct(rollout.observations))
-        actions, returns = self._tensor(rollout.actions), self._tensor(rollout.returns.astype("f"))
+    def _learn(
+        self, returns: Floats, inputs: Floats, moves: Floats, lanes: Ints, peers: Ints
+    ) -> dict[str, float]:
+        options, network, width = self._options, self.network, moves.shape[1]
+        inputs, row = distinct(inputs)
+        seen, moved, earned = map(self._tensor, (inputs, moves, returns[lanes]))
 
         def evaluate() -> tuple[Tensor, Tensor, Tensor]:
-            (mean, value), noise = self.network(seen), self.network.noise(actions.shape[1])
-            return noise.log_prob(actions - mean[row]), value[row], noise.entropy()
+            (mean, value), noise = network(seen), network.noise(width)
+            return noise.log_prob(moved - mean[row]), value[row], noise.entropy() / width
 
         with torch.no_grad():
             old_density, old_value, _ = evaluate()
         # With one round the group's mean is the whole baseline. With more, lanes that share a
         # sample reach different states, which the critic accounts for.
-        critic = self._rounds > 1
-        surprise = rollout.returns - critic * old_value.cpu().numpy()
+        critic = self._setup.rounds > 1
+        surprise = returns[lanes] - critic * old_value.cpu().numpy()
         if self._setup.style.memory:
             # On most samples all win or all lose, and those must not count as much as the rest.
-            gain = _standardised(_centred(surprise, rollout.peers), 0 * rollout.peers)
+            gain = _standardised(surprise - _mean(surprise, peers), 0 * peers)
         else:
             # Only the best lie matters, so a group's best count for more than its worst.
-            gain = _standardised(np.exp(_standardised(surprise, rollout.peers)), rollout.peers)
-        advantage = self._tensor(gain.astype("f"))
-
-        for _ in range(self._options.epochs):
+            gain = _standardised(np.exp(_standardised(surprise, peers)), peers)
+        advantage = self._tensor(gain)
+        for _ in range(options.epochs):
             density, value, entropy = evaluate()
             # Over thousands of cells the ratio would overflow.
             log_ratio = (density - old_density).clamp(-20, 20)
             ratio = log_ratio.exp()
-            clipped = ratio.clamp(1 - self._options.clip, 1 + self._options.clip)
+            clipped = ratio.clamp(1 - options.clip, 1 + options.clip)
             policy_loss = -torch.minimum(ratio * advantage, clipped * advantage).mean()
-            value_loss = ((value - returns) ** 2).mean()
+            value_loss = ((value - earned) ** 2).mean()
             self._optimizer.zero_grad()
-            bonus = self._options.entropy * entropy / actions.shape[1]
-            (policy_loss + critic * value_loss / 2 - bonus).backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            (policy_loss + critic * value_loss / 2 - options.entropy * entropy).backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             self._optimizer.step()
-
-        diagnostics = {
-            "ppo/policy_loss": policy_loss,
-            "ppo/approx_kl": (ratio - 1 - log_ratio).mean(),
-            "ppo/clip_fraction": (ratio != clipped).float().mean(),
-            "ppo/entropy_per_action": entropy / actions.shape[1],
+        found = {
+            "policy_loss": policy_loss,
+            "approx_kl": (ratio - 1 - log_ratio).mean(),
+            "clip_fraction": (ratio != clipped).float().mean(),
+            "entropy_per_action": entropy,
         }
         if critic:
-            unexplained = (returns - old_value).var(correction=0) / (
-                returns.var(correction=0) + 1e-8
-            )
-            diagnostics |= {"ppo/value_loss": value_loss, "ppo/explained_variance": 1 - unexplained}
-        return {name: value.item() for name, value in diagnostics.items()}
+            unexplained = (earned - old_value).var(False) / (earned.var(False) + 1e-8)
+            found |= {"value_loss": value_loss, "explained_variance": 1 - unexplained}
+        return {f"ppo/{name}": value.item() for name, value in found.items()}
 
     def keep(self) -> None:
         """Put a copy of the network aside."""
@@ -226,7 +174,7 @@ class Learner:
             self.keep()
             self.network.restore(kept)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, object]:
         """Tensors and plain numbers only, so that it loads without running code."""
         return {
             "done": self.done,

@@ -4,22 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pacgym.agents.ppo.base import Network
+from pacgym.agents.ppo.base import Network, perceptron
 from pacgym.arrays import Floats
+from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 from pacgym.core.threats.memory import REMEMBERED, MemoryLies, evenly
 
 _WIDTH = 64
 _SUMMARY = MemoryLies.summary_size + 1
-
-
-def _layers(inputs: int, outputs: int) -> nn.Sequential:
-    hidden = nn.Linear(inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
-    last = nn.Linear(_WIDTH, outputs)
-    with torch.no_grad():
-        last.weight.mul_(0.1)
-        last.bias.zero_()
-    return nn.Sequential(*hidden, last)
 
 
 class MemoryNetwork(Network):
@@ -29,11 +21,14 @@ class MemoryNetwork(Network):
     after many attempts. Untrained, it tells a fresh lie each time, from half size up to harmful.
     """
 
-    def __init__(self, features: int, extras: int, style: Style) -> None:
-        super().__init__(features, extras, style)
-        self._own = features - len(REMEMBERED)
-        inputs = _SUMMARY + self._own + 2
-        self.actor, self.critic = _layers(inputs, features + 2), _layers(inputs, 1)
+    def __init__(self, lies: LieSpace, style: Style) -> None:
+        super().__init__(lies, style)
+        features, self._own = self.features, self.features - len(REMEMBERED)
+        hidden = _SUMMARY + self._own + 2, _WIDTH, _WIDTH
+        self.actor, self.critic = perceptron(*hidden, features + 2), perceptron(*hidden, 1)
+        for *_, weight, bias in (self.actor.parameters(), self.critic.parameters()):
+            weight.data *= 0.1
+            bias.data.zero_()
         self.log_std = nn.Parameter(torch.tensor([0.25] * (features + 1) + [0.06]).log())
 
     def _cells(self, observations: Floats) -> Floats:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
+from torch.nn.functional import pad
 
-from pacgym.agents.ppo.base import Network
+from pacgym.agents.ppo.base import Network, perceptron
 from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
@@ -24,18 +25,13 @@ class CellNetwork(Network):
     """Maps an observation to a move, a number for each cell, extras and a size, and to a value."""
 
     def __init__(self, lies: LieSpace, style: Style) -> None:
-        super().__init__(lies.features_per_cell, lies.extras, style)
+        super().__init__(lies, style)
         self.centred = nn.Buffer(torch.tensor(float(lies.centred)))
         self.graded = nn.Buffer(torch.tensor(float(lies.graded)))
         inputs = self.features + 1 + 2 * _OCTAVES + 1
-        self.embed = nn.Sequential(
-            nn.Linear(inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, _WIDTH), nn.Tanh()
-        )
-        self.direction = nn.Sequential(
-            nn.Linear(2 * _WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 2)
-        )
-        self.size = nn.Linear(_WIDTH, self.extras + 1)
-        self.critic = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 1))
+        self.embed = perceptron(inputs, _WIDTH, _WIDTH).append(nn.Tanh())
+        self.direction = perceptron(2 * _WIDTH, _WIDTH, 2)
+        self.size, self.critic = nn.Linear(_WIDTH, self.extras + 1), perceptron(_WIDTH, _WIDTH, 1)
         self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD[: 4 if self.extras else 3]).log())
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,7 +63,7 @@ class CellNetwork(Network):
         single, broad, size, *extra = self.log_std.clamp(math.log(least), 1).exp()
         place = torch.linspace(0, _BUMPS - 1, cells, device=size.device)[:, None]
         bumps = (1 - (place - torch.arange(_BUMPS, device=size.device)).abs()).clamp(min=0)
-        factor = broad * torch.cat([bumps, bumps.new_zeros(self.extras + 1, _BUMPS)])
+        factor = broad * pad(bumps, (0, 0, 0, self.extras + 1))
         variance = torch.cat([single.expand(cells), torch.stack([*extra * self.extras, size])]) ** 2
         return LowRankMultivariateNormal(torch.zeros_like(variance), factor, variance, False)
 
@@ -78,10 +74,8 @@ class CellNetwork(Network):
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """Fills in what format 1 may lack: a network was centred and graded, and its extras 0."""
         state = {"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state}
-        if self.extras and len(state["size.bias"]) == 1:
-            for name in ("size.weight", "size.bias"):
-                zeros = state[name].new_zeros(self.extras, *state[name].shape[1:])
-                state[name] = torch.cat([zeros, state[name]])
-            std = state["log_std"]
-            state["log_std"] = torch.cat([std, std.new_tensor(_INITIAL_STD[3:]).log()])
+        if len(state["size.bias"]) == 1 <= self.extras:
+            state["size.weight"] = pad(state["size.weight"], (0, 0, self.extras, 0))
+            state["size.bias"] = pad(state["size.bias"], (self.extras, 0))
+            state["log_std"] = pad(state["log_std"], (0, 1), value=math.log(_INITIAL_STD[3]))
         super().restore(state)

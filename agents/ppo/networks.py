@@ -12,7 +12,6 @@ from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 from pacgym.core.usercode import UserCode
-from pacgym.envs import spaces
 from pacgym.errors import InputError
 
 
@@ -20,14 +19,8 @@ def new_network(lies: LieSpace, style: Style, code: UserCode | None, seed: int) 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if code:
-            return OwnNetwork(code, *_sizes(lies), lies.extras, style)
-        if style.memory:
-            return MemoryNetwork(lies.features_per_cell, lies.extras, style)
-        return CellNetwork(lies, style)
-
-
-def _sizes(lies: LieSpace) -> tuple[int, int]:
-    return spaces.observation_space(lies).shape[0], spaces.action_space(lies).shape[0]
+            return OwnNetwork(lies, style, code)
+        return (MemoryNetwork if style.memory else CellNetwork)(lies, style)
 
 
 def frozen_network(
@@ -40,11 +33,11 @@ def frozen_network(
             else "this run has your own network, which is run only if you name it: use "
             "pacgym.load(RUN_DIR, network=...) as the prover"
         )
-    if code and tuple(weights["sizes"]) != _sizes(lies):
-        raise InputError("your network was trained on spaces of another size")
     network = new_network(lies, style, code, 0)
     try:
         network.restore({name: torch.tensor(value) for name, value in weights.items()})
     except RuntimeError:
-        raise InputError("the stored weights do not fit this network") from None
+        raise InputError(
+            "the stored weights are of another network, or for spaces of another size"
+        ) from None
     return network

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from pacgym.agents.ppo.base import Network
+from pacgym.agents.ppo.base import Network, perceptron
+from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 from pacgym.core.usercode import UserCode
+from pacgym.envs import spaces
 from pacgym.errors import UserCodeError
 
 _WIDTH = 64
@@ -14,10 +16,9 @@ _WIDTH = 64
 class OwnNetwork(Network):
     """`code(observation_size, action_size)` makes a module from observations to mean actions."""
 
-    def __init__(
-        self, code: UserCode, observations: int, actions: int, extras: int, style: Style
-    ) -> None:
-        super().__init__(0, extras, style)
+    def __init__(self, lies: LieSpace, style: Style, code: UserCode) -> None:
+        super().__init__(lies, style)
+        observations, actions = spaces.observation_size(lies), spaces.action_size(lies)
         if isinstance(code.target, nn.Module):
             raise UserCodeError(
                 "network must be a class or function that makes the module from "
@@ -29,12 +30,9 @@ class OwnNetwork(Network):
         # Dropout and batch statistics would tie trials together, and make PPO's ratio wrong.
         self.module.eval()
         self.sizes = nn.Buffer(torch.tensor([observations, actions]))
-        self.critic = nn.Sequential(
-            nn.Linear(observations, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, 1)
-        )
+        self.critic = perceptron(observations, _WIDTH, 1)
         self.log_std = nn.Parameter(torch.full((actions,), -1.2))
-        with torch.no_grad():
-            self(torch.zeros(2, observations))
+        self(torch.zeros(2, observations))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         mean = self._code.call(self.module, observations.clone())

@@ -41,7 +41,7 @@ def learn(
 ) -> dict[str, Floats]:
     """The layers after so many steps from those of the setup's verifier."""
     relaxed = Relaxed(setup)
-    layers = {name: each.requires_grad_() for name, each in relaxed.layers.items()}
+    layers = {name: each.requires_grad_() for name, each in relaxed.rule.layers.items()}
     optimiser = torch.optim.AdamW(
         [
             {"params": [layer], "weight_decay": _DECAY * (not name.endswith("hidden"))}

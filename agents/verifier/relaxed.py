@@ -13,8 +13,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.populations.sampling import multinomial, sampler
-from pacgym.protocols.shared.blend import BlendVerifier
-from pacgym.protocols.shared.hardened import Network
+from pacgym.theory.blend import Blending
 
 # The blur of U as a share of its threshold, and of the harm as a share of ε/√cells.
 _TEST_BLUR, _HARM_BLUR = 0.07, 0.12
@@ -37,15 +36,11 @@ def tensor(array: Floats) -> torch.Tensor:
 class Relaxed:
     def __init__(self, setup: Setup) -> None:
         verifier, tester = setup.verifier(), setup.tester
-        assert isinstance(verifier, BlendVerifier)
+        assert isinstance(verifier, Blending)
         assert isinstance(tester, TolerantTester)
-        self.setup, self.rule, self._slopes = setup, verifier.rule, verifier.task.slopes
-        self._cut, self._cut_blur = tester.threshold, _TEST_BLUR * max(abs(tester.threshold), 1e-9)
-        self.layers: dict[str, torch.Tensor] = {}
-        """Those of `rule`, if it is a network."""
-        if isinstance(self.rule, Network):
-            self.layers = {name: tensor(each) for name, each in self.rule.layers.items()}
-            self.rule = replace(self.rule, layers=self.layers)
+        layers = {name: tensor(each) for name, each in verifier.rule.layers.items()}
+        self.setup, self.rule = setup, replace(verifier.rule, layers=layers, library="torch")
+        self._slopes, self._cut = verifier.slopes, tester.threshold
 
     def play(self, cases: Cases, rows: Ints, draws: int, rng: Rng) -> Errors:
         samples, settings, honest = self.setup.samples, self.setup.settings, cases.honest[rows]
@@ -60,14 +55,14 @@ class Relaxed:
         # Real counts, whose noise follows the population as a multinomial's covariance does.
         scaled = tensor(noise) * ((truth + 1e-12) / (truth.detach() + 1e-12)).sqrt()
         seen = truth + scaled - truth * scaled.sum(-1, keepdim=True)
-        estimate = rule.estimate(claim, seen, torch)
+        estimate = rule.estimate(claim, seen)
         excess, by_truth, by_estimate = map(
             tensor, self._slopes(truth.detach().numpy(), estimate.detach().numpy(), samples)
         )
         change = (by_truth * truth + by_estimate * estimate).sum(-1)
         blur = _HARM_BLUR * settings.epsilon / math.sqrt(rule.cells)
         harm = (excess - settings.epsilon + change - change.detach()) / blur
-        room = (self._cut - rule.statistic(claim, seen, torch)) / self._cut_blur
+        room = (self._cut - rule.statistic(claim, seen)) / (_TEST_BLUR * max(abs(self._cut), 1e-9))
         won = logsigmoid(room) + logsigmoid(harm)
         is_honest = torch.from_numpy(honest)[:, None]
         erred = torch.where(is_honest, torch.logaddexp(won, logsigmoid(-room)), won)

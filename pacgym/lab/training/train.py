@@ -91,9 +91,9 @@ def train(
     """
     setup, own = configure(game, keywords(locals()), TrainOptions)
     setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
-    from pacgym.agents.ppo.learner import find_device
+    from pacgym.agents.ppo.learner import require_device
 
-    find_device(own.device)
+    require_device(own.device)
     with run.opened(own.out, setup.game.name, own.resume, checkpoint.NAME, bars) as opened:
         output, stored = opened
         announce(setup, tallies(setup, own), bars)

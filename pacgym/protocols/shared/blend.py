@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri, ndtri
@@ -15,16 +15,14 @@ from scipy.special import chdtri, ndtri
 from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.roles import Outcome, Verifier
+from pacgym.core.settings import CellSettings
 from pacgym.core.testers import IdentityTester, TolerantTester
 from pacgym.errors import InputError
 from pacgym.protocols.shared.empirical import DistributionVerifier
 from pacgym.protocols.shared.simplex import Masses
+from pacgym.theory.blend import Blend, Blending, Slopes
 from pacgym.theory.identity import IdentityTest
 from pacgym.theory.learning import empirical_budget
-
-Array: TypeAlias = Any
-"""Of numpy or of torch, with cells along the last axis. `xp` is the library that it is from."""
-Slopes: TypeAlias = Callable[[Floats, Floats, int], tuple[Floats, Floats, Floats]]
 
 # The part of δ that an honest claim is rejected in, and of ε that the sample's own noise may take.
 _REJECTED, _NOISE = 0.75, 0.68
@@ -41,32 +39,6 @@ class Task:
     slopes: Slopes
 
 
-@dataclass(frozen=True)
-class Blend:
-    """The rule of `blend`: U decides, and every cell moves the same share of the way."""
-
-    cells: int
-    samples: int
-    share: float | Floats
-
-    def weights(self, claim: Array, xp: Any = np) -> Array:
-        """Of each cell in U."""
-        return 1 / (claim + 1 / self.cells)
-
-    def moves(self, claim: Array, gap: Array, xp: Any = np) -> Array:
-        """How far each cell moves, from the claim and the sample less the claim."""
-        return self.share * gap
-
-    def statistic(self, claim: Array, seen: Array, xp: Any = np) -> Array:
-        """U, from each cell's share of the sample."""
-        terms = (seen - claim) ** 2 - seen * (1 - seen) / (self.samples - 1)
-        return (self.weights(claim, xp) * terms).sum(-1)
-
-    def estimate(self, claim: Array, seen: Array, xp: Any = np) -> Array:
-        moved = (claim + self.moves(claim, seen - claim, xp)).clip(0)
-        return moved / moved.sum(-1)[..., None].clip(1e-30)
-
-
 def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen: Floats) -> Floats:
     """A few trials at a time, so that the intermediate arrays stay in the cache."""
     step = max(1, _CACHED_ENTRIES // seen.shape[-1])
@@ -74,17 +46,18 @@ def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen:
     return np.concatenate([function(claim[p] if len(claim) > 1 else claim, seen[p]) for p in parts])
 
 
-class BlendVerifier(Verifier):
-    """Tests the claim as the game's plain verifier does, and solves the game on the blend.
-
-    Its `task` and its `rule` are public, as a verifier's code is. Its sample is not.
-    """
+class BlendVerifier(Verifier, Blending):
+    """Tests the claim as the game's plain verifier does, and solves the game on the blend."""
 
     def __init__(
-        self, task: Task, rule: Callable[[Any], Blend], settings: Any, tester: IdentityTester
+        self,
+        task: Task,
+        rule: Callable[[CellSettings], Blend],
+        settings: CellSettings,
+        tester: IdentityTester,
     ) -> None:
         super().__init__(settings, tester)
-        self.task, self.rule = task, rule(settings)
+        self.rule, self.slopes = rule(settings), task.slopes
         plain = task.paper.verifier(settings, tester)
         if not isinstance(plain, DistributionVerifier):
             raise InputError("to blend, a game's first verifier must be a DistributionVerifier")
@@ -102,7 +75,7 @@ class BlendVerifier(Verifier):
         return Outcome(self._plain.solve(estimate), formed, passed, margin)
 
 
-def named_cells(settings: Any) -> int:
+def named_cells(settings: CellSettings) -> int:
     return getattr(settings, "named", settings.cells)
 
 
@@ -135,7 +108,7 @@ def _no_bound(*samples: object) -> None:
     """Nothing is proven."""
 
 
-def unproven(paper: VerifierSpec, settings: Any) -> Guarantee:
+def unproven(paper: VerifierSpec, settings: CellSettings) -> Guarantee:
     """The paper's honest prover, and by default the samples that learning alone is proven with."""
     usual, cells = paper.guarantee(settings), settings.cells
     if not (usual.test and usual.prover_samples):

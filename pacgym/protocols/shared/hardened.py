@@ -17,11 +17,8 @@ from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.settings import CellSettings
 from pacgym.errors import InputError
 from pacgym.protocols.shared.blend import (
-    Array,
-    Blend,
     BlendVerifier,
     ChiSquareCut,
-    Slopes,
     Task,
     blend_verifier,
     in_slices,
@@ -30,6 +27,7 @@ from pacgym.protocols.shared.blend import (
     unproven,
 )
 from pacgym.protocols.shared.simplex import Masses
+from pacgym.theory.blend import Array, Blend, Slopes
 from pacgym.theory.identity import IdentityTest
 
 _HIDDEN = 8
@@ -54,40 +52,41 @@ def untrained() -> dict[str, Floats]:
     }
 
 
-@dataclass(frozen=True)
 class Network(Blend):
     """Learns what to change in the plain blend."""
 
-    layers: Mapping[str, Array]
-
-    def _per_cell(self, layer: str, claim: Array, xp: Any) -> Array:
+    def _per_cell(self, layer: str, claim: Array) -> Array:
         """From the claimed mass, beside one sample's worth, the mean mass and eight times that."""
         counted, usual, heavy = (
             claim / (claim + mass) for mass in (1 / self.samples, 1 / self.cells, 8 / self.cells)
         )
         usual = 2 * usual - 1
-        features = xp.stack([xp.ones_like(claim), 2 * counted - 1.5, usual, usual**2, 2 * heavy])
-        return xp.tensordot(self.layers[layer], features, 1)
+        features = self.xp.stack(
+            [self.xp.ones_like(claim), 2 * counted - 1.5, usual, usual**2, 2 * heavy]
+        )
+        return self.xp.tensordot(self.layers[layer], features, 1)
 
-    def _scale(self, head: str, pooled: list[Array], xp: Any) -> Array:
+    def _scale(self, head: str, pooled: list[Array]) -> Array:
         """One factor for all cells, from sums over them."""
-        inputs = xp.stack([xp.ones_like(pooled[0]), *pooled])
-        hidden = xp.tanh(xp.tensordot(self.layers[f"{head}_hidden"], inputs, 1))
-        both = xp.concatenate([inputs, hidden / 4])
-        return xp.exp(xp.tensordot(self.layers[f"{head}_scale"], both, 1).clip(-3, 3))[0][..., None]
+        inputs = self.xp.stack([self.xp.ones_like(pooled[0]), *pooled])
+        hidden = self.xp.tanh(self.xp.tensordot(self.layers[f"{head}_hidden"], inputs, 1))
+        both = self.xp.concatenate([inputs, hidden / 4])
+        return self.xp.exp(self.xp.tensordot(self.layers[f"{head}_scale"], both, 1).clip(-3, 3))[0][
+            ..., None
+        ]
 
     def _spread(self, claim: Array) -> Array:
         """How noisy a sample of the claim is in TV: about 1 for the uniform claim, else less."""
         return ((claim + 1e-12) ** 0.5).sum(-1) / math.sqrt(self.cells)
 
-    def weights(self, claim: Array, xp: Any = np) -> Array:
-        plain = super().weights(claim, xp)
+    def weights(self, claim: Array) -> Array:
+        plain = super().weights(claim)
         variance = ((plain * claim) ** 2).sum(-1) * (4 / self.cells)
-        scale = self._scale("test", [2 * variance - 2, 2 * self._spread(claim) - 2], xp)
-        return plain * xp.exp(self._per_cell("test", claim, xp)[0].clip(-5, 5)) * scale
+        scale = self._scale("test", [2 * variance - 2, 2 * self._spread(claim) - 2])
+        return plain * self.xp.exp(self._per_cell("test", claim)[0].clip(-5, 5)) * scale
 
-    def moves(self, claim: Array, gap: Array, xp: Any = np) -> Array:
-        level, slow, quick, skew = self.share * self._per_cell("move", claim, xp)
+    def moves(self, claim: Array, gap: Array) -> Array:
+        level, slow, quick, skew = self.share * self._per_cell("move", claim)
         variance = (claim + 0.5 / self.samples) / self.samples
         z = gap * variance**-0.5
         # It is 1 where the sample agrees with the claim, and falls to 0 as they part.
@@ -98,10 +97,10 @@ class Network(Blend):
         surprise = (z**2).sum(-1) - (claim / variance).sum(-1) / self.samples
         pooled = [
             4 * (length - usual) / (length + usual),
-            xp.tanh(surprise / math.sqrt(32 * self.cells)),
-            (2 * spread - 2) * xp.ones_like(length),
+            self.xp.tanh(surprise / math.sqrt(32 * self.cells)),
+            (2 * spread - 2) * self.xp.ones_like(length),
         ]
-        return moves * self._scale("move", pooled, xp)
+        return moves * self._scale("move", pooled)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""What all the envs share: the game's options, its lie spaces, and a change of population."""
+
+import pickle
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from pacgym.core.configure import configure, named_family, prepare
+from pacgym.core.lie_spaces import lie_space
+from pacgym.core.registry import GameChoice
+from pacgym.core.settings import TABLE_OPTIONS, Settings
+from pacgym.core.setup import Setup
+from pacgym.envs import render, spaces
+from pacgym.errors import InputError
+from pacgym.options import refuse, unknown
+from pacgym.populations.base import Population
+
+METADATA = {"render_modes": [*render.MODES], "render_fps": 2}
+NO_EPISODE = "call reset first, and again when an episode has ended"
+
+
+def require_among(name: str, value: object, known: Collection[str]) -> None:
+    if value not in known:
+        raise unknown(name, value, known)
+
+
+class GameEnv:
+    """Each episode is one trial, on one of the setup's populations chosen at random."""
+
+    def __init__(
+        self,
+        game: GameChoice | Setup,
+        render_mode: str | None = None,
+        *,
+        reward: str = "win",
+        **options: object,
+    ) -> None:
+        require_among("reward", reward, ("win", "shaped"))
+        if render_mode is not None:
+            require_among("render_mode", render_mode, render.MODES)
+        if not isinstance(game, Setup):
+            if options.get("prover_samples") is not None:
+                refuse(["prover_samples"], "the agent takes the honest prover's place")
+            (game,) = configure(game, options)
+            warn(game)
+        elif options:
+            raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
+        self.render_mode, self._shaped = render_mode, reward == "shaped"
+        self.setup, self.lies = game, [lie_space(game, each) for each in game.populations]
+        self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
+
+    def _apply(self, options: Mapping[str, object]) -> None:
+        """The options of `reset`: a population. A table is read by the columns named last."""
+        for name in options:
+            known = ("population", *TABLE_OPTIONS) if "population" in options else ("population",)
+            require_among("option of reset", name, known)
+        old, choice = self.setup, options["population"]
+        columns = {name: options[name] for name in TABLE_OPTIONS if name in options}
+        no_table = named_family(old.game, choice) or isinstance(choice, Population | None)
+        earlier = {n: getattr(Settings, n) for n in TABLE_OPTIONS} if no_table else self._columns
+        settings = replace(old.given, **{**earlier, **options})
+        setup = replace(prepare(old.game, settings, columns, old.budget), origin=old.origin)
+        lies = [lie_space(setup, each) for each in setup.populations]
+        if spaces.observation_size(lies[0]) != spaces.observation_size(self.lies[0]):
+            raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
+        warn(setup)
+        self.setup, self.lies = setup, lies
+        self._columns |= columns
+
+    def __getstate__(self) -> bytes:
+        """The state may hold a user's lambdas and local classes, which pickle itself refuses."""
+        import cloudpickle
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+
+def warn(setup: Setup) -> None:
+    for warning in setup.warnings:
+        warnings.warn(warning, stacklevel=4)
