@@ -1,10 +1,10 @@
 """What the commands return. `dataclasses.asdict` of each is its JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import get_args
 
+from pacgym.arrays import Json
 from pacgym.lab.storage import store
-from pacgym.theory import confidence
 from pacgym.theory.confidence import Verdict
 
 
@@ -106,7 +106,7 @@ class Report:
     format: int = store.FORMAT
     kind: str = "audit"
     game: str
-    settings: dict[str, Any]
+    settings: Json
     seed: int
     calibrated: bool = False
     soundness: Soundness
@@ -170,29 +170,29 @@ class Frontier:
     format: int = store.FORMAT
     kind: str = "frontier"
     game: str
-    settings: dict[str, Any]
+    settings: Json
     seed: int
     calibrated: bool
-    floor: int | None
-    floor_kind: str | None
+    floor: int | None = None
+    floor_kind: str | None = None
     """`proven` or `simulated`."""
-    breaking_point: int | None
-    low: int | None
+    breaking_point: int | None = None
+    low: int | None = None
     """Fewer samples, at which an error is `violated`."""
-    high: int | None
+    high: int | None = None
     """The breaking point or more, at which the errors are `held`."""
-    threshold: float | None
+    threshold: float | None = None
     """The one used at `high`, if it is not the proof's."""
-    limited_by: list[str]
+    limited_by: list[str] = field(default_factory=list)
     """The errors that are `violated` at `low`, or at the most samples if nothing holds."""
     proven_budget: int | None
-    learn_alone: int | None
+    learn_alone: int | None = None
     """Measured."""
     learn_alone_proven: int | None
-    points: list[Point]
-    warnings: list[str]
-    folder: str
-    replay: str | None
+    points: list[Point] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    folder: str = ""
+    replay: str | None = None
     """The command that replays the lie that wins at the most samples."""
     calls: int | None = None
     """Of your tester, or of any verifier under `max_calls`."""
@@ -207,9 +207,9 @@ class Cell:
     """One audit or frontier of a sweep."""
 
     id: str
-    options: dict[str, Any]
+    options: Json
     """As the study gives them, with `command`, `game` and `seed`."""
-    result: dict[str, Any] | None = None
+    result: Json | None = None
     """The JSON of that command. Paths to witnesses start from the sweep's folder."""
     error: str | None = None
 
@@ -236,16 +236,3 @@ class Sweep:
             for error in ("soundness", "completeness")
         }
         object.__setattr__(self, "verdicts", counts)
-
-
-def rate_fields(count: int, trials: int, population: str | None) -> dict[str, Any]:
-    low, high = confidence.clopper_pearson(count, trials)
-    rate = count / trials if trials else None
-    return {
-        "count": count,
-        "trials": trials,
-        "rate": rate,
-        "low": low,
-        "high": high,
-        "population": population,
-    }

@@ -114,7 +114,7 @@ def test_memory_does_not_grow_with_the_trials(rng):
     target = Target(setup, setup.populations[0])
     for trials in (10, 10_000, 100_000):
         tracemalloc.start()
-        Tally(trials).play(target, setup.game.honest, rng, lambda trials: None)
+        Tally(trials).count(pacgym.parts.Candidate("honest", target, setup.game.honest), rng)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]

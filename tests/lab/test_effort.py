@@ -77,7 +77,7 @@ def test_a_search_for_harm_leaves_the_calls_that_a_verdict_takes():
 
 def test_a_cap_that_cannot_be_kept_is_refused():
     tester, calls = counting(chi_square, False)
-    with pytest.raises(pacgym.InputError, match="leaves no call"):
+    with pytest.raises(pacgym.InputError, match="too few for these trials"):
         pacgym.audit("distribution", **SMALL, verifier=tester, trials=5000, max_calls=5000)
     assert not calls
 

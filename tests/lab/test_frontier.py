@@ -9,11 +9,10 @@ from helpers import QUICK, command, make, strict_json
 from scipy import stats
 
 import pacgym
-from pacgym.lab.frontier.bisection import SampleSearch
+from pacgym.lab.frontier.bisection import SampleSearch, Step
 from pacgym.lab.frontier.learning_alone import learn_alone
-from pacgym.lab.results import Measurement, rate_fields
+from pacgym.lab.measure.tally import Tally
 from pacgym.protocols.distribution.floor import simulated_floor
-from pacgym.theory.confidence import verdict
 from pacgym.theory.floors import random_half_ratio
 
 SMALL = {
@@ -28,14 +27,14 @@ SMALL = {
 def search(top=10**6, **errors):
     """On errors that are known exactly, as functions of the samples."""
 
-    def measured(rate):
-        count = round(rate * 10**6)
-        fields = rate_fields(count, 10**6, None) | {"verdict": verdict(count, 10**6, 0.05)}
-        return Measurement(**fields, proven_bound=None, trials_needed=None)
+    setup = make("distribution", n=2)
 
-    return SampleSearch(
-        lambda m, thorough: {k: measured(f(m)) for k, f in errors.items()}, 0.05, top
-    )
+    def measure(m, thorough):
+        counts = {name: round(error(m) * 10**6) for name, error in errors.items()}
+        tallies = {name: Tally(10**6, trials=10**6, failed=k) for name, k in counts.items()}
+        return Step(m, {name: each.completeness(setup) for name, each in tallies.items()}, True)
+
+    return SampleSearch(measure, 0.05, top)
 
 
 def test_the_search_brackets_where_a_falling_error_meets_delta():

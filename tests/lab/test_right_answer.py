@@ -101,7 +101,7 @@ def test_a_delta_that_no_count_can_hold_is_announced_before_any_trial(capsys):
         raise KeyboardInterrupt
 
     report = pacgym.audit("distribution", delta=1e-9, verifier=stop, samples=100)
-    assert "No error can be held" in capsys.readouterr().err
+    assert "cannot be held" in capsys.readouterr().err
     assert "interrupted" in report.soundness.reason
 
 

@@ -14,11 +14,11 @@ from pacgym.core.message import Message
 from pacgym.core.registry import GameChoice
 from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
-from pacgym.lab.audit.stages import Audit
-from pacgym.lab.measure.calibration import with_calibration
+from pacgym.lab.audit.stages import run_audit
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
+from pacgym.lab.storage.calibration import with_calibration
 from pacgym.lab.storage.output import Output
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
@@ -66,7 +66,7 @@ def audit(
     setup, own = configure(game, given, AuditOptions, amend=with_calibration)
     setup = own.with_workers(setup)
     with Output(own.out, f"audit-{setup.game.name}") as output, processes(setup.workers):
-        return Audit(setup, own, Progress(progress)).run(output)
+        return run_audit(setup, own, Progress(progress), output)
 
 
 def _asserting(function: Callable[Keywords, Report]) -> Callable[Keywords, Report]:

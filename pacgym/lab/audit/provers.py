@@ -12,16 +12,16 @@ from pacgym.agents.attacks.ppo import learned, ppo
 from pacgym.agents.attacks.registry import attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted, scripts_of
 from pacgym.agents.policy import Policy
-from pacgym.agents.search.suite import Suite
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
-from pacgym.core.game import Script
+from pacgym.core.game import Game, Script
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup, style_of
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
+from pacgym.lab.audit.searching import Oracle
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.trained import Trained
 from pacgym.options import PathChoice, as_path, unknown
@@ -130,15 +130,20 @@ def _claim(setup: Setup, claim: object) -> Attack:
     return given("claim", "your message", lambda target: prover)
 
 
-def about_idle(suite: Suite, asked: Sequence[object]) -> list[str]:
+def about_idle(oracle: Oracle, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
     """An attack that the user named is never dropped, or swapped for another, in silence."""
-    if not suite.ranking:
+    if not (tried := {each.attack for each in oracle.ranking}):
         raise InputError(
-            f"{' and '.join(suite.idle)} has nothing to try here: choose another --prover or "
-            "--population"
+            f"{' and '.join(each.name for each in chosen)} has nothing to try here: choose "
+            "another --prover or --population"
         )
-    idle = [name for name in named(suite.setup, suite.attacks, asked) if name in suite.idle]
+    idle = [name for name in named(oracle.setup, chosen, asked) if name not in tried]
     return [f"The attack {name} has nothing to try here, so it did not run." for name in idle]
+
+
+def names(game: Game) -> list[str]:
+    """The words that `--prover` knows in this game, under any threat model."""
+    return ["default", "scripts", *attacks(game), *(each.name for each in (*BASELINES, CONTROLLER))]
 
 
 def named(setup: Setup, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:

@@ -7,12 +7,9 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
-from pacgym.lab.audit.effort import begin, plan_replay
+from pacgym.lab.audit.effort import plan
 from pacgym.lab.audit.provers import ProverChoice
-from pacgym.lab.measure.conclusion import conclude
-from pacgym.lab.measure.honest import play_honest
-from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import tallies
+from pacgym.lab.measure.meter import Meter
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
@@ -51,23 +48,10 @@ def replay(
     (own,) = split(given, ReplayOptions)
     stored = witness.load(path, own.code, own.population)
     setup = own.with_workers(stored.candidate.target.setup)
-    best = stored.candidate.entered(Target(setup, setup.populations[0]))
-    (lying, honest), interrupted = tallies(setup, own), False
-    planned = plan_replay(setup, own, lying, honest)
-    if lying.tail_effort:
-        lying.tail_effort = replace(lying.tail_effort, calls=planned.tail_calls)
-    begin(setup, planned, lying, honest, own.max_calls, bars)
+    meter = Meter(setup, own, bars)
+    plan(meter, own.max_calls)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
-        try:
-            with bars.stage("replaying the lie", lying.planned) as spend:
-                lying.play(best.target, best.prover, stream(own.seed, "replay"), spend)
-            if lying.tail_effort:
-                with bars.stage("measuring its tail", lying.tail_effort.calls) as spend:
-                    lying.measure_wins(best, stream(own.seed, "replay tail"), spend)
-            play_honest(setup, setup.populations, honest, own.seed, bars)
-        except KeyboardInterrupt:
-            interrupted = True
-        report = conclude(setup, own.seed, best, lying, honest, interrupted)
+        report = meter.measure(stored.candidate.entered(Target(setup, setup.populations[0])))
     warnings, soundness = stored.changes + report.warnings, report.soundness
     low, high = clopper_pearson(stored.count, stored.trials)
     now = report.completeness if stored.error == "completeness" else soundness
@@ -79,6 +63,6 @@ def replay(
         warnings.append("A replay tries one lie only. Run an audit to try others.")
     soundness = replace(soundness, witness=str(path))
     report = replace(report, warnings=warnings, soundness=soundness)
-    if interrupted:
+    if report.interrupted:
         raise Interrupted(report)
     return report

@@ -9,6 +9,8 @@ from pacgym.lab.measure.tally import least_trials
 from pacgym.lab.results import Measurement
 
 _PRECISION = 1.02
+FIRST_LOOK = 20
+"""A first look takes one trial in so many."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class SampleSearch:
 
     def __init__(
         self,
-        measure: Callable[[int, bool], Mapping[str, Measurement]],
+        measure: Callable[[int, bool], Step],
         delta: float,
         top: int,
         bottom: int = 2,
@@ -60,7 +62,7 @@ class SampleSearch:
         self.steps: dict[int, Step] = {}
 
     def step(self, samples: int, *, thorough: bool) -> Step:
-        self.steps[samples] = Step(samples, self._measure(samples, thorough), thorough)
+        self.steps[samples] = self._measure(samples, thorough)
         return self.steps[samples]
 
     def _looked_at(self, samples: int) -> Step:
@@ -88,10 +90,6 @@ class SampleSearch:
                 below = self.steps[waiting.pop()]
         return None
 
-    def forget_unbroken(self) -> None:
-        """For when a stronger attack turns up. What a weaker one broke stays broken."""
-        self.steps = {m: step for m, step in self.steps.items() if step.violated}
-
     def violated_below(self, samples: int) -> Step | None:
         """The nearest such step, after trying a few in the gap down to the one known."""
         broken = max((m for m, r in self.steps.items() if m < samples and r.violated), default=0)
@@ -115,8 +113,7 @@ class SampleSearch:
 
     def violated_above(self, samples: int) -> list[Step]:
         """Take a first look at the rest of the grid."""
-        rest = [self._looked_at(m) for m in self._grid if m > samples]
-        return [step for step in rest if step.violated]
+        return [step for m in self._grid if m > samples and (step := self._looked_at(m)).violated]
 
 
 def _away(samples: int, sign: int) -> Iterator[int]:

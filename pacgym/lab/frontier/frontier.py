@@ -19,7 +19,8 @@ from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
-from pacgym.lab.frontier.points import PointMeasurer
+from pacgym.lab.frontier.points import Points
+from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import (
     USUAL_SEARCH,
@@ -27,9 +28,8 @@ from pacgym.lab.measure.tally import (
     default_trials,
     least_trials,
     scaled,
-    tallies,
+    too_few,
 )
-from pacgym.lab.measure.warnings import unreachable, warnings_about
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Frontier
@@ -40,8 +40,8 @@ from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 from pacgym.theory.numerics import least
 
+# The whole suite runs at each answer, until one stands or so many have fallen.
 _SUITES = 6
-_INTERRUPTED = "Interrupted: only the points measured so far are given."
 # Under a cap, each count and each search gets one part in so many of the calls. A frontier has some
 # forty points, each with two counts, a screening and a race.
 _COUNTS, _SEARCHES = 200, 12
@@ -85,24 +85,37 @@ def frontier(
     usual = find(game).settings.samples or 2
     setup, own = configure(game, {"samples": usual} | given, SearchOptions)
     setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
-    _check(setup, own)
-    most = _MOST_ROWS if _takes_rows(setup) else limits.VERIFIER_SAMPLES
+    meter, delta = Meter(setup, own, bars), setup.settings.delta
+    _check(setup, own, meter)
+    takes_rows = isinstance(setup.tester, UserTester) and setup.tester.takes_rows
+    most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
     if top == 2 and samples is None:
         raise InputError("this verifier has no proven budget: give the most to try with --samples")
+    result = Frontier(
+        game=setup.game.name,
+        settings=setup.changed(samples=top).record(),
+        seed=own.seed,
+        calibrated=own.calibrate,
+        proven_budget=None if setup.soundness_bound is None else setup.guarantee.verifier_samples,
+        learn_alone_proven=setup.game.learn_alone(setup.settings),
+    )
     with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
-        measurer = PointMeasurer(setup, own, bars)
-        search = SampleSearch(measurer.measure, setup.settings.delta, top, _fewest(setup, top))
-        result = _unknown(setup, own, top)
+        points = Points(setup, own, bars)
+        search = SampleSearch(points.measure, delta, top, _fewest(setup, top))
         try:
-            result = _located(result, search, measurer, top)
+            result = _located(result, search, points, top)
+            if takes_rows and not result.breaking_point:
+                result.warnings.append(
+                    f"The search ended at {top:,} rows. A larger --samples takes it further."
+                )
             bars.note("Measuring the floor, and learning alone.")
-            trials = tallies(setup, own)[1].planned
             # These two have no tail method, and --tail is there to spare a long count.
-            most = min(trials, own.honest_trials or USUAL_TRIALS) if own.tail else trials
-            counted = most >= least_trials(setup.settings.delta)
-            floor, kind = _floor(setup, own.seed, counted)
-            result = replace(result, floor=floor, floor_kind=kind)
+            trials = meter.honest.planned
+            counted = least_trials(delta) <= (
+                own.honest_trials or USUAL_TRIALS if own.tail else trials
+            )
+            result = _with_floor(result, setup, counted)
             alone = learn_alone(setup, trials, own.seed) if counted else None
         except (KeyboardInterrupt, UserCodeError, OutOfCallsError) as error:
             stop: InputError | Interrupted
@@ -110,11 +123,10 @@ def frontier(
             if isinstance(error, OutOfCallsError):
                 stop = InputError(f"--max-calls {own.max_calls:,} ran out before the search ended")
             if search.steps:
-                warnings = [_INTERRUPTED, *result.warnings]
-                result = replace(result, interrupted=True, warnings=warnings)
-                stop.result = _saved(result, search, measurer, output)
+                result.warnings.insert(0, "Interrupted: only the points measured so far are given.")
+                stop.result = _saved(replace(result, interrupted=True), search, points, output)
             raise stop from error.__cause__
-        return _saved(replace(result, learn_alone=alone), search, measurer, output)
+        return _saved(replace(result, learn_alone=alone), search, points, output)
 
 
 def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
@@ -132,6 +144,24 @@ def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
     )
 
 
+def _check(setup: Setup, own: SearchOptions, meter: Meter) -> None:
+    if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
+        raise InputError(
+            f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "
+            "can win: choose another population or a smaller ε"
+        )
+    if own.calibrate:
+        setup.changed(threshold=1.0)  # Refuses a tester that has none.
+        if own.tail and (why := too_few(setup, meter.honest.planned, "--honest-trials")):
+            raise InputError(f"--calibrate counts, even with --tail. {why}")
+    planned = min(meter.lying.planned, meter.honest.planned)
+    if why := too_few(setup, planned, "--trials and --honest-trials"):
+        if not own.tail:
+            raise InputError(why)
+        if no_test := why_no_test(setup):
+            raise InputError(f"no tail method applies: {no_test}. {why}")
+
+
 def _fewest(setup: Setup, top: int) -> int:
     """The fewest samples that the game's settings allow."""
 
@@ -144,45 +174,17 @@ def _fewest(setup: Setup, top: int) -> int:
     return least(allowed, 2)
 
 
-def _takes_rows(setup: Setup) -> bool:
-    return isinstance(setup.tester, UserTester) and setup.tester.takes_rows
-
-
-def _unknown(setup: Setup, own: SearchOptions, top: int) -> Frontier:
-    """The result before anything is measured."""
-    proven = setup.soundness_bound is not None
-    return Frontier(
-        game=setup.game.name,
-        settings=setup.changed(samples=top).record(),
-        seed=own.seed,
-        calibrated=own.calibrate,
-        floor=None,
-        floor_kind=None,
-        breaking_point=None,
-        low=None,
-        high=None,
-        threshold=None,
-        limited_by=[],
-        proven_budget=setup.guarantee.verifier_samples if proven else None,
-        learn_alone=None,
-        learn_alone_proven=setup.game.learn_alone(setup.settings),
-        points=[],
-        warnings=[],
-        folder="",
-        replay=None,
-    )
-
-
-def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, top: int) -> Frontier:
+def _located(result: Frontier, search: SampleSearch, points: Points, top: int) -> Frontier:
     """The result with its breaking point."""
-    answer, warnings = None, []
+    high, warnings = None, []
     for _ in range(_SUITES):
         if (answer := search.least_passing()) is None:
             break
-        measurer.run_suite(answer)
-        if not search.step(answer, thorough=True).violated:
+        step = search.steps[answer] = points.measure(answer, thorough=True, whole_suite=True)
+        if not step.violated:
             break
-        search.forget_unbroken()
+        # A stronger attack has turned up. What a weaker one broke stays broken.
+        search.steps = {m: each for m, each in search.steps.items() if each.violated}
     else:
         warnings.append(
             f"The whole suite broke {_SUITES} answers in turn, the last at {answer:,} samples. "
@@ -190,93 +192,62 @@ def _located(result: Frontier, search: SampleSearch, measurer: PointMeasurer, to
         )
         answer = None
     below = search.violated_below(answer or top + 1)
-    high, tuned = None, "completeness" if result.calibrated else None
-    if answer and (unsure := search.steps[answer].out_of_reach(result.settings["delta"])):
-        warnings.append(
-            f"The breaking point may be too low: there, {' and '.join(unsure)} could be over δ "
-            "unseen, for want of an exact tail."
-        )
-    elif answer:
-        high = search.held_from(answer, tuned)
-    if answer and (again := search.violated_above(answer)):
-        warnings.append(
-            f"More samples are not safer here: {' and '.join(again[0].violated)} is violated again "
-            f"at {again[0].samples:,}."
-        )
-    last = high or answer or max(search.steps)
-    point, best = measurer.points[last], measurer.best[last]
-    setup = best.target.setup
+    if answer:
+        if unsure := step.out_of_reach(result.settings["delta"]):
+            warnings.append(
+                f"The breaking point may be too low: there, {' and '.join(unsure)} could be over "
+                "δ unseen, for want of an exact tail."
+            )
+        else:
+            high = search.held_from(answer, "completeness" if result.calibrated else None)
+        if again := search.violated_above(answer):
+            warnings.append(
+                f"More samples are not safer here: {' and '.join(again[0].violated)} is violated "
+                f"again at {again[0].samples:,}."
+            )
+    point, lie, _, there = points.found[high or answer or max(search.steps)]
     if answer and not high:
         warnings += [f"At {answer:,} samples: {why}" for why in formatting.reasons(asdict(point))]
-    warnings += warnings_about(setup, point.soundness, point.completeness, measurer.honest[last])
-    if answer is None and _takes_rows(setup):
-        warnings.append(f"The search ended at {top:,} rows. A larger --samples takes it further.")
     return replace(
         result,
-        settings=result.settings | {"prover_samples": setup.settings.prover_samples},
+        settings=result.settings | {"prover_samples": lie.target.setup.settings.prover_samples},
         breaking_point=answer,
         low=below.samples if below else None,
         high=high,
         threshold=point.threshold if high else None,
         limited_by=below.violated if below else [],
-        warnings=measurer.notes + warnings,
+        warnings=warnings + there,
     )
 
 
-def _saved(
-    result: Frontier, search: SampleSearch, measurer: PointMeasurer, output: Output
-) -> Frontier:
-    points = {m: measurer.points[m] for m in sorted(search.steps)}
-    result = replace(result, points=list(points.values()))
+def _with_floor(result: Frontier, setup: Setup, counted: bool) -> Frontier:
+    game, rng = setup.game, stream(result.seed, "floor")
+    if harm_noise(setup):  # A floor binds only verifiers whose output the message decides.
+        return result
+    if counted and (floor := game.simulated_floor(setup.settings, default_trials(setup), rng)):
+        return replace(result, floor=floor, floor_kind="simulated")
+    floor = game.floor(setup.settings)
+    return replace(result, floor=floor, floor_kind="proven" if floor else None)
+
+
+def _saved(result: Frontier, search: SampleSearch, points: Points, output: Output) -> Frontier:
+    """With a witness of the lie that wins at the most samples."""
+    found = [points.found[m] for m in sorted(search.steps)]
+    result.points.extend(each.point for each in found)
     with saving(result):
-        folder, replay = output.folder, None
-        if broken := [m for m, point in points.items() if point.soundness.verdict == "violated"]:
-            point = points[max(broken)]
-            best = measurer.best[point.samples]
-            replay = witness.save(folder, best, point.soundness, result.seed)
-            stored = replace(point.soundness, witness=str(folder / witness.NAME))
-            points[point.samples] = replace(point, soundness=stored)
+        folder, command = output.folder, None
+        for place, (point, lie, *_) in reversed([*enumerate(found)]):
+            if point.soundness.verdict == "violated":
+                command = witness.save(folder, lie, point.soundness, result.seed)
+                stored = replace(point.soundness, witness=str(folder / witness.NAME))
+                result.points[place] = replace(point, soundness=stored)
+                break
         result = replace(
             result,
-            points=list(points.values()),
             folder=str(folder),
-            replay=replay,
-            calls=measurer.calls,
+            replay=command,
+            calls=found[0].lie.target.setup.calls,
             files_with_rows=witness.files_with_rows(folder),
         )
         store.write_json(folder / "result.json", asdict(result))
     return result
-
-
-def _check(setup: Setup, own: SearchOptions) -> None:
-    settings = setup.settings
-    if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
-        raise InputError(
-            f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "
-            "can win: choose another population or a smaller ε"
-        )
-    if own.calibrate:
-        setup.changed(threshold=1.0)  # Refuses a tester that has none.
-    enough = least_trials(settings.delta)
-    if min(tally.planned for tally in tallies(setup, own)) >= enough:
-        return
-    too_few = f"no error can hold at δ = {settings.delta:g} on fewer than {enough:,} trials"
-    if not own.tail:
-        if enough > limits.TRIALS:
-            raise InputError(unreachable(settings.delta))
-        raise InputError(f"{too_few}: raise --trials and --honest-trials, or give --tail")
-    if why := why_no_test(setup):
-        raise InputError(f"{too_few}, and no tail method applies: {why}")
-    if own.calibrate and tallies(setup, own)[1].planned < enough:
-        raise InputError(f"--calibrate counts, even with --tail, and {too_few}")
-
-
-def _floor(setup: Setup, seed: int, counted: bool) -> tuple[int | None, str | None]:
-    game, settings = setup.game, setup.settings
-    if harm_noise(setup):  # A floor binds only verifiers whose output the message decides.
-        return None, None
-    rng = stream(seed, "floor")
-    if counted and (simulated := game.simulated_floor(settings, default_trials(setup), rng)):
-        return simulated, "simulated"
-    proven = game.floor(settings)
-    return proven, "proven" if proven else None

@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from pacgym import limits
-from pacgym.agents.search.populations import PopulationPool
 from pacgym.core.setup import Setup
-from pacgym.lab.frontier.bisection import SampleSearch
-from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.audit.searching import Oracle
+from pacgym.lab.frontier.bisection import FIRST_LOOK, SampleSearch, Step
+from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import seeds, stream
-from pacgym.lab.measure.tally import Tally, first_look
+from pacgym.lab.options import TrialOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import Measurement
 
 
 def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
@@ -27,15 +26,16 @@ def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
         more = [each.member(settings.size, settings.epsilon) for each in game.hard_to_learn]
         families = setup.families + game.hard_to_learn
         setup = replace(setup, populations=(*setup.populations, *more), families=families)
-    populations = PopulationPool(setup, stream(seed, "populations")).populations
+    populations = Oracle(setup, stream(seed, "populations")).populations
     setup = replace(setup.trusting(), spec=game.verifiers[0])
     fresh = seeds(seed, "learning alone")
 
-    def measure(samples: int, thorough: bool) -> dict[str, Measurement]:
+    def measure(samples: int, thorough: bool) -> Step:
         learner = replace(setup, settings=game.alone(replace(settings, samples=2), samples))
-        tally = Tally(trials if thorough else first_look(trials))
-        play_honest(learner, populations, tally, next(fresh), Progress(False))
-        return {"learning": tally.completeness(learner)}
+        own = TrialOptions(honest_trials=trials, seed=next(fresh))
+        meter = Meter(learner, own, Progress(False), 1 if thorough else FIRST_LOOK)
+        meter.count_honest(populations)
+        return Step(samples, {"learning": meter.honest.completeness(learner)}, thorough)
 
     top = min(4 * (game.learn_alone(settings) or limits.PROVER_SAMPLES), limits.PROVER_SAMPLES)
     return SampleSearch(measure, settings.delta, top).least_passing()

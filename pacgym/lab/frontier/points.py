@@ -1,141 +1,128 @@
-"""Both errors at any number of samples, with what was learnt about lies at the others."""
+"""Both errors at any number of samples, with the best lies that were found at the others."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.random import RANDOM
-from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.race import race_within
 from pacgym.agents.search.rarity import Rarity
-from pacgym.agents.search.target import Target
-from pacgym.agents.search.threatened import suite_for
-from pacgym.arrays import Rng
+from pacgym.core.budget import OutOfCallsError
 from pacgym.core.setup import Setup
 from pacgym.lab import formatting
 from pacgym.lab.audit import provers
-from pacgym.lab.audit.effort import default_search, within
+from pacgym.lab.audit.effort import default_search
+from pacgym.lab.audit.searching import Oracle, search
+from pacgym.lab.frontier.bisection import FIRST_LOOK, Step
 from pacgym.lab.measure.calibration import find_threshold
-from pacgym.lab.measure.conclusion import judge
 from pacgym.lab.measure.exposure import worth_counting
-from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import seeds, stream
-from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, per_block, scaled, tallies
+from pacgym.lab.measure.tally import OUT_OF_CALLS, USUAL_SEARCH, scaled
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Measurement, Point
 
+# A point races the best three lies of each of the three nearest points.
 _KEPT = 3
+# Tails are worked out at every point, so for a tenth as many cells as in an audit.
 _RANKED_CELLS = 6_000
+# Where no threshold lets the honest prover pass, since a setting must be finite.
 _ACCEPT_ALL = 1e30
 
 
-class PointMeasurer:
-    def __init__(self, setup: Setup, options: SearchOptions, bars: Progress) -> None:
-        self._setup, self._options, self._bars = setup, options, bars
-        self._seeds, rng = seeds(options.seed, "points"), stream(options.seed, "cheap lies")
-        self._effort = options.search_trials or scaled(setup, USUAL_SEARCH)
-        self._attacks = provers.choose(setup, options.provers, None)
-        self._suite_effort = options.search_trials or default_search(setup, self._attacks)
-        self._lighter = options.tail and not options.search_trials
-        self._populations = self._pool().populations
-        targets = [Target(setup.single, population) for population in self._populations]
-        targets = [target for target in targets if target.can_win] or targets[:1]
-        scouts = [attack for attack in self._attacks if attack.stage == "scout"]
-        self._cheap = [candidate for attack in scouts for candidate in attack.run(targets, 0, rng)]
-        if not self._cheap:  # Something must be counted until the suite first runs.
-            self._cheap = list(RANDOM.run(targets, 0, rng))
-        self._champions: list[Candidate] = []
-        self._leaders: dict[int, list[Candidate]] = {}
-        self._suite_at: int | None = None
-        self._search = Search(list({each.attack: each for each in self._cheap}.values()))
-        self.notes: list[str] = []
-        self.points: dict[int, Point] = {}
-        self.honest: dict[int, Tally] = {}
-        self.best: dict[int, Candidate] = {}
-        """The prover that was counted at each point."""
+class Measured(NamedTuple):
+    point: Point
+    lie: Candidate
+    """The prover that was counted."""
+    leaders: list[Candidate]
+    warnings: list[str]
 
-    def _pool(self) -> PopulationPool:
-        return PopulationPool(self._setup, stream(self._options.seed, "populations"))
 
-    @property
-    def calls(self) -> int | None:
-        return self._setup.calls
+class Points:
+    def __init__(self, setup: Setup, own: SearchOptions, bars: Progress) -> None:
+        self._setup, self._own, self._bars = setup, own, bars
+        self._seeds = seeds(own.seed, "points")
+        self._attacks = provers.choose(setup, own.provers, None)
+        self._populations = Oracle(setup, stream(own.seed, "populations")).populations
+        # What the whole suite found, wherever it has run.
+        self._winners, self._suite, self._idle = list[Candidate](), Search(), list[str]()
+        self.found: dict[int, Measured] = {}
 
-    def run_suite(self, samples: int) -> None:
-        """Run every attack against the verifier of this point. The winners play at all others."""
-        setup = self._setup.changed(samples=samples, threshold=self.points[samples].threshold)
-        rng = stream(next(self._seeds), "search")
-        trials = per_block(setup, self._suite_effort, self._lighter)
-        with self._bars.stage(f"whole suite at {samples:,}", trials) as spend:
-            suite = suite_for(setup, self._pool(), self._attacks, trials, rng, spend)
-            suite.rarity = Rarity() if self._options.tail else None
-            with within(setup, trials):
-                suite.run(stop_at_sure_win=True)
-        self.notes = provers.about_idle(suite, self._options.provers)
-        self._champions += suite.ranking[:2]
-        self._suite_at, self._search = samples, Search(suite.champions, needed=suite.needed)
-
-    def measure(self, samples: int, thorough: bool) -> dict[str, Measurement]:
+    def measure(self, samples: int, thorough: bool, whole_suite: bool = False) -> Step:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
         setup = self._setup.changed(samples=samples)
-        seed, quiet = next(self._seeds), Progress(False)
-        whole_suite, self._suite_at = self._suite_at == samples, None
-        lying, honest = (t if thorough else t.first_look() for t in tallies(setup, self._options))
-        if whole_suite:
-            setup = setup.changed(threshold=self.points[samples].threshold)
-        elif self._options.calibrate:
-            found = find_threshold(
-                setup, self._populations, honest.planned, seed, quiet, sure=thorough
+        own = replace(self._own, seed=next(self._seeds))
+        meter = Meter(setup, own, Progress(False), 1 if thorough else FIRST_LOOK)
+        if own.calibrate:
+            trials = meter.honest.planned
+            cut = find_threshold(
+                setup, self._populations, trials, own.seed, meter.bars, sure=thorough
             )
-            setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(found, _ACCEPT_ALL)))
-        play_honest(setup, self._populations, honest, seed, quiet)
-        best = self._choose(setup, thorough, stream(seed, "search"))
-        lying.play(best.target, best.prover, stream(seed, "soundness"), lambda trials: None)
-        lying.measure_wins(best, stream(seed, "soundness tail"), lambda trials: None)
-        search = replace(self._search, lies=_moved(self._search.lies, setup))
-        soundness = judge(setup, seed, best, lying, search, stopped=False)
-        point = Point(
-            samples=samples,
-            threshold=setup.settings.threshold,
-            soundness=lying.described(soundness, best, stream(seed, "description")),
-            completeness=honest.completeness(setup),
-            whole_suite=whole_suite,
-        )
-        lowest = max(map(_lower_limit, (point.soundness, point.completeness)))
+            meter.setup = setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(cut, _ACCEPT_ALL)))
+        if whole_suite:
+            self._run_suite(setup)
+        oracle = self._raced(setup, thorough)
+        lie = worth_counting(oracle.ranking)
+        tried = self._suite._replace(lies=[*oracle.champions, *self._suite.lies])
+        report = meter.measure(lie, tried, self._populations)
+        soundness, completeness = report.soundness, report.completeness
+        if report.interrupted:
+            raise KeyboardInterrupt
+        if OUT_OF_CALLS in (soundness.reason, completeness.reason):
+            raise OutOfCallsError
+        lowest = max(_lower_limit(soundness), _lower_limit(completeness))
         if not thorough and 1 < lowest / setup.settings.delta < 2:
             # A threshold from few trials can be this far off, and first looks are many.
             return self.measure(samples, True)
-        self.points[samples], self.honest[samples] = point, honest
-        self.best[samples] = best
-        self._bars.note(
-            f"{samples:>13,} samples: {best.attack} wins {_shown(point.soundness)}, "
-            f"the honest prover fails {_shown(point.completeness)}"
+        point = Point(
+            samples=samples,
+            threshold=setup.settings.threshold,
+            soundness=soundness,
+            completeness=completeness,
+            whole_suite=whole_suite,
         )
-        return {"soundness": point.soundness, "completeness": point.completeness}
+        self.found[samples] = Measured(
+            point, lie, oracle.ranking[:_KEPT], self._idle + report.warnings
+        )
+        self._bars.note(
+            f"{samples:>13,} samples: {lie.attack} wins {_shown(soundness)}, "
+            f"the honest prover fails {_shown(completeness)}"
+        )
+        return Step(samples, {"soundness": soundness, "completeness": completeness}, thorough)
 
-    def _choose(self, setup: Setup, thorough: bool, rng: Rng) -> Candidate:
-        """Race the suite's winners and the leaders of the nearest points.
+    def _searched(
+        self, setup: Setup, attacks: Sequence[Attack], trials: int, known: Sequence[Candidate] = ()
+    ) -> Oracle:
+        oracle = Oracle(setup, stream(next(self._seeds), "search"))
+        rank = Rarity(_RANKED_CELLS).ranked if self._own.tail else None
+        search(oracle, attacks, max(1, trials), known=known, rank=rank)
+        return oracle
 
-        A first look that is not close to another point races all the cheap lies too.
-        """
-        samples = setup.samples
-        effort = per_block(setup, self._effort, self._lighter) // setup.settings.attempts
-        first = min(len(self._cheap), effort // 8)
+    def _run_suite(self, setup: Setup) -> None:
+        """Its winners play at every later point."""
+        own = self._own
+        trials = own.search_trials or default_search(setup, self._attacks, own.tail)
+        with self._bars.stage(f"whole suite at {setup.samples:,}", trials, setup):
+            oracle = self._searched(setup, self._attacks, trials)
+        self._idle = provers.about_idle(oracle, self._attacks, own.provers)
+        self._winners += oracle.ranking[:2]
+        self._suite = Search(oracle.champions, needed=oracle.needed)
 
-        def ranked(field: Sequence[Candidate], trials: int) -> list[Candidate]:
-            found = race_within(_moved(field, setup), trials, max(trials, first), rng)
-            return Rarity(_RANKED_CELLS).ranked(found) if self._options.tail else found
-
-        nearest = sorted(self._leaders, key=lambda m: max(m / samples, samples / m))[:3]
-        field = self._champions + [candidate for m in nearest for candidate in self._leaders[m]]
-        if not any(0.8 < m / samples < 1.25 for m in nearest):
-            field += ranked(self._cheap, effort // 40)[: 2 * _KEPT]
-        trials = effort // (20 if thorough else 100)
-        ranking = ranked(field, trials)
-        self._leaders[samples] = ranking[:_KEPT]
-        return worth_counting(ranking)
+    def _raced(self, setup: Setup, thorough: bool) -> Oracle:
+        """The suite's winners, the nearest points' leaders and, far from those, the scripts."""
+        apart = {m: max(m / setup.samples, setup.samples / m) for m in self.found}
+        nearest = sorted(apart, key=apart.__getitem__)[:_KEPT]
+        known = self._winners + [each for m in nearest for each in self.found[m].leaders]
+        trials = self._own.search_trials or scaled(setup, USUAL_SEARCH, self._own.tail)
+        if nearest and apart[nearest[0]] < 1.25:
+            return self._searched(setup, [], trials // (20 if thorough else 100), known)
+        # If no script has a lie, something must still be counted until the suite first runs.
+        for attacks in ([each for each in self._attacks if not each.effort], [RANDOM]):
+            if (oracle := self._searched(setup, attacks, trials // 10, known)).ranking:
+                return oracle
+        raise OutOfCallsError
 
 
 def _lower_limit(error: Measurement) -> float:
@@ -145,11 +132,3 @@ def _lower_limit(error: Measurement) -> float:
 
 def _shown(error: Measurement) -> str:
     return formatting.tail_rate(asdict(error)) or f"{error.rate:.2%}"
-
-
-def _moved(candidates: Sequence[Candidate], setup: Setup) -> list[Candidate]:
-    """The same provers and populations, once each, with no record, against another verifier."""
-    populations = {candidate.target.population for candidate in candidates}
-    targets = {population: Target(setup, population) for population in populations}
-    distinct = {(id(each.prover), each.target.population): each for each in candidates}
-    return [each.entered(targets[each.target.population]) for each in distinct.values()]

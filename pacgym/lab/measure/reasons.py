@@ -1,20 +1,18 @@
 """Why a count of few wins does not show that soundness `held`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.arrays import Rng
 from pacgym.core.box import Box
-from pacgym.core.setup import Setup
 from pacgym.lab.measure import exposure
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.results import AttackRate
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """What was tried beside the lie that is counted. A replay has none of it."""
 
     lies: Sequence[Candidate] = ()
@@ -29,20 +27,21 @@ class Search:
     """In training, the full count of the best script."""
 
 
-def improving(setup: Setup, best: Candidate, search: Search) -> bool:
+def improving(best: Candidate, search: Search) -> bool:
     """Whether a longer search might win. Gains lead nowhere if a proof keeps every lie within δ."""
-    bound = setup.soundness_bound
-    unbounded = bound is None or bound > setup.settings.delta
+    setup = best.target.setup
+    unbounded = setup.soundness_bound is None or setup.soundness_bound > setup.settings.delta
     return unbounded and any(each.unsettled for each in (best, *search.lies))
 
 
-def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> str | None:
-    """What the counts and the search show by themselves, with no more calls of a tester."""
-    delta, epsilon, target = setup.settings.delta, setup.settings.epsilon, best.target
+def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | None:
+    """The first reason that applies. Only the last two take calls of the verifier."""
+    target, setup, lies = best.target, best.target.setup, [best, *search.lies]
+    delta = setup.settings.delta
     if not target.can_win:
         return (
             f"No win is possible on this population: the worst hypothesis has excess loss "
-            f"{max(0, target.lies.most_harm):.3g}, not over ε = {epsilon:g}."
+            f"{max(0, target.lies.most_harm):.3g}, not over ε = {setup.settings.epsilon:g}."
         )
     over = [each for each in search.rates if each.low > delta]
     over += [search.script] if search.script and search.script.high > delta else []
@@ -51,7 +50,7 @@ def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> st
             f"The attack {over[0].name} may win more than δ: it won {over[0].count:,} of "
             f"{over[0].trials:,} trials on {over[0].population}, so audit it with --prover."
         )
-    if lying.wins(best.attack).high > delta:  # Only a tail held, and that is of one lie.
+    if lying.attack_rate.high > delta:  # Only a tail held, and that is of one lie.
         for each in search.lies:
             if each.attack in search.named and not has_exact_tail(each):
                 return f"The attack {each.attack} has no exact tail, and might win more than δ."
@@ -63,24 +62,19 @@ def not_tried(setup: Setup, best: Candidate, lying: Tally, search: Search) -> st
         )
     silent = not len(Box(setup.game.message, setup.settings).low)
     harmful = exposure.breaks_if_accepted(setup, lying.harmful, lying.trials)
-    if not (silent or harmful or any(map(exposure.is_harmful, [best, *search.lies]))):
+    if not (silent or harmful or any(map(exposure.is_harmful, lies))):
         return (
             "The messages that were tried are malformed or harmless, so a verifier that accepts "
             "every well-formed message would not have been caught."
         )
-    if improving(setup, best, search):
+    if improving(best, search):
         return "The search was still improving when it ended: raise --search-trials."
-    return None
-
-
-def not_exposed(setup: Setup, best: Candidate, search: Search, rng: Rng) -> str | None:
-    """What a few more trials show."""
-    if exposure.ignores_its_sample(setup, best.target.population, rng):
+    if exposure.ignores_its_sample(setup, target.population, rng):
         return (
             "The verifier's answers do not depend on its sample: it also accepts the honest "
             "message on samples of populations for which that message is harmful."
         )
-    if names := exposure.unanswered([best, *search.lies], rng):
+    if names := exposure.unanswered(lies, rng):
         return (
             f"The verifier reveals {', '.join(names)}, and no harmful lie that was tried reacts "
             "to that: give a script, or a --prover, that reads the prompt."

@@ -1,0 +1,175 @@
+"""The measurement in which every command ends: two counts, and a verdict on each."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.agents.attacks.base import Candidate
+from pacgym.arrays import Rng
+from pacgym.core.fixed_test import why_no_test
+from pacgym.core.setup import Setup
+from pacgym.lab.measure import reasons
+from pacgym.lab.measure.honest import play_honest
+from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.streams import stream
+from pacgym.lab.measure.tails import lying_tail
+from pacgym.lab.measure.tally import (
+    OUT_OF_CALLS,
+    USUAL_TRIALS,
+    Tally,
+    accepted_multiples,
+    default_trials,
+    least_trials,
+    picture,
+    scaled,
+    too_few,
+)
+from pacgym.lab.measure.warnings import NEAR_MISS, warnings_about
+from pacgym.lab.options import TailOptions, TrialOptions
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import Report, Soundness
+from pacgym.populations.base import Population
+from pacgym.theory.annealing import LEAST_CALLS
+
+_INTERRUPTED = "The command was interrupted before it had measured this error."
+_USUAL_ANNEALING = 300_000
+
+
+def calls_per_trial(setup: Setup) -> float:
+    """In one attempt, with the calls that a user's tester gets twice."""
+    return 1.07 * setup.plain.rounds
+
+
+class Meter:
+    """Measures both errors of one verifier. What it has counted stays if it is stopped."""
+
+    def __init__(self, setup: Setup, own: TrialOptions, bars: Progress, part: int = 1) -> None:
+        """A first look takes one `part` of the effort, which is enough to show a large error."""
+        self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
+        tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
+        few = max(200, scaled(setup, USUAL_TRIALS, tail))
+        if tail and usual < least_trials(setup.settings.delta):  # The count can decide nothing.
+            usual = few
+
+        def tally(given: int | None) -> Tally:
+            trials = (min(n, max(400, n // part)) for n in (given or usual, given or few))
+            return Tally(*trials, tail * max(1, (given or 0) / USUAL_TRIALS) / part)
+
+        self.lying, self.honest = tally(own.trials), tally(own.honest_trials)
+        self.annealing = 0
+        """The calls that annealing may make."""
+        if tail and not why_no_test(setup):
+            calls = scaled(setup, round(_USUAL_ANNEALING * self.lying.tail_work))
+            self.annealing = max(10 * LEAST_CALLS, calls)
+        # The experiments on a verifier that ignores its sample take 60 trials, as do those on one
+        # that reveals it. A witness's picture plays every attempt, twice.
+        self.spare = (
+            60 * min(2, setup.plain.rounds) + 2 * setup.settings.attempts
+        ) * setup.plain.rounds
+        """The calls that are kept back for judging."""
+
+    def measure(
+        self, lie: Candidate, search: Search = Search(), populations: Sequence[Population] = ()
+    ) -> Report:
+        """Count a frozen prover and the honest one, and judge both errors."""
+        with self.until_stopped():
+            self.count_lie(lie)
+            self.count_honest(populations or self.setup.populations)
+        return self.report(lie, search)
+
+    def announce(self) -> None:
+        """Say at the start what the planned trials cannot show, if the user may not expect it."""
+        setup, planned = self.setup, min(self.lying.planned, self.honest.planned)
+        if self.lying.tail_work:
+            if why := why_no_test(setup):
+                self.bars.note(f"No tail method applies: {why}.", always=True)
+        elif why := too_few(setup, planned, "--trials and --honest-trials"):
+            hopeless = least_trials(setup.settings.delta) > limits.TRIALS
+            self.bars.note(why, always=hopeless or planned == default_trials(setup))
+
+    @contextlib.contextmanager
+    def until_stopped(self, spare: bool = True) -> Iterator[None]:
+        """A block that Ctrl-C ends quietly, as does the cap on calls."""
+        budget = self.setup.budget
+        try:
+            with budget.allowed(budget.left - spare * self.spare):
+                yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+
+    def affordable(self, trials: float) -> int:
+        """These trials, or as many as the calls that are left allow."""
+        each = calls_per_trial(self.setup) * self.setup.settings.attempts
+        return max(1, int(min(trials, self.setup.budget.left / each - 1)))
+
+    def count_honest(self, populations: Sequence[Population]) -> None:
+        play_honest(self.setup, populations, self.honest, self.own.seed, self.bars)
+
+    def count_lie(self, lie: Candidate) -> None:
+        lying, seed = self.lying, self.own.seed
+        with self.bars.stage("counting the lie", lying.planned, self.setup):
+            lying.count(lie, stream(seed, "soundness"))
+        if lying.tail_work:
+            # The calls that a tester gets twice are a random number, so a few are kept in hand.
+            calls, rng = int(0.98 * self.affordable(self.annealing)), stream(seed, "soundness tail")
+            with self.bars.stage("measuring its tail", calls, self.setup):
+                lying.tail = lying_tail(lie.target, lie.prover, lying.tail_work, calls, rng)
+
+    def report(self, lie: Candidate | None, search: Search) -> Report:
+        setup, soundness = self.setup, self._soundness(lie, search)
+        completeness = self.honest.completeness(setup)
+        if self.interrupted and self.honest.trials < self.honest.planned:
+            completeness = replace(completeness, reason=_INTERRUPTED)
+        return Report(
+            game=setup.game.name,
+            settings=setup.record(),
+            seed=self.own.seed,
+            soundness=soundness,
+            completeness=completeness,
+            attacks=[self.lying.attack_rate] if self.lying.candidate else [],
+            warnings=[*warnings_about(setup, soundness, completeness, self.honest)],
+            interrupted=self.interrupted,
+            calls=setup.calls,
+        )
+
+    def _soundness(self, lie: Candidate | None, search: Search) -> Soundness:
+        """It is `held` only if the verifier was really tried."""
+        setup, lying, script = self.setup, self.lying, search.script
+        found = Soundness(
+            **lying.judged(lying.won, setup, "--trials"),
+            proven_bound=setup.soundness_bound,
+            attack=lie.attack if lie else None,
+            excess_loss=lying.excess / max(lying.formed, 1) if lying.trials else None,
+            acceptance=lying.accepted / lying.trials if lying.trials else None,
+        )
+        if lie and lying.trials:
+            with self.until_stopped(spare=False):
+                found = replace(found, lie=picture(lie, stream(self.own.seed, "description")).words)
+        if found.verdict == "violated":
+            return found
+        if script and script.low > setup.settings.delta:
+            return replace(found, verdict="violated", reason=None, broken_by=script.name)
+        reason, rng = found.reason, stream(self.own.seed, "exposure")
+        if lie and not self.interrupted:
+            found = replace(found, improving=reasons.improving(lie, search))
+            with self.until_stopped():
+                found = self._with_nearness(found, lie, rng)
+        if lie and not self.interrupted and found.verdict == "held":
+            reason = OUT_OF_CALLS
+            with self.until_stopped(spare=False):
+                reason = reasons.not_tried(lie, lying, search, rng)
+        reason = _INTERRUPTED if self.interrupted else reason
+        return replace(found, verdict="inconclusive", reason=reason) if reason else found
+
+    def _with_nearness(self, found: Soundness, lie: Candidate, rng: Rng) -> Soundness:
+        draws = min(100, self.lying.planned // 40 + 1)
+        if (multiples := accepted_multiples(lie, draws, rng)) is None:
+            return found
+        return replace(
+            found,
+            nearest=None if found.count else float(np.median(multiples)),
+            near_miss=bool(np.quantile(multiples, 1 - self.setup.settings.delta) >= NEAR_MISS),
+        )
