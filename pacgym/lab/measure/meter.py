@@ -36,6 +36,7 @@ from pacgym.theory.annealing import LEAST_CALLS
 
 _INTERRUPTED = "The command was interrupted before it had measured this error."
 _USUAL_ANNEALING = 300_000
+_NO_SEARCH = Search()
 
 
 def calls_per_trial(setup: Setup) -> float:
@@ -72,7 +73,7 @@ class Meter:
         """The calls that are kept back for judging."""
 
     def measure(
-        self, lie: Candidate, search: Search = Search(), populations: Sequence[Population] = ()
+        self, lie: Candidate, search: Search = _NO_SEARCH, populations: Sequence[Population] = ()
     ) -> Report:
         """Count a frozen prover and the honest one, and judge both errors."""
         with self.until_stopped():
