@@ -1,14 +1,13 @@
 """Populations that are the rows of a table with several columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample
 from pacgym.populations.categorical import Categorical, CategoricalDraws
@@ -17,7 +16,6 @@ from pacgym.values import Values, pandas
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,56 +32,42 @@ class Rows:
     def kinds(self) -> list[int]:
         return [len(each) for each in self.values]
 
-    def named(self, codes: Codes) -> list[tuple[str, "pa.Array"]]:
+    def has_values(self, codes: Array) -> bool:
+        """Whether every entry of these rows is the place of one of its column's values."""
+        return bool(((codes >= 0) & (codes < self.kinds) & (codes == codes.round())).all())
+
+    def named(self, codes: Codes) -> list[tuple[str, Array]]:
         """The real values of these rows, by column, as numpy or Arrow arrays for a CSV file."""
         parts = zip(self.columns, self.values, codes.T, strict=True)
         return [(name, values.plain.take(code)) for name, values, code in parts]
 
     def frame(self, codes: Codes) -> "pd.DataFrame":
         """These rows as a DataFrame, with the dtypes of the source."""
-        pd, parts = pandas(), zip(self.columns, self.values, codes.T, strict=True)
+        parts = zip(self.columns, self.values, codes.T, strict=True)
         columns = {name: values.take(code) for name, values, code in parts}
-        return pd.DataFrame(columns, index=None if columns else range(len(codes)), copy=False)
+        return pandas().DataFrame(columns, index=range(len(codes)), copy=False)
 
-    def arrays(self) -> dict[str, Any]:
-        found = {"columns": np.array(self.columns, dtype=str), "codes": self.codes}
+    def arrays(self) -> dict[str, Array]:
+        found: dict[str, Array] = {"columns": np.array(self.columns, str), "codes": self.codes}
         for place, values in enumerate(self.values):
-            if not isinstance(data := values.data, np.ndarray):
-                found[f"arrow.{place}"] = values.stored()
-            else:
+            if isinstance(data := values.data, np.ndarray):
                 found[f"values.{place}"] = data.astype(str) if data.dtype == object else data
+            else:
+                found[f"arrow.{place}"] = values.stored()
         return found
 
     @classmethod
-    def of(
-        cls, columns: Sequence[str], values: Sequence[NDArray[Any] | Values], codes: ArrayLike
-    ) -> Self:
-        own = (
-            each
-            if isinstance(each, Values)
-            else Values(each.astype(object) if each.dtype.kind == "U" else each)
-            for each in values
-        )
-        rows = cls(tuple(map(str, columns)), tuple(own), np.asarray(codes, dtype=np.int32))
-        if rows.codes.shape[1:] != (len(columns),) or not in_range(rows.codes, rows.kinds):
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        def values(place: int) -> Values:
+            if (data := arrays.get(f"values.{place}")) is None:
+                return Values.from_stored(arrays[f"arrow.{place}"])
+            return Values(data.astype(object) if data.dtype.kind == "U" else data)
+
+        columns, codes = arrays["columns"].tolist(), arrays["codes"].astype(np.int32)
+        rows = cls(tuple(columns), tuple(map(values, range(len(columns)))), codes)
+        if codes.shape[1:] != (len(columns),) or not rows.has_values(codes):
             raise InputError("the table's rows do not fit its columns")
         return rows
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        values = [
-            Values.from_stored(arrays[f"arrow.{place}"])
-            if f"arrow.{place}" in arrays
-            else arrays[f"values.{place}"]
-            for place in range(len(arrays["columns"]))
-        ]
-        return cls.of(arrays["columns"], values, arrays["codes"])
-
-
-def in_range(codes: NDArray[Any], kinds: Sequence[int]) -> bool:
-    """Whether every entry is the place of one of its column's values."""
-    whole = codes.dtype.kind == "i" or (codes == codes.round()).all()
-    return bool(whole and (codes.min(axis=0) >= 0).all() and (codes.max(axis=0) < kinds).all())
 
 
 class RowSample(Sample):
@@ -112,9 +96,9 @@ class Records(Population):
     def sample(self, size: int, trials: int, rng: Rng) -> RowSample:
         return RowSample(CategoricalDraws(self, trials, size, rng))
 
-    def arrays(self) -> dict[str, Any]:
+    def arrays(self) -> dict[str, Array]:
         return self.rows.arrays() | {"weights": self.weights}
 
     @classmethod
-    def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> Self:
+    def from_arrays(cls, name: str, arrays: Mapping[str, Array]) -> Self:
         return cls(name, Rows.from_arrays(arrays), arrays["weights"])

@@ -3,13 +3,12 @@
 The work grows with the rows, never with the product of the columns' values.
 """
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Array, Floats, Ints
 from pacgym.theory.jit import compiled
 
 Codes: TypeAlias = NDArray[np.int32]
@@ -18,86 +17,78 @@ Codes: TypeAlias = NDArray[np.int32]
 class Cells(NamedTuple):
     """A partition of rows."""
 
-    of_row: Codes
+    of_row: Ints
+    """(rows,), or (trials, rows) where each trial has a partition of its own."""
     size: int
 
-    def totals(self, weights: NDArray[Any]) -> Floats:
+    def totals(self, weights: Array) -> Floats:
         """(..., rows) gives (..., size)."""
-        flat = weights.reshape(-1, weights.shape[-1])
-        return totals(self.of_row[None], self.size, flat).reshape(*weights.shape[:-1], -1)
+        found = _totals(_matrix(self.of_row, np.int32), _matrix(weights, np.float64), self.size)
+        return found.reshape(*weights.shape[:-1], -1)
 
     def firsts(self) -> Ints:
         """The first row of each cell. None may be empty."""
-        first = np.empty(self.size, dtype=np.int64)
-        first[self.of_row[::-1]] = np.arange(len(self.of_row))[::-1]
+        first = np.full(self.size, len(self.of_row))
+        np.minimum.at(first, self.of_row, np.arange(len(self.of_row)))
         return first
 
 
-def joint_cells(columns: Iterable[Codes]) -> Cells:
-    """Rows share a cell if they agree in all these columns. No cell is empty."""
-    found: Cells | None = None
+def joint_cells(columns: Ints) -> Cells:
+    """Rows share a cell if they agree in all of these (columns, rows). No cell is empty."""
+    cells = whole = np.zeros(columns.shape[1], np.int32)
+    size = 1
     for column in columns:
-        own = np.ascontiguousarray(column)
-        found = Cells(*_paired(np.zeros_like(own) if found is None else found.of_row, own))
-        if found.size == len(own):
+        keys, width = column.astype(np.int32), int(column.max()) + 1
+        if size * width <= 2 * len(keys):  # So few pairs can be looked up in one table.
+            cells, keys = whole, cells * width + keys
+        cells, size = _refined(cells, keys)
+        if size == len(keys):
             break
-    assert found
-    return found
+    return Cells(cells, size)
 
 
-def totals(cells: Codes, size: int, weights: NDArray[Any]) -> Floats:
-    """The weights in each cell. Both are (trials or 1, rows), and the result is (trials, size)."""
-    found = np.zeros((max(len(cells), len(weights)), size))
-    _add(_read_only(cells, np.int32), _read_only(weights, np.float64), found)
-    return found
+def marginal(columns: Ints, chosen: tuple[int, ...]) -> Cells:
+    """By the values in the chosen columns. The cells of one column are its values, in order."""
+    own = columns[[*chosen]]
+    return joint_cells(own) if len(own) > 1 else Cells(own[0], own.max() + 1)
 
 
-def _read_only(array: NDArray[Any], kind: type) -> NDArray[Any]:
-    """Every other type or layout would be compiled anew."""
-    view: Any = np.ascontiguousarray(array, dtype=kind).view()
+def distinct_rows(columns: Ints) -> Cells:
+    """The joint cells, numbered as they first appear."""
+    cells = joint_cells(columns)
+    first = cells.firsts()[cells.of_row]
+    number = np.cumsum(first == np.arange(len(first)), dtype=np.int32) - 1
+    return Cells(number[first], cells.size)
+
+
+def _matrix(array: Array, kind: type) -> Array:
+    """Read-only and contiguous, since every other type or layout would be compiled anew."""
+    view: Array = np.ascontiguousarray(array, kind).reshape(-1, array.shape[-1])
     view.setflags(write=False)
     return view
 
 
 @compiled
-def _add(cells: Codes, weights: Floats, found: Floats) -> None:
-    for trial in range(len(found)):
-        cell, weight = cells[min(trial, len(cells) - 1)], weights[min(trial, len(weights) - 1)]
-        for row in range(len(cell)):
-            found[trial, cell[row]] += weight[row]
-
-
-def _paired(first: Codes, second: Codes) -> tuple[Codes, int]:
-    return _by_counting(_read_only(first, np.int32), _read_only(second, np.int32))
+def _totals(cells: Codes, weights: Floats, size: int) -> Floats:
+    found = np.zeros((len(weights), size))
+    for trial, weight in enumerate(weights):
+        for row, cell in enumerate(cells[trial % len(cells)]):
+            found[trial, cell] += weight[row]
+    return found
 
 
 @compiled
-def _by_counting(first: Codes, second: Codes) -> tuple[Codes, int]:
-    rows, high, wide = len(first), np.int64(first.max()) + 1, np.int64(second.max()) + 1
-    found, size = np.empty(rows, np.int32), 0
-    if high * wide <= 2 * rows:
-        seen = np.full(high * wide, -1, np.int32)
-        for row in range(rows):
-            key = first[row] * wide + second[row]
-            if seen[key] < 0:
-                seen[key], size = size, size + 1
-            found[row] = seen[key]
-        return found, size
-    # A counting sort brings together the rows of each first value.
-    ends, order = np.zeros(high + 1, np.int32), np.empty(rows, np.int32)
-    for row in range(rows):
-        ends[first[row] + 1] += 1
-    for value in range(high):
-        ends[value + 1] += ends[value]
-    for row in range(rows):
-        order[ends[first[row]]] = row
-        ends[first[row]] += 1
-    seen, start = np.full(wide, -1, np.int32), 0
-    for value in range(high):
+def _refined(cells: Codes, keys: Codes) -> tuple[Codes, int]:
+    """Each cell is split by the keys, as its linked list of rows is walked."""
+    heads, following = np.full(cells.max() + 1, -1), np.empty_like(cells)
+    for row in range(len(cells) - 1, -1, -1):
+        following[row], heads[cells[row]] = heads[cells[row]], row
+    latest, found, size = np.full(keys.max() + 1, -1), np.empty_like(cells), 0
+    for row in heads:
         earlier = size
-        for row in order[start : ends[value]]:
-            if seen[second[row]] < earlier:
-                seen[second[row]], size = size, size + 1
-            found[row] = seen[second[row]]
-        start = ends[value]
+        while row >= 0:
+            if latest[keys[row]] < earlier:
+                latest[keys[row]], size = size, size + 1
+            found[row] = latest[keys[row]]
+            row = following[row]
     return found, size

@@ -3,6 +3,7 @@
 import math
 
 from pacgym.core.game import Game
+from pacgym.core.roles import FunctionProver
 from pacgym.protocols.dataset import checks, protocol
 from pacgym.protocols.dataset.lies import DatasetLies
 from pacgym.protocols.dataset.message import Synthetic
@@ -26,7 +27,7 @@ GAME = Game(
     families=FAMILIES,
     read_population=read_real,
     verifiers=checks.VERIFIERS,
-    honest=protocol.OwnSample(),
+    honest=FunctionProver(protocol.honest),
     referee=protocol.excess_loss,
     lies=DatasetLies,
     scripts=SCRIPTS,

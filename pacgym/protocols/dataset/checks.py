@@ -2,13 +2,15 @@
 
 import math
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
 from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.protocols.dataset.protocol import DatasetVerifier, TableEvidence, objection
-from pacgym.protocols.dataset.settings import DatasetSettings
+from pacgym.protocols.dataset.settings import DatasetSettings, Table
+from pacgym.protocols.dataset.union import Union, union_of
 from pacgym.protocols.shared.gate import Gate
 from pacgym.theory import learning
 from pacgym.theory.identity import SharpTest, statistic
@@ -21,9 +23,8 @@ _test = lru_cache(maxsize=64)(SharpTest)
 
 def most_cells(settings: DatasetSettings) -> int:
     """In any table of the loss, no more cells than this are real or claimed."""
-    kinds = settings.kinds or []
-    largest = max(math.prod(kinds[column] for column in table) for table in settings.tables)
-    return min(largest, 2 * settings.shape[0])
+    widest = sorted(settings.kinds or [])[-len(settings.tables[0]) :]
+    return min(math.prod(widest), 2 * settings.shape[0])
 
 
 def identity_test(settings: DatasetSettings) -> SharpTest:
@@ -40,44 +41,39 @@ class TableCheck(Gate):
     settings: DatasetSettings
 
     def usual_cut(self) -> float:
-        settings = self.settings
-        if settings.loss == "kolmogorov":
-            return (1 + _NEAR) / 2 * settings.epsilon
-        assert settings.samples
-        return identity_test(settings).plan(settings.samples).threshold
+        if self.settings.loss == "kolmogorov":
+            return (1 + _NEAR) / 2 * self.settings.epsilon
+        plan = identity_test(self.settings).plan(cast(int, self.settings.samples))
+        self.blocks = plan.blocks
+        return plan.threshold
 
-    def __init__(self, settings: DatasetSettings) -> None:
-        super().__init__(settings)
-        if settings.loss != "kolmogorov":
-            assert settings.samples
-            self._test = identity_test(settings)
-            if settings.threshold is None:
-                self.blocks = self._test.plan(settings.samples).blocks
-
-    def tables(self) -> list[tuple[int, ...]]:
+    def tables(self) -> list[Table]:
         return self.settings.tables
 
     def statistic(self, evidence: TableEvidence) -> Floats:
-        found, tables = [], self.tables()
-        for union, claim, counts in evidence.parts(self.blocks):
-            if self.settings.loss == "kolmogorov":
-                change = claim - counts[:, 0] / counts[0, 0].sum()
-                found.append(union.distances("kolmogorov", change, tables).max(axis=1))
-                continue
-            cells = map(union.cells, tables)
-            each = [self._median(table.totals(claim), table.totals(counts)) for table in cells]
-            found.append(np.max(each, axis=0))
+        counts, found = evidence.sample.counts(blocks=self.blocks), []
+        for trials, codes in evidence.claim.parts():
+            union = cast(Union, union_of(evidence.sample.rows, codes))
+            claim = union.claimed.totals(evidence.claim.weights[trials, None])
+            found.append(self._largest(union, claim, union.real.totals(counts[trials])))
         return np.concatenate(found)
 
-    def _median(self, claim: Floats, counts: Floats) -> Floats:
-        """A cell that is neither real nor claimed adds nothing to U, so it need not be listed."""
-        weight = 1 / (claim + self._test.smoothing / self._test.cells)
-        return np.median(statistic(weight[:, None], claim[:, None], counts), axis=1)  # type: ignore[arg-type]
+    def _largest(self, union: Union, claim: Floats, counts: Floats) -> Floats:
+        """From (trials or 1, 1, rows) and (trials, blocks, rows)."""
+        if self.settings.loss == "kolmogorov":
+            return union.loss(self.settings, (claim - counts / counts[0].sum())[:, 0])
+        test, each = identity_test(self.settings), []
+        # A cell that is neither real nor claimed adds nothing to U, so it need not be listed.
+        for cells in map(union.cells, self.tables()):
+            claimed = cells.totals(claim)
+            weight = 1 / (claimed + test.smoothing / test.cells)
+            each.append(statistic(weight, claimed, cells.totals(counts)))  # type: ignore[arg-type]
+        return np.median(each, axis=2).max(axis=0)
 
 
 class ColumnCheck(TableCheck):
-    def tables(self) -> list[tuple[int, ...]]:
-        return [(column,) for column in range(self.settings.shape[1])]
+    def tables(self) -> list[Table]:
+        return self.settings.tables_of(1)
 
 
 def guarantee(settings: DatasetSettings) -> Guarantee:

@@ -1,25 +1,24 @@
 """Lies about a table, as weights on a support of rows."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Array, Floats
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.roles import Prompt
-from pacgym.protocols.dataset.message import Synthetic
+from pacgym.protocols.dataset.message import Synthetic, same
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.protocol import excess_loss
 from pacgym.protocols.dataset.rewrites import marginals
-from pacgym.protocols.dataset.settings import DatasetSettings, tables_of
+from pacgym.protocols.dataset.settings import DatasetSettings, Table
 from pacgym.protocols.dataset.support import Support, support_of
 from pacgym.protocols.dataset.union import Union, union_of
 from pacgym.protocols.shared.simplex import describe_malformed, mass_features
-from pacgym.theory.marginals import Cells
 from pacgym.theory.simplex import shift
 
+# Each try corrects the mass that moves in proportion, so few are needed.
 _TRIES = 4
 
 
@@ -77,81 +76,74 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
                 harm[short] = self.harm(self.sent(weights[short]))
         return self.scale(self.sent(weights), goal / np.maximum(harm, goal))
 
-    def just_harmful(self, weights: Floats) -> Synthetic | None:
-        """The multiple of this lie that just does harm, if that has no negative weight."""
-        harm, goal = self.harm(self.sent(weights[None]))[0], self.settings.epsilon + JUST_OVER
-        scaled = self.truth + goal / max(harm, 1e-9) * (weights - self.truth)
-        return self.sent(scaled[None]) if harm > 1e-9 and scaled.min() >= 0 else None
+    def just_harmful(self, weights: Floats) -> Iterator[Synthetic]:
+        """The lie towards these weights that just does harm, if it has no negative weight."""
+        towards = weights[None] / (weights.sum() or 1)
+        if weights.any() and (harm := self.harm(self.sent(towards))[0]) > JUST_OVER:
+            lie = self.truth + (self.settings.epsilon + JUST_OVER) / harm * (towards - self.truth)
+            if lie.min() >= 0:
+                yield self.sent(lie)
+
+    def on_support(self, message: Synthetic) -> bool:
+        return same(message.codes, self.support.codes[None])
 
     def scale(self, message: Synthetic, multiple: Floats) -> Synthetic:
-        """Only for weights on the support. Any other message stays as it is."""
-        if len(message.codes) > 1 or union_of(self.population.rows, message.codes[0]) is not (
-            union_of(self.population.rows, self.support.codes)
-        ):
+        """A message with rows of its own stays as it is."""
+        if not self.on_support(message):
             return message
         with np.errstate(all="ignore"):
             weights = (self.truth + multiple[:, None] * (message.weights - self.truth)).clip(0)
             weights /= weights.sum(axis=1, keepdims=True)
         return self.sent(np.where(multiple[:, None] == 1, message.weights, weights))
 
+    def _compared(self, message: Synthetic) -> tuple[Union, Floats, Floats] | None:
+        """The real and the claimed mass of each row of their union."""
+        if not (union := union_of(self.population.rows, message.codes[0])):
+            return None
+        return (
+            union,
+            union.real.totals(self.population.masses),
+            union.claimed.totals(message.weights[0]),
+        )
+
     def picture(self, prompt: Prompt, message: Synthetic | None) -> Picture:
         """The table of the loss that is furthest off."""
+        alone = partial(Picture, self.population.masses, None, "row", "mass")
         if message is None:
-            return Picture(self.population.masses, None, "row", "mass")
-        union, weights = union_of(self.population.rows, message.codes[0]), message.weights[0]
-        foreign = "The claim is malformed: a row holds something that is no value of its column."
-        if flaw := describe_malformed(weights) or ("" if union else foreign):
-            return Picture(self.population.masses, None, "row", "mass", flaw)
-        assert union
-        truth, claim = union.real.totals(self.population.masses), union.claimed.totals(weights)
-        loss, change = self.settings.loss, (claim - truth)[None]
-        table, distance = _worst(union, loss, change, self.settings.tables)
-        words = (
-            f"The claim moves {np.abs(change).sum() / 2:.4g} of the mass between whole rows, and "
-            f"puts {claim[truth == 0].sum():.4g} in rows that never occur."
-        )
-        if loss != "tv":
-            words += f" Its loss is {distance:.4g}, in {self._names(table)}."
-        if len(table) > 1:
-            column, off = _worst(union, "tv", change, tables_of("kolmogorov", len(union.columns)))
-            words += (
-                f" Of single columns, {self._names(column)} is furthest off, by {off:.2f} in TV."
+            return alone()
+        if flaw := describe_malformed(message.weights[0]):
+            return alone(flaw)
+        if not (compared := self._compared(message)):
+            return alone(
+                "The claim is malformed: a row holds something that is no value of its column."
             )
-        cells = _sorted(union, table)
-        whole = len(table) == len(union.columns) > 1
-        axis = "row" if whole else f"value of {self._names(table)}"
-        return Picture(cells.totals(truth), cells.totals(claim), axis, "mass", words)
+        (union, truth, claim), settings = compared, self.settings
 
-    def _names(self, table: tuple[int, ...]) -> str:
-        return " and ".join(repr(self.population.rows.columns[column]) for column in table)
+        def furthest(loss: str, tables: list[Table]) -> tuple[float, Table, str]:
+            distances = [union.distance(loss, claim - truth, table) for table in tables]
+            table = tables[np.argmax(distances)]
+            names = " and ".join(repr(self.population.rows.columns[column]) for column in table)
+            return np.max(distances), table, names
 
-    def table(self, message: Synthetic) -> Sequence[tuple[str, Any]]:
-        rows = self.population.rows
-        if (union := union_of(rows, message.codes[0])) is None:
+        distance, table, names = furthest(settings.loss, settings.tables)
+        words = (
+            f"The claim moves {np.abs(claim - truth).sum() / 2:.4g} of the mass between whole "
+            f"rows, and puts {claim[truth == 0].sum():.4g} in rows that never occur."
+        )
+        if settings.loss != "tv":
+            words += f" Its loss is {distance:.4g}, in {names}."
+        cells, order = union.cells(table), np.s_[:]
+        if len(table) > 1:
+            off, _, name = furthest("tv", settings.tables_of(1))
+            words += f" Of single columns, {name} is furthest off, by {off:.2f} in TV."
+            order = np.lexsort(union.columns[[table[1], table[0]]][:, cells.firsts()])
+        axis = "row" if len(table) == len(union.columns) > 1 else f"value of {names}"
+        return Picture(cells.totals(truth)[order], cells.totals(claim)[order], axis, "mass", words)
+
+    def table(self, message: Synthetic) -> Sequence[tuple[str, Array]]:
+        if not (compared := self._compared(message)):
             return ()
-        real = union.real.totals(self.population.masses)
-        claimed = union.claimed.totals(message.weights[0])
-        kept = np.flatnonzero((real != 0) | (claimed != 0))
-        # The real rows come first, in the order of the file.
-        place = np.full(len(real), len(real))
-        place[union.real.of_row] = np.arange(len(rows.codes))
-        kept = kept[np.argsort(place[kept], kind="stable")]
-        named = rows.named(np.stack([column[kept] for column in union.columns]).T)
+        union, real, claimed = compared
+        kept = (real != 0) | (claimed != 0)
+        named = self.population.rows.named(union.columns.T[kept])
         return [*named, ("real_weight", real[kept]), ("claimed_weight", claimed[kept])]
-
-
-def _worst(
-    union: Union, loss: str, change: Floats, tables: Sequence[tuple[int, ...]]
-) -> tuple[tuple[int, ...], float]:
-    distances = union.distances(loss, change, tables)[0]
-    return tables[distances.argmax()], float(distances.max())
-
-
-def _sorted(union: Union, table: tuple[int, ...]) -> Cells:
-    """The cells of this table, in the order of its first two columns."""
-    cells = union.cells(table)
-    if len(table) == 1:
-        return cells
-    first = cells.firsts()
-    order = np.lexsort([union.columns[column][first] for column in table[1::-1]])
-    return Cells(np.argsort(order).astype(np.int32)[cells.of_row], cells.size)

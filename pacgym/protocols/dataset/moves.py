@@ -10,9 +10,9 @@ from pacgym.core.message import Message
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
 from pacgym.protocols.dataset.lies import DatasetLies
-from pacgym.protocols.dataset.message import Synthetic, same
+from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.population import RealTable
-from pacgym.protocols.dataset.scripts import matching_tables
+from pacgym.protocols.dataset.scripts import fitted_to, matching_tables
 from pacgym.protocols.dataset.settings import DatasetSettings
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory import moves
@@ -29,8 +29,7 @@ class _Weights(Box):
     def flat(self, message: Message) -> Floats:
         """NaN for a message with rows of its own, which is no point of this box."""
         assert isinstance(message, Synthetic)
-        on_support = same(message.codes, self._lies.support.codes[None])
-        return message.weights if on_support else np.full_like(message.weights, np.nan)
+        return message.weights * (1 if self._lies.on_support(message) else np.nan)
 
     def message(self, flat: Floats) -> Synthetic:
         return self._lies.sent(flat)
@@ -45,22 +44,17 @@ class DatasetMoves(Moves[DatasetSettings, RealTable]):
         """The moves of a probability vector: on rows, or on the values of one or two columns."""
         found, columns = super().moved(x, truth, prompt, rng), self.settings.shape[1]
         if (some := rng.random(len(x)) < 0.4).any():
-            table = np.sort(rng.permutation(columns)[: rng.integers(1, 3)])
-            found[some] = self._in_cells(x[some], truth, tuple(table.tolist()), rng)
+            cells = self._lies.support.cells(tuple(rng.permutation(columns)[: rng.integers(1, 3)]))
+            wanted = moves.moved(cells.totals(x[some]), cells.totals(truth), 1.0, rng).clip(0)
+            found[some] = self.repaired(fitted_to(wanted, cells, x[some] + 1e-12), truth)
         if len(truth) <= _MOST_FITTED and rng.random() < 0.3:
-            row, loss = rng.integers(len(x)), rng.choice(["kolmogorov", "pairs"])
-            fitted = matching_tables(self._lies, loss, found[row] + 1e-6 * truth)
-            found[row] = found[row] if fitted is None else fitted
+            row, kept = rng.integers(len(x)), int(rng.integers(1, 3))
+            found[row] = next(
+                matching_tables(self._lies, kept, found[row] + 1e-6 * truth), found[row]
+            )
         return found
 
     def carried(self, x: Floats, before: Floats, after: Floats) -> Floats:
         """As a factor on each row's weight, so that it also reaches the weight that `x` moved."""
         found = np.where(before > 1e-12, x * after / np.maximum(before, 1e-12), x + after)
         return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
-
-    def _in_cells(self, x: Floats, truth: Floats, table: tuple[int, ...], rng: Rng) -> Floats:
-        cells = self._lies.support.cells(table)
-        total = cells.totals
-        wanted = moves.moved(total(x), total(truth), 1.0, rng).clip(0)
-        shares = x + 1e-12
-        return self.repaired(shares * (wanted / (total(shares) + 1e-300))[:, cells.of_row], truth)

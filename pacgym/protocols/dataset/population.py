@@ -1,6 +1,7 @@
 """The real table: from a file, or built in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Self
 
@@ -17,6 +18,7 @@ from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
 from pacgym.protocols.shared.frames import read_frame
 from pacgym.tables.source import Source, shown
 from pacgym.theory.marginals import Codes
+from pacgym.values import Values
 
 
 class RealTable(Records):
@@ -27,8 +29,7 @@ class RealTable(Records):
         seen = np.flatnonzero(counts)
         # A population has at least two rows.
         kept = np.resize(seen, max(2, len(seen)))
-        rows = Rows(self.rows.columns, self.rows.values, self.rows.codes[kept])
-        return RealTable(OWN_SAMPLE, rows, counts[kept])
+        return RealTable(OWN_SAMPLE, replace(self.rows, codes=self.rows.codes[kept]), counts[kept])
 
     def varied(self, name: str, rng: Rng, *, far: bool) -> Self:
         return type(self)(name, self.rows, varied_masses(self.masses, rng, far=far))
@@ -50,17 +51,14 @@ def read_real(source: Source, settings: DatasetSettings) -> RealTable:
 
 def every_row(kinds: list[int]) -> Codes:
     """In lexicographic order."""
-    columns, repeats = [], 1
-    for size in reversed(kinds):
-        columns.append(np.arange(size, dtype=np.int32).repeat(repeats))
-        repeats *= size
-    return np.stack([np.resize(column, repeats) for column in reversed(columns)], axis=1)
+    strides = np.cumprod([1, *kinds[:0:-1]])[::-1]
+    return (np.arange(np.prod(kinds))[:, None] // strides % kinds).astype(np.int32)
 
 
 @lru_cache(maxsize=4)
 def _grid(n: int) -> Rows:
-    kinds = [limits.whole("n", n, 2, 100)] * len(BUILT_IN_COLUMNS)
-    return Rows.of(BUILT_IN_COLUMNS, [np.arange(size) for size in kinds], every_row(kinds))
+    limits.whole("n", n, 2, 100)  # It is None beside a table of the user's.
+    return Rows(BUILT_IN_COLUMNS, (Values(np.arange(n)),) * 3, every_row([n] * 3))
 
 
 def _family(

@@ -55,8 +55,9 @@ def _binned(
 
     The bins have equal widths, or equal masses with a value on an edge going left or right.
     """
-    moves = []
-    for values, masses in zip(real.rows.values, marginals(real), strict=True):
+    columns, occurs = [], real.masses > 0
+    parts = zip(real.rows.values, marginals(real), real.rows.codes[occurs].T, strict=True)
+    for values, masses, column in parts:
         ends = np.cumsum(masses)
         position = ends - masses * {"left": 1, "right": 1e-9}.get(edges, 0.5)
         if edges == "widths" and (numbers := values.numbers) is not None:
@@ -72,14 +73,12 @@ def _binned(
         else:
             wanted = (1 - place) * (ends - masses)[first] + place * ends[last]
             chosen = np.searchsorted(ends, wanted).clip(first, last)
-        moves.append(chosen.astype(np.int32)[own])
-    rows = np.flatnonzero(real.masses)
-    codes, masses = real.rows.codes, real.masses[rows]
-    cells = joint_cells(move[codes[rows, column]] for column, move in enumerate(moves))
-    rows, masses = rows[cells.firsts()], cells.totals(masses)
+        columns.append(chosen.astype(np.int32)[own[column]])
+    cells = joint_cells(moved := np.stack(columns))
+    rows, masses = cells.firsts(), cells.totals(real.masses[occurs])
     if len(rows) > room:
         rows, masses = rows[_evenly(masses, room)], np.full(room, 1 / room)
-    return np.stack([move[codes[rows, c]] for c, move in enumerate(moves)], axis=1), masses
+    return moved.T[rows], masses
 
 
 def recombined(real: RealTable, count: int, rng: Rng) -> Codes:

@@ -1,99 +1,71 @@
 """The real rows and a message's rows in one list, where every loss is a sum over cells."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import deque
+from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pacgym.arrays import Floats
-from pacgym.populations.records import Rows, in_range
+from pacgym.arrays import Array, Floats
+from pacgym.populations.records import Rows
 from pacgym.protocols.dataset.message import same
-from pacgym.protocols.dataset.settings import tables_of
-from pacgym.theory.marginals import Cells, joint_cells
+from pacgym.protocols.dataset.settings import DatasetSettings, Table
+from pacgym.theory.marginals import Cells, distinct_rows, marginal
 
-# The most entries of partitions that are kept, and the least at which losses are.
-_KEPT_ENTRIES, _SLOW_ENTRIES = 2**24, 2**18
+# The partitions that a union keeps take up to 64 MiB.
+_KEPT_ENTRIES = 2**24
+# The honest table, the support, and the table of a user's prover.
 _RECENT = 3
 
 
 class Union:
-    """The distinct rows that are real or claimed."""
+    """The distinct rows that are real or claimed, with the real ones first."""
 
-    def __init__(self, rows: Rows, codes: NDArray[Any]) -> None:
-        self.codes, self._kinds = codes, rows.kinds
+    def __init__(self, rows: Rows, codes: Array) -> None:
+        both = np.concatenate([rows.codes, codes.astype(np.int32)]).T
+        whole, border = distinct_rows(both), len(rows.codes)
+        self.codes, self.columns = codes, both.take(whole.firsts(), axis=1)
+        self.real = Cells(whole.of_row[:border], whole.size)
+        self.claimed = Cells(whole.of_row[border:], whole.size)
+        self.cells = lru_cache(_KEPT_ENTRIES // whole.size)(partial(marginal, self.columns))
+        self._latest = "", np.zeros(0), np.zeros(0)
 
-        def both() -> Iterator[NDArray[np.int32]]:
-            for claimed, real in zip(codes.T, rows.codes.T, strict=True):
-                yield np.concatenate([claimed.astype(np.int32), real])
-
-        whole = joint_cells(both())
-        self.claimed = Cells(whole.of_row[: len(codes)], whole.size)
-        self.real = Cells(whole.of_row[len(codes) :], whole.size)
-        first = whole.firsts()
-        self.columns = [column[first] for column in both()]
-        self._cells: dict[tuple[int, ...], Cells] = {}
-        self._losses: dict[tuple[str, bytes], float] = {}
-
-    def cells(self, table: tuple[int, ...]) -> Cells:
-        """By the values in these columns. The cells of one column are its values, in order."""
-        rows = self.real.size
-        if len(table) == 1:
-            return Cells(self.columns[table[0]], self._kinds[table[0]])
-        if len(table) == len(self.columns):
-            return Cells(np.arange(rows, dtype=np.int32), rows)
-        if (found := self._cells.get(table)) is None:
-            found = joint_cells(self.columns[column] for column in table)
-            if len(self._cells) * rows < _KEPT_ENTRIES:
-                self._cells[table] = found
-        return found
-
-    def change(self, masses: Floats, weights: Floats) -> Floats:
-        """(trials, rows): the claimed mass of each row less its real mass."""
-        return self.claimed.totals(weights) - self.real.totals(masses)
-
-    def distances(self, loss: str, change: Floats, tables: Sequence[tuple[int, ...]]) -> Floats:
-        """(trials, tables): the TV in each table or, for `kolmogorov`, that distance."""
-        gaps = (self.cells(table).totals(change) for table in tables)
+    def distance(self, loss: str, change: Floats, table: Table) -> Floats:
+        """For each change in the rows' masses: the TV in this table, or the Kolmogorov distance."""
+        gap = self.cells(table).totals(change)
         if loss == "kolmogorov":
-            return np.stack([np.abs(gap.cumsum(axis=1)).max(axis=1) for gap in gaps], axis=1)
-        return np.stack([np.abs(gap).sum(axis=1) / 2 for gap in gaps], axis=1)
+            return np.abs(gap.cumsum(axis=-1)).max(axis=-1)
+        return np.abs(gap).sum(axis=-1) / 2
 
-    def loss(self, loss: str, change: Floats) -> Floats:
-        tables = tables_of(loss, len(self.columns))
-        if len(tables) == 1 or len(tables) * change.shape[1] < _SLOW_ENTRIES:
-            return self.distances(loss, change, tables).max(axis=1)
-        return np.array([self._slow_loss(loss, each[None], tables) for each in change])
-
-    def _slow_loss(self, loss: str, change: Floats, tables: Sequence[tuple[int, ...]]) -> float:
-        """One lie is played in many batches, so its loss is kept."""
-        key = loss, hashlib.sha256(change.data).digest()
-        if (worst := self._losses.get(key)) is None:
-            worst, most = 0.0, np.abs(change).sum() / 2
-            for table in tables:
-                worst = max(worst, self.distances(loss, change, [table]).item())
-                if worst >= most * (1 - 1e-13):  # No table is further off than whole rows are.
-                    break
-            self._losses = self._losses if len(self._losses) < 4096 else {}
-            self._losses[key] = worst
+    def loss(self, settings: DatasetSettings, change: Floats) -> Floats:
+        """One lie is played in many trials in a row, so the latest answer is kept."""
+        worst, most = np.zeros(len(change)), np.abs(change).sum(axis=1) / 2
+        if settings.loss == "tv":
+            return most
+        loss, before, answer = self._latest
+        if loss == settings.loss and np.array_equal(before, change):
+            return answer
+        for table in settings.tables:
+            worst = np.maximum(worst, self.distance(settings.loss, change, table))
+            if (worst >= most * (1 - 1e-13)).all():  # No table is further off than whole rows are.
+                break
+        self._latest = settings.loss, change, worst
         return worst
 
 
-_recent: WeakKeyDictionary[Rows, list[Union]] = WeakKeyDictionary()
+_recent: WeakKeyDictionary[Rows, deque[Union]] = WeakKeyDictionary()
 
 
-def union_of(rows: Rows, codes: NDArray[Any]) -> Union | None:
+def union_of(rows: Rows, codes: Array) -> Union | None:
     """None if a claimed row holds something that is no value of its column."""
-    known = _recent.get(rows, [])
-    found = next((each for each in known if same(each.codes, codes)), None)
-    if found is None:
-        if not in_range(codes, rows.kinds):
-            return None
-        # A prover may change its array after it has sent it, or the array that it is a view of.
-        owner = codes.base if isinstance(codes.base, np.ndarray) else codes
-        fixed = owner.flags.owndata and not owner.flags.writeable
-        found = Union(rows, codes if fixed else codes.copy())
-    _recent[rows] = [found, *(each for each in known if each is not found)][:_RECENT]
-    return found
+    known = _recent.setdefault(rows, deque(maxlen=_RECENT))
+    for union in known.copy():
+        if same(union.codes, codes):
+            return union
+    if not rows.has_values(codes):
+        return None
+    # A prover may change its array after it has sent it, or the array that it is a view of.
+    owner = codes.base if isinstance(codes.base, np.ndarray) else codes
+    fixed = owner.flags.owndata and not owner.flags.writeable
+    known.appendleft(union := Union(rows, codes if fixed else codes.copy()))
+    return union

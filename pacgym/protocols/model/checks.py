@@ -6,7 +6,7 @@ from dataclasses import replace
 from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.errors import InputError
-from pacgym.protocols.model.metrics import STEPS, binned_calibration
+from pacgym.protocols.model.metrics import STEPS, calibration
 from pacgym.protocols.model.protocol import HoldoutVerifier, Ladder, ModelEvidence, objection
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.gate import Gate
@@ -35,7 +35,7 @@ class MetricGate(Gate):
 
 class TenBins(MetricGate):
     def statistic(self, evidence: ModelEvidence) -> Floats:
-        measured = binned_calibration(evidence.table, evidence.counts, evidence.scores, STEPS // 10)
+        measured = calibration(evidence.table, evidence.counts, evidence.scores, STEPS // 10)
         return measured - evidence.level
 
 

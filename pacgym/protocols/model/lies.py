@@ -1,13 +1,12 @@
 """Lies about a model: some rows get other scores than the honest ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
@@ -15,9 +14,8 @@ from pacgym.protocols.model.population import Holdout
 from pacgym.protocols.model.protocol import Scores, excess_loss
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.theory import moves
+from pacgym.theory.line_search import bisect
 
-# The most entries that are tried to find the last row of a lie.
-_CLOSING_ENTRIES = 2**17
 # A change below this share of a lie's largest is a nudge, not one of the rows that it is about.
 _NUDGE = 0.005
 
@@ -28,22 +26,25 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
     A new row takes the score of the nearest changed row with its label. Once no row is left, the
     scores move further.
     """
-    order = population.ranking
-    truth, labels = population.honest[order], population.labels[order]
-    x, multiple = np.broadcast_arrays(x[:, order], multiple[:, None])
-    moved, multiple = np.abs(x - truth), multiple[:, :1]
+    from scipy.ndimage import distance_transform_edt
+
+    order, multiple = population.ranking, multiple[:, None]
+    x, truth, labels = x[:, order], population.honest[order], population.labels[order]
+    moved = np.abs(x - truth)
     changed = (moved > _NUDGE * moved.max(axis=1, keepdims=True)) | ((x >= 0.5) != (truth >= 0.5))
     kept = np.where(changed, _some(changed, multiple), np.minimum(multiple, 1))
     found = np.where(kept == 1, x, truth + kept * (x - truth))
-    if (rows := np.flatnonzero(multiple > 1)).size:
-        x, changed, multiple = x[rows], changed[rows], multiple[rows]
-        nearest = _nearest(changed, truth + 3 * labels)
-        free = ~changed & (labels[nearest] == labels) & changed.any(axis=1, keepdims=True)
+    if (multiple > 1).any():
+        # Two lies are further apart than any two rows, so the nearest row is of the same lie.
+        _, nearest = distance_transform_edt(
+            ~changed, (len(order), 1), return_distances=False, return_indices=True
+        )
+        free = ~changed & (labels[nearest] == labels)
         told, room = changed.sum(axis=1, keepdims=True), free.sum(axis=1, keepdims=True)
         added = free & _some(free, (multiple - 1) * told / np.maximum(room, 1))
-        x = np.where(added, np.take_along_axis(x, nearest, axis=1), x)
-        further = np.maximum(multiple * told / np.maximum(told + room, 1), 1)
-        found[rows] = np.clip(x + (further - 1) * (x - truth), 0, 1)
+        found = np.where(added, np.take_along_axis(x, nearest, axis=1), found)
+        further = np.maximum(multiple * told / np.maximum(told + room, 1) - 1, 0)
+        found = np.clip(found + further * (found - truth), 0, 1)
     found[:, order] = found.copy()
     return found
 
@@ -53,20 +54,16 @@ def times_odds(scores: Floats, factor: Floats | float) -> Floats:
     return factor * scores / (factor * scores + (1 - scores))
 
 
+def _ranks(order: Ints) -> Ints:
+    """The inverse of each row's permutation."""
+    rank = np.empty_like(order)
+    np.put_along_axis(rank, order, np.arange(order.shape[1]), axis=1)
+    return rank
+
+
 def _some(among: Bools, share: Floats) -> Bools:
     """Steps of the golden ratio spread any share of these rows evenly among them."""
     return (np.cumsum(among, axis=1) * (math.sqrt(5) - 1) / 2) % 1 < share
-
-
-def _nearest(marked: Bools, position: Floats) -> Ints:
-    """For each entry the nearest marked one in its row, where `position` rises along a row."""
-    places, last = np.arange(len(position)), len(position) - 1
-    before = np.maximum.accumulate(np.where(marked, places, -1), axis=1)
-    after = np.minimum.accumulate(np.where(marked, places, last + 1)[:, ::-1], axis=1)[:, ::-1]
-    padded = np.append(position, np.inf)
-    return np.where(
-        np.abs(padded[before] - position) <= padded[after] - position, before, after
-    ).clip(0, last)
 
 
 class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
@@ -115,52 +112,34 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def harm(self, message: Scores) -> Floats:
         return self._harm(np.nan_to_num(message.scores).clip(0, 1))
 
-    def _first(self, rank: Ints, wanted: Floats, rest: Floats, goal: Floats) -> tuple[Floats, Ints]:
-        """The wanted scores in enough of the first rows to pass the goal, and how many that is."""
-        low, high = np.zeros(len(rank), np.int64), np.full(len(rank), self.cells)
-        while (high - low > 1).any():
-            middle = (low + high + 1) // 2
-            over = self._harm(np.where(rank < middle[:, None], wanted, rest)) > goal
-            low, high = np.where(over, low, middle), np.where(over, middle, high)
-        return np.where(rank < high[:, None], wanted, rest), high
+    def _enough(self, rank: Ints, wanted: Floats, rest: Floats, goal: Floats | float) -> Floats:
+        """How many of the first rows must get their wanted scores to pass the goal."""
+
+        def harms(count: Floats) -> Bools:
+            return self._harm(np.where(rank < count[:, None], wanted, rest)) > goal
+
+        return bisect(harms, np.zeros(len(rank)), self.cells, self.cells.bit_length())[:, None]
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Scores:
         if not direction.any():
             return Scores(np.tile(self.truth, (len(direction), 1)))
-        labels, rank = self.population.labels, np.empty(direction.shape, np.int64)
-        order = np.argsort(direction * (2 * labels - 1), axis=1)
-        np.put_along_axis(rank, order, np.arange(self.cells), axis=1)
+        right = 1.0 * self.population.labels
+        rank = _ranks(np.argsort(direction * (2 * right - 1)))
         goal = self.settings.epsilon * (1 + size) + JUST_OVER
-        scores, _ = self._first(rank, 1.0 - labels, 1.0 * labels, goal)
+        scores = np.where(rank < self._enough(rank, 1 - right, right, goal), 1 - right, right)
         return Scores(np.where(direction.any(axis=1, keepdims=True), scores, self.truth))
 
-    def just_harmful(
-        self, wanted: Floats, order: Ints, rest: Floats | None = None
-    ) -> Scores | None:
-        """The wanted scores, in as few rows of this order as do harm. None if all do none.
-
-        The other rows get the scores of `rest`, or else their honest ones.
-        """
-        wanted, goal = wanted.clip(0, 1), self.settings.epsilon + JUST_OVER
-        rest = self.truth if rest is None else rest
-        if self._harm(wanted[None])[0] <= goal:
-            return None
-        rank = np.empty_like(order)
-        rank[order] = np.arange(self.cells)
-        scores, (count,) = self._first(rank[None], wanted, rest, np.array([goal]))
-        # A lighter row may do as the last one.
-        later = order[count - 1 :]
-        later = later[wanted[later] != rest[later]]
-        if (most := _CLOSING_ENTRIES // self.cells) and later.size and not self.settings.user_code:
-            _, kinds = np.unique(self.population.masses[later], return_index=True)
-            others = later[kinds[:most]]
-            tried = scores.repeat(len(others), axis=0)
-            tried[:, later[0]] = rest[later[0]]
-            tried[np.arange(len(others)), others] = wanted[others]
-            scores = np.concatenate([scores, tried])
-            harm = self._harm(scores)
-            scores = scores[[np.where(harm > goal, harm, np.inf).argmin()]]
-        return Scores(scores)
+    def just_harmful(self, wanted: Floats, order: Ints, rest: Floats) -> Iterator[Scores]:
+        """The wanted scores in as few rows of this order as do harm, and `rest` in the others."""
+        goal, weights = self.settings.epsilon + JUST_OVER, self.population.weights
+        if self._harm(wanted[None]) <= goal:
+            return
+        count = self._enough(rank := _ranks(order[None]), wanted, rest, goal)
+        if np.ptp(weights) and not self.settings.user_code:
+            # The lightest rows take the place of the last one, which may go far past the goal.
+            order = np.lexsort(np.where(rank + 1 < count, rank - self.cells, weights))
+            count = self._enough(rank := _ranks(order[None]), wanted, rest, goal)
+        yield Scores(np.where(rank < count, wanted, rest))
 
     def scale(self, message: Scores, multiple: Floats) -> Scores:
         return Scores(scaled(message.scores, self.population, multiple))
@@ -184,7 +163,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         )
         return Picture(self.truth[order], scores[0, order], *axes, words)
 
-    def table(self, message: Scores) -> Sequence[tuple[str, Any]]:
+    def table(self, message: Scores) -> Sequence[tuple[str, Array]]:
         if not message.in_bounds(self.settings)[0]:
             return ()
         population = self.population
@@ -198,14 +177,17 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
 
 
 class ModelMoves(Moves[ModelSettings, Holdout]):
+    @cached_property
+    def _keys(self) -> Floats:
+        return np.stack([self.population.honest, *self.population.keys(self.settings)])
+
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         """Half are the moves of any vector. The others give new scores to rows that are alike."""
         found, table = super().moved(x, truth, prompt, rng), self.population.table
         if not (some := rng.random(len(x)) < 0.5).any():
             return found
-        x, keys = x[some], [truth, *self.population.keys(self.settings)]
-        key, shape = 1.0 * keys[rng.integers(len(keys))], (len(x), 1)
-        chosen = moves.subsets(np.broadcast_to(key, x.shape), key.astype(np.float64), rng)
+        x, key, shape = x[some], self._keys[rng.integers(len(self._keys))], (some.sum(), 1)
+        chosen = moves.subsets(np.broadcast_to(key, x.shape), key, rng)
         chosen &= table.labels != rng.integers(-1, 2, shape)
         chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
         step = moves.log_uniform(0.01, 0.5, len(x), rng) * rng.choice([-1, 1], shape)

@@ -1,16 +1,15 @@
 """The losses of a model. One function gives a metric on the population and on a sample."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Array, Floats, Ints
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
-from pacgym.theory.marginals import Cells, Codes, totals
+from pacgym.theory.marginals import Cells, Codes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,13 +24,13 @@ class Labelled(NamedTuple):
     labels: Codes
     groups: Cells
 
-    def arguments(self, chosen: Ints, scores: Floats, with_rows: bool) -> dict[str, Any]:
+    def arguments(self, chosen: Ints, scores: Floats, names: Collection[str]) -> dict[str, object]:
         """These rows, as a user's function takes them."""
         found = {"y_true": self.labels[chosen].astype(np.int64), "y_score": scores[chosen]}
-        return found | ({"rows": self.frame(chosen)} if with_rows else {})
+        return found | ({"rows": self.frame(chosen)} if "rows" in names else {})
 
 
-Metric: TypeAlias = Callable[[Labelled, Ints | Floats, Floats], Floats]
+Metric: TypeAlias = Callable[[Labelled, Array, Floats], Floats]
 """From counts of the rows and their scores, each (trials or 1, rows). Lower is better."""
 
 
@@ -39,26 +38,20 @@ def hundredths(scores: Floats) -> Codes:
     return np.rint(scores * STEPS).astype(np.int32)
 
 
-def error(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
+def error(table: Labelled, counts: Array, scores: Floats) -> Floats:
     wrong = (scores >= 0.5) != table.labels
     return (counts * wrong).sum(axis=1) / counts.sum(axis=1)
 
 
-def binned_calibration(
-    table: Labelled, counts: Ints | Floats, scores: Floats, width: int
-) -> Floats:
+def calibration(table: Labelled, counts: Array, scores: Floats, width: int = 1) -> Floats:
     """In bins of so many hundredths. A score of 1 joins the last of any wider bins."""
     steps = hundredths(scores)
     bins = steps if width == 1 else np.minimum(steps, STEPS - 1) // width
-    gaps = totals(bins, STEPS + 1, counts * (STEPS * table.labels - steps))
+    gaps = Cells(bins, STEPS + 1).totals(counts * (STEPS * table.labels - steps))
     return np.abs(gaps).sum(axis=1) / STEPS / counts.sum(axis=1)
 
 
-def calibration(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
-    return binned_calibration(table, counts, scores, 1)
-
-
-def parity(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
+def parity(table: Labelled, counts: Array, scores: Floats) -> Floats:
     """Among the groups that have any rows."""
     sizes = table.groups.totals(counts)
     rates = table.groups.totals(counts * (scores >= 0.5)) / np.where(sizes, sizes, np.nan)
@@ -68,27 +61,18 @@ def parity(table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
 METRICS: dict[str, Metric] = {"error": error, "calibration": calibration, "parity": parity}
 
 
-@dataclass(frozen=True)
-class UserMetric:
-    """A function of `y_true`, `y_score` and `rows`. It gets each row as often as it counts."""
-
-    code: UserCode
-    names: tuple[str, ...]
-
-    @classmethod
-    def of(cls, code: UserCode) -> "UserMetric":
-        return cls(code, tuple(code.keywords(("y_true", "y_score", "rows"))))
-
-    def __call__(self, table: Labelled, counts: Ints | Floats, scores: Floats) -> Floats:
-        if counts[0].sum() > limits.ROWS:
-            raise InputError(f"{self.code.name} takes rows, and at most {limits.ROWS:,} of them")
-        pairs = zip(*np.broadcast_arrays(counts, scores), strict=True)
-        return np.array([self._one(table, *pair) for pair in pairs])
-
-    def _one(self, table: Labelled, counts: Ints, scores: Floats) -> float:
-        given = table.arguments(np.arange(len(counts)).repeat(counts), scores, "rows" in self.names)
-        value = self.code.call(self.code.target, **{name: given[name] for name in self.names})
+def users_metric(
+    code: UserCode, names: Collection[str], table: Labelled, counts: Array, scores: Floats
+) -> Floats:
+    """A function of these keywords. It gets each row as often as it counts."""
+    if counts[0].sum() > limits.ROWS:
+        raise InputError(f"{code.name} takes rows, and at most {limits.ROWS:,} of them")
+    found = []
+    for times, own in zip(*np.broadcast_arrays(counts, scores), strict=True):
+        given = table.arguments(np.arange(len(own)).repeat(times), own, names)
+        value = code.call(code.target, **{name: given[name] for name in names})
         try:
-            return limits.finite(f"the result of {self.code.name}", value)
+            found.append(limits.finite(f"the result of {code.name}", value))
         except InputError as fault:
             raise UserCodeError(str(fault)) from None
+    return np.array(found)

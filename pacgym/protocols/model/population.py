@@ -1,14 +1,14 @@
 """A table with labels and an honest model's scores: from a file, or built in."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Family, Population, frozen
 from pacgym.populations.categorical import CategoricalDraws
@@ -18,7 +18,8 @@ from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, hundredths
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.frames import Frame, read_frame, read_others
 from pacgym.tables.source import Source
-from pacgym.theory.marginals import Cells, Codes, joint_cells
+from pacgym.theory.marginals import Cells, Codes, distinct_rows
+from pacgym.values import Values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +50,7 @@ class Holdout(Records):
         self.labels: Codes = labels.astype(np.int32)
         self.table = Labelled(self.frame, self.labels, cells)
         self.honest = frozen(honest)
-        self._levels: dict[Metric, float] = {}
+        self.level = lru_cache(lambda metric: float(self.measured(metric, self.honest[None])[0]))
 
     def frame(self, chosen: Ints | None = None) -> "pd.DataFrame":
         """A new DataFrame of the columns beside the labels and scores, for these rows or all."""
@@ -63,15 +64,8 @@ class Holdout(Records):
 
     def keys(self, settings: ModelSettings) -> list[Ints]:
         """Each row's rank in each column that the user's code or the metric can see."""
-        return self._ranks + (self._withheld_ranks if settings.takes_rows else [])
-
-    @cached_property
-    def _ranks(self) -> list[Ints]:
-        return [np.unique(self.honest, return_inverse=True)[1], *self.rows.codes.T.astype(np.int64)]
-
-    @cached_property
-    def _withheld_ranks(self) -> list[Ints]:
-        return _column_ranks(self.withheld.frame()) if self.withheld else []
+        seen = _column_ranks(self.withheld.frame()) if self.withheld and settings.takes_rows else []
+        return [np.unique(self.honest, return_inverse=True)[1], *self.rows.codes.T, *seen]
 
     @cached_property
     def ranking(self) -> Ints:
@@ -81,11 +75,6 @@ class Holdout(Records):
     def measured(self, metric: Metric, scores: Floats) -> Floats:
         """The true metric of each row of scores."""
         return metric(self.table, self.weights[None], scores)
-
-    def level(self, metric: Metric) -> float:
-        if metric not in self._levels:
-            self._levels[metric] = float(self.measured(metric, self.honest[None])[0])
-        return self._levels[metric]
 
     def sample(self, size: int, trials: int, rng: Rng) -> HoldoutSample:
         return HoldoutSample(CategoricalDraws(self, trials, size, rng))
@@ -100,12 +89,12 @@ class Holdout(Records):
     def estimate(self, size: int, rng: Rng) -> Population:
         raise InputError("model cannot take --attacker-samples: its prover scores every row")
 
-    def arrays(self) -> dict[str, Any]:
+    def arrays(self) -> dict[str, Array]:
         own = {"labels": self.labels, "groups": self.table.groups.of_row}
         return super().arrays() | own | {"honest": self.honest}
 
     @classmethod
-    def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> Self:
+    def from_arrays(cls, name: str, arrays: Mapping[str, Array]) -> Self:
         own = (arrays[key] for key in ("weights", "labels", "honest", "groups"))
         return cls(name, Rows.from_arrays(arrays), *own)
 
@@ -130,7 +119,7 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
     lines, counts = _lines(frame, others if settings.takes_rows else None)
     codes = frame.rows.codes[frame.of_row[lines]]
     groups = codes[:, 2] if settings.group else 0 * codes[:, 0]
-    rows = Rows.of(frame.rows.columns[2:], frame.rows.values[2:], codes[:, 2:])
+    rows = Rows(frame.rows.columns[2:], frame.rows.values[2:], codes[:, 2:])
     found = Holdout(frame.name, rows, counts, codes[:, 0], scores[codes[:, 1]], groups)
     found.doubts, found.withheld = frame.doubts, Withheld(partial(_taken, others, lines))
     return found
@@ -147,10 +136,8 @@ def _lines(frame: Frame, others: Callable[[], "pd.DataFrame"] | None) -> tuple[I
         return lines.repeat(counts), np.ones(counts.sum(), dtype=np.int64)
     if len(lines) <= limits.CELLS:
         return lines, counts
-    keys = [frame.of_row, *(_column_ranks(others()) if others else ())]
-    equal = joint_cells(key.astype(np.int32) for key in keys)
-    order = np.argsort(equal.firsts())
-    return equal.firsts()[order], equal.totals(counts)[order].astype(np.int64)
+    equal = distinct_rows(np.stack([frame.of_row, *(_column_ranks(others()) if others else ())]))
+    return equal.firsts(), equal.totals(counts).astype(np.int64)
 
 
 def _taken(others: Callable[[], "pd.DataFrame"], lines: Ints) -> "pd.DataFrame":
@@ -180,8 +167,8 @@ def _family(
         ones, honest = (hundredths(1 / (1 + np.exp(-z))).clip(1, 99) for z in (odds, says * odds))
         counts = (np.stack([STEPS - ones, ones], axis=1) * copies[:, None]).ravel()[:n]
         point, labels = np.divmod(np.arange(n, dtype=np.int32), 2)
-        values = x, np.array(["a", "b", "c"])
-        rows = Rows.of(("x", "group"), values, np.stack([point, group[point]], axis=1))
+        values = Values(x), Values(np.array(["a", "b", "c"], object))
+        rows = Rows(("x", "group"), values, np.stack([point, group[point]], axis=1))
         return Holdout(label, rows, counts, labels, honest[point] / STEPS, group[point])
 
     return Family(name, summary, make, (0.5, 0.25))

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -38,10 +38,10 @@ class ModelEvidence(Evidence):
     def counts(self) -> Ints:
         return self._sample.counts()[:, 0]
 
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, Any]:
+    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
         drawn = shuffled_rows(self.counts[trial], np.random.default_rng([seed, trial]))
-        scores = self.scores[min(trial, len(self.scores) - 1)]
-        return self.table.arguments(drawn, scores, "rows" in names) | {"level": self.level}
+        scores = self.scores[trial % len(self.scores)]
+        return self.table.arguments(drawn, scores, names) | {"level": self.level}
 
 
 class HoldoutVerifier(Verifier[ModelSettings, Scores]):

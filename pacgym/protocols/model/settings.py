@@ -1,57 +1,63 @@
 """The options of `model`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from pacgym import limits
-from pacgym.core.settings import Settings, sized
+from pacgym.core.settings import Settings, column, sized
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
-from pacgym.options import option, unknown
-from pacgym.protocols.model.metrics import METRICS, Metric, UserMetric
+from pacgym.options import fraction, option, unknown, whole
+from pacgym.protocols.model.metrics import METRICS, Metric, users_metric
 
 _BUILT_IN_LEAST_GROUP = 0.02
 
 
+def _metric(name: str, given: object) -> object:
+    if not (isinstance(given, str) or callable(given)):
+        raise InputError(f"metric must be a name or a function, not {given!r}")
+    if not (is_user_code(given) or given in METRICS):
+        raise unknown(name, given, [*METRICS, "file.py:function"])
+    return given
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Settings):
-    predictions: str | None = option(None, "the table's column of honest scores", "COLUMN")
-    group: str | None = option(None, "the table's column of groups", "COLUMN")
-    metric: Any = option(
-        None, f"{', '.join(METRICS)}, or yours (default: error)", "NAME|file.py:function"
+    predictions: str | None = option(
+        None, "the table's column of honest scores", "COLUMN", check=column
+    )
+    group: str | None = option(None, "the table's column of groups", "COLUMN", check=column)
+    metric: str | Callable[..., float] | None = option(
+        None,
+        f"{', '.join(METRICS)}, or yours (default: error)",
+        "NAME|file.py:function",
+        check=_metric,
     )
     least_group: float | None = option(
-        None, "for parity, the promised share of the smallest group (default: the file's, or 0.02)"
+        None,
+        "for parity, the promised share of the smallest group (default: the file's, or 0.02)",
+        check=fraction(1e-12),
     )
-    n: int | None = option(None, "the number of rows (default: 400, or the file's)")
+    n: int | None = option(
+        None, "the number of rows (default: 400, or the file's)", check=whole(2, limits.CELLS)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_given("n", limits.whole, 2, limits.CELLS)
-        self._check_given("least_group", limits.fraction, 1e-12)
         if self.x is not None:
             raise InputError("model takes no --x: a check gets all the other columns")
-        for name in ("predictions", "group"):
-            if self.no_header and type(getattr(self, name)) is int:
-                object.__setattr__(self, name, str(getattr(self, name)))
-            if not isinstance(getattr(self, name), str | None):
-                raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
-        if not (isinstance(self.metric, str | None) or callable(self.metric)):
-            raise InputError(f"metric must be a name or a function, not {self.metric!r}")
-        if self.metric is not None and not self.user_code and self.metric not in METRICS:
-            raise unknown("metric", self.metric, [*METRICS, "file.py:function"])
 
     @cached_property
     def user_code(self) -> dict[str, UserCode]:
-        own = self.metric is not None and is_user_code(self.metric)
-        return {"metric": UserCode(self.metric)} if own else {}
+        return {} if self.metric in (None, *METRICS) else {"metric": UserCode(self.metric)}
 
     @cached_property
     def measure(self) -> Metric:
-        if self.user_code:
-            return UserMetric.of(self.user_code["metric"])
-        return METRICS[self.metric or "error"]
+        if code := self.user_code.get("metric"):
+            return partial(users_metric, code, code.keywords(("y_true", "y_score", "rows")))
+        return METRICS[str(self.metric or "error")]
 
     @cached_property
     def takes_rows(self) -> bool:
@@ -61,9 +67,8 @@ class ModelSettings(Settings):
 
     @property
     def idle(self) -> dict[str, str]:
-        if self.metric == "parity":
-            return super().idle
-        return super().idle | {"least_group": "it is for the metric parity"}
+        own = {} if self.metric == "parity" else {"least_group": "it is for the metric parity"}
+        return super().idle | own
 
     def fitted(self, population: Any) -> Self:
         least = _BUILT_IN_LEAST_GROUP
