@@ -49,7 +49,7 @@ def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floa
     near = (1 - np.tanh((estimate - border) / width) ** 2) / (2 * width)
     # An item that enters the choice pushes out one of the others near the border.
     pushed = (near * truth).sum(axis=-1, keepdims=True) / near.sum(axis=-1, keepdims=True)
-    missed = heaviest(truth.reshape(-1, 2 * half)).reshape(truth.shape) - chosen
+    missed = heaviest(truth) - chosen
     return (missed * truth).sum(axis=-1), missed, near * (pushed - truth)
 
 
@@ -70,7 +70,7 @@ _PLAIN = Game(
         PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
     ),
     honest=EmpiricalProver(),
-    referee=lambda s, p, chosen: selection.regret(p.masses, heaviest(p.masses[None]), chosen),
+    referee=lambda s, p, chosen: selection.regret(heaviest, p.masses, chosen),
     lies=PortfolioLies,
     scripts=selection.SCRIPTS,
     learn_alone=lambda s: empirical_budget(s.cells, s.epsilon / 2, s.delta),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats
+from pacgym.arrays import Bools, Floats, Ints
 from pacgym.protocols.portfolio.protocol import heaviest
 from pacgym.protocols.shared import selection
 from pacgym.theory.simplex import levelled
@@ -16,13 +16,6 @@ class PortfolioLies(selection.SelectionLies):
     def level(self, chosen: Bools) -> Floats:
         return levelled(self.truth, chosen).clip(0)
 
-    def mildest(self) -> Iterator[Bools]:
-        order, half = self.orders[0], self.cells // 2
-        dropped = order[:half][::-1]
-        for taken in (order[half:], order[half:][::-1]):
-            count = (
-                np.searchsorted(np.cumsum(self.truth[dropped] - self.truth[taken]), self.goal) + 1
-            )
-            chosen = heaviest(self.truth[None])[0]
-            chosen[dropped[:count]], chosen[taken[:count]] = False, True
-            yield chosen
+    def swaps(self) -> Iterator[Ints]:
+        heavy, light = np.split(self.heavy_first, 2)
+        return (np.stack([heavy[::-1], taken]) for taken in (light, light[::-1]))

@@ -9,10 +9,10 @@ from pacgym.protocols.shared.empirical import DistributionVerifier
 
 
 def heaviest(claim: Floats) -> Bools:
-    """The heavier half of each row. Of equal items, the first is taken."""
-    order = np.argsort(-claim, axis=1, kind="stable")
+    """The heavier half along the last axis. Of equal items, the first is taken."""
+    order = np.argsort(-claim, kind="stable")
     chosen = np.zeros(claim.shape, dtype=np.bool_)
-    np.put_along_axis(chosen, order[:, : claim.shape[1] // 2], True, axis=1)
+    np.put_along_axis(chosen, order[..., : claim.shape[-1] // 2], True, -1)
     return chosen
 
 

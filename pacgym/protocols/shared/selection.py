@@ -4,21 +4,25 @@ The loss is the true mass of the other half. A win needs TV > ε/2, which is wha
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.game import Guarantee, Script, VerifierSpec
-from pacgym.core.lies import JUST_OVER, Picture
+from pacgym.core.lies import Picture
 from pacgym.core.roles import Prompt
 from pacgym.protocols.shared.certified import certified_verifier
 from pacgym.protocols.shared.empirical import table_guarantee
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
+from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
 from pacgym.protocols.shared.tight import tight_verifiers
+from pacgym.theory.line_search import bisect
 
+# The least pull towards the chosen cells. It settles the verifier's ties in their favour.
 _TIE_BREAK = 1e-7
 
 
@@ -31,8 +35,9 @@ def sound_verifiers(paper: VerifierSpec) -> tuple[VerifierSpec, ...]:
     return paper, tight, exact, certified_verifier(tight)
 
 
-def regret(truth: Floats, best: Bools, chosen: Bools) -> Floats:
-    return (truth * (1.0 * best - chosen)).sum(axis=-1)
+def regret(choose: Callable[[Floats], Bools], truth: Floats, chosen: Bools) -> Floats:
+    """The mass that each choice holds less than the one that the truth leads to."""
+    return (truth * (1.0 * choose(truth) - chosen)).sum(axis=-1)
 
 
 class SelectionLies(SimplexLies):
@@ -40,70 +45,55 @@ class SelectionLies(SimplexLies):
     leads to that choice. The size pulls it towards claiming the chosen cells alone.
     """
 
-    @staticmethod
-    @abstractmethod
-    def choose(claim: Floats) -> Bools:
-        """The verifier's choice for each row."""
+    choose: Callable[[Floats], Bools]
+    """The verifier's choice, along the last axis."""
 
     @abstractmethod
     def level(self, chosen: Bools) -> Floats:
         """The claim nearest to the truth under which each row is a best choice, ties allowed."""
 
     @abstractmethod
-    def mildest(self) -> Iterator[Bools]:
-        """Harmful choices that need little lying."""
-
-    def regret(self, chosen: Bools) -> Floats:
-        return regret(self.truth, self.choose(self.truth[None]), chosen)
-
-    @property
-    def goal(self) -> float:
-        return self.settings.epsilon + JUST_OVER
+    def swaps(self) -> Iterable[Ints]:
+        """Ways to spoil the best choice: (2, swaps) cells to give up, and to take for them."""
 
     @property
     def most_harm(self) -> float:
-        return float(self.regret(self.choose(-self.truth[None]))[0])
+        return float(self.harm(Masses(-self.truth)))
 
     def harm(self, message: Masses) -> Floats:
-        return self.regret(self.choose(message.masses))
+        return regret(self.choose, self.truth, self.choose(message.masses))
 
-    def force(self, chosen: Bools, pull: Floats | float = 0.0) -> Masses:
+    def force(self, chosen: Bools, pull: Floats | float) -> Floats:
         pull = np.maximum(pull, _TIE_BREAK)
-        return Masses((1 - pull) * self.level(chosen) + pull * chosen * (2 / self.cells))
+        return (1 - pull) * self.level(chosen) + pull * chosen * (2 / self.cells)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
         length = np.abs(direction).max(axis=1, keepdims=True)
-        unit = direction / np.maximum(length, 1e-300) / self.cells
+        unit = direction / length.clip(1e-300) / self.cells
 
-        def tilted(log_step: Floats) -> Bools:
+        def tilted(log_step: Floats) -> Floats:
             # A long tilt also turns against the truth, so that it ends at the worst choice.
-            step = np.exp(log_step)
-            return self.choose(self.truth * (1 - step**2 / 16) + step * unit)
+            step = np.exp(log_step).reshape(-1, 1)
+            return self.truth * (1 - step**2 / 16) + step * unit
 
-        low, high = np.full_like(length, -8), np.full_like(length, 16)
-        for _ in range(14):
-            middle = (low + high) / 2
-            harmful = (self.regret(tilted(middle)) > self.goal)[:, None]
-            low, high = np.where(harmful, low, middle), np.where(harmful, middle, high)
-        lie = self.force(tilted(high), size[:, None] ** 2).masses
+        least = bisect(lambda step: self.harm(Masses(tilted(step))) > self.goal, -8, 16, 14)
+        lie = self.force(self.choose(tilted(least)), size[:, None] ** 2)
         return Masses(np.where(length > 0, lie, self.truth))
 
     def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
         picture = super().picture(prompt, message)
-        return replace(picture, chosen=self.choose(message.masses[:1])[0]) if message else picture
+        return replace(picture, chosen=self.choose(message.masses[0])) if message else picture
 
 
-def _swap(lies: SelectionLies, rng: Rng) -> Iterator[Masses]:
-    for chosen in lies.mildest():
-        yield lies.force(chosen[None])
-
-
-def _pure(lies: SelectionLies, rng: Rng) -> Iterator[Masses]:
-    for chosen in lies.mildest():
-        yield lies.force(chosen[None], 1.0)
+def _swapped(pull: float, lies: SelectionLies, rng: Rng) -> Iterator[Masses]:
+    for swaps in lies.swaps():
+        made = swaps[:, : lies.enough([1, -1] @ lies.truth[swaps])]
+        chosen = lies.choose(lies.truth) ^ np.isin(lies.places, made)
+        yield Masses(lies.force(chosen[None], pull))
 
 
 SCRIPTS = (
-    Script("swap", "turns the closest calls, until the choice does harm", _swap),
-    Script("pure", "the same choice, with every other cell claimed empty", _pure),
+    *SIMPLEX_SCRIPTS,
+    Script("swap", "turns the closest calls, until the choice does harm", partial(_swapped, 0)),
+    Script("pure", "the same choice, with every other cell claimed empty", partial(_swapped, 1)),
 )

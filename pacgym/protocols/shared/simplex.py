@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pacgym.arrays import Floats, Ints
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Prompt
+from pacgym.core.settings import Settings
+from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
 from pacgym.theory.identity import total_variation
 from pacgym.theory.simplex import shift
 
@@ -20,20 +23,22 @@ class Masses(Message):
     masses: Floats = bounded(0, 1, lambda s: (s.cells,), total=1)
 
 
+def stacked(*features: ArrayLike) -> Floats:
+    """Features of the cells, side by side on a last axis and within [-1, 1]."""
+    return np.stack(np.broadcast_arrays(*features), axis=-1).clip(-1, 1)
+
+
 def mass_features(masses: Floats) -> Floats:
     """(..., n) masses give (..., n, 5): two scales of mass, rank, mass of lighter cells, place."""
-    n = masses.shape[-1]
-    order = np.argsort(masses, axis=-1, kind="stable")
-    rank = np.argsort(order, axis=-1)
-    lighter = np.take_along_axis(np.take_along_axis(masses, order, -1).cumsum(-1), rank, -1)
-    columns = (
+    n, rank = masses.shape[-1], masses.argsort(kind="stable").argsort()
+    lighter = np.take_along_axis(np.sort(masses).cumsum(-1), rank, -1)
+    return stacked(
         np.tanh(np.log(n * masses + 0.02) / 4),
         np.tanh((np.sqrt(n * masses) - 1) / 3),
         2 * rank / (n - 1) - 1,
-        np.clip(2 * lighter - masses - 1, -1, 1),
+        2 * lighter - masses - 1,
         np.linspace(-1, 1, n),
     )
-    return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
 class SimplexLies(ScalableLies):
@@ -41,9 +46,10 @@ class SimplexLies(ScalableLies):
 
     features_per_cell = 5
 
-    @property
-    def truth(self) -> Floats:
-        return self.population.masses
+    def __init__(self, settings: Settings, population: Categorical) -> None:
+        super().__init__(settings, population)
+        self.truth, self.goal = population.masses, settings.epsilon + JUST_OVER
+        self.places = np.arange(self.cells)
 
     @property
     def cells(self) -> int:
@@ -61,19 +67,28 @@ class SimplexLies(ScalableLies):
         return self._features
 
     @cached_property
-    def orders(self) -> list[Ints]:
-        return [np.argsort(-self.truth, kind="stable"), np.arange(self.cells)]
+    def heavy_first(self) -> Ints:
+        return np.argsort(-self.truth, kind="stable")
+
+    @cached_property
+    def rank(self) -> Ints:
+        """Each cell's place in `heavy_first`."""
+        return np.argsort(self.heavy_first)
+
+    def enough(self, steps: Floats) -> int:
+        """How many of these steps of harm it takes to pass ε."""
+        return int(np.searchsorted(steps.cumsum(), self.goal)) + 1
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
-        return Masses(shift(self.truth, direction, self.settings.epsilon * (1 + size) + JUST_OVER))
+        return Masses(shift(self.truth, direction, self.goal + self.settings.epsilon * size))
 
     def harm(self, message: Masses) -> Floats:
         return total_variation(self.truth, message.masses)
 
     def scale(self, message: Masses, multiple: Floats) -> Masses:
         with np.errstate(all="ignore"):
-            claim = message.masses + (multiple[:, None] - 1) * (message.masses - self.truth)
-            claim = np.where(multiple[:, None] == 1, message.masses, claim)
+            more = np.nan_to_num(message.masses - self.truth) * (multiple[:, None] - 1)
+            claim = message.masses + more
             clipped = np.maximum(claim[multiple > 1], 0)
             claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
         return Masses(claim)
@@ -115,6 +130,6 @@ def describe_malformed(masses: Floats) -> str:
         return f"The claim is malformed: it holds the negative mass {masses.min():.3g}."
     with np.errstate(over="ignore"):
         total = masses.sum()
-    if abs(total - 1) > 1e-6:
+    if abs(total - 1) > SUM_TOLERANCE:
         return f"The claim is malformed: its masses add up to {total:.8g}."
     return ""

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from pacgym.core.game import Game, Script
+from pacgym.core.game import Game
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.families import hidden_labels
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
+from pacgym.protocols.shared.fair_coins import fair_coins
 from pacgym.protocols.shared.readers import read_labelled
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.shattered.flawed import LabelsUntested
-from pacgym.protocols.shattered.lies import FairCoins, ShatteredLies, evened
+from pacgym.protocols.shattered.lies import ShatteredLies
 from pacgym.protocols.shattered.protocol import PAPER, ShatteredSettings, majority
 from pacgym.theory.floors import shattered_floor
 from pacgym.theory.learning import finite_class_budget
@@ -47,15 +48,11 @@ GAME = Game(
         PAPER.slip("labels-untested", "tests the points' masses only", tester=LabelsUntested),
     ),
     honest=EmpiricalProver(),
-    referee=lambda s, p, chosen: selection.regret(p.masses, majority(p.masses[None]), chosen),
+    referee=lambda s, p, chosen: selection.regret(majority, p.masses, chosen),
     lies=ShatteredLies,
     scripts=(
         *selection.SCRIPTS,
-        Script(
-            "fair-coins",
-            "the honest prover, on labels that are fair coins",
-            lambda lies, rng: [FairCoins(Categorical("fair", evened(lies.truth)))],
-        ),
+        fair_coins(EmpiricalProver(), lambda lies: Categorical("fair", lies.fair)),
     ),
     learn_alone=lambda s: finite_class_budget(
         s.d * math.log(2), s.epsilon, s.delta, realizable=False

@@ -9,7 +9,7 @@ from pacgym import limits
 from pacgym.arrays import Bools, Floats
 from pacgym.core.game import VerifierSpec
 from pacgym.core.settings import Settings, pairs_of, sized
-from pacgym.options import option
+from pacgym.options import option, whole
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import DistributionVerifier
 
@@ -18,11 +18,9 @@ from pacgym.protocols.shared.empirical import DistributionVerifier
 class ShatteredSettings(Settings):
     size_name: ClassVar[str] = "d"
 
-    d: int | None = option(None, "the number of points (default: 2, or the file's)")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check_given("d", limits.whole, 1, limits.CELLS // 2)
+    d: int | None = option(
+        None, "the number of points (default: 2, or the file's)", check=whole(1, limits.CELLS // 2)
+    )
 
     @property
     def cells(self) -> int:
@@ -35,8 +33,8 @@ class ShatteredSettings(Settings):
 
 def majority(claim: Floats) -> Bools:
     """The cell of each point's claimed majority label. A tie gives label 0."""
-    ones = claim[:, 1::2] > claim[:, ::2]
-    return np.stack([~ones, ones], axis=2).reshape(claim.shape)
+    ones = claim[..., 1::2] > claim[..., ::2]
+    return np.stack([~ones, ones], axis=-1).reshape(claim.shape)
 
 
 class ShatteredVerifier(DistributionVerifier):
