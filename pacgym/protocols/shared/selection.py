@@ -80,9 +80,8 @@ class SelectionLies(SimplexLies):
         lie = self.force(self.choose(tilted(least)), size[:, None] ** 2)
         return Masses(np.where(length > 0, lie, self.truth))
 
-    def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
-        picture = super().picture(prompt, message)
-        return replace(picture, chosen=self.choose(message.masses[0])) if message else picture
+    def picture(self, prompt: Prompt, message: Masses) -> Picture:
+        return replace(super().picture(prompt, message), chosen=self.choose(message.masses[0]))
 
 
 def _swapped(pull: float, lies: SelectionLies, rng: Rng) -> Iterator[Masses]:

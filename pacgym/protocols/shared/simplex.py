@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacgym.arrays import Floats, Ints
-from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
+from pacgym.core.lies import Picture, ScalableLies
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Prompt
 from pacgym.core.settings import Settings
@@ -48,8 +48,7 @@ class SimplexLies(ScalableLies):
 
     def __init__(self, settings: Settings, population: Categorical) -> None:
         super().__init__(settings, population)
-        self.truth, self.goal = population.masses, settings.epsilon + JUST_OVER
-        self.places = np.arange(self.cells)
+        self.truth, self.places = population.masses, np.arange(len(population.masses))
 
     @property
     def cells(self) -> int:
@@ -93,9 +92,7 @@ class SimplexLies(ScalableLies):
             claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
         return Masses(claim)
 
-    def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
-        if message is None:
-            return Picture(self.truth, None, "cell", "mass")
+    def picture(self, prompt: Prompt, message: Masses) -> Picture:
         claim = message.masses[0]
         return Picture(self.truth, claim, "cell", "mass", describe_masses(self.truth, claim))
 
