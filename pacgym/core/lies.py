@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic
 
 import numpy as np
@@ -53,6 +54,16 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def __init__(self, settings: SettingsT, population: PopulationT) -> None:
         self.settings, self.population = settings, population
 
+    @cached_property
+    def goal(self) -> float:
+        """The harm at which the smallest lie aims."""
+        return self.settings.epsilon + JUST_OVER
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        """That of one trial, in a game that reveals nothing."""
+        return Prompt(self.settings, 1)
+
     @property
     def cells(self) -> int:
         """The length of a direction. It depends on the settings alone, and is their size."""
@@ -62,16 +73,6 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def most_harm(self) -> float:
         """The largest excess loss of any hypothesis, if that is known."""
         return math.inf
-
-    @property
-    def goal(self) -> float:
-        """The harm at which the smallest lie aims."""
-        return self.settings.epsilon + JUST_OVER
-
-    @property
-    def prompt(self) -> Prompt:
-        """That of one trial, in a game that reveals nothing."""
-        return Prompt(self.settings, 1)
 
     @abstractmethod
     def features(self, prompt: Prompt) -> Floats:
