@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
@@ -154,7 +155,7 @@ class Family(Generic[P]):
         )
 
 
-def frozen(values: Any) -> Floats:
+def frozen(values: ArrayLike) -> Floats:
     """A read-only float64 copy."""
     array = np.array(values, dtype=np.float64)
     array.setflags(write=False)

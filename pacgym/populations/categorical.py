@@ -71,10 +71,9 @@ class CategoricalDraws(Draws):
             self._counts = drawn.reshape(self.number, blocks, -1)
         if self._counts.shape[1] != blocks:
             raise ValueError("a sample keeps the number of blocks that it was first asked for")
-        in_order = len(index) == self.number and (
-            self.number == 1 or (index[:-1] < index[1:]).all()
-        )
-        counts = self._counts if in_order else self._counts[index]
+        # To leave out the copy is a large part of the speed of independent trials.
+        whole = np.array_equal(index, np.arange(self.number))
+        counts = self._counts if whole else self._counts[index]
         return counts if partition is None else merged(counts, partition)
 
 

@@ -5,7 +5,7 @@ stays in registers, which makes a word several times cheaper than one from numpy
 """
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,11 +14,16 @@ from pacgym.theory.jit import compiled, inlined
 from pacgym.theory.numerics import aliases
 
 _U = np.uint64
+# So many entries of each working array stay in the first cache.
 _TILE = 1024
+
+State: TypeAlias = tuple[np.uint64, ...]
+"""The generator's four words, which are not all 0."""
+Tables: TypeAlias = tuple[Ints, Floats]
 
 
 @inlined
-def _word(state: Any) -> tuple[Any, Any]:
+def _word(state: State) -> tuple[State, np.uint64]:
     a, b, c, d = state
     total = a + d
     word = ((total << _U(23)) | (total >> _U(41))) + a
@@ -27,7 +32,7 @@ def _word(state: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def _uniform(state: Any) -> tuple[Any, float]:
+def _uniform(state: State) -> tuple[State, float]:
     state, word = _word(state)
     return state, np.int64(word >> _U(11)) * 2.0**-53
 
@@ -88,7 +93,7 @@ def _proposal(n: float, p: float, u: float, v: float) -> tuple[float, float]:
 
 
 @inlined
-def _by_inversion(state: Any, n: float, p: float) -> tuple[Any, float]:
+def _by_inversion(state: State, n: float, p: float) -> tuple[State, float]:
     odds = p / (1 - p)
     while n * p > 0:
         state, u = _uniform(state)
@@ -102,19 +107,19 @@ def _by_inversion(state: Any, n: float, p: float) -> tuple[Any, float]:
 
 
 @compiled
-def _binomials(state: Any, n: Floats, p: Floats, out: Floats, work: Floats, places: Ints) -> Any:
+def _binomials(state: State, n: Floats, p: Floats) -> tuple[State, Floats]:
     """A binomial for each n and p ≤ ½, which it overwrites.
 
     All that are still wanted are proposed together, in a loop that uses vector instructions.
     """
-    wanted = 0
-    for i in range(len(out)):
+    out, u, v = np.empty_like(n), np.empty_like(n), np.empty_like(n)
+    places, wanted = np.empty(len(n), np.uint32), 0
+    for i in range(len(n)):
         if n[i] * p[i] < 10:
             state, out[i] = _by_inversion(state, n[i], p[i])
         else:
             n[_U(wanted)], p[_U(wanted)], places[_U(wanted)] = n[i], p[i], i
             wanted += 1
-    u, v = work[0], work[1]
     while wanted:
         for i in range(wanted):
             state, u[i] = _uniform(state)
@@ -132,7 +137,7 @@ def _binomials(state: Any, n: Floats, p: Floats, out: Floats, work: Floats, plac
             out[places[i]] = u[i]
             n[_U(wanted)], p[_U(wanted)], places[_U(wanted)] = n[i], p[i], places[i]
             wanted += v[i] < 0
-    return state
+    return state, out
 
 
 @compiled
@@ -156,36 +161,33 @@ def _splits(masses: Floats) -> Floats:
 
 
 @compiled
-def by_binomials(seed: Any, size: int, masses: Floats, counts: Ints) -> None:
+def by_binomials(state: State, size: int, masses: Floats, counts: Ints) -> None:
     """Fill `counts` with equally many multinomial samples for each row of masses.
 
     A sample starts in cell 0. Each step splits every count in two, so its binomials are
     independent, and can be drawn together.
     """
-    state, splits = (seed[0], seed[1], seed[2], seed[3]), _splits(masses)
-    (samples, n), repeats = counts.shape, len(counts) // max(len(masses), 1)
-    work, places = np.empty((5, _TILE)), np.empty(_TILE, np.uint32)
-    sizes, chances, drawn = work[2], work[3], work[4]
-    rows = min(_TILE, max(1, 16 * _TILE // n))
+    splits, (samples, n) = _splits(masses), counts.shape
+    rows = 4 * _TILE // n + 1
     for first in range(0, samples, rows):
-        batch, start, half = counts[first : first + rows], 1, 1
-        batch[:, 0] = size
-        while start < n:
-            width = min(_TILE // len(batch), n - start, 2 * half - start)
-            for j in range(len(batch)):
-                old, split = batch[j, start - half :], splits[(first + j) // repeats, start:]
-                for i in range(width):
-                    sizes[_U(j * width + i)], chances[_U(j * width + i)] = old[i], abs(split[i])
-            state = _binomials(state, sizes, chances, drawn[: len(batch) * width], work, places)
-            for j in range(len(batch)):
-                old, split = batch[j, start - half :], splits[(first + j) // repeats, start:]
-                new, lesser = batch[j, start:], drawn[j * width :]
-                for i in range(width):
-                    count = int(lesser[i])
-                    new[i] = old[i] - count if math.copysign(1.0, split[i]) < 0 else count
-                    old[i] -= new[i]
-            start += width
-            half = start if start == 2 * half else half
+        batch = counts[first : first + rows]
+        # These two run cell by cell, so that a step takes one stretch of them for the whole batch.
+        sides, drawn = np.empty(batch.size), np.full(batch.size, float(size))
+        done = len(batch)
+        for j in range(done):
+            split = splits[(first + j) * len(masses) // samples]
+            for cell in range(n):
+                sides[_U(cell * done + j)] = split[cell]
+        while done < len(drawn):
+            side, new = sides[done : 2 * done], drawn[done:]
+            state, lesser = _binomials(state, drawn[: len(side)].copy(), np.abs(side))
+            for i, count in enumerate(lesser):
+                new[i] = drawn[i] - count if np.signbit(side[i]) else count
+                drawn[i] -= new[i]
+            done *= 2
+        for j in range(len(batch)):
+            for cell in range(n):
+                batch[j, cell] = drawn[_U(cell * len(batch) + j)]
 
 
 @compiled
@@ -197,7 +199,7 @@ def alias_table(masses: Floats) -> tuple[Floats, Ints]:
 
 
 @inlined
-def _scatter(state: Any, draws: int, keep: Floats, cells: Ints, counts: Ints) -> Any:
+def _scatter(state: State, draws: int, keep: Floats, cells: Ints, counts: Ints) -> State:
     for _ in range(draws):
         state, u = _uniform(state)
         slot = np.uint32(u * len(keep))
@@ -206,8 +208,7 @@ def _scatter(state: Any, draws: int, keep: Floats, cells: Ints, counts: Ints) ->
 
 
 @compiled
-def by_aliases(seed: Any, size: int, keep: Floats, cells: Ints, counts: Ints) -> None:
-    state = (seed[0], seed[1], seed[2], seed[3])
+def by_aliases(state: State, size: int, keep: Floats, cells: Ints, counts: Ints) -> None:
     for row in range(len(counts)):
         counts[row] = 0
         state = _scatter(state, size, keep, cells, counts[row])
@@ -221,7 +222,7 @@ def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
 
 
 @compiled
-def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tuple[Ints, Floats]:
+def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> Tables:
     """Alias tables that 16 random bits r nearly always settle. The top `bits` of r are the slot.
 
     An entry's low half is the r below which the slot gives itself, and its high half is what it
@@ -242,8 +243,8 @@ def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> tupl
 
 @inlined
 def _poissons(
-    state: Any, layout: Ints, start: int, tables: Any, work: Any, out: Ints
-) -> tuple[Any, int]:
+    state: State, layout: Ints, start: int, tables: Tables, work: tuple[Ints, ...], out: Ints
+) -> tuple[State, int]:
     """Fill `out` with independent Poisson counts for the cells from `start`, and give their total.
 
     The look-ups have a loop of their own, so that the others can use vector instructions.
@@ -270,14 +271,14 @@ def _poissons(
 
 @compiled
 def by_poissons(
-    seed: Any, size: int, layout: Ints, tables: Any, keep: Floats, cells: Ints, counts: Ints
+    state: State, size: int, layout: Ints, tables: Tables, keep: Floats, cells: Ints, counts: Ints
 ) -> None:
     """Independent Poisson counts are multinomial given their total. So those that total at most
     `size`, topped up with single draws, are a multinomial sample of exactly `size`.
 
     The rows of `layout` are each cell's first entry, its 16 - `bits`, and its least count.
     """
-    state, (repeats, n) = (seed[0], seed[1], seed[2], seed[3]), counts.shape
+    repeats, n = counts.shape
     words = np.empty(_TILE // 4 + 1, np.uint64)
     work = words, words.view(np.uint16), np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32)
     # With many cells, several samples use each stretch of the tables while it is in the cache.

@@ -165,9 +165,7 @@ class _LineDraws(Draws):
     distribution functions, known at the borders asked about so far and bridged to new ones.
     """
 
-    def __init__(self, line: Line, number: int, size: int, rng: Rng) -> None:
-        super().__init__(line, number, size, rng)
-        self._answers: list[tuple[Floats, Ints]] = []
+    _answers: tuple[tuple[Floats, Ints], ...] = ()
 
     def counts(self, partition: Cuts, blocks: int, index: Ints) -> Ints:
         distinct, row = partition.distinct()
@@ -206,29 +204,18 @@ class _LineDraws(Draws):
             repeats = self.number * blocks // len(edges)
             counts = multinomial(self.size // blocks, masses, repeats, self.rng)
             counts = counts.reshape(self.number, blocks, -1)
-        self._answers.append((edges, counts))
+        self._answers += ((edges, counts),)
         return counts
 
     def _refine(self, edges: Floats, blocks: int) -> Ints:
-        rows = (self.number, blocks, 2)
-
-        def per_row(borders: Floats) -> Floats:
-            return np.broadcast_to(borders.transpose(0, 2, 1)[:, None], (*rows, borders.shape[1]))
-
-        def running(counts: Ints) -> Ints:
-            by_label = counts.reshape(*rows[:2], -1, 2).swapaxes(2, 3)
-            return np.cumulative_sum(by_label, axis=-1, include_initial=True)
-
-        # The new outer borders are known already; without them, both ends of each row are too.
-        inner = per_row(edges[:, 1:-1])
-        old = np.concatenate([per_row(asked) for asked, _ in self._answers], axis=-1)
-        known = np.concatenate([running(counts) for _, counts in self._answers], axis=-1)
-        points = np.concatenate([old[..., :1], inner, old[..., 1:]], axis=-1)
-        below = np.concatenate([known[..., :1], np.full(inner.shape, -1), known[..., 1:]], axis=-1)
-        order = np.argsort(points, axis=-1, kind="stable")
-        filled = bridge(
-            np.take_along_axis(points, order, -1), np.take_along_axis(below, order, -1), self.rng
-        )
-        np.put_along_axis(below, order, filled, -1)
-        counts = np.diff(below[..., : inner.shape[-1] + 1], append=known[..., -1:], axis=-1)
-        return counts.swapaxes(2, 3).reshape(*rows[:2], -1)
+        rows, new = (self.number, blocks), edges.shape[1]
+        borders = [edges, *(asked for asked, _ in self._answers)]
+        points = [np.broadcast_to(each[:, None], rows + each.shape[1:]) for each in borders]
+        known = [
+            np.cumulative_sum(counts.reshape(*rows, -1, 2), axis=2, include_initial=True)
+            for _, counts in self._answers
+        ]
+        below = np.concatenate([np.full(points[0].shape, -1), *known], axis=2)
+        below[:, :, 0] = 0
+        filled = bridge(np.concatenate(points, axis=2).mT, below.mT, self.rng).mT
+        return np.diff(filled[:, :, :new], axis=2).reshape(*rows, -1)

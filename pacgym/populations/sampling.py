@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ def _draw(
 ) -> Ints:
     # Unlike numba, numpy asks for huge pages, which make a large array far cheaper to fill.
     counts = np.empty((repeats, n), np.int64)
-    kernel(rng.bit_generator.random_raw(4) | np.uint64(1), *arguments, counts)
+    kernel(tuple(rng.bit_generator.random_raw(4) | 1), *arguments, counts)
     return counts
 
 
@@ -40,17 +39,12 @@ def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
     starts = np.concatenate([[0], np.cumsum(2**bits)])
     # In units of one alias draw, tables cost about 40 and 1 a cell, and a binomial 10.
     # A draw costs more once its table is out of the cache.
-    costs: dict[str, Any] = {
-        "aliases": size * (1 + 2 * (support > 2**14)),
-        "binomials": 10 * support + n,
-    }
-    if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13:
-        costs["poissons"] = int(40 + n + short)
-    method = min(costs, key=costs.__getitem__)
-    if method == "binomials":
+    aliases, binomials = size * (3 if support > 2**14 else 1), 10 * support + n
+    poissons = 40 + n + short if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13 else math.inf
+    if binomials < aliases and binomials <= poissons:
         return partial(_draw, kernels.by_binomials, (size, np.array([masses])), n)
     alias = kernels.alias_table(masses.copy())
-    if method == "aliases":
+    if aliases <= poissons:
         return partial(_draw, kernels.by_aliases, (size, *alias), n)
     tables = kernels.poisson_tables(means, least, bits, starts)
     layout = np.array([starts[:-1], 16 - bits, least], np.uint32).take(kind, axis=1)
@@ -72,11 +66,12 @@ def drawn_rows(masses: Floats, size: int, rng: Rng) -> Ints:
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     """Complete the empirical distribution functions of uniform samples.
 
-    Each row of `points` is sorted. `below` counts the sample at or below each point, and is -1
-    where that is not known yet; both ends of a row are known. Between two known points the sample
+    `below` counts a row's sample at or below each of its `points`, and is -1 where that is not
+    known yet. In a stable sort, both ends of a row are known. Between two known points the sample
     is uniform, so the count at the middle unknown is binomial.
     """
-    shape, points, below = below.shape, points.ravel(), below.flatten()
+    order = np.argsort(points, kind="stable")
+    points, below = (np.take_along_axis(each, order, -1).ravel() for each in (points, below))
     known = np.flatnonzero(below >= 0)
     left, right = known[:-1], known[1:]
     while (wide := right - left > 1).any():
@@ -85,4 +80,6 @@ def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
         share = (points[middle] - points[left]) / np.maximum(points[right] - points[left], 1e-300)
         below[middle] = below[left] + rng.binomial(below[right] - below[left], share)
         left, right = np.concatenate([left, middle]), np.concatenate([middle, right])
-    return below.reshape(shape)
+    filled = np.empty_like(order)
+    np.put_along_axis(filled, order, below.reshape(order.shape), -1)
+    return filled

@@ -36,21 +36,15 @@ def moments(weight: Floats, b: Floats, gap: Floats, order: int) -> Floats:
     diagonal = weight * (k * (k - 1) + 2 * k * (b + gap) + gap**2)
     first = 2 * weight * (k + gap) * np.sqrt((k + 1) * b)
     second = weight * b * np.sqrt((k + 1) * (k + 2))
-    found, power, share = np.empty((order, len(b))), np.ones((1, len(b))), 1.0
-    for r in range(1, order // 2 + 1):
-        # `power` is X^(r - 1) / (r - 1)!, and `share` is (r - 1)!² / (2r - 2)!.
-        size = len(power)
-        higher = np.zeros((size + 2, len(b)))
-        higher[:size] = diagonal[:size] * power
-        for step, band in ((1, first), (2, second)):
-            higher[step : size + step] += band[:size] * power
-            higher[: len(power[step:])] += band[: len(power[step:])] * power[step:]
-        higher /= r
-        share *= r / (2 * r - 1)
-        found[2 * r - 2] = share * (power * higher[:size]).sum(axis=0)
-        share /= 2
-        found[2 * r - 1] = share * (higher**2).sum(axis=0)
-        power = higher
+    found, power = np.empty((order, len(b))), (k == 0) * np.ones(len(b))
+    for r in range(order):
+        # `power` is the first column of J^r / r!.
+        higher = diagonal * power
+        for step, band in ((1, first[:-1]), (2, second[:-2])):
+            higher[step:] += band * power[:-step]
+            higher[:-step] += band * power[step:]
+        power = higher / (r + 1)
+        found[r] = power[0]
     return found * (1 + SLACK)
 
 

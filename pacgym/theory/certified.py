@@ -4,6 +4,7 @@ docs/certified.md has the proof. Searches here only choose constants; any choice
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -14,10 +15,11 @@ from pacgym.arrays import Floats, Ints
 from pacgym.theory.cell_bounds import LARGEST_WEIGHT, SLACK, envelope, lower_tail, moments
 from pacgym.theory.closeness import Closeness
 from pacgym.theory.identity import IdentityTest, Plan
-from pacgym.theory.numerics import least
 
 SMOOTHING = 0.5
 _LEAST_ERROR, _MOST_ORDER = 1e-250, 128
+# The sample sizes of at most three significant digits, to far past any within the limits.
+_SIZES = [*range(2, 100), *(digits * 10**p for p in range(16) for digits in range(100, 1000))]
 # A cell's step is read from its float's exponent and first 9 bits: 512 steps to each doubling.
 _SHIFT = 52 - 9
 _FIRST = int(np.float64(SMOOTHING).view(np.int64)) >> _SHIFT
@@ -214,24 +216,9 @@ def _planned(test: CertifiedTest, samples: int) -> tuple[Certificate, float]:
     return best
 
 
-def _three_digits(rank: int) -> int:
-    """The whole numbers of at most three significant digits, in order: 1, ..., 1000, 1010, ..."""
-    power, rest = divmod(rank - 100, 900)
-    return rank if rank < 100 else (100 + rest) * int(10**power)
-
-
 @lru_cache(maxsize=1024)
 def _budget(test: CertifiedTest) -> int:
-    def enough(rank: int) -> bool:
-        return _at_level(test, _three_digits(rank), test.failure)[1] <= test.failure
+    def enough(samples: int) -> bool:
+        return _at_level(test, samples, test.failure)[1] <= test.failure
 
-    # A guess that is mostly within a fifth, and a step towards the answer, keep the search short.
-    nats = -math.log(test.failure)
-    guess = (math.sqrt(test.cells * nats) + 2.5 * nats + 2) / test.distance**2
-    for _ in range(2):
-        rejection = _at_level(test, max(round(guess), 2), test.failure)[1]
-        guess *= min(max(nats / -math.log(rejection * 0.999), 0.2), 16) ** 0.25
-    start = least(lambda rank: _three_digits(rank) >= guess, 2)
-    if enough(start):
-        return _three_digits(start + 1 - least(lambda k: start - k < 2 or not enough(start - k)))
-    return _three_digits(start + least(lambda k: enough(start + k)))
+    return _SIZES[bisect_left(_SIZES, True, key=enough)]

@@ -128,15 +128,11 @@ class IdentityTest:
     @cached_property
     def _cheapest(self) -> tuple[int, int]:
         def enough(blocks: int, size: int) -> bool:
-            return size >= 2 and self.in_blocks(size * blocks, blocks).error <= self.failure
+            return self.in_blocks(size * blocks, blocks).error <= self.failure
 
-        # The best number of blocks is about 2.5 ln(1/failure). Once that is costed, one look
-        # rules out most of the others.
-        scale, found = math.log(1 / self.failure), list[tuple[int, int]]()
-        for blocks in sorted(range(1, 4 + round(4 * scale), 2), key=lambda b: abs(b - 2.5 * scale)):
-            if not found or enough(blocks, min(found)[0] // blocks):
-                found.append((blocks * least(partial(enough, blocks), 2), blocks))
-        return min(found)
+        # The best number of blocks is about 2.5 ln(1/failure).
+        odd = range(1, 4 + round(4 * math.log(1 / self.failure)), 2)
+        return min((blocks * least(partial(enough, blocks), 2), blocks) for blocks in odd)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ from pacgym.lab.results import Tail
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.annealing import annealed_tail
 
-FEW = {"trials": 50, "honest_trials": 50, "search_trials": 100, "workers": 1, "tail": True}
+FEW = {"trials": 50, "honest_trials": 50, "workers": 1, "tail": True}
+SHORT = FEW | {"search_trials": 100}
 COIN = {"n": 2, "population": "uniform", "delta": 1e-12}
 LIE = np.array([0.65, 0.35])
 
@@ -182,7 +183,7 @@ def test_a_users_game_with_an_identity_test_gets_the_binomial_tail(tester, metho
     game = replace(parts.find(f"{ROOT}/examples/new_game.py:GAME"), verifiers=(spec,))
     says = parts.FixedProver(game.message(np.array([0.65])))
     tail = pacgym.audit(
-        game, population="coin", prover=says, delta=1e-12, max_calls=30_000, **FEW
+        game, population="coin", prover=says, delta=1e-12, max_calls=30_000, **SHORT
     ).soundness.tail
     known = math.log10(stats.binom.pmf(np.arange(600, 701), 1000, 0.5).sum())
     assert (tail.method, tail.verdict) == (method, "violated")
@@ -212,7 +213,7 @@ def test_the_claims_rows_are_annealed_with_the_sample(rng):
     ],
 )
 def test_where_no_method_applies_it_says_so_and_counts(game, options, why):
-    report = pacgym.audit(game, **options, **FEW)
+    report = pacgym.audit(game, **options, **SHORT)
     assert report.soundness.tail.method is None
     assert report.soundness.trials == 50
     assert warned(report, why)
@@ -282,17 +283,17 @@ def test_lies_that_never_win_are_ranked_by_their_tail(rng):
 
 
 def test_a_tail_that_the_count_contradicts_is_not_held():
-    setup, tail = target_of(**COIN).setup, Tail(verdict="held", log10_high=-9)
+    setup, tail = target_of(**COIN).setup, Tail(method="exact", verdict="held", log10_high=-9)
     setup = setup.changed(delta=0.05)
     found = [
-        Tally(100, trials=100, won=won, tail=tail).soundness(setup, None) for won in (0, 5, 90)
+        Tally(100, trials=100, failed=won, tail=tail).completeness(setup) for won in (0, 5, 90)
     ]
     assert [each.verdict for each in found] == ["held", "inconclusive", "violated"]
 
 
 def test_a_frontier_finds_where_the_tails_cross_delta():
     options = {"verifier": "exact-claim", "threshold": 0.008, "prover": "spread"}
-    found = pacgym.frontier("distribution", **options, **COIN, **FEW, out="out")
+    found = pacgym.frontier("distribution", **options, **COIN, **SHORT, out="out")
     points = {point.samples: point for point in found.points}
 
     def honest_failure(m):
