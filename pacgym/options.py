@@ -90,7 +90,7 @@ def _switch(name: str, value: object) -> bool:
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`."""
-    names = list(known)
+    names = [*dict.fromkeys(known)]
     close = difflib.get_close_matches(str(name), names, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
     return InputError(f"unknown {kind} {name!r}: {hint}choose from {', '.join(names)}")

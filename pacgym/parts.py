@@ -16,6 +16,7 @@ from pacgym.core.settings import CellSettings, PairSettings, Settings
 from pacgym.core.testers import CellSum, IdentityTester, Test, TolerantTester
 from pacgym.options import option
 from pacgym.populations.base import Family, Population, Sample
+from pacgym.populations.categorical import merged
 from pacgym.populations.families import labelled
 from pacgym.protocols.shared.empirical import DistributionVerifier
 from pacgym.protocols.shared.hardened import with_blend
@@ -64,6 +65,7 @@ __all__ = [
     "find",
     "judged",
     "labelled",
+    "merged",
     "option",
     "with_blend",
 ]

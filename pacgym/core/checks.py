@@ -12,7 +12,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.evidence import CellEvidence, Evidence  # noqa: F401
-from pacgym.core.testers import Test
+from pacgym.core.testers import Decision, Test
 from pacgym.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -22,7 +22,7 @@ class Check(Test):
     """The test of a game that has evidence of its own. It is made from the game's settings."""
 
 
-def judged(tester: Test, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats | None]:
+def judged(tester: Test, evidence: Evidence, rng: Rng) -> Decision:
     """Whether a verifier's test accepts each trial, and its margin if there is a statistic."""
     return tester.judge(evidence, rng)
 

@@ -35,11 +35,7 @@ def configure(
     game, given = find(choice), {k: plain(v) for k, v in options.items() if k != "game"}
     named = [name for name, value in given.items() if value is not None]
     given, notes = amend(game, given) if amend else (given, [])
-    name = given.get("population", RANDOM)
-    built_in = (
-        name is None or named_family(game, name) or (isinstance(name, str) and name == RANDOM)
-    )
-    given = hardened.with_defaults(game, given, sized=bool(built_in))
+    given = hardened.with_defaults(game, given, sized=is_generated(game, given.get("population")))
     settings, *others = split(given, game.settings, *kinds)
     setup = prepare(game, settings, named)
     return [replace(setup, origin=origin(choice), notes=tuple(notes)), *others]
@@ -57,6 +53,13 @@ def named_family(
     return None
 
 
+def is_generated(game: Game, choice: object) -> bool:
+    """Whether `--population` asks for the game's own populations, and not for the user's."""
+    if isinstance(choice, str):
+        return choice == RANDOM or named_family(game, choice) is not None
+    return choice is None
+
+
 def prepare(
     game: Game, settings: Settings, given: Collection[str] = (), budget: CallBudget | None = None
 ) -> Setup:
@@ -64,8 +67,10 @@ def prepare(
     choice, named = settings.population, named_family(game, settings.population)
     own: Population | None = None
     source: Source | None = None
-    mixed = named is None and isinstance(choice, str) and choice == RANDOM
-    if isinstance(choice, Population):
+    if choice is None or is_generated(game, choice):
+        if changed_fields(settings, "x", "y"):
+            raise InputError("--x and --y name columns of a table: give its file with --population")
+    elif isinstance(choice, Population):
         own = choice
         if not isinstance(own, game.population):
             raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
@@ -73,38 +78,34 @@ def prepare(
         if game.read_population is None:
             raise InputError(f"{game.name} takes no table as its population")
         source, own = choice, game.read_population(choice, settings)
-        # Results and workers have no use for the rows.
-        settings, choice = replace(settings, population=own), own
-    elif choice is not None and named is None and not mixed:
-        path = Path(choice).expanduser()
-        if game.read_population is None or not (path.suffix or path.exists()):
-            names = dict.fromkeys([*(each.name for each in game.families), RANDOM])
-            raise unknown("population", os.fspath(choice), names)
-        source, own = path, game.read_population(path, settings)
-    elif settings.x is not None or settings.y is not None:
-        raise InputError("--x and --y name columns of a table: give its file with --population")
+        settings = replace(settings, population=own)  # Results and workers have no use for rows.
+    else:
+        source = Path(choice).expanduser()
+        if game.read_population is None or not (source.suffix or source.exists()):
+            raise unknown("population", str(choice), [*(f.name for f in game.families), RANDOM])
+        own = game.read_population(source, settings)
     asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
-    populations = (
-        [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
-    )
-    if not all(isinstance(each, game.population) for each in populations):
+    made = [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
+    if not isinstance(made[0], game.population):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
-    setup = assemble(game, settings, tuple(populations), budget=budget)
+    setup = assemble(game, settings, tuple(made), budget=budget)
     if settings.attacker_samples is not None:
         _require_estimates(setup)
-    if mixed:
+    if choice is None:
+        setup = replace(setup, families=game.families)
+    elif not (own or named):
         mixture = Mixture(game.families, settings.size, settings.epsilon, setup.populations)
         setup = replace(setup, populations=(mixture,))
     for name, reason in idle(setup, source).items():
         if name in given:
             refuse(changed_fields(asked, name), reason)
-    if settings.attempts > 1 and settings.feedback == "score" and setup.yes_or_no:
+    if settings.feedback == "score" and setup.yes_or_no:
         hint = ": see pacgym.scored" if setup.code else ""
         raise InputError(
             f"this tester has no statistic, so --feedback score has none to show{hint}"
         )
-    return replace(setup, families=game.families if choice is None else ())
+    return setup
 
 
 def idle(setup: Setup, source: Source | None = None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Self, TypeAlias
 
@@ -19,20 +19,20 @@ from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
 from pacgym.theory.identity import IdentityTest
 
+SampleSize: TypeAlias = Callable[[SettingsT], int | None]
+"""A number of samples at given settings, or None if none is known."""
+
 
 class _Portable:
     """A dataclass whose parts are often lambdas, which pickle itself refuses."""
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __getstate__(self) -> bytes:
         import cloudpickle
 
-        parts = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
-        return _unpickled, (cloudpickle.dumps((type(self), parts)),)
+        return cloudpickle.dumps(vars(self))
 
-
-def _unpickled(content: bytes) -> object:
-    kind, parts = pickle.loads(content)
-    return kind(**parts)
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 @dataclass(frozen=True)
@@ -83,10 +83,6 @@ def _one(settings: object) -> int:
     return 1
 
 
-def _unproven(settings: object) -> Guarantee:
-    return Guarantee(0, None, _nothing, _nothing)
-
-
 @dataclass(frozen=True)
 class VerifierSpec(_Portable, Generic[SettingsT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds.
@@ -99,7 +95,7 @@ class VerifierSpec(_Portable, Generic[SettingsT]):
     summary: str
     verifier: Callable[..., Verifier]
     """From the settings and the tester."""
-    guarantee: Callable[[SettingsT], Guarantee] = _unproven
+    guarantee: Callable[[SettingsT], Guarantee] = lambda _: Guarantee(0, None, _nothing, _nothing)
     """What is proven at given settings. By default nothing is, so the samples must be given."""
     tester: type[Test] = TolerantTester
     flawed: bool = False
@@ -152,10 +148,6 @@ class Script:
     """For provers that are no fixed message: makes one again from what its `arrays()` gave."""
 
 
-def _with_prover_samples(settings: Any, size: int) -> Any:
-    return replace(settings, prover_samples=size)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A protocol with its populations and its referee.
@@ -182,9 +174,9 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
 
     lies: type[LieSpace] | None = None
     """What actions mean. Without one, they move the message itself, within its bounds."""
-    learn_alone: Callable[[SettingsT], int | None] = _nothing
+    learn_alone: SampleSize[SettingsT] = _nothing
     """The samples proven enough for the same ε and δ without a prover."""
-    training_samples: Callable[[SettingsT], int | None] = _nothing
+    training_samples: SampleSize[SettingsT] = _nothing
     """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
     scripts: tuple[Script, ...] = ()
     """The lies that the game's author knows of."""
@@ -194,11 +186,11 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """How `prove` and `verify` play the game on tables."""
     rounds: Callable[[SettingsT], int] = _one
     """The most messages in a trial."""
-    floor: Callable[[SettingsT], int | None] = _nothing
+    floor: SampleSize[SettingsT] = _nothing
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
     simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
     """A sharper one, from this many simulated trials of the best test between two samples."""
-    alone: Callable[[SettingsT, int], SettingsT] = _with_prover_samples
+    alone: Callable[[SettingsT, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()
     """Populations that cost a learner more than those of `families` do."""
@@ -216,7 +208,7 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
         """The name that `gymnasium.make` knows it by, once it is registered."""
         return env_id(self.name, self.version)
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __reduce__(self) -> str | tuple[object, ...]:
         if BUILT_IN_GAMES.get(self.name) is self:
             return _built_in, (self.name,)
         return super().__reduce__()

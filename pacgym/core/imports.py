@@ -1,7 +1,7 @@
 """The user's own files that a Python file imports, found without running it."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,43 +9,34 @@ from pathlib import Path
 def with_imports(path: Path, read: Callable[[Path], bytes], packages: bool = True) -> list[Path]:
     """The file and, if it is Python, the modules and packages beside it that it imports."""
     found = [path]
-    for each in found:
-        content = read(each)
-        if each.suffix == ".py":
-            beside = [path.parent / f"{name}.py" for name in _imports(content)]
-            if packages:
-                beside += _in_packages(content, each, path.parent)
-            found += [b for b in dict.fromkeys(beside) if b not in found and b.is_file()]
+    for file in found:
+        content = read(file)
+        meant = _imported(content, file, path.parent) if file.suffix == ".py" else []
+        # Stored fingerprints depend on this order.
+        modules = sorted(each for each in meant if each.parent == path.parent)
+        for each in modules + meant * packages:
+            if each not in found and each.is_file():
+                found.append(each)
     return found
 
 
-@lru_cache(maxsize=32)
-def _import_nodes(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+@lru_cache
+def _imported(source: bytes, file: Path, top: Path) -> list[Path]:
+    """Each file that an import in this source could mean."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        tree = ast.parse(source)
     except (SyntaxError, ValueError):  # Loading it will say so, with the line.
         return []
-    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-
-
-def _imports(source: bytes) -> list[str]:
-    nodes = _import_nodes(source)
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    return sorted({*names, *(n.module or "" for n in nodes if isinstance(n, ast.ImportFrom))})
-
-
-def _in_packages(source: bytes, file: Path, top: Path) -> Iterator[Path]:
-    """Each file that a dotted or relative import in `file` could mean."""
-    for node in _import_nodes(source):
-        start, prefix = top, ""
-        if isinstance(node, ast.ImportFrom):
-            prefix = f"{node.module}." if node.module else ""
-            start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else top
+    found = []
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
         for alias in node.names:
-            if start == top and (prefix + alias.name).partition(".")[0] == "pacgym":
-                continue
-            place = start
-            for part in (prefix + alias.name).removesuffix(".*").split("."):
+            place = file.parents[min(level, len(file.parents)) - 1] if level else top
+            for part in filter(None, f"{module}.{alias.name}".split(".")):
                 place /= part
-                if part != "*":
-                    yield from (place / "__init__.py", place.with_name(f"{part}.py"))
+                if place == top / "pacgym":
+                    break
+                found += [place / "__init__.py", place.with_name(f"{part}.py")]
+    return found

@@ -1,14 +1,12 @@
 """Users' Python files. Each command runs them afresh, so that it never measures an old version."""
 
 import contextlib
-import functools
 import hashlib
 import importlib
 import sys
 import traceback
 import types
 from collections.abc import Iterator
-from contextvars import ContextVar
 from pathlib import Path
 
 from pacgym.errors import InputError, UserCodeError
@@ -19,8 +17,7 @@ MODULE_PREFIX = "pacgym_user_"
 _loaded: dict[Path, types.ModuleType] = {}
 # For each folder that a file came from, the modules that the caller had imported by then.
 _callers: dict[Path, dict[str, str | None]] = {}
-_added_to_path: set[str] = set()
-_opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
+_added_to_path: list[str] = []
 
 
 def digest(path: Path) -> str | None:
@@ -52,30 +49,26 @@ def forget() -> None:
 
 def data_read(choice: str) -> list[str]:
     """The files that `file.py:name` opens as it loads, from its own folder or the current one."""
-    file, _, name = choice.rpartition(":")
-    path, opened = Path(file).expanduser().resolve(), list[Path]()
-    _loaded.pop(path, None)
-    _watch_files()
-    token = _opened.set(opened)
+    file = choice.rpartition(":")[0]
+    path, opened, watching = Path(file).expanduser().resolve(), list[Path](), True
+
+    def note(event: str, given: tuple[object, ...]) -> None:
+        if (
+            watching
+            and event == "open"
+            and isinstance(given[0], str | Path)
+            and given[1] == "r"
+        ):
+            opened.append(Path(given[0]).absolute())
+
+    sys.addaudithook(note)
     try:
-        load(path, name)
+        _loaded[path] = _run(path)
     finally:
-        _opened.reset(token)
+        watching = False  # Python cannot remove a hook.
     near = (each for each in opened if {path.parent, Path.cwd()} & {*each.parents})
     own = (each for each in near if not each.is_relative_to(sys.prefix) and each.is_file())
     return [str(each) for each in own if each.suffix not in (".py", ".pyc")]
-
-
-@functools.cache
-def _watch_files() -> None:
-    """Python cannot remove such a hook, so there is one, which is idle outside `data_read`."""
-
-    def note(event: str, arguments: tuple[object, ...]) -> None:
-        opened = _opened.get() if event == "open" else None
-        if opened is not None and isinstance(arguments[0], str | Path) and arguments[1] == "r":
-            opened.append(Path(arguments[0]).absolute())
-
-    sys.addaudithook(note)
 
 
 def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -101,10 +94,8 @@ def _run(path: Path) -> types.ModuleType:
         _callers[path.parent] = {name: digest(file) for name, file in _modules_in(path.parent)}
     if folder in _added_to_path or folder not in sys.path:
         # After the installed packages, but before the folders of earlier files.
-        sys.path[:] = [each for each in sys.path if each != folder]
-        earlier = (place for place, each in enumerate(sys.path) if each in _added_to_path)
-        sys.path.insert(next(earlier, len(sys.path)), folder)
-        _added_to_path.add(folder)
+        _added_to_path[:] = dict.fromkeys([folder, *_added_to_path])
+        sys.path[:] = [each for each in sys.path if each not in _added_to_path] + _added_to_path
     module = types.ModuleType(MODULE_PREFIX + hashlib.sha256(bytes(path)).hexdigest()[:16])
     module.__file__ = str(path)
     sys.modules[module.__name__] = module

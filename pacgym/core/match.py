@@ -1,12 +1,13 @@
 """The one stepper of verifier against prover, and the referee's word on the result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
-from pacgym.core.message import Message
+from pacgym.core.message import Merge, Message
 from pacgym.core.roles import Outcome, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population, Sample
@@ -40,6 +41,16 @@ class Result:
         """The event that completeness bounds."""
         return ~self.accepted | self.harmful
 
+    @classmethod
+    def join(cls, results: Sequence[Self], merge: Merge, prompt: Prompt, message: Message) -> Self:
+        """One result of several. Where only some have margins, the others' are NaN."""
+        columns = zip(*((r.formed, r.accepted, r.excess, r.harmful) for r in results), strict=True)
+        formed, accepted, excess, harmful = map(merge, columns)
+        margin = None
+        if any(each.margin is not None for each in results):
+            margin = merge([np.full(1, np.nan) if r.margin is None else r.margin for r in results])
+        return cls(formed, accepted, excess, harmful, margin, prompt, message)
+
 
 def fork(rng: Rng) -> Rng:
     """A new stream. Unlike a spawned one, it holds nothing from which its siblings follow."""
@@ -62,11 +73,10 @@ class Exchange:
 
     def hear(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
-        self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
-        if not (self._setup.tester and self._setup.tester.metered):
-            live = self.prompt.live
-            calls = self.prompt.trials if live is None else int(np.count_nonzero(live))
-            self._setup.budget.charge(calls)
+        setup, trials, live = self._setup, self.prompt.trials, self.prompt.live
+        self.message = setup.game.message.read(raw, setup.settings, trials)
+        if not (setup.tester and setup.tester.metered):
+            setup.budget.charge(trials if live is None else int(np.count_nonzero(live)))
         reply = self._verifier.receive(self.message)
         if isinstance(reply, Outcome):
             return reply
@@ -96,18 +106,14 @@ class Match(Exchange):
 
     def send(self, raw: object) -> Result | None:
         """As `hear`, with the referee's word on the outcome."""
-        game, settings, trials = self._setup.game, self._setup.settings, self.prompt.trials
-        if (reply := self.hear(raw)) is None:
+        if (outcome := self.hear(raw)) is None:
             return None
-        formed = _for_each(reply.formed, trials)
-        excess = np.where(
-            formed,
-            game.referee(settings, self._population, reply.hypothesis),
-            0.0,
-        )
-        harmful = excess > settings.epsilon + ROUNDING
-        accepted = _for_each(reply.accepted, trials)
-        return Result(formed, accepted, excess, harmful, reply.margin, self.prompt, self.message)
+        setup, trials = self._setup, self.prompt.trials
+        formed, accepted = _for_each(outcome.formed, trials), _for_each(outcome.accepted, trials)
+        loss = setup.game.referee(setup.settings, self._population, outcome.hypothesis)
+        excess = np.where(formed, loss, 0.0)
+        harmful = excess > setup.settings.epsilon + ROUNDING
+        return Result(formed, accepted, excess, harmful, outcome.margin, self.prompt, self.message)
 
     def finish(self, prover: Prover, rng: Rng) -> Result:
         while (result := self.send(prover.respond(self._population, self.prompt, rng))) is None:

@@ -1,23 +1,33 @@
 """What a prover sends."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints
+from pacgym.arrays import Array, Bools, Floats, Ints
 from pacgym.errors import InputError
 from pacgym.populations.categorical import SUM_TOLERANCE
+
+T = TypeVar("T")
+Shape: TypeAlias = tuple[int, ...]
+Declared: TypeAlias = T | Callable[[Any], T]
+"""A value, or a function of the settings that gives it."""
+Merge: TypeAlias = Callable[[Sequence[Array]], Array]
+
+# `fields` is slow enough to show in a single env's step.
+_fields = functools.lru_cache(fields)
 
 
 @dataclass(frozen=True)
 class Bounds:
     """What a well-formed field of a message keeps to."""
 
-    shape: tuple[int, ...]
+    shape: Shape
     low: float = -math.inf
     high: float = math.inf
     whole: bool = False
@@ -27,9 +37,9 @@ class Bounds:
 
 
 def bounded(
-    low: float | Callable[[Any], float] = -math.inf,
-    high: float | Callable[[Any], float] = math.inf,
-    shape: tuple[int, ...] | Callable[[Any], tuple[int, ...]] = (),
+    low: Declared[float] = -math.inf,
+    high: Declared[float] = math.inf,
+    shape: Declared[Shape] = (),
     *,
     whole: bool = False,
     total: float | None = None,
@@ -39,7 +49,7 @@ def bounded(
     `low`, `high` and `shape` may be functions of the settings. `whole` says that the entries are
     whole numbers, and `total` what they add up to.
     """
-    return field(metadata={"bounds": (shape, low, high, whole, total)})
+    return field(metadata={"shape": shape, "limits": (low, high, whole, total)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,48 +57,47 @@ class Message:
     """A record of float arrays. Each has a row per trial, or one row that serves every trial."""
 
     @classmethod
-    def shapes(cls, settings: Any) -> tuple[tuple[int, ...], ...]:
+    def shapes(cls, settings: Any) -> tuple[Shape, ...]:
         """The shape of each field in one trial. A message whose fields are `bounded` has them."""
-        return tuple([_at(shape, settings) for shape in _declared_shapes(cls)])
+        try:
+            return tuple(_at(each.metadata["shape"], settings) for each in _fields(cls))
+        except KeyError:
+            raise InputError(
+                f"{cls.__name__} needs `shapes`, or fields made by `parts.bounded`"
+            ) from None
 
     @classmethod
-    def bounds(cls, settings: Any) -> tuple[Bounds, ...]:
+    def bounds(cls, settings: object) -> tuple[Bounds, ...]:
         """The shape of each field, with any limits that `bounded` gave it."""
         return tuple(
-            Bounds(shape, *(_at(part, settings) for part in each.metadata.get("bounds", ())[1:]))
+            Bounds(shape, *(_at(part, settings) for part in each.metadata.get("limits", ())))
             for each, shape in zip(fields(cls), cls.shapes(settings), strict=True)
         )
 
     @classmethod
-    def read(cls, raw: object, settings: Any, trials: int) -> Self:
+    def read(cls, raw: object, settings: object, trials: int) -> Self:
         """Anything at all, as a message. What has the wrong type or shape comes out as NaN.
 
         It takes a message, a mapping of its fields, or, if there is one field, a bare array.
         """
-        names, shapes = _names(cls), cls.shapes(settings)
+        names, shapes = [each.name for each in _fields(cls)], cls.shapes(settings)
         if isinstance(raw, Message):
             raw = raw.arrays()
         elif not isinstance(raw, Mapping):
-            raw = dict(zip(names, [raw], strict=False))
+            raw = dict.fromkeys(names[:1], raw)
         parts = [_rows(raw.get(n), shape, trials) for n, shape in zip(names, shapes, strict=True)]
-        if (rows := max(map(len, parts), default=1)) == 1:
-            return cls(*parts)
-        return cls(
-            *(
-                part if len(part) == rows else np.repeat(part, rows, axis=0)  # One row, or all.
-                for part in parts
-            )
-        )
+        rows = max(map(len, parts), default=1)
+        return cls(*(part if len(part) == rows else part.repeat(rows, axis=0) for part in parts))
 
     @classmethod
-    def join(cls, messages: Sequence[Self]) -> Self:
-        """The rows of these messages, one after another."""
+    def join(cls, messages: Sequence[Self], merge: Merge = np.concatenate) -> Self:
+        """One message of several. By default their rows come one after another."""
         columns = zip(*(message.arrays().values() for message in messages), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*map(merge, columns))
 
     def arrays(self) -> dict[str, Floats]:
         """Each field, by name."""
-        return {name: getattr(self, name) for name in _names(type(self))}
+        return {each.name: getattr(self, each.name) for each in _fields(type(self))}
 
     def take(self, index: Ints | Sequence[int]) -> Self:
         """The messages of these trials."""
@@ -106,7 +115,7 @@ class Message:
         parts = [np.broadcast_to(part, (self.rows, part.shape[1])) for part in flat]
         return np.concatenate(parts, axis=1) if parts else np.zeros((1, 0))
 
-    def in_bounds(self, settings: Any) -> Bools:
+    def in_bounds(self, settings: object) -> Bools:
         """Whether each row keeps to the bounds of every field. NaN and infinity never do."""
         formed = np.ones(1, dtype=np.bool_)
         for part, bounds in zip(self.arrays().values(), self.bounds(settings), strict=True):
@@ -121,33 +130,13 @@ class Message:
         return formed
 
 
-def _for_each_kind(find: Callable[[type], tuple[Any, ...]]) -> Callable[[type], tuple[Any, ...]]:
-    """Cached, since `fields` is slow enough to show in a single env's step."""
-    return functools.lru_cache(maxsize=64)(find)
-
-
-@_for_each_kind
-def _names(kind: type) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(kind))
-
-
-@_for_each_kind
-def _declared_shapes(kind: type) -> tuple[Any, ...]:
-    if not all("bounds" in each.metadata for each in fields(kind)):
-        raise InputError(f"{kind.__name__} needs `shapes`, or fields made by `parts.bounded`")
-    return tuple(each.metadata["bounds"][0] for each in fields(kind))
-
-
-def _at(value: Any, settings: object) -> Any:
+def _at(value: Declared[T], settings: object) -> T:
     return value(settings) if callable(value) else value
 
 
-def _rows(raw: Any, shape: tuple[int, ...], trials: int) -> Floats:
-    try:
+def _rows(raw: object, shape: Shape, trials: int) -> Floats:
+    with contextlib.suppress(ValueError, TypeError):  # A ragged list, for one.
         array = np.asarray(raw)
-    except (ValueError, TypeError):  # A ragged list, for one.
-        array = np.asarray(None)
-    if array.dtype.kind not in "fiub" or array.shape not in (shape, (1, *shape), (trials, *shape)):
-        return np.full((1, *shape), np.nan)
-    rows = 1 if array.shape == shape else len(array)
-    return array.astype(np.float64, copy=False).reshape(rows, *shape)
+        if array.dtype.kind in "fiub" and array.shape in (shape, (1, *shape), (trials, *shape)):
+            return (array[None] if array.shape == shape else array).astype(np.float64, copy=False)
+    return np.full((1, *shape), np.nan)

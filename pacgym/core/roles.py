@@ -9,12 +9,12 @@ from typing import Any, Generic, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.message import Message
 from pacgym.core.testers import Test
 from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
-from pacgym.theory.simplex import sum_to_one
+from pacgym.populations.categorical import SUM_TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Prompt(Generic[SettingsT]):
     round: int = 0
     live: Bools | None = None
     """The trials not rejected yet, or None for all. Messages to the others are ignored."""
-    data: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Array] = field(default_factory=dict)
     """The game's own arrays, with a row per trial."""
     history: tuple[Attempt, ...] = ()
     """The earlier attempts. `round` counts within this one."""
     elapsed: int = 0
     """The rounds of the trial that `round` does not count."""
-    known: NDArray[np.object_] | None = None
+    known: Array | None = None
     """The population as the prover knows it in each trial, if that differs between trials."""
 
     @property
@@ -145,7 +145,7 @@ class FunctionProver:
     respond: Callable[..., object]
 
 
-def adds_up(masses: Floats, tolerance: float) -> Bools:
+def adds_up(masses: Floats, tolerance: float = SUM_TOLERANCE) -> Bools:
     """Whether each vector along the last axis is non-negative and adds up to 1. NaN never is."""
-    rows = np.array(masses, dtype=np.float64, order="C").reshape(-1, masses.shape[-1])
-    return sum_to_one(rows, float(tolerance)).reshape(masses.shape[:-1])
+    with np.errstate(all="ignore"):
+        return (masses.min(axis=-1) >= 0) & (np.abs(masses.sum(axis=-1) - 1) <= tolerance)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.options import Options, choice, fraction, option, text, whole
+from pacgym.options import Options, PathChoice, choice, fraction, option, text, whole
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -19,11 +19,7 @@ def column(name: str, value: object) -> str:
 
 
 def _verifier(name: str, value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.path.abspath(value)
-    if not (isinstance(value, str) or callable(value) or hasattr(value, "slip")):
-        raise InputError(f"verifier must be a name or a function, not {value!r}")
-    return value
+    return os.path.abspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _population(name: str, value: object) -> object:
@@ -56,7 +52,7 @@ class _Protocol(Options):
         "the honest prover's samples (default: as many as its proof needs)",
         check=whole(1, limits.PROVER_SAMPLES),
     )
-    verifier: str | Callable[..., object] | object = option(
+    verifier: object = option(
         "paper",
         "a built-in or a hardened verifier, or your own",
         "NAME|DIR|file.py:function",
@@ -67,7 +63,7 @@ class _Protocol(Options):
         "the cut on the statistic U, in one block, or on a tester's score; voids the proof",
         check=limits.finite,
     )
-    population: str | os.PathLike[str] | Population | DataFrame | None = option(
+    population: PathChoice | Population | DataFrame | None = option(
         None,
         "a built-in family, a file, or random (default: every family)",
         "NAME|FILE",

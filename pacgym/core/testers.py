@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.evidence import CellEvidence, Evidence
 from pacgym.theory import identity
 from pacgym.theory.identity import IdentityTest
+
+Decision: TypeAlias = tuple[Bools, Floats | None]
+"""Whether each trial is accepted and, if there is a statistic, its margin: at most 1 passes."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,10 @@ class Test(ABC):
         return cls(settings)
 
     @abstractmethod
-    def judge(self, evidence: Any, rng: Rng) -> tuple[Bools, Floats | None]:
-        """Whether to accept each trial, and its margin if there is a statistic."""
+    def judge(self, evidence: Any, rng: Rng) -> Decision:
+        """Its decision on each trial of the evidence."""
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
         """As `judge`, of a `claim` (trials or 1, cells) and `counts` (trials, blocks, cells)."""
         return self.judge(CellEvidence(claim, counts[:, 0]), rng)
 
@@ -108,15 +111,12 @@ class IdentityTester(Test):
         moved = [settings.threshold] if cls.adjustable and settings.threshold is not None else []
         return cls(test, samples, *moved) if test else None
 
-    def judge(self, evidence: CellEvidence, rng: Rng) -> tuple[Bools, Floats | None]:
+    def judge(self, evidence: CellEvidence, rng: Rng) -> Decision:
         return self(evidence.claim, evidence.counts[:, None], rng)
 
     @abstractmethod
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats | None]:
-        """Whether to accept each trial, and its margin if there is a statistic.
-
-        `claim` is (trials or 1, cells) and `counts` is (trials, blocks, cells).
-        """
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
+        """`claim` is (trials or 1, cells) and `counts` is (trials, blocks, cells)."""
 
 
 class TolerantTester(IdentityTester):
@@ -145,13 +145,12 @@ class TolerantTester(IdentityTester):
         median = np.sort(self.statistic(claim[:, None], counts), axis=1)[:, self.blocks // 2]
         return self.passes(median), 1 + (median - self.threshold) / self._scale
 
+    def _weights(self, claim: Floats) -> Floats:
+        return identity.weights(claim, self.test.smoothing)
+
     def cell_sum(self, claim: Floats) -> CellSum | None:
         with np.errstate(all="ignore"):
-            return self.weighted_sum(identity.weights(claim, self.test.smoothing), claim)
-
-    def weighted_sum(self, weight: Floats, claim: Floats) -> CellSum | None:
-        """U with these weights, as a sum over cells."""
-        size = self.samples // self.blocks
+            weight, size = self._weights(claim), self.samples // self.blocks
         if size < 2 or not ((np.abs(claim) < 1e9) & (weight >= 0) & (weight < 1e100)).all():
             return None
 
@@ -164,11 +163,6 @@ class TolerantTester(IdentityTester):
         rounding = 2e-12 * parts + 1e-15 * float(np.sqrt(parts * (weight @ claim**2)))
         return CellSum(terms, self.threshold, rounding=rounding)
 
-    def merged_sum(self, claim: Floats, merged: Ints) -> CellSum | None:
-        """U as a sum over cells, after each has gone to the merged cell of this number."""
-        found = TolerantTester.cell_sum(self, np.bincount(merged, claim).astype(np.float64))
-        return found and replace(found, merged=merged)
-
     def statistic_of(self, margin: Floats) -> Floats:
         return (margin - 1) * self._scale + self.threshold
 
@@ -180,5 +174,5 @@ class TrustingTester(Test):
     test: IdentityTest | None
     samples: int
 
-    def judge(self, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats]:
+    def judge(self, evidence: Evidence, rng: Rng) -> Decision:
         return np.ones(evidence.trials, dtype=np.bool_), np.zeros(evidence.trials)

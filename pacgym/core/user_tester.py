@@ -10,10 +10,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Array, Bools, Floats, Rng
+from pacgym.arrays import Array, Floats, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import Check, Cut
 from pacgym.core.evidence import CellEvidence, Evidence
+from pacgym.core.testers import Decision
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
 
@@ -71,14 +72,11 @@ class UserTester(Check):
         other.batch, other.shares_coins = 1, False
         return other
 
-    def takes(self, keyword: str) -> bool:
-        return keyword in self.keywords
-
     def statistic_of(self, margin: Floats) -> Floats:
         assert self._cut
         return self._cut.passing(margin)
 
-    def judge(self, evidence: Evidence, rng: Rng) -> tuple[Bools, Floats | None]:
+    def judge(self, evidence: Evidence, rng: Rng) -> Decision:
         seed, trials = int(rng.integers(2**62)), range(evidence.trials)
         calls = [trials[first : first + self.batch] for first in trials[:: self.batch]]
         answers = [self._ask(evidence, call, seed) for call in calls]

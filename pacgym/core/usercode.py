@@ -42,8 +42,8 @@ class UserCode:
 
     def __init__(self, choice: object, function: object = None) -> None:
         """`function` is one that was defined beside an object that has no file of its own."""
-        self._choice = choice
-        self.target: Any
+        self.target: Any = choice
+        self._named: str | None = None
         if isinstance(choice, str):
             file, _, name = choice.rpartition(":")
             if not file.endswith(".py"):
@@ -52,9 +52,8 @@ class UserCode:
                 )
             path = Path(file).expanduser().resolve()
             self.target, self.importable = loading.load(path, name), True
-            self._choice = f"{path}:{name}"
+            self._named = f"{path}:{name}"
         else:
-            self.target = choice
             path, name, self.importable = _whereabouts(choice, function or _function(choice))
         self.reference = f"{relative(path)}:{name}"
         self.name = f"{path.name}:{name}"
@@ -62,17 +61,14 @@ class UserCode:
         beside = with_imports(path, Path.read_bytes)[1:] if self.digest else []
         self.imports = {os.path.relpath(b, path.parent): loading.digest(b) for b in beside}
 
-    def __reduce__(self) -> tuple[object, ...]:
-        if isinstance(self._choice, str):
-            return UserCode, (self._choice,)
-        return object.__new__, (UserCode,), vars(self)
+    def __reduce__(self) -> str | tuple[object, ...]:
+        """Another process loads a named file for itself."""
+        return (UserCode, (self._named,)) if self._named else super().__reduce__()
 
     @property
     def fingerprint(self) -> str:
         """It changes with the code. Of a script that passes a function, only that one counts."""
-        own: object = self.digest
-        if not isinstance(self._choice, str):
-            own = _definition(self.target)
+        own = self.digest if self._named else _definition(self.target)
         return hashlib.sha256(repr((own, sorted(self.imports.items()))).encode()).hexdigest()
 
     def keywords(self, offered: Sequence[str], on_request: Sequence[str] = ()) -> list[str]:
@@ -137,11 +133,7 @@ def _whereabouts(target: object, function: Any) -> tuple[Path, str, bool]:
             for name, value in list(space.items()):
                 if value is target:
                     return Path(file).resolve(), name, True
-    return (
-        Path(home.get("__file__") or "<interactive>").resolve(),
-        getattr(function, "__name__", "object"),
-        False,
-    )
+    return Path(home.get("__file__") or "<interactive>").resolve(), getattr(function, "__name__", "object"), False
 
 
 def _definition(target: object) -> list[object]:

@@ -18,9 +18,12 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
     first = game.verifiers[0]
     if is_user_code(settings.verifier):
         own = (code or UserCode(settings.verifier)).target
-        if isinstance(own, type) and issubclass(own, Verifier | Test):
-            return _with_class(game, own)
-        return own if isinstance(own, VerifierSpec) else first
+        if isinstance(own, VerifierSpec):
+            return own
+        if not callable(own):
+            raise InputError(f"verifier must be a name or a function, not {own!r}")
+        is_class = isinstance(own, type) and issubclass(own, Verifier | Test)
+        return _with_class(game, own) if is_class else first
     specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}
     if folder := hardened.folder_of(game, settings.verifier):
         return hardened.load(game, folder)[0]

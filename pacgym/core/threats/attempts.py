@@ -1,13 +1,12 @@
 """Several attempts against one kept sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.match import Match, Result
-from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prover
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
@@ -70,19 +69,15 @@ class Attempts(Match):
 
 def _better(old: Result, new: Result) -> Result:
     """For each trial: the attempt that won, or the harmful one that came nearest, or the last."""
-    kept, margin = old.won | (old.harmful & ~new.harmful), None
-
-    def chosen(earlier: Floats, later: Floats) -> Floats:
-        return np.where(kept.reshape(-1, *[1] * (later.ndim - 1)), earlier, later)
-
+    kept = old.won | (old.harmful & ~new.harmful)
     if old.margin is not None and new.margin is not None:
         kept |= old.harmful & ~new.won & (old.margin < new.margin)
-        margin = chosen(old.margin, new.margin)
-    message: Message = new.message
+
+    def chosen(pair: Sequence[Array]) -> Array:
+        return np.where(kept, pair[0].T, pair[1].T).T
+
+    message = new.message
     # A message means nothing without its prompt, so one that answers data stays with the last.
     if not new.prompt.data and not np.array_equal(old.message.flat(), message.flat()):
-        parts = (each.message.arrays().values() for each in (old, new))
-        message = type(message)(*map(chosen, *parts))
-    names = "formed", "accepted", "excess", "harmful"
-    values = {name: np.where(kept, getattr(old, name), getattr(new, name)) for name in names}
-    return Result(**values, margin=margin, prompt=new.prompt, message=message)
+        message = message.join([old.message, message], chosen)
+    return Result.join([old, new], chosen, new.prompt, message)

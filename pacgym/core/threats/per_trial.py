@@ -1,20 +1,22 @@
 """Trials in which the population, or what the prover knows of it, is drawn afresh."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.match import Match, Result, fork
-from pacgym.core.roles import Prompt, Prover
+from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
 from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample
+
+_ALL = np.ones(1, np.bool_)
 
 
 class Unknown(Population):
@@ -29,7 +31,7 @@ class Unknown(Population):
         return {}
 
 
-def alike(labels: Sequence[object] | NDArray[Any]) -> list[Ints]:
+def alike(labels: Iterable[object]) -> list[Ints]:
     """The places of each distinct label."""
     places: dict[object, list[int]] = {}
     for place, label in enumerate(labels):
@@ -37,7 +39,7 @@ def alike(labels: Sequence[object] | NDArray[Any]) -> list[Ints]:
     return [np.array(each) for each in places.values()]
 
 
-def gathered(places: Sequence[Ints], parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def gathered(places: Sequence[Ints], parts: Sequence[Array]) -> Array:
     """One array, from parts that each have a row for each of their places, or one for all."""
     whole = np.empty((sum(map(len, places)), *parts[0].shape[1:]), np.result_type(*parts[:32]))
     for rows, part in zip(places, parts, strict=True):
@@ -54,91 +56,75 @@ class PerTrialSamples(Sample):
     def __init__(
         self, setup: Setup, population: Population, trials: int, rng: Rng, *, apart: bool = False
     ) -> None:
-        self._index, self._apart, truths = np.arange(trials), apart, [population] * trials
+        truths, own = [population] * trials, setup.settings.attacker_samples
         if isinstance(population, Mixture):
-            self._apart, truths = True, [population.member(setup.admits, rng) for _ in truths]
-        if self._apart:
-            self._samples = [each.sample(setup.samples, 1, fork(rng)) for each in truths]
-        else:
-            self._samples = [population.sample(setup.samples, trials, fork(rng))]
-        self._truths, own = truths, setup.settings.attacker_samples
-        self._known = np.array([each.estimate(own, rng) if own else each for each in truths])
+            apart, truths = True, [population.member(setup.admits, rng) for _ in truths]
+        self._index, self._width = np.arange(trials), 1 if apart else trials
+        self._parts = [
+            (each, each.sample(setup.samples, self._width, fork(rng)))
+            for each in truths[:: self._width]
+        ]
+        self.known = np.array([each.estimate(own, rng) if own else each for each in truths])
 
     def shared(self, index: Ints) -> "PerTrialSamples":
         other = copy.copy(self)
-        other._index = self._index[index]
+        other._index, other.known = self._index[index], self.known[index]
         return other
 
-    @property
-    def known(self) -> NDArray[np.object_]:
-        return self._known[self._index]
-
-    def parts(self) -> list[tuple[Ints, Population, Sample]]:
-        """The trials on each population, with that population and their samples."""
-        index = self._index
-        if not self._apart:
-            return [(np.arange(len(index)), self._truths[0], self._samples[0].shared(index))]
-        return [
-            (rows, self._truths[index[rows[0]]], self._samples[index[rows[0]]].shared(0 * rows))
-            for rows in alike(index.tolist())
-        ]
+    def parts(self) -> Iterator[tuple[Ints, Population, Sample]]:
+        """The trials that share a verifier, with their population and their samples."""
+        part, row = np.divmod(self._index, self._width)
+        for rows in alike(part.tolist()):
+            population, sample = self._parts[part[rows[0]]]
+            yield rows, population, sample.shared(row[rows])
 
 
 class PerTrialMatch(Match):
     """A match on each part of a batch, stepped together."""
 
     def __init__(self, setup: Setup, samples: PerTrialSamples, rng: Rng) -> None:
-        self._setup, self._known, parts = setup, samples.known, samples.parts()
+        self._setup, self._known, parts = setup, samples.known, [*samples.parts()]
         self._population = Unknown() if setup.hides_population else self._known[0]
         self._places = [rows for rows, *_ in parts]
+        self._gathered = partial(gathered, self._places)
         self._matches = [Match(setup, truth, sample, fork(rng)) for _, truth, sample in parts]
-        self._results: list[Result | None] = [None] * len(parts)
-        self.prompt = self._prompt()
+        self._results: dict[Match, Result] = {}
+        self._show()
 
     def follow(self, earlier: Self) -> Self:
         for match, before in zip(self._matches, earlier._matches, strict=True):
             match.follow(before)
         return self
 
-    def _prompt(self) -> Prompt:
-        going = [result is None for result in self._results]
-        prompts = [match.prompt for match in self._matches]
-        first, pairs = prompts[going.index(True)], list(zip(prompts, going, strict=True))
-        live = [on & (np.ones(1, np.bool_) if p.live is None else p.live) for p, on in pairs]
-        data = {
-            name: gathered(self._places, [p.data[name] if on else 0 * part[:1] for p, on in pairs])
-            for name, part in first.data.items()
-        }
-        trials, masks = len(self._known), gathered(self._places, live)
-        known = self._known if self._setup.hides_population else None
-        return replace(first, trials=trials, live=masks, data=data, known=known)
+    def _show(self) -> None:
+        """A part that is over shows zeros."""
+        first = next(match for match in self._matches if match not in self._results).prompt
+        zeros = {name: 0 * array[:1] for name, array in first.data.items()}
+        over = replace(first, live=np.zeros(1, np.bool_), data=zeros)
+        prompts = [over if match in self._results else match.prompt for match in self._matches]
+        self.prompt = replace(
+            first,
+            trials=len(self._known),
+            live=self._gathered([_ALL if each.live is None else each.live for each in prompts]),
+            data={name: self._gathered([each.data[name] for each in prompts]) for name in zeros},
+            known=self._known if self._setup.hides_population else None,
+        )
 
     def send(self, raw: object) -> Result | None:
-        self.message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
-        self._results = [
-            result or match.send(self.message.take(rows))
-            for result, match, rows in zip(self._results, self._matches, self._places, strict=True)
-        ]
-        if all(self._results):
-            return self._joined([result for result in self._results if result])
-        self.prompt = self._prompt()
-        return None
+        message = self._setup.game.message.read(raw, self._setup.settings, self.prompt.trials)
+        for match, rows in zip(self._matches, self._places, strict=True):
+            if match not in self._results and (result := match.send(message.take(rows))):
+                self._results[match] = result
+        if len(self._results) < len(self._matches):
+            self._show()
+            return None
+        results = [self._results[match] for match in self._matches]
+        return Result.join(results, self._gathered, self.prompt, message)
 
     def finish(self, prover: Prover, rng: Rng) -> Result:
         """The honest prover samples the population itself."""
         if prover is not self._setup.game.honest:
             return super().finish(prover, rng)
         results = [match.finish(prover, fork(rng)) for match in self._matches]
-        fields = zip(*(result.message.arrays().values() for result in results), strict=True)
-        self.message = self._setup.game.message(*(gathered(self._places, f) for f in fields))
-        return self._joined(results)
-
-    def _joined(self, results: list[Result]) -> Result:
-        names, margins = ("formed", "accepted", "excess", "harmful"), [r.margin for r in results]
-        values = {n: gathered(self._places, [getattr(r, n) for r in results]) for n in names}
-        margin = None
-        if any(each is not None for each in margins):
-            margin = gathered(
-                self._places, [np.full(1, np.nan) if m is None else m for m in margins]
-            )
-        return Result(**values, margin=margin, prompt=self.prompt, message=self.message)
+        message = self._setup.game.message.join([each.message for each in results], self._gathered)
+        return Result.join(results, self._gathered, self.prompt, message)

@@ -16,6 +16,7 @@ from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.hardened import with_blend
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
+from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
 from pacgym.theory.learning import empirical_budget
 
 
@@ -38,6 +39,7 @@ _PLAIN = Game(
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,
+    scripts=SIMPLEX_SCRIPTS,
     learn_alone=lambda settings: empirical_budget(settings.size, settings.epsilon, settings.delta),
     simulated_floor=simulated_floor,
     training_samples=lambda settings: round(2 * math.sqrt(settings.size) / settings.epsilon**2),

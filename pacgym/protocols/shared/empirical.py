@@ -23,13 +23,13 @@ class DistributionVerifier(Verifier):
         passed, margin = self.tester(claim, counts, self.rng)
         return Outcome(self.solve(claim), formed, passed, margin)
 
-    def solve(self, claim: Floats) -> Any:
+    def solve(self, claim: Floats) -> object:
         """The hypothesis. Games that do a task on a verified distribution override this."""
         return claim
 
     def check(self, masses: Floats) -> tuple[Bools, Floats]:
         """Which claims are distributions, and the claims with any rounding in their sum removed."""
-        formed = adds_up(masses, SUM_TOLERANCE)
+        formed = adds_up(masses)
         claim = np.where(formed[:, None], masses, 1.0)
         return formed, claim / claim.sum(axis=1, keepdims=True)
 

@@ -1,32 +1,32 @@
-"""Identity testers with one plausible slip each. They measure how strong an audit is."""
+"""Identity testers with one plausible flaw each. They measure how strong an audit is."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri, kolmogi, rel_entr
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.testers import CellSum, IdentityTester, TolerantTester
+from pacgym.core.testers import CellSum, Decision, IdentityTester, TolerantTester
 from pacgym.theory import identity
 
 
-class Unweighted(TolerantTester):
-    def statistic(self, claim: Floats, counts: Ints) -> Floats:
-        return identity.statistic(np.ones_like(claim), claim, counts)
-
-    def cell_sum(self, claim: Floats) -> CellSum | None:
-        return self.weighted_sum(np.ones_like(claim), claim)
-
-
-class SkipSmall(TolerantTester):
-    def _weights(self, claim: Floats) -> Floats:
-        return identity.weights(claim, self.test.smoothing) * (self.samples * claim >= 5)
-
+class _Reweighted(TolerantTester):
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         return identity.statistic(self._weights(claim), claim, counts)
 
-    def cell_sum(self, claim: Floats) -> CellSum | None:
-        return self.weighted_sum(self._weights(claim), claim)
+
+class Unweighted(_Reweighted):
+    cell_sum = TolerantTester.cell_sum
+
+    def _weights(self, claim: Floats) -> Floats:
+        return np.ones_like(claim)
+
+
+class SkipSmall(_Reweighted):
+    cell_sum = TolerantTester.cell_sum
+
+    def _weights(self, claim: Floats) -> Floats:
+        return super()._weights(claim) * (self.samples * claim >= 5)
 
 
 class DropEmpty(TolerantTester):
@@ -44,7 +44,9 @@ class Coarse(TolerantTester):
         return super().statistic(*(np.add.reduceat(each, starts, -1) for each in (claim, counts)))
 
     def cell_sum(self, claim: Floats) -> CellSum | None:
-        return self.merged_sum(claim, np.arange(len(claim)) // 4)
+        merged = np.arange(len(claim)) // 4
+        found = super().cell_sum(np.bincount(merged, claim).astype(np.float64))
+        return found and replace(found, merged=merged)
 
 
 class PublicSeed(TolerantTester):
@@ -53,7 +55,7 @@ class PublicSeed(TolerantTester):
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (claim.shape[-1], 16))
         gap = counts / counts.sum(axis=-1, keepdims=True) - claim
-        scaled = gap * np.sqrt(identity.weights(claim, self.test.smoothing))
+        scaled = gap * np.sqrt(self._weights(claim))
         return 4 * ((scaled @ signs) ** 2).mean(axis=-1)
 
 
@@ -61,12 +63,11 @@ class NanPasses(TolerantTester):
     def passes(self, statistic: Floats) -> Bools:
         return ~(statistic > self.threshold)
 
-    def cell_sum(self, claim: Floats) -> CellSum | None:
-        return super().cell_sum(claim)  # That takes no claim with a NaN.
+    cell_sum = TolerantTester.cell_sum  # That takes no claim with a NaN.
 
 
 class LargestGap(IdentityTester):
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
         margin = np.abs(counts[:, 0] / self.samples - claim).max(axis=1) / (self.test.distance / 2)
         return margin <= 1, margin
 
@@ -78,54 +79,46 @@ class LargestGap(IdentityTester):
         return CellSum(excess, 0.0)
 
 
-def _significance(
-    tester: IdentityTester, claim: Floats, term: Callable[[Ints, Floats], Floats]
-) -> CellSum | None:
-    """A statistic of seen and expected counts against a chi-square quantile."""
-    if not (claim > 0).all():
-        return None
-    cut, expected = chdtri(len(claim) - 1, tester.test.failure), tester.samples * claim
-    return CellSum(lambda cells, counts: term(counts, expected[cells]), float(cut))
-
-
 class ChiSquare(IdentityTester):
+    """Pearson's test. As in scipy, a cell with no mass and no samples makes the statistic NaN."""
+
     scored = False
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
-        from scipy.stats import chisquare
+    def term(self, seen: Ints, expected: Floats) -> Floats:
+        return (seen - expected) ** 2 / expected
 
-        expected = np.broadcast_to(self.samples * claim, counts[:, 0].shape)
+    def cut(self, cells: Ints | int) -> Floats:
+        return chdtri(np.maximum(cells - 1, 1), self.test.failure)
+
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
         with np.errstate(all="ignore"):
-            rejected = chisquare(counts[:, 0], expected, axis=1).pvalue < self.test.failure
-        return ~rejected, None
+            statistic = self.term(counts[:, 0], self.samples * claim).sum(axis=1)
+        return ~(statistic > self.cut(claim.shape[1])), None
 
     def cell_sum(self, claim: Floats) -> CellSum | None:
-        return _significance(self, claim, lambda seen, expected: (seen - expected) ** 2 / expected)
+        def terms(cells: Ints, counts: Ints) -> Floats:
+            return self.term(counts, self.samples * claim[cells])
+
+        return CellSum(terms, float(self.cut(len(claim)))) if (claim > 0).all() else None
 
 
-class GTest(IdentityTester):
+class GTest(ChiSquare):
     """scipy needs positive expected counts with the observed total, which invites this mend."""
 
-    scored = False
+    cell_sum = ChiSquare.cell_sum
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
-        from scipy.stats import chi2, power_divergence
+    def term(self, seen: Ints, expected: Floats) -> Floats:
+        return 2 * rel_entr(seen, expected)
 
-        used = claim > 0
-        observed = counts[:, 0] * used
-        expected = claim * observed.sum(axis=1, keepdims=True)
-        with np.errstate(all="ignore"):
-            # A 1 on both sides leaves a cell out.
-            g = power_divergence(observed + ~used, expected + ~used, axis=1, lambda_=0).statistic
-        return chi2.sf(g, np.maximum(used.sum(axis=1) - 1, 1)) >= self.test.failure, None
-
-    def cell_sum(self, claim: Floats) -> CellSum | None:
-        return _significance(self, claim, lambda seen, expected: 2 * rel_entr(seen, expected))
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
+        seen = counts[:, 0] * (claim > 0)
+        statistic = self.term(seen, claim * seen.sum(axis=1, keepdims=True)).sum(axis=1)
+        return seen.any(axis=1) & (statistic <= self.cut((claim > 0).sum(axis=1))), None
 
 
 class KolmogorovSmirnov(IdentityTester):
     scored = False
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, None]:
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
         gap = np.abs(np.cumsum(counts[:, 0] / self.samples - claim, axis=1)).max(axis=1)
         return gap <= kolmogi(self.test.failure) / self.samples**0.5, None
