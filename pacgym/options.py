@@ -38,7 +38,7 @@ class Options:
     """A frozen dataclass of options, each of which is checked as it is made."""
 
     def __post_init__(self) -> None:
-        for name, (check, optional) in _checks(type(self)).items():
+        for name, (check, optional) in _checks(type(self)).items():  # type: ignore[arg-type]
             if (value := getattr(self, name)) is not None or not optional:
                 object.__setattr__(self, name, check(name.replace("_", "-"), value))
 

@@ -1,6 +1,5 @@
 """From a command's options to its setup: the game, its settings and its populations."""
 
-import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -87,7 +86,7 @@ def prepare(
     asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
     made = [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
-    if not isinstance(made[0], game.population):
+    if not all(isinstance(each, game.population) for each in made):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
     setup = assemble(game, settings, tuple(made), budget=budget)
     if settings.attacker_samples is not None:
@@ -100,7 +99,7 @@ def prepare(
     for name, reason in idle(setup, source).items():
         if name in given:
             refuse(changed_fields(asked, name), reason)
-    if settings.feedback == "score" and setup.yes_or_no:
+    if settings.attempts > 1 and settings.feedback == "score" and setup.yes_or_no:
         hint = ": see pacgym.scored" if setup.code else ""
         raise InputError(
             f"this tester has no statistic, so --feedback score has none to show{hint}"

@@ -190,7 +190,7 @@ class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
     simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
     """A sharper one, from this many simulated trials of the best test between two samples."""
-    alone: Callable[[SettingsT, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
+    alone: Callable[[Any, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()
     """Populations that cost a learner more than those of `families` do."""

@@ -53,12 +53,7 @@ def data_read(choice: str) -> list[str]:
     path, opened, watching = Path(file).expanduser().resolve(), list[Path](), True
 
     def note(event: str, given: tuple[object, ...]) -> None:
-        if (
-            watching
-            and event == "open"
-            and isinstance(given[0], str | Path)
-            and given[1] == "r"
-        ):
+        if watching and event == "open" and isinstance(given[0], str | Path) and given[1] == "r":
             opened.append(Path(given[0]).absolute())
 
     sys.addaudithook(note)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ Declared: TypeAlias = T | Callable[[Any], T]
 Merge: TypeAlias = Callable[[Sequence[Array]], Array]
 
 # `fields` is slow enough to show in a single env's step.
-_fields = functools.lru_cache(fields)
+_fields: Callable[[type], Sequence[Field[object]]] = functools.lru_cache(fields)
 
 
 @dataclass(frozen=True)

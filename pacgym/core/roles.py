@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.message import Message

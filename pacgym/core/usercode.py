@@ -133,7 +133,11 @@ def _whereabouts(target: object, function: Any) -> tuple[Path, str, bool]:
             for name, value in list(space.items()):
                 if value is target:
                     return Path(file).resolve(), name, True
-    return Path(home.get("__file__") or "<interactive>").resolve(), getattr(function, "__name__", "object"), False
+    return (
+        Path(home.get("__file__") or "<interactive>").resolve(),
+        getattr(function, "__name__", "object"),
+        False,
+    )
 
 
 def _definition(target: object) -> list[object]:

@@ -301,3 +301,12 @@ def test_a_shaped_reward_follows_the_score():
         env.reset(seed=0)
         rewards.append(env.step(np.resize([1, -1, 1], env.action_space.shape).astype("f"))[1])
     assert rewards == pytest.approx(-np.arcsinh(np.log([1e-9, 1e-3, 0.5]) / np.log(0.05)))
+
+
+@pytest.mark.parametrize(("verifier", "power"), [("chi-square", 1), ("g-test", 0)])
+def test_the_significance_tests_answer_as_scipys_do(verifier, power, rng):
+    claim = np.array([0.2, 0.3, 0.5])
+    counts = rng.multinomial(100, [0.3, 0.3, 0.4], 300)
+    expected = stats.power_divergence(counts, 100 * claim, axis=1, lambda_=power).pvalue >= 0.025
+    assert 30 < expected.sum() < 270
+    assert (wrapped(verifier, 100)(claim[None], counts[:, None], rng)[0] == expected).all()

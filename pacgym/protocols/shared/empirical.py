@@ -1,14 +1,13 @@
 """The protocol for a claimed distribution: the prover sends one, and the verifier tests it."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
-from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
+from pacgym.populations.categorical import Categorical
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
