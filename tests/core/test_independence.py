@@ -106,7 +106,7 @@ def test_a_coin_for_each_call_is_a_coin_for_each_trial(toss, part):
     options = {
         "tester": {"verifier": Tester},
         "verifier": {"verifier": Verifier},
-        "referee": lenient | {"prover": None, "claim": lie},
+        "referee": lenient | {"prover": None, "claim": lie, "search_trials": None},
         "prover": lenient | {"prover": respond},
         "script": lenient | {"prover": "s"},
     }[part]

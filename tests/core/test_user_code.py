@@ -89,7 +89,7 @@ def test_a_claim_is_sent_as_it_is(capsys):
     for claim, rate in ((np.eye(10)[0], 1), (2 * np.eye(10)[0], 0), (np.eye(9)[0], 0)):
         np.save("claim.npy", claim)
         out = command(
-            capsys, "audit", *FLAGS, "--threshold", 1e9, "--claim", "claim.npy", "--json"
+            capsys, "audit", *FLAGS[:-2], "--threshold", 1e9, "--claim", "claim.npy", "--json"
         )[1]
         assert strict_json(out)["soundness"]["rate"] == rate
 

@@ -7,7 +7,7 @@ import json
 import numpy as np
 
 from pacgym.agents.attacks.random import RANDOM
-from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
 from pacgym.core.lie_spaces import lie_space
@@ -82,7 +82,7 @@ def _can_do_harm(target: Target) -> bool:
     # With almost no samples, a lie gets through to the last round, and a learner errs.
     with contextlib.suppress(InputError):
         starved = Target(target.setup.changed(samples=2), target.population)
-    for attack in (*scripts(target.setup.game), RANDOM):
+    for attack in (*map(scripted, target.setup.game.scripts), RANDOM):
         for candidate in attack.run([target], 0, rng):
             result = starved.play(candidate.prover, starved.draw(50, rng), rng)
             most = target.lies.most_harm + 1e-9
