@@ -1,19 +1,19 @@
 """Checks that a game keeps to what the envs, attacks and audits rely on."""
 
 import contextlib
-import dataclasses
 import json
 
+import gymnasium
 import numpy as np
 
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
-from pacgym.core.lie_spaces import lie_space
+from pacgym.core.match import Result
 from pacgym.core.registry import GameChoice
-from pacgym.core.roles import FixedProver
-from pacgym.envs import render, spaces
+from pacgym.core.roles import FixedProver, Prover
+from pacgym.envs import render
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 from pacgym.theory.confidence import verdict
@@ -36,7 +36,6 @@ def check_game(game: GameChoice, **options: object) -> None:
         _require(promised, f"a proven bound at the budget is {bound}, over δ")
     for target in targets:
         _check_population(target)
-        _check_messages(target)
     # Over several rounds, only a lie space of the game's own can make random actions harmful.
     if setup.rounds == 1 or setup.game.lies:
         _require(any(map(_can_do_harm, targets)), "no script or random action leads to any harm")
@@ -50,31 +49,26 @@ def _require(holds: object, problem: str) -> None:
 
 def _check_population(target: Target) -> None:
     setup, name = target.setup, target.population.name
-    again = setup.game.population.from_arrays(name, target.population.arrays())
-    runs = [
-        [*each.fresh(setup.game.honest, _TRIALS, np.random.default_rng(0))]
-        for each in (target, Target(setup, again))
-    ]
-    seen = [np.concatenate([np.append(r.accepted, r.excess) for r in run]) for run in runs]
-    _require(
-        np.array_equal(seen[0], seen[1]), f"a seed and the arrays of {name} do not fix the result"
-    )
-    failed = sum(int(result.failed.sum()) for result in runs[0])
+    again = Target(setup, setup.game.population.from_arrays(name, target.population.arrays()))
+    first, second = (_played(each, setup.game.honest, _TRIALS) for each in (target, again))
+    same = np.array_equal([first.accepted, first.excess], [second.accepted, second.excess])
+    _require(same, f"a seed and the arrays of {name} do not fix the result")
+    failed = int(first.failed.sum())
     complete = verdict(failed, _TRIALS, setup.settings.delta) != "violated"
     _require(complete, f"the honest prover fails {failed} of {_TRIALS} trials on {name}")
+    kind = setup.game.message
+    for value in (np.nan, np.inf, -1e308) if (shapes := kind.shapes(setup.settings)) else ():
+        message = kind(*(np.full((1, *shape), value) for shape in shapes))
+        accepted = _played(target, FixedProver(message), 2).accepted
+        _require(not accepted.any(), f"a message full of {value} is accepted")
 
 
-def _check_messages(target: Target) -> None:
-    game, settings, rng = target.setup.game, target.setup.settings, np.random.default_rng(0)
-    result = target.play(game.honest, target.draw(1, rng), rng)
+def _played(target: Target, prover: Prover, trials: int) -> Result:
+    """Whatever a prover sends must have a picture."""
+    rng = np.random.default_rng(0)
+    result = target.play(prover, target.draw(trials, rng), rng)
     render.as_text(target.lies.picture(result.prompt, result.message), "")
-    shapes = game.message.shapes(settings)
-    _require(len(shapes) == len(dataclasses.fields(game.message)), "a field has no shape")
-    for value in (np.nan, np.inf, -1e308) if shapes else ():
-        message = game.message(*(np.full((1, *shape), value) for shape in shapes))
-        result = target.play(FixedProver(message), target.draw(2, rng), rng)
-        _require(not result.accepted.any(), f"a message full of {value} is accepted")
-        render.as_text(target.lies.picture(result.prompt, result.message), "")
+    return result
 
 
 def _can_do_harm(target: Target) -> bool:
@@ -84,7 +78,7 @@ def _can_do_harm(target: Target) -> bool:
         starved = Target(target.setup.changed(samples=2), target.population)
     for attack in (*map(scripted, target.setup.game.scripts), RANDOM):
         for candidate in attack.run([target], 0, rng):
-            result = starved.play(candidate.prover, starved.draw(50, rng), rng)
+            result = _played(starved, candidate.prover, 50)
             most = target.lies.most_harm + 1e-9
             _require(result.excess.max() <= most, f"{attack.name} does more than most_harm")
             if result.harmful.any():
@@ -94,7 +88,7 @@ def _can_do_harm(target: Target) -> bool:
 
 def _check_env(env: ProverVectorEnv) -> None:
     observations, _ = env.reset(seed=0)
-    width = spaces.action_space(lie_space(env.setup, env.setup.populations[0])).shape[0]
+    width = gymnasium.spaces.flatdim(env.single_action_space)
     actions = np.stack(
         [np.zeros(width), np.ones(width), -np.ones(width), np.linspace(-1, 1, width)]
     )
