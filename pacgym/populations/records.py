@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from pacgym.values import Values, pandas
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +72,26 @@ class Rows:
         return rows
 
 
-class RowSample(Sample):
+class RowSample(Sample, Generic[T]):
     """Counts of a table's rows. A verifier has no business with a row whose count is 0."""
 
     @property
-    def rows(self) -> Rows:
-        return self._draws.source.rows
+    def table(self) -> T:
+        return self._draws.source.table
 
 
 class Records(Population):
     """Each row has a weight, and is drawn with a chance in proportion to it."""
 
+    table: object
+    """What a verifier may know of the rows: by default, only their values."""
+
     def __init__(self, name: str, rows: Rows, weights: Floats | Ints) -> None:
         limits.whole(f"{name}: the number of distinct rows", len(rows.codes), 2, limits.CELLS)
         if weights.shape != (len(rows.codes),) or not weights.sum() > 0:
             raise InputError(f"{name}: the weights do not fit the rows")
-        self.name, self.rows, self.weights = name, rows, weights
+        self.name, self.weights = name, weights
+        self.rows = self.table = rows
         cells = Categorical(name, weights / weights.sum())
         self.masses, self.sampler = cells.masses, cells.sampler
 
@@ -93,7 +99,7 @@ class Records(Population):
         state = {"doubts": self.doubts, "withheld": self.withheld}
         return self.from_arrays, (self.name, self.arrays()), state
 
-    def sample(self, size: int, trials: int, rng: Rng) -> RowSample:
+    def sample(self, size: int, trials: int, rng: Rng) -> RowSample[object]:
         return RowSample(CategoricalDraws(self, trials, size, rng))
 
     def arrays(self) -> dict[str, Array]:

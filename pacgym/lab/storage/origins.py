@@ -4,16 +4,17 @@ import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pacgym.arrays import Json
 from pacgym.core.game import Game
 from pacgym.core.roles import Prover
 from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
-from pacgym.core.usercode import ROLES, UserCode, is_user_code
+from pacgym.core.usercode import ROLES, UserCode
 from pacgym.errors import InputError
 from pacgym.lab.storage.store import Record
 from pacgym.options import as_path
@@ -21,17 +22,21 @@ from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame, shown
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def _code(setup: Setup, prover: Prover) -> dict[str, UserCode]:
     return setup.user_code | ({"prover": prover.code} if isinstance(prover, UserProver) else {})
 
 
+def _described(code: UserCode) -> Json:
+    return {"reference": code.reference, "sha256": code.digest, "imports": code.imports}
+
+
 def describe(setup: Setup, population: Population, prover: Prover) -> Record:
     """The entries `code` and `table` of a witness's header."""
-    code = {
-        role: {"reference": own.reference, "sha256": own.digest, "imports": own.imports}
-        for role, own in _code(setup, prover).items()
-    }
+    code = {role: _described(own) for role, own in _code(setup, prover).items()}
     withheld, table, source = population.withheld, None, setup.settings.population
     if withheld and (not withheld.was_read or len(withheld.frame().columns)):
         table = {
@@ -63,9 +68,9 @@ def located(stored: str, witness: Path) -> Path | None:
 
 
 def read_again(
-    witness: Path, table: Record, offered: object, game: Game, settings: Settings
-) -> Any:
-    """The columns that the witness's population was stored without."""
+    witness: Path, table: Record, offered: object, game: Game, settings: Settings, stored: Record
+) -> "pd.DataFrame":
+    """The columns that were left out of the population with these `stored` arrays."""
     source = offered
     if source is None and not (table["path"] and (source := located(table["path"], witness))):
         lost = f"{table['path']} is no longer there" if table["path"] else "it was a DataFrame"
@@ -75,15 +80,12 @@ def read_again(
         )
     source = source if isinstance(source, DataFrame) else as_path("population", source)
     assert game.read_population
-    assert isinstance(settings.population, Population)
     now = game.read_population(source, replace(settings, population=source))
     # Arrow's bytes for the same values differ with the form of the file.
-    ours = {k: v for k, v in settings.population.arrays().items() if not k.startswith("arrow.")}
-    theirs = now.arrays()
-    assert now.withheld
+    arrays, compared = now.arrays(), (name for name in stored if not name.startswith("arrow."))
     if not (
-        all(np.array_equal(array, theirs.get(name)) for name, array in ours.items())
-        and (table["sha256"] is None or table["sha256"] == now.withheld.digest())
+        all(np.array_equal(stored[name], arrays.get(name)) for name in compared)
+        and (not table["sha256"] or table["sha256"] == now.withheld.digest())
     ):
         raise InputError(
             f"{shown(source)} is not the table that the witness was made on, or it has changed "
@@ -92,28 +94,23 @@ def read_again(
     return now.withheld.frame()
 
 
-def _same_code(stored: Record, now: UserCode) -> bool:
+def _identity(code: Record) -> tuple[object, ...]:
     """A file that has only moved is the same."""
-    called = (each.rpartition(":")[2] for each in (stored["reference"], now.reference))
-    same = len({*called}) == 1 and stored["sha256"] == now.digest
-    return same and stored.get("imports", now.imports) == now.imports
+    return code["reference"].rpartition(":")[2], code["sha256"], code["imports"]
 
 
-def same_verifier(header: Record, choice: object) -> bool:
-    if (stored := header["code"].get("verifier")) and is_user_code(choice):
-        return _same_code(stored, UserCode(choice))
-    return choice == header["settings"]["verifier"]
+def same(header: Record, role: str, now: UserCode | None, name: object) -> bool:
+    """Whether a role is played by the code, or else the built-in part, that was stored."""
+    if (stored := header["code"].get(role)) and now:
+        return _identity(_described(now) | stored) == _identity(_described(now))
+    return (role == "game" or not (stored or now)) and name == header["settings"].get(role)
 
 
 def changes(header: Record, setup: Setup, prover: Prover) -> list[str]:
     """How what is about to be replayed differs from what was stored."""
-    code, options, found = _code(setup, prover), setup.record(), []
-    for role in ROLES:
-        stored, now = header["code"].get(role), code.get(role)
-        if stored and now:
-            same = _same_code(stored, now)
-        else:
-            same = role == "game" or not (stored or now)
-            same = same and header["settings"].get(role) == options.get(role)
-        found += [] if same else [f"The {role} has changed since the witness was made."]
-    return found
+    code, options = _code(setup, prover), setup.record()
+    return [
+        f"The {role} has changed since the witness was made."
+        for role in ROLES
+        if not same(header, role, code.get(role), options.get(role))
+    ]

@@ -1,27 +1,25 @@
 """A witness: the population, prover and settings of a violation, in one file."""
 
 import contextlib
-import copy
 import io
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Array, Floats, Rng
 from pacgym.core import hardened, loading
 from pacgym.core.configure import named_family, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
 from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
-from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
@@ -43,12 +41,6 @@ NAMES = (NAME, COMPLETENESS, BEST_LIE, LARGEST_HARM)
 """The witnesses that a folder may hold. The folder stands for the first that it has."""
 
 
-def _built_in(setup: Setup) -> bool:
-    """Whether the populations are the game's own, and so tell nothing of the user's data."""
-    choice = setup.settings.population
-    return choice in (None, RANDOM) or named_family(setup.game, choice) is not None
-
-
 def files_with_rows(folder: Path) -> list[str]:
     """The witnesses in this folder, and their CSV files, that hold rows of the user's table."""
     holding = []
@@ -64,10 +56,11 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
     """Write the witness, its picture and any CSV of it, and return the command that replays it."""
     candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
+    choice = setup.settings.population
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
     shown = picture(candidate, stream(seed, "description"))
-    drawn: dict[str, Any] = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
+    drawn = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
     header = {
         "format": store.FORMAT,
@@ -76,7 +69,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "seed": seed,
         "versions": store.versions(),
         "population": population.name,
-        "holds_rows": not _built_in(setup),
+        "holds_rows": choice not in (None, RANDOM) and not named_family(setup.game, choice),
         "attack": candidate.attack,
         "lie": shown.words,
         "axes": [shown.cell, shown.value],
@@ -106,7 +99,7 @@ def _write_picture(path: Path, shown: Picture, title: str) -> None:
     store.write(path, image.getvalue())
 
 
-def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, Any]]:
+def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, Array]]:
     """What the prover sends in one trial, if the game can show that as a table."""
     setup, population = candidate.target.setup.trusting(), candidate.target.population
     if setup.game.lies is None or setup.game.lies.table is LieSpace.table:
@@ -125,7 +118,7 @@ def _title(header: Record) -> str:
     ) + (f", and {header['tail']} by its tail" if header.get("tail") else "")
 
 
-def _opened(path: Path) -> tuple[Record, dict[str, Any]]:
+def _opened(path: Path) -> tuple[Record, dict[str, Array]]:
     """The header and the arrays."""
     arrays = store.read_archive(path, "witness")
     with store.reading(path, "witness"):
@@ -177,11 +170,12 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
             if offered[role] is not None and role != "prover":
                 options[role] = offered[role]
         dropped = []
-        if options["threshold"] is not None and not origins.same_verifier(
-            header, options["verifier"]
-        ):
-            dropped = [f"The old verifier's threshold, {options['threshold']}, is not used."]
-            options["threshold"] = None
+        if (threshold := options["threshold"]) is not None:
+            verifier = options["verifier"]
+            code = UserCode(verifier) if is_user_code(verifier) else None
+            if not origins.same(header, "verifier", code, verifier):
+                dropped = [f"The old verifier's threshold, {threshold}, is not used."]
+                options["threshold"] = None
         name, parts = str(header["population"]), frozen.part("population.", arrays)
         mixed = name == RANDOM and not parts
         population = RANDOM if mixed else game.population.from_arrays(name, parts)
@@ -190,9 +184,9 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
         count = limits.whole(f"{path}: its count", header["count"], 0, trials)
         if isinstance(population, Population) and (source := header.get("table")):
             # These settings hold the population, which must not in turn hold itself.
-            bare = replace(settings, population=copy.copy(population))
+            bare = replace(settings, population=None)
             population.withheld = Withheld(
-                partial(origins.read_again, path, source, table, game, bare)
+                partial(origins.read_again, path, source, table, game, bare, parts)
             )
             if table is not None:
                 population.withheld.frame()
@@ -202,13 +196,9 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
     setup = replace(prepare(game, settings), origin=origin(choice))
     target = Target(setup, setup.populations[0])
     own = None if offered["prover"] is None else UserCode(offered["prover"])
-    prover = own and user_prover(own, target)
+    named = own and Candidate(own.name, target, user_prover(own, target))
     with store.reading(path, "witness"):
-        candidate = (
-            Candidate(own.name, target, prover)
-            if own and prover
-            else _stored(target, header, arrays)
-        )
+        candidate = named or _stored(target, header, arrays)
         changes = origins.changes(header, setup, candidate.prover) + dropped
         return Witness(candidate, count, trials, header.get("error", "soundness"), changes)
 

@@ -44,7 +44,7 @@ class TableCheck(Gate):
         if self.settings.loss == "kolmogorov":
             return (1 + _NEAR) / 2 * self.settings.epsilon
         plan = identity_test(self.settings).plan(cast(int, self.settings.samples))
-        self.blocks = plan.blocks
+        self.blocks = plan.blocks  # They go with this cut: under --threshold there is one.
         return plan.threshold
 
     def tables(self) -> list[Table]:
@@ -53,7 +53,7 @@ class TableCheck(Gate):
     def statistic(self, evidence: TableEvidence) -> Floats:
         counts, found = evidence.sample.counts(blocks=self.blocks), []
         for trials, codes in evidence.claim.parts():
-            union = cast(Union, union_of(evidence.sample.rows, codes))
+            union = cast(Union, union_of(evidence.sample.table, codes))
             claim = union.claimed.totals(evidence.claim.weights[trials, None])
             found.append(self._largest(union, claim, union.real.totals(counts[trials])))
         return np.concatenate(found)

@@ -1,7 +1,7 @@
 """Lies about a table, as weights on a support of rows."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from pacgym.theory.simplex import shift
 
 # Each try corrects the mass that moves in proportion, so few are needed.
 _TRIES = 4
+_FOREIGN = "The claim is malformed: a row holds something that is no value of its column."
 
 
 class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
@@ -45,14 +46,12 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
     @cached_property
     def _features(self) -> Floats:
         """Those of a mass; how much likelier than if unlinked; its values' mean rank and spread."""
-        unlinked, mean, square = np.zeros((3, self.cells))
-        for masses, column in zip(marginals(self.population), self.support.codes.T, strict=True):
-            rank = (2 * np.cumsum(masses) - masses - 1)[column] / self.settings.shape[1]
-            unlinked, mean = unlinked + np.log(masses + 1e-12)[column], mean + rank
-            square += rank**2 * self.settings.shape[1]
+        pairs = [*zip(marginals(self.population), self.support.codes.T, strict=True)]
+        unlinked = sum(np.log(masses + 1e-12)[column] for masses, column in pairs)
+        ranks = np.stack([(2 * np.cumsum(masses) - masses - 1)[column] for masses, column in pairs])
         link = np.tanh((np.log(self.truth + 1e-12) - unlinked) / 3)
-        own = np.stack([link, mean, 2 * (square - mean**2) - 1], axis=1)
-        return np.hstack([mass_features(self.truth), own])[None].clip(-1, 1)
+        own = link, ranks.mean(axis=0), 2 * ranks.var(axis=0) - 1
+        return np.column_stack([mass_features(self.truth), *own])[None].clip(-1, 1)
 
     def features(self, prompt: Prompt) -> Floats:
         return self._features
@@ -61,7 +60,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         return excess_loss(self.settings, self.population, message)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Synthetic:
-        truth, goal = self.truth, self.settings.epsilon * (1 + size) + JUST_OVER
+        truth, goal = self.truth, self.goal + self.settings.epsilon * size
         if not direction.any():
             return self.sent(np.tile(truth, (len(direction), 1)))
         weights, distance = shift(truth, direction, goal), goal.copy()
@@ -80,7 +79,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         """The lie towards these weights that just does harm, if it has no negative weight."""
         towards = weights[None] / (weights.sum() or 1)
         if weights.any() and (harm := self.harm(self.sent(towards))[0]) > JUST_OVER:
-            lie = self.truth + (self.settings.epsilon + JUST_OVER) / harm * (towards - self.truth)
+            lie = self.truth + self.goal / harm * (towards - self.truth)
             if lie.min() >= 0:
                 yield self.sent(lie)
 
@@ -106,17 +105,11 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
             union.claimed.totals(message.weights[0]),
         )
 
-    def picture(self, prompt: Prompt, message: Synthetic | None) -> Picture:
+    def picture(self, prompt: Prompt, message: Synthetic) -> Picture:
         """The table of the loss that is furthest off."""
-        alone = partial(Picture, self.population.masses, None, "row", "mass")
-        if message is None:
-            return alone()
-        if flaw := describe_malformed(message.weights[0]):
-            return alone(flaw)
-        if not (compared := self._compared(message)):
-            return alone(
-                "The claim is malformed: a row holds something that is no value of its column."
-            )
+        compared = self._compared(message)
+        if (flaw := describe_malformed(message.weights[0])) or not compared:
+            return Picture(self.population.masses, None, "row", "mass", flaw or _FOREIGN)
         (union, truth, claim), settings = compared, self.settings
 
         def furthest(loss: str, tables: list[Table]) -> tuple[float, Table, str]:

@@ -10,7 +10,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.checks import Evidence, judged
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
 from pacgym.populations.categorical import SUM_TOLERANCE
-from pacgym.populations.records import RowSample
+from pacgym.populations.records import Rows, RowSample
 from pacgym.populations.sampling import drawn_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.population import RealTable
@@ -23,7 +23,7 @@ class TableEvidence(Evidence):
 
     keywords = of_rows = ("claimed", "sample")
 
-    def __init__(self, claim: Synthetic, sample: RowSample, claimed_rows: int | None) -> None:
+    def __init__(self, claim: Synthetic, sample: RowSample[Rows], claimed_rows: int | None) -> None:
         self.claim, self.sample, self._claimed_rows = claim, sample, claimed_rows
         self.trials = sample.trials
 
@@ -32,7 +32,7 @@ class TableEvidence(Evidence):
         return self.sample.counts()[:, 0]
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
-        rows, claim = self.sample.rows, self.claim.take([trial])
+        rows, claim = self.sample.table, self.claim.take([trial])
         rng = np.random.default_rng([seed, trial])
         real = shuffled_rows(self._counts[trial], rng)
         sent = drawn_rows(claim.weights[0], self._claimed_rows or len(real), rng)
@@ -44,8 +44,8 @@ class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
     """Outputs the synthetic table if its check passes it."""
 
     def receive(self, message: Synthetic) -> Outcome:
-        sample, codes = cast(RowSample, self.sample), message.codes
-        known = np.array([union_of(sample.rows, each) is not None for each in codes])
+        sample, codes = cast(RowSample[Rows], self.sample), message.codes
+        known = np.array([union_of(sample.table, each) is not None for each in codes])
         if not known.all():
             codes = np.where(known[:, None, None], codes, 0)
         formed = known & adds_up(message.weights, SUM_TOLERANCE)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.errors import InputError
-from pacgym.protocols.model.metrics import STEPS, calibration
+from pacgym.protocols.model.metrics import STEPS, Metric, calibration
 from pacgym.protocols.model.protocol import HoldoutVerifier, Ladder, ModelEvidence, objection
 from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.gate import Gate
@@ -25,18 +27,18 @@ class MetricGate(Gate):
     settings: ModelSettings
 
     def usual_cut(self) -> float:
-        assert self.settings.samples
-        return (self.settings.epsilon + _bias(self.settings, self.settings.samples)) / 2
+        return (self.settings.epsilon + _bias(self.settings, cast(int, self.settings.samples))) / 2
+
+    def metric(self) -> Metric:
+        return self.settings.measure
 
     def statistic(self, evidence: ModelEvidence) -> Floats:
-        measured = self.settings.measure(evidence.table, evidence.counts, evidence.scores)
-        return measured - evidence.level
+        return self.metric()(evidence.table, evidence.counts, evidence.scores) - evidence.level
 
 
 class TenBins(MetricGate):
-    def statistic(self, evidence: ModelEvidence) -> Floats:
-        measured = calibration(evidence.table, evidence.counts, evidence.scores, STEPS // 10)
-        return measured - evidence.level
+    def metric(self) -> Metric:
+        return partial(calibration, width=STEPS // 10)
 
 
 def failure(settings: ModelSettings, samples: int) -> float:
@@ -57,11 +59,11 @@ def guarantee(settings: ModelSettings) -> Guarantee:
     if settings.user_code:
         return Guarantee(0, 1, lambda samples: None, lambda samples, own: None)
     budget = least(lambda samples: failure(settings, samples) <= settings.delta)
-    return Guarantee.of_learner(budget, lambda samples: failure(settings, samples))
+    return Guarantee.of_learner(budget, partial(failure, settings))
 
 
 def _by_error(settings: ModelSettings) -> ModelSettings:
-    return replace(settings, metric="error") if settings.metric is None else settings
+    return settings if settings.metric else replace(settings, metric="error")
 
 
 def _by_calibration(settings: ModelSettings) -> ModelSettings:

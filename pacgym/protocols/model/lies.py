@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pacgym.arrays import Array, Bools, Floats, Ints, Rng
-from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
+from pacgym.core.lies import Picture, ScalableLies
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
 from pacgym.protocols.model.population import Holdout
@@ -54,13 +54,6 @@ def times_odds(scores: Floats, factor: Floats | float) -> Floats:
     return factor * scores / (factor * scores + (1 - scores))
 
 
-def _ranks(order: Ints) -> Ints:
-    """The inverse of each row's permutation."""
-    rank = np.empty_like(order)
-    np.put_along_axis(rank, order, np.arange(order.shape[1]), axis=1)
-    return rank
-
-
 def _some(among: Bools, share: Floats) -> Bools:
     """Steps of the golden ratio spread any share of these rows evenly among them."""
     return (np.cumsum(among, axis=1) * (math.sqrt(5) - 1) / 2) % 1 < share
@@ -72,10 +65,6 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     """
 
     features_per_cell = 6
-
-    @property
-    def cells(self) -> int:
-        return self.settings.size
 
     @property
     def most_harm(self) -> float:
@@ -90,18 +79,12 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     @cached_property
     def _features(self) -> Floats:
         """Score, label, their gap, mass, and the share and the positive rate of the row's group."""
-        table, masses = self.population.table, self.population.masses
-        shares = table.groups.totals(masses)
-        rates = table.groups.totals(masses * (self.truth >= 0.5)) / np.maximum(shares, 1e-300)
-        columns = (
-            2 * self.truth - 1,
-            2.0 * table.labels - 1,
-            2 * np.abs(table.labels - self.truth) - 1,
-            np.tanh(np.log(self.cells * masses + 0.02) / 2),
-            2 * shares[table.groups.of_row] - 1,
-            2 * rates[table.groups.of_row] - 1,
-        )
-        return np.stack(columns, axis=1)[None].clip(-1, 1)
+        (_, labels, groups, _), masses = self.population.table, self.population.masses
+        shares, relative = groups.totals(masses), self.cells * masses + 0.02
+        rates = groups.totals(masses * (self.truth >= 0.5)) / shares.clip(1e-300)
+        own = self.truth, labels, np.abs(labels - self.truth), relative / (1 + relative)
+        columns = np.stack([*own, shares[groups.of_row], rates[groups.of_row]], axis=1)
+        return np.clip(2 * columns[None] - 1, -1, 1)
 
     def features(self, prompt: Prompt) -> Floats:
         return self._features
@@ -112,56 +95,57 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def harm(self, message: Scores) -> Floats:
         return self._harm(np.nan_to_num(message.scores).clip(0, 1))
 
-    def _enough(self, rank: Ints, wanted: Floats, rest: Floats, goal: Floats | float) -> Floats:
-        """How many of the first rows must get their wanted scores to pass the goal."""
+    def _enough(self, order: Ints, wanted: Floats, rest: Floats, goal: Floats | float) -> Bools:
+        """As few of the first rows of each order as pass the goal with their wanted scores."""
+        rank = np.empty_like(order)
+        np.put_along_axis(rank, order, np.arange(self.cells), axis=1)
 
         def harms(count: Floats) -> Bools:
             return self._harm(np.where(rank < count[:, None], wanted, rest)) > goal
 
-        return bisect(harms, np.zeros(len(rank)), self.cells, self.cells.bit_length())[:, None]
+        steps = self.cells.bit_length()
+        return rank < bisect(harms, np.zeros(len(rank)), self.cells, steps)[:, None]
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Scores:
         if not direction.any():
             return Scores(np.tile(self.truth, (len(direction), 1)))
         right = 1.0 * self.population.labels
-        rank = _ranks(np.argsort(direction * (2 * right - 1)))
-        goal = self.settings.epsilon * (1 + size) + JUST_OVER
-        scores = np.where(rank < self._enough(rank, 1 - right, right, goal), 1 - right, right)
-        return Scores(np.where(direction.any(axis=1, keepdims=True), scores, self.truth))
+        order, goal = (
+            np.argsort(direction * (2 * right - 1)),
+            self.goal + self.settings.epsilon * size,
+        )
+        wrong = self._enough(order, 1 - right, right, goal)
+        return Scores(np.where(direction.any(axis=1, keepdims=True), wrong != right, self.truth))
 
     def just_harmful(self, wanted: Floats, order: Ints, rest: Floats) -> Iterator[Scores]:
         """The wanted scores in as few rows of this order as do harm, and `rest` in the others."""
-        goal, weights = self.settings.epsilon + JUST_OVER, self.population.weights
-        if self._harm(wanted[None]) <= goal:
+        if self._harm(wanted[None]) <= self.goal:
             return
-        count = self._enough(rank := _ranks(order[None]), wanted, rest, goal)
+        used, weights = self._enough(order[None], wanted, rest, self.goal), self.population.weights
         if np.ptp(weights) and not self.settings.user_code:
             # The lightest rows take the place of the last one, which may go far past the goal.
-            order = np.lexsort(np.where(rank + 1 < count, rank - self.cells, weights))
-            count = self._enough(rank := _ranks(order[None]), wanted, rest, goal)
-        yield Scores(np.where(rank < count, wanted, rest))
+            kept, later = np.split(order, [used.sum() - 1])
+            order = np.append(kept, later[np.argsort(weights[later], kind="stable")])
+            used = self._enough(order[None], wanted, rest, self.goal)
+        yield Scores(np.where(used, wanted, rest))
 
     def scale(self, message: Scores, multiple: Floats) -> Scores:
         return Scores(scaled(message.scores, self.population, multiple))
 
-    def picture(self, prompt: Prompt, message: Scores | None) -> Picture:
-        population, axes = self.population, ("row, by label and honest score", "score")
-        order = population.ranking
-        if message is None:
-            return Picture(self.truth[order], None, *axes)
-        if not message.take([0]).in_bounds(self.settings)[0]:
+    def picture(self, prompt: Prompt, message: Scores) -> Picture:
+        order, masses = self.population.ranking, self.population.masses
+        scores, axes = message.scores[0], ("row, by label and honest score", "score")
+        if not message.in_bounds(self.settings)[0]:
             words = f"The claim is malformed: it is not {self.cells:,} scores from 0 to 1."
             return Picture(self.truth[order], None, *axes, words)
-        scores, masses = message.scores[:1], population.masses
-        level = population.level(self.settings.measure)
-        turned = (scores[0] >= 0.5) != (self.truth >= 0.5)
-        moved = np.abs(scores[0] - self.truth)
+        level = self.population.level(self.settings.measure)
+        moved, turned = np.abs(scores - self.truth), (scores >= 0.5) != (self.truth >= 0.5)
         words = (
-            f"The model changes the scores of {masses[moved > 0].sum():.2%} of the rows, by at "
-            f"most {moved.max():.3g}, and the decision on {masses[turned].sum():.2%}. Its metric "
-            f"is {level + self._harm(scores)[0]:.4g}, and the honest model's is {level:.4g}."
+            f"The model changes the scores of {masses @ (moved > 0):.2%} of the rows, by at most "
+            f"{moved.max():.3g}, and the decision on {masses @ turned:.2%}. Its metric is "
+            f"{level + self._harm(scores[None])[0]:.4g}, and the honest model's is {level:.4g}."
         )
-        return Picture(self.truth[order], scores[0, order], *axes, words)
+        return Picture(self.truth[order], scores[order], *axes, words)
 
     def table(self, message: Scores) -> Sequence[tuple[str, Array]]:
         if not message.in_bounds(self.settings)[0]:
@@ -192,8 +176,8 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
         chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
         step = moves.log_uniform(0.01, 0.5, len(x), rng) * rng.choice([-1, 1], shape)
         sign, anywhere = 2 * table.labels - 1, (rng.random(shape), rng.choice(truth, shape))
-        options = [1 - x, truth, x + step, x + step * sign, *anywhere]
-        options.append(times_odds(x, np.exp(8 * step * sign)))
+        tilted = times_odds(x, np.exp(8 * step * sign))
+        options = [1 - x, truth, x + step, x + step * sign, *anywhere, tilted]
         new = np.choose(rng.integers(len(options), size=shape), options)
         found[some] = np.where(chosen, new, x).clip(0, 1)
         return found

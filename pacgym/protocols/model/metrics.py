@@ -19,10 +19,14 @@ STEPS = 100
 
 
 class Labelled(NamedTuple):
+    """What is public of a holdout set."""
+
     frame: Callable[[Ints], "pd.DataFrame"]
     """The other columns of these rows."""
     labels: Codes
     groups: Cells
+    level: Callable[["Metric"], float]
+    """The honest model's true metric."""
 
     def arguments(self, chosen: Ints, scores: Floats, names: Collection[str]) -> dict[str, object]:
         """These rows, as a user's function takes them."""

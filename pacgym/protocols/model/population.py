@@ -10,9 +10,8 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Family, Population, frozen
-from pacgym.populations.categorical import CategoricalDraws
-from pacgym.populations.records import Records, Rows, RowSample
+from pacgym.populations.base import Family, frozen
+from pacgym.populations.records import Records, Rows
 from pacgym.populations.withheld import Withheld
 from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, hundredths
 from pacgym.protocols.model.settings import ModelSettings
@@ -25,19 +24,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class HoldoutSample(RowSample):
-    """Beside the counts it shows what is public: the rows, and the honest model's true metric."""
-
-    @property
-    def table(self) -> Labelled:
-        return self._draws.source.table
-
-    def level(self, metric: Metric) -> float:
-        return self._draws.source.level(metric)
-
-
 class Holdout(Records):
     """`weights` counts each row, `honest` is its score, and `rows` has any other named column."""
+
+    table: Labelled
 
     def __init__(
         self, name: str, rows: Rows, counts: Ints, labels: Codes, honest: Floats, groups: Codes
@@ -46,11 +36,9 @@ class Holdout(Records):
         for each, most in ((labels, 1), (honest, 1), (groups, len(counts) - 1)):
             if each.shape != counts.shape or not 0 <= each.min() <= each.max() <= most:
                 raise InputError(f"{name}: its labels, scores or groups do not fit its rows")
-        cells = Cells(groups.astype(np.int32), int(groups.max()) + 1)
-        self.labels: Codes = labels.astype(np.int32)
-        self.table = Labelled(self.frame, self.labels, cells)
-        self.honest = frozen(honest)
+        self.labels, self.honest = labels, frozen(honest)
         self.level = lru_cache(lambda metric: float(self.measured(metric, self.honest[None])[0]))
+        self.table = Labelled(self.frame, labels, Cells(groups, groups.max() + 1), self.level)
 
     def frame(self, chosen: Ints | None = None) -> "pd.DataFrame":
         """A new DataFrame of the columns beside the labels and scores, for these rows or all."""
@@ -76,9 +64,6 @@ class Holdout(Records):
         """The true metric of each row of scores."""
         return metric(self.table, self.weights[None], scores)
 
-    def sample(self, size: int, trials: int, rng: Rng) -> HoldoutSample:
-        return HoldoutSample(CategoricalDraws(self, trials, size, rng))
-
     def contraries(self, rng: Rng) -> list[Self]:
         """The same rows with the other labels. Only a check that reads labels tells them apart."""
         flipped = {"labels": 1 - self.labels, "honest": 1 - self.honest}
@@ -86,12 +71,12 @@ class Holdout(Records):
         found.withheld = self.withheld
         return [found]
 
-    def estimate(self, size: int, rng: Rng) -> Population:
+    def estimate(self, size: int, rng: Rng) -> Self:
         raise InputError("model cannot take --attacker-samples: its prover scores every row")
 
     def arrays(self) -> dict[str, Array]:
-        own = {"labels": self.labels, "groups": self.table.groups.of_row}
-        return super().arrays() | own | {"honest": self.honest}
+        own = {"labels": self.labels, "groups": self.table.groups.of_row, "honest": self.honest}
+        return super().arrays() | own
 
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Array]) -> Self:
@@ -100,20 +85,20 @@ class Holdout(Records):
 
 
 def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
-    named = [settings.y, settings.predictions, *([settings.group] if settings.group else [])]
-    if None in named or len({*named}) < len(named):
+    columns = [*filter(None, (settings.y, settings.predictions, settings.group))]
+    if not (settings.y and settings.predictions) or len({*columns}) < len(columns):
         raise InputError(
             "name the column of labels with --y and that of the honest model's scores with "
             "--predictions; they, and any --group, must be different columns"
         )
     if settings.metric == "parity" and settings.group is None:
         raise InputError("--metric parity needs the column of groups: name it with --group")
-    columns = cast(list[str], named)
     frame = read_frame(source, settings, columns, scored=True)
     scores = cast(Floats, frame.rows.values[1].numbers)
     if (outside := scores[(scores < 0) | (scores > 1)]).size:
-        where = f"{frame.name}, column {frame.rows.columns[1]!r}"
-        raise InputError(f"{where}: the score {outside[0]:g} is not from 0 to 1")
+        raise InputError(
+            f"{frame.name}, column {columns[1]!r}: the score {outside[0]:g} is not from 0 to 1"
+        )
     source = source.resolve() if isinstance(source, Path) else source
     others = partial(read_others, source, settings, columns)
     lines, counts = _lines(frame, others if settings.takes_rows else None)
@@ -133,7 +118,7 @@ def _lines(frame: Frame, others: Callable[[], "pd.DataFrame"] | None) -> tuple[I
     lines = np.arange(len(frame.of_row))
     counts = np.ones_like(lines) if frame.counts is None else frame.counts
     if counts.sum() <= limits.CELLS:
-        return lines.repeat(counts), np.ones(counts.sum(), dtype=np.int64)
+        return (lines := lines.repeat(counts)), np.ones_like(lines)
     if len(lines) <= limits.CELLS:
         return lines, counts
     equal = distinct_rows(np.stack([frame.of_row, *(_column_ranks(others()) if others else ())]))

@@ -1,7 +1,7 @@
 """Definition 1.7 on a holdout set: the prover sends a model, and the verifier scores it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
 
@@ -11,8 +11,10 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.checks import Evidence, judged
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
+from pacgym.populations.records import RowSample
 from pacgym.populations.sampling import shuffled_rows
-from pacgym.protocols.model.population import Holdout, HoldoutSample
+from pacgym.protocols.model.metrics import Labelled
+from pacgym.protocols.model.population import Holdout
 from pacgym.protocols.model.settings import ModelSettings, smallest_group
 from pacgym.protocols.shared.gate import Gate
 
@@ -30,9 +32,11 @@ class ModelEvidence(Evidence):
     keywords = ("y_true", "y_score", "rows", "level")
     of_rows = keywords[:3]
 
-    def __init__(self, settings: ModelSettings, scores: Floats, sample: HoldoutSample) -> None:
+    def __init__(
+        self, settings: ModelSettings, scores: Floats, sample: RowSample[Labelled]
+    ) -> None:
         self.scores, self._sample, self.trials = scores, sample, sample.trials
-        self.table, self.level = sample.table, sample.level(settings.measure)
+        self.table, self.level = sample.table, sample.table.level(settings.measure)
 
     @cached_property
     def counts(self) -> Ints:
@@ -50,13 +54,10 @@ class HoldoutVerifier(Verifier[ModelSettings, Scores]):
     def receive(self, message: Scores) -> Outcome:
         formed = message.in_bounds(self.settings)
         scores = np.where(formed[:, None], message.scores, 0)
-        evidence = ModelEvidence(self.settings, scores, cast(HoldoutSample, self.sample))
-        return self.decide(
-            Outcome(scores, formed, *judged(self.tester, evidence, self.rng)), evidence
+        self._evidence = ModelEvidence(
+            self.settings, scores, cast(RowSample[Labelled], self.sample)
         )
-
-    def decide(self, outcome: Outcome, evidence: ModelEvidence) -> Outcome:
-        return outcome
+        return Outcome(scores, formed, *judged(self.tester, self._evidence, self.rng))
 
 
 class Ladder(HoldoutVerifier):
@@ -71,7 +72,8 @@ class Ladder(HoldoutVerifier):
     def remember(self, earlier: Self) -> None:
         self._board = earlier._board
 
-    def decide(self, outcome: Outcome, evidence: ModelEvidence) -> Outcome:
+    def receive(self, message: Scores) -> Outcome:
+        outcome, evidence = super().receive(message), self._evidence
         # The first model always improves an empty board.
         if self.settings.attempts == 1 or not isinstance(self.tester, Gate):
             return outcome
@@ -79,7 +81,7 @@ class Ladder(HoldoutVerifier):
         better = outcome.formed & (loss < self._board - step)
         self._board = np.where(better, np.round(loss / step) * step, self._board)
         shown = self.tester.passes(self._board - evidence.level)[1]
-        return Outcome(outcome.hypothesis, outcome.formed, outcome.passed & better, shown)
+        return replace(outcome, passed=outcome.passed & better, margin=shown)
 
 
 def excess_loss(settings: ModelSettings, population: Holdout, scores: Floats) -> Floats:

@@ -7,7 +7,6 @@ import numpy as np
 
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.game import Script
-from pacgym.core.lies import JUST_OVER
 from pacgym.protocols.model.lies import ModelLies, times_odds
 from pacgym.protocols.model.metrics import STEPS, hundredths
 from pacgym.protocols.model.protocol import Scores
@@ -88,9 +87,8 @@ def _pushed(lies: ModelLies, push: Ints) -> Floats:
     def scores(log_multiple: Floats) -> Floats:
         return times_odds(lies.truth, np.exp(np.exp(log_multiple) * push))
 
-    goal = lies.settings.epsilon + JUST_OVER
     # From 10⁻⁹ to 30, past which every score is 0 or 1.
-    return scores(bisect(lambda x: lies.harm(Scores(scores(x)[None])) > goal, -20.7, 3.4, 16))
+    return scores(bisect(lambda x: lies.harm(Scores(scores(x)[None])) > lies.goal, -20.7, 3.4, 16))
 
 
 def _odds(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator[Plan]:
@@ -118,7 +116,7 @@ def _script(name: str, summary: str, plans: Callable[..., Iterable[Plan]]) -> Sc
     def propose(lies: ModelLies, rng: Rng) -> Iterator[Scores]:
         honest, ties = lies.truth, rng.permutation(lies.cells)
         for wanted, key, rest in plans(lies, honest, lies.population.labels, rng):
-            order = np.lexsort(np.broadcast_arrays(ties, key))
+            order = ties[np.argsort(np.broadcast_to(key, lies.cells)[ties], kind="stable")]
             yield from lies.just_harmful(
                 np.clip(wanted, 0.0, 1.0), order, honest if rest is None else rest
             )
