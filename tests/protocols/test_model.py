@@ -133,7 +133,7 @@ def test_a_model_of_the_users_is_in_the_order_of_the_file(kind, table):
     bad = np.where(np.arange(400) < 200, np.where(label, 0.4999, 0.5), label)
     table.to_csv("t.csv", index=False)
     given = {kind: bad if kind == "claim" else lambda population, prompt, rng: bad}
-    options = COLUMNS | QUICK | {"samples": 20, "threshold": 1, "out": "out"}
+    options = COLUMNS | QUICK | {"samples": 20, "threshold": 1, "out": "out", "search_trials": None}
     found = pacgym.audit("model", population="t.csv", **given, **options).soundness
     level = ((table["score"] >= 0.5) != label).mean()
     assert found.excess_loss == pytest.approx(0.5 - level)
