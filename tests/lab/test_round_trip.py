@@ -137,11 +137,7 @@ def test_a_model_loses_nothing(form, table, group, scores):
     with tempfile.TemporaryDirectory() as folder:
         population, table = saved(table.assign(y=[0, 1] * (ROWS // 2), p=scores), form, folder)
         options = {"y": "y", "predictions": "p", "group": group, "missing": "category"}
-        options |= {
-            "samples": 20,
-            "search_trials": 10,
-            "claim": (lie := np.where(table["y"], table["p"], 0.5)),
-        }
+        options |= {"samples": 20, "claim": (lie := np.where(table["y"], table["p"], 0.5))}
         out = Path(folder, "out")
         found = pacgym.audit(
             "model", population=population, verifier=check, out=out, **options, **FEW
