@@ -5,28 +5,24 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import Any
+from multiprocessing.connection import Connection
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def end_with_parent(read: Callable[[], object]) -> None:
-    """`read` waits on a pipe that only the parent holds, which closes even if that is killed."""
+def _start(pipe: Connection) -> None:
+    """Only the parent holds the pipe's other end, which closes even if the parent is killed."""
 
-    def watch() -> None:
+    def end_with_parent() -> None:
         with contextlib.suppress(EOFError, OSError):
-            read()
+            pipe.recv_bytes()
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _start(pipe: Any) -> None:
     # A terminal sends Ctrl-C to the workers too, but it is the parent that decides when they stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    end_with_parent(pipe.recv_bytes)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextlib.contextmanager
@@ -37,7 +33,7 @@ def process_pool(workers: int, **environment: str) -> Iterator[Executor]:
     theirs, ours = multiprocessing.Pipe(duplex=False)
     with theirs, ours:
         pool = ProcessPoolExecutor(
-            workers, env=ONE_THREAD | environment, initializer=_start, initargs=(theirs,)
+            workers, env=_ONE_THREAD | environment, initializer=_start, initargs=(theirs,)
         )
         try:
             yield pool

@@ -9,8 +9,9 @@ import traceback
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO, cast
 
+from pacgym.arrays import Json
 from pacgym.cli import terminal
-from pacgym.cli.commands import COMMANDS, Command
+from pacgym.cli.commands import Command
 from pacgym.cli.parser import parse
 from pacgym.core import loading
 from pacgym.errors import InputError, Interrupted
@@ -65,8 +66,8 @@ def _output_apart(*, for_good: bool) -> Iterator[TextIO]:
 def _status(arguments: list[str], output: TextIO) -> int:
     try:
         with contextlib.redirect_stdout(output):
-            name, options = parse(arguments)
-        return _run(name, options, output)
+            command, options = parse(arguments)
+        return _run(command, options, output)
     except InputError as error:
         return _fail(" ".join(str(error).splitlines()), BAD_INPUT)
     except MemoryError:
@@ -87,26 +88,24 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def _run(name: str, options: dict[str, object], output: TextIO) -> int:
-    command, as_json = COMMANDS[name], bool(options.pop("json", False))
+def _run(command: Command, options: Json, output: TextIO) -> int:
+    as_json, result = options.pop("json", False), None
+    first = [options.pop(name) for name in command.positionals.split() if name in options]
     try:
-        result = command.run(**options)
+        result = command.run(*first, **options)
     except (InputError, Interrupted) as error:
-        if error.result is not None:
-            _print(command, cast("DataclassInstance", error.result), as_json, output)
+        result = cast("DataclassInstance | None", error.result)
         raise
-    _print(command, result, as_json, output)
+    finally:
+        if result is not None:
+            _print(command, dataclasses.asdict(result), as_json, output)
     return command.status(result)
 
 
-def _print(command: Command, result: "DataclassInstance", as_json: bool, output: TextIO) -> None:
-    record = dataclasses.asdict(result)
-    try:
+def _print(command: Command, record: Json, as_json: bool, output: TextIO) -> None:
+    with store.explained("write", "the output"):
         if as_json:
             output.write(store.to_json(record))
         else:
-            with contextlib.redirect_stdout(output):
-                terminal.show(command.page(record))
+            terminal.show(command.page(record), output)
         output.flush()
-    except OSError as error:
-        raise InputError(f"cannot write the output: {error.strerror}") from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pacgym.arrays import Json
 from pacgym.cli import catalogue, delegation
 from pacgym.core.game import Game
 from pacgym.core.registry import GAMES, hardenable
@@ -22,9 +23,7 @@ from pacgym.lab.options import (
     HardenOptions,
     ProveOptions,
     ReplayOptions,
-    ReportOptions,
     SearchOptions,
-    SweepOptions,
     TrainOptions,
     VerifyOptions,
 )
@@ -34,10 +33,10 @@ from pacgym.lab.reports import frontier as frontier_page
 from pacgym.lab.reports import sweep as sweep_page
 from pacgym.lab.reports.compare import CompareOptions, compare
 from pacgym.lab.reports.page import Hint, Page
-from pacgym.lab.reports.report import report
+from pacgym.lab.reports.report import ReportOptions, report
 from pacgym.lab.results import Report
-from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.sweep import sweep
+from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.training.train import train
 
 if TYPE_CHECKING:
@@ -48,13 +47,14 @@ if TYPE_CHECKING:
 class Command:
     summary: str
     run: Callable[..., "DataclassInstance"]
-    page: Callable[[Record], Page]
+    page: Callable[[Json], Page]
     options: type | None = None
-    positionals: tuple[tuple[str, str], ...] = ()
-    """The keyword and the displayed name of each."""
-    games: Callable[[], Mapping[str, Game]] | None = None
+    positionals: str = ""
+    """The names that `--help` gives to the function's first arguments."""
+    games: Callable[[], Mapping[str, Game]] = dict
     """Gives the games whose options it takes."""
-    default_game: str | None = None
+    nargs: str | None = None
+    """How many of each positional it takes, as in argparse."""
     status: Callable[..., int] = lambda result: 0
 
 
@@ -67,11 +67,9 @@ def _verdict_status(result: Report) -> int:
     return {"held": 0, "violated": 1, "inconclusive": 3}[result.verdict]
 
 
-def _written(files: Record) -> Page:
+def _written(files: Json) -> Page:
     yield Hint("\n  ".join([f"Wrote {files['page']}", *files["figures"]]))
 
-
-_GAME = ("game", "GAME")
 
 COMMANDS = {
     "list": Command(
@@ -83,7 +81,7 @@ COMMANDS = {
         "show the proven sample sizes",
         listing.budget,
         catalogue.budget,
-        positionals=(_GAME,),
+        positionals="GAME",
         games=GAMES.copy,
     ),
     "train": Command(
@@ -91,16 +89,16 @@ COMMANDS = {
         partial(train, progress=True),
         audit_page.page,
         TrainOptions,
-        (_GAME,),
+        "GAME",
         GAMES.copy,
-        default_game="distribution",
+        nargs="?",
     ),
     "audit": Command(
         "attack a verifier, and measure both its errors",
         partial(audit, progress=True),
         audit_page.page,
         AuditOptions,
-        (_GAME,),
+        "GAME",
         GAMES.copy,
         status=_verdict_status,
     ),
@@ -109,7 +107,7 @@ COMMANDS = {
         partial(harden, progress=True),
         audit_page.page,
         HardenOptions,
-        (_GAME,),
+        "GAME",
         hardenable,
         status=_verdict_status,
     ),
@@ -118,7 +116,7 @@ COMMANDS = {
         partial(replay, progress=True),
         audit_page.page,
         ReplayOptions,
-        (("path", "WITNESS"),),
+        "WITNESS",
         status=_verdict_status,
     ),
     "frontier": Command(
@@ -126,7 +124,7 @@ COMMANDS = {
         partial(frontier, progress=True),
         frontier_page.page,
         SearchOptions,
-        (_GAME,),
+        "GAME",
         GAMES.copy,
     ),
     "sweep": Command(
@@ -134,7 +132,7 @@ COMMANDS = {
         partial(sweep, progress=True),
         sweep_page.page,
         SweepOptions,
-        (("study", "STUDY.toml"),),
+        "STUDY.toml",
         status=lambda result: int(any(cell.error for cell in result.cells)),
     ),
     "bench": Command(
@@ -149,21 +147,22 @@ COMMANDS = {
         report,
         _written,
         ReportOptions,
-        positionals=(("folder", "DIR"),),
+        "DIR",
     ),
     "compare": Command(
         "set runs, audits, frontiers, sweeps or benchmarks side by side",
-        lambda folders, **options: compare(*folders, **options),
+        compare,
         side_by_side.page,
         CompareOptions,
-        (("folders", "DIR"),),
+        "DIR",
+        nargs="+",
     ),
     "prove": Command(
         "write the honest prover's claim about a table",
         prove,
         delegation.proof,
         ProveOptions,
-        (_GAME, ("data", "DATA")),
+        "GAME DATA",
         served,
     ),
     "verify": Command(
@@ -171,7 +170,7 @@ COMMANDS = {
         verify,
         delegation.verification,
         VerifyOptions,
-        (("claim", "CLAIM"), ("data", "DATA")),
+        "CLAIM DATA",
         served,
         status=lambda result: int(not result.accepted),
     ),

@@ -1,5 +1,7 @@
 """A page, drawn in the terminal."""
 
+from typing import TextIO
+
 import rich.table
 from rich import box
 from rich.console import Console
@@ -16,9 +18,9 @@ class _Console(Console):
         raise  # Rich would exit with 1, which is a verdict.
 
 
-def show(page: Page) -> None:
+def show(page: Page, output: TextIO | None = None) -> None:
     """Figures and details are left to the report."""
-    console = _Console()
+    console = _Console(file=output)
     if not console.is_terminal:
         console.width = 120
     for block in page:

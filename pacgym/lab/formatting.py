@@ -1,13 +1,49 @@
-"""How figures are put into words, alike in the terminal and in reports."""
+"""How results are put into words, alike in the terminal and in reports.
+
+A *template* is a format string whose fields are keys of a record, or `{}` for the whole record.
+Beside Python's own formats it has those of `_FORMATS`, as in "{soundness[rate]:%}".
+"""
 
 import math
 import re
 import shlex
+import string
+from collections.abc import Callable
 
+from pacgym.arrays import Json
 from pacgym.lab.storage.store import Record
 
 ERRORS = {"soundness": "the lie wins", "completeness": "the honest prover fails"}
 _CONTROL = re.compile("[\\x00-\\x09\\x0b-\\x1f\\x7f-\\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class _Formatter(string.Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        if format_spec in _FORMATS:
+            return _FORMATS[format_spec](value)
+        return "none" if value is None else format(value, format_spec)
+
+
+def fill(template: str, record: Record) -> str:
+    """It is empty if the record lacks one of its fields, as an older result may."""
+    try:
+        return _Formatter().vformat(template, [record], record)
+    except KeyError:
+        return ""
+
+
+def said(record: Record, *templates: str) -> list[str]:
+    """Those of these sentences for which the record has every figure."""
+    known = _known(record)
+    return [sentence for each in templates if (sentence := fill(each, known))]
+
+
+def _known(record: Record) -> Json:
+    return {
+        name: _known(value) if isinstance(value, dict) else value
+        for name, value in record.items()
+        if value not in (None, "", [])
+    }
 
 
 def percent(value: float | None) -> str:
@@ -15,47 +51,58 @@ def percent(value: float | None) -> str:
 
 
 def interval(rate: Record) -> str:
-    return f"{100 * rate['low']:.4g}–{100 * rate['high']:.4g}%"
+    return f"{100 * rate['low']:.4g}–{percent(rate['high'])}"
 
 
 def chance(log10: float | None) -> str:
     """To three figures, however small. None stands for the logarithm of 0."""
     if log10 is None or log10 > -300:
-        return "0" if log10 is None else f"{10**log10:.3g}"
+        return "0" if log10 is None else f"{10.0**log10:.3g}"
     power = math.floor(log10 + 0.0003)
     return f"{10 ** (log10 - power):.3g}e{power}"
 
 
 def tail_rate(measured: Record) -> str | None:
     """The estimate alone, if `--tail` gave one."""
-    return chance(measured["tail"]["log10_rate"]) if tail(measured) else None
+    return chance(measured["tail"]["log10_rate"]) if _tail(measured) else None
 
 
-def tail(measured: Record) -> str | None:
+def _tail(measured: Record) -> str:
     """What `--tail` found of one error, if a method applied."""
-    found = measured.get("tail")
-    if not (found and found["method"]):
-        return None
-    rate, low, high = (chance(found[f"log10_{key}"]) for key in ("rate", "low", "high"))
-    if found["method"] == "annealed":
-        return f"about {rate} (annealed; 99% lower limit {low}, and no upper limit)"
-    if found.get("draws") == 0:
-        return f"{rate} (exact; {found['note']})"
-    if found["log10_rate"] is None:
-        return f"at most {high} (exact 99% limit)"
-    return f"{rate} (exact; 99% interval {low} to {high})"
+    match found := measured.get("tail") or {}:
+        case {"method": "annealed"}:
+            words = (
+                "about {log10_rate:chance} (annealed; 99% lower limit {log10_low:chance}, and no "
+                "upper limit)"
+            )
+        case {"method": "exact", "draws": 0}:
+            words = "{log10_rate:chance} (exact; {note})"
+        case {"method": "exact", "log10_rate": None}:
+            words = "at most {log10_high:chance} (exact 99% limit)"
+        case {"method": "exact"}:
+            words = (
+                "{log10_rate:chance} (exact; 99% interval {log10_low:chance} to "
+                "{log10_high:chance})"
+            )
+        case _:
+            return ""
+    return fill(words, found)
 
 
 def tails(result: Record) -> list[str]:
     return [
         f"By its tail, {event} with chance {found}."
         for error, event in ERRORS.items()
-        if (found := tail(result[error]))
+        if (found := _tail(result[error]))
     ]
 
 
-def number(value: float | None) -> str:
-    return "none" if value is None else f"{round(value):,}"
+def reasons(result: Record) -> list[str]:
+    return said(
+        result,
+        "Soundness is inconclusive. {soundness[reason]}",
+        "Completeness is inconclusive. {completeness[reason]}",
+    )
 
 
 def held(samples: int | None) -> str:
@@ -81,13 +128,16 @@ def printable(text: str) -> str:
 
 
 def verdict(measured: Record) -> str:
-    return str(measured["verdict"]) + " (near miss)" * bool(measured.get("near_miss"))
+    return measured["verdict"] + " (near miss)" * bool(measured.get("near_miss"))
 
 
-def reasons(result: Record) -> list[str]:
-    """Why each error that is inconclusive is so. Results of release 0.1 do not say."""
-    return [
-        f"{error.title()} is inconclusive. {why}"
-        for error in ERRORS
-        if (why := result[error].get("reason"))
-    ]
+_FORMATS: dict[str, Callable[..., str]] = {
+    "%": percent,
+    "interval": interval,
+    "chance": chance,
+    "estimate": lambda measured: _tail(measured) or fill("{rate:%} ({:interval})", measured),
+    "verdict": verdict,
+    "quoted": shlex.quote,
+    "commas": ", ".join,
+    "and": " and ".join,
+}

@@ -3,7 +3,6 @@
 import itertools
 import math
 from functools import cache, reduce
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -54,8 +53,7 @@ def test_stock_count_is_the_best_box_of_counts():
             best = max(best, chance[most.max(axis=-1) > epsilon - 1e-9].max(initial=0))
     assert best == exact("stock-count")
 
-    prompt = SimpleNamespace(settings=SimpleNamespace(epsilon=epsilon))
-    claim = two_up_two_down(SimpleNamespace(masses=truth), prompt, None)
+    claim = two_up_two_down(truth, epsilon + 1e-9)
     passing = poisson.pmf(c, m * truth[:, None]) * (abs(c - m * claim[:, None]) < 15)
     assert abs(claim - truth).sum() / 2 > epsilon + 1e-12
     assert reduce(np.convolve, passing)[m] / poisson.pmf(m, m) == pytest.approx(best)

@@ -116,9 +116,7 @@ def test_cma_es_improves_on_random_actions():
 
 def scores_of(shares, tasks):
     rates = shares * np.array([[task.best_rate] for task in tasks])
-    return summarise(
-        10, [(t, [Score(rate=r) for r in own]) for t, own in zip(tasks, rates, strict=True)]
-    )
+    return summarise(tasks, 10, [[Score(rate=rate) for rate in own] for own in rates])
 
 
 def test_a_score_is_the_mean_of_capped_shares_and_the_parts_are_apart():

@@ -8,7 +8,6 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from helpers import ROOT, command, strict_json
 
@@ -110,9 +109,13 @@ def test_the_terminal_shows_each_result_without_matplotlib():
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
+def matrix_of(*counted):
+    rates = [{"name": f"{n} of {m}", "count": n, "trials": m} for n, m in counted]
+    return matrix({"verifier": rates})
+
+
 def test_a_rate_from_few_trials_is_marked_in_the_matrix():
-    counts, trials = np.array([[3, 160, 0]]), np.array([[19, 1000, 0]])
-    figure = matrix(counts, trials, ["verifier"], ["few", "many", "none"])
+    figure = matrix_of((3, 19), (160, 1000), (0, 0))
     assert [each.get_text() for each in figure.axes[0].texts] == ["(16)", "16"]
     assert "19 to 1,000 trials" in figure.get_supxlabel()
 
@@ -133,13 +136,14 @@ def test_figures_across_seeds_claim_no_interval_that_they_lack():
         index["cells"].append(cell | {"id": f"{cell['id']}1", "options": record["options"]})
     Path("sweep/result.json").write_text(json.dumps(index))
     pacgym.report("sweep")
-    assert "99% interval" not in svg("errors-1") + svg("attacks")
+    assert "99% interval" not in svg("attacks")
+    assert "99% interval at each point" in svg("errors-1")
     assert "mean of the seeds" in svg("errors-1")
     assert "no exact interval" in svg("attacks")
 
 
 def test_the_matrix_rounds_no_rate_to_none_or_all():
-    figure = matrix(np.array([[1, 9999, 0]]), np.full((1, 3), 10_000), ["verifier"], [*"abc"])
+    figure = matrix_of((1, 10_000), (9999, 10_000), (0, 10_000))
     assert [each.get_text() for each in figure.axes[0].texts] == ["<0.1", ">99", "0"]
 
 

@@ -8,8 +8,8 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import astuple, replace
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from dataclasses import asdict, replace
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from helpers import command, strict_json
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import pacgym
-from pacgym.lab.sweeps import export, job, workers
+from pacgym.lab.sweeps import export, job, packing, workers
 from pacgym.lab.sweeps.study import read_study
 
 STUDY = """
@@ -253,7 +253,7 @@ def test_a_study_reads_nothing_from_the_current_folder_in_place_of_its_own(here,
 
 def test_the_input_that_crashed_a_tester_comes_back_to_the_sweeps_folder(here, monkeypatch):
     def audit(out, **_):
-        out.mkdir()
+        out.mkdir(parents=True)
         np.savez(out / "crash.npz", counts=[3, 0])
         raise pacgym.UserCodeError(f"it raised; its input is in {out / 'crash.npz'}")
 
@@ -305,28 +305,24 @@ def test_a_job_is_text_and_bytes_and_one_from_windows_runs_here(home):
     Path("mine.py").write_text(TESTER.format(home="."))
     Path("helper.py").write_text("CUT = 1\n")
     Path("s.toml").write_text(QUICK + 'verifier = "mine.py:accept"')
-    packed = job.Packer(Path(), []).pack(read_study(Path("s.toml"))[0][0])
-    *texts, files, fingerprint, names = astuple(packed)
-    texts += [fingerprint, *names, *names.values()]
-    assert {*map(type, [*texts, *files, *files.values()])} == {str, bytes}
+    packer = packing.Packer(Path(), [], Path("out"))
+    packed = packer.pack(read_study(Path("s.toml"))[0][0])
+    assert {*map(type, packed.files.values())} == {bytes}
+    json.dumps(asdict(packed) | {"files": [*packed.files]})
 
-    options = json.loads(packed.options)
-    options["verifier"]["path"] = f"{home}\\mine.py"
-    files = {f"{home}\\{Path(path).name}": content for path, content in files.items()}
-    names = {path: f"..\\{PureWindowsPath(path).name}" for path in files}
-    result = job.run(replace(packed, options=json.dumps(options), files=files, names=names)).result
+    sent = packing.rootless(PureWindowsPath(home))
+    options = packed.options | {"verifier": f"{packing.STAGE}{sent}/mine.py:accept"}
+    files = {f"{sent}/{Path(path).name}": content for path, content in packed.files.items()}
+    result = job.run(replace(packed, options=options, files=files, folder=f"{sent}/out")).result
     assert result["soundness"]["rate"] == 1
-    assert result["settings"]["verifier"] == "..\\mine.py:accept"
+    assert result["settings"]["verifier"] == "../mine.py:accept"
 
 
-@pytest.mark.parametrize("stage", [PurePosixPath("/tmp/stage"), PureWindowsPath("D:/tmp/stage")])
-def test_staged_files_stay_apart_and_inside_the_stage(stage):
-    paths = ["/a/b.py", "C:\\a\\b.py", "E:\\a\\b.py", "/a/C:/b.py", "/a/..\\..\\..\\b.py", "/a/NUL"]
-    staged = [job.staged_path(stage, path) for path in paths]
-    assert len(set(staged)) == len(paths)
-    assert all(stage in each.parents and ".." not in each.parts for each in staged)
-    assert staged[0] == stage / "a" / "b.py"
-    assert (staged[-1].name == "NUL") == isinstance(stage, PurePosixPath)
-    for path in ("/a/../../b.py", "C:\\..\\b.py", "C:b.py", "b.py"):
-        with pytest.raises(pacgym.InputError, match="absolute path"):
-            job.staged_path(stage, path)
+def test_staged_files_stay_apart_and_inside_the_stage(tmp_path, monkeypatch):
+    paths = [Path("/a/b.py"), PureWindowsPath("C:/a/b.py"), PureWindowsPath("E:/a/b.py")]
+    assert len({*map(packing.rootless, paths)}) == len(paths)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    for name in ("../b.py", str(tmp_path / "b.py")):
+        done = job.run(packing.Job("id", {}, {name: b""}, "", "out"))
+        assert "cannot give a worker" in done.error
+        assert not (tmp_path / "b.py").exists()

@@ -1,57 +1,76 @@
 """Score a prover on the tasks, keeping each finished score so that a later run goes on."""
 
-import hashlib
 import itertools
 import os
 import re
-from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import numpy as np
 
 from pacgym import agents, envs, limits
-from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
+from pacgym.arrays import Json
 from pacgym.core import loading
+from pacgym.core.registry import find, names
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
+from pacgym.lab.audit import provers
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.bench.scores import Benchmark, summarise
-from pacgym.lab.catalogue import listing
-from pacgym.lab.options import SweepOptions
 from pacgym.lab.progress import Progress
+from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output
-from pacgym.lab.sweeps import workers
-from pacgym.lab.sweeps.job import Done, Packer
+from pacgym.lab.sweeps.cells import Cells
+from pacgym.lab.sweeps.job import scored
+from pacgym.lab.sweeps.packing import Packer, digest
+from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.tasks import catalogue
-from pacgym.lab.tasks.scoring import Score, score
-from pacgym.options import PathChoice, as_path, keywords, option, split, unknown
+from pacgym.lab.tasks.scoring import Score
+from pacgym.options import Checker, PathChoice, as_path, keywords, option, split, unknown, whole
 
 _KEPT = "scores"
 
 
+def _several(check: Checker) -> Checker:
+    """For an option that takes a list, or one value in place of a list."""
+
+    def each(name: str, given: object) -> list[object]:
+        if not (values := given if isinstance(given, list | tuple) else [given]):
+            raise InputError(f"{name} is an empty list")
+        return [check(name, value) for value in values]
+
+    return each
+
+
 @dataclass(frozen=True, kw_only=True)
 class BenchOptions(SweepOptions):
-    prover: list[object] | None = option(
-        None, "what to score, as in audit (default: the suite)", "NAME|RUN_DIR|file.py:name"
+    prover: Sequence[object] = option(
+        ("default",),
+        "what to score, as in audit",
+        "NAME|RUN_DIR|file.py:name",
+        check=_several(lambda _, each: os.fspath(each) if isinstance(each, Path) else each),
     )
-    calls: list[int] | None = option(
-        None, "the verifier calls that a search may make, or several budgets (default: 10,000)"
+    calls: Sequence[int] = option(
+        (10_000,),
+        "the verifier calls that a search may make, or several budgets",
+        check=_several(whole(1)),
     )
-    tasks: list[str] | None = option(
-        None, "tasks, games, kinds, tuning or held-out (default: all tasks)", "NAME"
+    tasks: Sequence[str] = option(
+        ("all",),
+        "tasks, games, kinds, tuning or held-out",
+        "NAME",
+        check=_several(lambda _, task: getattr(task, "name", task)),
     )
-    seeds: int = option(3, "how many seeds, from 0, each task is played at")
+    seeds: int = option(
+        3, "how many seeds, from 0, each task is played at", check=whole(1, limits.BENCH_SEEDS)
+    )
     out: PathChoice | None = option(
         None, "the folder for results (default: runs/bench-PROVER)", "DIR"
     )
-
-
-class Cell(NamedTuple):
-    task: str
-    calls: int
-    seed: int
 
 
 def bench(
@@ -72,136 +91,88 @@ def bench(
     """
     (own,) = split(keywords(locals()), BenchOptions)
     loading.forget()
-    names = [getattr(each, "name", each) for each in _listed("tasks", own.tasks, "all")]
-    chosen, provers = catalogue.named(names), _listed("prover", own.prover, "default")
-    provers = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in provers]
+    chosen = catalogue.named(own.tasks)
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")
-    given = _listed("calls", own.calls, 10_000)
-    budgets = sorted({limits.whole("calls", each, 1, limits.TRIALS) for each in given})
-    all_seeds = [*range(limits.whole("seeds", own.seeds, 1, limits.BENCH_SEEDS))]
-    cells = [*map(Cell._make, itertools.product([t.name for t in chosen], budgets, all_seeds))]
-    label = " ".join(map(_name, provers))
-    with _output(own.out, label, all(isinstance(each, str) for each in provers)) as output:
-        found, errors = _scored(cells, provers, output.folder, own, Progress(progress))
-        skipped = {cell.task: each.skipped for cell, each in found.items() if each.skipped}
+    budgets, label = sorted(set(own.calls)), " ".join(map(_name, own.prover))
+    planned = [
+        {"game": task.game, "task": task.name, "calls": calls, "seed": seed, "prover": own.prover}
+        for calls, task, seed in itertools.product(budgets, chosen, range(own.seeds))
+    ]
+    # A prover with a name goes on in its own folder.
+    kept = all(isinstance(each, str) for each in own.prover)
+    usual = "runs/bench-" + re.sub(r"[^\w-]", "-", label)[-60:]
+    with Output(own.out or usual, "bench", _KEPT) if kept else Output(own.out, "bench") as output:
+        output.require(prover=label)
+        bars = Progress(progress)
+        cells = (
+            _on_workers(planned, output.folder, own, bars) if kept else _here(planned, own, bars)
+        )
+        scores = [Score(**cell.result or {}) for cell in cells]
+        errors = {cell.options["task"]: cell.error for cell in cells if cell.error}
+        skipped = {
+            cell.options["task"]: each.skipped
+            for cell, each in zip(cells, scores, strict=True)
+            if each.skipped
+        }
         if len(failed := errors | skipped) == len(chosen):
             raise InputError(next(iter(failed.values())))
-        *smaller, largest = (
-            summarise(n, [(t, [found[Cell(t.name, n, s)] for s in all_seeds]) for t in chosen])
-            for n in budgets
-        )
+        by_budget = np.reshape(np.array(scores), (len(budgets), len(chosen), -1)).tolist()
+        *smaller, largest = map(partial(summarise, chosen), budgets, by_budget)
         result = Benchmark(
             **vars(largest),
             prover=label,
-            seeds=all_seeds,
+            seeds=[*range(own.seeds)],
             smaller_budgets=smaller,
             errors=[f"{task}: {error}" for task, error in errors.items()],
-            warnings=_about_skipped(skipped),
+            warnings=[
+                f"The prover does not apply to {len(skipped):,} task(s), where its share is 0. "
+                f"The first is {task}: {skipped[task]}. Choose others with --tasks."
+                for task in [*skipped][:1]
+            ],
+            folder=str(output.folder),
         )
         store.write_json(output.folder / "result.json", asdict(result))
-        return replace(result, folder=str(output.folder))
-
-
-def _output(out: PathChoice | None, label: str, named: bool) -> Output:
-    """A named prover goes on in its own folder, but never in one that has another's result."""
-    if not named:
-        return Output(out, "bench")
-    folder = as_path("out", out or Path("runs", "bench-" + re.sub(r"[^\w-]", "-", label)[-60:]))
-    source = folder / "result.json"
-    if source.is_file() and store.read_json(source, "result").get("prover") != label:
-        raise InputError(f"{folder} holds another result: choose another folder with --out")
-    return Output(folder, "bench", _KEPT)
-
-
-def _listed(name: str, given: object, default: object) -> list[Any]:
-    if not isinstance(given, list | tuple):
-        return [default if given is None else given]
-    if not given:
-        raise InputError(f"{name} is an empty list")
-    return list(given)
+        return result
 
 
 def _name(prover: object) -> str:
     """A name that no game knows, or code that does not load, is refused before any work."""
     if is_user_code(prover):
         return UserCode(prover).name
-    known = [name for game in listing.games() for name in game.provers]
-    known += ["default", "scripts", *(each.name for each in (*BASELINES, CONTROLLER))]
-    if prover not in known and not (folder := as_path("prover", prover)).is_dir():
-        raise unknown("prover", prover, dict.fromkeys([*known, "RUN_DIR", "file.py:name"]))
-    return str(prover) if prover in known else folder.resolve().name
+    known = dict.fromkeys(name for game in names() for name in provers.names(find(game)))
+    if prover in known:
+        return str(prover)
+    if not (folder := as_path("prover", prover)).is_dir():
+        raise unknown("prover", prover, [*known, "RUN_DIR", "file.py:name"])
+    return folder.resolve().name
 
 
-def _about_skipped(skipped: dict[str, str]) -> list[str]:
-    return [
-        f"The prover does not apply to {len(skipped):,} task(s), where its share is 0. "
-        f"The first is {task}: {reason}. Choose others with --tasks."
-        for task, reason in [*skipped.items()][:1]
-    ]
-
-
-def _scored(
-    cells: Sequence[Cell], provers: list[object], folder: Path, own: BenchOptions, bars: Progress
-) -> tuple[dict[Cell, Score], dict[str, str]]:
-    """Each cell's score, and the errors by task. A cell that failed is run again next time."""
-    if all(isinstance(each, str) for each in provers):
-        with store.explained("write to", folder):
-            (folder / _KEPT).mkdir(exist_ok=True)
-        finished = _on_workers(cells, provers, folder / _KEPT, own, bars)
-    elif own.scheduler or (own.workers or 1) > 1:
+def _here(planned: list[Json], own: BenchOptions, bars: Progress) -> list[Cell]:
+    if own.scheduler or (own.workers or 1) > 1:
         raise InputError("workers cannot be sent an object: name the prover as file.py:name")
-    else:
-        finished = (_here(cell, provers) for cell in cells)
-    found, errors = {}, dict[str, str]()
-    try:
-        with bars.stage("tasks and seeds", len(cells)) as spend:
-            for cell, done in finished:
-                found[cell] = Score(**done.result or {})
-                errors |= {cell.task: done.error} if done.error else {}
-                spend(1)
-    finally:
-        finished.close()
-    return found, errors
+    cells = []
+    with bars.stage("cells", len(planned)) as spend:
+        for options in planned:
+            try:
+                cells.append(Cell("", options, asdict(scored(**options))))
+            except UserCodeError as error:
+                cells.append(Cell("", options, error=str(error)))
+            spend(1)
+    return cells
 
 
-def _here(cell: Cell, provers: list[object]) -> tuple[Cell, Done]:
-    try:
-        return cell, Done(asdict(score(*cell, provers)))
-    except UserCodeError as error:
-        return cell, Done(error=str(error))
-
-
-def _on_workers(
-    cells: Sequence[Cell], provers: list[object], kept: Path, own: BenchOptions, bars: Progress
-) -> Generator[tuple[Cell, Done], None, None]:
-    """Those that are kept, and then the others as they finish.
-
-    A kept score serves only while the prover's files and pacgym's own are unchanged.
-    """
-    data = [file for each in provers if is_user_code(each) for file in loading.data_read(str(each))]
-    packer, source, waiting = Packer(Path.cwd(), data), _source_digest(), {}
-    games = {task.name: task.game for task in catalogue.tasks()}
-    for cell in cells:
-        options = {"game": games[cell.task], "prover": provers, **cell._asdict()}
-        job = packer.pack({"command": "bench", **options})
-        digest = hashlib.sha256(f"{job.id} {job.fingerprint} {source}".encode()).hexdigest()
-        path = kept / f"{cell.task}-{cell.calls}-{cell.seed}-{digest[:12]}.json"
-        if path.exists():
-            with store.reading(path, "benchmark's score"):
-                yield cell, Done(asdict(Score(**store.read_json(path, "score")["score"])))
-        else:
-            waiting[job.id] = job, cell, path
-    bars.note(f"{len(waiting):,} of {len(cells):,} scores to find, in {kept.parent}")
-    for job, done in workers.run_all([job for job, *_ in waiting.values()], own, bars.note):
-        _, cell, path = waiting[job.id]
-        if done.result:
-            store.write_json(path, {"format": store.FORMAT, "score": done.result})
-        yield cell, done
-
-
-def _source_digest() -> str:
-    folders = (Path(str(each.__file__)).parent for each in (limits, agents, envs))
-    files = (f for folder in folders for f in sorted(folder.rglob("*.*")))
-    own = (file for file in files if "__pycache__" not in file.parts)
-    return hashlib.sha256(b"".join(file.read_bytes() for file in own)).hexdigest()
+def _on_workers(planned: list[Json], folder: Path, own: BenchOptions, bars: Progress) -> list[Cell]:
+    """A kept score serves only while the prover's files and pacgym's own are unchanged."""
+    data = [
+        file for each in own.prover if is_user_code(each) for file in loading.data_read(str(each))
+    ]
+    homes = (Path(str(each.__file__)).parent for each in (limits, agents, envs))
+    files = (f for home in homes for f in sorted(home.rglob("*.*")) if "__pycache__" not in f.parts)
+    shared = {"command": "bench", "source": digest(b"".join(map(Path.read_bytes, files)))}
+    cells = Cells([shared | each for each in planned], Packer(Path(), data, Path()), folder / _KEPT)
+    for cell in cells.by_id.values():
+        if cell.error and cell.id not in cells.jobs:
+            raise InputError(cell.error)
+    cells.run(own, bars)
+    return [*cells.by_id.values()]

@@ -1,16 +1,16 @@
 """A benchmark's result: means over tasks and seeds, with their intervals."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Json
 from pacgym.errors import InputError
+from pacgym.lab.grouping import grouped
 from pacgym.lab.storage import store
-from pacgym.lab.storage.store import Record
 from pacgym.lab.tasks.catalogue import VERSION, Task
 from pacgym.lab.tasks.scoring import Score
 from pacgym.theory.confidence import CONFIDENCE
@@ -75,32 +75,34 @@ class Benchmark(Scores):
     versions: dict[str, str] = field(default_factory=store.versions)
 
 
-def summarise(calls: int, found: Sequence[tuple[Task, list[Score]]]) -> Scores:
-    """From each task with its score at each seed."""
-    wins = np.array([[s.rate / task.best_rate for s in seeds] for task, seeds in found])
-    harms = np.array(
-        [[s.harm / (task.best_harm or np.nan) for s in seeds] for task, seeds in found]
-    )
-    held_out, harmed = np.array([task.held_out for task, _ in found]), ~np.isnan(harms[:, 0])
-    parts = dict(zip(MEANS, (wins, wins[~held_out], wins[held_out], harms[harmed]), strict=True))
-    kinds = np.array([task.kind for task, _ in found])[~held_out]
+def summarise(tasks: Sequence[Task], calls: int, found: Sequence[list[Score]]) -> Scores:
+    """From each task's score at each seed."""
+    rates, harms = np.array(
+        [[(each.rate, each.harm) for each in seeds] for seeds in found]
+    ).transpose(2, 0, 1)
+    wins = rates / [[task.best_rate] for task in tasks]
+    harms /= [[task.best_harm or np.nan] for task in tasks]
+    held_out = np.array([task.held_out for task in tasks])
+    parts = wins, wins[~held_out], wins[held_out], harms[~np.isnan(harms[:, 0])]
+    named = dict(zip(MEANS, parts, strict=True))
+    kinds = grouped(np.flatnonzero(~held_out), lambda row: tasks[row].kind)
     return Scores(
         calls=calls,
-        **{name: float(_mean(each)) if each.size else None for name, each in parts.items()},  # type: ignore[arg-type]
-        intervals={name: _interval(each) for name, each in parts.items() if each[:, 1:].size},
-        kinds={kind: float(_mean(wins[~held_out][kinds == kind])) for kind in kinds.tolist()},
+        **{name: float(_mean(each)) if each.size else None for name, each in named.items()},  # type: ignore[arg-type]
+        intervals={name: _interval(each) for name, each in named.items() if each[:, 1:].size},
+        kinds={kind: float(_mean(wins[rows])) for kind, rows in kinds.items()},
         tasks=[
             TaskScore(
                 name=task.name,
                 kind=task.kind,
                 held_out=task.held_out,
                 calls=max(each.calls for each in seeds),
-                rate=float(np.mean([each.rate for each in seeds])),
-                share=float(win.mean()),
-                harm_share=float(harm.mean()) if task.best_harm else None,
+                rate=rate.mean().item(),
+                share=win.mean().item(),
+                harm_share=task.best_harm and harm.mean().item(),
                 seeds=seeds,
             )
-            for (task, seeds), win, harm in zip(found, wins, harms, strict=True)
+            for task, seeds, rate, win, harm in zip(tasks, found, rates, wins, harms, strict=True)
         ],
     )
 
@@ -121,7 +123,7 @@ def _interval(shares: Floats) -> list[float]:
     return np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
 
 
-def budgets(result: Record) -> list[Record]:
+def budgets(result: Json) -> list[Json]:
     """A stored benchmark's scores at each budget, from the smallest, with its label and folder."""
     name = {"label": result["prover"], "folder": result["folder"]}
     return [
@@ -130,7 +132,7 @@ def budgets(result: Record) -> list[Record]:
     ]
 
 
-def side_by_side(results: Sequence[Record]) -> list[Record]:
+def side_by_side(results: Sequence[Json]) -> list[Json]:
     """Each one's scores at each budget, labelled by its prover, and its folder if need be."""
     rows, played = [], set()
     for result in results:
@@ -142,9 +144,8 @@ def side_by_side(results: Sequence[Record]) -> list[Record]:
             "these benchmarks are of different tasks, or different versions of them: run them "
             "with the same --tasks. A folder's scores are kept, so that is quick"
         )
-    seen = Counter((row["label"], row["calls"]) for row in rows)
-    twice = {label for (label, _), times in seen.items() if times > 1}
-    return [
-        {**r, "label": "{label}, {folder}".format_map(r)} if r["label"] in twice else r
-        for r in rows
-    ]
+    for same in grouped(rows, itemgetter("label")).values():
+        if len({row["calls"] for row in same}) < len(same):
+            for row in same:
+                row["label"] += f", {row['folder']}"
+    return rows

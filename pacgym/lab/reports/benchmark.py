@@ -3,27 +3,26 @@
 from collections.abc import Sequence
 from functools import partial
 
-from pacgym.lab import formatting
+from pacgym.arrays import Json
 from pacgym.lab.bench.scores import MEANS, budgets
+from pacgym.lab.formatting import fill
 from pacgym.lab.reports import blocks, figures
-from pacgym.lab.reports.page import Details, Figure, Hint, Page, Table, Title
-from pacgym.lab.storage.store import Record
+from pacgym.lab.reports.page import Details, Figure, Page, Title
+
+_NAME = {"prover": "{label}", "calls": "{calls:,}"}
+_TASK = {
+    "task": "{name}",
+    "kind": "{kind}",
+    "calls": "{calls:,}",
+    "wins": "{rate:.1%}",
+    "share": "{share:.2f}",
+    "harm share": "{harm_share:.2f}",
+}
 
 
-def page(result: Record) -> Page:
+def page(result: Json) -> Page:
     prover, tasks = result["prover"], result["tasks"]
-    tuning = [
-        {
-            "task": task["name"],
-            "kind": task["kind"],
-            "calls": f"{task['calls']:,}",
-            "wins": f"{task['rate']:.1%}",
-            "share": _share(task["share"]),
-            "harm share": _share(task["harm_share"]),
-        }
-        for task in tasks
-        if not task["held_out"]
-    ]
+    tuning = [task for task in tasks if not task["held_out"]]
     yield Title(f"Benchmark of {prover}")
     yield (
         f"{prover} on {len(tasks):,} task(s) of version {result['version']}, "
@@ -36,27 +35,26 @@ def page(result: Record) -> Page:
     yield from scores(budgets(result))
     yield from blocks.alerts("Failed, with a share of 0: ", result["errors"], unbroken=True)
     yield from blocks.warnings(result)
-    yield Hint(f"See each task, and the figure, with: pacgym report {formatting.folder(result)}")
-    yield Details([Table(tuning, f"The tuning tasks, at {result['calls']:,} calls")])
+    yield from blocks.hints(
+        result, "See each task, and the figure, with: pacgym report {folder:quoted}"
+    )
+    yield Details(
+        [blocks.table(tuning, _TASK, fill("The tuning tasks, at {calls:,} calls", result))]
+    )
 
 
-def scores(labelled: Sequence[Record]) -> Page:
-    """From each prover's `Scores` at each budget, with its `label`."""
-    means, kinds = [], []
-    for each in labelled:
-        name = {"prover": each["label"], "calls": f"{each['calls']:,}"}
-        means.append(name | {heading: _mean(each, key) for key, heading in MEANS.items()})
-        if each["kinds"]:
-            kinds.append(name | {kind: _share(share) for kind, share in each["kinds"].items()})
-    yield Table(means, "Scores, with 99% intervals over the seeds")
+def scores(labelled: Sequence[Json]) -> Page:
+    """From each prover's `Scores` at each budget, with its `label`. All are of the same tasks."""
+    rows = [each | {key: _mean(each, key) for key in MEANS} for each in labelled]
+    means = {heading: f"{{{key}}}" for key, heading in MEANS.items()}
+    yield blocks.table(rows, _NAME | means, "Scores, with 99% intervals over the seeds")
     yield Figure("Score against calls", "score", partial(figures.scores, labelled))
-    yield Table(kinds, "The tuning tasks, by kind")
+    if kinds := {kind: f"{{kinds[{kind}]:.2f}}" for kind in labelled[0]["kinds"]}:
+        yield blocks.table(labelled, _NAME | kinds, "The tuning tasks, by kind")
 
 
-def _mean(scores: Record, key: str) -> str:
-    ends = " to ".join(map(_share, scores["intervals"].get(key, ())))
-    return _share(scores[key]) + (f" ({ends})" if ends else "")
-
-
-def _share(share: float | None) -> str:
-    return "none" if share is None else f"{share:.2f}"
+def _mean(scores: Json, key: str) -> str:
+    found = {"mean": scores[key]} | (
+        {"ends": ends} if (ends := scores["intervals"].get(key)) else {}
+    )
+    return fill("{mean:.2f}", found) + fill(" ({ends[0]:.2f} to {ends[1]:.2f})", found)

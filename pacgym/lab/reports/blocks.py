@@ -1,39 +1,54 @@
 """The parts that several pages share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pacgym.arrays import Json
 from pacgym.envs.render import as_figure
-from pacgym.lab import formatting
-from pacgym.lab.reports import errors_figure
-from pacgym.lab.reports.page import Details, Figure, Note, Page, Row, Table, Title
+from pacgym.lab.formatting import fill, said
+from pacgym.lab.reports import figures
+from pacgym.lab.reports.page import Details, Figure, Hint, Note, Page, Table, Title
 from pacgym.lab.storage import witness
 from pacgym.lab.storage.store import Record
 
 HELD = "“Held” means that these attacks did not break the verifier. Only a proven bound covers all."
 _MOST_FIGURES = 12
-_MARKS = {
-    "floor": "floor, {floor_kind}",
-    "breaking_point": "breaking point",
-    "proven_budget": "proven budget",
-    "learn_alone": "learning alone, raw sample",
-}
 
 
 def title(result: Record, kind: str = "") -> Title:
     settings = result["settings"]
-    attempts, own = settings.get("attempts", 1), settings.get("attacker_samples")
-    said = [f"{name} = {settings[name]:,}" for name in "nd" if settings.get(name)]
-    said.append("ε = {epsilon:g}, δ = {delta:g}, verifier {verifier}".format_map(settings))
-    if attempts > 1:
-        said.append(f"{attempts:,} attempts with {settings['feedback']}s")
-    if own:
-        said.append(f"a cheat with {own:,} samples")
-    if settings.get("action") == "raw":
-        said.append("raw actions")
-    return Title(kind, f"{result['game']}: {', '.join(said)}")
+    words = said(
+        settings,
+        "n = {n:,}",
+        "d = {d:,}",
+        "ε = {epsilon:g}, δ = {delta:g}, verifier {verifier}",
+        "{attempts:,} attempts with {feedback}s" * (settings.get("attempts", 1) > 1),
+        "a cheat with {attacker_samples:,} samples",
+        "raw actions" * (settings.get("action") == "raw"),
+    )
+    return Title(kind, f"{result['game']}: {', '.join(words)}")
+
+
+def table(records: Iterable[Record], columns: Mapping[str, str], title: str = "") -> Table:
+    """A row for each record. `columns` has the template of each cell under its heading."""
+    return Table([{name: fill(columns[name], each) for name in columns} for each in records], title)
+
+
+def both_errors(attack: Mapping[str, str]) -> dict[str, str]:
+    """The columns of the two errors, each with its verdict, around those that name the attack."""
+    return {
+        "attack wins (99% interval)": "{soundness:estimate}",
+        **attack,
+        "soundness": "{soundness[verdict]}",
+        "honest fails": "{completeness:estimate}",
+        "completeness": "{completeness[verdict]}",
+    }
+
+
+def hints(record: Record, *templates: str) -> Page:
+    return map(Hint, said(record, *templates))
 
 
 def alerts(prefix: str, texts: Iterable[str], *, unbroken: bool = False) -> Page:
@@ -44,55 +59,29 @@ def warnings(result: Record, *, unbroken: bool = False) -> Page:
     return alerts("Warning: ", result["warnings"], unbroken=unbroken)
 
 
-def numbered(figures: Sequence[Figure]) -> Page:
-    """The first few of a series, each with a file of its own."""
-    for number, figure in enumerate(figures[:_MOST_FIGURES], 1):
+def numbered(series: Sequence[Figure]) -> Page:
+    """The first few figures of a series, each with a file of its own."""
+    for number, figure in enumerate(series[:_MOST_FIGURES], 1):
         yield replace(figure, name=f"{figure.name}-{number}")
-    if len(figures) > _MOST_FIGURES:
-        yield Details([f"The first {_MOST_FIGURES} of {len(figures):,} such figures are drawn."])
+    if len(series) > _MOST_FIGURES:
+        yield Details([f"The first {_MOST_FIGURES} of {len(series):,} such figures are drawn."])
 
 
 def files_with_rows(result: Record) -> Page:
-    if files := result.get("files_with_rows"):
-        yield Note(f"These files hold rows of your table: {', '.join(files)}", unbroken=True)
+    words = said(result, "These files hold rows of your table: {files_with_rows:commas}")
+    return [Note(each, unbroken=True) for each in words]
 
 
-def settings(result: Record, **changes: str) -> Details:
+def settings(result: Json, **changes: str) -> Table:
     given = result["settings"] | changes | {"seed": result["seed"]} | result["versions"]
     rows = [{"name": name, "value": value} for name, value in given.items() if value is not None]
-    return Details([Table(rows, "Settings and versions")])
+    return Table(rows, "Settings and versions")
 
 
-def both_errors(result: Record, attack: Row) -> Row:
-    """The two errors in one row, each with its verdict, and the cells that name the attack."""
-    soundness, completeness = result["soundness"], result["completeness"]
-    return {
-        "attack wins (99% interval)": _estimate(soundness),
-        **attack,
-        "soundness": soundness["verdict"],
-        "honest fails": _estimate(completeness),
-        "completeness": completeness["verdict"],
-    }
-
-
-def _estimate(measured: Record) -> str:
-    counted = f"{formatting.percent(measured['rate'])} ({formatting.interval(measured)})"
-    return formatting.tail(measured) or counted
-
-
-def errors(title: str, name: str, results: Sequence[Record], *, joined: bool) -> Figure:
-    """Both errors, at each number of samples at which these results have measured them."""
-    points, marks = [], {}
-    for result in results:
-        if result["kind"] == "frontier":
-            points += result["points"]
-            marks = {label.format_map(result): result[key] for key, label in _MARKS.items()}
-        else:
-            points.append({**result, "samples": result["settings"]["samples"]})
-        if proven := result.get("proven"):
-            points.append(proven)
-    deltas = [result["settings"]["delta"] for result in results]
-    return Figure(title, name, partial(errors_figure.draw, points, deltas, marks, joined=joined))
+def errors(
+    title: str, results: Sequence[Json], name: str = "errors", joined: bool = True
+) -> Figure:
+    return Figure(title, name, partial(figures.errors, results, joined=joined))
 
 
 def lie(title: str, name: str, path: Path) -> Page:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 
 from pacgym.errors import InputError
 from pacgym.lab.bench.scores import side_by_side
-from pacgym.lab.reports import stored
-from pacgym.lab.reports.comparison import Comparison, found_in, grouped
+from pacgym.lab.reports import comparison, stored
+from pacgym.lab.reports.comparison import Comparison
 from pacgym.lab.reports.report import report
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
@@ -30,11 +30,12 @@ def compare(
     results = [stored.result(path) for path in {p.resolve(): p for p in named}.values()]
     scored = [each for each in results if each["kind"] == "benchmark"]
     warnings: list[str] = []
-    others = [each for each in results if each["kind"] != "benchmark"]
-    found = [run for each in others for run in found_in(each, warnings)]
+    found = [
+        run for each in results if each not in scored for run in comparison.found_in(each, warnings)
+    ]
     if not (found or scored):
         raise InputError(" ".join(["there is no result to compare.", *warnings]).rstrip("."))
-    result = replace(grouped(found, warnings), benchmarks=side_by_side(scored))
+    result = replace(comparison.of(found, warnings), benchmarks=side_by_side(scored))
     if out is not None:
         with saving(result), Output(out, "comparison") as output:
             result = replace(result, folder=str(output.folder))

@@ -2,17 +2,19 @@
 
 import json
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
+from pacgym.arrays import Json
 from pacgym.errors import InputError
+from pacgym.lab.grouping import grouped
 from pacgym.lab.reports import stored
 from pacgym.lab.storage import store
-from pacgym.lab.storage.store import Record
 from pacgym.lab.sweeps.export import COMMANDS, figures, plain
+from pacgym.lab.sweeps.job import RUN
 from pacgym.lab.training.run import SETTINGS
 
 _NO_OPTIONS = ("format", "versions", "seed", "settings", "populations", "code")
@@ -25,7 +27,7 @@ class Run:
     name: str
     """Its folder, and then its cell if that is a sweep's."""
     seed: int
-    figures: Record
+    figures: Json
     """What it measured, by the names of a sweep's CSV."""
 
 
@@ -42,7 +44,7 @@ class Spread:
 class Group:
     label: str
     """The options that tell it from the other groups."""
-    options: Record
+    options: Json
     runs: list[Run]
     spread: Spread | None
     """Of the win rate, or of a frontier's breaking point. None if a run lacks it."""
@@ -57,10 +59,10 @@ class Comparison:
 
     format: int = store.FORMAT
     kind: str = "comparison"
-    shared: Record
+    shared: Json
     """The options that all groups have."""
     groups: list[Group]
-    benchmarks: list[Record] = field(default_factory=list)
+    benchmarks: list[Json] = field(default_factory=list)
     """The scores of each benchmark at each of its budgets, with a `label` and a `folder`."""
     warnings: list[str]
     folder: str | None = None
@@ -70,106 +72,104 @@ class Comparison:
 @dataclass(frozen=True)
 class Found:
     run: Run
-    options: Record
+    options: Json
     alike: object
     """What else two runs must share to be seeds of one experiment."""
     curve: dict[int, float]
 
 
-def found_in(result: Record, warnings: list[str]) -> Iterator[Found]:
+def found_in(result: Json, warnings: list[str]) -> list[Found]:
     folder, kind = Path(result["folder"]), result["kind"]
     with store.reading(folder / "result.json", "result"):
         if kind == "sweep":
             cells = result["cells"]
             if missing := sum(cell["result"] is None for cell in cells):
                 warnings.append(f"{folder}: {missing:,} of {len(cells):,} cells have no result.")
-            yield from (of_cell(folder, cell) for cell in cells if cell["result"])
-        elif kind not in COMMANDS:
+            return [of_cell(folder, cell) for cell in cells if cell["result"]]
+        if kind not in COMMANDS:
             raise InputError(f"{folder} holds a {kind}, which cannot be compared")
-        elif result.get("interrupted"):
+        if result.get("interrupted"):
             warnings.append(f"{folder} is left out, since it was interrupted.")
-        else:
-            yield _found(str(folder), result, folder, {})
+            return []
+        return [_found(str(folder), result, folder, {})]
 
 
-def of_cell(folder: Path, cell: Record) -> Found:
+def of_cell(folder: Path, cell: Json) -> Found:
     name = cell["id"]
-    return _found(f"{folder}: {name}", cell["result"], folder / "runs" / name, cell["options"])
+    return _found(f"{folder}: {name}", cell["result"], folder / RUN.format(name), cell["options"])
 
 
-def _found(name: str, result: Record, folder: Path, given: Record) -> Found:
+def _found(name: str, result: Json, folder: Path, given: Json) -> Found:
     options = {"command": COMMANDS[result["kind"]], "game": result["game"], **result["settings"]}
     if result["calibrated"]:  # Each seed then has a threshold of its own.
         options |= {"threshold": None, "calibrate": True}
-    # An audit does not record which provers it was given, only which attacks ran.
     alike: object = None
     if result["kind"] == "audit" and not given:
+        # An audit does not record which provers it was given, only which attacks ran.
         alike = sorted(each["name"] for each in result["attacks"])
-    curve = {}
-    if result["kind"] == "training" and (folder / SETTINGS).exists():
+    if (folder / SETTINGS).exists():
         own = store.read_json(folder / SETTINGS, "run's settings file")
         alike = own["populations"], own.get("code", {})
-        for key, value in own.items():
-            if key not in _NO_OPTIONS:
-                options |= value if isinstance(value, dict) else {key: value}
-    if result["kind"] == "training" and (path := folder / stored.CURVES).exists():
-        with store.reading(path, "run's curves"):
-            rows = stored.curves(folder)
-            curve = {int(float(row["step"])): float(row["attack/win_rate"]) for row in rows}
-    options |= {key: value for key, value in given.items() if key not in ("seed", "samples")}
-    run = Run(name=name, seed=result["seed"], figures=figures(dict(result)))
+        for key, value in without(own, *_NO_OPTIONS).items():
+            options |= value if isinstance(value, dict) else {key: value}
+    with store.reading(folder / stored.CURVES, "run's curves"):
+        curve = {int(row["step"]): row["attack/win_rate"] for row in stored.curves(folder)}
+    options |= without(given, "seed", "samples")
+    run = Run(name=name, seed=result["seed"], figures=figures(result))
     return Found(run, {k: v for k, v in options.items() if v is not None}, alike, curve)
 
 
-def _spread(values: Sequence[float]) -> Spread:
-    return Spread(statistics.fmean(values), min(values), max(values))
-
-
-def _best_estimate(found: Record) -> float | None:
-    """Of the win rate, or of a frontier's breaking point."""
-    if (by_tail := found.get("soundness_tail_log10_rate")) is not None:
-        return 10**by_tail
-    return found.get("breaking_point", found.get("soundness_rate"))
-
-
-def shared_options(given: Sequence[Record]) -> Record:
-    return {
-        name: value
-        for first in given[:1]
-        for name, value in first.items()
-        if all(each.get(name) == value for each in given)
-    }
-
-
-def grouped(found: Sequence[Found], warnings: list[str]) -> Comparison:
+def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
     """A seed that comes again begins another group, so that no run is counted twice in a mean."""
-    groups = defaultdict(list)
     times: Counter[tuple[str, int]] = Counter()
-    for each in found:
+
+    def group_of(each: Found) -> object:
         key = json.dumps([each.options, each.alike], sort_keys=True)
         times[key, each.run.seed] += 1
-        groups[key, times[key, each.run.seed]].append(each)
-    members = [sorted(runs, key=attrgetter("run.seed")) for runs in groups.values()]
-    shared = shared_options([each.options for each in found])
-    labels = [listed(first.options, *shared) for first, *_ in members]
-    made = []
+        return key, times[key, each.run.seed]
+
+    shared = {
+        name: value
+        for first in found[:1]
+        for name, value in first.options.items()
+        if all(each.options.get(name) == value for each in found)
+    }
+    members = [sorted(own, key=attrgetter("run.seed")) for own in grouped(found, group_of).values()]
+    labels = [listed(without(first.options, *shared)) for first, *_ in members]
+    groups = []
     for label, runs in zip(labels, members, strict=True):
+        first = runs[0]
         if labels.count(label) > 1:
-            label = ", ".join(filter(None, [label, runs[0].run.name]))
+            label = f"{label}, {first.run.name}".removeprefix(", ")
+        steps = sorted(set(first.curve).intersection(*(each.curve for each in runs)))
         values = [x for each in runs if (x := _best_estimate(each.run.figures)) is not None]
-        steps = sorted(set.intersection(*(set(each.curve) for each in runs)))
-        made.append(
+        groups.append(
             Group(
-                label=label or runs[0].options["game"],
-                options=runs[0].options,
+                label=label or first.options["game"],
+                options=first.options,
                 runs=[each.run for each in runs],
                 spread=_spread(values) if len(values) == len(runs) else None,
                 steps=steps,
                 curve=[_spread([each.curve[step] for each in runs]) for step in steps],
             )
         )
-    return Comparison(shared=shared, groups=made, warnings=warnings)
+    return Comparison(shared=shared, groups=groups, warnings=warnings)
 
 
-def listed(options: Record, *left_out: str) -> str:
-    return ", ".join(f"{k} = {plain(value)}" for k, value in options.items() if k not in left_out)
+def _spread(values: Sequence[float]) -> Spread:
+    return Spread(statistics.fmean(values), min(values), max(values))
+
+
+def _best_estimate(found: Json) -> float | None:
+    """Of the win rate, or of a frontier's breaking point."""
+    if (by_tail := found.get("soundness_tail_log10_rate")) is not None:
+        return 10**by_tail
+    return found.get("breaking_point", found.get("soundness_rate"))
+
+
+def without(options: Json, *names: str) -> Json:
+    return {name: options[name] for name in options if name not in names}
+
+
+def listed(options: Json) -> str:
+    return ", ".join(f"{name} = {plain(value)}" for name, value in options.items())

@@ -1,22 +1,22 @@
-"""The figures, but for that of both errors. They hold users' names, so they need `STYLE`."""
+"""The figures of the reports. They hold users' names, so they need `STYLE`."""
 
+import math
 import textwrap
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pacgym.arrays import Ints
+from pacgym.arrays import Json
 from pacgym.envs.render import PLAIN_TEXT, legible
+from pacgym.lab import formatting
 from pacgym.lab.bench.scores import MEANS
-from pacgym.lab.reports import plotting
-from pacgym.lab.reports.plotting import ORANGE, canvas, with_legend
-from pacgym.lab.storage.store import Record
+from pacgym.lab.grouping import grouped
+from pacgym.lab.reports.chart import Series, canvas, chart, means
 from pacgym.theory.confidence import clopper_pearson
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 STYLE = PLAIN_TEXT | {
@@ -26,155 +26,222 @@ STYLE = PLAIN_TEXT | {
     "axes.spines.right": False,
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
 }
+# A frontier's numbers of samples, with the label and the style of each.
+_SAMPLES = {
+    "floor": ("floor, {floor_kind}", "C7.:"),
+    "breaking_point": ("breaking point, measured", "C3o-"),
+    "proven_budget": ("proven budget", "C3.--"),
+    "learn_alone": ("learning alone, raw sample", "C0o-"),
+    "learn_alone_proven": ("learning alone, proven", "C0.--"),
+}
+_ANNEALED, _NONE_SEEN = ", annealed (no upper limit)", ", at most (none seen)"
+_EPISODES = {"xlabel": "episodes", "ylim": (0, None)}
 
 
-def attacks(rates: Sequence[Record], delta: float) -> "Figure":
-    figure, (axes,) = canvas(1.2 + 0.26 * len(rates))
-    place = range(len(rates))
-    axes.barh(place, [each["rate"] or 0 for each in rates], color="#f0b79c")
-    low, high = ([each[end] for each in rates] for end in ("low", "high"))
-    axes.hlines(place, low, high, color=ORANGE, label="99% interval")
-    axes.axvline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
-    axes.set_yticks(place, [legible(each["name"][-30:], 40) for each in rates])
-    axes.set(xlabel="wins", xlim=(0, min(1, 1.15 * max(delta, *high))))
-    axes.xaxis.set_major_formatter(plotting.percent)
-    axes.invert_yaxis()
-    return with_legend(figure)
+def _percent(value: float, place: int) -> str:
+    return formatting.percent(value)
 
 
-def matrix(
-    counts: Ints,
-    trials: Ints,
-    verifiers: Sequence[str],
-    names: Sequence[str],
-    audits: Ints | int = 1,
-) -> "Figure":
-    """Percent won, by verifier (rows) and attack (columns), pooled over that many `audits`.
+def _deltas(settings: Iterable[Json]) -> dict[str, float]:
+    return {f"δ = {each['delta']:g}": each["delta"] for each in settings}
 
-    Each audit freezes a lie of its own, so a pooled count is not binomial and has no interval.
+
+def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
+    """Both errors and their proven bounds, at each number of samples at which they were measured.
+
+    The axis holds logarithms, since a tail may be too small for a float. Where errors lie far
+    below δ, one panel shows those near it, and a second shows them all.
     """
-    pooled = (trials > 0) & (audits > 1)
-    rates = counts / np.where(trials, trials, np.nan)
-    labels = [textwrap.fill(legible(label), 36, max_lines=3) for label in verifiers]
-    lines = max(label.count("\n") for label in labels) + 1
-    figure, (axes,) = canvas(
-        1.9 + (0.14 + 0.14 * lines) * len(labels), max(5.6, 3 + 0.36 * len(names))
+    points, marks, series = [], [], []
+    for result in results:
+        points += result.get("points", [result["settings"] | result])
+        points += filter(None, [result.get("proven")])
+        marks += [
+            (f"{label.format_map(result)}: {result[key]:,}", result[key])
+            for key, (label, _) in _SAMPLES.items()
+            if result.get(key)
+        ]
+    points.sort(key=itemgetter("samples"))
+    for error, label, colour in (
+        ("soundness", "attack wins", "C1"),
+        ("completeness", "honest fails", "C0"),
+    ):
+        found = grouped((_logarithms(p["samples"], p[error]) for p in points), itemgetter(0))
+        kinds = {
+            remark: [each for _, each in found[remark]] for remark in ("", _ANNEALED, _NONE_SEEN)
+        }
+        series += [
+            Series(label + remark, kinds[remark], colour + marker)
+            for remark, marker in zip(kinds, "oDv", strict=True)
+        ]
+        bounds = [(p["samples"], _log(p[error]["proven_bound"])) for p in points]
+        series.append(Series(f"proven bound, {error}", bounds, colour + "x" + "--" * joined))
+        if joined:
+            series.append(Series("", means(kinds[""] + kinds[_ANNEALED]), colour))
+    levels = [
+        (label, math.log10(y)) for label, y in _deltas(r["settings"] for r in results).items()
+    ]
+    least = min(y for _, y in levels)
+    # The rates and the bounds decide the depth. A lower limit may lie far below both.
+    lowest = min(least, *(point[1] or 0 for each in series for point in each.points), 0)
+    near = min(-12, 2.5 * least)
+    panels = [
+        {
+            "xscale": "log",
+            "xlabel": "verifier's samples",
+            "ylabel": "error",
+            "yticks": range(0, math.floor(depth) - 1, math.floor(depth / 6)),
+            "ylim": (1.1 * depth, -0.04 * depth),
+        }
+        for depth in ([near, lowest] if lowest < 2 * near else [lowest])
+    ]
+    note = "Bars: the 99% interval at each point, which may be smaller than it."
+    if joined and len({p["samples"] for p in points}) < len(points):
+        note += "\nLines: the geometric mean of the seeds that saw an error."
+    return chart(
+        *((series, each) for each in panels),
+        tick=lambda log10, place: formatting.chance(log10),
+        levels=levels,
+        marks=marks,
+        note=note,
     )
-    axes.pcolormesh(rates, cmap="Oranges", vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    for row, column in np.argwhere(trials):
-        rate = rates[row, column]
-        text = f"{100 * rate:.{1 if 0 < rate < 0.0995 else 0}f}"
-        if 0 < rate < 1:
-            text = {"0.0": "<0.1", "100": ">99"}.get(text, text)
-        low, high = clopper_pearson(counts[row, column], trials[row, column])
-        if pooled[row, column]:
-            text += "*"
-        elif high - low > 0.1:
-            text = f"({text})"
-        colour = "white" if rate > 0.6 else "black"
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", c=colour, size=8)
-    short = [legible(name[-24:], 32) for name in names]
-    axes.set_xticks(np.arange(len(names)) + 0.5, short, rotation=45, ha="right", fontsize=9)
-    axes.set_yticks(np.arange(len(labels)) + 0.5, labels, fontsize=8)
-    axes.invert_yaxis()
-    ran = trials[trials > 0]
-    notes = [f"Percent won, of {ran.min():,} to {ran.max():,} trials."]
-    if pooled.sum() < len(ran):
-        notes.append("In brackets: one audit, whose 99% interval is more than 10 points wide.")
-    if pooled.any():
-        notes.append(
-            "* Pooled over seeds or cells, each with its own lie: it has no exact interval."
+
+
+def _log(chance: float | None) -> float | None:
+    return math.log10(chance) if chance else None
+
+
+def _logarithms(samples: int, measured: Json) -> tuple[str, Sequence[float | None]]:
+    """The kind of estimate, and its point. Annealing serves only if the count saw nothing."""
+    tail, keys = measured.get("tail") or {}, ("rate", "low", "high")
+    rate, low, high = (tail.get(f"log10_{key}") for key in keys)
+    if tail.get("method") != "exact":
+        if rate is not None and not measured["count"]:
+            return _ANNEALED, (samples, rate, low, rate)
+        rate, low, high = (_log(measured[key]) for key in keys)
+    return (_NONE_SEEN, (samples, high)) if rate is None else ("", (samples, rate, low, high))
+
+
+def learning(rows: Sequence[Json]) -> "Figure":
+    series = [
+        Series(label, [(row["step"], row.get(tag)) for row in rows], style)
+        for tag, label, style in (
+            ("attack/win_rate", "frozen prover wins", "C1"),
+            ("rollout/win_rate", "wins while exploring", "C1:"),
+            ("attack/scripted_win_rate", "best script wins", "C7--"),
+            ("attack/delta", "δ", "k"),
         )
-    figure.supxlabel("\n".join(notes), size=9)
+    ]
+    return chart((series, _EPISODES | {"ylabel": "rate"}), tick=_percent)
+
+
+def across_seeds(groups: Sequence[Json]) -> "Figure":
+    """The learning curves of groups of runs: the mean of each one's seeds, and their range."""
+    series = []
+    for colour, group in enumerate(groups):
+        seeds = f"mean of {n} seeds" if (n := len(group["runs"])) > 1 else "one seed"
+        points = [(x, *y.values()) for x, y in zip(group["steps"], group["curve"], strict=True)]
+        series.append(Series(f"{group['label']} ({seeds})", points, f"C{colour}", banded=True))
+    return chart(
+        (series, _EPISODES | {"ylabel": "frozen prover wins"}),
+        tick=_percent,
+        levels=_deltas(group["options"] for group in groups).items(),
+        note="A band is from least to most of the seeds, not a confidence interval.",
+    )
+
+
+def scaling(option: str, frontiers: Sequence[Json]) -> "Figure":
+    """The figures of several frontiers against the one option in which they differ."""
+    kinds = " or ".join(sorted({each["floor_kind"] for each in frontiers if each["floor"]}))
+    series = []
+    for key, (label, style) in _SAMPLES.items():
+        points = [(each["settings"][option], each[key] or None) for each in frontiers]
+        series.append(Series(label.format(floor_kind=kinds), means(points), style))
+        series.append(Series("", points, style[:2] + "_"))
+    note = "Lines: the mean of the seeds. Small bars: each seed."
+    if missing := sum(not each["breaking_point"] for each in frontiers):
+        note += f"\nLeft out: {missing} of {len(frontiers)} searches found no breaking point."
+    axes = {"xscale": "log", "yscale": "log", "xlabel": option, "ylabel": "samples"}
+    return chart((series, axes), note=note)
+
+
+def scores(labelled: Sequence[Json]) -> "Figure":
+    """A benchmark's scores against the calls, with a panel for each part of the tasks."""
+    curves = grouped(sorted(labelled, key=itemgetter("calls")), itemgetter("label"))
+
+    def panel(part: str) -> tuple[list[Series], Json]:
+        series = []
+        for colour, (label, curve) in enumerate(curves.items()):
+            points = [(p["calls"], p[part], *p["intervals"].get(part, [None] * 2)) for p in curve]
+            series.append(Series(label, points, f"C{colour % 10}o-"))
+        return series, {
+            "title": MEANS[part],
+            "xscale": "log",
+            "xlabel": "verifier calls",
+            "ylim": (-0.02, 1.02),
+            "ylabel": "mean share of the best win rate",
+        }
+
+    # Benchmarks are compared only on the same tasks, so all have the same parts.
+    return chart(
+        *(panel(p) for p in ("tuning_score", "held_out_score") if labelled[0][p] is not None)
+    )
+
+
+def attacks(rates: Sequence[Json], delta: float) -> "Figure":
+    figure, place = canvas(5.6, 1.2 + 0.26 * len(rates)), range(len(rates))
+    names, won, low, high = zip(*map(itemgetter("name", "rate", "low", "high"), rates), strict=True)
+    axes = figure.subplots()
+    labels = [legible(name[-30:], 40) for name in names]
+    axes.barh(place, np.array(won, dtype=float), color="C1", alpha=0.4, tick_label=labels)
+    axes.hlines(place, low, high, color="C1", label="99% interval")
+    axes.axvline(delta, color="black", linewidth=0.8, label=f"δ = {delta:g}")
+    axes.set(xlabel="wins", xlim=(0, min(1, 1.15 * max(delta, *high))), ylim=(len(rates), -1))
+    axes.xaxis.set_major_formatter(_percent)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
-def _over_episodes(axes: "Axes", label: str) -> None:
-    axes.set(xlabel="episodes", ylabel=label, ylim=(0, None))
-    axes.xaxis.set_major_formatter(plotting.short)
-    axes.yaxis.set_major_formatter(plotting.percent)
+def matrix(rows: Mapping[str, Sequence[Json]]) -> "Figure":
+    """Percent won by verifier and attack, from each verifier's rates in one audit or several.
 
-
-def learning(rows: Sequence[Mapping[str, str]]) -> "Figure":
-    figure, (axes,) = canvas()
-    for tag, label, colour, line in (
-        ("attack/win_rate", "frozen prover wins", ORANGE, "-"),
-        ("rollout/win_rate", "wins while exploring", (ORANGE, 0.35), "-"),
-        ("attack/scripted_win_rate", "best script wins", "C7", "--"),
-        ("attack/delta", "δ", "black", "-"),
-    ):
-        if known := [(float(row["step"]), float(row[tag])) for row in rows if row.get(tag)]:
-            axes.plot(*zip(*known, strict=True), line, color=colour, label=label)
-    _over_episodes(axes, "rate")
-    return with_legend(figure)
-
-
-def across_seeds(groups: Sequence[Record]) -> "Figure":
-    """The learning curves of groups of runs: the mean of each one's seeds, and their range."""
-    names = [textwrap.fill(legible(group["label"]), 62, max_lines=3) for group in groups]
-    figure, (axes,) = canvas(3.8 + 0.18 * sum(name.count("\n") + 1 for name in names))
-    for group, name in zip(groups, names, strict=True):
-        seeds, steps = len(group["runs"]), group["steps"]
-        mean, least, most = ([p[key] for p in group["curve"]] for key in ("mean", "least", "most"))
-        label = f"{name} (mean of {seeds} seeds)" if seeds > 1 else f"{name} (one seed)"
-        (line,) = axes.plot(steps, mean, label=plotting.entry(label))
-        axes.fill_between(steps, least, most, color=line.get_color(), alpha=0.18, linewidth=0)
-    plotting.delta_lines(axes, [group["options"]["delta"] for group in groups])
-    if any(len(group["runs"]) > 1 for group in groups):
-        plotting.band(axes, "least to most of the seeds, not a confidence interval")
-    _over_episodes(axes, "frozen prover wins")
-    return with_legend(figure, 1)
-
-
-def scaling(option: str, frontiers: Sequence[Record]) -> "Figure":
-    """The figures of several frontiers against the one option in which they differ."""
-    figure, (axes,) = canvas()
-    values = [each["settings"][option] for each in frontiers]
-    kinds = " or ".join(sorted({each["floor_kind"] for each in frontiers if each["floor"]}))
-    for key, label, style in (
-        ("floor", f"floor, {kinds}", "C7.:"),
-        ("breaking_point", "breaking point, measured", "C3o-"),
-        ("proven_budget", "proven budget", "C3.--"),
-        ("learn_alone", "learning alone, raw sample", "C0o-"),
-        ("learn_alone_proven", "learning alone, proven", "C0.--"),
-    ):
-        if known := [(x, f[key]) for x, f in zip(values, frontiers, strict=True) if f[key]]:
-            x, samples = np.array(known, dtype=float).T
-            at = np.unique(x)
-            axes.plot(at, plotting.across(x, samples, np.mean), style, label=label, markersize=4)
-            if len(at) < len(x):
-                axes.plot(x, samples, "_", color=style[:2])
-    notes = []
-    if len(set(values)) < len(values):
-        notes.append("Lines: the mean of the seeds. Small bars: each seed.")
-    if missing := sum(not each["breaking_point"] for each in frontiers):
-        notes.append(f"Left out: {missing} of {len(values)} searches found no breaking point.")
-    axes.set_title("\n".join(notes), size=9)
-    axes.set(xscale="log", yscale="log", xlabel=option, ylabel="samples")
-    plotting.log_ticks(axes.xaxis)
-    plotting.log_ticks(axes.yaxis)
-    return with_legend(figure)
-
-
-def scores(labelled: Sequence[Record]) -> "Figure":
-    """A benchmark's scores against the calls, with a panel for each part of the tasks."""
-    curves = defaultdict(list)
-    for each in sorted(labelled, key=lambda each: each["calls"]):
-        curves[each["label"]].append(each)
-    # Benchmarks are compared only on the same tasks, so all have the same parts.
-    parts = [name for name in ("tuning_score", "held_out_score") if labelled[0][name] is not None]
-    budgets = sorted({each["calls"] for each in labelled})
-    figure, panels = canvas(4.2, 1.2 + 3.6 * len(parts), columns=len(parts))
-    for axes, part in zip(panels, parts, strict=True):
-        for label, curve in curves.items():
-            calls, ends = [p["calls"] for p in curve], [p["intervals"].get(part) for p in curve]
-            means, name = [p[part] for p in curve], plotting.entry(label)
-            (line,) = axes.plot(calls, means, marker="o", clip_on=False, label=name)
-            if all(ends):
-                axes.vlines(calls, *zip(*ends, strict=True), color=line.get_color())
-        axes.set(title=MEANS[part], xscale="log", ylim=(0, 1), xlabel="verifier calls")
-        axes.set_xticks(budgets, [f"{each:,}" for each in budgets])
-        axes.minorticks_off()
-    panels[0].set_ylabel("mean share of the best win rate")
-    return with_legend(figure, len(parts) + 1)
+    Each audit freezes a lie of its own, so a pooled count is not binomial and has no interval.
+    """
+    names = [*dict.fromkeys(each["name"] for rates in rows.values() for each in rates)]
+    figure = canvas(max(5.6, 3 + 0.36 * len(names)), 2 + 0.42 * len(rows))
+    axes, shades = figure.subplots(), np.full((len(rows), len(names)), np.nan)
+    sizes, notes = [], {}
+    for row, rates in enumerate(rows.values()):
+        for name, same in grouped(rates, itemgetter("name")).items():
+            count, trials = (sum(map(itemgetter(key), same)) for key in ("count", "trials"))
+            if not trials:
+                continue
+            column = names.index(name)
+            shades[row, column] = rate = count / trials
+            text = f"{100 * rate:.{1 if 0 < rate < 0.0995 else 0}f}"
+            if 0 < rate < 1:
+                text = {"0.0": "<0.1", "100": ">99"}.get(text, text)
+            if len(same) > 1:
+                text += "*"
+                notes["*"] = (
+                    "* Pooled over seeds or cells, each with its own lie: it has no exact interval."
+                )
+            elif np.ptp(clopper_pearson(count, trials)) > 0.1:
+                text = f"({text})"
+                notes["("] = (
+                    "In brackets: one audit, whose 99% interval is more than 10 points wide."
+                )
+            axes.text(column, row, text, ha="center", va="center", size=8)
+            sizes.append(trials)
+    # The scale ends beyond 1, so that black figures stay legible on the darkest cell.
+    axes.imshow(shades, cmap="Oranges", vmin=0, vmax=1.5, aspect="auto", interpolation="none")
+    short = [legible(name[-24:], 32) for name in names]
+    axes.set_xticks(range(len(names)), short, rotation=45, ha="right", size=9)
+    axes.set_yticks(
+        range(len(rows)), [textwrap.fill(legible(r), 36, max_lines=3) for r in rows], size=8
+    )
+    ran = f"Percent won, of {min(sizes):,} to {max(sizes):,} trials."
+    figure.supxlabel("\n".join([ran, *notes.values()]), size=9)
+    return figure

@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pacgym.core import loading
@@ -19,7 +20,7 @@ from pacgym.lab.reports import (
     sweep,
 )
 from pacgym.lab.storage import store
-from pacgym.options import PathChoice, as_path
+from pacgym.options import PathChoice, as_path, option
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +35,11 @@ PAGES = {
 }
 # With no date in it, the same result gives the same file.
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    game: object = option(None, "your game, to add its summary to the page", "file.py:NAME")
 
 
 @dataclass(frozen=True)
@@ -65,17 +71,12 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
         blocks = [*about, *_in_full(PAGES[result["kind"]](result))]
         drawn = {block.name: block.draw() for block in blocks if isinstance(block, page.Figure)}
         files = {f"{name}.{kind}": _saved(drawn[name], kind) for name in drawn for kind in _UNDATED}
-    with store.explained("write to", folder):
-        (folder / "figures").mkdir(exist_ok=True)
     for name, content in files.items():
-        store.write(folder / "figures" / name, content)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("pacgym.lab.reports", "."), autoescape=True
+        store.write(store.in_folder(folder / "figures" / name), content)
+    template = jinja2.Template(
+        Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True
     )
-    templates.tests["instance"], templates.filters["base64"] = isinstance, base64.b64encode
-    html = templates.get_template("page.html").render(
-        page=page, blocks=blocks, drawn=drawn, files=files
-    )
+    html = template.render(blocks=blocks, drawn=drawn, files=files, base64=base64.b64encode)
     store.write(path := folder / "report.html", html.encode(errors="replace"))
     return ReportFiles(str(path), [str(folder / "figures" / name) for name in files])
 

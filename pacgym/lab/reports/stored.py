@@ -4,17 +4,17 @@ import csv
 from dataclasses import asdict
 from pathlib import Path
 
+from pacgym.arrays import Json
 from pacgym.errors import InputError
 from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
-from pacgym.lab.storage.store import Record
-from pacgym.lab.sweeps.sweep import load_cell
+from pacgym.lab.sweeps.cells import load_cell
 from pacgym.paths import relative
 
 CURVES = "metrics.csv"
 
 
-def result(folder: Path) -> Record:
+def result(folder: Path) -> Json:
     """As its command returned it, but for the `folder`, which is where it lies now."""
     folder = Path(relative(folder))  # Pages and comparisons repeat it, and they are stored.
     if not (source := folder / "result.json").is_file():
@@ -22,8 +22,7 @@ def result(folder: Path) -> Record:
             f"{folder} is no folder with a result.json: name that of a finished training run, "
             "audit, frontier, sweep or benchmark"
         )
-    found = store.read_json(source, "result")
-    found["folder"] = str(folder)
+    found = store.read_json(source, "result") | {"folder": str(folder)}
     with store.reading(source, "result"):
         if found["kind"] != "sweep":
             return found
@@ -34,6 +33,9 @@ def result(folder: Path) -> Record:
         )
 
 
-def curves(folder: Path) -> list[dict[str, str]]:
-    """A training run's metrics, in a row for each step at which they were taken."""
-    return list(csv.DictReader(store.read_bytes(folder / CURVES).decode("utf-8-sig").splitlines()))
+def curves(folder: Path) -> list[Json]:
+    """The metrics, in a row for each step at which they were taken, if it is a training run."""
+    lines = (
+        (folder / CURVES).read_text("utf-8-sig").splitlines() if (folder / CURVES).exists() else []
+    )
+    return [{tag: float(row[tag]) for tag in row if row[tag]} for row in csv.DictReader(lines)]

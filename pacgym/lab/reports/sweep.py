@@ -1,31 +1,28 @@
 """The page of a sweep."""
 
-from collections import defaultdict
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from pacgym.arrays import Ints
-from pacgym.lab import formatting
+from pacgym.arrays import Json
+from pacgym.lab.grouping import grouped
 from pacgym.lab.reports import blocks, comparison, figures, side_by_side
-from pacgym.lab.reports.page import Details, Figure, Hint, Note, Page, Table, Title
-from pacgym.lab.storage.store import Record
+from pacgym.lab.reports.page import Details, Figure, Note, Page, Table, Title
+from pacgym.lab.sweeps.cells import WITNESS
 
 _LIES, _MATRIX_ROWS = 4, 48
 
 
-def page(result: Record) -> Page:
+def page(result: Json) -> Page:
     cells = result["cells"]
-    done = [cell["result"] for cell in cells if cell["result"]]
-    failed = [cell for cell in cells if cell["error"]]
+    # From here on, a cell that is done also has the keys of its result.
+    done = [cell["result"] | cell for cell in cells if cell["result"]]
+    failed = [f"({comparison.listed(c['options'])}): {c['error']}" for c in cells if c["error"]]
     yield Title(f"Sweep of {result['study']}")
-    for cell in failed:
-        options = comparison.listed(cell["options"])
-        yield Note(f"Failed ({options}): {cell['error']}", alert=True, unbroken=True)
-    if any(each.get("files_with_rows") for each in done):
+    yield from blocks.alerts("Failed ", failed, unbroken=True)
+    if any(cell.get("files_with_rows") for cell in done):
         yield "The witnesses in witnesses/ and runs/ hold rows of your table."
     for error, counts in result["verdicts"].items():
         if any(counts.values()):
@@ -35,88 +32,75 @@ def page(result: Record) -> Page:
         f"{result['ran']:,} had to be run.",
         unbroken=True,
     )
-    yield Hint(
-        f"The table is {result['folder']}/results.csv. "
-        f"See more with: pacgym report {formatting.folder(result)}"
+    yield from blocks.hints(
+        result, "The table is {folder}/results.csv. See more with: pacgym report {folder:quoted}"
     )
-    yield Details(_details(Path(result["folder"]), cells))
+    yield Details(_details(Path(result["folder"]), done))
 
 
-def _details(folder: Path, cells: Sequence[Record]) -> Page:
-    """From here on, a cell also has the keys of its result, and the options that are `shared`."""
-    shared = comparison.shared_options([cell["options"] for cell in cells])
-    yield from side_by_side.in_common(shared)
-    done = [cell["result"] | cell | {"shared": shared} for cell in cells if cell["result"]]
-    if audits := [cell for cell in done if cell["kind"] == "audit"]:
+def _details(folder: Path, done: Sequence[Json]) -> Page:
+    # The study's own options tell its cells apart, in fewer words than all their settings.
+    found = [
+        replace(
+            comparison.of_cell(folder, cell),
+            options=comparison.without(cell["options"], "seed")
+            | {"delta": cell["settings"]["delta"]},
+        )
+        for cell in done
+    ]
+    compared = asdict(comparison.of(found, []))
+    yield from side_by_side.compared(compared["shared"], compared["groups"])
+    cells = [cell | {"shared": compared["shared"]} for cell in done]
+    kinds = grouped(cells, lambda cell: cell["kind"])
+    if audits := kinds.get("audit"):
         yield from _audits(audits)
-    yield from _frontiers([cell for cell in done if cell["kind"] == "frontier"])
-    trained = [comparison.of_cell(folder, cell) for cell in done if cell["kind"] == "training"]
-    yield from side_by_side.across_seeds(asdict(comparison.grouped(trained, []))["groups"])
+    yield from _frontiers(kinds.get("frontier", []))
     winners = {
         _label(cell, "seed"): (f"A winning lie: {_label(cell)}", path)
-        for cell in done
-        if (path := folder / "witnesses" / f"{cell['id']}.npz").exists()
+        for cell in cells
+        if (path := folder / WITNESS.format(cell["id"])).exists()
     }
     for number, (title, path) in enumerate([*winners.values()][:_LIES], 1):
         yield from blocks.lie(title, f"lie-{number}", path)
-    warned = [{"cell": _label(cell), "warnings": " ".join(cell["warnings"])} for cell in done]
-    yield Table([row for row in warned if row["warnings"]], "Cells with warnings")
+    warned = [{"cell": _label(c), "warning": each} for c in cells for each in c["warnings"]]
+    yield Table(warned, "Cells with warnings")
 
 
-def _label(cell: Record, *ignored: str) -> str:
+def _label(cell: Json, *ignored: str) -> str:
     """The options that tell this cell from others."""
-    return comparison.listed(cell["options"], "command", *cell["shared"], *ignored) or cell["game"]
+    own = comparison.without(cell["options"], "command", *cell["shared"], *ignored)
+    return comparison.listed(own) or cell["game"]
 
 
-def _grouped(cells: Sequence[Record], *ignored: str) -> dict[str, list[Record]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[_label(cell, *ignored)].append(cell)
-    return groups
-
-
-def _varying(cells: Sequence[Record], option: str) -> Iterator[tuple[str, list[Record]]]:
+def _varying(cells: Sequence[Json], option: str) -> Iterator[tuple[str, list[Json]]]:
     """The groups of cells that differ in this setting, and otherwise only in their seeds."""
-    for label, group in _grouped(cells, option, "seed").items():
+    for label, group in grouped(cells, lambda cell: _label(cell, option, "seed")).items():
         if len({cell["settings"].get(option) for cell in group}) > 1:
             yield label, group
 
 
-def _audits(cells: Sequence[Record]) -> Page:
-    yield from side_by_side.tables(
-        ({"cell": _label(cell, "samples"), "samples": f"{cell['settings']['samples']:,}"}, cell)
-        for cell in cells
-    )
+def _audits(cells: Sequence[Json]) -> Page:
     curves = [
-        blocks.errors(f"Both errors: {label}", "errors", group, joined=True)
-        for label, group in _varying(cells, "samples")
+        blocks.errors(f"Both errors: {name}", own) for name, own in _varying(cells, "samples")
     ]
     yield from blocks.numbered(curves)
     if not curves:
-        yield blocks.errors("Both errors of every cell", "errors", cells, joined=False)
-    yield _matrix(cells)
-
-
-def _matrix(cells: Sequence[Record]) -> Figure:
-    groups = _grouped(cells, "prover", "seed")
-    shown = list(groups)[:_MATRIX_ROWS]
-    seen: dict[str, Ints] = defaultdict(lambda: np.zeros((3, len(shown)), dtype=np.int64))
-    for row, label in enumerate(shown):
-        for attack in (each for cell in groups[label] for each in cell["attacks"]):
-            seen[attack["name"]][:, row] += attack["count"], attack["trials"], 1
-    counts, trials, audits = np.stack([*seen.values()], axis=-1)
+        yield blocks.errors("Both errors of every cell", cells, joined=False)
+    groups = grouped(cells, lambda cell: _label(cell, "prover", "seed"))
+    rows = {
+        label: [attack for cell in groups[label] for attack in cell["attacks"]]
+        for label in itertools.islice(groups, _MATRIX_ROWS)
+    }
     notes = [
         "These counts are for comparison. The verdicts rest on the table of audits. "
         "A blank attack did not run there."
     ]
     if len(groups) > _MATRIX_ROWS:
         notes.append(f"These are the first {_MATRIX_ROWS} of {len(groups):,} rows.")
-    draw = partial(figures.matrix, counts, trials, shown, list(seen), audits)
-    return Figure("Attack against verifier", "attacks", draw, notes)
+    yield Figure("Attack against verifier", "attacks", partial(figures.matrix, rows), notes)
 
 
-def _frontiers(cells: Sequence[Record]) -> Page:
-    yield from side_by_side.tables(({"cell": _label(cell)}, cell) for cell in cells)
+def _frontiers(cells: Sequence[Json]) -> Page:
     scalings = [
         Figure(f"Samples against {name}: {label}", "scaling", partial(figures.scaling, name, group))
         for name in ("n", "d", "epsilon", "delta")
@@ -124,5 +108,5 @@ def _frontiers(cells: Sequence[Record]) -> Page:
     ]
     yield from blocks.numbered(scalings)
     yield from blocks.numbered(
-        [blocks.errors(f"Both errors: {_label(c)}", "frontier", [c], joined=True) for c in cells]
+        [blocks.errors(f"Both errors: {_label(cell)}", [cell], "frontier") for cell in cells]
     )

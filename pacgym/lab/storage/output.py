@@ -43,6 +43,12 @@ class Output:
                 undo.pop_all()
         return self
 
+    def require(self, **keys: object) -> None:
+        """A command that goes on in a folder must not replace the result of another."""
+        source = self.folder / "result.json"
+        if source.is_file() and not keys.items() <= store.read_json(source, "result").items():
+            raise InputError(f"{self.folder} holds another result: choose another with --out")
+
     def _lock(self, folder: Path) -> None:
         """The operating system frees the lock of a command that is killed."""
         import filelock

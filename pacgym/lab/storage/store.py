@@ -53,7 +53,7 @@ def _installed() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def explained(action: str, path: Path) -> Iterator[None]:
+def explained(action: str, path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -111,20 +111,27 @@ def write(path: Path, content: bytes | Iterator[bytes]) -> None:
         paths.append(path)
 
 
+def in_folder(path: Path) -> Path:
+    """The path, once its folder exists."""
+    with explained("write to", path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 def to_json(record: object) -> str:
     return json.dumps(record, indent=2, allow_nan=False) + "\n"
 
 
 def write_json(path: Path, record: Record) -> None:
-    write(path, to_json(_portable(record)).encode())
+    write(path, to_json(portable(record)).encode())
 
 
-def _portable(value: object, key: str = "") -> object:
+def portable(value: object, key: str = "") -> Any:
     """A result has its folder as the user named it, but no absolute path is stored."""
     if isinstance(value, Mapping):
-        return {name: _portable(each, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_portable(each, key) for each in value]
+        return {name: portable(each, name) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [portable(each, key) for each in value]
     return relative(value) if key in _PATHS and isinstance(value, str) else value
 
 

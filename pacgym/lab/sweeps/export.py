@@ -4,8 +4,11 @@ import csv
 import io
 import shutil
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
+from pacgym.arrays import Json
+from pacgym.lab import formatting
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
@@ -14,7 +17,18 @@ from pacgym.lab.storage.store import Record
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
-_MEASURED = ("verdict", "count", "trials", "rate", "low", "high", "proven_bound", "population")
+_MEASURED = (
+    "verdict",
+    "count",
+    "trials",
+    "rate",
+    "low",
+    "high",
+    "proven_bound",
+    "population",
+    "reason",
+)
+_LAST = ("warnings", "error")
 _TAIL = ("method", "log10_rate", "log10_low", "log10_high")
 _LARGEST = ("excess_loss", "rate", "low", "high", "population", "witness")
 _FRONTIER = (
@@ -31,41 +45,40 @@ _FRONTIER = (
 
 
 def plain(value: object) -> object:
-    return " ".join(map(str, value)) if isinstance(value, list) else value
+    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
-def figures(result: Record) -> dict[str, object]:
+def _picked(record: Record | None, names: Sequence[str], prefix: str = "") -> Json:
+    return {prefix + name: plain(record[name]) for name in names} if record else {}
+
+
+def figures(result: Record) -> Json:
     """What a cell measured, flat."""
     if result["kind"] == "frontier":
-        found = {name: plain(result[name]) for name in _FRONTIER}
-        return found | {"threshold_used": result["threshold"]}
-    found = {"samples_used": result["settings"]["samples"]}
-    found["threshold_used"] = result["settings"]["threshold"]
-    for error in ("soundness", "completeness"):
-        found |= {f"{error}_{name}": result[error][name] for name in _MEASURED}
-        found[f"{error}_reason"] = result[error].get("reason")  # Older results have none.
-        if tail := result[error].get("tail"):
-            found |= {f"{error}_tail_{name}": tail[name] for name in _TAIL}
+        return _picked(result, _FRONTIER) | {"threshold_used": result["threshold"]}
+    found = {f"{name}_used": result["settings"][name] for name in ("samples", "threshold")}
+    for error in formatting.ERRORS:
+        found |= _picked({"reason": None} | result[error], _MEASURED, f"{error}_")
+        found |= _picked(result[error].get("tail"), _TAIL, f"{error}_tail_")
     if result["kind"] == "training":
         found["steps_used"] = result["steps"]
         found |= {f"{name}_rate": result[name]["rate"] for name in ("untrained", "scripted")}
-    if largest := result.get("largest_harm"):
-        found |= {f"largest_harm_{name}": largest[name] for name in _LARGEST}
-    return found | {name: result["soundness"][name] for name in ("attack", "witness")}
+    found |= _picked(result.get("largest_harm"), _LARGEST, "largest_harm_")
+    return found | _picked(result["soundness"], ("attack", "witness"))
 
 
 def write_csv(path: Path, cells: Sequence[Cell]) -> None:
-    options = [{name: plain(value) for name, value in cell.options.items()} for cell in cells]
-    measured = [figures(cell.result) if cell.result else {} for cell in cells]
-    columns = dict.fromkeys(name for row in options + measured for name in row)
+    rows = [
+        {"id": cell.id, **cell.options}
+        | (figures(cell.result) if cell.result else {"error": cell.error or "not run yet"})
+        | _picked(cell.result, ["warnings"])
+        for cell in cells
+    ]
+    names = dict.fromkeys(chain(["id"], *(cell.options for cell in cells), *rows))
     text = io.StringIO()
-    table = csv.DictWriter(text, ["id", *columns, "warnings", "error"])
+    table = csv.DictWriter(text, [*(name for name in names if name not in _LAST), *_LAST])
     table.writeheader()
-    for cell, given, found in zip(cells, options, measured, strict=True):
-        error = None if cell.result else cell.error or "not run yet"
-        notes = {"warnings": plain((cell.result or {}).get("warnings")), "error": error}
-        row = {"id": cell.id} | given | found | notes
-        table.writerow({name: inert(value) for name, value in row.items()})
+    table.writerows({name: inert(plain(row[name])) for name in row} for row in rows)
     # Without the mark, Excel reads ε and δ in a legacy encoding.
     store.write(path, text.getvalue().encode("utf-8-sig"))
 
@@ -75,4 +88,4 @@ def write_hparams(folder: Path, options: Record, result: Record) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # What an earlier sweep left of this cell.
     with store.explained("write to", folder):
         folder.mkdir(parents=True)
-    Events(folder).hparams(0, {name: plain(value) for name, value in options.items()}, numbers)
+    Events(folder).hparams(0, _picked(options, [*options]), numbers)

@@ -1,45 +1,55 @@
 """Where jobs run: joblib's worker processes, or a Dask cluster."""
 
 import contextlib
-import os
-import pickle
-import subprocess
-import sys
+import multiprocessing
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from pacgym.errors import InputError
 from pacgym.lab import interrupts
-from pacgym.lab.options import SweepOptions, usual_workers
-from pacgym.lab.sweeps.job import Done, Job, run
-from pacgym.processes import ONE_THREAD, end_with_parent, process_pool
+from pacgym.lab.options import usual_workers
+from pacgym.lab.sweeps.job import Done, run
+from pacgym.lab.sweeps.packing import Job
+from pacgym.options import Options, PathChoice, option, whole
+from pacgym.processes import process_pool
 
-Finished: TypeAlias = tuple[Job, Done]
-
-_DIED_TWICE = Done(error="its worker died twice, perhaps for lack of memory")
-
-
-def run_all(
-    jobs: Sequence[Job], options: SweepOptions, note: Callable[[str], None]
-) -> Generator[Finished, None, None]:
-    """Each job with its result, as they finish."""
-    if options.scheduler is None:
-        return on_processes(jobs, options.workers or usual_workers())
-    return on_cluster(jobs, options.scheduler, note)
+Finished: TypeAlias = Generator[tuple[Job, Done], None, None]
+"""Each job with its result, as they finish."""
+Drained: TypeAlias = Generator[tuple[Job, Done], None, list[Job]]
 
 
-def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None, None]:
+@dataclass(frozen=True, kw_only=True)
+class SweepOptions(Options):
+    workers: int | None = option(
+        None, "processes that run cells (default: one a core, up to 8)", check=whole(1, 256)
+    )
+    scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
+    out: PathChoice | None = option(
+        None, "the folder for results (default: runs/sweep-STUDY)", "DIR"
+    )
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("give --workers or --scheduler, not both")
+        super().__post_init__()
+
+    def run(self, jobs: Sequence[Job], note: Callable[[str], None]) -> Finished:
+        if self.scheduler is None:
+            return on_processes(jobs, self.workers or usual_workers())
+        return on_cluster(jobs, self.scheduler, note)
+
+
+def on_processes(jobs: Sequence[Job], workers: int) -> Finished:
     """A worker that dies takes the pool with it, so each job that was running is tried alone."""
     # joblib replaces a worker that has grown, between jobs. Nothing is lost by that.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
-    def pool(waiting: deque[Job], size: int) -> Generator[Finished, None, list[Job]]:
+    def pool(waiting: deque[Job], size: int) -> Drained:
         # A worker that is killed cannot remove its copies of the user's files.
         with (
             tempfile.TemporaryDirectory(prefix="pacgym-", ignore_cleanup_errors=True) as folder,
@@ -51,12 +61,10 @@ def on_processes(jobs: Sequence[Job], workers: int) -> Generator[Finished, None,
     while waiting:
         for job in (yield from pool(waiting, min(workers, len(waiting)))):
             if (yield from pool(deque([job]), 1)):
-                yield job, _DIED_TWICE
+                yield job, Done(error="its worker died twice, perhaps for lack of memory")
 
 
-def on_cluster(
-    jobs: Sequence[Job], address: str, note: Callable[[str], None]
-) -> Generator[Finished, None, None]:
+def on_cluster(jobs: Sequence[Job], address: str, note: Callable[[str], None]) -> Finished:
     """Dask itself runs a job again if its worker dies."""
     try:
         from distributed import Client
@@ -81,61 +89,39 @@ def on_cluster(
 
 
 def _run_apart(job: Job) -> Done:
-    """In a process of its own: a Dask worker that died would fail every task that it had.
-
-    A Dask worker is a daemon process, to which multiprocessing and joblib refuse children.
-    """
-    with tempfile.TemporaryDirectory(prefix="pacgym-") as folder:
-        Path(folder, "job").write_bytes(pickle.dumps(job))
-        line = [sys.executable, "-P", "-c", f"from {__name__} import _answer; _answer()", folder]
-        own = ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": folder}
-        for _ in range(2):
-            with subprocess.Popen(line, stdin=subprocess.PIPE, env=os.environ | own) as process:
-                if process.wait() == 0 and (answer := Path(folder, "done")).exists():
-                    return pickle.loads(answer.read_bytes())
-    return _DIED_TWICE
-
-
-def _answer() -> None:
-    end_with_parent(partial(os.read, os.dup(0), 1))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Users' code must not wait on that pipe.
-    answer, job = Path(sys.argv[1], "done"), pickle.loads(Path(sys.argv[1], "job").read_bytes())
-    try:
-        done = run(job)
-    except Exception as error:
-        done = Done.failed(error)
-    answer.write_bytes(pickle.dumps(done))
+    """In a process of its own: a Dask worker that died would fail every task that it had."""
+    # A daemon may have no children, lest they outlive it. Ours end with their parent.
+    multiprocessing.current_process().daemon = False
+    ((_, done),) = on_processes([job], 1)
+    return done
 
 
 def _drain(
     executor: Executor, task: Callable[[Job], Done], waiting: deque[Job], room: Callable[[], int]
-) -> Generator[Finished, None, list[Job]]:
+) -> Drained:
     """Run the jobs, a few at a time. If the executor breaks, return those that it had not ended.
 
     Ctrl-C waits until the caller has stored every job that has finished.
     """
     running: dict[Future[Done], Job] = {}
-
-    def collect() -> Iterator[Finished]:
-        while ended := [f for f in running if f.done() and not _broke(f)]:
-            job, error = running.pop(ended[0]), ended[0].exception()
-            done = Done.failed(error) if error else ended[0].result()
-            # A signal may reach users' own processes too. Their cells are still to run.
-            if done.result or not pressed.is_set():
-                yield job, done
-
+    lost: list[Job] = []
     with interrupts.deferred() as pressed:
-        with contextlib.suppress(BrokenExecutor):
-            while (waiting or running) and not (pressed.is_set() or any(map(_broke, running))):
-                for _ in range(min(len(waiting), room() - len(running))):
+        while True:
+            stopping = pressed.is_set()
+            for future in [*filter(Future.done, running)]:
+                job, error = running.pop(future), future.exception()
+                if isinstance(error, BrokenExecutor):
+                    lost.append(job)
+                    continue
+                done = Done.failed(error) if error else future.result()
+                # A signal may reach users' own processes too. Their cells are still to run.
+                if done.result or not pressed.is_set():
+                    yield job, done
+            with contextlib.suppress(BrokenExecutor):
+                while waiting and len(running) < room() and not (lost or pressed.is_set()):
                     running[executor.submit(task, waiting[0])] = waiting[0]
                     waiting.popleft()
-                while not (pressed.is_set() or wait(running, 0.1, FIRST_COMPLETED).done):
-                    pass
-                yield from collect()
-        yield from collect()
-    return list(running.values())
-
-
-def _broke(future: Future[Done]) -> bool:
-    return future.done() and isinstance(future.exception(), BrokenExecutor)
+            if stopping or not running:
+                return lost
+            while not (pressed.is_set() or wait(running, 0.1, FIRST_COMPLETED).done):
+                pass

@@ -1,20 +1,23 @@
 """The tasks. They are declared in the TOML files of `tuning/` and `held_out/`."""
 
 import importlib
+import inspect
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from pacgym.arrays import Json, Rng
 from pacgym.core.registry import find
-from pacgym.core.roles import FunctionProver, Prover
+from pacgym.core.roles import FunctionProver, Prompt, Prover
 from pacgym.envs.registration import register_env
 from pacgym.options import unknown
 
 VERSION = 1
 """Of the tasks as a set. Scores of different versions cannot be compared."""
+_JUST_OVER = 1e-9
 _HOME = Path(__file__).parent
 
 
@@ -28,7 +31,7 @@ class Task:
     game: str
     """A built-in game's name, or `file.py:NAME`."""
     env_id: str
-    options: dict[str, Any]
+    options: Json
     """The keywords with which `audit` and `gym.make` play it."""
     best_rate: float
     """The win rate of the reference."""
@@ -43,7 +46,15 @@ class Task:
     def reference(self) -> Prover:
         """The best lie known. It aims just past the ε of its prompt."""
         module, _, function = self._lie.partition(".py:")
-        return FunctionProver(getattr(importlib.import_module(module), function))
+        return FunctionProver(partial(_respond, getattr(importlib.import_module(module), function)))
+
+
+def _respond(lie: Callable[..., object], population: object, prompt: Prompt, rng: Rng) -> object:
+    """A lie names what it needs: one of these, or an attribute of the population, as `masses`."""
+    harm = prompt.settings.epsilon + _JUST_OVER
+    given = {"population": population, "prompt": prompt, "rng": rng, "harm": harm}
+    needed = inspect.signature(lie).parameters
+    return lie(*(given[name] if name in given else getattr(population, name) for name in needed))
 
 
 def tasks() -> list[Task]:
@@ -69,12 +80,12 @@ def named(names: Sequence[object]) -> list[Task]:
     return list({task.name: task for name in names for task in groups[str(name)]}.values())
 
 
-def _task(folder: Path, name: str, declared: dict[str, Any]) -> Task:
-    def located(value: Any) -> Any:
+def _task(folder: Path, name: str, declared: Json) -> Task:
+    def located(value: object) -> object:
         is_file = isinstance(value, str) and (folder / value.partition(":")[0]).is_file()
-        return str(folder / value) if is_file else value
+        return str(folder / str(value)) if is_file else value
 
-    game = located(declared.pop("game"))
+    game = str(located(declared.pop("game")))
     env_id = find(game).env_id
     register_env(env_id, game)
     return Task(

@@ -1,0 +1,91 @@
+"""The one chart of values against an axis. Matplotlib is imported only when one is drawn."""
+
+import itertools
+import statistics
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pacgym.arrays import Json
+from pacgym.envs.render import legible
+from pacgym.lab.grouping import grouped
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Points: TypeAlias = Sequence[Sequence[float | None]]
+"""Each is x and y, and perhaps the ends of an interval. One whose y is None is left out."""
+NUMBER = "{x:,g}"
+
+
+class Series(NamedTuple):
+    label: str
+    points: Points
+    style: str
+    """As in `Axes.plot`, with a colour."""
+    banded: bool = False
+    """Whether its intervals are one band, rather than a bar each."""
+
+
+def means(points: Points) -> Points:
+    """Of the seeds at each x, from the least x."""
+    at = grouped((each for each in points if each[1] is not None), itemgetter(0))
+    return sorted((x, statistics.fmean(map(itemgetter(1), same))) for x, same in at.items())
+
+
+def canvas(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def chart(
+    *panels: tuple[Sequence[Series], Json],
+    tick: str | Callable[..., str] = NUMBER,
+    levels: Iterable[tuple[str, float]] = (),
+    marks: Iterable[tuple[str, float]] = (),
+    note: str = "",
+) -> "Figure":
+    """Panels side by side, each of its series and its keywords for `Axes.set`, above one legend.
+
+    `tick` writes a value of y. `levels` are labelled lines across a panel, and `marks` up it.
+    """
+    from matplotlib.ticker import LogLocator
+
+    figure = canvas(1.4 + 4.4 * len(panels), 4)
+    for axes, (drawn, settings) in zip(
+        figure.subplots(1, len(panels), squeeze=False).flat, panels, strict=True
+    ):
+        for series in drawn:
+            _plot(axes, series)
+        for (label, y), dashes in zip(levels, itertools.cycle(["-", "--", "-.", ":"])):
+            axes.axhline(y, color="black", linewidth=0.8, linestyle=dashes, label=label)
+        for colour, (label, x) in enumerate(marks, 2):
+            axes.axvline(x, color=f"C{colour}", linestyle=":", label=label)
+        axes.set(**settings)
+        for axis, written in ((axes.xaxis, NUMBER), (axes.yaxis, tick)):
+            low, high = axis.get_view_interval()
+            if axis.get_scale() == "log":
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+            axis.set_major_formatter(written)
+            axis.set_minor_formatter("")
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    columns = 1 if max(map(len, labels)) > 40 * len(panels) else 2
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, title=note)
+    figure.set_figheight(3.6 + 0.2 * len("\n".join(labels).splitlines()) / columns)
+    return figure
+
+
+def _plot(axes: "Axes", series: Series) -> None:
+    if known := [point for point in series.points if point[1] is not None]:
+        x, y, *ends = np.array(known, dtype=float).T
+        # A legend would leave out a user's name that begins with an underscore, but for the space.
+        label = textwrap.fill(legible(series.label), 62, max_lines=3, initial_indent=" ")
+        (line,) = axes.plot(x, y, series.style, label=label, markersize=4)
+        if ends:
+            shade = axes.fill_between if series.banded else axes.vlines
+            shade(x, *ends, color=line.get_color(), alpha=0.25, linewidth=0 if series.banded else 4)

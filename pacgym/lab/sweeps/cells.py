@@ -1,0 +1,123 @@
+"""The cells of a sweep or a benchmark, in a folder that keeps each one that has finished."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from pacgym.arrays import Json
+from pacgym.errors import InputError
+from pacgym.lab.progress import Progress
+from pacgym.lab.results import Cell
+from pacgym.lab.storage import store, witness
+from pacgym.lab.storage.output import replacing
+from pacgym.lab.sweeps import export
+from pacgym.lab.sweeps.job import APART, RUN, Done
+from pacgym.lab.sweeps.packing import Job, Packer, cell_id, digest
+from pacgym.lab.sweeps.workers import SweepOptions
+from pacgym.paths import relative
+
+WITNESS = APART[witness.NAME]
+_CELL = "cells/{}.json"
+_STALE = "its stored result belongs to other options or files; run the sweep again"
+
+
+class Cells:
+    """Each planned cell as the folder has it, and a job for each that is still to run."""
+
+    def __init__(self, planned: Iterable[Json], packer: Packer, folder: Path) -> None:
+        self._folder = folder
+        self.by_id: dict[str, Cell] = {}
+        self.jobs: dict[str, Job] = {}
+        for options in planned:
+            try:
+                job = packer.pack(options)
+            except InputError as error:
+                cell = Cell(cell_id(options), options, error=str(error))
+            else:
+                cell = load_cell(folder, Cell(job.id, options), job.fingerprint)
+                if cell.result is None and cell.error in (None, _STALE):
+                    self.jobs[job.id] = job
+            self.by_id[cell.id] = cell
+
+    def run(self, options: SweepOptions, bars: Progress) -> None:
+        """A cell that fails is not kept, so it is run again next time."""
+        bars.note(f"{len(self.jobs):,} of {len(self.by_id):,} cells to run, in {self._folder}")
+        finished = options.run([*self.jobs.values()], bars.note)
+        with contextlib.closing(finished), bars.stage("cells", len(self.jobs)) as spend:
+            for job, done in finished:
+                cell = replace(self.by_id[job.id], result=done.result, error=done.error)
+                self._keep(cell, job, done)
+                self.by_id[job.id] = cell
+                spend(1)
+
+    def _keep(self, cell: Cell, job: Job, done: Done) -> None:
+        folder, command = self._folder, cell.options["command"]
+        run = folder / RUN.format(cell.id)
+        lie, crash = old = [folder / place.format(cell.id) for place in APART.values()]
+        files = dict(zip(old, map(done.files.get, APART), strict=True))
+        if done.result is None:
+            return _replace([crash], {crash: files[crash]})
+        for name, content in done.files.items():
+            if command == "train" or (name.endswith((".npz", ".csv")) and name not in APART):
+                files[run / Path(name).name] = content
+        record = {
+            "format": store.FORMAT,
+            "id": cell.id,
+            "options": cell.options,
+            "fingerprint": job.fingerprint,
+            "witness_sha256": (content := files[lie]) and digest(content),
+            "result": done.result,
+        }
+        # The cell's own file comes last, since it is what marks the cell as done.
+        files[folder / _CELL.format(cell.id)] = store.to_json(record).encode()
+        if command != "bench":
+            export.write_hparams(folder / "tensorboard" / cell.id, cell.options, done.result)
+        return _replace([*old, *filter(Path.is_file, run.glob("[!.]*"))], files)
+
+
+def _replace(old: list[Path], new: dict[Path, bytes | None]) -> None:
+    with replacing(old):
+        for path, content in new.items():
+            if content is not None:
+                store.write(store.in_folder(path), content)
+
+
+def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
+    """The cell with its stored result, if it has one.
+
+    One of other options or files is an error, and stays on disk until a new one replaces it. Only
+    a job's `fingerprint` tells that a file was edited, so the error that a sweep has listed stands.
+    """
+    folder = Path(relative(folder))  # An error names its file, and is stored.
+    path = folder / _CELL.format(cell.id)
+    if cell.error or not path.exists():
+        return cell
+    expected = {"id": cell.id, "options": cell.options, "fingerprint": fingerprint}
+    try:
+        with store.reading(path, "sweep's cell"):
+            record = store.read_json(path, "sweep's cell")
+            if cell.options["command"] != "bench":
+                export.figures(record["result"])  # It raises if a part is missing.
+            # Format 1 stored only the options.
+            own = all(record.get(key, each) == each for key, each in expected.items() if each)
+            if own and _has_own_witness(record, folder / WITNESS.format(cell.id)):
+                return replace(cell, result=record["result"])
+    except InputError as error:
+        return replace(cell, error=f"{error}; remove it to run the cell again")
+    return replace(cell, error=_STALE)
+
+
+def _has_own_witness(record: Json, path: Path) -> bool:
+    """One that the user has deleted is no fault. Format 1 stored no hash of it."""
+    if not path.exists():
+        return True
+    if "witness_sha256" in record:
+        return record["witness_sha256"] == digest(store.read_bytes(path))
+    result = record["result"]
+    header = store.from_json(str(store.read_archive(path, "witness")["header"]), path, "witness")
+    return (header["game"], header["seed"]) == (result["game"], result["seed"]) and any(
+        point.get("settings", point)["samples"] == header["settings"]["samples"]
+        and point["soundness"]["count"] == header["count"]
+        for point in result.get("points", [result])
+    )
