@@ -73,6 +73,8 @@ class Values:
             return pd.Series(pd.Categorical.from_codes(codes, levels, data.type.ordered))
         if dtype in (OBJECT, OBJECT_NAN):
             return pd.Series(self.objects(), dtype=object)
+        if pa.types.is_dictionary(data.type):
+            return self.decoded.series
         if not dtype and pa.types.is_integer(data.type) and data.null_count:
             # pandas would make them floats, which would merge large ones.
             large = (np.abs(self.numbers) >= 2**53).any()  # type: ignore[arg-type]
@@ -86,8 +88,8 @@ class Values:
 
     @property
     def decoded(self) -> "Values":
-        """Categories as the values that they stand for."""
-        if not self.dtype.startswith(CATEGORY):
+        """Categories and other codes as the values that they stand for."""
+        if not hasattr(self.data, "dictionary"):
             return self
         return Values(self.data.dictionary_decode(), self.dtype.removeprefix(CATEGORY))
 

@@ -1,140 +1,129 @@
-"""One typed column, and its distinct values."""
+"""One typed column, read as distinct values, numbers, counts, points or labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from pacgym.arrays import Ints
-from pacgym.tables.spelling import NUMBER
-from pacgym.values import AS_TEXT, BIG_INTEGER, CATEGORY, IDENTIFIER, Values, instants, is_text
-
-_SCALARS = (bool, int, float, Decimal, str, bytes, datetime, date, time, timedelta, UUID)
+from pacgym import limits
+from pacgym.arrays import Array, Bools, Floats, Ints
+from pacgym.errors import InputError
+from pacgym.tables import inference, spelling
+from pacgym.tables.header import Header
+from pacgym.values import CATEGORY, Values, instants, is_text
 
 
 @dataclass(frozen=True)
 class Column:
-    data: pa.Array
-    """An entry for each row. It may be coded as a dictionary, whose values all differ."""
-    dtype: str = ""
-    """As in `Values`."""
+    header: Header
+    name: str
+    values: Values
+    """One for each row."""
+    line_of: Callable[[int], int]
+    """Where a row is, as the user counts."""
 
-    def take(self, rows: Ints | None) -> "Column":
-        return self if rows is None else Column(self.data.take(rows), self.dtype)
-
-    def at(self, row: int) -> object:
-        return self.take(np.array([row])).whole.objects()[0]
-
-    @property
-    def whole(self) -> Values:
-        """A value for each row."""
-        coded = pa.types.is_dictionary(self.data.type) and not self.dtype.startswith(CATEGORY)
-        return Values(self.data.dictionary_decode() if coded else self.data, self.dtype)
-
-    def distinct(self) -> tuple[Values, NDArray[np.int32]]:
+    def distinct(self, missing: str) -> tuple[Values, Ints]:
         """The values that occur, ascending and with a missing one last, and each row's place."""
-        coded = self.data.dictionary_encode()
+        if missing != "category":
+            self._refuse_gaps(", and --missing category keeps the value")
+        coded = self.values.data.dictionary_encode()
         levels, ordered, gap = coded.dictionary, coded.type.ordered, len(coded.dictionary)
+        where = f"{self.header.file}, column {self.name!r}"
         index = coded.indices.cast(pa.int32()).fill_null(gap).to_numpy()
-        used = np.zeros(gap + 1, dtype=np.bool_)
-        # The first rows nearly always hold every value that a column of few values has.
-        for part in (index[:50_000], index):
-            if not used[: gap + bool(coded.null_count)].all():
-                used[part] = True
         in_order = ordered or pa.types.is_struct(levels.type)
         order = np.append(np.arange(gap) if in_order else ascending(levels), gap)
+        used = np.zeros(gap + 1, dtype=np.bool_)
+        used[index] = True
         order = order[used[order]]
+        limits.whole(f"{where}: the number of distinct values", len(order), 1, limits.CELLS)
         place = np.empty(gap + 1, dtype=np.int32)
         place[order] = np.arange(len(order))
         picked = pa.array(order, pa.int32(), mask=order == gap)
-        values = pa.DictionaryArray.from_arrays(picked, levels, ordered=ordered)
-        return Column(values, self.dtype).whole, pc.take(place, index).to_numpy()
+        data = pa.DictionaryArray.from_arrays(picked, levels, ordered=ordered)
+        found = Values(data, self.values.dtype)
+        found = found if found.dtype.startswith(CATEGORY) else found.decoded
+        return found, pc.take(place, index).to_numpy()
+
+    def numbers(self) -> Array:
+        """Finite, and in the column's own precision."""
+        self._refuse_gaps()
+        data, problem = self.values.plain, "is not a plain number"
+        if pa.types.is_decimal(data.type):
+            data = inference.cast(data.cast(pa.string()))  # Arrow's own float is not the nearest.
+        elif is_text(data):
+            texts = inference.trimmed(data)
+            self.refuse(pc.invert(inference.matches(texts, spelling.NUMBER)), problem)
+            self.refuse(*inference.ambiguous(texts, self.header.separator == ";"))
+            data = inference.cast(inference.with_points(texts))
+        numbers = data.to_numpy(zero_copy_only=False)
+        self.refuse(np.array([numbers.dtype.kind not in "biuf"]), problem)
+        self.refuse(~np.isfinite(numbers), "is not a plain finite number")
+        return numbers
+
+    def counts(self) -> Ints:
+        values = self.numbers().astype(np.float64)
+        self.refuse(
+            values != values.round().clip(0, limits.TABLE_ROWS),
+            f"is not a count: --weight takes whole numbers from 0 to {limits.TABLE_ROWS:,}",
+        )
+        return values.astype(np.int64)
+
+    def points(self) -> Floats:
+        numbers = self.numbers()
+        if numbers.dtype == np.float32:
+            # The other party may hold its 0.1 as a float64, and the two must tie.
+            numbers = pa.array(numbers).cast(pa.string()).cast(pa.float64()).to_numpy()
+        points = numbers.astype(np.float64, copy=False)
+        if numbers.dtype.kind in "iu" and (large := np.abs(points) >= 2**53).any():
+            merged = len(np.unique(points)) < len(np.unique(numbers))
+            problem = "has more digits than a point on a line can keep: subtract a constant"
+            self.refuse(large & merged, problem)
+        return points
+
+    def labels(self) -> Bools:
+        """True or false, from 0/1, ±1, yes/no or true/false."""
+        self._refuse_gaps()
+        values, codes = self.distinct("category")
+        found = np.array([spelling.label(str(each).strip()) for each in values.objects()], float)
+        odd = ~np.isin(found, (-1, 0, 1))
+        self.refuse(odd[codes], "is not a label: use 0/1, ±1, yes/no or true/false")
+        if {-1, 0} <= {*found}:
+            rarer = min((found[codes] == each for each in (-1, 0)), key=np.sum)
+            self.refuse(rarer, "is a third label, among -1, 0 and 1")
+        return (found == 1)[codes]
+
+    def at(self, row: int) -> object:
+        return Values(self.values.data[row : row + 1], self.values.dtype).objects()[0]
+
+    def warn(self, text: str) -> None:
+        self.header.warnings.append(f"{self.header.file}, column {self.name!r}: {text}")
+
+    def refuse(self, faulty: pa.Array, problem: str) -> None:
+        """Name the first faulty row and its value, if there is one."""
+        if (row := pc.index(pa.array(faulty), True).as_py()) >= 0:
+            raise self.fault(row, f"{str(self.at(row))[:60]!r} {problem}")
+
+    def fault(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.header.at(self.line_of(row))}, column {self.name!r}: {problem}")
+
+    def _refuse_gaps(self, advice: str = "") -> None:
+        if (data := self.values.data).null_count:
+            problem = f"the value is missing; --missing drop leaves out such rows{advice}"
+            raise self.fault(pc.index(data.is_null(), True).as_py(), problem)
+
+
+def taken(data: pa.Array, rows: Ints) -> pa.Array:
+    """These rows, which are in order and all differ."""
+    return data if len(rows) == len(data) else data.take(rows)
 
 
 def ascending(values: pa.Array) -> Ints:
     """Text that is all numbers or all times goes by those, so it has one order in every form."""
-    keys = [values]
-    if is_text(values) and all_match(values, NUMBER):
-        plain = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
-        keys.insert(0, plain.cast(pa.float64()))
-    elif is_text(values) and (times := instants(values)) is not None:
-        keys.insert(0, times)
-    names = [*map(str, range(len(keys)))]
-    order = pc.sort_indices(pa.table(keys, names), [(name, "ascending") for name in names])
+    order = pc.sort_indices(values)
+    if is_text(values):
+        numeric = inference.all_match(values, spelling.NUMBER)
+        keys = inference.cast(inference.with_points(values)) if numeric else instants(values)
+        order = order if keys is None else order.take(pc.sort_indices(keys.take(order)))
     return order.to_numpy().astype(np.int64)
-
-
-def matches(texts: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(texts, f"^(?i:{pattern})$")
-
-
-def all_match(texts: pa.Array, pattern: str) -> bool:
-    """Of those that are not missing. The first few nearly always settle that they do not."""
-    parts = texts[:1000], texts
-    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
-
-
-def plain_floats(data: pa.Array) -> pa.Array:
-    """NaN is missing, and -0 is 0."""
-    if not pa.types.is_floating(data.type):
-        return data
-    numbers = data.to_numpy(zero_copy_only=False)
-    return pa.array(numbers + numbers.dtype.type(0), from_pandas=True)
-
-
-def of_objects(objects: Sequence[object]) -> pa.Array:
-    """Python's scalars, with None for a missing one. Anything else is a TypeError."""
-    types = {*map(type, objects)} - {type(None)}
-    if types <= {str} or types in ({bool}, {float}):
-        return plain_floats(pa.array(objects, None if types else pa.string()))
-    seen: dict[tuple[type, object], int] = {}
-    index = [seen.setdefault((type(each), each), len(seen)) for each in objects]
-    own = [None if each is None else _key(each) for _, each in seen]
-    keys = sorted(filter(None, dict.fromkeys(own)))
-    fields: dict[str, list[object]] = {}
-    for place, (_, value) in enumerate(keys):
-        if (name := _field(value)) not in fields:
-            fields[name] = [None] * len(keys)
-        fields[name][place] = str(value) if name in AS_TEXT else value
-    arrays = [pa.array(each, _unit(each)) for each in fields.values()]
-    single = len(fields) == 1 and fields.keys().isdisjoint(AS_TEXT)
-    levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    places: dict[object, int] = {key: place for place, key in enumerate(keys)}
-    return pa.DictionaryArray.from_arrays(pa.array(map(places.get, own)).take(index), levels)
-
-
-def _field(value: object) -> str:
-    """Values that one Arrow type holds share a field."""
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return BIG_INTEGER
-    if isinstance(value, UUID):
-        return IDENTIFIER
-    return f"{type(value).__name__} {getattr(value, 'tzinfo', '')}"
-
-
-def _key(value: object) -> tuple[int, Any]:
-    """Values that can be compared share a rank. True is not 1 here."""
-    if isinstance(value, np.number | np.bool_ | np.str_):
-        value = value.item()
-    for rank, kind in enumerate(_SCALARS):
-        if isinstance(value, kind):
-            zoned = getattr(value, "tzinfo", None) is not None
-            return 2 * (1 if kind in (float, Decimal) else rank) + zoned, value
-    raise TypeError(f"it holds a {type(value).__name__}")
-
-
-def _unit(values: list[object]) -> pa.DataType | None:
-    """Left to itself, Arrow drops the nanoseconds that pandas' times can have."""
-    for each in values:
-        if getattr(each, "nanosecond", 0):
-            return pa.timestamp("ns", pa.scalar(each).type.tz)
-        if getattr(each, "nanoseconds", 0):
-            return pa.duration("ns")
-    return None

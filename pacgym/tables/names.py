@@ -8,11 +8,10 @@ import pyarrow.compute as pc
 
 from pacgym.arrays import Ints
 from pacgym.tables import spelling
-from pacgym.tables.column import all_match, ascending, matches
+from pacgym.tables.column import ascending
+from pacgym.tables.inference import all_match, matches
 from pacgym.values import Values, instants, is_text
 
-_DAY, _CLOCK = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d(\.\d+)?"
-_TIME = rf"({_DAY} |-?\d+ days \+?)?{_CLOCK}Z?"
 _LONG_NUMBER = r"-?(0|[1-9]\d*)(\.\d*0|(\.\d*)?e[+-]?\d{1,3})"
 
 
@@ -35,7 +34,7 @@ def _names(values: Values) -> pa.Array:
     if is_text(data):
         data = pc.utf8_trim_whitespace(data.cast(pa.string()))
         data = _changed(data, pc.invert(pc.string_is_ascii(data)), spelling.normal)
-        if all_match(data, f"{_DAY}.*") and (times := instants(data)) is not None:
+        if all_match(data, r"\d{4}-\d\d-\d\d.*") and (times := instants(data)) is not None:
             data = times
     if pa.types.is_timestamp(data.type) and data.type.tz:
         data = data.cast(pa.timestamp(data.type.unit, "UTC"))
@@ -47,9 +46,8 @@ def _names(values: Values) -> pa.Array:
         # As text, 1.1 and 1.10 are two things.
         if not is_text(data) or pc.count_distinct(short) == pc.count_distinct(names):
             names = short
-    if pc.any(timed := matches(names, _TIME)).as_py():
-        short = pc.replace_substring_regex(names, r"(?:\.0+|(\.\d*[1-9])0+)(Z?)$", r"\1\2")
-        names = pc.if_else(timed, pc.replace_substring_regex(short, r" \+?00:00:00$", ""), names)
+    for long, short in spelling.SHORT_TIMES.items():
+        names = pc.replace_substring_regex(names, long, short)
     return names
 
 

@@ -1,42 +1,41 @@
 """What every form of table offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pacgym.arrays import Bools, Ints
-from pacgym.errors import InputError
 from pacgym.tables.column import Column
-from pacgym.tables.header import Heading
+from pacgym.tables.header import Header
+from pacgym.values import Values
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make it a missing value"
-
 
 class Reader(ABC):
-    def __init__(self, header: Heading, missing: str, notes: Sequence[str] = ()) -> None:
-        self.header, self.missing = header, missing
-        self.notes = [*notes]
-        """What the user should know of how the table was read."""
+    """Rows are counted from 0, below the header. Only those that are asked for decide a type."""
+
+    header: Header
 
     @abstractmethod
-    def load(self, places: Sequence[int]) -> Bools:
+    def load(self, places: list[int]) -> Bools:
         """Get ready to read these columns. It tells which rows are the table's, and no spacing."""
 
     @abstractmethod
-    def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
-        """These rows of a column, or all. Unless `strict`, no value is refused."""
+    def values(self, place: int, rows: Ints) -> Values:
+        """These rows of a column, with no value refused."""
 
-    def gaps(self, place: int) -> Bools:
-        """Which rows of a column are missing."""
-        return self.column(place, None, strict=False).data.is_null().to_numpy(zero_copy_only=False)
+    def column(self, name: str, rows: Ints) -> Column:
+        """For a game, so a form that can be misread refuses what looks like a mistake."""
+        values = self.values(self.header.place(name), rows)
+        return Column(self.header, name, values, lambda at: self.line_of(int(rows[at])))
 
-    def series(self, place: int, rows: Ints | None) -> "pd.Series":
-        """These rows of a column, for pandas."""
-        return self.column(place, rows, strict=False).whole.series
+    def gaps(self, name: str, rows: Ints) -> Bools:
+        values = self.values(self.header.place(name), rows)
+        return values.data.is_null().to_numpy(zero_copy_only=False)
 
-    def fault(self, place: int, rows: Ints | None, at: int, problem: str) -> InputError:
-        line = self.header.line_of(at if rows is None else int(rows[at]))
-        return self.header.fault(line, problem, self.header.labels[place])
+    def series(self, place: int, rows: Ints) -> "pd.Series":
+        return self.values(place, rows).series
+
+    def line_of(self, row: int) -> int:
+        return self.header.last_line + row + 1

@@ -1,13 +1,13 @@
 """What a table may be given as, and the options for reading it."""
 
+import codecs
 import gzip
 import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeAlias, cast, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from pacgym import limits
 from pacgym.errors import InputError
@@ -81,48 +81,41 @@ def opening(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
-@dataclass(frozen=True)
 class Text:
-    """Lines of separated values: a file, packed or not, or the top of a workbook's sheet."""
+    """A file of text, unpacked and in UTF-8."""
 
-    path: Path
-    encoding: str
-    sheet: bytes | None = None
-
-    def __post_init__(self) -> None:
-        if self.packed:
-            with opening(self.path), self.open() as file:
-                while file.read(2**22):
-                    within_limit(self.path, file.tell())
-
-    @property
-    def packed(self) -> bool:
-        return suffix(self.path) == ".gz"
-
-    def open(self) -> IO[bytes]:
-        if self.sheet is not None:
-            return io.BytesIO(self.sheet)
-        return cast(IO[bytes], gzip.open(self.path)) if self.packed else self.path.open("rb")
+    def __init__(self, path: Path, encoding: str) -> None:
+        self._path, self._encoding = path, encoding
+        with opening(path), gzip.open(path) if suffix(path) == ".gz" else path.open("rb") as file:
+            content = file.read(limits.TABLE_BYTES + 1)
+        within_limit(path, len(content))
+        with self._decoding():
+            if not codecs.lookup(encoding).name.startswith("utf-8"):
+                content = content.decode(encoding).encode()
+        self.content = content.removeprefix(codecs.BOM_UTF8)
 
     def lines(self) -> Iterator[str]:
-        path = self.path
+        file = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
+        with self._decoding():
+            while line := file.readline(_LINE):
+                if len(line) == _LINE:
+                    raise InputError(f"{self._path} has a line of over {_LINE:,} characters")
+                yield line
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
         try:
-            with opening(path), self.open() as raw:
-                file = io.TextIOWrapper(raw, self.encoding, newline="")
-                while line := file.readline(_LINE):
-                    if len(line) == _LINE:
-                        raise InputError(f"{path} has a line of over {_LINE:,} characters")
-                    yield line
+            yield
         except UnicodeError:
             problem = (
-                f"is not {self.encoding} text: name its encoding with --encoding or, if it is no "
+                f"is not {self._encoding} text: name its encoding with --encoding or, if it is no "
                 "text, end its name in .gz, .parquet or .xlsx"
             )
-            if suffix(path) in _OTHER_FORMATS:
+            if (ending := suffix(self._path)) in _OTHER_FORMATS:
                 problem = (
-                    f"is in the {path.suffix} format, which is not read: save it as .csv, .csv.gz, "
+                    f"is in the {ending} format, which is not read: save it as .csv, .csv.gz, "
                     ".parquet or .xlsx"
                 )
-            raise InputError(f"{path} {problem}") from None
+            raise InputError(f"{self._path} {problem}") from None
         except LookupError:
-            raise InputError(f"unknown encoding {self.encoding!r} in --encoding") from None
+            raise InputError(f"unknown encoding {self._encoding!r} in --encoding") from None

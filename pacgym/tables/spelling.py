@@ -14,6 +14,14 @@ BYTE_ORDER_MARK = "\ufeff"
 """Excel begins a file with it, so it stands before each header in files that were joined."""
 ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 """What a spreadsheet shows for a formula that has failed."""
+
+FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make it a missing value"
+
+SHORT_TIMES = {
+    r"^((?:\d{4}-\d\d-\d\d |-?\d+ days \+?)?\d\d:\d\d:\d\d)(?:\.0+|(\.\d*[1-9])0+)(Z?)$": r"\1\2\3",
+    r"^(\d{4}-\d\d-\d\d|-?\d+ days) \+?00:00:00$": r"\1",
+}
+"""Times and durations lose the zeros that end their seconds, and then a midnight."""
 _LABELS = {"no": 0, "false": 0, "n": 0, "f": 0, "yes": 1, "true": 1, "y": 1, "t": 1}
 _NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
 _ODD_FORM = re.compile(r"[\s\uff01-\uff5e]")
@@ -63,14 +71,12 @@ def meaning(name: str) -> Decimal | str:
         return number(name)
     if name.lower() in ("true", "false"):
         return name.lower()
-    if duration := re.fullmatch(
-        r"(-?\d{1,9}) days(?: \+?(\d\d):(\d\d):(\d\d(?:\.\d{1,9})?))?", name
-    ):
-        return str([Decimal(part or 0).normalize() for part in duration.groups()])
     with suppress(ValueError, OverflowError):
         if name[2:3] == ":":
             return time.fromisoformat(name).isoformat()
         if name[4:5] == "-":
             moment = datetime.fromisoformat(name)
             return (moment.astimezone(UTC) if moment.tzinfo else moment).isoformat()
+    for long, short in SHORT_TIMES.items():
+        name = re.sub(long, short, name)
     return normal(name)

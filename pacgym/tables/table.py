@@ -1,129 +1,166 @@
-"""Named, typed columns, read as values, categories, numbers and labels."""
+"""From a table in any form to its named columns, in the rows that count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Ints
+from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
-from pacgym.tables import names, spelling
+from pacgym.tables import names
 from pacgym.tables.column import Column
-from pacgym.tables.header import Heading
-from pacgym.tables.inference import BadValueError, as_numbers
-from pacgym.values import Values, is_text
+from pacgym.tables.header import Header
+from pacgym.tables.reader import Reader
+from pacgym.tables.separated import Separated
+from pacgym.tables.source import PARQUET, WORKBOOKS, Reading, Source, suffix
+from pacgym.tables.spelling import key
+from pacgym.tables.typed import Pandas, Parquet
+from pacgym.tables.workbook import Workbook
+from pacgym.values import is_text, pandas
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class Categories(NamedTuple):
-    names: list[str]
-    """In the order of their values. A missing value is "", and comes last."""
-    codes: Ints
-    """Each row's place among them."""
-    doubts: tuple[str, ...]
+_READERS = dict.fromkeys(PARQUET, Parquet) | dict.fromkeys(WORKBOOKS, Workbook)
+_TOTALS = {"total", "totals", "grand total", "sum", "all", "overall"}
 
 
 @dataclass(frozen=True)
 class Table:
-    header: Heading
-    columns: Sequence[str]
-    data: Sequence[Column]
-    kept: Ints | None
-    """The source's rows that these are, unless they are all of them."""
-    missing: str = "error"
-    weights: Ints | None = None
+    header: Header
+    columns: list[Column]
+    weights: Ints | None
     """How many rows each entry stands for, if that is not one."""
-    doubts: tuple[str, ...] = ()
+    missing: str
 
     @property
     def rows(self) -> int:
         """With each counted as often as its weight says."""
-        return len(self.data[0].data) if self.weights is None else int(self.weights.sum())
+        return len(self.columns[0].values) if self.weights is None else int(self.weights.sum())
 
-    def values(self, column: int) -> tuple[Values, NDArray[np.int32]]:
-        """A column's distinct values in order, and each row's place among them."""
-        if self.missing != "category":
-            self._refuse_gaps(column, ", and --missing category keeps the value")
-        values, codes = self.data[column].distinct()
-        where = self.header.where(self.columns[column])
-        limits.whole(f"{where}: the number of distinct values", len(values), 1, limits.CELLS)
-        return values, codes
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        return tuple(self.header.warnings)
 
-    def categories(self, *columns: int) -> Categories:
-        """The values of these columns by name, one column after the other."""
-        values, codes = zip(*map(self.values, columns), strict=True)
-        found, places = names.named(values)
-        alike = is_text(values[0].decoded.data) and names.lookalikes(found)
-        where = self.header.where(self.columns[columns[0]])
-        of_row = pa.chunked_array(map(pc.take, places, codes)).to_numpy()
-        return Categories(found, of_row, self.doubts + ((f"{where}: {alike}",) if alike else ()))
+    def categories(self, *places: int) -> tuple[list[str], Ints]:
+        """The names of these columns' values, and each row's among them, column after column.
 
-    def numbers(self, column: int) -> NDArray[Any]:
-        """One column as finite numbers, in its own precision."""
-        self._refuse_gaps(column)
-        data = self.data[column].whole.plain
-        if pa.types.is_decimal(data.type):
-            data = data.cast(pa.string())  # Arrow's own cast to a float is not the nearest.
-        if is_text(data):
-            try:
-                data = as_numbers(data, self.header.semicolons)
-            except BadValueError as error:
-                raise self.fault(column, *error.args) from None
-        if (numbers := data.to_numpy(zero_copy_only=False)).dtype.kind not in "biuf":
-            raise self.fault(column, 0, "is not a plain number")
-        self._refuse(column, ~np.isfinite(numbers), "is not a plain finite number")
-        return numbers
+        They are in the order of their values. A missing value is "", and comes last.
+        """
+        values, codes = zip(*(self.columns[n].distinct(self.missing) for n in places), strict=True)
+        found, among = names.named(values)
+        if is_text(values[0].decoded.data) and (alike := names.lookalikes(found)):
+            self.columns[places[0]].warn(alike)
+        return found, np.concatenate([*map(np.take, among, codes)])
 
-    def counts(self, column: int) -> Ints:
-        """One column as whole numbers from 0."""
-        values = self.numbers(column).astype(np.float64)
-        faulty = (values < 0) | (values != values.round()) | (values > limits.TABLE_ROWS)
-        problem = f"is not a count: --weight takes whole numbers from 0 to {limits.TABLE_ROWS:,}"
-        self._refuse(column, faulty, problem)
-        return values.astype(np.int64)
+    def described(self, distinct: str) -> str:
+        """What was read, for the name that is shown beside every result."""
+        listed = ", ".join(column.name for column in self.columns)
+        listed = listed if len(self.columns) <= 4 else f"{len(self.columns):,} columns"
+        return f"{self.header.file} [{listed}: {self.rows:,} rows, {distinct}]"
 
-    def points(self, column: int) -> Floats:
-        """One column as points on a line."""
-        numbers = self.numbers(column)
-        if numbers.dtype == np.float32:
-            # The other party may hold its 0.1 as a float64, and the two must tie.
-            numbers = pa.array(numbers).cast(pa.string()).cast(pa.float64()).to_numpy()
-        points = numbers.astype(np.float64, copy=False)
-        large = numbers.dtype.kind in "iu" and np.abs(points).max() >= 2**53
-        if large and len(np.unique(points)) < len(np.unique(numbers)):
-            problem = "has more digits than a point on a line can keep: subtract a constant"
-            raise self.fault(column, int(np.abs(points).argmax()), problem)
-        return points
 
-    def labels(self, column: int) -> Bools:
-        """One column as true or false, from 0/1, ±1, yes/no or true/false."""
-        self._refuse_gaps(column)
-        values, codes = self.data[column].distinct()
-        found = [spelling.label(str(each).strip()) for each in values.objects()]
-        odd = np.array([each not in (-1, 0, 1) for each in found])
-        self._refuse(column, odd[codes], "is not a label: use 0/1, ±1, yes/no or true/false")
-        if {-1, 0} <= {*found}:
-            row = max(int((codes == found.index(each)).argmax()) for each in (-1, 0))
-            raise self.fault(column, row, "is a third label, among -1, 0 and 1")
-        return (np.array(found) == 1)[codes]
+def read_table(source: Source, named: Sequence[str], how: Reading, others: bool = False) -> Table:
+    """The columns `named`, and then all `others` that have a name, but for the weights."""
+    reader, rest, rows = _open(source, named, how, others)
+    header, wanted = reader.header, [*named, *rest]
+    if others and "" in header.labels[: max(map(header.place, wanted))]:
+        header.warnings.append(f"{header.file}: a column that has no name was left out.")
+    rows, weights = _counted(reader, wanted, rows, how)
+    columns = [reader.column(name, rows) for name in wanted]
+    if weights is not None:
+        _refuse_total(columns, weights)
+    return Table(header, columns, weights, how.missing)
 
-    def line_of(self, row: int) -> int | None:
-        return self.header.line_of(row if self.kept is None else int(self.kept[row]))
 
-    def fault(self, column: int, row: int, problem: str) -> InputError:
-        text = f"{str(self.data[column].at(row))[:60]!r} {problem}"
-        return self.header.fault(self.line_of(row), text, self.columns[column])
+def read_others(source: Source, named: Sequence[str], how: Reading) -> "pd.DataFrame":
+    """The other columns of the rows that `read_table` gives for `named`, as a DataFrame."""
+    reader, rest, rows = _open(source, named, how, others=True)
+    rows, _ = _counted(reader, named, rows, how)
+    columns = {name: reader.series(reader.header.place(name), rows) for name in rest}
+    return pandas().DataFrame(columns, index=range(len(rows)))
 
-    def _refuse(self, column: int, faulty: Bools, problem: str) -> None:
-        if faulty.any():
-            raise self.fault(column, int(faulty.argmax()), problem)
 
-    def _refuse_gaps(self, column: int, advice: str = "") -> None:
-        if (data := self.data[column].data).null_count:
-            problem = f"the value is missing; --missing drop leaves out such rows{advice}"
-            line = self.line_of(pc.index(data.is_null(), True).as_py())
-            raise self.header.fault(line, problem, self.columns[column])
+def _open(
+    source: Source, named: Sequence[str], how: Reading, others: bool
+) -> tuple[Reader, list[str], Ints]:
+    """A reader, the names of the other columns, and the rows that are no spacing."""
+    asked = [name for name in (*named, how.weight) if name is not None]
+    if suffix(source) == ".npy":
+        raise InputError(f"this game needs a table, not the vector {source}")
+    if isinstance(source, Path):
+        reader: Reader = _READERS.get(suffix(source), Separated)(source, asked, how)
+    else:
+        reader = Pandas(source, how)
+    header = reader.header
+    if not all(map(key, asked)) or len(places := {*map(header.place, asked)}) < len(asked):
+        raise InputError(
+            "--x, --y, --weight and the like must name different columns, "
+            f"not {' and '.join(map(repr, asked))}"
+        )
+    rest = header.others(places) if others else []
+    if not (named or rest):
+        raise InputError(f"{header.path} has no column to read")
+    if not len(rows := np.flatnonzero(reader.load([*map(header.place, asked + rest)]))):
+        raise InputError(f"{header.path} has no rows")
+    # Some programs end each row with a separator, and only a header could say that it is spare.
+    if (
+        how.no_header
+        and header.labels[-1] in rest[not named :]
+        and reader.gaps(rest[-1], rows).all()
+    ):
+        rest.pop()
+    return reader, rest, rows
+
+
+def _counted(
+    reader: Reader, wanted: Sequence[str], rows: Ints, how: Reading
+) -> tuple[Ints, Ints | None]:
+    """The rows that are left after --weight and --missing, and their weights."""
+    header, weights = reader.header, None
+
+    def complete(*names: str) -> Bools:
+        gaps = np.any([reader.gaps(name, rows) for name in names], axis=0)
+        if gaps.all():
+            raise InputError(
+                f"{header.path}: every row has a missing value, so --missing drop leaves none"
+            )
+        lost, total = (
+            (gaps.sum(), len(rows)) if weights is None else (weights @ gaps, weights.sum())
+        )
+        if lost:
+            header.warnings.append(
+                f"{header.file}: {lost:,} of {total:,} "
+                f"{'lines had no count' if how.weight in names else 'rows had a missing value'} "
+                "and were dropped. The result is about the other rows only."
+            )
+        return ~gaps
+
+    if how.weight is not None:
+        rows = rows[complete(how.weight)] if how.missing == "drop" else rows
+        counts = reader.column(how.weight, rows).counts()
+        total = counts.sum(dtype=np.float64)
+        limits.whole(f"{header.path}: the sum of --weight", total, 1, limits.TABLE_ROWS)
+        rows, weights = rows[counts > 0], counts[counts > 0]
+    if how.missing != "drop":
+        return rows, weights
+    kept = complete(*wanted)
+    return rows[kept], None if weights is None else weights[kept]
+
+
+def _refuse_total(columns: list[Column], counts: Ints) -> None:
+    """A row that adds up the others would take half of the mass."""
+    row = len(counts) - 1 - int(counts[::-1].argmax())
+    if 2 * counts[row] != counts.sum() or len(counts) < 3:
+        return
+    cells = (column.at(row) for column in columns)
+    words = {key(cell or "").strip('":') for cell in cells if isinstance(cell, str | None)}
+    if (called := _TOTALS & words) or (words and row == len(counts) - 1 > 2):
+        raise InputError(
+            f"{columns[0].header.at(columns[0].line_of(row))}: its count is the sum of all the "
+            "others. If it is a total, remove it; otherwise "
+            + ("rename its value" if called else "move it up")
+        )

@@ -13,62 +13,61 @@ import pyarrow.compute as pc
 
 from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
-from pacgym.tables.column import Column, of_objects, plain_floats
-from pacgym.tables.header import Heading
+from pacgym.tables.column import taken
+from pacgym.tables.finding import numbers_for
+from pacgym.tables.header import Header
+from pacgym.tables.inference import plain_floats
+from pacgym.tables.objects import of_objects
 from pacgym.tables.reader import Reader
-from pacgym.tables.source import DataFrame, Reading, Source, opening, within_limit
-from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, is_text, pandas
+from pacgym.tables.source import DataFrame, Reading, Source, opening, shown, within_limit
+from pacgym.values import ARROW, CATEGORY, OBJECT, OBJECT_NAN, Values, is_text, pandas
 
 if TYPE_CHECKING:
     import pandas as pd
     from pyarrow.parquet import ParquetFile
 
 # The dtypes of pandas that Arrow's type does not imply.
-_NAMED = re.compile(r"U?Int\d+|Float\d+|boolean|string.*|(period|interval)\[.*")
+_NAMED = re.compile(r"U?Int\d+|Float\d+|boolean|string.*|(period|interval)\[.*|arrow")
+# Types that Arrow cannot compare, each with one that it can, and the dtype that undoes the change.
 _WIDER = {
-    "halffloat": "float32",
-    "string_view": "large_string",
-    "binary_view": "large_binary",
-    "null": "string",
+    "halffloat": ("float32", "float16"),
+    "string_view": ("large_string", ""),
+    "binary_view": ("large_binary", ""),
+    "null": ("string", OBJECT),
 }
 
 
 class _Typed(Reader):
     def __init__(self, source: Source, labels: list[str], rows: int, how: Reading) -> None:
         within_limit(source, 2 * rows * len(labels))
-        numbers = [str(n + 1) for n in range(len(labels))]
-        super().__init__(Heading(source, numbers if how.no_header else labels), how.missing)
-        self._rows, self._size, self._read = rows, 0, dict[int, Column]()
+        self.header = Header(shown(source), numbers_for(labels) if how.no_header else labels)
+        self._source, self._rows, self._sizes = source, rows, dict[int, int]()
 
     @abstractmethod
-    def _column(self, place: int) -> Column: ...
+    def _whole(self, place: int) -> Values: ...
 
-    def load(self, places: Sequence[int]) -> Bools:
+    def load(self, places: list[int]) -> Bools:
         return np.ones(self._rows, dtype=np.bool_)
 
-    def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
-        if place not in self._read:
-            try:
-                self._read[place] = self._column(place)
-            except (pa.ArrowException, TypeError, UnicodeError) as error:
-                raise InputError(
-                    f"{self.header.path}: column {self.header.labels[place]!r} is not of numbers, "
-                    f"text, times or true and false: {str(error)[:100]}"
-                ) from None
-            self._count(self._read[place].data)
-        return self._read[place].take(rows)
-
-    def _count(self, data: pa.Array) -> None:
-        """Repeated strings stay coded until their size is known."""
-        coded = pa.types.is_dictionary(data.type)
-        if is_text(texts := data.dictionary if coded else data):
+    def values(self, place: int, rows: Ints) -> Values:
+        try:
+            whole = self._whole(place)
+        except (pa.ArrowException, TypeError, UnicodeError) as error:
+            raise InputError(
+                f"{self.header.path}: column {self.header.labels[place]!r} is not of numbers, "
+                f"text, times or true and false: {str(error)[:100]}"
+            ) from None
+        # Repeated strings stay coded until their size is known.
+        if is_text(texts := getattr(data := whole.data, "dictionary", data)):
             lengths = pc.binary_length(texts)
-            self._size += pc.sum(lengths.take(data.indices) if coded else lengths).as_py() or 0
-            within_limit(self.header.source, self._size)
+            lengths = lengths if texts is data else lengths.take(data.indices)
+            self._sizes[place] = pc.sum(lengths, min_count=0).as_py()
+            within_limit(self._source, sum(self._sizes.values()))
+        return Values(taken(data, rows), whole.dtype)
 
 
 class Parquet(_Typed):
-    def __init__(self, path: Path, how: Reading) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], how: Reading) -> None:
         self._path = path
         with self._opened() as file:
             schema, groups = file.schema_arrow, range(file.num_row_groups)
@@ -76,8 +75,9 @@ class Parquet(_Typed):
             self._fields = [each for each in schema if not each.name.startswith("__index_level_")]
             stated = (schema.pandas_metadata or {}).get("columns", [])
             self._dtypes = {each.get("field_name"): str(each.get("numpy_type")) for each in stated}
-            rows = file.metadata.num_rows
-        super().__init__(path, [each.name for each in self._fields], rows, how)
+            super().__init__(
+                path, [each.name for each in self._fields], file.metadata.num_rows, how
+            )
 
     @contextmanager
     def _opened(self, *coded: str) -> Iterator["ParquetFile"]:
@@ -90,80 +90,78 @@ class Parquet(_Typed):
                 problem = " ".join(str(error).split())[:200]
                 raise InputError(f"{self._path} cannot be read as Parquet: {problem}") from None
 
-    def _column(self, place: int) -> Column:
-        field = self._fields[place]
+    def _read(self, field: pa.Field) -> pa.Array:
         with self._opened(*[field.name] * is_text(field)) as file:
-            data = file.read([field.name], use_threads=False)[field.name].combine_chunks()
-        if pa.types.is_dictionary(field.type):
-            return Column(data, CATEGORY)
-        dtype = self._dtypes.get(field.name, "")
-        # pandas reads "string[pyarrow]" as its own type of string.
-        arrow = dtype.endswith("[pyarrow]") and not dtype.startswith("string")
-        return _flat(data, ARROW if arrow else dtype)
+            return file.read([field.name], use_threads=False)[field.name].combine_chunks()
 
-    def series(self, place: int, rows: Ints | None) -> "pd.Series":
+    def _whole(self, place: int) -> Values:
         field = self._fields[place]
-        if not pa.types.is_nested(getattr(field.type, "storage_type", field.type)):
-            return super().series(place, rows)
-        pandas()
-        with self._opened() as file:
-            data = file.read([field.name], use_threads=False)[field.name]
-        return (data if rows is None else data.take(rows)).to_pandas()
+        return _of_arrow(self._read(field), field.type, self._dtypes.get(field.name, ""))
+
+    def series(self, place: int, rows: Ints) -> "pd.Series":
+        field = self._fields[place]
+        if pa.types.is_nested(getattr(field.type, "storage_type", field.type)):
+            return taken(self._read(field), rows).to_pandas()
+        return super().series(place, rows)
 
 
 class Pandas(_Typed):
     def __init__(self, frame: DataFrame, how: Reading) -> None:
         """An index that has a name is a column."""
-        index = [(n, name) for n, name in enumerate(frame.index.names) if name is not None]
-        index = [(n, name) for n, name in index if name not in frame.columns]
-        self._series = [frame.index.get_level_values(n).to_series() for n, _ in index]
+        self._series = [
+            frame.index.get_level_values(n).to_series()
+            for n, name in enumerate(frame.index.names)
+            if name is not None and name not in frame.columns
+        ]
         self._series += [frame.iloc[:, n] for n in range(len(frame.columns))]
-        labels = [str(each.name) for each in self._series]
-        super().__init__(frame, labels, len(frame.index), how)
+        super().__init__(frame, [str(each.name) for each in self._series], len(frame.index), how)
 
-    def _column(self, place: int) -> Column:
+    def _whole(self, place: int) -> Values:
         return _of_series(self._series[place])
 
-    def series(self, place: int, rows: Ints | None) -> "pd.Series":
-        own = self._series[place]
-        return (own if rows is None else own.iloc[rows]).reset_index(drop=True)
+    def series(self, place: int, rows: Ints) -> "pd.Series":
+        return self._series[place].iloc[rows].reset_index(drop=True)
 
 
-def _of_series(series: "pd.Series") -> Column:
+def _of_series(series: "pd.Series") -> Values:
     pd, dtype = pandas(), series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels, codes = _of_series(dtype.categories.to_series()).whole, series.cat.codes.to_numpy()
-        index = pa.array(codes, mask=codes < 0)
-        coded = pa.DictionaryArray.from_arrays(index, levels.data, ordered=bool(dtype.ordered))
-        return Column(coded, CATEGORY + levels.dtype)
+        levels = _of_series(dtype.categories.to_series()).decoded
+        coded = _coded(series.cat.codes.to_numpy(), levels.data, bool(dtype.ordered))
+        return Values(coded, CATEGORY + levels.dtype)
     if isinstance(dtype, pd.SparseDtype):
         return _of_series(series.sparse.to_dense())
     if isinstance(dtype, pd.IntervalDtype):  # Arrow cannot tell their distinct values.
         codes, levels = series.factorize(sort=True)
-        index = pa.array(codes, mask=codes < 0)
-        return Column(pa.DictionaryArray.from_arrays(index, pa.array(levels).storage), str(dtype))
+        return Values(_coded(codes, pa.array(levels).storage), str(dtype))
     if dtype == np.object_:
         gaps = series.isna().to_numpy()
         nan = gaps.any() and isinstance(series.iloc[gaps.argmax()], float)
-        objects = series.where(~gaps, None).tolist()
-        return Column(of_objects(objects), OBJECT_NAN if nan else OBJECT)
+        return Values(of_objects(series.where(~gaps, None).tolist()), OBJECT_NAN if nan else OBJECT)
     data = pa.array(series, from_pandas=True)
     data = data.combine_chunks() if isinstance(data, pa.ChunkedArray) else data
-    if isinstance(dtype, pd.ArrowDtype):
-        return Column(data, CATEGORY) if pa.types.is_dictionary(data.type) else _flat(data, ARROW)
-    return _flat(data, f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype))
+    name = ARROW if isinstance(dtype, pd.ArrowDtype) else str(dtype)
+    return _of_arrow(data, data.type, f"string[{dtype.storage}]" if name == "string" else name)
 
 
-def _flat(data: pa.Array, dtype: str) -> Column:
-    """In a type that Arrow can compare."""
-    if str(data.type) == "extension<arrow.uuid>":
-        return Column(of_objects(data.to_pylist()), OBJECT)
-    data = data.storage if isinstance(data, pa.ExtensionArray) else data
-    if pa.types.is_nested(data.type):
+def _coded(codes: Ints, levels: pa.Array, ordered: bool = False) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), levels, ordered=ordered)
+
+
+def _of_arrow(data: pa.Array, kind: pa.DataType, dtype: str) -> Values:
+    """In a type that Arrow can compare. `kind` and `dtype` are those that the source declares."""
+    if pa.types.is_dictionary(kind):
+        return Values(data, CATEGORY)
+    if str(kind) == "extension<arrow.uuid>":
+        return Values(of_objects(data.to_pylist()), OBJECT)
+    if pa.types.is_nested((data := getattr(data, "storage", data)).type):
         raise TypeError(f"it holds nested values, of type {data.type}")
-    if pa.types.is_decimal(data.type) and data.type.bit_width < 128:
-        data = data.cast(pa.decimal128(data.type.precision, data.type.scale))
-    dtype = dtype if dtype == ARROW or _NAMED.fullmatch(dtype) else ""
-    if kind := _WIDER.get(str(data.type)):
-        data, dtype = data.cast(kind), {"float32": "float16", "string": OBJECT}.get(kind, dtype)
-    return Column(plain_floats(data), dtype)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        data = data.cast(pa.decimal128(kind.precision, kind.scale))
+    # Python's times of day have no nanoseconds, and "string[pyarrow]" is a dtype of pandas' own.
+    precise = kind == "time64[ns]" and pc.max(pc.nanosecond(data)).as_py()
+    if precise or re.fullmatch(r"(?!string).*\[pyarrow\]", dtype):
+        dtype = ARROW
+    wider, undone = _WIDER.get(str(kind), (data.type, ""))
+    dtype = undone or (dtype if _NAMED.fullmatch(dtype) else "")
+    return Values(plain_floats(data.cast(wider)), dtype)

@@ -1,6 +1,5 @@
 """A workbook's sheets, whose cells each have a type."""
 
-import csv
 import io
 import re
 import zipfile
@@ -13,14 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from pacgym import limits
-from pacgym.arrays import Bools, Ints
+from pacgym.arrays import Array, Bools, Ints
 from pacgym.errors import InputError
-from pacgym.tables.column import Column, of_objects
+from pacgym.tables.column import Column
+from pacgym.tables.finding import WITHIN, find_header
 from pacgym.tables.header import Header
-from pacgym.tables.reader import FAILED, Reader
-from pacgym.tables.source import Text, opening, within_limit
-from pacgym.tables.spelling import ERRORS, MISSING
-from pacgym.values import OBJECT_NAN
+from pacgym.tables.objects import of_objects
+from pacgym.tables.reader import Reader
+from pacgym.tables.source import Reading, opening, within_limit
+from pacgym.tables.spelling import ERRORS, FAILED, MISSING
+from pacgym.values import OBJECT_NAN, Values
 
 Cells: TypeAlias = Sequence[Sequence[object]]
 
@@ -30,52 +31,70 @@ _ERROR = re.compile(rb' t="e"(?=[^<>]*>)')
 _NO_RESULT = re.compile(
     rb'<c( r="\w+"(?: s="\d+")?)(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
-_UNCALCULATED = "#UNCALCULATED!"
-_FAILURES = {*ERRORS, _UNCALCULATED}
+_UNCALCULATED = rb'<c\1 t="str"><v>#UNCALCULATED!</v></c>'
+_FAILURES: dict[object, str] = {error: f"{error!r} {FAILED}" for error in ERRORS} | {
+    "#UNCALCULATED!": "its formula has no stored result: open the workbook and save it"
+}
 # What calamine takes for each cell of the rectangle around a sheet's values, filled or not.
 _CELL_BYTES = 32
 
 
-class Sheet(Reader):
-    header: Header
+class Workbook(Reader):
+    """The first sheet that has the named columns."""
 
-    def __init__(self, header: Header, missing: str, notes: list[str], cells: Cells) -> None:
-        super().__init__(header, missing, notes)
-        self._rows = cells[header.last_line :]
+    def __init__(self, path: Path, columns: Sequence[str], how: Reading) -> None:
+        faults, found = [], sheets(path)
+        for cells, warnings in found:
+            top = enumerate(cells[:WITHIN], 1)
+            rows = (Header(str(path), labels(row), "", line, line) for line, row in top)
+            try:
+                self.header = find_header(str(path), rows, columns, how.no_header)
+            except InputError as fault:
+                faults.append(fault)
+                continue
+            # With no name to tell by, a cover sheet would pass for the table.
+            if (how.no_header or not columns) and any(len(own) > len(cells) for own, _ in found):
+                raise InputError(
+                    f"{path} has a longer sheet after its first: name the table's columns, or "
+                    "make its sheet the first"
+                )
+            self.header.warnings += warnings
+            self._rows, self._keep_gaps = cells[self.header.last_line :], how.missing == "category"
+            return
+        raise faults[0] if faults else InputError(f"{path} has no rows")
 
-    def load(self, places: Sequence[int]) -> Bools:
+    def load(self, places: list[int]) -> Bools:
         header, first = self.header, places[0]
         numbered = enumerate(self._rows, header.last_line + 1)
         header.refuse_repeat(each for each in numbered if each[1][first] == header.labels[first])
         filled = np.array([row.count("") < len(row) for row in self._rows], dtype=np.bool_)
-        return filled | (header.fields == 1 or self.missing == "category")
+        return filled | (header.fields == 1 or self._keep_gaps)
 
-    def column(self, place: int, rows: Ints | None, strict: bool = True) -> Column:
-        chosen = self._rows if rows is None else [self._rows[row] for row in rows]
-        cells = [row[place] for row in chosen]
-        words = {cell for cell in cells if isinstance(cell, str)}
-        gaps = {"", "#N/A", *_FAILURES}
-        if strict and (failed := words & _FAILURES):
-            at = min(map(cells.index, failed))
-            unsaved = "its formula has no stored result: open the workbook and save it"
-            problem = unsaved if cells[at] == _UNCALCULATED else f"{cells[at]!r} {FAILED}"
-            raise self.fault(place, rows, at, problem)
-        types = {*map(type, cells)} - {str}
+    def values(self, place: int, rows: Ints) -> Values:
+        cells, gaps = [self._rows[row][place] for row in rows.tolist()], {"", "#N/A", *_FAILURES}
+        words = {cell for cell in cells if isinstance(cell, str)} - gaps
         # Among numbers or dates, NA is how a program has written a missing value.
-        if types and all(word.strip().lower() in MISSING for word in words - gaps):
+        if {*map(type, cells)} - {str} and all(word.strip().lower() in MISSING for word in words):
             gaps |= words
         cells = [None if cell in gaps else _as_pandas_reads(cell) for cell in cells]
         types = {*map(type, cells)} - {type(None)}
-        if types <= {int, float} or (len(types) == 1 and types != {bool}):
-            return Column(pa.array(cells, None if types else pa.float64()))
-        return Column(
-            of_objects(cells), "" if types == {bool} and None not in cells else OBJECT_NAN
-        )
+        if types <= {int, float} or (len(types) == 1 and not (bool in types and None in cells)):
+            return Values(pa.array(cells, None if types else pa.float64()))
+        return Values(of_objects(cells), OBJECT_NAN)
 
-    def gaps(self, place: int) -> Bools:
+    def gaps(self, name: str, rows: Ints) -> Bools:
         """A formula that has failed is no gap: which rows it failed in is not chance."""
-        failed = [row[place] in _FAILURES for row in self._rows]
-        return super().gaps(place) & ~np.array(failed)
+        return super().gaps(name, rows) & ~self._failures(name, rows).astype(np.bool_)
+
+    def column(self, name: str, rows: Ints) -> Column:
+        column, failures = super().column(name, rows), self._failures(name, rows)
+        for row in np.flatnonzero(failures):
+            raise column.fault(int(row), failures[row])
+        return column
+
+    def _failures(self, name: str, rows: Ints) -> Array:
+        place = self.header.place(name)
+        return np.array([_FAILURES.get(row[place]) for row in self._rows], dtype=object)[rows]
 
 
 def _as_pandas_reads(cell: object) -> object:
@@ -84,8 +103,14 @@ def _as_pandas_reads(cell: object) -> object:
     return datetime.combine(cell, time()) if type(cell) is date else cell
 
 
+def labels(row: Sequence[object]) -> list[str]:
+    """The cells as text, each on one line."""
+    plain = (_as_pandas_reads(cell) if isinstance(cell, float) else cell for cell in row)
+    return [" ".join(str(cell).strip().splitlines()) for cell in plain]
+
+
 def sheets(path: Path) -> Iterator[tuple[Cells, list[str]]]:
-    """The rows of each visible sheet that is not empty, and the note that goes with choosing it."""
+    """The rows of each visible sheet that is not empty, and the warning that goes with it."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -93,63 +118,42 @@ def sheets(path: Path) -> Iterator[tuple[Cells, list[str]]]:
             f"reading {path} needs the extra 'tables': pip install 'pacgym[tables]'"
         ) from None
     try:
-        with opening(path):
-            _measure(path)
-            book = calamine.CalamineWorkbook.from_filelike(_with_errors_as_text(path))
-        with book:
+        with opening(path), calamine.CalamineWorkbook.from_filelike(_prepared(path)) as book:
             visible = calamine.SheetVisibleEnum.Visible
             names = [each.name for each in book.sheets_metadata if each.visible == visible]
-            for name in names:
-                if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-                    note = f"{path.name} has {len(names)} sheets, and only {name!r} was read."
-                    left = min(next((n for n, c in enumerate(r) if c != ""), len(r)) for r in rows)
-                    yield [row[left:] for row in rows] if left else rows, [note] * (len(names) > 1)
+            for sheet in map(book.get_sheet_by_name, names):
+                note = f"{path.name} has {len(names)} sheets, and only {sheet.name!r} was read."
+                if sheet.start:
+                    above = [[""] * sheet.width] * sheet.start[0]
+                    yield [*above, *sheet.to_python()], [note] * (len(names) > 1)
     except (zipfile.BadZipFile, RuntimeError, calamine.CalamineError) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
 
 
-def as_text(path: Path, rows: Cells) -> Text:
-    """One line to a row, so that a header is found as it is among separated values."""
-    text = io.StringIO()
-    csv.writer(text).writerows([*map(_label, row)] for row in rows)
-    return Text(path, "utf-8", text.getvalue().encode())
+def _prepared(path: Path) -> io.BytesIO:
+    """A copy in which failed formulas are text, since calamine gives them as empty cells.
 
-
-def _label(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return " ".join(str(value).splitlines())
-
-
-def _with_errors_as_text(path: Path) -> io.BytesIO:
-    """calamine gives an error, or a formula with no result, as an empty cell."""
-    marked, copy = rb'<c\1 t="str"><v>%s</v></c>' % _UNCALCULATED.encode(), io.BytesIO()
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as changed:
-        for name in dict.fromkeys(archive.namelist()):
-            changed.writestr(
-                name, _NO_RESULT.sub(marked, _ERROR.sub(b' t="str"', archive.read(name)))
-            )
-    copy.seek(0)
-    return copy
-
-
-def _measure(path: Path) -> None:
-    """Refuse what would unpack past the limit: the parts, the cells, or strings that they share."""
+    It refuses what would unpack past the limit: the parts, the cells, or strings that they share.
+    """
     with zipfile.ZipFile(path) as archive:
-        parts = archive.infolist()
-        within_limit(path, sum(part.file_size for part in parts))
-        strings = b"".join(archive.read(p) for p in parts if "sharedstrings" in p.filename.lower())
-        lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", strings))))
-        for content in map(archive.read, parts):
+        within_limit(path, sum(part.file_size for part in archive.infolist()))
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    strings = b"".join(parts[name] for name in parts if "sharedstrings" in name.lower())
+    lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", strings))))
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+        for name, content in parts.items():
             within_limit(path, sum(lengths.get(int(n[1]), 0) for n in _SHARED.finditer(content)))
             columns, height = {b"A"}, 0
             for cell in _FILLED.finditer(content):
                 columns.add(cell[1])
                 height = max(height, int(cell[2]))
-            last = max(columns, key=lambda letters: (len(letters), letters))
+            last = max(columns, key=lambda letters: letters.rjust(3))
             width = sum((letter - 64) * 26**power for power, letter in enumerate(last[::-1]))
             if width * height > (most := limits.TABLE_BYTES // _CELL_BYTES):
                 raise InputError(
                     f"{path} has a sheet that reaches {last.decode()}{height}, which is over the "
                     f"limit of {most:,} cells: clear any stray cell, or save the table as CSV"
                 )
+            changed.writestr(name, _NO_RESULT.sub(_UNCALCULATED, _ERROR.sub(b' t="str"', content)))
+    copy.seek(0)
+    return copy

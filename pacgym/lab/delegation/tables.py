@@ -11,8 +11,7 @@ from pacgym.core.settings import Settings
 from pacgym.errors import InputError
 from pacgym.options import PathChoice, as_path, refuse
 from pacgym.protocols.shared.readers import read_table
-from pacgym.tables.header import Header
-from pacgym.tables.source import DataFrame, is_text, shown
+from pacgym.tables.source import DataFrame, shown
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,6 @@ def read_adapter(
     source = data if isinstance(data, DataFrame) else as_path("data", data)
     refuse(unread(settings, source), f"{shown(source)} is not a file of text")
     table = read_table(source, columns, settings)
-    line = separator = None
-    if isinstance(header := table.header, Header):
-        line, separator = header.line or None, header.separator if is_text(source) else None
+    line, separator = table.header.line or None, table.header.separator or None
     file = shown(data) if isinstance(data, DataFrame) else os.fspath(data)
     return game.party(table), TableRead(file, columns, table.rows, line, separator)

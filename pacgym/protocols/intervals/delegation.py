@@ -14,6 +14,7 @@ from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 from pacgym.populations.rows import Sorted, line_digest, line_rows, subset
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
+from pacgym.protocols.shared.readers import named_columns
 from pacgym.protocols.shared.simplex import describe_malformed
 
 if TYPE_CHECKING:
@@ -25,14 +26,12 @@ class LineAdapter(TableAdapter):
 
     @staticmethod
     def columns(settings: Any) -> list[str]:
-        if settings.x is None or settings.y is None:
-            raise InputError("name the columns: numbers with --x, labels with --y")
-        return [settings.x, settings.y]
+        return named_columns(settings, "numbers", labelled=True)
 
     def __init__(self, table: "Table") -> None:
         with ThreadPoolExecutor(1) as pool:
-            labels = pool.submit(table.labels, 1)
-            self._x, self._y = table.points(0), labels.result()
+            labels = pool.submit(table.columns[1].labels)
+            self._x, self._y = table.columns[0].points(), labels.result()
         self._weights, self._rows, self.doubts = table.weights, table.rows, table.doubts
 
     def digest(self) -> bytes:

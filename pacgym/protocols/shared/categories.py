@@ -13,9 +13,9 @@ from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.core.settings import CellSettings
-from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 from pacgym.populations.rows import category_rows
+from pacgym.protocols.shared.readers import named_columns
 from pacgym.protocols.shared.simplex import Masses, describe_malformed
 from pacgym.tables import spelling
 
@@ -42,15 +42,12 @@ class CategoryAdapter(TableAdapter):
 
     @staticmethod
     def columns(settings: CellSettings) -> list[str]:
-        if settings.x is None or settings.y is not None:
-            raise InputError("name the column that holds the categories with --x, and give no --y")
-        return [settings.x]
+        return named_columns(settings, "categories", labelled=False)
 
     def __init__(self, table: "Table") -> None:
-        found = table.categories(0)
-        self._names, self.doubts = found.names, found.doubts
-        self._counts = np.bincount(found.codes, table.weights).astype(np.int64)
-        data = table.data[0].data
+        self._names, codes = table.categories(0)
+        self._counts = np.bincount(codes, table.weights).astype(np.int64)
+        self.doubts, data = table.doubts, table.columns[0].values.data
         self._ticks: list[str] = []
         """Stored claims may name durations by their counts of the column's unit."""
         if str(data.type).startswith("duration"):

@@ -11,7 +11,6 @@ from pacgym.core.settings import Settings
 from pacgym.populations.records import Rows
 from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.source import Source
-from pacgym.theory.marginals import Cells, Codes
 from pacgym.values import Values
 
 if TYPE_CHECKING:
@@ -44,45 +43,33 @@ def read_frame(
 
     If `scored`, the first is read as labels, whose values are 0 and 1, and the second as numbers.
     """
-    table = read_table(source, named, settings, others)
-    values, codes = [], np.empty((len(table.data), len(table.data[0].data)), dtype=np.int32)
+    import pyarrow as pa
+
+    table, found = read_table(source, named, settings, others), list[tuple[Values, Ints]]()
     if scored:
-        codes[0] = table.labels(0)
-        scores, codes[1] = np.unique(table.numbers(1), return_inverse=True)
-        values += [Values(np.arange(2)), Values(scores)]
-    for column in range(len(values), len(codes)):
-        own, codes[column] = table.values(column)
-        values.append(own)
-    cells = _distinct_rows(codes)
-    rows = Rows(tuple(table.columns), tuple(values), codes.T[cells.firsts()])
-    listed = ", ".join(table.columns) if len(codes) <= 4 else f"{len(codes):,} columns"
-    name = f"{table.header.name} [{listed}: {table.rows:,} rows, {cells.size:,} distinct]"
-    weights = np.bincount(cells.of_row, table.weights).astype(np.float64)
-    return Frame(name, rows, weights, cells.of_row.astype(np.int64), table.weights, table.doubts)
+        labels = table.columns[0].labels().astype(np.int32)
+        scores, places = np.unique(table.columns[1].numbers(), return_inverse=True)
+        found += [(Values(np.arange(2)), labels), (Values(scores), places)]
+    found += [column.distinct(settings.missing) for column in table.columns[len(found) :]]
+    values, codes = zip(*found, strict=True)
+    # As one string of bytes each, Arrow numbers the rows as they first appear.
+    narrow = np.min_scalar_type(max(map(len, values)))
+    matrix = np.stack(codes, axis=1, dtype=narrow, casting="unsafe")
+    keys = pa.Array.from_buffers(
+        pa.binary(matrix[0].nbytes), len(matrix), [None, pa.py_buffer(matrix)]
+    )
+    coded = keys.dictionary_encode()
+    of_row = coded.indices.to_numpy().astype(np.int64)
+    distinct = np.frombuffer(coded.dictionary.buffers()[1], narrow).reshape(-1, len(codes))
+
+    rows = Rows(tuple(column.name for column in table.columns), values, distinct.astype(np.int32))
+    weights = np.bincount(of_row, table.weights).astype(np.float64)
+    name = table.described(f"{len(distinct):,} distinct")
+    return Frame(name, rows, weights, of_row, table.weights, table.doubts)
 
 
 def read_others(source: Source, settings: Settings, named: Sequence[str]) -> "pd.DataFrame":
     """A DataFrame of the columns that are not `named`, with a row for each of `Frame.of_row`."""
-    from pacgym.tables import reading
+    from pacgym.tables import table
 
-    return reading.read_others(source, named, settings)
-
-
-def _distinct_rows(columns: Codes) -> Cells:
-    """Numbered as they first appear. As many columns as fit share one key."""
-    import pyarrow as pa
-
-    def numbered(keys: Ints) -> Cells:
-        coded = pa.array(keys).dictionary_encode()
-        return Cells(coded.indices.to_numpy(), len(coded.dictionary))
-
-    keys, size = np.zeros(columns.shape[1], dtype=np.int64), 1
-    for column in columns:
-        if (kinds := int(column.max()) + 1) == len(keys):
-            return Cells(np.arange(kinds, dtype=np.int32), kinds)
-        if size * kinds >= 2**63:
-            if (cells := numbered(keys)).size == len(keys):
-                return cells
-            keys, size = cells.of_row.astype(np.int64), cells.size
-        keys, size = keys * kinds + column, size * kinds
-    return numbered(keys)
+    return table.read_others(source, named, settings)

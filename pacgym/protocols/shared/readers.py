@@ -1,15 +1,14 @@
 """Populations from users' files. A table is a finite population: each row is equally likely."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Array
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, refuse
@@ -19,19 +18,30 @@ from pacgym.populations.line import Line
 from pacgym.tables.source import PARQUET, WORKBOOKS, Source, Text, shown, suffix
 
 if TYPE_CHECKING:
-    from pacgym.tables.table import Categories, Table
+    from pacgym.tables.table import Table
 
 
 def read_table(
     source: Source, columns: Sequence[str], settings: Settings, others: bool = False
 ) -> "Table":
     """Arrow is imported only when there is a table to read."""
-    from pacgym.tables import reading
+    from pacgym.tables import table
 
-    return reading.read_table(source, columns, settings, others)
+    return table.read_table(source, columns, settings, others)
 
 
-def read_array(path: Path) -> NDArray[Any]:
+def named_columns(settings: Settings, holding: str, labelled: bool) -> list[str]:
+    """`--x`, and `--y` if the game has labels."""
+    if settings.y is not None and not labelled:
+        raise InputError("this game has no labels, so it takes no --y")
+    named = [name for name in (settings.x, settings.y) if name is not None]
+    if len(named) < 1 + labelled:
+        labels = ", and that of labels with --y" * labelled
+        raise InputError(f"name the table's column of {holding} with --x{labels}")
+    return named
+
+
+def read_array(path: Path) -> Array:
     """The array in a `.npy` file. It is mapped first, so that a huge one is refused unread."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
@@ -43,59 +53,58 @@ def read_array(path: Path) -> NDArray[Any]:
     return np.array(array)
 
 
-def _is_array(source: Source) -> TypeGuard[Path]:
-    return suffix(source) == ".npy"
-
-
-def read_categorical(source: Source, settings: Settings) -> Categorical:
+def read_categorical(source: Source, settings: Settings, labelled: bool = False) -> Categorical:
     """A `.npy` probability vector, or the shares of the categories in column `--x`, sorted."""
-    if settings.y is not None:
-        raise InputError("this game has no labels, so it takes no --y")
-    if _is_array(source):
-        refuse(changed_fields(settings, "x"), f"{source} is a vector, and has no columns")
-        return Categorical(source.name, read_array(source))
-    if settings.x is None:
-        raise InputError(f"name the column of {shown(source)} that holds the categories with --x")
-    table = read_table(source, [settings.x], settings)
-    found = table.categories(0)
-    return _categorical(table, found, np.bincount(found.codes, table.weights))
+    if isinstance(source, Path) and suffix(source) == ".npy":
+        refuse(changed_fields(settings, "x", "y"), f"{source} is an array, and has no columns")
+        array = read_array(source)
+        flat = array.ravel() if labelled and array.shape[1:] == (2,) else array
+        return Categorical(source.name, flat)
+    table = read_table(source, named_columns(settings, "categories", labelled), settings)
+    names, codes = table.categories(0)
+    entry = 2 * codes + table.columns[1].labels() if labelled else codes
+    counts = np.bincount(entry, table.weights, (1 + labelled) * len(names))
+    population = Categorical(table.described(f"{len(names):,} values"), counts / counts.sum())
+    population.doubts = table.doubts
+    return population
 
 
 def read_labelled(source: Source, settings: Settings) -> Categorical:
     """A points × 2 table, flattened: from a `.npy` array, or from categories and their labels."""
-    x, y = settings.x, settings.y
-    if _is_array(source):
-        refuse(changed_fields(settings, "x", "y"), f"{source} is an array, and has no columns")
-        array = read_array(source)
-        return Categorical(source.name, array.ravel() if array.shape[1:] == (2,) else array)
-    if x is None or y is None:
-        raise InputError(
-            f"name the columns of {shown(source)}: categories with --x, labels with --y"
-        )
-    table = read_table(source, [x, y], settings)
-    found = table.categories(0)
-    entry = 2 * found.codes + table.labels(1)
-    return _categorical(table, found, np.bincount(entry, table.weights, 2 * len(found.names)))
+    return read_categorical(source, settings, labelled=True)
+
+
+def read_line(source: Source, settings: Settings) -> Line:
+    """The numbers in column `--x` with the labels in column `--y`."""
+    if suffix(source) == ".npy":
+        raise InputError(f"this game needs a table of numbers and labels, not the vector {source}")
+    table = read_table(source, named_columns(settings, "numbers", labelled=True), settings)
+    x, y = table.columns
+    points, piece = np.unique(x.points(), return_inverse=True)
+    limits.whole(f"{shown(source)}: the number of distinct values", len(points), 1, limits.CELLS)
+    counts = np.bincount(2 * piece + y.labels(), table.weights, 2 * len(points)).reshape(-1, 2)
+    line = Line(table.described(f"{len(points):,} values"), points, points, counts / counts.sum())
+    line.doubts = table.doubts
+    return line
 
 
 def read_graph(source: Source, settings: Settings) -> Graph:
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
     x, y, path = settings.x, settings.y, Path(shown(source))
     if x is not None and y is not None:
-        found = read_table(source, [x, y], settings).categories(0, 1)
-        names, pairs, doubts = found.names, found.codes.reshape(2, -1).T, found.doubts
+        table = read_table(source, [x, y], settings)
+        names, codes = table.categories(0, 1)
+        pairs, doubts = codes.reshape(2, -1).T, table.doubts
         if settings.weight is not None:
             doubts += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
-    elif not isinstance(source, Path) or suffix(source) in PARQUET:
+    elif x or y or not isinstance(source, Path) or suffix(source) in PARQUET:
         raise InputError(f"name both columns of {path}, with --x and --y")
-    elif x is None and y is None:
+    else:
         unread = changed_fields(settings, "missing", "weight")
         refuse(unread, "name the columns of the edges with --x and --y")
         listed, doubts = _read_pairs(source, settings.encoding)
         numbers, vertex = np.unique(listed, return_inverse=True)
         names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
-    else:
-        raise InputError(f"name both columns of {path}, with --x and --y, or neither")
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
     edges = np.stack(np.divmod(np.unique(np.sort(pairs, axis=1) @ [len(names), 1]), len(names)), 1)
@@ -104,53 +113,26 @@ def read_graph(source: Source, settings: Settings) -> Graph:
     return graph
 
 
-def _read_pairs(path: Path, encoding: str) -> tuple[list[tuple[int, int]], tuple[str, ...]]:
+def _read_pairs(path: Path, encoding: str) -> tuple[list[int], tuple[str, ...]]:
     """Two whole numbers on each line, with no header. A # starts a comment."""
-    pairs, text, doubts = [], Text(path, encoding), list[str]()
+    lines: Iterable[str]
     if suffix(path) in WORKBOOKS:
         from pacgym.tables import workbook
 
-        cells, doubts = next(workbook.sheets(path), ([], []))
-        text = workbook.as_text(path, cells)
-    for number, line in enumerate(text.lines(), 1):
+        cells, warnings = next(workbook.sheets(path), ([], []))
+        lines = (" ".join(workbook.labels(row)) for row in cells)
+    else:
+        lines, warnings = Text(path, encoding).lines(), []
+    ends: list[int] = []
+    for number, line in enumerate(lines, 1):
         words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
-        if not words:
-            continue
-        if len(words) != 2 or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
+        if not re.fullmatch("([0-9]{1,18} [0-9]{1,18})?", " ".join(words)):
             raise InputError(
                 f"{path}, line {number}: it is not two vertex numbers; "
                 "for a table with a header, name its columns with --x and --y"
             )
-        pairs.append((int(words[0]), int(words[1])))
-        limits.whole(f"{path}: the number of edges", len(pairs), 1, limits.CELLS)
-    if not pairs:
+        ends += map(int, words)
+        limits.whole(f"{path}: the number of edges", len(ends) // 2, 0, limits.CELLS)
+    if not ends:
         raise InputError(f"{path} has no edges")
-    return pairs, tuple(doubts)
-
-
-def read_line(source: Source, settings: Settings) -> Line:
-    """The numbers in column `--x` with the labels in column `--y`."""
-    x, y, path = settings.x, settings.y, shown(source)
-    if _is_array(source):
-        raise InputError(f"this game needs a table of numbers and labels, not the vector {path}")
-    if x is None or y is None:
-        raise InputError(f"name the columns of {path}: numbers with --x, labels with --y")
-    table = read_table(source, [x, y], settings)
-    points, piece = np.unique(table.points(0), return_inverse=True)
-    limits.whole(f"{path}: the number of distinct values", len(points), 1, limits.CELLS)
-    counts = np.bincount(2 * piece + table.labels(1), table.weights, 2 * len(points)).reshape(-1, 2)
-    line = Line(_name(table, len(points)), points, points, counts / counts.sum())
-    line.doubts = table.doubts
-    return line
-
-
-def _categorical(table: "Table", found: "Categories", counts: Ints | Floats) -> Categorical:
-    population = Categorical(_name(table, len(found.names)), counts / counts.sum())
-    population.doubts = found.doubts
-    return population
-
-
-def _name(table: "Table", distinct: int) -> str:
-    """Says what was read, since the name is shown beside every result."""
-    columns = ", ".join(table.columns)
-    return f"{table.header.name} [{columns}: {table.rows:,} rows, {distinct:,} values]"
+    return ends, tuple(warnings)

@@ -1,0 +1,184 @@
+"""Separated values. Arrow parses the rows; `csv` splits the first lines, and locates faults."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
+
+from pacgym.arrays import Bools, Ints
+from pacgym.errors import InputError
+from pacgym.tables.column import Column, taken
+from pacgym.tables.finding import WITHIN, find_header
+from pacgym.tables.header import SEPARATORS, Header, is_blank
+from pacgym.tables.inference import all_match, ambiguous, has_codes, inferred, matches
+from pacgym.tables.reader import Reader
+from pacgym.tables.source import Reading, Text
+from pacgym.tables.spelling import BYTE_ORDER_MARK, ERRORS, FAILED, NUMBER, bare
+from pacgym.values import OBJECT_NAN, Values, is_text
+
+_NO_VALUES = {
+    "|".join(map(re.escape, ERRORS)): FAILED,
+    "```": "ends a Markdown block: remove it",
+    r"\(\d+ (rows?|row\(s\))( affected)?\)": "is a database's count of the rows: remove it",
+}
+
+
+class Separated(Reader):
+    def __init__(self, path: Path, columns: Sequence[str], how: Reading) -> None:
+        self._text, self._keep_gaps = Text(path, how.encoding), how.missing == "category"
+        head = [*islice(self._text.lines(), WITHIN)]
+
+        def split(quoting: Literal[0, 3]) -> Iterator[Header]:
+            for separator in SEPARATORS:
+                reader = csv.reader(
+                    head, delimiter=separator, skipinitialspace=True, quoting=quoting
+                )
+                end = 0
+                with suppress(csv.Error):
+                    for row in reader:
+                        start, end = end + 1, reader.line_num
+                        yield Header(str(path), [*map(bare, row)], separator, start, end)
+
+        self.header = header = find_header(
+            str(path), split(csv.QUOTE_MINIMAL), columns, how.no_header, split(csv.QUOTE_NONE)
+        )
+        top = head[: header.last_line]
+        # Without quotes no value spans lines, and Arrow can cut the rows into blocks unread.
+        self._quoted = self._text.content.rfind(b'"') >= len("".join(top).encode())
+        # Programs that quote all text, as R does, write a missing value as NA with no quotes.
+        quotes = "".join(top[header.line - 1 :]).count('"')
+        self._all_quoted = self._quoted and quotes >= 2 * len(header.labels)
+
+    def load(self, places: list[int]) -> Bools:
+        header = self.header
+        every, spare = range(header.fields), range(len(header.labels), header.fields)
+        self._texts = texts = self._parse(every if self._quoted else {*places, *spare})
+        if self._quoted:
+            self._refuse_stray_quotes()
+        if not all(_blank(texts[place]).all() for place in spare):
+            deque(self._rows(), 0)
+
+        blank = _blank(texts[places[0]])
+        if header.fields == 1 or self._keep_gaps:
+            return np.ones_like(blank)
+        if blank.any():
+            whole = texts if len(texts) == header.fields else self._parse(every)
+            blank = np.all([*map(_blank, whole.values())], axis=0)
+        return ~blank
+
+    def values(self, place: int, rows: Ints) -> Values:
+        texts, semicolons = taken(self._texts[place], rows), self.header.separator == ";"
+        # Where values repeat, it pays to work on the distinct ones.
+        if len(texts[:5000].unique()) < 4000:
+            coded = texts.dictionary_encode().combine_chunks()
+            levels = inferred(coded.dictionary, semicolons, self._keep_gaps)
+            data = levels.dictionary_encode().take(coded.indices)
+        else:
+            data = levels = inferred(texts.combine_chunks(), semicolons, self._keep_gaps)
+        return Values(data, OBJECT_NAN if levels.type == "bool" and levels.null_count else "")
+
+    def column(self, name: str, rows: Ints) -> Column:
+        column, header = super().column(name, rows), self.header
+        data = column.values.data
+        if not is_text(words := getattr(data, "dictionary", data)):
+            return column
+        label = f'{BYTE_ORDER_MARK}?"?{re.escape(header.labels[header.place(name)])}"?'
+        odd = words.filter(matches(words, "|".join([label, *_NO_VALUES])))
+        if pc.any(matches(odd, label)).as_py():
+            header.refuse_repeat(self._rows())
+        for pattern, problem in _NO_VALUES.items() if len(odd) else ():
+            column.refuse(matches(column.values.plain, pattern), problem)
+        if not all_match(words, NUMBER):
+            if pc.mean(matches(words[:1000], NUMBER)).as_py() > 0.5:
+                word = words[pc.index(matches(words, NUMBER), False).as_py()].as_py()
+                column.warn(f"it was read as text, since it holds {word[:60]!r}.")
+        elif not has_codes(words):
+            column.refuse(*ambiguous(column.values.plain, header.separator == ";"))
+        return column
+
+    def line_of(self, row: int) -> int:
+        return next(islice(self._rows(), row, None), [0])[0]
+
+    def _parse(self, places: Iterable[int]) -> dict[int, pa.ChunkedArray]:
+        header, content = self.header, self._text.content
+        names, wanted = [*map(str, range(header.fields))], [*map(str, places)]
+        parsing = ParseOptions(
+            delimiter=header.separator,
+            newlines_in_values=self._quoted,
+            ignore_empty_lines=header.fields > 1,
+            invalid_row_handler=lambda row: "skip" if is_blank(row.text) else "error",
+        )
+        converting = ConvertOptions(
+            column_types=dict.fromkeys(wanted, "string"),
+            include_columns=wanted,
+            strings_can_be_null=self._all_quoted,
+            quoted_strings_can_be_null=False,
+        )
+        reading = ReadOptions(column_names=names, skip_rows=header.last_line, block_size=2**23)
+        # In a single column empty lines are missing values, but for those that end the file.
+        file = pa.BufferReader(content.rstrip() if header.fields == 1 else content)
+        try:
+            data = read_csv(file, reading, parsing, converting)
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if not deque(self._rows(), 1):  # Arrow does not know a fault's line, and this does.
+                raise InputError(f"{header.path} has no rows under its header") from None
+            raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None
+        return {int(name): data[name].fill_null("") for name in wanted}
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line, up to the first that is ill formed. It is slow: for faults."""
+        header, fields = self.header, self.header.fields
+        rest, line = islice(self._text.lines(), header.last_line, None), header.last_line + 1
+        reader = csv.reader(rest, delimiter=header.separator, strict=True)
+        usual = "the header" if header.line and fields == len(header.labels) else "the first row"
+        try:
+            for row in reader:
+                if fields in (1, len(row)) or not is_blank(row):
+                    if max(len(row), 1) != fields or not is_blank(row[len(header.labels) :]):
+                        hint = f"; put quotes around a value that holds {header.separator!r}"
+                        raise InputError(
+                            f"{header.at(line)}: {len(row)} fields, but {usual} has {fields}"
+                            + hint * (len(row) > fields)
+                        )
+                    yield line, row
+                line = header.last_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{header.at(line)}: a quotation mark is out of place, or a field too long "
+                f'({error}). Within a value the mark is written "", and not \\"'
+            ) from None
+
+    def _refuse_stray_quotes(self) -> None:
+        """Arrow reads past a mark that a backslash escapes, or that is never closed.
+
+        Two stray marks make one value of all the rows between them. A column of comments or
+        addresses has other values of several lines, or many of them.
+        """
+        header = self.header
+        last = "".join(self._texts[header.fields - 1][-1:].to_pylist())
+        if b'\\"' in self._text.content or re.search("[\r\n]", last):
+            deque(self._rows(), 0)
+        for texts in self._texts.values():
+            values = texts.filter(broken := pc.match_substring_regex(texts, "[\r\n]"))
+            few = values.to_pylist() if len(values) <= 1 + len(texts) // 100 else []
+            breaks = [len(f"{value}.".splitlines()) - 1 for value in few]
+            separators = [value.count(header.separator) for value in few]
+            if few and separators == [each * (header.fields - 1) for each in breaks]:
+                raise InputError(
+                    f"{header.at(self.line_of(pc.index(broken, True).as_py()))}: a quoted value "
+                    f"takes in the next {breaks[0]:,} line(s), which look like rows. If the "
+                    "quotation mark is stray, remove it; otherwise save the table as Parquet"
+                )
+
+
+def _blank(texts: pa.ChunkedArray) -> Bools:
+    return pc.equal(pc.ascii_ltrim_whitespace(texts), "").to_numpy()
