@@ -19,9 +19,9 @@ from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup, assemble, chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter, served
-from pacgym.lab.measure.calibration import with_calibration
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
+from pacgym.lab.storage.calibration import with_calibration
 from pacgym.lab.storage.output import Output
 from pacgym.lab.storage.store import Record
 from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
