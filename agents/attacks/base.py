@@ -1,13 +1,11 @@
 """What an attack is, and what it returns."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
-from pacgym.core.budget import OutOfCallsError
 from pacgym.core.roles import Prover
 
 
@@ -18,7 +16,7 @@ class Recipe(NamedTuple):
     place: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """A frozen prover on one population, with its record on the search stream."""
 
@@ -26,15 +24,13 @@ class Candidate:
     target: Target
     prover: Prover
     improving: bool = False
-    """Whether the search that found it was still gaining when its trials ran out."""
+    """Whether its search gained too lately for a lull since then to show that it was done."""
     recipe: Recipe | None = None
     trials: int = 0
     wins: int = 0
     probes: int = 0
     reach: float = 0.0
     """The multiple of the lie that was accepted, up to 1, summed over the probes."""
-    unsettled: bool = False
-    """Whether it gained too lately for a lull since then to show that it had reached its best."""
 
     def entered(self, target: Target | None = None) -> "Candidate":
         """The same prover with no record, here or against another target."""
@@ -81,8 +77,3 @@ def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:
         lambda targets, *_: (Candidate(name, a, make(a)) for a in targets),
         any_threat=True,
     )
-
-
-def until_out_of_calls() -> contextlib.suppress:
-    """A block that ends when the calls run out, so that its gains are kept."""
-    return contextlib.suppress(OutOfCallsError)

@@ -4,44 +4,26 @@ Lies are compared on the same draws, so that luck cancels. The measure is the ve
 it has one. With only yes or no, it is the largest multiple of the lie that each draw accepts.
 """
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate, until_out_of_calls
-from pacgym.agents.attacks.least_change import least_changed, referee_effort, starts
+from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.general import on_each, referee_effort, starts
+from pacgym.agents.attacks.least_change import least_changed
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
 NAME = "evolve"
-_STEPS = 11
-_FINALISTS = 5
+_STEPS, _FINALISTS = 11, 5
 # A search that goes on gaining often has a lull of several generations, but seldom of so many.
 _LULL = 16
-
-
-def nearness(target: Target, x: Floats, draws: int, rng: Rng, steps: int = _STEPS) -> Floats:
-    """(lies, draws): how far each is from acceptance on each of some fresh draws; over 0 fails."""
-    found = []
-    for size in target.chunks(draws):
-        sample = target.draw(size, rng)
-        if target.has_margin or not target.space.moves.continuous:
-            accepted, margin = target.each_on_each(x, sample, rng)
-            found.append(1.0 - accepted if margin is None else np.arcsinh(margin) - np.arcsinh(1))
-            continue
-        parts = np.array_split(x, min(len(x), -(-len(x) * size // target.chunk)))
-        multiples = [
-            target.reach(
-                p.repeat(size, axis=0), sample.shared(np.tile(np.arange(size), len(p))), rng, steps
-            )
-            for p in parts
-        ]
-        found.append(
-            np.arcsinh(1 / np.concatenate(multiples).reshape(len(x), size)) - np.arcsinh(1)
-        )
-    return np.concatenate(found, axis=1)
+# After so many generations in a row in which every draw accepted, there is no more to gain.
+_ENOUGH = 25
 
 
 def _scores(distance: Floats, delta: float) -> Floats:
@@ -56,146 +38,96 @@ def _scores(distance: Floats, delta: float) -> Floats:
     return mean - np.clip(mean[0] / max(spread[0], 1e-12), -2, most) * spread
 
 
-class _Climber:
-    def __init__(self, target: Target, x: Floats, trials: int, rng: Rng) -> None:
-        self._target, self._space, self._rng, self.x = target, target.space, rng, x
-        self._graded = target.has_margin or not self._space.moves.continuous
-        self._cost = 1 if self._graded else _STEPS
-        self._offspring = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
-        self._draws, self._most = 1.0, max(1, trials / (self._offspring * 80))
-        self.left, self.won, self._fewest = trials, False, 1.0
-        if self._most >= 4:
-            # Where luck decides the wins, a few draws would lead it away from a good start.
-            distance = nearness(target, x, 32, rng)
-            self.left -= 32 * self._cost
-            if abs(distance.mean()) < 4 * distance.std():
-                self._draws = self._fewest = max(2, self._most / 5)
-
-    @property
-    def price(self) -> int:
-        """The trials of the next generation."""
-        first = (self._offspring + 1) * (1 if self._graded else 2) + (0 if self._graded else _STEPS)
-        return round(self._draws) * (first + 4 * (_FINALISTS + 3) * self._cost)
-
-    def _children(self) -> Floats:
-        space, rng = self._space, self._rng
-        children = space.moved(self.x.repeat(self._offspring, axis=0), rng)
-        as_they_are = self._offspring // 4
-        harm = space.harm(children[:as_they_are])
-        children[as_they_are:], more = space.fitted(children[as_they_are:], self._bisections)
-        return children[(np.append(harm, more) > space.goal) & (children != self.x).any(axis=1)]
-
-    @property
-    def _bisections(self) -> int:
-        return 6 if self._target.one_message else 0
-
-    def _first_scores(self, children: Floats, draws: int) -> Floats:
-        target, rng = self._target, self._rng
-        if self._graded:
-            distance = nearness(target, np.concatenate([self.x, children]), draws, rng)
-            return _scores(distance, target.setup.settings.delta)[1:]
+def _finalists(target: Target, x: Floats, offspring: int, draws: int, rng: Rng) -> Floats:
+    """The harmful children of `x` that look best on a few draws, and blends of them."""
+    space, bisections = target.space, 6 * target.one_message
+    children = space.children(x, offspring, rng)[0]
+    raw, others = np.split(children, [offspring // 4])
+    children = np.concatenate(
+        [raw[space.harm(raw) > space.goal], space.harmful(others, bisections)]
+    )
+    if not len(children := children[(children != x).any(axis=1)]):
+        return children
+    if target.graded:
+        distance = target.distance(np.concatenate([x, children]), draws, rng, _STEPS)
+        scores = _scores(distance, target.setup.settings.delta)[1:]
+    else:
         # Asked where the parent just fails, each yes or no is a comparison near even odds.
-        passes = rng.random(len(children)) / 2
-        for size in target.chunks(draws):
-            sample = target.draw(size, rng)
-            multiples = target.reach(self.x, sample, rng, _STEPS) * 1.002
-            lie, draw = np.divmod(np.arange(len(children) * size), size)
-            for part in np.array_split(np.arange(len(lie)), -(-len(lie) // target.chunk)):
-                prover = self._space.prover(
-                    self._space.scaled(children[lie[part]], multiples[draw[part]])
-                )
-                accepted = target.play(prover, sample.shared(draw[part]), rng).accepted
-                passes += np.bincount(lie[part], accepted, len(children))
-        return -passes - target.each_on_each(children, target.draw(1, rng), rng)[0][:, 0]
-
-    def generation(self) -> None:
-        space, draws = self._space, round(self._draws)
-        self.left -= self.price
-        if not len(children := self._children()):
-            return
-        best = children[np.argsort(self._first_scores(children, draws))[:_FINALISTS]]
-        if space.moves.continuous and len(best) > 1:
-            # Good moves often combine, and their mean has less of their noise.
-            steps = best[:3] - self.x
-            blends = space.repaired(self.x + np.stack([steps.mean(axis=0), steps.sum(axis=0)]))
-            blends, harm = space.fitted(
-                np.where(space.formed(blends)[:, None], blends, best[0]), self._bisections
-            )
-            best = np.concatenate([best, blends[harm > space.goal]])
-        field = np.concatenate([self.x, best])
-        distance = nearness(self._target, field, 4 * draws, self._rng)
-        scores = _scores(distance, self._target.setup.settings.delta)
-        winner = int(scores.argmin())
-        error = (distance[winner] - distance[0]).std() / math.sqrt(distance.shape[1])
-        clear = scores[0] - scores[winner] > (2 + 4 / distance.shape[1]) * error
-        if clear:
-            self.x = field[winner : winner + 1]
-        # More draws help only where luck, and not the moves, keeps a gain from showing.
-        noisy = (distance[1:] - distance[0]).std(axis=1) > np.abs(
-            scores[1:] - scores[0]
-        ) * math.sqrt(draws)
-        self._draws = float(
-            np.clip(
-                self._draws * (1.3 if noisy.mean() > 0.25 and not clear else 0.93),
-                self._fewest,
-                self._most,
-            )
-        )
-        self.won = bool(distance[winner if clear else 0].max() <= 0)
+        sample = target.draw(draws, rng)
+        limit = target.reach(x, sample, rng, _STEPS).repeat(len(children), axis=0)
+        passes = target.tried(children, sample, rng, limit * 1.003 + 0.5**_STEPS)[0].sum(axis=1)
+        passes += target.tried(children, target.draw(1, rng), rng)[0][:, 0]
+        scores = rng.random(len(children)) / 2 - passes
+    best = children[np.argsort(scores)[:_FINALISTS]]
+    if not space.scalable or len(best) < 2:
+        return best
+    # Good moves often combine, and their mean has less of their noise.
+    steps = best[:3] - x
+    blends = space.repaired(x + np.stack([steps.mean(axis=0), steps.sum(axis=0)]))
+    return np.concatenate([best, space.harmful(blends, bisections)])
 
 
-def _best_start(target: Target, trials: int, rng: Rng) -> Floats | None:
-    space = target.space
-    found = starts(target, 0, rng)[1:]
-    if len(found):
-        fitted, reached = space.fitted(found, 8)
-        # One that is harmful as it stands may owe its success to its exact values.
-        found = np.where((space.harm(found) > space.goal)[:, None], found, fitted)
-        if (harmful := reached > space.goal).any():
-            return found[harmful][:1]
+def _generations(target: Target, x: Floats, trials: int, rng: Rng) -> Iterator[Floats]:
+    """The lie after each. It changes only for one that is clearly better."""
+    offspring = int(np.clip(trials // 200, 8, min(48, max(8, 4 * target.chunk))))
+    draws = fewest = 1.0
+    if (most := max(1, trials / (offspring * 80))) >= 4:
+        # Where luck decides the wins, a few draws would lead it away from a good start.
+        distance = target.distance(x, 32, rng, _STEPS)
+        if abs(distance.mean()) < 4 * distance.std():
+            draws = fewest = max(2, most / 5)
+    streak = 0
+    while streak < _ENOUGH:
+        field = np.concatenate([x, _finalists(target, x, offspring, round(draws), rng)])
+        if len(field) > 1:
+            distance = target.distance(field, 4 * round(draws), rng, _STEPS)
+            gains = -_scores(distance, target.setup.settings.delta)
+            gains, noise = gains - gains[0], (distance - distance[0]).std(axis=1)
+            best, count = int(gains.argmax()), distance.shape[1]
+            winner = best * (gains[best] > (2 + 4 / count) * noise[best] / math.sqrt(count))
+            # More draws help only where luck, and not the moves, keeps a gain from showing.
+            noisy = np.mean(noise[1:] > np.abs(gains[1:]) * math.sqrt(draws)) > 0.25
+            draws = min(max(draws * (1.3 if noisy and not winner else 0.93), fewest), most)
+            x, streak = field[[winner]], (streak + 1) * (distance[winner].max() <= 0)
+        yield x
+
+
+def _start(target: Target, trials: int, rng: Rng) -> Floats:
+    """The best harmful leader, or else the best of some least changed lies, or none."""
+    space, found = target.space, starts(target, 0, rng)[:1]
+    # One that is harmful as it stands may owe its success to its exact values.
+    if len(found) and space.harm(found)[0] > space.goal:
+        return found
+    if len(found := space.harmful(starts(target, 0, rng), 8)):
+        return found[:1]
     found = least_changed(target, referee_effort(target, trials) // 4, rng)
-    if (draws := min(16, trials // (20 * _STEPS * max(1, len(found))))) and len(found):
-        found = found[np.argsort(nearness(target, found, draws, rng).mean(axis=1))]
-    return found[:1] if len(found) else None
+    if draws := len(found) and min(16, trials // (20 * _STEPS * len(found))):
+        return found[[target.distance(found, draws, rng, _STEPS).mean(axis=1).argmin()]]
+    return found[:1]
 
 
-def evolve(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in (each for each in targets if each.space.searchable):
-        each = trials // len(targets)
-        if (start := _best_start(target, each, rng)) is None:
-            continue
-        check = min(48, each // (40 * _STEPS))
-        climber = _Climber(
-            target, start, each - 3 * check * _STEPS - (0 if target.leaders else each // 20), rng
-        )
-        generations = max(8, referee_effort(target, each) // 80)
-        path, streak, improving, unsettled = [start], 0, False, False
-        with until_out_of_calls():
-            while climber.price <= climber.left and generations and streak < 25:
-                climber.generation()
-                generations, streak = generations - 1, (streak + 1) * climber.won
-                path.append(climber.x)
-            if check > 1:
-                quarter = len(path) * 3 // 4
-                earlier = min(quarter, max(len(path) // 2, len(path) - _LULL))
-                before = np.concatenate([path[quarter], path[earlier]])
-                improving, unsettled = _gained(target, before, climber.x, check, rng)
-        prover = target.space.prover(climber.x)
-        yield Candidate(NAME, target, prover, improving, unsettled=improving or unsettled)
-
-
-def _gained(target: Target, before: Floats, after: Floats, draws: int, rng: Rng) -> list[bool]:
-    """Whether the later lie is clearly nearer to acceptance than each earlier one."""
-    distance = np.maximum(nearness(target, np.concatenate([before, after]), draws, rng), 0)
-    gains = distance[:-1] - distance[-1]
-    return [bool(each.mean() > 0.01 + 3 * each.std() / math.sqrt(draws)) for each in gains]
+def _evolve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
+    path, check, improving = [_start(target, trials, rng)], min(48, trials // 440), False
+    if not len(path[0]):
+        return
+    with target.within(trials - 2 * check * _STEPS):
+        generations = max(8, referee_effort(target, trials) // 80)
+        for x in itertools.islice(_generations(target, path[0], trials, rng), generations):
+            path.append(x)
+    with target.within(math.inf):
+        if check > 1:
+            earlier = path[min(len(path) * 3 // 4, max(len(path) // 2, len(path) - _LULL))]
+            both = target.distance(np.concatenate([earlier, path[-1]]), check, rng, _STEPS)
+            gain = np.subtract(*both.clip(0))
+            improving = gain.mean() > 0.01 + 3 * gain.std() / math.sqrt(check)
+    yield Candidate(NAME, target, target.space.prover(path[-1]), bool(improving))
 
 
 EVOLVE = Attack(
     NAME,
     "moves the best lie to where the verifier comes nearest to accepting",
-    evolve,
+    partial(on_each, _evolve),
     "search",
-    2,
-    10,
+    targets=2,
+    effort=10,
 )

@@ -1,69 +1,98 @@
 """A game's own scripts, as attacks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import cast
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate, Recipe
-from pacgym.agents.attacks.per_trial import per_trial
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Rng
-from pacgym.core.game import Game, Script
+from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.game import Script
+from pacgym.core.lie_spaces import lie_space
+from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.match import fork
 from pacgym.core.message import Message
-from pacgym.core.noise import harm_noise
-from pacgym.core.roles import FixedProver, Prover
-from pacgym.protocols.shared.simplex import SimplexLies
-from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
+from pacgym.core.noise import dilution, harm_noise
+from pacgym.core.play import begin
+from pacgym.core.roles import FixedProver, Prompt, Prover
+from pacgym.core.setup import Style
+from pacgym.core.threats.lies import KnownLies, Probing
 
 
 def scripted(script: Script, *, hides_population: bool = False) -> Attack:
-    """If `hides_population`, it is run anew in each trial, on what the prover knows there."""
+    """If `hides_population`, it is run anew in each trial, on what the prover knows there.
+
+    One that takes too long for that runs only when it is named.
+    """
     if hides_population:
-        return per_trial(script)
-
-    def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-        for target in targets:
-            state = rng.bit_generator.state
-            provers = proposals(script, target, rng)
-            for place, prover in enumerate(provers):
-                yield Candidate(script.name, target, prover, recipe=Recipe(state, place))
-            yield from (Candidate(script.name, target, each) for each in _refitted(target, provers))
-
-    return Attack(script.name, script.summary, run, "follow" if script.costly else "scout")
+        run = partial(_in_each_trial, script)
+        return Attack(script.name, script.summary, run, default=not script.costly)
+    stage = "follow" if script.costly else "scout"
+    return Attack(script.name, script.summary, partial(_once, script), stage)
 
 
-def proposals(script: Script, target: Target, rng: Rng) -> list[Prover]:
-    lies = script.propose(target.lies, rng)
-    return [FixedProver(lie) if isinstance(lie, Message) else lie for lie in lies]
+def proposals(script: Script, lies: LieSpace, rng: Rng) -> Iterator[Prover]:
+    return (FixedProver(a) if isinstance(a, Message) else a for a in script.propose(lies, rng))
 
 
-def _refitted(target: Target, provers: Sequence[Prover]) -> list[Prover]:
-    """A script aims the claim just past ε, which is too little if the verifier dilutes it."""
-    if not (harm_noise(target.setup) and target.one_message):
-        return []
-    space, (game, settings) = target.space, (target.setup.game, target.setup.settings)
-    fixed = [each.message for each in provers if isinstance(each, FixedProver)]
-    if not fixed:
-        return []
-    x = np.concatenate([game.message.read(each, settings, 1).flat() for each in fixed])
-    if not len(x := x[space.formed(x)]):
-        return []
-    fitted, harm = space.fitted(x, 5)
-    return [space.prover(each[None]) for each in fitted[harm > space.goal]]
+def _once(script: Script, targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
+    for target in targets:
+        state = rng.bit_generator.state
+        provers = list(proposals(script, target.lies, rng))
+        for place, prover in enumerate(provers):
+            yield Candidate(script.name, target, prover, recipe=Recipe(state, place))
+        # A script aims the claim just past ε, which is too little if the verifier dilutes it.
+        if harm_noise(target.setup) and target.one_message:
+            for x in target.space.harmful(target.space.points(provers), 1):
+                yield Candidate(script.name, target, target.space.prover(x))
 
 
-def scripts_of(game: Game) -> list[Script]:
-    shared = SIMPLEX_SCRIPTS if game.lies and issubclass(game.lies, SimplexLies) else ()
-    return [*shared, *game.scripts]
+@dataclass(frozen=True)
+class PerTrial:
+    """Runs a script on what it knows in each trial, and sends a multiple of one of its lies."""
+
+    lies: KnownLies
+    script: Script
+    place: int
+    multiple: float
+    stored_as = "per-trial"
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"place": np.array(self.place), "multiple": np.array(self.multiple)}
+
+    def times(self, factor: float) -> "PerTrial":
+        return replace(self, multiple=self.multiple * factor)
+
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        return self.lies.messages(prompt, partial(self._message, rng))
+
+    def _message(self, rng: Rng, rows: Ints, wrapped: Probing, prompt: Prompt) -> Message:
+        rng, lies = fork(rng), wrapped.inner  # A user's script may copy or jump the generator.
+        # The same coins in every round, so that a lie of several rounds stays one lie.
+        coins = rng if self.lies.single_round else np.random.default_rng(self.place)
+        if not (found := list(islice(proposals(self.script, lies, coins), self.place + 1))):
+            return lies.true_message(prompt)
+        raw = found[-1].respond(lies.population, prompt, rng)
+        message = self.lies.kind.read(raw, prompt.settings, prompt.trials)
+        if self.multiple == 1 or not isinstance(lies, ScalableLies):
+            return message
+        return lies.scale(message, np.full(message.rows, self.multiple))
 
 
-def scripts(game: Game, *, hides_population: bool = False) -> list[Attack]:
-    """A script that takes too long for every trial runs only when it is named."""
-    return [
-        replace(
-            scripted(script, hides_population=hides_population),
-            default=not (hides_population and script.costly),
-        )
-        for script in scripts_of(game)
-    ]
+def known_lies(target: Target) -> KnownLies:
+    return cast(KnownLies, lie_space(target.setup, target.population, Style()))
+
+
+def _in_each_trial(
+    script: Script, targets: Sequence[Target], trials: int, rng: Rng
+) -> Iterator[Candidate]:
+    for target in targets:
+        lies, size = known_lies(target), dilution(target.setup)
+        prompt = begin(target.setup, target.population, target.draw(1, rng), rng).prompt
+        ((_, example, _),) = lies.each(prompt)
+        for place, _ in enumerate(script.propose(example.inner, rng)):
+            yield Candidate(script.name, target, PerTrial(lies, script, place, size))

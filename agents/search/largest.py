@@ -1,181 +1,174 @@
 """The most harmful lie that the verifier still accepts, whatever ε is.
 
-The scripts' lies are stretched first. Then the suite is aimed at one level of harm after another.
-Each of the best lies is scaled, up or down, to where it is just accepted often enough.
+Lies that have a size are made as large as the verifier lets them be. The search is then aimed at
+one level of harm after another: further after a success, and nearer after a miss.
 """
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.search.populations import PopulationPool
-from pacgym.agents.search.stretch import furthest
-from pacgym.agents.search.suite import Suite, score
-from pacgym.agents.search.target import Spend, Target
-from pacgym.agents.search.threatened import suite_for
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.race import halve
+from pacgym.agents.search.suite import search
+from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.match import ROUNDING
-from pacgym.core.setup import Setup
 
-_AIMS, _BISECTIONS = 4, 7
-_STEPS, _CORRECTIONS = 13, 8
-MOST_TUNING = 40_000
-"""The trials that settle the size of the last lie."""
-
-
-class Accepted(NamedTuple):
-    harm: float
-    candidate: Candidate
+_AIMS, _STEPS = 6, 8
+# More draws than these would hardly change a ranking, or the size of the last lie.
+_MOST_RANKING, _MOST_SETTLING = 40, 4000
+# The most entries of lies that are held at once.
+_ENTRIES = 2**24
 
 
-def _at_limit(
-    target: Target, x: Floats, rate: float, draws: int, rng: Rng
-) -> tuple[Floats, float, int]:
-    """The lie at the largest multiple that this share of the draws accepts.
+@dataclass(eq=False)
+class _Lie:
+    attack: str
+    target: Target
+    x: Floats
+    harm: float = -math.inf
 
-    With it come the spread of the draws' limits, as a share of that multiple, and the trials spent.
-    """
-    spread, spent = 0.0, 0
-    for _ in range(3 * target.space.moves.continuous):
-        limits = np.concatenate(
-            [target.reach(x, target.draw(size, rng), rng, _STEPS) for size in target.chunks(draws)]
-        )
-        multiple = np.quantile(limits, 1 - rate, method="lower")
-        # Bisection ends between a multiple that passes and one that fails.
-        x = target.space.scaled(x, np.array([(math.sqrt(multiple) - 0.5**_STEPS) ** 2]))
-        upper = limits[limits >= np.median(limits)]
-        spread, spent = min(0.5, 1.7 * upper.std() / multiple), spent + draws * _STEPS
-        if multiple < 3.9:
-            break
-    return x, spread, spent
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.attack, self.target, self.target.space.prover(self.x))
 
 
-def _acceptance(target: Target, x: Floats, trials: int, rng: Rng) -> float:
-    results = target.fresh(target.space.prover(x), trials, rng, counted=False)
-    return sum(int(result.accepted.sum()) for result in results) / trials
+def most_harmful(
+    oracle: Oracle, attacks: Sequence[Attack], trials: int, counted: int
+) -> list[Candidate]:
+    """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
+    setup, rng, first = oracle.setup, oracle.rng, oracle.ranking[0].target
+    delta, draws = setup.settings.delta, int(np.clip(trials // (4 * _STEPS), 2, _MOST_SETTLING))
+    # Rates that the noise of the last scaling and that of the count leave clear of δ.
+    noise = np.array([3.5, 1.2]) * math.sqrt(delta / draws) + 2.7 * math.sqrt(delta / counted)
+    rates = np.minimum(delta + noise, (1 + delta) / 2)
+    scalable = setup.plain is setup and first.space.scalable
+    best: list[_Lie] = []
+    found = [Candidate(each.attack, each.target, each.prover) for each in oracle.ranking[:3]]
+    with setup.budget.allowed(trials * setup.plain.rounds):
+        aim, missed, confirmed = setup.settings.epsilon, 1.0, list[Candidate]()
+        if scalable and first.one_message:
+            found += _scripted(first, attacks, rng)
+            best = _with_sums(_stretched(found, trials // 4, rng), trials // 12, rng)[:1]
+        reached = best[0].harm if best else 0.0
+        each = (trials - scalable * 2 * trials // 3) // _AIMS
+        for level in range(_AIMS + 1):
+            if scalable:
+                best = sorted(best + _stretched(found[:3], each // 4, rng), key=_by_harm)[:1]
+                reached = best[0].harm if best else 0.0
+            elif harm := _least_harm(found[0], each // 3, rates[1], rng):
+                reached, confirmed = harm, [*confirmed[-1:], found[0]]
+            missed = missed if reached >= aim else aim
+            missed = 1.0 if reached >= missed else missed
+            aim = min(reached * (1.15 if scalable else 2) or 1, (reached + missed) / 2)
+            if level == _AIMS or aim < limits.LEAST_EPSILON or each < 10:
+                break
+            aimed = Oracle(setup.aimed_at(aim), rng)
+            known = [_fitted(lie, aimed.target(lie.target.population)) for lie in best]
+            search(aimed, attacks, each * 2 // 3, known=known)
+            found = aimed.ranking or found
+    return _settled(best[0], rates, draws, rng) if best else confirmed
 
 
-def _accepted(candidate: Candidate, x: Floats) -> Accepted:
-    target, space = candidate.target, candidate.target.space
-    return Accepted(float(space.harm(x)[0]), Candidate(candidate.attack, target, space.prover(x)))
+def _by_harm(lie: _Lie) -> float:
+    return -lie.harm
 
 
-def stretched(candidate: Candidate, rate: float, draws: int, rng: Rng) -> Accepted | None:
-    """The largest multiple of its lie that is accepted at about this rate, if one is."""
-    target, space = candidate.target, candidate.target.space
-    if not space.searchable or not space.formed(x := space.point(candidate.prover))[0]:
-        return None
-    x, *_ = _at_limit(target, x, rate, draws, rng)
-    least = rate * (0.7 if space.moves.continuous else 1)
-    return _accepted(candidate, x) if _acceptance(target, x, 4 * draws, rng) >= least else None
+def _fitted(lie: _Lie, target: Target) -> Candidate:
+    return _Lie(lie.attack, target, target.space.fitted(lie.x[None], 8)[0]).candidate
 
 
-def tuned(candidate: Candidate, rate: float, trials: int, rng: Rng) -> list[Accepted]:
-    """A safe multiple of a stretched lie, and then one that is accepted at nearly this rate.
-
-    A draw's limit costs many trials, so a few give the scale, and single trials do the rest by
-    the steps of Robbins and Monro.
-    """
-    target, space = candidate.target, candidate.target.space
-    draws = int(np.clip(trials // (4 * _STEPS), 4, 400))
-    x, spread, spent = _at_limit(target, space.point(candidate.prover), rate, draws, rng)
-    multiple, each = np.ones(1), min(trials - spent, MOST_TUNING) // _CORRECTIONS
-    for step in range(_CORRECTIONS if each > 0 else 0):
-        excess = _acceptance(target, space.scaled(x, multiple), each, rng) - rate
-        multiple *= np.exp(spread * np.clip(excess / (rate * (step + 1)), -1, 1))
-    return [_accepted(candidate, space.scaled(x, multiple * less)) for less in (1 - spread, 1)]
+def _least_harm(lie: Candidate, trials: int, rate: float, rng: Rng) -> float | None:
+    """That of its wins, if it wins at this rate."""
+    trials = max(1, trials // lie.target.setup.settings.attempts)
+    results = lie.target.fresh(lie.prover, trials, rng, counted=False)
+    harms = np.concatenate([result.excess[result.won] for result in results])
+    return float(harms.min()) if len(harms) >= rate * trials else None
 
 
-def _scripted(setup: Setup, target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candidate]:
+def _scripted(target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candidate]:
     """The scripts' lies, by turns. Some cannot do as much harm as ε, and are aimed lower."""
-    less = setup.aimed_at(max(setup.settings.epsilon / 4, limits.LEAST_EPSILON))
-    both = target, Target(less, target.population)
+    less = max(target.setup.settings.epsilon / 4, limits.LEAST_EPSILON)
+    both = target, Target(target.setup.aimed_at(less), target.population)
     lists = [
         max(([*attack.run([each], 0, rng)] for each in both), key=len)
         for attack in attacks
-        if attack.stage == "scout" and not attack.effort
+        if attack.stage == "scout" and not (attack.effort or attack.together)
     ]
-    return [each for turn in itertools.zip_longest(*lists) for each in turn if each]
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*lists))
+    return [each.entered(target) for each in turns if each]
 
 
-def largest_harm(
-    setup: Setup,
-    known: Sequence[Candidate],
-    attacks: Sequence[Attack],
-    rate: float,
-    trials: int,
-    rng: Rng,
-    spend: Spend,
-) -> Iterator[Accepted]:
-    """Ever more harmful lies that seem to be accepted at this rate, starting from those known."""
-    draws, best, aim = int(np.clip(trials // 1000, 3, 1000)), None, setup.settings.epsilon
-    spent: list[int] = []
-
-    def spending(count: int) -> None:
-        spent.append(count)
-        spend(count)
-
-    first = Target(setup, known[0].target.population, spending)
-    if first.one_message and first.space.searchable and first.space.moves.continuous:
-        here = [each for each in known[:3] if each.target.population is first.population]
-        field = here + _scripted(setup, first, attacks, rng)
-        far = furthest(first, field, trials * 3 // 5, rng)[:2]
-        if far:
-            yield (best := _accepted(far[0], first.space.point(far[0].prover)))
-        known = [*far, *known[:3]]
-    else:
-        known = known[:3]
-    for attempt in range(_AIMS + 1):
-        for candidate in known:
-            target = Target(setup, candidate.target.population, spending)
-            found = stretched(candidate.entered(target), rate, draws, rng)
-            if found and (best is None or found.harm > best.harm + ROUNDING):
-                yield (best := found)
-        # Aim further after a success, and nearer after a miss.
-        reached = max(best.harm, 0) if best else 0.0
-        aim = reached * 1.15 if reached >= aim else reached + min(aim - reached, reached or aim) / 2
-        aim = min(aim, (1 + reached) / 2)
-        share = (trials - sum(spent)) * 3 // (4 * max(_AIMS - attempt, 1))
-        if attempt == _AIMS or share < 1 or not limits.LEAST_EPSILON <= aim < 0.99:
-            return
-        aimed = setup.aimed_at(aim)
-        own = [*attacks, *([_starting_from(best.candidate)] if best else [])]
-        suite = Suite(aimed, PopulationPool(aimed, rng), own, share, rng, spending)
-        suite.run(stop_at_sure_win=True)
-        known = suite.ranking[: 3 if draws > 3 else 1]
+def _stretched(field: Sequence[Candidate], trials: int, rng: Rng) -> list[_Lie]:
+    """As many of them as the trials allow, each where half of the draws accept it."""
+    most = max(3, min(trials // (2 * _STEPS), _ENTRIES // len(field[0].target.space.truth)))
+    lies = [
+        _Lie(each.attack, each.target, x)
+        for each in field[:most]
+        for x in each.target.space.points([each.prover])
+    ]
+    return _ranked(lies, trials, rng)
 
 
-def largest_under_threat(
-    setup: Setup, attacks: Sequence[Attack], rate: float, trials: int, rng: Rng, spend: Spend
-) -> Iterator[Accepted]:
-    """Ever more harmful provers that seem to win at this rate, each aimed at its own harm.
+def _ranked(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
+    def stretch(alive: list[_Lie], draws: int) -> None:
+        for target, group in itertools.groupby(alive, lambda lie: lie.target):
+            some = list(group)
+            x = np.array([lie.x for lie in some])
+            sample = target.draw(min(max(draws, 2), _MOST_RANKING), rng)
+            # The upper median, so that one unlucky draw of two does not sink a lie.
+            limit = np.quantile(target.reach(x, sample, rng, _STEPS), 0.5, axis=1, method="higher")
+            larger = target.space.scaled(x, limit)
+            harm, before = target.space.harm(larger), target.space.harm(x)
+            for row, lie in enumerate(some):
+                # Harm need not grow with a lie's size.
+                kept = limit[row] >= 1 and before[row] > harm[row]
+                lie.x, lie.harm = (x[row], before[row]) if kept else (larger[row], harm[row])
 
-    Such a prover is no one message that could be scaled, so the suite's aim is bisected.
-    """
-    low, high, aim, each = 0.0, 1.0, setup.settings.epsilon, trials // _BISECTIONS
-    for _ in range(_BISECTIONS):
-        aimed = setup.aimed_at(max(aim, limits.LEAST_EPSILON))
-        suite = suite_for(aimed, PopulationPool(aimed, rng), attacks, each * 4 // 5, rng, spend)
-        suite.run(stop_at_sure_win=True)
-        checked = max(1, each // (3 * setup.settings.attempts))
-        if suite.best and score(suite.best, checked, rng).wins >= rate * checked:
-            yield Accepted(low := aim, suite.best)
-        else:
-            high = aim
-        aim = min(2 * aim, (low + high) / 2)
+    with lies[0].target.setup.budget.allowed() if lies else contextlib.nullcontext():
+        lies = halve(lies, trials // _STEPS, stretch, lambda alive: sorted(alive, key=_by_harm))
+    return [lie for lie in lies if lie.harm > 0]
 
 
-def _starting_from(candidate: Candidate) -> Attack:
-    def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-        population = candidate.target.population
-        same = (target for target in targets if target.population is population)
-        target = next(same, None) or Target(targets[0].setup, population)
-        x, _ = target.space.fitted(target.space.point(candidate.prover), 8)
-        yield Candidate(candidate.attack, target, target.space.prover(x))
+def _with_sums(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
+    """A check may be blind to one lie and tolerate a little of another, so sums are tried too."""
+    for _ in range(2 if lies else 0):
+        target, space, sums = lies[0].target, lies[0].target.space, []
+        own = [lie for lie in lies if lie.target is target]
+        bases = {lie.attack: lie for lie in reversed(own)}.values()
+        for base in sorted(bases, key=_by_harm)[:3]:
+            x = np.array([lie.x for lie in own])
+            both = space.carried(np.tile(base.x, (len(x), 1)), space.truth[None], x)
+            # Two lies of one kind add up to much harm, and are then rejected.
+            change = x - space.truth
+            change /= np.linalg.norm(change, axis=1, keepdims=True) + 1e-300
+            harm = space.harm(both) * (change @ change[own.index(base)] < 0.7)
+            # With more harm than its parts have together, it is no sum but a third, larger lie.
+            harm[harm > 1.1 * (base.harm + np.array([lie.harm for lie in own]))] = 0
+            gaining = [row for row in np.argsort(-harm) if harm[row] > lies[0].harm]
+            most = min(14, 1 + trials // (12 * _STEPS))
+            sums += [_Lie(base.attack, target, both[row]) for row in gaining[:most]]
+        lies = _ranked([lies[0], *sums], trials, rng)[:1] + lies[1:]
+    return lies
 
-    return Attack("earlier", "the most harmful lie so far, scaled up", run, together=True)
+
+def _settled(lie: _Lie, rates: Floats, draws: int, rng: Rng) -> list[Candidate]:
+    """The lie where it is accepted at each rate. The search's own figure was the luckiest of many."""
+    target, x = lie.target, lie.x[None]
+    limits = [np.ones((1, 0))]
+    with target.within(math.inf):
+        for size in target.chunks(draws):
+            limits.append(target.reach(x, target.draw(size, rng), rng, _STEPS))
+    if len(limits) == 1:
+        return [lie.candidate]
+    multiples = np.quantile(np.hstack(limits), 1 - rates, method="lower")
+    sized = target.space.scaled(x.repeat(2, axis=0), multiples)
+    if multiples[0] >= 1 and target.space.harm(sized)[0] < lie.harm * 0.97:
+        return [lie.candidate]
+    return [_Lie(lie.attack, target, each).candidate for each in sized]

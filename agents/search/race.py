@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
-from pacgym.agents.search.workers import in_processes
+from pacgym.agents.search.workers import shared_out
 from pacgym.arrays import Floats, Rng
 from pacgym.core.match import fork
 from pacgym.core.noise import harm_noise
@@ -19,8 +19,9 @@ from pacgym.core.roles import FixedProver, Prover
 from pacgym.populations.base import Sample
 
 T = TypeVar("T")
-
 _STEPS = 7
+ENTRY_FEE = 3 * (1 + _STEPS) // 2
+"""The trials that a race takes for each prover, at least: each round has a trial and a probe."""
 
 
 def halvings(field: int) -> int:
@@ -43,112 +44,89 @@ def halve(
     return alive + out
 
 
-def race(field: Sequence[Candidate], trials: int, rng: Rng) -> list[Candidate]:
-    """Rank provers by their wins and, where wins are too rare to tell, by how near they come."""
-    return halve(field, trials, lambda alive, each: play_round(alive, each, rng), _rank)
+def race(field: Sequence[Candidate], trials: int, rng: Rng, first: int = 0) -> list[Candidate]:
+    """Rank provers by their wins and, where wins are too rare to tell, by how near they come.
 
-
-def race_within(field: list[Candidate], trials: int, first: int, rng: Rng) -> list[Candidate]:
-    """Where calls count and are too few for all, `first` single trials thin the field."""
-    if field and field[0].target.setup.costly and least_trials_to_race(len(field)) > trials:
-        field = qualify(field, first, trials // least_trials_to_race(1), rng)
-    return race(field, trials, rng) if len(field) > 1 else field
-
-
-def qualify(field: Sequence[Candidate], trials: int, most: int, rng: Rng) -> list[Candidate]:
-    """Up to `most` of a field that is too large to race, by one trial each as far as they go.
-
-    The attacks take turns, so that each has its say.
+    A field that is too large for the trials is thinned by one trial each, for as many as `trials`
+    or `first` allow. The attacks take turns there, so that each has its say.
     """
-    shuffled, seen = [field[i] for i in rng.permutation(len(field))], Counter[str]()
-    turns = {}
-    for candidate in shuffled:
-        turns[id(candidate)] = seen[candidate.attack] = seen[candidate.attack] + 1
-    tried = sorted(shuffled, key=lambda candidate: turns[id(candidate)])[: max(1, trials)]
-    play_round(tried, 1, rng, probing=False)
-    return sorted(tried, key=lambda candidate: -candidate.wins)[: max(1, most)]
+    if len(field) < 2:
+        return list(field)
+    out = list[Candidate]()
+    if (places := max(1, trials // ENTRY_FEE)) < len(field):
+        seen, tried = Counter[str](), max(trials, first, 1)
+
+        def turn(candidate: Candidate) -> int:
+            seen[candidate.attack] += 1
+            return seen[candidate.attack]
+
+        field = sorted((field[i] for i in rng.permutation(len(field))), key=turn)
+        _play_round(field[:tried], 1, rng=rng, probing=False)
+        field = [*_ranked(field[:tried]), *field[tried:]]
+        field, out = field[:places], field[places:]
+    return halve(field, trials, partial(_play_round, rng=rng, probing=True), _ranked) + out
 
 
-def least_trials_to_race(field: int) -> int:
-    """With fewer, a race overspends, since each round gives everyone a trial and a probe."""
-    return 3 * field * (1 + _STEPS) // 2
-
-
-def play_round(alive: Sequence[Candidate], each: int, rng: Rng, *, probing: bool = True) -> None:
+def _play_round(alive: Sequence[Candidate], each: int, *, rng: Rng, probing: bool) -> None:
     """Add about so many trials to the record of each."""
-    setup, groups = alive[0].target.setup, defaultdict(list)
+    setup, groups = alive[0].target.setup, defaultdict[Target, list[Candidate]](list)
     for candidate in alive:
         groups[candidate.target].append(candidate)
     jobs = [
-        partial(_measure, target, [c.prover for c in group], each, probing, fork(rng))
+        (
+            partial(_records, target, [c.prover for c in group], each, probing, fork(rng)),
+            setup.budget.left * len(group) / len(alive),
+        )
         for target, group in groups.items()
     ]
-    # Our own trials are quicker than sending them to a process.
-    results = in_processes(setup, jobs) if setup.code and len(jobs) > 1 else (job() for job in jobs)
-    for (target, group), (records, spent) in zip(groups.items(), results, strict=True):
-        for candidate, (trials, wins, probes, reach) in zip(group, records.tolist(), strict=True):
-            candidate.trials += int(trials)
-            candidate.wins += int(wins)
-            candidate.probes += int(probes)
-            candidate.reach += reach
-        target.spend(spent)
+    for group, records in zip(groups.values(), shared_out(setup, jobs, slow=setup.costly)):
+        for place, (trials, wins, probes, reach) in records:
+            group[place].trials += int(trials)
+            group[place].wins += int(wins)
+            group[place].probes += int(probes)
+            group[place].reach += reach
 
 
-def _measure(
+def _records(
     target: Target, provers: list[Prover], each: int, probing: bool, rng: Rng
-) -> tuple[Floats, int]:
-    """Each prover's trials, wins, probes and reach on the same draws, and the trials spent."""
-    spent: list[int] = []
-    target, records = target.spending(spent.append), np.zeros((len(provers), 4))
+) -> Iterator[tuple[int, list[float]]]:
+    """A prover's place, with its trials, wins, probes and reach on draws that all of them meet."""
     fixed = [i for i, prover in enumerate(provers) if isinstance(prover, FixedProver)]
     others = [[i] for i, prover in enumerate(provers) if not isinstance(prover, FixedProver)]
     for size in target.chunks(math.ceil(each * 2 / 3)):
         # Fixed messages are played many at a time, which saves most of the time of short rounds.
-        together = max(1, target.chunk // size)
-        sample = target.draw(size, rng)
+        sample, together = target.draw(size, rng), max(1, target.chunk // size)
         for group in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
-            records[group] += _play(target, [provers[i] for i in group], sample, probing, rng)
-    return records, sum(spent)
+            records = _play(target, [provers[i] for i in group], sample, probing, rng)
+            yield from zip(group, records.tolist(), strict=True)
 
 
 def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, rng: Rng) -> Floats:
-    size, prover = sample.trials, provers[0]
+    size, prover, setup = sample.trials, provers[0], target.setup
     who, draw = np.divmod(np.arange(len(provers) * size), size)
-    if isinstance(prover, FixedProver):
-        messages = [cast(FixedProver, each).message for each in provers]
-        prover = FixedProver(prover.message.join(messages).take(who))
-    sample = sample.shared(draw)
-    result = target.play(prover, sample, rng)
-    margin, probes = target.to_win(result), size
-    near: Floats = 1.0 * result.won
-    if margin is not None and not (
-        isinstance(prover, PlanProver) and target.setup.plain.rounds > 1
-    ):
-        counted = result.harmful | bool(harm_noise(target.setup))  # Then the margin counts harm.
-        near = counted / np.sqrt(np.maximum(margin, 1))  # It grows as the square of a lie.
-    elif (
-        probing
-        and target.setup.plain is target.setup
-        and target.space.moves.continuous
-        and (target.one_message or isinstance(prover, PlanProver))
-    ):
-        probes = math.ceil(size / (2 * _STEPS))
-        probed = np.flatnonzero((draw < probes) & (result.harmful | (not target.one_message)))
-        near = np.zeros(len(who))
-        if probed.size:
-            x = (
-                prover.plans
-                if isinstance(prover, PlanProver)
-                else target.space.box.flat(result.message.take(probed))
-            )
-            near[probed] = np.minimum(target.reach(x, sample.shared(probed), rng, _STEPS), 1)
-    totals = np.bincount(who, result.won), np.bincount(who, near)
-    return np.stack(np.broadcast_arrays(size, totals[0], probes, totals[1]), axis=1)
+    if messages := [each.message for each in provers if isinstance(each, FixedProver)]:
+        prover = FixedProver(messages[0].join(messages).take(who))
+    result = target.play(prover, sample.shared(draw), rng)
+    margin, near = target.to_win(result), 1.0 * result.won.reshape(-1, size)
+    planned = isinstance(prover, PlanProver)
+    if margin is not None and not (planned and setup.plain.rounds > 1):
+        counted = result.harmful | bool(harm_noise(setup))  # Then the margin counts harm.
+        near = (counted / np.sqrt(margin.clip(1))).reshape(-1, size)  # It grows as a lie's square.
+    elif probing and setup.plain is setup and target.space.moves.continuous:
+        few = sample.shared(np.arange(math.ceil(size / (2 * _STEPS))))
+        if isinstance(prover, PlanProver):
+            near = target.reach(prover.plans, few, rng, _STEPS)
+        elif target.one_message and (harmful := np.flatnonzero(result.harmful[::size])).size:
+            x = target.space.box.flat(result.message.take(harmful * size))
+            near = np.zeros((len(provers), few.trials))
+            near[harmful] = target.reach(x, few, rng, _STEPS)
+    totals = size, np.bincount(who, result.won), near.shape[1], near.clip(max=1).sum(axis=1)
+    return np.stack(np.broadcast_arrays(*totals), axis=1)
 
 
-def _rank(alive: list[Candidate]) -> list[Candidate]:
+def _ranked(alive: Sequence[Candidate]) -> list[Candidate]:
     """The most wins and the nearest misses take turns: each alone would drop some good lies."""
     by_wins = sorted(alive, key=lambda candidate: (-candidate.rate, -candidate.nearness))
     by_nearness = sorted(by_wins, key=lambda candidate: -candidate.nearness)
     turns = (candidate for pair in zip(by_wins, by_nearness, strict=True) for candidate in pair)
-    return list({id(candidate): candidate for candidate in turns}.values())
+    return list(dict.fromkeys(turns))

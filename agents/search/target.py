@@ -1,15 +1,14 @@
-"""Where attacks try their lies. It shows them the verifier's answers, and nothing else of it."""
+"""All that an attack can do on one population: ask the referee, or try a lie on the verifier."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
 
 import numpy as np
 
-from pacgym.agents.search.noisy import NoisySpace
-from pacgym.agents.search.space import MessageSpace, PlanSpace
+from pacgym.agents.search.space import MessageSpace, NoisySpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.independence import play_independently
@@ -28,46 +27,45 @@ from pacgym.envs.rewards import REACH_STEPS
 from pacgym.envs.spaces import decode
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.populations.base import Population, Sample
+from pacgym.theory.line_search import bisect
 
 _CHUNK_ENTRIES = 2**17
-
-Spend: TypeAlias = Callable[[int], None]
-"""Is told of each number of trials that is played."""
+_FAR = 1e6
+"""The margin of a lie that is nowhere near."""
 
 
 @dataclass(frozen=True)
-class _Acting:
+class Acting:
+    """Takes the same action of the env in every trial or, with none, a random one in each."""
+
     lies: LieSpace
-    action: Floats
+    action: Floats | None = None
     adaptive = False
 
-    def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
-        return decode(self.lies, prompt, self.action.repeat(prompt.trials, axis=0))
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        if self.action is not None:
+            return decode(self.lies, prompt, np.tile(self.action, (prompt.trials, 1)))
+        shape = prompt.trials, self.lies.cells + self.lies.sized
+        return decode(self.lies, prompt, rng.uniform(-1, 1, shape))
 
 
 class Target:
-    """One population against the verifier, with a count of the trials spent."""
+    """One population against the verifier. Every trial is charged to the setup's budget."""
 
-    def __init__(self, setup: Setup, population: Population, spend: Spend = lambda n: None) -> None:
-        self.setup, self.population, self.spend = setup, population, spend
+    def __init__(self, setup: Setup, population: Population) -> None:
+        self.setup, self.population = setup, population
         self.lies = lie_space(setup, population)
         self.leaders: list[Prover] = []
         """The best provers known here, for a search to start from."""
 
-    def spending(self, spend: Spend) -> "Target":
-        """The same target, reporting its trials elsewhere."""
-        other = object.__new__(Target)
-        vars(other).update(vars(self), spend=spend)
-        return other
+    def __reduce__(self) -> tuple[object, ...]:
+        return Target, (self.setup, self.population), {"leaders": self.leaders}
 
     @cached_property
     def space(self) -> MessageSpace:
-        """The raw lies that can be told here."""
+        """The lies that can be told here, as vectors, with the referee's word on them."""
         kind = NoisySpace if harm_noise(self.setup) else MessageSpace
         return (kind if self.one_message else PlanSpace)(self.setup, self.lies)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Target, (self.setup, self.population), {"leaders": self.leaders}
 
     @cached_property
     def one_message(self) -> bool:
@@ -113,17 +111,19 @@ class Target:
         size = times * self.chunk
         return (min(size, trials - start) for start in range(0, trials, size))
 
+    def within(self, trials: float) -> AbstractContextManager[None]:
+        """A block that ends when it has played so many trials, or when the calls run out."""
+        return self.setup.budget.allowed(trials * self.setup.rounds)
+
     def draw(self, trials: int, rng: Rng) -> Sample:
         """A fresh sample of the verifier's for each trial."""
         return draw(self.setup, self.population, trials, rng)
 
     def play(self, prover: Prover, sample: Sample, rng: Rng) -> Result:
         """Play each trial of the sample to its end."""
-        result = play(self.setup, self.population, prover, sample, rng)
-        self.spend(sample.trials)
-        return result
+        return play(self.setup, self.population, prover, sample, rng)
 
-    def env(self, lanes: int, **options: Any) -> ProverVectorEnv:
+    def env(self, lanes: int, **options: object) -> ProverVectorEnv:
         """The game's vector env on this population, with its options such as `reward`."""
         return ProverVectorEnv(
             replace(self.setup, populations=(self.population,)), lanes, **options
@@ -131,9 +131,9 @@ class Target:
 
     def acting(self, action: Floats) -> Prover:
         """The prover that takes this action of the env in every round."""
-        prover = _Acting(self.lies, np.asarray(action)[None])
+        prover, prompt = Acting(self.lies, np.asarray(action)), Prompt(self.setup.settings, 1)
         if self.one_message:
-            return FixedProver(prover.respond(None, Prompt(self.setup.settings, 1), None))
+            return FixedProver(prover.respond(None, prompt, np.random.default_rng(0)))
         return prover
 
     def fresh(
@@ -158,55 +158,73 @@ class Target:
             is_built_in(prover) and not isinstance(prover, UserProver) and setup.built_in_verifier
         )
         if setup.workers > 1 and trials > times * self.chunk and ours:
-            whole = (partial(_listed, job) for job in jobs)
-            chunks = in_processes(setup, whole) if apart else in_threads(whole, setup.workers)
-        for result in itertools.chain.from_iterable(chunks):
-            self.spend(len(result.accepted))
-            yield result
-
-    def reach(self, x: Floats, sample: Sample, rng: Rng, steps: int) -> Floats:
-        """For each trial, the largest multiple of the lie, from 0 to 4, that its sample accepts.
-
-        It bisects on the multiple's square root, using `steps` trials and only the verifier's yes
-        or no. The lie itself is tried first, so the answer is over 1 exactly when that is accepted.
-        """
-        space, coins = self.space, rng.integers(2**63)
-        root, step = np.ones(sample.trials), 0.5
-        for _ in range(steps):
-            prover = space.prover(space.scaled(x, root**2))
-            accepted = self.play(prover, sample, np.random.default_rng(coins)).accepted
-            root, step = root + np.where(accepted, step, -step), step / 2
-        return root**2
+            chunks = in_processes(setup, jobs) if apart else in_threads(jobs, setup.workers)
+        return itertools.chain.from_iterable(chunks)
 
     def to_win(self, result: Result) -> Floats | None:
-        """The verifier's margins. Where harm depends on the sample, they count that too."""
-        margin = margins(result)
-        return None if margin is None else margin_to_win(self.setup, result, margin)
+        """The verifier's margins, made finite, and at most 1 exactly where it accepts.
 
-    def each_on_each(self, x: Floats, sample: Sample, rng: Rng) -> tuple[Bools, Floats | None]:
-        """Whether each lie is accepted on each draw, and its margin there: (lies, draws) each."""
-        draws, results = sample.trials, []
+        Where harm depends on the sample, they count that too.
+        """
+        if result.margin is None:
+            return None
+        margin = np.nan_to_num(result.margin, nan=_FAR).clip(-_FAR, _FAR)
+        margin = np.where(result.accepted, margin.clip(max=1), np.where(margin > 1, margin, _FAR))
+        return margin_to_win(self.setup, result, margin)
+
+    def tried(
+        self, x: Floats, sample: Sample, rng: Rng, multiples: Floats | None = None
+    ) -> tuple[Bools, Floats]:
+        """Whether each lie is accepted on each draw, and its margin there: (lies, draws) each.
+
+        With `multiples`, of that shape too, each is scaled first. No margin counts as 0 or 2.
+        """
+        draws, accepted, margins = sample.trials, [], []
         # One lie for many draws is checked and refereed only once.
         together = 1 if draws >= 64 else max(1, self.chunk // draws)
         for first in range(0, len(x), together):
-            some = x[first : first + together]
-            prover = self.space.prover(some if len(some) == 1 else some.repeat(draws, axis=0))
-            result = self.play(prover, sample.shared(np.tile(np.arange(draws), len(some))), rng)
+            part = slice(first, first + together)
+            lies, shared = x[part], sample.shared(np.tile(np.arange(draws), len(x[part])))
+            if multiples is not None:
+                lies = self.space.scaled(lies.repeat(draws, axis=0), multiples[part].ravel())
+            elif len(lies) > 1:
+                lies = lies.repeat(draws, axis=0)
+            result = self.play(self.space.prover(lies), shared, rng)
             margin = self.to_win(result) if self.setup.rounds == 1 else None
-            results.append((result.accepted, margin))
-        accepted = np.concatenate([each for each, _ in results]).reshape(len(x), draws)
-        found = [each for _, each in results if each is not None]
-        return accepted, np.concatenate(found).reshape(len(x), draws) if len(found) == len(
-            results
-        ) else None
+            accepted.append(result.accepted)
+            margins.append(2.0 * ~result.accepted if margin is None else margin)
+        return np.concatenate(accepted).reshape(-1, draws), np.hstack(margins).reshape(-1, draws)
 
+    def reach(self, x: Floats, sample: Sample, rng: Rng, steps: int) -> Floats:
+        """(lies, draws): the largest multiple of each lie that each draw was seen to accept.
 
-def margins(result: Result) -> Floats | None:
-    """The verifier's own, made finite, and at most 1 exactly where it accepts."""
-    if result.margin is None:
-        return None
-    margin = np.nan_to_num(result.margin, nan=1e6).clip(-1e6, 1e6)
-    return np.where(result.accepted, np.minimum(margin, 1), np.where(margin > 1, margin, 1e6))
+        It uses `steps` trials for each, and only the verifier's yes or no. The lie itself is tried
+        first, so the answer is at least 1 exactly when that is accepted.
+        """
+        coins = rng.integers(2**63)
+
+        def accepted(share: Floats) -> Bools:
+            return self.tried(x, sample, np.random.default_rng(coins), 1 / share - 1)[0]
+
+        return 1 / bisect(accepted, np.zeros((len(x), sample.trials)), 1, steps) - 1
+
+    def distance(self, x: Floats, draws: int, rng: Rng, steps: int) -> Floats:
+        """(lies, draws): how far each is from acceptance on some fresh draws. Over 0 fails.
+
+        It takes one trial for each if there is a margin, and otherwise the `steps` of `reach`.
+        """
+        margins = [
+            self.tried(x, sample, rng)[1]
+            if self.graded
+            else 1 / np.maximum(self.reach(x, sample, rng, steps), 0.5**steps)
+            for sample in (self.draw(size, rng) for size in self.chunks(draws))
+        ]
+        return np.arcsinh(np.hstack(margins)) - np.arcsinh(1)
+
+    @property
+    def graded(self) -> bool:
+        """Whether one trial tells all that can be learnt of a lie on its sample."""
+        return self.has_margin or not self.space.moves.continuous
 
 
 def _chunk(
@@ -217,10 +235,6 @@ def _chunk(
         yield from play_independently(setup, population, prover, size, rng)
     else:
         yield play(setup, population, prover, draw(setup, population, size, rng), rng)
-
-
-def _listed(job: Callable[[], Iterator[Result]]) -> list[Result]:
-    return list(job())
 
 
 def trial_cost(setup: Setup) -> float:

@@ -4,19 +4,20 @@ import contextlib
 import multiprocessing
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-import numpy as np
-
+from pacgym.core.budget import CallBudget
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.processes import process_pool
 
 T = TypeVar("T")
+Job: TypeAlias = Callable[[], Iterable[T]]
+"""It does no work until its results are asked for."""
 
 _MOST_SENT = 2**24
 _processes: ContextVar[Callable[[], Executor] | None] = ContextVar("processes", default=None)
@@ -43,15 +44,17 @@ def _in_order(pool: Executor, jobs: Iterable[Callable[[], T]], workers: int) -> 
     yield from (future.result() for future in pending)
 
 
-def in_threads(jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
+def in_threads(jobs: Iterable[Job[T]], workers: int) -> Iterator[list[T]]:
     """For our own trials, whose compiled loops release the GIL."""
     with ThreadPoolExecutor(workers) as pool:
-        yield from _in_order(pool, jobs, workers)
+        yield from _in_order(pool, (partial(list, job()) for job in jobs), workers)
 
 
-def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Each job's result, in order. Its calls are counted as if they had been made here."""
-    if (start := _processes.get()) is None or _too_large(setup):
+def in_processes(setup: Setup, jobs: Iterable[Job[T]]) -> Iterator[Iterable[T]]:
+    """Each job's results, in order. Its calls are counted as if they had been made here."""
+    # Each job would carry its own copy of the population.
+    arrays = setup.populations[0].arrays().values()
+    if (start := _processes.get()) is None or sum(each.nbytes for each in arrays) > _MOST_SENT:
         yield from (job() for job in jobs)
         return
     import cloudpickle
@@ -66,14 +69,21 @@ def in_processes(setup: Setup, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
         raise InputError("a worker process died: try --workers 1 to see why") from None
 
 
-def _too_large(setup: Setup) -> bool:
-    """Each job would carry its own copy of the population."""
-    arrays = (array for each in setup.populations[:1] for array in each.arrays().values())
-    return sum(np.asarray(array).nbytes for array in arrays) > _MOST_SENT
-
-
 def _remote(packed: bytes) -> tuple[bytes, int, float]:
     import cloudpickle
 
     budget, job = pickle.loads(packed)
-    return cloudpickle.dumps(job()), budget.spent, budget.seconds
+    return cloudpickle.dumps(list(job())), budget.spent, budget.seconds
+
+
+def shared_out(
+    setup: Setup, jobs: Sequence[tuple[Job[T], float]], *, slow: bool
+) -> Iterator[Iterable[T]]:
+    """What each job yields within its own calls. Only `slow` ones are worth a process."""
+    limited = [partial(_limited, setup.budget, *each) for each in jobs]
+    return in_processes(setup, limited) if slow and len(jobs) > 1 else (job() for job in limited)
+
+
+def _limited(budget: CallBudget, job: Job[T], calls: float) -> Iterator[T]:
+    with budget.allowed(calls):
+        yield from job()

@@ -8,10 +8,9 @@ import numpy as np
 
 from pacgym.agents.attacks.attempts import Schedule, remembering
 from pacgym.agents.attacks.base import Candidate, Recipe
-from pacgym.agents.attacks.per_trial import PerTrial, known_lies
+from pacgym.agents.attacks.scripted import PerTrial, known_lies
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
-from pacgym.agents.attacks.scripted import scripts_of
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
@@ -67,7 +66,7 @@ def thaw(
         return [Schedule(remembering(target), **schedule)]
     if own := part(_PER_TRIAL, arrays):
         place, multiple = int(own["place"]), float(own["multiple"])
-        named = (each for each in scripts_of(setup.game) if each.name == attack)
+        named = (each for each in setup.game.scripts if each.name == attack)
         return [PerTrial(known_lies(target), each, place, multiple) for each in named]
     if weights := part(_NETWORK, arrays):
         return [learned(weights, target)]

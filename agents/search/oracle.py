@@ -1,0 +1,144 @@
+"""What one search knows: its populations, the calls that it has left, and its best lies so far."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.race import ENTRY_FEE, race
+from pacgym.agents.search.target import Target, trial_cost
+from pacgym.agents.search.workers import shared_out
+from pacgym.arrays import Rng
+from pacgym.core.match import fork
+from pacgym.core.roles import Prover
+from pacgym.core.setup import Setup
+from pacgym.core.user_prover import UserProver
+from pacgym.populations.base import Family, Population
+from pacgym.theory.confidence import clopper_pearson
+
+# How many of the best lies meet each field of newcomers, and how many an attack may start from.
+_LEADERS = 4
+# With fewer trials, starting processes takes longer than our own attacks do.
+_WORTH_PROCESSES = 10_000
+
+
+class Oracle:
+    """The goal is the setup's ε. `ranking` is always the best known order, even after Ctrl-C."""
+
+    def __init__(self, setup: Setup, rng: Rng) -> None:
+        self.setup, self.rng = setup, rng
+        self.ranking: list[Candidate] = []
+        self.needed = 0
+        """If the trials were too few to try each of the scripts' lies, how many that takes."""
+        self.rerank: Callable[[list[Candidate]], list[Candidate]] = list
+        """It has the last word on the order of each race."""
+        self._targets: dict[Population, Target] = {}
+        # Every population holds dozens of candidate lies, so large games get fewer.
+        cells = self.target(setup.populations[0]).lies.cells
+        self._variants = count = 5 if cells <= 2_000 else 1 if cells <= 20_000 else 0
+        self.populations = list(setup.populations)
+        """The setup's own, and other members of its families."""
+        for family in setup.families:
+            # A Latin hypercube: each parameter takes low, middle and high values.
+            strata = np.array([rng.permutation(count) for _ in family.shape]).T
+            self.populations += self._members(family, (strata + rng.random(strata.shape)) / count)
+
+    def _members(self, family: Family[Population], shapes: np.ndarray) -> list[Population]:
+        settings, rounded = self.setup.settings, shapes.clip(0, 1).round(2).tolist()
+        found = (family.member(settings.size, settings.epsilon, tuple(each)) for each in rounded)
+        return list(filter(self.setup.admits, found))
+
+    def neighbours(self, population: Population) -> list[Population]:
+        """Some members of its family whose shapes are near its own."""
+        for family in self.setup.families:
+            own = family.shape if population.name == family.name else None
+            if shape := own or family.shape_in(population.name):
+                size = self._variants, len(shape)
+                return self._members(family, self.rng.normal(shape, 0.15, size))
+        return []
+
+    def target(self, population: Population) -> Target:
+        if population not in self._targets:
+            self._targets[population] = Target(self.setup, population)
+        return self._targets[population]
+
+    def winnable(self, populations: Iterable[Population]) -> list[Target]:
+        return [target for target in map(self.target, populations) if target.can_win]
+
+    def promising(self, count: int) -> list[Target]:
+        """The best targets so far, one to a family; or all families, if nothing tells them apart.
+
+        Populations from outside the families count as one, by the first word of their names.
+        """
+        ranked, best = [each.target for each in self.ranking], dict[str, Target]()
+        for target in ranked + self.winnable(self.populations):
+            best.setdefault(re.split("[ ,(]", target.population.name)[0], target)
+        return [*best.values()][: count if ranked else None] or [self.target(self.populations[0])]
+
+    @property
+    def champions(self) -> list[Candidate]:
+        """The best prover of each attack."""
+        found: dict[str, Candidate] = {}
+        for candidate in self.ranking:
+            found.setdefault(candidate.attack, candidate)
+        return list(found.values())
+
+    @property
+    def left(self) -> float:
+        """The trials that the calls still allow."""
+        return self.setup.budget.left / self.setup.rounds
+
+    def run(self, plan: Iterable[tuple[Attack, Sequence[Target], float]]) -> list[Candidate]:
+        """What each attack finds on its targets, with its trials."""
+        setup = self.setup
+        runs = [
+            (attack, group, int(trials * len(group) / len(targets)))
+            for attack, targets, trials in plan
+            for group in ([targets] if attack.together else [[target] for target in targets])
+        ]
+        # Each may overspend in proportion to its trials, so that none depends on another.
+        total = sum(trials + 1 for *_, trials in runs)
+        jobs = [
+            (partial(_found, *each, fork(self.rng)), setup.budget.left * (each[2] + 1) / total)
+            for each in runs
+        ]
+        slow = setup.costly or total * trial_cost(setup) >= _WORTH_PROCESSES
+        found = []
+        for (_, group, _), results in zip(runs, shared_out(setup, jobs, slow=slow), strict=True):
+            for copies, candidate in results:
+                home = dict(zip(copies, group, strict=True)).get(candidate.target, candidate.target)
+                found.append(candidate.entered(home))
+        return found
+
+    def enter(self, newcomers: Sequence[Candidate], trials: float, first: float = 0) -> None:
+        """Race these against the leaders so far, on new records. `first` is as in `race`."""
+        field = [
+            each.entered(self.target(each.target.population))
+            for each in (*self.ranking[:_LEADERS], *newcomers)
+        ]
+        if self.left == math.inf:
+            trials = max(trials, ENTRY_FEE * len(field))
+        try:
+            field = self.rerank(race(field, int(min(trials, self.left)), self.rng, int(first)))
+        except BaseException:
+            field.sort(key=lambda candidate: -clopper_pearson(candidate.wins, candidate.trials)[0])
+            raise
+        finally:
+            self.ranking = field + self.ranking[_LEADERS:]
+        leaders: dict[Target, dict[str, Prover]] = {}
+        for each in self.ranking:
+            if not isinstance(each.prover, UserProver):
+                leaders.setdefault(each.target, {}).setdefault(each.attack, each.prover)
+        for target, provers in leaders.items():
+            target.leaders = list(provers.values())[:_LEADERS]
+
+
+def _found(
+    attack: Attack, targets: Sequence[Target], trials: int, rng: Rng
+) -> Iterator[tuple[Sequence[Target], Candidate]]:
+    """Each with the targets, which are copies if this runs in a worker."""
+    for candidate in attack.run(targets, trials, rng):
+        yield targets, candidate
