@@ -123,18 +123,20 @@ def _makers(target: Target, trials: int, rng: Rng) -> Iterator[Callable[[_Plan],
             message = setup.game.message.read(prover.message, lies.settings, 1)
             starts.append(lies.inner.offsets(Prompt(lies.settings, 1), message))
     for start in starts:
-
-        def mostly_rejected(size: Floats, start: Floats = start) -> bool:
-            prover = _Plan(1).schedule(lies, start, float(size))
-            match = begin(setup, target.population, target.draw(draws, rng), rng)
-            while match.standing is None:
-                match.send(prover.respond(None, match.prompt, rng))
-            return bool(match.standing.accepted.mean() <= 0.5)
-
         # At the size where a first lie passes half the time, its answer tells the most.
-        draws = min(target.chunk, 200, trials // 20)
-        even = float(bisect(mostly_rejected, 0, 1, 6 * (draws > 0)))
-        yield partial(_Plan.schedule, lies=lies, start=start, even=even)
+        make, draws = partial(_Plan.schedule, lies=lies, start=start), min(200, trials // 20)
+        rejected = partial(_mostly_rejected, target, make, min(target.chunk, draws), rng)
+        yield partial(make, even=float(bisect(rejected, 0, 1, 6 * (draws > 0))))
+
+
+def _mostly_rejected(
+    target: Target, make: Callable[..., Schedule], draws: int, rng: Rng, size: Floats
+) -> bool:
+    prover = make(_Plan(1), even=size)
+    match = begin(target.setup, target.population, target.draw(draws, rng), rng)
+    while match.standing is None:
+        match.send(prover.respond(None, match.prompt, rng))
+    return bool(match.standing.accepted.mean() <= 0.5)
 
 
 def _tuned(

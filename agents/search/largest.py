@@ -159,7 +159,7 @@ def _with_sums(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
 
 
 def _settled(lie: _Lie, rates: Floats, draws: int, rng: Rng) -> list[Candidate]:
-    """The lie where it is accepted at each rate. The search's own figure was the luckiest of many."""
+    """The lie where it passes at each rate. The search's own figure was the luckiest of many."""
     target, x = lie.target, lie.x[None]
     limits = [np.ones((1, 0))]
     with target.within(math.inf):

@@ -79,7 +79,8 @@ def _play_round(alive: Sequence[Candidate], each: int, *, rng: Rng, probing: boo
         )
         for target, group in groups.items()
     ]
-    for group, records in zip(groups.values(), shared_out(setup, jobs, slow=setup.costly)):
+    found = shared_out(setup, jobs, slow=setup.costly)
+    for group, records in zip(groups.values(), found, strict=True):
         for place, (trials, wins, probes, reach) in records:
             group[place].trials += int(trials)
             group[place].wins += int(wins)
