@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt
@@ -55,7 +54,7 @@ class Schedule:
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         lies, turn = self.lies, len(prompt.history)
-        memory, lengths = lies.recall(prompt), lies.inner.room(prompt) ** 2
+        memory, lengths = lies.recall(prompt), lies.room(prompt) ** 2
         heard = memory.slope if lies.settings.feedback == "score" else memory.vote
         mix = pattern(lies.cells, turn) + self.follow[:, [turn]] * heard
         mix = mix + self.climb[:, [turn]] * memory.kept
@@ -69,8 +68,7 @@ class Schedule:
 
 
 def remembering(target: Target) -> MemoryLies:
-    style = Style(shrinks=True, memory=True)
-    return cast(MemoryLies, lie_space(target.setup, target.population, style))
+    return MemoryLies(target.setup, target.population, Style(shrinks=True, memory=True))
 
 
 class _Plan(NamedTuple):
@@ -121,7 +119,7 @@ def _makers(target: Target, trials: int, rng: Rng) -> Iterator[Callable[[_Plan],
     for prover in target.leaders[:1] if setup.plain.rounds == 1 else ():
         if isinstance(prover, FixedProver) and not setup.hides_population:
             message = setup.game.message.read(prover.message, lies.settings, 1)
-            starts.append(lies.inner.offsets(Prompt(lies.settings, 1), message))
+            starts.append(lies.offsets(Prompt(lies.settings, 1), message))
     for start in starts:
         # At the size where a first lie passes half the time, its answer tells the most.
         make, draws = partial(_Plan.schedule, lies=lies, start=start), min(200, trials // 20)

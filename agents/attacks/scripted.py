@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import cast
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from pacgym.agents.attacks.base import Attack, Candidate, Recipe
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Script
-from pacgym.core.lie_spaces import lie_space
-from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.lies import LieSpace
 from pacgym.core.match import fork
 from pacgym.core.message import Message
 from pacgym.core.noise import dilution, harm_noise
 from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
-from pacgym.core.threats.lies import KnownLies, Probing
+from pacgym.core.threats.lies import ThreatLies, scaled
 
 
 def scripted(script: Script, *, hides_population: bool = False) -> Attack:
@@ -55,7 +53,7 @@ def _once(script: Script, targets: Sequence[Target], trials: int, rng: Rng) -> I
 class PerTrial:
     """Runs a script on what it knows in each trial, and sends a multiple of one of its lies."""
 
-    lies: KnownLies
+    lies: ThreatLies
     script: Script
     place: int
     multiple: float
@@ -70,21 +68,19 @@ class PerTrial:
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         return self.lies.messages(prompt, partial(self._message, rng))
 
-    def _message(self, rng: Rng, rows: Ints, wrapped: Probing, prompt: Prompt) -> Message:
-        rng, lies = fork(rng), wrapped.inner  # A user's script may copy or jump the generator.
+    def _message(self, rng: Rng, rows: Ints, lies: LieSpace, prompt: Prompt) -> Message:
+        rng, plain = fork(rng), self.lies.plain  # A user's script may copy or jump the generator.
         # The same coins in every round, so that a lie of several rounds stays one lie.
-        coins = rng if self.lies.single_round else np.random.default_rng(self.place)
+        coins = rng if plain.rounds == 1 else np.random.default_rng(self.place)
         if not (found := list(islice(proposals(self.script, lies, coins), self.place + 1))):
             return lies.true_message(prompt)
         raw = found[-1].respond(lies.population, prompt, rng)
-        message = self.lies.kind.read(raw, prompt.settings, prompt.trials)
-        if self.multiple == 1 or not isinstance(lies, ScalableLies):
-            return message
-        return lies.scale(message, np.full(message.rows, self.multiple))
+        message = plain.game.message.read(raw, prompt.settings, prompt.trials)
+        return scaled(lies, message, np.full(message.rows, self.multiple))
 
 
-def known_lies(target: Target) -> KnownLies:
-    return cast(KnownLies, lie_space(target.setup, target.population, Style()))
+def known_lies(target: Target) -> ThreatLies:
+    return ThreatLies(target.setup, target.population, Style())
 
 
 def _in_each_trial(
@@ -93,6 +89,6 @@ def _in_each_trial(
     for target in targets:
         lies, size = known_lies(target), dilution(target.setup)
         prompt = begin(target.setup, target.population, target.draw(1, rng), rng).prompt
-        ((_, example, _),) = lies.each(prompt)
-        for place, _ in enumerate(script.propose(example.inner, rng)):
+        ((_, example, _),) = lies.parts(prompt)
+        for place, _ in enumerate(script.propose(example, rng)):
             yield Candidate(script.name, target, PerTrial(lies, script, place, size))

@@ -5,12 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Generic
+from typing import ClassVar, Generic
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pacgym.arrays import Bools, Floats
+from pacgym.arrays import Array, Bools, Floats
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
@@ -88,7 +87,8 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
 
     def true_message(self, prompt: Prompt) -> Message:
         """The message that lies are measured from."""
-        return self.decode(prompt, np.zeros((prompt.trials, self.cells)), np.zeros(prompt.trials))
+        rows = prompt.trials if prompt.data or prompt.known is not None else 1
+        return self.decode(prompt, np.zeros((rows, self.cells)), np.zeros(rows))
 
     @abstractmethod
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
@@ -98,7 +98,7 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def picture(self, prompt: Prompt, message: MessageT) -> Picture:
         """The first row of `message`, against the truth."""
 
-    def table(self, message: MessageT) -> Sequence[tuple[str, NDArray[Any]]]:
+    def table(self, message: MessageT) -> Sequence[tuple[str, Array]]:
         """The same as named columns, if a witness should also be written as a CSV file."""
         return ()
 

@@ -1,11 +1,11 @@
-"""The lie space of a game that has none of its own."""
+"""The lie spaces that any game has: they follow from its message's bounds and its prompts."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message
@@ -13,6 +13,7 @@ from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, FunctionProver, Prompt
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population
+from pacgym.theory.line_search import bisect
 
 _BISECTIONS = 26
 # The honest trials that show which data the prompts have.
@@ -105,12 +106,11 @@ class MessageLies(LieSpace):
         if self._rounds > 1 or prompt.data:
             return moved(size)
         goal = self.settings.epsilon * (1 + size) + JUST_OVER
-        low, high = np.zeros(len(size)), np.full(len(size), 2.0)
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            harmful = self._referee.harm(FixedProver(moved(middle)), len(size)) > goal
-            low, high = np.where(harmful, low, middle), np.where(harmful, middle, high)
-        return moved(high)
+
+        def harmful(multiple: Floats) -> Bools:
+            return self._referee.harm(FixedProver(moved(multiple)), len(size)) > goal
+
+        return moved(bisect(harmful, np.zeros(len(size)), 2, _BISECTIONS))
 
     def picture(self, prompt: Prompt, message: Message | None) -> Picture:
         truth, axes = self._truth(prompt)[0], ("entry of the message", "value")
@@ -127,6 +127,36 @@ class MessageLies(LieSpace):
             f"{claim[worst]:.4g}."
         )
         return Picture(truth, claim, *axes, words)
+
+
+class RawLies(MessageLies):
+    """Each entry of an action runs from its field's low bound, at -1, to its high one, at 1.
+
+    Whole numbers are rounded, and a field with a total is divided by its sum. Nothing else is
+    done for the agent. The first feature of each entry is the action that sends the honest one.
+    """
+
+    sized = False
+
+    def _range(self, truth: Floats) -> tuple[Floats, Floats]:
+        """An entry with no bound reaches twice as far from 0 as the largest honest one."""
+        box, reach = self._box, 2 * np.abs(truth).max(axis=1, keepdims=True, initial=0.5)
+        low = np.where(np.isfinite(box.low), box.low, np.minimum(box.high, 0) - reach)
+        high = np.where(np.isfinite(box.high), box.high, np.maximum(box.low, 0) + reach)
+        return low, np.maximum(high - low, 1e-300)
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        box = self._box
+        bounded = np.isfinite(box.low).all() and np.isfinite(box.high).all()
+        low, span = (box.low, box.high - box.low) if bounded else self._range(self._truth(prompt))
+        flat = low + span * (direction[:, : len(box.low)] + 1) / 2
+        for bounds, part in zip(box.fields, box.slices, strict=True):
+            if bounds.total is not None:
+                flat[flat[:, part].sum(axis=1) == 0, part] = min(bounds.high, bounds.total)
+        return box.message(box.clipped(flat))
+
+    def true_message(self, prompt: Prompt) -> Message:
+        return self._box.message(self._truth(prompt))
 
 
 def plain_lies(setup: Setup, population: Population, *, blind: bool = False) -> LieSpace:

@@ -1,13 +1,19 @@
 """What a prover remembers of its earlier attempts, as features."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Ints
+from pacgym.core.lies import LieSpace
+from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prompt
-from pacgym.core.threats.lies import Probing, Wrapper, pattern
+from pacgym.core.setup import Setup, Style
+from pacgym.core.threats.lies import ThreatLies, pattern
+from pacgym.populations.base import Population
 
 REMEMBERED = ("fresh", "vote", "accepted", "failed", "scored", "last", "room")
 """The features that memory adds to each cell, after the game's own."""
@@ -61,15 +67,67 @@ class Memory:
         return (mean * self.sums[:3].sum(axis=0) - self.sums[3]) / np.maximum(spread, 1e-4)
 
 
-class MemoryLies(Wrapper):
+class _Marks(NamedTuple):
+    """What lies are measured against. Each has a row for each trial, or one for all."""
+
+    truth: Floats
+    unit: Floats
+    """How far a just harmful lie moves a cell, on average."""
+    room: Floats
+
+
+_KNOWN = WeakKeyDictionary[LieSpace, _Marks]()
+
+
+def _by_cell(message: Message, cells: int) -> Floats:
+    """The last entry about each cell, in the last field that has some for each. Or zeros."""
+    for part in (message.flat(), *reversed(message.arrays().values())):
+        if part.shape[1:2] == (cells,):
+            return part.reshape(len(part), cells, -1)[..., -1]
+    return np.zeros((1, cells))
+
+
+def _marks(lies: LieSpace, prompt: Prompt) -> _Marks:
+    """One trial stands for all, unless they are shown something."""
+    if prompt.data:
+        return _measured(lies, replace(prompt, live=None, history=()))
+    if lies not in _KNOWN:
+        _KNOWN[lies] = _measured(lies, Prompt(prompt.settings, 1, prompt.round))
+    return _KNOWN[lies]
+
+
+def _measured(lies: LieSpace, prompt: Prompt) -> _Marks:
+    cells, true = lies.cells, lies.true_message(prompt)
+    direction = np.tile(pattern(cells, 0), (prompt.trials, 1))
+    truth, usual = _by_cell(true, cells), lies.decode(prompt, direction, np.zeros(prompt.trials))
+    unit = np.abs(_by_cell(usual, cells) - truth).mean(axis=1, keepdims=True)
+    # A share is known from a sample to about its square root.
+    shares = [b.total for b in true.bounds(lies.settings)] == [1] and true.flat().shape[1] == cells
+    room = np.sqrt(cells * truth + 1) if shares else np.ones((1, cells))
+    return _Marks(truth, np.maximum(unit, 1e-12), room / room.max(axis=1, keepdims=True))
+
+
+class MemoryLies(ThreatLies):
     """Lies for a prover with several attempts."""
 
-    inner: Probing
     summary_size = 3 * _RECENT + 6
 
-    def __init__(self, inner: Probing) -> None:
-        super().__init__(inner)
-        vars(self).update(features_per_cell=inner.features_per_cell + len(REMEMBERED))
+    def __init__(self, setup: Setup, population: Population, style: Style) -> None:
+        super().__init__(setup, population, style)
+        self.features_per_cell += len(REMEMBERED)
+
+    def room(self, prompt: Prompt) -> Floats:
+        """(trials or 1, cells): how far each cell can move, as a share of the furthest."""
+        return self.arrays(prompt, lambda _, lies, part: _marks(lies, part).room)
+
+    def offsets(self, prompt: Prompt, message: Message) -> Floats:
+        """(rows, cells): how far from the truth, where a just harmful lie is about ±1."""
+
+        def offsets(rows: Ints, lies: LieSpace, part: Prompt) -> Floats:
+            truth, unit, _ = _marks(lies, part)
+            return (_by_cell(message.take(rows), self.cells) - truth).clip(-1e3, 1e3) / unit
+
+        return np.nan_to_num(self.arrays(prompt, offsets), copy=False)
 
     def recall(self, prompt: Prompt) -> Memory:
         history, empty = prompt.history, np.zeros((prompt.trials, 0))
@@ -88,9 +146,9 @@ class MemoryLies(Wrapper):
         return memory
 
     def _added(self, memory: Memory, attempt: Attempt) -> Memory:
-        offsets, yes = self.inner.offsets(attempt.prompt, attempt.message), attempt.accepted
+        offsets, yes = self.offsets(attempt.prompt, attempt.message), attempt.accepted
         size = np.broadcast_to(np.abs(offsets).mean(axis=1), len(yes))
-        unit = (offsets / self.inner.room(attempt.prompt)).astype("f")
+        unit = (offsets / self.room(attempt.prompt)).astype("f")
         unit /= np.maximum(np.sqrt((unit**2).mean(axis=1, keepdims=True)), 1e-12)
         score = np.zeros(len(yes))
         if attempt.score is not None:
@@ -107,14 +165,14 @@ class MemoryLies(Wrapper):
 
         `fresh` is a pattern that changes with each attempt, so that a policy needs no coins.
         """
-        memory, own = self.recall(prompt), self.inner.features(prompt)
+        memory, own = self.recall(prompt), super().features(prompt)
         scale = 1 / (2 * math.sqrt(max(self.settings.attempts, 4)))
         found = np.empty((self.features_per_cell, prompt.trials, self.cells), "f")
         found[: own.shape[2]], new = own.transpose(2, 0, 1), found[own.shape[2] :]
         new[0], new[1] = pattern(self.cells, len(prompt.history)), scale * memory.vote
         new[2:4] = scale * memory.sums[0:3:2]
         new[4] = scale * memory.slope if self.settings.feedback == "score" else 0
-        new[5], new[6] = memory.sums[4] / 3, self.inner.room(prompt)
+        new[5], new[6] = memory.sums[4] / 3, self.room(prompt)
         return found.clip(-1, 1, out=found).transpose(1, 2, 0)
 
     def summary(self, prompt: Prompt) -> Floats:
