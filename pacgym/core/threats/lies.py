@@ -34,7 +34,7 @@ class ThreatLies(LieSpace):
     """The game's lies about what the prover knows in each trial, which may be only `Prompt.known`.
 
     If the style `shrinks` them, the last entry of an action, from -1 to 0, takes a lie from nothing
-    to just harmful. It stays just harmful up to ½, so that this size is easy to hit, and then grows.
+    to just harmful. It stays so up to ½, so that this size is easy to hit, and then grows.
     """
 
     cells, most_harm = 0, math.inf
@@ -71,6 +71,8 @@ class ThreatLies(LieSpace):
 
     def messages(self, prompt: Prompt, ask: Callable[..., Message]) -> Message:
         """Likewise."""
+        if prompt.known is None:
+            return ask(*self.parts(prompt)[0])
         return self.box.message(self.arrays(prompt, lambda *part: ask(*part).flat()))
 
     def features(self, prompt: Prompt) -> Floats:
@@ -80,6 +82,8 @@ class ThreatLies(LieSpace):
         return self.arrays(prompt, lambda _, lies, part: lies.mask(part))
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        if prompt.known is not None:
+            direction = np.broadcast_to(direction, (prompt.trials, direction.shape[1]))
         size = np.broadcast_to(size, len(direction))
         multiple = np.ones(len(size))
         if self._style.shrinks and self.sized:
