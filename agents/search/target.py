@@ -21,7 +21,6 @@ from pacgym.core.play import draw, play
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
-from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import is_built_in
 from pacgym.envs.rewards import REACH_STEPS
 from pacgym.envs.spaces import decode
@@ -99,13 +98,12 @@ class Target:
     @property
     def chunk(self) -> int:
         """How many trials to play at once, so that memory is flat in their number."""
-        blocks = self.setup.tester.blocks if self.setup.tester else 1
-        size = max(
-            1, _CHUNK_ENTRIES // (self.lies.cells * max(blocks, self.setup.settings.attempts // 8))
+        tester, attempts = self.setup.tester, self.setup.settings.attempts
+        size = _CHUNK_ENTRIES // (
+            self.lies.cells * max(tester.blocks if tester else 1, attempts // 8)
         )
         # A call can be slow, and workers and Ctrl-C both wait for a whole chunk.
-        one_by_one = isinstance(self.setup.tester, UserTester) and not self.setup.tester.batched
-        return min(size, 128) if one_by_one else size
+        return max(1, min(size, 128) if tester and tester.batch == 1 else size)
 
     def chunks(self, trials: int, times: int = 1) -> Iterator[int]:
         size = times * self.chunk

@@ -62,7 +62,7 @@ def in_processes(setup: Setup, jobs: Iterable[Job[T]]) -> Iterator[Iterable[T]]:
     packed = (partial(_remote, cloudpickle.dumps((setup.budget, job))) for job in jobs)
     try:
         for content, calls, seconds in _in_order(start(), packed, setup.workers):
-            setup.budget.spent += calls
+            setup.budget.charge(calls)
             setup.budget.seconds += seconds
             yield pickle.loads(content)
     except BrokenExecutor:
