@@ -1,11 +1,11 @@
 """Confirms the most harmful lie that is accepted, on fresh trials."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.attacks.base import Attack
+from pacgym.agents.search.largest import most_harmful
+from pacgym.agents.search.oracle import Oracle
 from pacgym.lab.audit import effort
-from pacgym.lab.audit.searching import Oracle, most_harmful
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture
@@ -15,16 +15,6 @@ from pacgym.theory.confidence import CONFIDENCE
 # The largest of three bounds is reported: from the lie that broke soundness, a safe one and a bold
 # one. They share the chance of error of one count.
 _CONFIDENCE = 1 - (1 - CONFIDENCE) / 3
-
-
-def bolder_lies(
-    oracle: Oracle, attacks: Sequence[Attack], trials: int, counted: int
-) -> list[Candidate]:
-    """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
-    delta = oracle.setup.settings.delta
-    # A rate that the noise of the last scaling and that of the count both leave clear of δ.
-    spread = math.sqrt(delta / counted) + math.sqrt(4 * delta / min(0.3 * trials + 1, 40_000))
-    return most_harmful(oracle, attacks, min(delta + 2.5 * spread, (1 + delta) / 2), trials)
 
 
 def confirmed_harms(
@@ -38,7 +28,7 @@ def confirmed_harms(
     if setup.budget.capped:  # A search that ended at a sure win has left calls over.
         trials = int(effort.left_over(meter, 2))
     with meter.bars.stage("searching for most harm", trials, setup):
-        lies = bolder_lies(oracle, attacks, trials, counted)
+        lies = most_harmful(oracle, attacks, trials, counted)
     with meter.bars.stage("confirming it", counted * len(lies), setup):
         for number, lie in enumerate(lies):
             tally = Tally(meter.affordable(counted), harms=[])

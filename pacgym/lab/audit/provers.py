@@ -10,8 +10,9 @@ from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned, ppo
 from pacgym.agents.attacks.registry import attacks, attacks_under
-from pacgym.agents.attacks.scripted import scripted, scripts_of
+from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
+from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Game, Script
@@ -21,7 +22,6 @@ from pacgym.core.setup import Setup, style_of
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
-from pacgym.lab.audit.searching import Oracle
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.trained import Trained
 from pacgym.options import PathChoice, as_path, unknown
@@ -37,7 +37,7 @@ def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attac
         raise InputError("give --claim or --prover, not both")
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
-    written = [each.name for each in scripts_of(setup.game)] + [each.name for each in BASELINES]
+    written = [each.name for each in setup.game.scripts] + [each.name for each in BASELINES]
     groups = {"default": [*known], "scripts": [name for name in known if name in written]}
     for choice in provers or ["default"] * (claim is None):
         if isinstance(choice, str) and choice in groups:

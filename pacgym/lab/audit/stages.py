@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.rarity import Rarity
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.rarity import by_tail
+from pacgym.agents.search.suite import search
 from pacgym.core.setup import Setup
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirmed_harms
-from pacgym.lab.audit.searching import Oracle, search
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.exposure import worth_counting
 from pacgym.lab.measure.meter import Meter
@@ -61,14 +63,16 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         trials = max(
             1, int(min(trials, effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
         )
-        rarity = Rarity()
+        if own.tail:
+            oracle.rerank = partial(by_tail, rng=oracle.rng)
         with bars.stage("searching for an attack", trials, setup):
-            rank = rarity.ranked if own.tail else None
-            search(oracle, attacks, trials, rank=rank, stop_at_sure_win=not own.provers)
+            search(oracle, attacks, trials, stop_at_sure_win=not own.provers)
         notes = provers.about_idle(oracle, attacks, own.provers)
         table = _compared(meter, oracle, named, trials) if len(attacks) > 1 else []
-        calls = meter.affordable(meter.annealing // 4)
-        best = worth_counting(rarity.annealed(oracle.ranking, calls, stream(seed, "rarity"))[0])
+        if meter.annealing:
+            calls = meter.affordable(meter.annealing // 4)
+            oracle.ranking = by_tail(oracle.ranking, oracle.rng, cells=0, calls=calls)
+        best = worth_counting(oracle.ranking)
         meter.lying.planned = meter.affordable(meter.lying.planned)
         meter.count_lie(best)
         if own.largest_harm:

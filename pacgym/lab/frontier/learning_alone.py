@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from pacgym import limits
+from pacgym.agents.search.oracle import Oracle
 from pacgym.core.setup import Setup
-from pacgym.lab.audit.searching import Oracle
 from pacgym.lab.frontier.bisection import FIRST_LOOK, SampleSearch, Step
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import seeds, stream

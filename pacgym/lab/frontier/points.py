@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.attacks.random import RANDOM
-from pacgym.agents.search.rarity import Rarity
+from pacgym.agents.attacks.registry import RANDOM
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.rarity import by_tail
+from pacgym.agents.search.suite import search
 from pacgym.core.budget import OutOfCallsError
 from pacgym.core.setup import Setup
 from pacgym.lab import formatting
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.effort import default_search
-from pacgym.lab.audit.searching import Oracle, search
 from pacgym.lab.frontier.bisection import FIRST_LOOK, Step
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.exposure import worth_counting
@@ -96,8 +98,9 @@ class Points:
         self, setup: Setup, attacks: Sequence[Attack], trials: int, known: Sequence[Candidate] = ()
     ) -> Oracle:
         oracle = Oracle(setup, stream(next(self._seeds), "search"))
-        rank = Rarity(_RANKED_CELLS).ranked if self._own.tail else None
-        search(oracle, attacks, max(1, trials), known=known, rank=rank)
+        if self._own.tail:
+            oracle.rerank = partial(by_tail, rng=oracle.rng, cells=_RANKED_CELLS)
+        search(oracle, attacks, max(1, trials), known=known)
         return oracle
 
     def _run_suite(self, setup: Setup) -> None:
@@ -117,10 +120,10 @@ class Points:
         known = self._winners + [each for m in nearest for each in self.found[m].leaders]
         trials = self._own.search_trials or scaled(setup, USUAL_SEARCH, self._own.tail)
         if nearest and apart[nearest[0]] < 1.25:
-            return self._searched(setup, [], trials // (20 if thorough else 100), known)
+            return self._searched(setup, [], trials // (4 if thorough else 20), known)
         # If no script has a lie, something must still be counted until the suite first runs.
         for attacks in ([each for each in self._attacks if not each.effort], [RANDOM]):
-            if (oracle := self._searched(setup, attacks, trials // 10, known)).ranking:
+            if (oracle := self._searched(setup, attacks, trials // 8, known)).ranking:
                 return oracle
         raise OutOfCallsError
 

@@ -31,7 +31,7 @@ def improving(best: Candidate, search: Search) -> bool:
     """Whether a longer search might win. Gains lead nowhere if a proof keeps every lie within δ."""
     setup = best.target.setup
     unbounded = setup.soundness_bound is None or setup.soundness_bound > setup.settings.delta
-    return unbounded and any(each.unsettled for each in (best, *search.lies))
+    return unbounded and any(each.improving for each in (best, *search.lies))
 
 
 def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | None:

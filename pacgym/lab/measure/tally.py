@@ -9,12 +9,13 @@ import numpy as np
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.rarity import has_exact_tail
-from pacgym.agents.search.space import honest_message
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import Picture
+from pacgym.core.message import Message
 from pacgym.core.noise import harm_noise
+from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.lab.results import AttackRate, Completeness, Tail
 from pacgym.theory.confidence import CONFIDENCE, clopper_pearson, trials_needed, verdict
@@ -200,27 +201,27 @@ def tallies(setup, own):
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's message in one trial: of several, the one that is furthest from the truth."""
-    target = candidate.target
+    target, setup, lies = candidate.target, candidate.target.setup, candidate.target.lies
+    if setup.plain is setup and setup.rounds > 1 and target.space.searchable:
+
+        def distance(round: tuple[Prompt, Message]) -> float:
+            gap = np.abs(round[1].flat() - lies.true_message(round[0]).flat()).sum()
+            return float(np.nan_to_num(gap, nan=np.inf))
+
+        return lies.picture(*max(target.space.recorded(candidate.prover), key=distance))
     # This needs no answer of the tester's, unless the answers steer later attempts.
-    if target.setup.rounds == 1 or (target.setup.costly and target.setup.settings.attempts == 1):
-        target = Target(target.setup.trusting(), target.population)
-    if target.setup.plain is target.setup and target.setup.rounds > 1 and target.space.searchable:
-        rounds = target.space.recorded(candidate.prover)
-        lies = [np.abs(sent - honest_message(target.lies, prompt)).sum() for prompt, sent in rounds]
-        prompt, sent = rounds[int(np.argmax(np.nan_to_num(lies, nan=np.inf)))]
-        return target.lies.picture(prompt, target.space.box.message(sent))
+    if setup.settings.attempts == 1:
+        target = Target(setup.trusting(), target.population)
     result = next(target.fresh(candidate.prover, 1, rng))
-    return candidate.target.lies.picture(result.prompt, result.message)
+    return lies.picture(result.prompt, result.message)
 
 
 def accepted_multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
-    target, prover = candidate.target, candidate.prover
-    if target.setup.plain is not target.setup or harm_noise(target.setup):
+    target, setup = candidate.target, candidate.target.setup
+    if setup.plain is not setup or harm_noise(setup) or not target.space.scalable:
         return None
-    if not (target.space.searchable and target.space.moves.continuous):
-        return None
-    x = target.space.point(prover)
-    if not target.space.formed(x)[0] or target.space.harm(x)[0] <= target.setup.settings.epsilon:
+    x = target.space.points([candidate.prover])
+    if not len(x) or target.space.harm(x)[0] <= setup.settings.epsilon:
         return None
     return target.reach(x, target.draw(min(draws, target.chunk), rng), rng, 10)

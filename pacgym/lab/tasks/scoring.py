@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.largest import most_harmful
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.suite import search
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import provers
-from pacgym.lab.audit.largest import bolder_lies
-from pacgym.lab.audit.searching import Oracle, search
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.tasks.catalogue import Task, named
@@ -67,7 +68,7 @@ def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
     counts = [count(best, counted_trials(known, setup))]
     # A prover that needs no search is scored as it plays, and none of our searches improves on it.
     if known.best_harm and not all(each.any_threat and not each.effort for each in attacks):
-        bolder = bolder_lies(oracle, attacks, int(budget.left), _LEAST_TRIALS)
+        bolder = most_harmful(oracle, attacks, int(budget.left), _LEAST_TRIALS)
         counts += [count(each, _LEAST_TRIALS) for each in bolder]
     return Score(
         calls=budget.spent,
