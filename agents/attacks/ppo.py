@@ -25,7 +25,7 @@ class NetworkProver:
     ) -> None:
         from pacgym.agents.ppo.networks import frozen_network
 
-        self.weights, self._target, self.code = weights, target, code
+        self.weights, self.code, self._home = weights, code, (target.setup, target.population)
         setup, style = target.setup, style_of(weights)
         if style.memory and setup.settings.attempts == 1:
             raise InputError("this network was trained on several attempts: give --attempts")
@@ -34,8 +34,7 @@ class NetworkProver:
         self._network = frozen_network(weights, self._lies, style, code)
 
     def __reduce__(self) -> tuple[object, ...]:
-        target = Target(self._target.setup, self._target.population)
-        return NetworkProver, (self.weights, target, self.code)
+        return NetworkProver, (self.weights, Target(*self._home), self.code)
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         prompt = prompt if self._memory else replace(prompt, history=(), elapsed=0)
@@ -57,13 +56,11 @@ def ppo(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]
     from pacgym.agents.ppo.learner import Learner
 
     setup = replace(targets[0].setup, populations=tuple(target.population for target in targets))
-    cost = targets[0].shaped_cost
-    learner = Learner(setup, max(1, trials // cost), int(rng.integers(2**63)))
+    learner = Learner(setup, max(1, trials // targets[0].shaped_cost), int(rng.integers(2**63)))
     # A policy can drift off a lie that works, so it is also entered at a few points on the way.
     marks = {-(-learner.updates * part // 4) for part in (1, 2, 3, 4)}
     while learner.done < learner.updates:
         learner.update()
-        targets[0].spend(learner.lanes * cost)
         if learner.done in marks:
             weights = learner.network.weights()
             yield from (Candidate("ppo", target, learned(weights, target)) for target in targets)

@@ -1,18 +1,26 @@
 """Pairs of a population and a claim that climb the gradient of the verifier's error."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
+from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.noise import dilution
-from pacgym.protocols.shared.simplex import SimplexLies
+from pacgym.core.roles import FixedProver
+from pacgym.core.setup import Setup
+from pacgym.populations.base import Population
+from pacgym.populations.categorical import Categorical
+from pacgym.theory.blend import Blending
+from pacgym.theory.line_search import bisect
 
 _GROUPS = 16
+# A direction of this size moves more than all of the mass.
+_LARGEST_SIZE = 16
 # The least root of a mass that moves, as a share of the mean's. At 0 there would be no gradient.
 _LEAST_TRUTH, _LEAST_CLAIM = 0.1, 0.01
 
@@ -43,12 +51,13 @@ class Cases:
 
     @classmethod
     def of(
-        cls, truth: Floats, claim: Floats | None, rng: Rng, *, vary: bool, climb: bool = True
+        cls, truth: Population, claim: Floats | None, rng: Rng, *, vary: bool, climb: bool = True
     ) -> Self:
         """One case. With no claim it is an honest one. With `vary` its population can change."""
-        cells, root = len(truth), np.sqrt(truth)
-        lie = np.zeros(cells) if claim is None else np.sqrt(claim) - root
-        rank = np.argsort(np.argsort(-truth + 1e-9 * truth * rng.random(cells)))
+        masses = cast(Categorical, truth).masses
+        cells, root = len(masses), np.sqrt(masses)
+        lie = 0 * root if claim is None else np.sqrt(claim) - root
+        rank = np.argsort(np.argsort(masses * (1e-9 * rng.random(cells) - 1)))
         borders = np.sort([cells ** rng.random(), *(cells * rng.random(2))])
         size = np.abs(lie) * (1 + 1e-6 * rng.random(cells))
         large = size > np.quantile(size, rng.uniform(0.3, 0.9))
@@ -66,14 +75,40 @@ class Cases:
         )
 
     @classmethod
+    def random(cls, setup: Setup, population: Population, rng: Rng) -> Self:
+        """Random signs, at about the size that does harm.
+
+        If the population is free, it may be an extreme one, or the moved one.
+        """
+        vary, slopes = bool(setup.families), cast(Blending, setup.verifier()).slopes
+        if vary and rng.random() < 1 / 3:
+            population = population.varied("", rng, far=True) or population
+        truth = cast(Categorical, population).masses
+        raised = rng.random(len(truth)) < rng.choice([0.5, rng.uniform(0.1, 0.9)])
+        lengths = (truth + 1 / len(truth)) ** rng.random()
+        direction = (raised - np.average(raised, weights=lengths)) * lengths / lengths.sum()
+
+        def moved(size: Floats) -> Floats:
+            masses = (truth + size * direction).clip(0)
+            return masses / masses.sum()
+
+        def harmful(size: Floats) -> Bools:
+            return slopes(truth, moved(size), setup.samples)[0] > setup.settings.epsilon
+
+        size = bisect(harmful, 0, _LARGEST_SIZE, 14) * dilution(setup) ** rng.uniform(0.6, 1.2)
+        if vary and rng.random() < 0.4:
+            return cls.of(Categorical("", moved(size)), truth, rng, vary=vary)
+        return cls.of(population, moved(size), rng, vary=vary)
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([vars(p)[each.name] for p in parts]) for each in fields(cls)))
 
-    def take(self, rows: Ints) -> Self:
-        return type(self)(*(array[rows] for array in vars(self).values()))
-
-    def __len__(self) -> int:
-        return len(self.truth)
+    def candidate(self, attack: str, setup: Setup, row: int) -> Candidate:
+        """One case, to be played for real. Its population is named by its masses."""
+        masses, claim = self.truth[row] ** 2, setup.game.message(self.claim[row, None] ** 2)
+        population = Categorical(f"climbed {zlib.crc32(masses):08x}", masses)
+        return Candidate(attack, Target(setup, population), FixedProver(claim))
 
     def record(self, rows: Ints, errors: Floats, draws: int, memory: float) -> None:
         """Older trials count for less, since the case and the verifier both change."""
@@ -100,19 +135,3 @@ class Cases:
         ):
             moved = (roots[rows] + step).clip(least / np.sqrt(cells))
             roots[rows[free]] = (moved / np.linalg.norm(moved, axis=1, keepdims=True))[free]
-
-
-def random_lie(target: Target, rng: Rng) -> Cases:
-    """Random signs. If the population is free, it may be an extreme one, or the moved one."""
-    lies, vary = target.lies, bool(target.setup.families)
-    if vary and rng.random() < 1 / 3 and (far := target.population.varied("", rng, far=True)):
-        lies = lie_space(target.setup, far)
-    if not isinstance(lies, SimplexLies):
-        lies = SimplexLies(lies.settings, lies.population)
-    raised = rng.random(lies.cells) < rng.choice([0.5, rng.uniform(0.1, 0.9)])
-    direction = (raised - raised.mean()) * (lies.truth + 1 / lies.cells) ** rng.uniform(0, 1)
-    lie = lies.decode(lies.prompt, direction[None], np.zeros(1))
-    multiple = np.array([dilution(target.setup) ** rng.uniform(0.6, 1.2)])
-    pair = lies.truth, lies.scale(lie, multiple).masses[0]
-    truth, claim = pair[::-1] if vary and rng.random() < 0.4 else pair
-    return Cases.of(truth, claim, rng, vary=vary)

@@ -44,6 +44,7 @@ class Relaxed:
 
     def play(self, cases: Cases, rows: Ints, draws: int, rng: Rng) -> Errors:
         samples, settings, honest = self.setup.samples, self.setup.settings, cases.honest[rows]
+        self.setup.budget.charge(len(rows) * draws)
         rule, masses, claimed = self.rule, cases.truth[rows] ** 2, cases.claim[rows]
         if honest.any():
             assert settings.prover_samples

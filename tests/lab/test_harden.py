@@ -174,7 +174,9 @@ def test_the_network_errs_as_often_in_torch_as_before_the_referee(game, rng):
     truth = setup.populations[0].masses
     share = 0.4 if game == "distribution" else 0.55
     claim = (1 - share) * truth + share * truth[::-1]
-    cases = Cases.join([Cases.of(truth, each, rng, vary=False) for each in (claim, None)])
+    cases = Cases.join(
+        [Cases.of(setup.populations[0], each, rng, vary=False) for each in (claim, None)]
+    )
     wins, fails = Relaxed(setup).play(cases, np.arange(2), 60_000, rng).rate
     assert wins > 0.005
     assert_rate(run(setup, parts.Masses(claim[None]), 3000, rng).won, wins)
@@ -188,7 +190,9 @@ def test_the_network_learns_to_stop_a_lie_that_beats_the_blend(rng):
     claim = 0.7 * truth + 0.3 * truth[::-1]
     lie = parts.Masses(claim[None])
     assert run(first, lie, 4000, rng).won.mean() > 0.3
-    cases = [Cases.of(truth, each, rng, vary=False, climb=False) for each in (claim, None)]
+    cases = [
+        Cases.of(first.populations[0], each, rng, vary=False, climb=False) for each in (claim, None)
+    ]
     layers = learn(first, Cases.join(cases), 150, 0.03, 0.04, rng, lambda _: None)
     trained = make("distribution", verifier=stored(layers), **options)
     assert run(trained, lie, 4000, rng).won.mean() < 0.05

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.race import race
 from pacgym.agents.verifier.cases import Cases
 from pacgym.arrays import Floats
 from pacgym.core import hardened
@@ -103,13 +104,15 @@ class Hardening:
         # Counts for the curves are cut with the search, so that a short run is short.
         usual, least = default_trials(setup), least_trials(setup.settings.delta)
         trials = int(np.clip(self._search // 4, 2 * least, max(usual, 2 * least)))
-        with self._bars.stage(f"{name}: attacking", responses.cost(self._search)) as spend:
-            found = responses.best_responses(setup, self._search, stream(seed, "search"), spend)
+        oracle, rng = Oracle(setup, stream(seed, "search")), stream(seed, "counts")
+        with self._bars.stage(f"{name}: attacking", int(responses.COST * self._search)):
+            found = responses.best_responses(oracle, self._search)
         rates = [
-            responses.win_rate(field, trials, stream(seed, "counts"))
-            for field in (found, responses.worst_lies(setup, self._pool))
+            sum(int(r.won.sum()) for r in best.target.fresh(best.prover, trials, rng)) / trials
+            for best in found[:1]
+            + race(responses.worst(setup, self._pool, honest=False), trials, rng)[:1]
         ]
-        populations = PopulationPool(setup, stream(seed, "populations")).populations
+        populations = oracle.populations
         honest = play_honest(setup, populations, Tally(trials // 2), seed, quiet)
         self._log(number, max(rates), honest.badness, rates[0])
         rng = stream(seed, "learning")
@@ -119,7 +122,9 @@ class Hardening:
             aim = AIM * setup.settings.delta
             self._layers = learn(setup, self._pool, self._steps, rate, aim, rng, spend)
         last = number == self._rounds - 1
-        populations += responses.worst_populations(self._pool)
+        populations += [
+            c.target.population for c in responses.worst(setup, self._pool, honest=True)
+        ]
         setup = self._published()
         cut = find_threshold(setup, populations, 3 * trials if last else trials // 2, seed, quiet)
         self._layers = _with_cut(setup, self._layers, cut)

@@ -10,14 +10,12 @@ import numpy as np
 from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.random import RANDOM
-from pacgym.agents.attacks.scripted import scripts
-from pacgym.agents.search.populations import PopulationPool
+from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import race
+from pacgym.agents.search.suite import search
 from pacgym.agents.search.target import Target
-from pacgym.agents.search.threatened import suite_for
 from pacgym.arrays import Floats, Rng
 from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
@@ -139,8 +137,8 @@ def _train(
     _learn(setup, own, learner, curves, scripted, folder, record, bars)
     last, step = learner.network.weights(), learner.done * learner.lanes
     _, untrained = _score(setup, first, own, "untrained prover", bars)
-    search = Search(lies=[script], script=scripted)
-    best, report = _concluded(setup, last, own, "trained prover", search, bars)
+    tried = Search(lies=[script], script=scripted)
+    best, report = _concluded(setup, last, own, "trained prover", tried, bars)
     rates = [replace(report.attacks[0], name="trained"), untrained.wins("untrained"), scripted]
     report = replace(
         report, attacks=rates, kind="training", calibrated=own.calibrate, folder=str(folder)
@@ -181,18 +179,13 @@ def _best_script(setup: Setup, own: TrainOptions, bars: Progress) -> tuple[Candi
     # A count of few trials could not tell the best script from one that is nearly as good.
     trials = min(scaled(setup, 300_000), 50 * tally.planned) * min(4, setup.settings.attempts)
     with bars.stage("scripted lies", int(0.35 * trials) + tally.planned) as spend:
-        written = [
-            attack
-            for attack in scripts(setup.game, hides_population=setup.hides_population)
-            if attack.default
-        ]
-        general = [RANDOM] if setup.hides_population else [RANDOM, LEAST_CHANGE]
-        for attacks in ([*written, *BASELINES * (setup.settings.attempts > 1)], general):
-            suite = suite_for(setup, PopulationPool(setup, rng), attacks, trials, rng, spend)
-            suite.run(stop_at_sure_win=True)
-            if suite.ranking:
-                break
-        best = suite.ranking[0]
+        known = {name: each for name, each in attacks_under(setup).items() if each.default}
+        oracle = Oracle(setup, rng)
+        written = [each.name for each in (*setup.game.scripts, *BASELINES)]
+        for names in (written, ["random", "least-change"]):
+            if not oracle.ranking:
+                search(oracle, [known[name] for name in names if name in known], trials)
+        best = oracle.ranking[0]
         tally.play(best.target, best.prover, stream(own.seed, "best script"), spend)
     return best, tally.wins(best.attack)
 
