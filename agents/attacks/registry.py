@@ -11,15 +11,14 @@ from pacgym.agents.attacks.joint import JOINT
 from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import ppo
 from pacgym.agents.attacks.probe import PROBE
+from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.reverse import REVERSE
 from pacgym.agents.attacks.scripted import scripted
-from pacgym.agents.search.target import Acting
 from pacgym.core.game import Game
 from pacgym.core.setup import Setup
 from pacgym.core.threats.mixture import Mixture
 
 HONEST = given("honest", "follows the protocol", lambda target: target.setup.game.honest)
-RANDOM = given("random", "a random action in each trial", lambda target: Acting(target.lies))
 PPO = Attack(
     "ppo",
     "trains the per-cell network",
