@@ -67,7 +67,7 @@ def most_harmful(
             missed = missed if reached >= aim else aim
             missed = 1.0 if reached >= missed else missed
             aim = min(reached * (1.15 if scalable else 2) or 1, (reached + missed) / 2)
-            if level == _AIMS or aim < limits.LEAST_EPSILON or each < 10:
+            if level == _AIMS or not limits.LEAST_EPSILON <= aim < 0.99 or each < 10:
                 break
             aimed = Oracle(setup.aimed_at(aim), rng)
             known = [_fitted(lie, aimed.target(lie.target.population)) for lie in best]
