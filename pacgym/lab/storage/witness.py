@@ -15,7 +15,7 @@ from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Array, Floats, Rng
 from pacgym.core import hardened, loading
-from pacgym.core.configure import named_family, prepare
+from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
 from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, Picture
@@ -56,11 +56,14 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
     """Write the witness, its picture and any CSV of it, and return the command that replays it."""
     candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
-    choice = setup.settings.population
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
     shown = picture(candidate, stream(seed, "description"))
-    drawn = {"truth": shown.truth, "claim": shown.claim, "chosen": shown.chosen}
+    drawn: dict[str, Array | None] = {
+        "truth": shown.truth,
+        "claim": shown.claim,
+        "chosen": shown.chosen,
+    }
     arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
     header = {
         "format": store.FORMAT,
@@ -69,7 +72,7 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "seed": seed,
         "versions": store.versions(),
         "population": population.name,
-        "holds_rows": choice not in (None, RANDOM) and not named_family(setup.game, choice),
+        "holds_rows": not is_generated(setup.game, setup.settings.population),
         "attack": candidate.attack,
         "lie": shown.words,
         "axes": [shown.cell, shown.value],

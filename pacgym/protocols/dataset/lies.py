@@ -116,7 +116,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
             distances = [union.distance(loss, claim - truth, table) for table in tables]
             table = tables[np.argmax(distances)]
             names = " and ".join(repr(self.population.rows.columns[column]) for column in table)
-            return np.max(distances), table, names
+            return float(np.max(distances)), table, names
 
         distance, table, names = furthest(settings.loss, settings.tables)
         words = (
@@ -125,7 +125,8 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         )
         if settings.loss != "tv":
             words += f" Its loss is {distance:.4g}, in {names}."
-        cells, order = union.cells(table), np.s_[:]
+        cells = union.cells(table)
+        order = np.arange(cells.size)
         if len(table) > 1:
             off, _, name = furthest("tv", settings.tables_of(1))
             words += f" Of single columns, {name} is furthest off, by {off:.2f} in TV."

@@ -7,9 +7,8 @@ from typing import cast
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.checks import Evidence, judged
+from pacgym.core.evidence import Evidence
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
-from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.records import Rows, RowSample
 from pacgym.populations.sampling import drawn_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
@@ -33,9 +32,9 @@ class TableEvidence(Evidence):
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
         rows, claim = self.sample.table, self.claim.take([trial])
-        rng = np.random.default_rng([seed, trial])
-        real = shuffled_rows(self._counts[trial], rng)
-        sent = drawn_rows(claim.weights[0], self._claimed_rows or len(real), rng)
+        shuffling, drawing = np.random.default_rng([seed, trial]).spawn(2)
+        real = shuffled_rows(self._counts[trial], shuffling)
+        sent = drawn_rows(claim.weights[0], self._claimed_rows or len(real), drawing)
         codes = {"claimed": claim.codes[0, sent].astype(np.int32), "sample": rows.codes[real]}
         return {name: rows.frame(each) for name, each in codes.items() if name in names}
 
@@ -48,11 +47,11 @@ class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
         known = np.array([union_of(sample.table, each) is not None for each in codes])
         if not known.all():
             codes = np.where(known[:, None, None], codes, 0)
-        formed = known & adds_up(message.weights, SUM_TOLERANCE)
+        formed = known & adds_up(message.weights)
         weights = np.where(formed[:, None], message.weights, 1.0)
         claim = Synthetic(codes, weights / weights.sum(axis=1, keepdims=True))
         evidence = TableEvidence(claim, sample, self.settings.claimed_rows)
-        return Outcome(claim, formed, *judged(self.tester, evidence, self.rng))
+        return Outcome(claim, formed, *self.tester.judge(evidence, self.rng))
 
 
 def excess_loss(settings: DatasetSettings, population: RealTable, claim: Synthetic) -> Floats:

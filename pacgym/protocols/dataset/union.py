@@ -28,7 +28,7 @@ class Union:
         self.real = Cells(whole.of_row[:border], whole.size)
         self.claimed = Cells(whole.of_row[border:], whole.size)
         self.cells = lru_cache(_KEPT_ENTRIES // whole.size)(partial(marginal, self.columns))
-        self._latest = "", np.zeros(0), np.zeros(0)
+        self._latest: tuple[str, Floats, Floats] = "", np.zeros(0), np.zeros(0)
 
     def distance(self, loss: str, change: Floats, table: Table) -> Floats:
         """For each change in the rows' masses: the TV in this table, or the Kolmogorov distance."""

@@ -8,7 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.checks import Evidence, judged
+from pacgym.core.evidence import Evidence
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.populations.records import RowSample
@@ -57,7 +57,7 @@ class HoldoutVerifier(Verifier[ModelSettings, Scores]):
         self._evidence = ModelEvidence(
             self.settings, scores, cast(RowSample[Labelled], self.sample)
         )
-        return Outcome(scores, formed, *judged(self.tester, self._evidence, self.rng))
+        return Outcome(scores, formed, *self.tester.judge(self._evidence, self.rng))
 
 
 class Ladder(HoldoutVerifier):
