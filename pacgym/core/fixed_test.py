@@ -23,7 +23,7 @@ from pacgym.core.setup import Setup
 from pacgym.core.testers import IdentityTester, Test
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Draws, Population, Sample
-from pacgym.populations.categorical import merged
+from pacgym.populations.categorical import merged, merged_masses
 from pacgym.populations.sampling import shuffled_rows
 from pacgym.theory import annealing
 from pacgym.theory.exact_tail import OutOfReachError
@@ -53,7 +53,7 @@ class FixedTest:
             return None
         if self.size > limits.TAIL_SAMPLES:
             raise OutOfReachError(f"a block has over {limits.TAIL_SAMPLES:,} samples")
-        truth = self.truth if found.merged is None else np.bincount(found.merged, self.truth)
+        truth = self.truth if found.merged is None else merged_masses(self.truth, found.merged)
         return SumEvent(found.terms, found.threshold, truth, self.size, blocks, found.rounding)
 
     def anneal(self, budget: CallBudget, calls: int, rng: Rng) -> Floats:
@@ -117,10 +117,10 @@ class _SealedCounts(_Sealed):
         pass
 
 
-@merged.register
-def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:
+@merged.register  # type: ignore[arg-type]
+def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:  # type: ignore[misc]
     masses, blocks, size = counts.law
-    return _SealedCounts(np.bincount(np.ravel(parts), masses), blocks, size)
+    return _SealedCounts(merged_masses(masses, parts), blocks, size)
 
 
 class _SealedDraws(Draws):

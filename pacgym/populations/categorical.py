@@ -46,7 +46,7 @@ class Categorical(Population):
         return Sample(CategoricalDraws(self, trials, size, rng))
 
     def cell_masses(self, partition: Ints | None) -> Floats:
-        return self.masses if partition is None else np.bincount(np.ravel(partition), self.masses)
+        return self.masses if partition is None else merged_masses(self.masses, partition)
 
     def estimate(self, size: int, rng: Rng) -> "Categorical":
         return Categorical(OWN_SAMPLE, multinomial(size, self.masses[None], 1, rng)[0] / size)
@@ -96,6 +96,11 @@ def _merge(counts: Ints, partition: Ints) -> Ints:
             for cell in range(n):
                 merged[trial, block, part[cell]] += counts[trial, block, cell]
     return merged
+
+
+def merged_masses(masses: Floats, parts: Ints) -> Floats:
+    """As `merged`, for the masses of one trial."""
+    return np.bincount(np.ravel(parts), masses).astype(np.float64)
 
 
 def padded(counts: Ints, cells: int) -> Ints:

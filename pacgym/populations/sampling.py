@@ -71,7 +71,8 @@ def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     is uniform, so the count at the middle unknown is binomial.
     """
     order = np.argsort(points, kind="stable")
-    points, below = (np.take_along_axis(each, order, -1).ravel() for each in (points, below))
+    points = np.take_along_axis(points, order, -1).ravel()
+    below = np.take_along_axis(below, order, -1).ravel()
     known = np.flatnonzero(below >= 0)
     left, right = known[:-1], known[1:]
     while (wide := right - left > 1).any():

@@ -107,7 +107,8 @@ class Tilt:
     def __init__(self, event: SumEvent, lam: float, nu: float, depth: float, points: int) -> None:
         self.event, self.lam, self.nu, self.depth, self.points = event, lam, nu, depth, points
         # Only a concave log weight has a known tail, so an upper tail keeps the untilted windows.
-        self.low, self.widths = _windows(event, *((0, 0) if event.upper else (lam, nu)), depth)
+        shaping = (0.0, 0.0) if event.upper else (lam, nu)
+        self.low, self.widths = _windows(event, *shaping, depth)
         strides = -(-self.widths // points)
         entries = -(-self.widths // strides)
         self.starts = np.cumulative_sum(entries, include_initial=True)

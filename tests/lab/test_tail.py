@@ -22,7 +22,7 @@ from pacgym.core.testers import TolerantTester
 from pacgym.lab import formatting
 from pacgym.lab.measure.tails import honest_tail, lying_tail
 from pacgym.lab.measure.tally import Tally
-from pacgym.lab.reports import errors_figure
+from pacgym.lab.reports import figures
 from pacgym.lab.results import Tail
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.annealing import annealed_tail
@@ -326,9 +326,8 @@ def test_a_sweep_exports_its_tails_and_draws_them_beside_the_proven_bound():
     with open("out/results.csv", encoding="utf-8-sig") as file:
         assert [float(row["soundness_tail_log10_rate"]) for row in csv.DictReader(file)] == rates
     assert rates[1] < -400
-    points = [cell | {"samples": cell["settings"]["samples"]} for cell in cells]
-    whole = errors_figure.draw(points, [1e-12], {}, joined=True).axes[-1]
-    lines = {line.get_label(): list(line.get_ydata()) for line in whole.lines}
+    whole = figures.errors(cells, joined=True).axes[-1]
+    lines = {line.get_label().strip(): list(line.get_ydata()) for line in whole.lines}
     bounds = [math.log10(cell["soundness"]["proven_bound"]) for cell in cells]
     assert (lines["attack wins"], lines["proven bound, soundness"]) == (
         rates,
