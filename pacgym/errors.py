@@ -1,6 +1,7 @@
 """The errors that are the caller's to mend. Any other exception is a fault of pacgym."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 
 from numpy.typing import ArrayLike
 
@@ -25,3 +26,12 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: object) -> None:
         super().__init__(result)
         self.result = result
+
+
+@contextlib.contextmanager
+def explained(action: str, path: object) -> Iterator[None]:
+    """A block in which the system's refusal to do this to a file is bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None

@@ -23,8 +23,8 @@ SampleSize: TypeAlias = Callable[[SettingsT], int | None]
 """A number of samples at given settings, or None if none is known."""
 
 
-class _Portable:
-    """A dataclass whose parts are often lambdas, which pickle itself refuses."""
+class Portable:
+    """Its parts may be a user's lambdas and local classes, which pickle itself refuses."""
 
     def __getstate__(self) -> bytes:
         import cloudpickle
@@ -36,7 +36,7 @@ class _Portable:
 
 
 @dataclass(frozen=True)
-class Guarantee(_Portable):
+class Guarantee(Portable):
     """What is proven for one verifier at one size, ε and δ."""
 
     verifier_samples: int
@@ -84,7 +84,7 @@ def _one(settings: object) -> int:
 
 
 @dataclass(frozen=True)
-class VerifierSpec(_Portable, Generic[SettingsT]):
+class VerifierSpec(Portable, Generic[SettingsT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds.
 
     A proof is about one `verifier` and `tester`. If `dataclasses.replace` changes either, the
@@ -149,7 +149,7 @@ class Script:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Game(_Portable, Generic[SettingsT, PopulationT, MessageT]):
+class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A protocol with its populations and its referee.
 
     Beside a name it needs `message`, `families`, `verifiers`, `honest` and `referee`.

@@ -9,7 +9,7 @@ import types
 from collections.abc import Iterator
 from pathlib import Path
 
-from pacgym.errors import InputError, UserCodeError
+from pacgym.errors import InputError, UserCodeError, explained
 from pacgym.paths import relative
 
 MODULE_PREFIX = "pacgym_user_"
@@ -80,10 +80,8 @@ def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:
 def _run(path: Path) -> types.ModuleType:
     import cloudpickle
 
-    try:
+    with explained("read", relative(path)):
         source = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {relative(path)}: {error.strerror}") from None
     folder = str(path.parent)
     if path.parent not in _callers:
         _callers[path.parent] = {name: digest(file) for name, file in _modules_in(path.parent)}
