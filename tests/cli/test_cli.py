@@ -85,7 +85,7 @@ def test_the_status_is_the_verdict(flags, expected, word, capsys):
 
 
 def test_a_fault_of_our_own_is_no_verdict(capsys, monkeypatch):
-    monkeypatch.setattr(pacgym.lab.audit.stages, "play_honest", lambda *_: 1 / 0)
+    monkeypatch.setattr("pacgym.lab.progress.Progress.stage", lambda *_: 1 / 0)
     assert command(capsys, "audit", "distribution")[:2] == (4, "")
 
 

@@ -5,11 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-
-import numpy as np
 
 from pacgym import agents, envs, limits
 from pacgym.arrays import Json
@@ -19,7 +16,7 @@ from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.provers import ProverChoice
-from pacgym.lab.bench.scores import Benchmark, summarise
+from pacgym.lab.bench.scores import Benchmark, benchmark
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
@@ -29,7 +26,6 @@ from pacgym.lab.sweeps.job import scored
 from pacgym.lab.sweeps.packing import Packer, digest
 from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.tasks import catalogue
-from pacgym.lab.tasks.scoring import Score
 from pacgym.options import Checker, PathChoice, as_path, keywords, option, split, unknown, whole
 
 _KEPT = "scores"
@@ -105,33 +101,8 @@ def bench(
     with Output(own.out or usual, "bench", _KEPT) if kept else Output(own.out, "bench") as output:
         output.require(prover=label)
         bars = Progress(progress)
-        cells = (
-            _on_workers(planned, output.folder, own, bars) if kept else _here(planned, own, bars)
-        )
-        scores = [Score(**cell.result or {}) for cell in cells]
-        errors = {cell.options["task"]: cell.error for cell in cells if cell.error}
-        skipped = {
-            cell.options["task"]: each.skipped
-            for cell, each in zip(cells, scores, strict=True)
-            if each.skipped
-        }
-        if len(failed := errors | skipped) == len(chosen):
-            raise InputError(next(iter(failed.values())))
-        by_budget = np.reshape(np.array(scores), (len(budgets), len(chosen), -1)).tolist()
-        *smaller, largest = map(partial(summarise, chosen), budgets, by_budget)
-        result = Benchmark(
-            **vars(largest),
-            prover=label,
-            seeds=[*range(own.seeds)],
-            smaller_budgets=smaller,
-            errors=[f"{task}: {error}" for task, error in errors.items()],
-            warnings=[
-                f"The prover does not apply to {len(skipped):,} task(s), where its share is 0. "
-                f"The first is {task}: {skipped[task]}. Choose others with --tasks."
-                for task in [*skipped][:1]
-            ],
-            folder=str(output.folder),
-        )
+        cells = _on_workers(planned, output, own, bars) if kept else _here(planned, own, bars)
+        result = benchmark(label, chosen, cells, output.folder)
         store.write_json(output.folder / "result.json", asdict(result))
         return result
 
@@ -155,14 +126,16 @@ def _here(planned: list[Json], own: BenchOptions, bars: Progress) -> list[Cell]:
     with bars.stage("cells", len(planned)) as spend:
         for options in planned:
             try:
-                cells.append(Cell("", options, asdict(scored(**options))))
+                cells.append(Cell(options["task"], options, asdict(scored(**options))))
             except UserCodeError as error:
-                cells.append(Cell("", options, error=str(error)))
+                cells.append(Cell(options["task"], options, error=str(error)))
             spend(1)
     return cells
 
 
-def _on_workers(planned: list[Json], folder: Path, own: BenchOptions, bars: Progress) -> list[Cell]:
+def _on_workers(
+    planned: list[Json], output: Output, own: BenchOptions, bars: Progress
+) -> list[Cell]:
     """A kept score serves only while the prover's files and pacgym's own are unchanged."""
     data = [
         file for each in own.prover if is_user_code(each) for file in loading.data_read(str(each))
@@ -170,7 +143,8 @@ def _on_workers(planned: list[Json], folder: Path, own: BenchOptions, bars: Prog
     homes = (Path(str(each.__file__)).parent for each in (limits, agents, envs))
     files = (f for home in homes for f in sorted(home.rglob("*.*")) if "__pycache__" not in f.parts)
     shared = {"command": "bench", "source": digest(b"".join(map(Path.read_bytes, files)))}
-    cells = Cells([shared | each for each in planned], Packer(Path(), data, Path()), folder / _KEPT)
+    packer = Packer(Path(), data, Path())
+    cells = Cells([shared | each for each in planned], packer, output.folder / _KEPT)
     for cell in cells.by_id.values():
         if cell.error and cell.id not in cells.jobs:
             raise InputError(cell.error)

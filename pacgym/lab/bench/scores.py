@@ -1,5 +1,6 @@
 """A benchmark's result: means over tasks and seeds, with their intervals."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from operator import itemgetter
@@ -10,6 +11,7 @@ import numpy as np
 from pacgym.arrays import Floats, Json
 from pacgym.errors import InputError
 from pacgym.lab.grouping import grouped
+from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.tasks.catalogue import VERSION, Task
 from pacgym.lab.tasks.scoring import Score
@@ -73,6 +75,35 @@ class Benchmark(Scores):
     warnings: list[str]
     folder: str | None = None
     versions: dict[str, str] = field(default_factory=store.versions)
+
+
+def benchmark(prover: str, tasks: Sequence[Task], cells: Sequence[Cell], folder: Path) -> Benchmark:
+    """From a cell for each budget, task and seed, in that order. One that failed won nothing."""
+    found = defaultdict[int, defaultdict[str, list[Score]]](lambda: defaultdict(list))
+    errors, skipped = {}, {}
+    for cell in cells:
+        task, score = cell.options["task"], Score(**cell.result or {})
+        found[cell.options["calls"]][task].append(score)
+        if cell.error:
+            errors[task] = cell.error
+        if score.skipped:
+            skipped[task] = score.skipped
+    if len(failed := errors | skipped) == len(tasks):
+        raise InputError(next(iter(failed.values())))
+    *smaller, largest = (summarise(tasks, n, [*scores.values()]) for n, scores in found.items())
+    return Benchmark(
+        **vars(largest),
+        prover=prover,
+        seeds=sorted({cell.options["seed"] for cell in cells}),
+        smaller_budgets=smaller,
+        errors=[f"{task}: {error}" for task, error in errors.items()],
+        warnings=[
+            f"The prover does not apply to {len(skipped):,} task(s), where its share is 0. "
+            f"The first is {task}: {skipped[task]}. Choose others with --tasks."
+            for task in [*skipped][:1]
+        ],
+        folder=str(folder),
+    )
 
 
 def summarise(tasks: Sequence[Task], calls: int, found: Sequence[list[Score]]) -> Scores:

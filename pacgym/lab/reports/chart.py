@@ -3,7 +3,7 @@
 import itertools
 import statistics
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -17,21 +17,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Points: TypeAlias = Sequence[Sequence[float | None]]
-"""Each is x and y, and perhaps the ends of an interval. One whose y is None is left out."""
-NUMBER = "{x:,g}"
+Point: TypeAlias = Sequence[float | None]
+"""x and y, and perhaps the ends of an interval. One whose y is None is left out."""
+_NUMBER = "{x:,g}"
 
 
 class Series(NamedTuple):
     label: str
-    points: Points
+    points: Sequence[Point]
     style: str
     """As in `Axes.plot`, with a colour."""
     banded: bool = False
     """Whether its intervals are one band, rather than a bar each."""
 
 
-def means(points: Points) -> Points:
+def means(points: Sequence[Point]) -> Sequence[Point]:
     """Of the seeds at each x, from the least x."""
     at = grouped((each for each in points if each[1] is not None), itemgetter(0))
     return sorted((x, statistics.fmean(map(itemgetter(1), same))) for x, same in at.items())
@@ -45,9 +45,9 @@ def canvas(width: float, height: float) -> "Figure":
 
 def chart(
     *panels: tuple[Sequence[Series], Json],
-    tick: str | Callable[..., str] = NUMBER,
-    levels: Iterable[tuple[str, float]] = (),
-    marks: Iterable[tuple[str, float]] = (),
+    tick: str | Callable[..., str] = _NUMBER,
+    levels: Mapping[str, float] = {},
+    marks: Mapping[str, float] = {},
     note: str = "",
 ) -> "Figure":
     """Panels side by side, each of its series and its keywords for `Axes.set`, above one legend.
@@ -57,17 +57,16 @@ def chart(
     from matplotlib.ticker import LogLocator
 
     figure = canvas(1.4 + 4.4 * len(panels), 4)
-    for axes, (drawn, settings) in zip(
-        figure.subplots(1, len(panels), squeeze=False).flat, panels, strict=True
-    ):
+    for number, (drawn, settings) in enumerate(panels, 1):
+        axes = figure.add_subplot(1, len(panels), number)
         for series in drawn:
             _plot(axes, series)
-        for (label, y), dashes in zip(levels, itertools.cycle(["-", "--", "-.", ":"])):
+        for (label, y), dashes in zip(levels.items(), itertools.cycle(["-", "--", "-.", ":"])):
             axes.axhline(y, color="black", linewidth=0.8, linestyle=dashes, label=label)
-        for colour, (label, x) in enumerate(marks, 2):
+        for colour, (label, x) in enumerate(marks.items(), 2):
             axes.axvline(x, color=f"C{colour}", linestyle=":", label=label)
         axes.set(**settings)
-        for axis, written in ((axes.xaxis, NUMBER), (axes.yaxis, tick)):
+        for axis, written in ((axes.xaxis, _NUMBER), (axes.yaxis, tick)):
             low, high = axis.get_view_interval()
             if axis.get_scale() == "log":
                 axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from pacgym.envs.render import PLAIN_TEXT, legible
 from pacgym.lab import formatting
 from pacgym.lab.bench.scores import MEANS
 from pacgym.lab.grouping import grouped
-from pacgym.lab.reports.chart import Series, canvas, chart, means
+from pacgym.lab.reports.chart import Point, Series, canvas, chart, means
 from pacgym.theory.confidence import clopper_pearson
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ _SAMPLES = {
     "learn_alone_proven": ("learning alone, proven", "C0.--"),
 }
 _ANNEALED, _NONE_SEEN = ", annealed (no upper limit)", ", at most (none seen)"
+_MARKERS = {"": "o", _ANNEALED: "D", _NONE_SEEN: "v"}
+_ERRORS = {"soundness": ("attack wins", "C1"), "completeness": ("honest fails", "C0")}
 _EPISODES = {"xlabel": "episodes", "ylim": (0, None)}
 
 
@@ -44,84 +46,65 @@ def _percent(value: float, place: int) -> str:
     return formatting.percent(value)
 
 
-def _deltas(settings: Iterable[Json]) -> dict[str, float]:
-    return {f"δ = {each['delta']:g}": each["delta"] for each in settings}
+def _levels(settings: Iterable[Json], height: Callable[[float], float] = float) -> dict[str, float]:
+    return {f"δ = {each['delta']:g}": height(each["delta"]) for each in settings}
 
 
 def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
     """Both errors and their proven bounds, at each number of samples at which they were measured.
 
-    The axis holds logarithms, since a tail may be too small for a float. Where errors lie far
-    below δ, one panel shows those near it, and a second shows them all.
+    The axis holds logarithms, since a tail may be too small for a float. Each tick is the square of
+    the one above it, so that errors near δ can be read beside ones far below.
     """
-    points, marks, series = [], [], []
+    points, marks, series = [], {}, []
     for result in results:
         points += result.get("points", [result["settings"] | result])
         points += filter(None, [result.get("proven")])
-        marks += [
-            (f"{label.format_map(result)}: {result[key]:,}", result[key])
+        marks |= {
+            f"{label.format_map(result)}: {result[key]:,}": result[key]
             for key, (label, _) in _SAMPLES.items()
             if result.get(key)
-        ]
-    points.sort(key=itemgetter("samples"))
-    for error, label, colour in (
-        ("soundness", "attack wins", "C1"),
-        ("completeness", "honest fails", "C0"),
-    ):
-        found = grouped((_logarithms(p["samples"], p[error]) for p in points), itemgetter(0))
-        kinds = {
-            remark: [each for _, each in found[remark]] for remark in ("", _ANNEALED, _NONE_SEEN)
         }
-        series += [
-            Series(label + remark, kinds[remark], colour + marker)
-            for remark, marker in zip(kinds, "oDv", strict=True)
-        ]
-        bounds = [(p["samples"], _log(p[error]["proven_bound"])) for p in points]
+    points.sort(key=itemgetter("samples"))
+    for error, (label, colour) in _ERRORS.items():
+        kinds: dict[str, list[Point]] = {remark: [] for remark in _MARKERS}
+        for point in points:
+            remark, *heights = _logarithms(point[error])
+            kinds[remark].append((point["samples"], *heights))
+        series += [Series(label + each, kinds[each], colour + _MARKERS[each]) for each in kinds]
+        bounds = [(point["samples"], _log(point[error]["proven_bound"])) for point in points]
         series.append(Series(f"proven bound, {error}", bounds, colour + "x" + "--" * joined))
         if joined:
             series.append(Series("", means(kinds[""] + kinds[_ANNEALED]), colour))
-    levels = [
-        (label, math.log10(y)) for label, y in _deltas(r["settings"] for r in results).items()
-    ]
-    least = min(y for _, y in levels)
-    # The rates and the bounds decide the depth. A lower limit may lie far below both.
-    lowest = min(least, *(point[1] or 0 for each in series for point in each.points), 0)
-    near = min(-12, 2.5 * least)
-    panels = [
-        {
-            "xscale": "log",
-            "xlabel": "verifier's samples",
-            "ylabel": "error",
-            "yticks": range(0, math.floor(depth) - 1, math.floor(depth / 6)),
-            "ylim": (1.1 * depth, -0.04 * depth),
-        }
-        for depth in ([near, lowest] if lowest < 2 * near else [lowest])
-    ]
     note = "Bars: the 99% interval at each point, which may be smaller than it."
-    if joined and len({p["samples"] for p in points}) < len(points):
+    if joined and len(grouped(points, itemgetter("samples"))) < len(points):
         note += "\nLines: the geometric mean of the seeds that saw an error."
-    return chart(
-        *((series, each) for each in panels),
-        tick=lambda log10, place: formatting.chance(log10),
-        levels=levels,
+    figure = chart(
+        (series, {"xscale": "log", "xlabel": "verifier's samples", "ylabel": "error"}),
+        levels=_levels((each["settings"] for each in results), math.log10),
         marks=marks,
         note=note,
     )
+    (axes,) = figure.axes
+    axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.5)
+    axes.set_ylim(top=0.1)
+    axes.yaxis.set_major_formatter(lambda log10, place: formatting.chance(log10))
+    return figure
 
 
 def _log(chance: float | None) -> float | None:
     return math.log10(chance) if chance else None
 
 
-def _logarithms(samples: int, measured: Json) -> tuple[str, Sequence[float | None]]:
-    """The kind of estimate, and its point. Annealing serves only if the count saw nothing."""
+def _logarithms(measured: Json) -> tuple[str, *tuple[float | None, ...]]:
+    """The kind of estimate, its value and its limits. Annealing serves if the count saw nothing."""
     tail, keys = measured.get("tail") or {}, ("rate", "low", "high")
     rate, low, high = (tail.get(f"log10_{key}") for key in keys)
     if tail.get("method") != "exact":
         if rate is not None and not measured["count"]:
-            return _ANNEALED, (samples, rate, low, rate)
+            return _ANNEALED, rate, low, rate
         rate, low, high = (_log(measured[key]) for key in keys)
-    return (_NONE_SEEN, (samples, high)) if rate is None else ("", (samples, rate, low, high))
+    return (_NONE_SEEN, high) if rate is None else ("", rate, low, high)
 
 
 def learning(rows: Sequence[Json]) -> "Figure":
@@ -147,7 +130,7 @@ def across_seeds(groups: Sequence[Json]) -> "Figure":
     return chart(
         (series, _EPISODES | {"ylabel": "frozen prover wins"}),
         tick=_percent,
-        levels=_deltas(group["options"] for group in groups).items(),
+        levels=_levels(group["options"] for group in groups),
         note="A band is from least to most of the seeds, not a confidence interval.",
     )
 

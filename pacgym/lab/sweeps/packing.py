@@ -84,7 +84,7 @@ class Packer:
     def pack(self, options: Json) -> Job:
         game, named = game_in(self._home, options["game"]), list(self._extra)
         built_in = {
-            "verifier": [spec.name for spec in game.verifiers],
+            "verifier": ["paper", *(spec.name for spec in game.verifiers)],
             "prover": provers.names(game),
         }
 
