@@ -90,8 +90,13 @@ class Message:
         return cls(*(part if len(part) == rows else part.repeat(rows, axis=0) for part in parts))
 
     @classmethod
-    def join(cls, messages: Sequence[Self], merge: Merge = np.concatenate) -> Self:
-        """One message of several. By default their rows come one after another."""
+    def join(cls, messages: Sequence[Self]) -> Self:
+        """The rows of these messages, one after another."""
+        return cls.merged(messages, np.concatenate)
+
+    @classmethod
+    def merged(cls, messages: Sequence[Self], merge: Merge) -> Self:
+        """One message, each of whose fields is made from that field of them all."""
         columns = zip(*(message.arrays().values() for message in messages), strict=True)
         return cls(*map(merge, columns))
 

@@ -79,5 +79,5 @@ def _better(old: Result, new: Result) -> Result:
     message = new.message
     # A message means nothing without its prompt, so one that answers data stays with the last.
     if not new.prompt.data and not np.array_equal(old.message.flat(), message.flat()):
-        message = message.join([old.message, message], chosen)
+        message = message.merged([old.message, message], chosen)
     return Result.join([old, new], chosen, new.prompt, message)

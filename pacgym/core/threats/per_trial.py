@@ -126,5 +126,7 @@ class PerTrialMatch(Match):
         if prover is not self._setup.game.honest:
             return super().finish(prover, rng)
         results = [match.finish(prover, fork(rng)) for match in self._matches]
-        message = self._setup.game.message.join([each.message for each in results], self._gathered)
+        message = self._setup.game.message.merged(
+            [each.message for each in results], self._gathered
+        )
         return Result.join(results, self._gathered, self.prompt, message)
