@@ -1,49 +1,36 @@
 """The commands' own options, beside the game's."""
 
 import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
-from pacgym import limits
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import ROLES
 from pacgym.errors import InputError
-from pacgym.options import PathChoice, option
+from pacgym.options import Options, PathChoice, changed_fields, option, refuse, whole
 
-_COUNTS = ("trials", "honest_trials", "search_trials", "steps", "max_calls")
-_RANGES = {"seed": (0, 2**63 - 1), "workers": (1, 256), "rounds": (1, 1000)}
-_RANGES |= dict.fromkeys(_COUNTS, (1, limits.TRIALS))
+_COUNT, _SEED, _WORKERS = whole(1), whole(0, 2**63 - 1), whole(1, 256)
 
 
 def usual_workers() -> int:
     return min(8, os.cpu_count() or 1)
 
 
-@dataclass(frozen=True)
-class _Checked:
-    """Checks whichever switches and whole numbers a command has."""
-
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if field.type is bool and value not in (True, False, None):  # "false" counts as true.
-                raise InputError(f"{name} must be true or false, not {value!r}")
-            if name in _RANGES and value is not None:
-                number = limits.whole(name.replace("_", "-"), value, *_RANGES[name])
-                object.__setattr__(self, name, number)
-
-
 @dataclass(frozen=True, kw_only=True)
-class TrialOptions(_Checked):
+class TrialOptions(Options):
     trials: int | None = option(
-        None, "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)"
+        None,
+        "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)",
+        check=_COUNT,
     )
     honest_trials: int | None = option(
-        None, "fresh trials of the honest prover (default: 20,000; more if δ < 0.05)"
+        None, "fresh trials of the honest prover (default: 20,000; more if δ < 0.05)", check=_COUNT
     )
-    seed: int = option(0, "fixes the result")
+    seed: int = option(0, "fixes the result", check=_SEED)
     workers: int | None = option(
-        None, "threads or processes (default: one a core up to 8, but one for your code)"
+        None,
+        "threads or processes (default: one a core up to 8, but one for your code)",
+        check=_WORKERS,
     )
 
     def with_workers(self, setup: Setup) -> Setup:
@@ -62,14 +49,14 @@ class RunOptions(TrialOptions):
 @dataclass(frozen=True, kw_only=True)
 class TailOptions(TrialOptions):
     tail: bool = option(False, "also measure errors that are too rare to count, such as 1e-12")
+    max_calls: int | None = option(None, "a hard cap on the calls of the verifier", check=_COUNT)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions(TailOptions, RunOptions):
     search_trials: int | None = option(
-        None, "trials for finding the best attack (default: from the cost of a trial)"
+        None, "trials for finding the best attack (default: from the cost of a trial)", check=_COUNT
     )
-    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
     prover: list[object] | None = option(
         None,
         "run these in place of the suite, which is called 'default'",
@@ -84,7 +71,7 @@ class SearchOptions(TailOptions, RunOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CalibrationOptions:
+class CalibrationOptions(Options):
     calibration: PathChoice | None = option(
         None, "take the settings and threshold that frontier --calibrate stored here", "DIR"
     )
@@ -95,11 +82,21 @@ class AuditOptions(CalibrationOptions, SearchOptions):
     claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
     largest_harm: bool = option(False, "also find the most harmful lie that still passes")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.claim is not None:
+            if self.provers:
+                raise InputError("give --claim or --prover, not both")
+            if not self.largest_harm:
+                refuse(
+                    changed_fields(self, "search_trials"), "--claim leaves nothing to search for"
+                )
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Hyperparameters, RunOptions):
     steps: int | None = option(
-        None, "episodes to learn from (default: 500,000; fewer for large games)"
+        None, "episodes to learn from (default: 500,000; fewer for large games)", check=_COUNT
     )
     device: str = option("cpu", "where the network runs, such as cpu or cuda", "NAME")
     resume: bool = option(False, "go on with the run in --out, given the same options")
@@ -114,10 +111,14 @@ class HardenOptions(TrialOptions):
     out: PathChoice | None = option(
         None, "the folder for the verifier (default: a new one under runs/)", "DIR"
     )
-    rounds: int = option(5, "times to search for best responses, and to train against them")
-    steps: int = option(400, "gradient steps in each round")
+    rounds: int = option(
+        5, "times to search for best responses, and to train against them", check=whole(1, 1000)
+    )
+    steps: int = option(400, "gradient steps in each round", check=_COUNT)
     search_trials: int | None = option(
-        None, "trials for the last audit's search; each round's has a tenth (default: as in audit)"
+        None,
+        "trials for the last audit's search; each round's has a tenth (default: as in audit)",
+        check=_COUNT,
     )
     resume: bool = option(False, "go on with the run in --out, given the same options")
 
@@ -132,7 +133,6 @@ class ReplayOptions(TailOptions):
     algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
     metric: object = option(None, "your metric, likewise", "file.py:function")
     population: object = option(None, "the table, if your code takes rows and it has moved", "FILE")
-    max_calls: int | None = option(None, "a hard cap on the calls of the verifier")
 
     @property
     def code(self) -> dict[str, object]:
@@ -140,8 +140,10 @@ class ReplayOptions(TailOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepOptions(_Checked):
-    workers: int | None = option(None, "processes that run cells (default: one a core, up to 8)")
+class SweepOptions(Options):
+    workers: int | None = option(
+        None, "processes that run cells (default: one a core, up to 8)", check=_WORKERS
+    )
     scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
     out: PathChoice | None = option(
         None, "the folder for results (default: runs/sweep-STUDY)", "DIR"
@@ -154,16 +156,16 @@ class SweepOptions(_Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProveOptions(_Checked):
+class ProveOptions(Options):
     out: PathChoice | None = option(None, "the file to write the claim to", "CLAIM")
     overwrite: bool = option(False, "replace that file if it exists")
-    seed: int = option(0, "fixes how tied rows are cut in intervals")
+    seed: int = option(0, "fixes how tied rows are cut in intervals", check=_SEED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerifyOptions(CalibrationOptions, _Checked):
+class VerifyOptions(CalibrationOptions):
     game: object = option(None, "refuse a claim about any other game; or yours", "GAME")
-    seed: int = option(0, "a secret that, with the rows, fixes the verifier's coins")
+    seed: int = option(0, "a secret that, with the rows, fixes the verifier's coins", check=_SEED)
 
 
 @dataclass(frozen=True, kw_only=True)

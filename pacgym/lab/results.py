@@ -100,28 +100,35 @@ class Soundness(Measurement):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
-    """The result of `audit` and `replay`."""
+class _Result:
+    """What the results of audits and frontiers share."""
 
     format: int = store.FORMAT
-    kind: str = "audit"
+    kind: str
     game: str
     settings: Json
     seed: int
     calibrated: bool = False
-    soundness: Soundness
-    completeness: Completeness
-    attacks: list[AttackRate]
-    warnings: list[str]
+    warnings: list[str] = field(default_factory=list)
     replay: str | None = None
     """The command that replays the witness."""
     folder: str | None = None
     interrupted: bool = False
     versions: dict[str, str] = field(default_factory=store.versions)
     calls: int | None = None
-    """The trials that were put to your tester, if there is one. A batch of 100 is 100."""
+    """Of your tester, or of any verifier under `max_calls`. A batch of 100 is 100."""
     files_with_rows: list[str] = field(default_factory=list)
     """The saved files that hold rows of your table, or their counts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(_Result):
+    """The result of `audit` and `replay`."""
+
+    kind: str = "audit"
+    soundness: Soundness
+    completeness: Completeness
+    attacks: list[AttackRate]
     largest_harm: LargestHarm | None = None
     """If it was asked for, and some lie is accepted more often than δ."""
 
@@ -164,15 +171,13 @@ class Point:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Frontier:
-    """The result of `frontier`. Each figure is a number of samples, or None if there is none."""
+class Frontier(_Result):
+    """The result of `frontier`. Each figure is a number of samples, or None if there is none.
 
-    format: int = store.FORMAT
+    Its witness is of the lie that wins at the most samples.
+    """
+
     kind: str = "frontier"
-    game: str
-    settings: Json
-    seed: int
-    calibrated: bool
     floor: int | None = None
     floor_kind: str | None = None
     """`proven` or `simulated`."""
@@ -190,16 +195,6 @@ class Frontier:
     """Measured."""
     learn_alone_proven: int | None
     points: list[Point] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    folder: str = ""
-    replay: str | None = None
-    """The command that replays the lie that wins at the most samples."""
-    calls: int | None = None
-    """Of your tester, or of any verifier under `max_calls`."""
-    files_with_rows: list[str] = field(default_factory=list)
-    """The saved files that hold rows of your table, or their counts."""
-    versions: dict[str, str] = field(default_factory=store.versions)
-    interrupted: bool = False
 
 
 @dataclass(frozen=True)

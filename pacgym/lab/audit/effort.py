@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from pacgym.agents.attacks.base import Attack
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.target import trial_cost
 from pacgym.core.noise import harm_noise
 from pacgym.core.setup import Setup
@@ -12,17 +15,27 @@ from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
 from pacgym.lab.measure.meter import Meter, calls_per_trial
+from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, scaled
-from pacgym.lab.options import RunOptions
+from pacgym.lab.options import RunOptions, SearchOptions
 
 # The share of a cap on calls that is kept back for annealing, which needs many.
 _TAIL_SHARE = 0.6
 
 
-def default_search(setup: Setup, attacks: Sequence[Attack], tail: bool = False) -> int:
+def oracle_for(setup: Setup, own: SearchOptions, cells: int = 60_000) -> Oracle:
+    """With `--tail`, each race ends by ranking lies of about so many `cells` by their tails."""
+    oracle = Oracle(setup, stream(own.seed, "search"))
+    if own.tail:
+        oracle.rerank = partial(by_tail, rng=oracle.rng, cells=cells)
+    return oracle
+
+
+def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -> int:
     """Our own compiled statistic scores many lies on one draw for next to nothing.
 
-    Only the default attacks work that way: a learner pays for each trial with a step.
+    Only the default attacks work that way: a learner pays for each trial with a step. Under a
+    threat model, the search has one part without it and one with it.
     """
     cheap = (
         setup.built_in_verifier
@@ -32,10 +45,8 @@ def default_search(setup: Setup, attacks: Sequence[Attack], tail: bool = False) 
         and not harm_noise(setup)
         and all(attack.default for attack in attacks if attack.effort)
     )
-    # Under a threat model, the search has one part without it and one with it.
-    return scaled(
-        setup, USUAL_SEARCH * (8 if cheap else 1) * (1 if setup.plain is setup else 2), tail
-    )
+    times = (8 if cheap else 1) * (1 if setup.plain is setup else 2)
+    return own.search_trials or scaled(setup, times * USUAL_SEARCH, own.tail)
 
 
 def plan(

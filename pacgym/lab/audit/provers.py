@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.base import Attack, Candidate, given
-from pacgym.agents.attacks.ppo import learned, ppo
-from pacgym.agents.attacks.registry import attacks, attacks_under
+from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.attacks.registry import PPO, attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
 from pacgym.agents.search.oracle import Oracle
@@ -32,72 +33,101 @@ ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., 
 """A name, a run's folder, `file.py:name`, or the function, class or object that it would name."""
 
 
-def choose(setup: Setup, provers: Sequence[object], claim: object) -> list[Attack]:
-    if claim is not None and provers:
-        raise InputError("give --claim or --prover, not both")
+class Choice(NamedTuple):
+    attacks: list[Attack]
+    named: list[str]
+    """Those that the user named one by one, rather than as part of a group."""
+
+    def about_idle(self, oracle: Oracle) -> list[str]:
+        """An attack that the user named is never dropped, or swapped for another, in silence."""
+        tried = {each.attack for each in oracle.ranking}
+        idle = [each.name for each in self.attacks if each.name not in tried]
+        if len(idle) == len(self.attacks):
+            raise InputError(
+                f"{' and '.join(idle)} has nothing to try here: choose another --prover or "
+                "--population"
+            )
+        return [
+            f"The attack {name} has nothing to try here, so it did not run."
+            for name in idle
+            if name in self.named
+        ]
+
+
+def names(game: Game) -> list[str]:
+    """The words that `--prover` knows in this game, under any threat model."""
+    return ["default", "scripts", *attacks(game), *(each.name for each in (*BASELINES, CONTROLLER))]
+
+
+def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Choice:
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
-    written = [each.name for each in setup.game.scripts] + [each.name for each in BASELINES]
-    groups = {"default": [*known], "scripts": [name for name in known if name in written]}
-    for choice in provers or ["default"] * (claim is None):
-        if isinstance(choice, str) and choice in groups:
-            chosen |= {name: known[name] for name in groups[choice] if known[name].default}
+    named = [*chosen]
+    groups = {"default": [*known], "scripts": [s.name for s in (*setup.game.scripts, *BASELINES)]}
+    for choice in provers or ["default"] * (not chosen):
+        word = choice if isinstance(choice, str) else ""
+        if word in groups:
+            chosen |= {name: a for name, a in known.items() if a.default and name in groups[word]}
             continue
-        if isinstance(choice, str) and choice in known:
-            attack, acts = known[choice], known[choice].run is ppo
-        else:
-            attack, acts = _own(setup, choice)
-        acting |= acts
-        if attack.name in chosen and attack is not known.get(attack.name):
+        attack, acts = (known[word], word == PPO.name) if word in known else _own(setup, choice)
+        if attack.name in chosen and word not in known:
             attack = _renamed(attack, f"{attack.name} ({len(chosen) + 1})")
-        chosen[attack.name] = attack
+        chosen[attack.name], acting = attack, acting or acts
+        named.append(attack.name)
     if not acting:
-        whom = " or ".join(chosen) if provers or claim is not None else "the default attacks"
         raise InputError(
-            f"--action {setup.settings.action} does not apply to {whom}: it is for --prover ppo, "
+            f"--action {setup.settings.action} does not apply to "
+            f"{' or '.join(chosen) if named else 'the default attacks'}: it is for --prover ppo, "
             "or for a policy or a run that acts in that way. A plain function sends its own message"
         )
-    return list(chosen.values())
+    return Choice([*chosen.values()], named)
+
+
+def _claim(setup: Setup, claim: object) -> Attack:
+    if setup.plain.rounds > 1:
+        raise InputError("--claim is one message, and this game has several rounds")
+    if isinstance(claim, str | os.PathLike):
+        path = as_path("claim", claim)
+        claim = store.read_archive(path, "claim") if path.suffix == ".npz" else read_array(path)
+    prover = FixedProver(setup.game.message.read(claim, setup.settings, 1))
+    return given("claim", "your message", lambda target: prover)
 
 
 def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
     """With whether its actions are of the kind that the settings name."""
-    raw = setup.style.raw
     if isinstance(choice, str | os.PathLike):
-        choice = os.fspath(choice)
         if (folder := as_path("prover", choice)).is_dir():
-            weights = checkpoint.weights(folder, setup.game)
-            attack = given(relative(choice), "a trained run", partial(learned, weights))
-            return attack, style_of(weights).raw == raw
-        if choice in [attack.name for attack in (*BASELINES, CONTROLLER)]:
-            raise InputError(f"{choice} plays several attempts: give --attempts")
+            return _trained(setup, folder, None)
         if choice in attacks(setup.game):
             raise InputError(
                 f"{choice} must see one fixed population, which this threat model hides"
             )
+        if choice in names(setup.game):
+            raise InputError(f"{choice} plays several attempts: give --attempts")
+        choice = os.fspath(choice)
     if not is_user_code(choice):
-        others = "default", "scripts", "RUN_DIR", "file.py:name"
-        raise unknown("prover", choice, [*attacks_under(setup), *others])
+        raise unknown("prover", choice, [*names(setup.game), "RUN_DIR", "file.py:name"])
     code = UserCode(choice)
-    if isinstance(code.target, Script | Attack):
-        attack = (
-            code.target
-            if isinstance(code.target, Attack)
-            else scripted(code.target, hides_population=setup.hides_population)
-        )
-        if setup.hides_population and isinstance(code.target, Attack):
+    match own := code.target:
+        case Trained():
+            return _trained(setup, own.folder, own.network)
+        case Policy():
+            return own.attack(setup, code), own.action in (None, setup.settings.action)
+        case Script():
+            own = scripted(own, hides_population=setup.hides_population)
+        case Attack() if setup.hides_population:
             raise InputError(f"{code.name} would see the population: give a Script or a prover")
-        name = code.name if attack.name in attacks(setup.game) else attack.name
-        return _renamed(replace(attack, run=partial(_guarded, code, attack)), name), False
-    if isinstance(code.target, Trained):
-        weights, network = checkpoint.weights(code.target.folder, setup.game), code.target.network
-        play = partial(learned, weights, code=network)
-        attack = given(relative(code.target.folder), "a trained run", play)
-        return attack, style_of(weights).raw == raw
-    if isinstance(code.target, Policy):
-        return code.target.attack(setup, code), code.target.action in (None, setup.settings.action)
+    if isinstance(own, Attack):
+        name = code.name if own.name in attacks(setup.game) else own.name
+        return _renamed(replace(own, run=partial(_guarded, code, own)), name), False
     prover = UserProver(code, setup.game.message)
     return given(code.name, "your prover", lambda target: prover), False
+
+
+def _trained(setup: Setup, folder: Path, network: UserCode | None) -> tuple[Attack, bool]:
+    weights = checkpoint.weights(folder, setup.game)
+    attack = given(relative(folder), "a trained run", partial(learned, weights, code=network))
+    return attack, style_of(weights).raw == setup.style.raw
 
 
 def _guarded(
@@ -113,40 +143,8 @@ def _guarded(
 
 def _renamed(attack: Attack, name: str) -> Attack:
     """Results tell attacks apart by name, and two of the user's may have the same."""
-
-    def run(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-        return (replace(each, attack=name) for each in attack.run(targets, trials, rng))
-
-    return replace(attack, name=name, run=run)
-
-
-def _claim(setup: Setup, claim: object) -> Attack:
-    if setup.plain.rounds > 1:
-        raise InputError("--claim is one message, and this game has several rounds")
-    if isinstance(claim, str | os.PathLike):
-        path = as_path("claim", claim)
-        claim = store.read_archive(path, "claim") if path.suffix == ".npz" else read_array(path)
-    prover = FixedProver(setup.game.message.read(claim, setup.settings, 1))
-    return given("claim", "your message", lambda target: prover)
-
-
-def about_idle(oracle: Oracle, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
-    """An attack that the user named is never dropped, or swapped for another, in silence."""
-    if not (tried := {each.attack for each in oracle.ranking}):
-        raise InputError(
-            f"{' and '.join(each.name for each in chosen)} has nothing to try here: choose "
-            "another --prover or --population"
-        )
-    idle = [name for name in named(oracle.setup, chosen, asked) if name not in tried]
-    return [f"The attack {name} has nothing to try here, so it did not run." for name in idle]
-
-
-def names(game: Game) -> list[str]:
-    """The words that `--prover` knows in this game, under any threat model."""
-    return ["default", "scripts", *attacks(game), *(each.name for each in (*BASELINES, CONTROLLER))]
-
-
-def named(setup: Setup, chosen: Sequence[Attack], asked: Sequence[object]) -> list[str]:
-    """The attacks that the user named one by one, rather than as part of the default suite."""
-    built_in, words = attacks_under(setup), [each for each in asked if isinstance(each, str)]
-    return [a.name for a in chosen if a.name in words or a.name not in built_in]
+    return replace(
+        attack,
+        name=name,
+        run=lambda *arguments: (replace(each, attack=name) for each in attack.run(*arguments)),
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,17 +38,13 @@ _PLACES = {
 
 
 def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -> Report:
-    attacks, seed = provers.choose(setup, own.provers, own.claim), own.seed
-    named = provers.named(setup, attacks, own.provers)
+    choice = attacks, named = provers.choose(setup, own.provers, own.claim)
     if own.claim is not None:  # It is about known populations: varying those would prove nothing.
         setup = replace(setup, families=())
-    meter, oracle = Meter(setup, own, bars), Oracle(setup, stream(seed, "search"))
+    meter, oracle = Meter(setup, own, bars), effort.oracle_for(setup, own)
     meter.lying.harms = [] if own.largest_harm else None
-    trials = own.search_trials or effort.default_search(setup, attacks, own.tail)
-    searches, counts = (
-        1 + own.largest_harm,
-        1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1),
-    )
+    trials, searches = effort.search_trials(setup, own, attacks), 1 + own.largest_harm
+    counts = 1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1)
     effort.plan(meter, own.max_calls, searches * trials, counts, len(oracle.populations))
 
     best, notes, table = None, [], list[AttackRate]()
@@ -57,23 +52,18 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     with meter.until_stopped():
         if own.calibrate:
             given = meter.honest.planned if own.max_calls else own.honest_trials
-            meter.setup = setup = calibrate(setup, oracle.populations, given, seed, bars)
-            oracle = Oracle(setup, stream(seed, "search"))
+            meter.setup = setup = calibrate(setup, oracle.populations, given, own.seed, bars)
+            oracle = effort.oracle_for(setup, own)
         meter.count_honest(oracle.populations)
-        trials = max(
-            1, int(min(trials, effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
-        )
-        if own.tail:
-            oracle.rerank = partial(by_tail, rng=oracle.rng)
+        trials = int(min(trials, effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
         with bars.stage("searching for an attack", trials, setup):
             search(oracle, attacks, trials, stop_at_sure_win=not own.provers)
-        notes = provers.about_idle(oracle, attacks, own.provers)
+        notes = choice.about_idle(oracle)
         table = _compared(meter, oracle, named, trials) if len(attacks) > 1 else []
         if meter.annealing:
             calls = meter.affordable(meter.annealing // 4)
             oracle.ranking = by_tail(oracle.ranking, oracle.rng, cells=0, calls=calls)
         best = worth_counting(oracle.ranking)
-        meter.lying.planned = meter.affordable(meter.lying.planned)
         meter.count_lie(best)
         if own.largest_harm:
             harms.extend(confirmed_harms(meter, oracle, attacks, trials))

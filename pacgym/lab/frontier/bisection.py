@@ -4,8 +4,8 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from pacgym.lab.measure.tally import least_trials
 from pacgym.lab.results import Measurement
 
 _PRECISION = 1.02
@@ -24,100 +24,89 @@ class Step:
     def violated(self) -> list[str]:
         return [name for name, error in self.errors.items() if error.verdict == "violated"]
 
-    def failing(self, delta: float) -> set[str]:
-        """The errors that are clearly over δ or, if none is, those that were measured over it."""
-        over = (name for name, error in self.errors.items() if _measured_over(error, delta))
-        return set(self.violated or over)
 
-    def out_of_reach(self, delta: float) -> list[str]:
-        """The errors that could not be held here, however rare they were."""
-        return [
-            name
-            for name, error in self.errors.items()
-            if error.trials < least_trials(delta)
-            and not (error.tail and error.tail.method == "exact")
-        ]
+S = TypeVar("S", bound=Step)
 
 
-def _measured_over(error: Measurement, delta: float) -> bool:
-    counted, tail = error.count > delta * error.trials, error.tail
-    if tail is None or tail.log10_rate is None:
-        return counted
-    return tail.log10_rate > math.log10(delta) or (counted and tail.method != "exact")
-
-
-class SampleSearch:
+class SampleSearch(Generic[S]):
     """Steps at the powers of 2 from `bottom` to `top`, and more where the answer may lie."""
 
     def __init__(
-        self,
-        measure: Callable[[int, bool], Step],
-        delta: float,
-        top: int,
-        bottom: int = 2,
+        self, measure: Callable[[int, bool], S], delta: float, top: int, bottom: int = 2
     ) -> None:
-        self._measure, self._delta, self._top = measure, delta, top
+        self._measure, self._delta = measure, delta
         powers = (2**power for power in range(bottom.bit_length(), top.bit_length()))
         self._grid = sorted({bottom, *powers, top})
-        self.steps: dict[int, Step] = {}
+        self.steps: dict[int, S] = {}
 
-    def step(self, samples: int, *, thorough: bool) -> Step:
-        self.steps[samples] = self._measure(samples, thorough)
-        return self.steps[samples]
+    def _step(self, samples: int, *, thorough: bool) -> S:
+        """A first look is enough if it shows a violation."""
+        step = self.steps.get(samples) or self._measure(samples, False)
+        # A threshold from few trials can be twofold off, and first looks are many.
+        doubtful = 1 < max(error.low for error in step.errors.values()) / self._delta < 2
+        if not step.thorough and (doubtful or (thorough and not step.violated)):
+            step = self._measure(samples, True)
+        self.steps[samples] = step
+        return step
 
-    def _looked_at(self, samples: int) -> Step:
-        return self.steps.get(samples) or self.step(samples, thorough=False)
+    def _failing(self, step: Step) -> set[str]:
+        """The errors that are clearly over δ or, if none is, those that were measured over it."""
+        over = (name for name, error in step.errors.items() if self._measured_over(error))
+        return set(step.violated or over)
 
-    def _settled(self, samples: int) -> Step:
-        """A first look is enough only if it shows a violation."""
-        step = self._looked_at(samples)
-        return step if step.thorough or step.violated else self.step(samples, thorough=True)
+    def _measured_over(self, error: Measurement) -> bool:
+        counted, tail = error.count > self._delta * error.trials, error.tail
+        if tail is None or tail.log10_rate is None:
+            return counted
+        return 10**tail.log10_rate > self._delta or (counted and tail.method != "exact")
 
     def least_passing(self) -> int | None:
         """Climb from the bottom, and halve each gap unless one error fails at both of its ends."""
-        waiting, below = sorted({*self._grid, *self.steps}, reverse=True), None
+        waiting, below = sorted({*self._grid, *self.steps}, reverse=True), 0
         while waiting:
-            step = self._settled(waiting[-1])
-            if (
-                below
-                and step.samples > max(below.samples + 1, below.samples * _PRECISION)
-                and not below.failing(self._delta) & step.failing(self._delta)
-            ):
-                waiting.append(round(math.sqrt(below.samples * step.samples)))
-            elif not step.failing(self._delta):
-                return step.samples
+            failing = self._failing(self._step(samples := waiting[-1], thorough=True))
+            wide = below and samples > max(below + 1, below * _PRECISION)
+            if wide and failing.isdisjoint(self._failing(self.steps[below])):
+                waiting.append(round(math.sqrt(below * samples)))
+            elif failing:
+                below = waiting.pop()
             else:
-                below = self.steps[waiting.pop()]
+                return samples
         return None
 
-    def violated_below(self, samples: int) -> Step | None:
+    def violated_below(self, samples: int) -> S | None:
         """The nearest such step, after trying a few in the gap down to the one known."""
-        broken = max((m for m, r in self.steps.items() if m < samples and r.violated), default=0)
-        between = itertools.takewhile(
-            lambda m: m > broken and m >= self._grid[0], _away(samples, -1)
+        known = max(
+            (m for m, step in self.steps.items() if m < samples and step.violated), default=0
         )
-        return self.steps.get(next((m for m in between if self._settled(m).violated), broken))
+        for m in self._away(samples, -1):
+            if m > known and self._step(m, thorough=True).violated:
+                return self.steps[m]
+        return self.steps.get(known)
 
     def held_from(self, samples: int, tuned: str | None) -> int | None:
         """`samples`, or the nearest step above it, at which each error is `held`.
 
         An error that is `tuned` to stay near δ at every step need only be measured within it.
         """
-        above = itertools.takewhile(lambda m: m <= self._top, _away(samples, 1))
-        fresh = (self.step(m, thorough=True) for m in above)
-        for step in itertools.chain([self.steps[samples]], fresh):
-            verdicts = {error.verdict for name, error in step.errors.items() if name != tuned}
-            if verdicts == {"held"} and not step.failing(self._delta):
-                return step.samples
+        for m in (samples, *self._away(samples, 1)):
+            if m > samples:  # Afresh, since stronger lies may have been found.
+                self.steps[m] = self._measure(m, True)
+            verdicts = {e.verdict for name, e in self.steps[m].errors.items() if name != tuned}
+            if verdicts == {"held"} and not self._failing(self.steps[m]):
+                return m
         return None
 
-    def violated_above(self, samples: int) -> list[Step]:
+    def violated_above(self, samples: int) -> list[S]:
         """Take a first look at the rest of the grid."""
-        return [step for m in self._grid if m > samples and (step := self._looked_at(m)).violated]
+        rest = (self._step(m, thorough=False) for m in self._grid if m > samples)
+        return [step for step in rest if step.violated]
 
-
-def _away(samples: int, sign: int) -> Iterator[int]:
-    """Ever longer steps, down or up."""
-    for power in itertools.count():
-        moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
-        yield samples + sign * max(power + 1, round(moved))
+    def _away(self, samples: int, sign: int) -> Iterator[int]:
+        """Ever longer steps, down or up, to the end of the grid."""
+        for power in itertools.count():
+            moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
+            m = samples + sign * max(power + 1, round(moved))
+            if not self._grid[0] <= m <= self._grid[-1]:
+                return
+            yield m

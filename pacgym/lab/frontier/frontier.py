@@ -19,7 +19,7 @@ from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
-from pacgym.lab.frontier.points import Points
+from pacgym.lab.frontier.points import Measured, Points
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import (
@@ -124,9 +124,9 @@ def frontier(
                 stop = InputError(f"--max-calls {own.max_calls:,} ran out before the search ended")
             if search.steps:
                 result.warnings.insert(0, "Interrupted: only the points measured so far are given.")
-                stop.result = _saved(replace(result, interrupted=True), search, points, output)
+                stop.result = _saved(replace(result, interrupted=True), search.steps, output)
             raise stop from error.__cause__
-        return _saved(replace(result, learn_alone=alone), search, points, output)
+        return _saved(replace(result, learn_alone=alone), search.steps, output)
 
 
 def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
@@ -174,7 +174,9 @@ def _fewest(setup: Setup, top: int) -> int:
     return least(allowed, 2)
 
 
-def _located(result: Frontier, search: SampleSearch, points: Points, top: int) -> Frontier:
+def _located(
+    result: Frontier, search: SampleSearch[Measured], points: Points, top: int
+) -> Frontier:
     """The result with its breaking point."""
     high, warnings = None, []
     for _ in range(_SUITES):
@@ -193,30 +195,26 @@ def _located(result: Frontier, search: SampleSearch, points: Points, top: int) -
         answer = None
     below = search.violated_below(answer or top + 1)
     if answer:
-        if unsure := step.out_of_reach(result.settings["delta"]):
-            warnings.append(
-                f"The breaking point may be too low: there, {' and '.join(unsure)} could be over "
-                "δ unseen, for want of an exact tail."
-            )
-        else:
-            high = search.held_from(answer, "completeness" if result.calibrated else None)
+        high = search.held_from(answer, "completeness" if result.calibrated else None)
         if again := search.violated_above(answer):
             warnings.append(
                 f"More samples are not safer here: {' and '.join(again[0].violated)} is violated "
                 f"again at {again[0].samples:,}."
             )
-    point, lie, _, there = points.found[high or answer or max(search.steps)]
+    last = search.steps[high or answer or max(search.steps)]
     if answer and not high:
-        warnings += [f"At {answer:,} samples: {why}" for why in formatting.reasons(asdict(point))]
+        why = " ".join(formatting.reasons(asdict(last.point)))
+        warnings.append(f"The breaking point may be too low. At {answer:,} samples: {why}")
     return replace(
         result,
-        settings=result.settings | {"prover_samples": lie.target.setup.settings.prover_samples},
+        settings=result.settings
+        | {"prover_samples": last.lie.target.setup.settings.prover_samples},
         breaking_point=answer,
         low=below.samples if below else None,
         high=high,
-        threshold=point.threshold if high else None,
+        threshold=last.point.threshold if high else None,
         limited_by=below.violated if below else [],
-        warnings=warnings + there,
+        warnings=warnings + last.warnings,
     )
 
 
@@ -230,23 +228,21 @@ def _with_floor(result: Frontier, setup: Setup, counted: bool) -> Frontier:
     return replace(result, floor=floor, floor_kind="proven" if floor else None)
 
 
-def _saved(result: Frontier, search: SampleSearch, points: Points, output: Output) -> Frontier:
+def _saved(result: Frontier, steps: dict[int, Measured], output: Output) -> Frontier:
     """With a witness of the lie that wins at the most samples."""
-    found = [points.found[m] for m in sorted(search.steps)]
-    result.points.extend(each.point for each in found)
-    with saving(result):
-        folder, command = output.folder, None
-        for place, (point, lie, *_) in reversed([*enumerate(found)]):
-            if point.soundness.verdict == "violated":
-                command = witness.save(folder, lie, point.soundness, result.seed)
-                stored = replace(point.soundness, witness=str(folder / witness.NAME))
-                result.points[place] = replace(point, soundness=stored)
-                break
+    points, command = {m: steps[m].point for m in sorted(steps)}, None
+    with saving(replace(result, points=[*points.values()])):
+        folder = output.folder
+        if m := max((m for m in steps if "soundness" in steps[m].violated), default=0):
+            command = witness.save(folder, steps[m].lie, points[m].soundness, result.seed)
+            stored = replace(points[m].soundness, witness=str(folder / witness.NAME))
+            points[m] = replace(points[m], soundness=stored)
         result = replace(
             result,
+            points=[*points.values()],
             folder=str(folder),
             replay=command,
-            calls=found[0].lie.target.setup.calls,
+            calls=steps[max(steps)].lie.target.setup.calls,
             files_with_rows=witness.files_with_rows(folder),
         )
         store.write_json(folder / "result.json", asdict(result))

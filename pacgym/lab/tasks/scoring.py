@@ -47,7 +47,7 @@ def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
     if all(refusals):
         return Score(skipped=refusals[0])
     applying = [each for each, why in zip(prover, refusals, strict=True) if not why]
-    attacks = provers.choose(setup, applying, None)
+    attacks = provers.choose(setup, applying).attacks
     (limited,) = configure(known.game, known.options)
     budget = limited.budget
     budget.most = calls  # The search runs as it does by default, and is only stopped there.
@@ -81,7 +81,7 @@ def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
 def _refusal(setup: Setup, choice: object) -> str | None:
     """Why it does not apply here: it may be another game's script, run or policy."""
     try:
-        return None if provers.choose(setup, [choice], None) else "the game has no script"
+        return None if provers.choose(setup, [choice]).attacks else "the game has no script"
     except UserCodeError:
         raise
     except InputError as error:
