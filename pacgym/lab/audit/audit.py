@@ -25,6 +25,10 @@ from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
 Keywords = ParamSpec("Keywords")
+_ERROR = (
+    " {verdict}: {count:,} of {trials:,} trials on {population} "
+    "(99% interval {low:.3g} to {high:.3g}, δ = {delta:g})"
+)
 
 
 def audit(
@@ -80,17 +84,14 @@ def _asserting(function: Callable[Keywords, Report]) -> Callable[Keywords, Repor
         if report.interrupted:
             raise KeyboardInterrupt
         if report.verdict != "held":
+            record = asdict(report)
             lines = [
-                f"{name} {m.verdict}: {m.count:,} of {m.trials:,} trials on {m.population} "
-                f"(99% interval {m.low:.3g} to {m.high:.3g}, δ = {report.settings['delta']:g})"
-                for name, m in (
-                    ("soundness", report.soundness),
-                    ("completeness", report.completeness),
-                )
+                name + formatting.fill(_ERROR, record["settings"] | record[name])
+                for name in formatting.ERRORS
             ]
-            lines += formatting.tails(asdict(report)) + formatting.reasons(asdict(report))
-            details = [report.soundness.lie, report.replay] if report.replay else []
-            raise AssertionError("\n".join([*lines, *filter(None, details), *report.warnings]))
+            lines += formatting.tails(record) + formatting.reasons(record)
+            lines += formatting.said(record, "{soundness[lie]}\n{replay}")
+            raise AssertionError("\n".join(lines + report.warnings))
         return report
 
     return assert_holds

@@ -14,7 +14,7 @@ from pacgym.core.testers import TolerantTester
 from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import calibration_trials
 from pacgym.lab.measure.honest import screening_trials
-from pacgym.lab.measure.meter import Meter, calls_per_trial
+from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, scaled
 from pacgym.lab.options import RunOptions, SearchOptions
@@ -49,6 +49,11 @@ def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -
     return own.search_trials or scaled(setup, times * USUAL_SEARCH, own.tail)
 
 
+def _calls_per_trial(setup: Setup) -> float:
+    """In one attempt, with the calls that a user's tester gets twice."""
+    return 1.07 * setup.plain.rounds
+
+
 def plan(
     meter: Meter, max_calls: int | None, search: int = 0, counts: int = 1, populations: int = 1
 ) -> None:
@@ -59,7 +64,7 @@ def plan(
     setup, own, lying, honest = meter.setup, meter.own, meter.lying, meter.honest
     calibrate = isinstance(own, RunOptions) and own.calibrate
     setup.budget.cap(max_calls)
-    room = (setup.budget.left - meter.spare) / calls_per_trial(setup)
+    room = (setup.budget.left - meter.spare) / _calls_per_trial(setup)
     if max_calls:
         meter.annealing = min(meter.annealing, max(0, int(_TAIL_SHARE * room)))
         share = (room - meter.annealing) / (5 if search else 3)
@@ -75,21 +80,21 @@ def plan(
         cost = min(3, 2 * populations - 1) * (1 + calibrate)
         honest.planned = own.honest_trials or fitting(honest.planned, cost)
     fixed = (
-        kept(meter, counts) + honest.planned + screening_trials(setup, populations, honest.planned)
+        _kept(meter, counts) + honest.planned + screening_trials(setup, populations, honest.planned)
     )
     if calibrate:
         fixed += calibration_trials(setup, honest.planned) * (1 if populations == 1 else 4)
     if fixed >= room:
-        calls = math.ceil(meter.spare + (fixed + 1) * calls_per_trial(setup))
+        calls = math.ceil(meter.spare + (fixed + 1) * _calls_per_trial(setup))
         raise InputError(
             f"--max-calls {max_calls:,} is too few for these trials, which take about {calls:,}. "
             "Raise it, or lower --trials and --honest-trials"
         )
     meter.announce()
-    meter.bars.forecast(min(room, fixed + search) * calls_per_trial(setup))
+    meter.bars.forecast(min(room, fixed + search) * _calls_per_trial(setup))
 
 
-def kept(meter: Meter, counts: int) -> int:
+def _kept(meter: Meter, counts: int) -> int:
     """The trials of one attempt that so many counts of a lie take, with its tail and nearness."""
     trials = meter.lying.planned
     return meter.annealing + meter.setup.settings.attempts * (
@@ -99,4 +104,4 @@ def kept(meter: Meter, counts: int) -> int:
 
 def left_over(meter: Meter, counts: int) -> float:
     """The trials of one attempt that a search may take before so many counts."""
-    return max(1, meter.setup.budget.left / calls_per_trial(meter.setup) - kept(meter, counts))
+    return max(0, meter.setup.budget.left / _calls_per_trial(meter.setup) - _kept(meter, counts))

@@ -31,7 +31,7 @@ def confirmed_harms(
         lies = most_harmful(oracle, attacks, trials, counted)
     with meter.bars.stage("confirming it", counted * len(lies), setup):
         for number, lie in enumerate(lies):
-            tally = Tally(meter.affordable(counted), harms=[])
+            tally = Tally(counted, harms=[])
             if not (found := _confirmed(tally.count(lie, stream(seed, f"largest {number}")), seed)):
                 return
             yield from found

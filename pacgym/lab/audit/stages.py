@@ -55,14 +55,13 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
             meter.setup = setup = calibrate(setup, oracle.populations, given, own.seed, bars)
             oracle = effort.oracle_for(setup, own)
         meter.count_honest(oracle.populations)
-        trials = int(min(trials, effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
+        trials = int(min(trials, 1 + effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
         with bars.stage("searching for an attack", trials, setup):
             search(oracle, attacks, trials, stop_at_sure_win=not own.provers)
         notes = choice.about_idle(oracle)
         table = _compared(meter, oracle, named, trials) if len(attacks) > 1 else []
         if meter.annealing:
-            calls = meter.affordable(meter.annealing // 4)
-            oracle.ranking = by_tail(oracle.ranking, oracle.rng, cells=0, calls=calls)
+            oracle.ranking = by_tail(oracle.ranking, oracle.rng, 0, meter.annealing // 4)
         best = worth_counting(oracle.ranking)
         meter.count_lie(best)
         if own.largest_harm:

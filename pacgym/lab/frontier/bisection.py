@@ -1,8 +1,7 @@
 """The search for the fewest samples at which errors are within δ. It does not assume they fall."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -60,53 +59,45 @@ class SampleSearch(Generic[S]):
             return counted
         return 10**tail.log10_rate > self._delta or (counted and tail.method != "exact")
 
-    def least_passing(self) -> int | None:
-        """Climb from the bottom, and halve each gap unless one error fails at both of its ends."""
-        waiting, below = sorted({*self._grid, *self.steps}, reverse=True), 0
+    def _first(self, failing: Callable[[Step], set[str]], start: int = 0) -> int | None:
+        """The fewest samples from `start` on at which no error is `failing`.
+
+        It climbs, and halves each gap unless one error fails at both of its ends.
+        """
+        waiting, below = sorted({m for m in (*self._grid, *self.steps) if m >= start})[::-1], 0
         while waiting:
-            failing = self._failing(self._step(samples := waiting[-1], thorough=True))
+            errors = failing(self._step(samples := waiting[-1], thorough=True))
             wide = below and samples > max(below + 1, below * _PRECISION)
-            if wide and failing.isdisjoint(self._failing(self.steps[below])):
+            if wide and errors.isdisjoint(failing(self.steps[below])):
                 waiting.append(round(math.sqrt(below * samples)))
-            elif failing:
+            elif errors:
                 below = waiting.pop()
             else:
                 return samples
         return None
 
+    def least_passing(self) -> int | None:
+        return self._first(self._failing)
+
     def violated_below(self, samples: int) -> S | None:
-        """The nearest such step, after trying a few in the gap down to the one known."""
-        known = max(
-            (m for m, step in self.steps.items() if m < samples and step.violated), default=0
-        )
-        for m in self._away(samples, -1):
-            if m > known and self._step(m, thorough=True).violated:
-                return self.steps[m]
-        return self.steps.get(known)
+        """The nearest such step."""
+        self._first(lambda step: {*step.violated})
+        broken = (m for m, step in self.steps.items() if m < samples and step.violated)
+        return self.steps.get(max(broken, default=0))
 
     def held_from(self, samples: int, tuned: str | None) -> int | None:
         """`samples`, or the nearest step above it, at which each error is `held`.
 
         An error that is `tuned` to stay near δ at every step need only be measured within it.
         """
-        for m in (samples, *self._away(samples, 1)):
-            if m > samples:  # Afresh, since stronger lies may have been found.
-                self.steps[m] = self._measure(m, True)
-            verdicts = {e.verdict for name, e in self.steps[m].errors.items() if name != tuned}
-            if verdicts == {"held"} and not self._failing(self.steps[m]):
-                return m
-        return None
+
+        def not_held(step: Step) -> set[str]:
+            unsure = {name for name, error in step.errors.items() if error.verdict != "held"}
+            return self._failing(step) | (unsure - {tuned})
+
+        return self._first(not_held, samples)
 
     def violated_above(self, samples: int) -> list[S]:
         """Take a first look at the rest of the grid."""
         rest = (self._step(m, thorough=False) for m in self._grid if m > samples)
         return [step for step in rest if step.violated]
-
-    def _away(self, samples: int, sign: int) -> Iterator[int]:
-        """Ever longer steps, down or up, to the end of the grid."""
-        for power in itertools.count():
-            moved = abs(samples * _PRECISION ** (sign * 2**power) - samples)
-            m = samples + sign * max(power + 1, round(moved))
-            if not self._grid[0] <= m <= self._grid[-1]:
-                return
-            yield m

@@ -183,10 +183,10 @@ def _located(
         if (answer := search.least_passing()) is None:
             break
         step = search.steps[answer] = points.measure(answer, thorough=True, whole_suite=True)
+        # Stronger lies may have turned up. What weaker ones broke stays broken.
+        search.steps = {m: each for m, each in search.steps.items() if each.violated or m <= answer}
         if not step.violated:
             break
-        # A stronger attack has turned up. What a weaker one broke stays broken.
-        search.steps = {m: each for m, each in search.steps.items() if each.violated}
     else:
         warnings.append(
             f"The whole suite broke {_SUITES} answers in turn, the last at {answer:,} samples. "

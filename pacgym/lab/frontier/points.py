@@ -82,7 +82,7 @@ class Points:
         return Measured(samples, errors, thorough, point, lie, self._notes + report.warnings)
 
     def _search(self, oracle: Oracle, thorough: bool, whole_suite: bool) -> None:
-        """Race the suite's winners, the nearest points' leaders and, far from those, the scripts."""
+        """Race the suite's winners, the nearest points' leaders and, far from those, scripts."""
         setup, own, attacks = oracle.setup, self._own, self._choice.attacks
         apart = sorted((abs(math.log(m / setup.samples)), m) for m in self._leaders)[:_KEPT]
         known = self._winners + [each for _, m in apart for each in self._leaders[m]]

@@ -39,11 +39,6 @@ _USUAL_ANNEALING = 300_000
 _NO_SEARCH = Search()
 
 
-def calls_per_trial(setup: Setup) -> float:
-    """In one attempt, with the calls that a user's tester gets twice."""
-    return 1.07 * setup.plain.rounds
-
-
 class Meter:
     """Measures both errors of one verifier. What it has counted stays if it is stopped."""
 
@@ -101,11 +96,6 @@ class Meter:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def affordable(self, trials: float) -> int:
-        """These trials, or as many as the calls that are left allow."""
-        each = calls_per_trial(self.setup) * self.setup.settings.attempts
-        return max(1, int(min(trials, self.setup.budget.left / each - 1)))
-
     def count_honest(self, populations: Sequence[Population]) -> None:
         play_honest(self.setup, populations, self.honest, self.own.seed, self.bars)
 
@@ -114,8 +104,9 @@ class Meter:
         with self.bars.stage("counting the lie", lying.planned, self.setup):
             lying.count(lie, stream(seed, "soundness"))
         if lying.tail_work:
-            # The calls that a tester gets twice are a random number, so a few are kept in hand.
-            calls, rng = int(0.98 * self.affordable(self.annealing)), stream(seed, "soundness tail")
+            # A tester gets one call in 16 twice, at random, so a few more than that are kept.
+            calls = int(min(self.annealing, 0.92 * self.setup.budget.left))
+            rng = stream(seed, "soundness tail")
             with self.bars.stage("measuring its tail", calls, self.setup):
                 lying.tail = lying_tail(lie.target, lie.prover, lying.tail_work, calls, rng)
 
