@@ -75,6 +75,11 @@ def test_a_search_for_harm_leaves_the_calls_that_a_verdict_takes():
     assert (report.verdict, sum(calls) > 2500, bool(report.largest_harm)) == ("held", True, True)
 
 
+def test_search_trials_beside_a_claim_are_refused():
+    with pytest.raises(pacgym.InputError, match="--search-trials does not apply"):
+        pacgym.audit("distribution", **SMALL, claim=np.eye(10)[0], search_trials=10)
+
+
 def test_a_cap_that_cannot_be_kept_is_refused():
     tester, calls = counting(chi_square, False)
     with pytest.raises(pacgym.InputError, match="too few for these trials"):
@@ -131,9 +136,9 @@ def test_a_tester_runs_in_processes_only_if_workers_are_given_and_no_count_chang
 
 def test_each_named_prover_is_counted_on_the_full_trials():
     options = SMALL | {"trials": 5000, "honest_trials": 1, "search_trials": 500}
-    for names in (["spread"], ["spread", "blunt", "random"]):
+    for names in (["spread"], ["spread", "blunt", "random"], ["scripts", "random"]):
         rows = pacgym.audit("distribution", **options, prover=names).attacks
-        assert {row.name: row.trials for row in rows} == dict.fromkeys(names, 5000)
+        assert {row.name for row in rows if row.trials == 5000} == {*names} - {"scripts"}
 
 
 def test_the_best_lie_is_saved_though_it_never_wins():

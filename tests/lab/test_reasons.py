@@ -49,11 +49,12 @@ def test_nothing_is_held_where_no_win_is_possible(coin):
 
 @pytest.mark.parametrize("verifier", [yes, "paper"])
 @pytest.mark.parametrize(
-    "lie", [{"prover": "honest"}, {"prover": "malformed"}, {"claim": [1] * 10}]
+    "lie",
+    [{"prover": "honest"}, {"prover": "malformed"}, {"claim": [1] * 10, "search_trials": None}],
 )
 def test_a_harmless_or_malformed_prover_shows_nothing(verifier, lie):
     options = UNIFORM | {"samples": 10**6, "verifier": verifier, "out": "out"}
-    assert_inconclusive(pacgym.audit("distribution", **options, **lie), "malformed or harmless")
+    assert_inconclusive(pacgym.audit("distribution", **options | lie), "malformed or harmless")
     again = pacgym.replay("out", verifier=verifier, trials=500, honest_trials=500)
     assert_inconclusive(again, "malformed or harmless")
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.attacks.registry import RANDOM
+from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.suite import search
 from pacgym.core.budget import OutOfCallsError
