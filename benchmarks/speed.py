@@ -22,6 +22,7 @@ import numpy as np
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.scripted import scripts
 from pacgym.agents.search.race import race
+from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import prepare
 from pacgym.core.registry import find
@@ -39,7 +40,7 @@ def arena_of(workers: int = 1, **options: object) -> Target:
 
 
 def wins(target: Target, prover: Prover, trials: int) -> int:
-    return Tally(trials).play(target, prover, np.random.default_rng(0), lambda done: None).won
+    return Tally(trials).count(Candidate("", target, prover), np.random.default_rng(0)).won
 
 
 def seconds(job: Callable[[], object]) -> float:

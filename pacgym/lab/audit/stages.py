@@ -44,6 +44,8 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     meter, oracle = Meter(setup, own, bars), effort.oracle_for(setup, own)
     meter.lying.harms = [] if own.largest_harm else None
     trials, searches = effort.search_trials(setup, own, attacks), 1 + own.largest_harm
+    if own.claim is not None and not own.largest_harm:  # Only its population is left to choose.
+        trials = min(trials, 5 * meter.lying.planned)
     counts = 1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1)
     effort.plan(meter, own.max_calls, searches * trials, counts, len(oracle.populations))
 
