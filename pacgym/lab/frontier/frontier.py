@@ -87,7 +87,7 @@ def frontier(
     setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
     meter, delta = Meter(setup, own, bars), setup.settings.delta
     _check(setup, own, meter)
-    takes_rows = isinstance(setup.tester, UserTester) and setup.tester.takes_rows
+    takes_rows = setup.tester and setup.tester.takes_rows
     most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
     if top == 2 and samples is None:
@@ -184,7 +184,8 @@ def _located(
             break
         step = search.steps[answer] = points.measure(answer, thorough=True, whole_suite=True)
         # Stronger lies may have turned up. What weaker ones broke stays broken.
-        search.steps = {m: each for m, each in search.steps.items() if each.violated or m <= answer}
+        stands = 0 if step.violated else answer
+        search.steps = {m: each for m, each in search.steps.items() if each.violated or m <= stands}
         if not step.violated:
             break
     else:
