@@ -140,22 +140,6 @@ class ReplayOptions(TailOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepOptions(Options):
-    workers: int | None = option(
-        None, "processes that run cells (default: one a core, up to 8)", check=_WORKERS
-    )
-    scheduler: str | None = option(None, "run the cells on this Dask cluster instead", "ADDRESS")
-    out: PathChoice | None = option(
-        None, "the folder for results (default: runs/sweep-STUDY)", "DIR"
-    )
-
-    def __post_init__(self) -> None:
-        if self.workers is not None and self.scheduler is not None:
-            raise InputError("give --workers or --scheduler, not both")
-        super().__post_init__()
-
-
-@dataclass(frozen=True, kw_only=True)
 class ProveOptions(Options):
     out: PathChoice | None = option(None, "the file to write the claim to", "CLAIM")
     overwrite: bool = option(False, "replace that file if it exists")
@@ -166,8 +150,3 @@ class ProveOptions(Options):
 class VerifyOptions(CalibrationOptions):
     game: object = option(None, "refuse a claim about any other game; or yours", "GAME")
     seed: int = option(0, "a secret that, with the rows, fixes the verifier's coins", check=_SEED)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReportOptions:
-    game: object = option(None, "your game, to add its summary to the page", "file.py:NAME")

@@ -12,8 +12,6 @@ from pacgym.core.noise import harm_noise
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.errors import InputError
-from pacgym.lab.measure.calibration import calibration_trials
-from pacgym.lab.measure.honest import screening_trials
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, scaled
@@ -62,33 +60,28 @@ def plan(
     Beside the `search`, there are so many `counts` of a lie, and `populations` to screen.
     """
     setup, own, lying, honest = meter.setup, meter.own, meter.lying, meter.honest
-    calibrate = isinstance(own, RunOptions) and own.calibrate
+    # Screening takes twice the trials of the count, and calibration about as many as both.
+    honest_cost = (3 if populations > 1 else 1) * (
+        1 + (isinstance(own, RunOptions) and own.calibrate)
+    )
     setup.budget.cap(max_calls)
     room = (setup.budget.left - meter.spare) / _calls_per_trial(setup)
     if max_calls:
-        meter.annealing = min(meter.annealing, max(0, int(_TAIL_SHARE * room)))
+        meter.annealing = min(meter.annealing, int(_TAIL_SHARE * max(0, room)))
         share = (room - meter.annealing) / (5 if search else 3)
 
         def fitting(planned: int, cost: float) -> int:
             """It takes up to half as much again, if a count could otherwise never be `held`."""
-            each = share / cost
-            enough = min(least_trials(setup.settings.delta), 1.5 * each)
-            return min(planned, int(max(1, each, enough)))
+            enough = min(least_trials(setup.settings.delta), 1.5 * share / cost)
+            return min(planned, int(max(1, share / cost, enough)))
 
         cost = setup.settings.attempts * math.sqrt(counts)
         lying.planned = own.trials or fitting(lying.planned, cost)
-        cost = min(3, 2 * populations - 1) * (1 + calibrate)
-        honest.planned = own.honest_trials or fitting(honest.planned, cost)
-    fixed = (
-        _kept(meter, counts) + honest.planned + screening_trials(setup, populations, honest.planned)
-    )
-    if calibrate:
-        fixed += calibration_trials(setup, honest.planned) * (1 if populations == 1 else 4)
-    if fixed >= room:
-        calls = math.ceil(meter.spare + (fixed + 1) * _calls_per_trial(setup))
+        honest.planned = own.honest_trials or fitting(honest.planned, honest_cost)
+    if (fixed := _kept(meter, counts) + honest_cost * honest.planned) >= room:
         raise InputError(
-            f"--max-calls {max_calls:,} is too few for these trials, which take about {calls:,}. "
-            "Raise it, or lower --trials and --honest-trials"
+            f"--max-calls {max_calls:,} is too few for these trials. Raise it, or lower --trials "
+            "and --honest-trials"
         )
     meter.announce()
     meter.bars.forecast(min(room, fixed + search) * _calls_per_trial(setup))

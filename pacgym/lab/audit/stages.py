@@ -17,7 +17,7 @@ from pacgym.lab.measure.exposure import worth_counting
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import Tally
+from pacgym.lab.measure.tally import Tally, least_trials
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report
@@ -53,7 +53,9 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     harms: list[tuple[LargestHarm, Tally]] = []
     with meter.until_stopped():
         if own.calibrate:
-            given = meter.honest.planned if own.max_calls else own.honest_trials
+            # Under a cap it cannot fall back on the default trials.
+            fewest = least_trials(setup.settings.delta)
+            given = max(meter.honest.planned, fewest) if own.max_calls else own.honest_trials
             meter.setup = setup = calibrate(setup, oracle.populations, given, own.seed, bars)
             oracle = effort.oracle_for(setup, own)
         meter.count_honest(oracle.populations)
@@ -64,7 +66,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         table = _compared(meter, oracle, named, trials) if len(attacks) > 1 else []
         if meter.annealing:
             oracle.ranking = by_tail(oracle.ranking, oracle.rng, 0, meter.annealing // 4)
-        best = worth_counting(oracle.ranking)
+        best = worth_counting(oracle)
         meter.count_lie(best)
         if own.largest_harm:
             harms.extend(confirmed_harms(meter, oracle, attacks, trials))

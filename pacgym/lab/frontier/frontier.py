@@ -8,12 +8,10 @@ from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
 from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
-from pacgym.core.fixed_test import why_no_test
 from pacgym.core.game import VerifierChoice
 from pacgym.core.noise import harm_noise
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
-from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, Interrupted, UserCodeError
 from pacgym.lab import formatting
 from pacgym.lab.audit.provers import ProverChoice
@@ -24,7 +22,6 @@ from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import (
     USUAL_SEARCH,
-    USUAL_TRIALS,
     default_trials,
     least_trials,
     scaled,
@@ -110,13 +107,9 @@ def frontier(
                     f"The search ended at {top:,} rows. A larger --samples takes it further."
                 )
             bars.note("Measuring the floor, and learning alone.")
-            # These two have no tail method, and --tail is there to spare a long count.
-            trials = meter.honest.planned
-            counted = least_trials(delta) <= (
-                own.honest_trials or USUAL_TRIALS if own.tail else trials
-            )
+            counted = meter.honest.planned >= least_trials(delta)  # These have no tail method.
             result = _with_floor(result, setup, counted)
-            alone = learn_alone(setup, trials, own.seed) if counted else None
+            alone = learn_alone(setup, meter.honest.planned, own.seed) if counted else None
         except (KeyboardInterrupt, UserCodeError, OutOfCallsError) as error:
             stop: InputError | Interrupted
             stop = error if isinstance(error, UserCodeError) else Interrupted(None)
@@ -152,14 +145,10 @@ def _check(setup: Setup, own: SearchOptions, meter: Meter) -> None:
         )
     if own.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
-        if own.tail and (why := too_few(setup, meter.honest.planned, "--honest-trials")):
+        if why := too_few(setup, meter.honest.planned, "--honest-trials"):
             raise InputError(f"--calibrate counts, even with --tail. {why}")
-    planned = min(meter.lying.planned, meter.honest.planned)
-    if why := too_few(setup, planned, "--trials and --honest-trials"):
-        if not own.tail:
-            raise InputError(why)
-        if no_test := why_no_test(setup):
-            raise InputError(f"no tail method applies: {no_test}. {why}")
+    if why := meter.unholdable():
+        raise InputError(why)
 
 
 def _fewest(setup: Setup, top: int) -> int:

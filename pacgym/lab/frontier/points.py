@@ -60,7 +60,7 @@ class Points:
             meter.setup = setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(cut, _ACCEPT_ALL)))
         oracle = effort.oracle_for(setup, own, _RANKED_CELLS)
         self._search(oracle, thorough, whole_suite)
-        lie = worth_counting(oracle.ranking)
+        lie = worth_counting(oracle)
         tried = self._suite._replace(lies=[*oracle.champions, *self._suite.lies])
         report = meter.measure(lie, tried, self._populations)
         errors = {"soundness": report.soundness, "completeness": report.completeness}

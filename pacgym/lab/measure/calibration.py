@@ -8,16 +8,13 @@ from itertools import chain
 
 import numpy as np
 
-from pacgym import limits
 from pacgym.agents.search.target import Target
-from pacgym.core.checks import Check
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.measure.honest import hardest, screening_trials
 from pacgym.lab.measure.streams import stream
-from pacgym.lab.measure.tally import default_trials, least_trials
+from pacgym.lab.measure.tally import default_trials, least_trials, too_few
 from pacgym.lab.progress import Progress
-from pacgym.lab.storage.calibration import with_calibration as with_calibration  # OLD-API
 from pacgym.populations.base import Population
 from pacgym.theory.confidence import verdict
 from pacgym.theory.numerics import least
@@ -42,9 +39,12 @@ def find_threshold(
     """
     if setup.settings.threshold is not None:
         raise InputError("give --threshold or --calibrate, not both")
-    check = setup.tester if isinstance(setup.tester, Check) and setup.tester.adjustable else None
-    # At a threshold of 1, the margin is U itself. The honest prover needs one attempt.
-    unit = setup.changed(threshold=None if check else 1.0, attempts=1)
+    # `changed` refuses a threshold if the tester has none. The honest prover needs one attempt.
+    test = setup.tester
+    unit = setup.changed(
+        threshold=test.calibrated_at if test and test.adjustable else 1.0, attempts=1
+    )
+    assert unit.tester
     rng, delta = stream(seed, "calibration"), setup.settings.delta
     share, screening = aim * delta, screening_trials(setup, len(populations), trials)
     if sure:
@@ -61,26 +61,20 @@ def find_threshold(
         worst = [*hardest(unit, populations, screening, quantile)][:2]
         threshold = max(quantile(target, trials, counted=True) for target in worst)
     # The margin's rounding must not turn the quantile itself into a failure.
-    return float(check.statistic_of(np.array(threshold))) if check else threshold + 1e-15
-
-
-def calibration_trials(setup: Setup, given: int | None) -> int:
-    """The honest trials that were given, unless they are too few to say anything about δ."""
-    fewest = least_trials(setup.settings.delta)
-    if given and given >= fewest:
-        return given
-    if default_trials(setup) < fewest:
-        raise InputError(
-            f"calibrating at δ = {setup.settings.delta:g} takes at least {fewest:,} trials: "
-            + ("give --honest-trials" if fewest <= limits.TRIALS else "that is over the limit")
-        )
-    return default_trials(setup)
+    return float(unit.tester.statistic_of(np.array(threshold))) + 1e-15 * bool(
+        unit.tester.calibrated_at
+    )
 
 
 def calibrate(
     setup: Setup, populations: Sequence[Population], given: int | None, seed: int, bars: Progress
 ) -> Setup:
-    trials = calibration_trials(setup, given)
+    """On the honest trials that were `given`, unless they are too few to say anything about δ."""
+    trials = (
+        given if given and given >= least_trials(setup.settings.delta) else default_trials(setup)
+    )
+    if why := too_few(setup, trials, "--honest-trials"):
+        raise InputError(f"calibrating at δ = {setup.settings.delta:g} needs a count. {why}")
     threshold = find_threshold(setup, populations, trials, seed, bars)
     if not math.isfinite(threshold):
         raise InputError("no threshold lets the honest prover pass: raise --prover-samples")

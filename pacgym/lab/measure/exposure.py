@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import trial_cost
 from pacgym.arrays import Bools, Rng
 from pacgym.core.lie_spaces import lie_space
@@ -100,13 +101,10 @@ def breaks_if_accepted(setup: Setup, harmful: int, trials: int) -> bool:
     return verdict(harmful, trials, setup.settings.delta) == "violated"
 
 
-def worth_counting(ranking: Sequence[Candidate]) -> Candidate:
+def worth_counting(oracle: Oracle) -> Candidate:
     """The leader or, if that only heads a tie of lies that never won, the first harmful one."""
-    if ranking[0].wins:
-        return ranking[0]
-    champions = {each.attack: each for each in reversed(ranking)}
-    field = [each for at, each in enumerate(ranking) if at < 4 or each is champions[each.attack]]
-    return next(filter(is_harmful, field), ranking[0])
+    leader, field = oracle.ranking[0], oracle.ranking[:4] + oracle.champions
+    return leader if leader.wins else next(filter(is_harmful, field), leader)
 
 
 def _compared(

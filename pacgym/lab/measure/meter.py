@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
 from pacgym.arrays import Rng
 from pacgym.core.fixed_test import why_no_test
@@ -22,7 +21,6 @@ from pacgym.lab.measure.tally import (
     Tally,
     accepted_multiples,
     default_trials,
-    least_trials,
     picture,
     scaled,
     too_few,
@@ -46,13 +44,13 @@ class Meter:
         """A first look takes one `part` of the effort, which is enough to show a large error."""
         self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
         tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
-        few = max(200, scaled(setup, USUAL_TRIALS, tail))
-        if tail and usual < least_trials(setup.settings.delta):  # The count can decide nothing.
-            usual = few
+        if tail:  # It is there to spare a long count.
+            usual = max(200, scaled(setup, USUAL_TRIALS, tail))
 
         def tally(given: int | None) -> Tally:
-            trials = (min(n, max(400, n // part)) for n in (given or usual, given or few))
-            return Tally(*trials, tail * max(1, (given or 0) / USUAL_TRIALS) / part)
+            trials = given or usual
+            work = tail * max(1, trials / USUAL_TRIALS) / part
+            return Tally(min(trials, max(400, trials // part)), work)
 
         self.lying, self.honest = tally(own.trials), tally(own.honest_trials)
         self.annealing = 0
@@ -76,15 +74,18 @@ class Meter:
             self.count_honest(populations or self.setup.populations)
         return self.report(lie, search)
 
+    def unholdable(self) -> str | None:
+        """Why no error could be `held` on the planned trials, unless a tail may do that."""
+        planned = min(self.lying.planned, self.honest.planned)
+        why = too_few(self.setup, planned, "--trials and --honest-trials")
+        if not (why and self.lying.tail_work):
+            return why
+        return (no_test := why_no_test(self.setup)) and f"No tail method applies: {no_test}. {why}"
+
     def announce(self) -> None:
-        """Say at the start what the planned trials cannot show, if the user may not expect it."""
-        setup, planned = self.setup, min(self.lying.planned, self.honest.planned)
-        if self.lying.tail_work:
-            if why := why_no_test(setup):
-                self.bars.note(f"No tail method applies: {why}.", always=True)
-        elif why := too_few(setup, planned, "--trials and --honest-trials"):
-            hopeless = least_trials(setup.settings.delta) > limits.TRIALS
-            self.bars.note(why, always=hopeless or planned == default_trials(setup))
+        """One who gave no trials does not expect this, and is told even if progress is hidden."""
+        if why := self.unholdable():
+            self.bars.note(why, always=not (self.own.trials or self.own.honest_trials))
 
     @contextlib.contextmanager
     def until_stopped(self, spare: bool = True) -> Iterator[None]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.agents.attacks.base import Candidate
-from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.lie_spaces import lie_space
@@ -76,8 +75,6 @@ class Tally:
     """Counts that grow as trials are played, and stay if they are interrupted."""
 
     planned: int
-    beside_tail: int = 0
-    """The trials that are enough beside an exact tail."""
     tail_work: float = 0.0
     """If a tail is asked for, the effort of the exact method, as a multiple of the usual."""
     candidate: Candidate | None = None
@@ -97,8 +94,6 @@ class Tally:
     def count(self, candidate: Candidate, rng: Rng, *, counted: bool = True) -> Self:
         """Trials that are not `counted` are quicker in users' code, but give no interval."""
         self.candidate = candidate
-        if self.tail_work and has_exact_tail(candidate):
-            self.planned = min(self.planned, self.beside_tail)
         for result in candidate.target.fresh(candidate.prover, self.planned, rng, counted=counted):
             # One assignment, so that Ctrl-C cannot fall between the counts that give verdicts.
             self.trials, self.won, self.failed = (

@@ -1,6 +1,5 @@
 """Notes beside a result that is right. Whatever puts a verdict in doubt is a reason instead."""
 
-import math
 from collections.abc import Iterator
 
 from pacgym.core.setup import Setup
@@ -31,8 +30,7 @@ def warnings_about(
         yield (
             f"Screening was too short to tell on which population the honest prover fails most: "
             f"some had only {screened:,} trials. Completeness is shown for "
-            f"{completeness.population} alone. Audit each --population, or raise --honest-trials "
-            f"to {math.ceil(1.05 * honest.planned * least / screened):,}."
+            f"{completeness.population} alone. Audit each --population, or raise --honest-trials."
         )
     for name, measured in (("soundness", soundness), ("completeness", completeness)):
         if (tail := measured.tail) is None:
