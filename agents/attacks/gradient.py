@@ -50,7 +50,7 @@ def _climbed(setup: Setup, cases: Cases, trials: int, rng: Rng) -> Ints:
     """Successive halving. It gives the rows of the last round."""
     from pacgym.agents.verifier.relaxed import Relaxed
 
-    relaxed, (count, cells) = Relaxed(setup), cases.truth.shape
+    relaxed, (count, cells) = Relaxed(setup, cases, rng), cases.truth.shape
     alive = np.arange(count)
     for number, (kept, steps, first, last) in enumerate(_ROUNDS):
         alive = alive[:kept] if number else alive
@@ -60,11 +60,11 @@ def _climbed(setup: Setup, cases: Cases, trials: int, rng: Rng) -> Ints:
         parts = min(len(alive), 1 + len(alive) * draws * cells // _ENTRIES)
         for step, pace in enumerate(np.geomspace(first, last, steps)):
             for rows in np.array_split(alive, parts):
-                errors = relaxed.play(cases, rows, draws, rng)
-                errors.log_rate.sum().backward()
-                relaxed.climb(cases, rows, errors, pace)
+                log_rate, _ = relaxed.play(rows, draws)
+                log_rate.sum().backward()
+                relaxed.climb(pace)
                 if step >= steps // 2:
-                    merit[rows] += errors.log_rate.detach().double().exp().numpy()
+                    merit[rows] += log_rate.detach().double().exp().numpy()
         alive = alive[np.argsort(-merit[alive], kind="stable")]
     return alive
 

@@ -18,21 +18,12 @@ from pacgym.core.lie_spaces import lie_space
 from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs.episodes import Lanes
-from pacgym.errors import InputError
 
 _LANES = 256
 # What the narrowest of losses is worth beside a win, over several attempts.
 _NEAR_WIN = 0.5
 # The means over each batch's episodes: of their shaped reward, and of each entry of their info.
 _CURVES = ("shaped_reward", "win_rate", "acceptance", "excess_loss")
-
-
-def require_device(name: str) -> None:
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0][:120]
-        raise InputError(f"cannot use the device {name!r}: {reason}") from None
 
 
 @contextlib.contextmanager

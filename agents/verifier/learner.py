@@ -4,7 +4,7 @@ It lowers the win rate of the best lies, while the honest prover fails at most `
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ def _worst(cases: Cases, among: Ints, count: int, rng: Rng) -> Ints:
     return among[np.argsort(-hope / (0.1 * top) - rng.gumbel(size=len(among)))[:count]]
 
 
+@one_thread()
 def learn(
     setup: Setup,
     cases: Cases,
@@ -37,55 +38,42 @@ def learn(
     rate: float,
     aim: float,
     rng: Rng,
-    spend: Callable[[int], None],
+    advance: Callable[[int], None],
 ) -> dict[str, Floats]:
     """The layers after so many steps from those of the setup's verifier."""
-    relaxed = Relaxed(setup)
-    layers = {name: each.requires_grad_() for name, each in relaxed.rule.layers.items()}
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [layer], "weight_decay": _DECAY * (not name.endswith("hidden"))}
-            for name, layer in layers.items()
-        ],
-        betas=(0.9, 0.99),
-    )
+    relaxed = Relaxed(setup, cases, rng)
+    layers = relaxed.rule.layers
+    groups = [
+        {"params": layer.requires_grad_(), "weight_decay": _DECAY * ("hidden" not in name)}
+        for name, layer in layers.items()
+    ]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99))
     draws = max(24, _ENTRIES // ((_LIES + _OTHERS + _HONEST) * relaxed.rule.cells))
     lies, honest = np.flatnonzero(~cases.honest), np.flatnonzero(cases.honest)
-    failing, log_price = aim, 0.0
-    mean: dict[str, Floats] = {}
-    with one_thread():
-        for step in range(steps):
-            told, true = _worst(cases, lies, _LIES, rng), _worst(cases, honest, _HONEST, rng)
-            wins = max(float(cases.error[told].mean()), aim / 10)
-            others = np.setdiff1d(lies[cases.free[lies, 1]], told)
-            told = np.append(told, rng.permutation(others)[:_OTHERS])
-            rows = np.concatenate([told, true])
-            errors = relaxed.play(cases, rows, draws, rng)
-            rates, price = errors.log_rate.exp(), math.exp(log_price + 2 * _over(failing, aim))
-            loss = rates[: len(told)].mean() / wins + price * rates[len(told) :].mean() / aim
-            optimiser.zero_grad()
-            (loss / (1 + price)).backward()
-            torch.nn.utils.clip_grad_norm_(list(layers.values()), 10.0)
-            for group in optimiser.param_groups:
-                group["lr"] = rate * min((step + 1) / 10, 1 - 0.8 * step / steps)
-            optimiser.step()
-            relaxed.climb(cases, rows, errors, 0.6)
-            cases.draws *= 0.995
-            cases.record(rows, errors.rate, draws, 1 - min(0.1, draws * aim / 80))
-            failing += 0.05 * (errors.rate[len(told) :].mean() - failing)
-            log_price = float(np.clip(log_price + 0.02 * _over(failing, aim), -3, 3))
-            mean = _averaged(mean, layers, 1 / max(1, step + 1 - 0.7 * steps))
-            spend(1)
-    return mean
-
-
-def _over(failing: float, aim: float) -> float:
-    return float(np.clip(failing / aim - 1, -1, 1))
-
-
-def _averaged(
-    mean: Mapping[str, Floats], layers: Mapping[str, torch.Tensor], weight: float
-) -> dict[str, Floats]:
-    """The mean of the last steps has less of their noise, and of their circling."""
-    now = {name: each.detach().double().numpy() for name, each in layers.items()}
-    return {name: weight * now[name] + (1 - weight) * mean.get(name, 0) for name in now}
+    # How far the honest prover's failures are over the aim, as a share of it, and their price.
+    over = log_price = 0.0
+    history = []
+    for step in range(steps):
+        told, true = _worst(cases, lies, _LIES, rng), _worst(cases, honest, _HONEST, rng)
+        wins = max(cases.error[told].mean(), aim / 10)
+        others = np.setdiff1d(lies[cases.free[lies, 1]], told)
+        rows, split = np.r_[told, rng.permutation(others)[:_OTHERS], true], -len(true)
+        log_rates, counted = relaxed.play(rows, draws)
+        rates, price = log_rates.exp(), math.exp(log_price + 2 * min(over, 1))
+        loss = rates[:split].mean() / wins + price * rates[split:].mean() / aim
+        optimiser.zero_grad()
+        (loss / (1 + price)).backward()
+        torch.nn.utils.clip_grad_norm_(layers.values(), 10.0)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * min((step + 1) / 10, 1 - 0.8 * step / steps)
+        optimiser.step()
+        relaxed.climb(0.6)
+        cases.draws *= 0.995
+        cases.record(rows, counted, draws, 1 - min(0.1, draws * aim / 80))
+        over += 0.05 * (counted[split:].mean() / aim - 1 - over)
+        log_price = np.clip(log_price + 0.02 * min(over, 1), -3, 3)
+        history.append({name: layer.tolist() for name, layer in layers.items()})
+        advance(1)
+    # The mean of the last steps has less of their noise, and of their circling.
+    late = history[int(0.7 * steps) :]
+    return {name: np.mean([each[name] for each in late], axis=0) for name in layers}

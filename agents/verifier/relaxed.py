@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 import torch
@@ -19,37 +19,27 @@ from pacgym.theory.blend import Blending
 _TEST_BLUR, _HARM_BLUR = 0.07, 0.12
 
 
-class Errors(NamedTuple):
-    log_rate: torch.Tensor
-    """Of each case, blurred."""
-    rate: Floats
-    """Of each case, as the referee counts it."""
-    truth: torch.Tensor
-    claim: torch.Tensor
-    """The two roots, which take the gradients."""
-
-
 def tensor(array: Floats) -> torch.Tensor:
     return torch.from_numpy(np.array(array, dtype=np.float32))
 
 
 class Relaxed:
-    def __init__(self, setup: Setup) -> None:
-        verifier, tester = setup.verifier(), setup.tester
-        assert isinstance(verifier, Blending)
-        assert isinstance(tester, TolerantTester)
-        layers = {name: tensor(each) for name, each in verifier.rule.layers.items()}
-        self.setup, self.rule = setup, replace(verifier.rule, layers=layers, library="torch")
-        self._slopes, self._cut = verifier.slopes, tester.threshold
+    """The verifier's rule in torch, against some cases."""
 
-    def play(self, cases: Cases, rows: Ints, draws: int, rng: Rng) -> Errors:
-        samples, settings, honest = self.setup.samples, self.setup.settings, cases.honest[rows]
-        self.setup.budget.charge(len(rows) * draws)
-        rule, masses, claimed = self.rule, cases.truth[rows] ** 2, cases.claim[rows]
-        if honest.any():
-            assert settings.prover_samples
-            own = multinomial(settings.prover_samples, masses[honest], 1, rng)
-            claimed[honest] = np.sqrt(own / settings.prover_samples)
+    def __init__(self, setup: Setup, cases: Cases, rng: Rng) -> None:
+        verifier = cast(Blending, setup.verifier())
+        layers = {name: tensor(each) for name, each in verifier.rule.layers.items()}
+        self.rule = replace(verifier.rule, layers=layers, library="torch")
+        self._setup, self._cases, self._rng, self._slopes = setup, cases, rng, verifier.slopes
+
+    def play(self, rows: Ints, draws: int) -> tuple[torch.Tensor, Floats]:
+        """Each case's error: its logarithm, blurred; and as the referee counts it."""
+        setup, cases, rule, rng = self._setup, self._cases, self.rule, self._rng
+        setup.budget.charge(len(rows) * draws)
+        samples, epsilon, own = setup.samples, setup.settings.epsilon, setup.settings.prover_samples
+        masses, claimed, honest = cases.truth[rows] ** 2, cases.claim[rows], cases.honest[rows]
+        if own and honest.any():
+            claimed[honest] = np.sqrt(multinomial(own, masses[honest], 1, rng) / own)
         noise = np.stack([sampler(samples, each)(draws, rng) / samples - each for each in masses])
         roots = [tensor(each).requires_grad_() for each in (cases.truth[rows], claimed)]
         truth, claim = ((r**2 / (r**2).sum(-1, keepdim=True))[:, None] for r in roots)
@@ -61,20 +51,21 @@ class Relaxed:
             tensor, self._slopes(truth.detach().numpy(), estimate.detach().numpy(), samples)
         )
         change = (by_truth * truth + by_estimate * estimate).sum(-1)
-        blur = _HARM_BLUR * settings.epsilon / math.sqrt(rule.cells)
-        harm = (excess - settings.epsilon + change - change.detach()) / blur
-        room = (self._cut - rule.statistic(claim, seen)) / (_TEST_BLUR * max(abs(self._cut), 1e-9))
-        won = logsigmoid(room) + logsigmoid(harm)
-        is_honest = torch.from_numpy(honest)[:, None]
-        erred = torch.where(is_honest, torch.logaddexp(won, logsigmoid(-room)), won)
-        counted = ((room >= 0) & (harm > 0)) | (is_honest & (room < 0))
-        log_rate = erred.logsumexp(1) - math.log(draws)
-        return Errors(log_rate, counted.double().mean(1).numpy(), *roots)
+        harm = (
+            (excess - epsilon + change - change.detach()) * rule.cells**0.5 / (_HARM_BLUR * epsilon)
+        )
+        cut = cast(TolerantTester, setup.tester).threshold
+        room = (cut - rule.statistic(claim, seen)) / (_TEST_BLUR * max(abs(cut), 1e-9))
+        won, is_honest = logsigmoid(room) + logsigmoid(harm), torch.from_numpy(honest)[:, None]
+        erred = torch.where(is_honest, won.logaddexp(logsigmoid(-room)), won)
+        counted = torch.where(room >= 0, harm > 0, is_honest)
+        self._played = rows, roots
+        return erred.logsumexp(1) - math.log(draws), counted.double().mean(1).numpy()
 
-    def climb(self, cases: Cases, rows: Ints, errors: Errors, pace: float) -> None:
-        """Move the cases up the gradients that `errors` has been given."""
-        assert errors.truth.grad is not None
-        assert errors.claim.grad is not None
+    def climb(self, pace: float) -> None:
+        """Move the cases that were played last up the gradients that they have been given."""
+        rows, roots = self._played
         # A lie of TV ε changes the roots by about ε in all. Populations differ by far more.
-        steps = pace * np.array([0.05, 0.1 * self.setup.settings.epsilon])
-        cases.climb(rows, errors.truth.grad.double().numpy(), errors.claim.grad.numpy(), steps)
+        steps = pace * np.array([0.05, 0.1 * self._setup.settings.epsilon])
+        by_truth, by_claim = (np.array(root.grad, float) for root in roots)
+        self._cases.climb(rows, by_truth, by_claim, steps)

@@ -96,7 +96,7 @@ def test_a_finished_result_stays_until_a_whole_new_one_exists(finished, monkeypa
     before, more = files(), SHORT | {"trials": 600, "out": "again", "resume": True}
     with monkeypatch.context() as patch:
         if stop is KeyboardInterrupt:
-            patch.setattr("pacgym.lab.audit.stages.play_honest", stopped)
+            patch.setattr("pacgym.lab.measure.meter.play_honest", stopped)
         else:  # The disk is full once the witness and the result are written.
             patch.setattr(Hardening, "log_audit", stopped)
         with pytest.raises(stop):
@@ -177,7 +177,7 @@ def test_the_network_errs_as_often_in_torch_as_before_the_referee(game, rng):
     cases = Cases.join(
         [Cases.of(setup.populations[0], each, rng, vary=False) for each in (claim, None)]
     )
-    wins, fails = Relaxed(setup).play(cases, np.arange(2), 60_000, rng).rate
+    wins, fails = Relaxed(setup, cases, rng).play(np.arange(2), 60_000)[1]
     assert wins > 0.005
     assert_rate(run(setup, parts.Masses(claim[None]), 3000, rng).won, wins)
     assert_rate(run(setup, setup.game.honest, 3000, rng).failed, fails)

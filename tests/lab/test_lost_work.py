@@ -84,7 +84,7 @@ def test_training_that_is_stopped_saves_its_counts_but_never_over_a_result(monke
     def train(trials, stop):
         with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
             if stop:
-                patch.setattr("pacgym.lab.training.train._at_proven_budget", stopped)
+                patch.setattr("pacgym.lab.training.trainer.Trainer._at_proven_budget", stopped)
             pacgym.train(**SMALL | {"trials": trials}, steps=32, out="run", resume=True)
         kept = strict_json(Path("run/result.json").read_text())
         return kept["soundness"]["trials"], kept["interrupted"]

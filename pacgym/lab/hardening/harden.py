@@ -9,12 +9,12 @@ from pacgym.core.registry import GameChoice, find, hardenable
 from pacgym.core.settings import THREATS
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
-from pacgym.lab.audit.stages import Audit
+from pacgym.lab.audit.stages import run_audit
 from pacgym.lab.hardening.rounds import CHECKPOINT, Hardening
 from pacgym.lab.options import AuditOptions, HardenOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
-from pacgym.lab.training import run
+from pacgym.lab.training.run import Run
 from pacgym.options import PathChoice, changed_fields, keywords, refuse
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
@@ -60,25 +60,17 @@ def harden(
     setup, own = configure(game, given | {"verifier": "blend"}, HardenOptions)
     setup, bars = own.with_workers(setup), Progress(progress)
     _check(setup)
-    opened = run.opened(own.out, f"harden-{setup.game.name}", own.resume, CHECKPOINT, bars)
-    with opened as (output, stored), processes(setup.workers):
-        folder = output.folder
-        hardening = Hardening(setup, own, folder, stored, bars)
-        run.advise(folder, stored is not None, bars)
+    with Run(own, f"harden-{setup.game.name}", CHECKPOINT, bars) as run, processes(setup.workers):
+        hardening = Hardening(setup, own, run)
         hardened = replace(hardening.finish(), notes=setup.notes)
-        fresh = AuditOptions(
-            trials=own.trials,
-            honest_trials=own.honest_trials,
-            search_trials=own.search_trials,
-            seed=(own.seed + 1) % 2**63,
-            out=folder,
-        )
-        with run.new_result(folder):
-            report = Audit(hardened, fresh, bars).run(output)
+        counts = {name: getattr(own, name) for name in ("trials", "honest_trials", "search_trials")}
+        fresh = AuditOptions(**counts, seed=(own.seed + 1) % 2**63, out=run.folder)
+        with run.new_result():
+            report = run_audit(hardened, fresh, bars, run)
             if not report.interrupted:
                 hardening.log_audit(report)
-            elif (folder / run.RESULT).exists():
-                bars.note(f"The earlier result stays in {folder}.")
+            elif run.has_result:
+                bars.note(f"The earlier result stays in {run.folder}.")
                 raise KeyboardInterrupt
         return report
 

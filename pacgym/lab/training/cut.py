@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from pacgym.core.setup import Setup
-from pacgym.errors import InputError
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.tally import Tally, least_trials
@@ -36,8 +35,10 @@ def completed(few: Setup, full: Setup, bars: Progress) -> Setup:
     if (trials := _TRIALS_PER_LEAST * least_trials(delta)) > _MOST_TRIALS:
         return full
 
+    quiet = Progress(False)
+
     def honest(setup: Setup) -> Tally:
-        return play_honest(setup, setup.populations, Tally(trials), _SEED, Progress(False))
+        return play_honest(setup, setup.populations, Tally(trials), _SEED, quiet)
 
     bars.note("Checking that the honest prover passes with fewer samples.")
     setup = few
@@ -46,21 +47,12 @@ def completed(few: Setup, full: Setup, bars: Progress) -> Setup:
         # If it never rejects, an honest failure is a cheat's win, and the only thing to learn.
         if tally.completeness(setup).verdict == "held" or tally.accepted == trials:
             return setup
-        if math.isfinite(threshold := _threshold(setup, trials)):
-            return setup.changed(threshold=threshold)
+        if setup.tester and setup.tester.adjustable and setup.settings.threshold is None:
+            threshold = find_threshold(setup, setup.populations, trials, _SEED, quiet, aim=_AIM)
+            if math.isfinite(threshold):
+                return setup.changed(threshold=threshold)
         setup = setup.changed(samples=min(full.samples, math.ceil(_GROWTH * setup.samples)))
     return few if honest(full).completeness(full).verdict == "violated" else full
-
-
-def _threshold(setup: Setup, trials: int) -> float:
-    """Infinite if the verifier has none, if it was given, or if none is enough."""
-    try:
-        setup.changed(threshold=1.0)
-    except InputError:
-        return math.inf
-    if setup.settings.threshold is not None:
-        return math.inf
-    return find_threshold(setup, setup.populations, trials, _SEED, Progress(False), aim=_AIM)
 
 
 def noted(setup: Setup, full: Setup) -> Setup:

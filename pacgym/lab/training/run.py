@@ -1,111 +1,119 @@
-"""What a run's folder records of its options, so that only the same run is resumed in it."""
+"""The folder of a run of `train` or `harden`. Only the same run is resumed in it."""
 
 import contextlib
+import csv
 import hashlib
+import io
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pacgym.agents.ppo.options import Hyperparameters
+from pacgym.arrays import Json
 from pacgym.core.configure import idle
 from pacgym.core.settings import TABLE_OPTIONS, THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
+from pacgym.lab.options import HardenOptions, TrainOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.storage import checkpoint, store, witness
+from pacgym.lab.storage import store, witness
+from pacgym.lab.storage.events import Events
 from pacgym.lab.storage.output import Output, replacing
-from pacgym.lab.storage.store import Record
-from pacgym.options import PathChoice
 from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text
 
-if TYPE_CHECKING:
-    from pacgym.agents.ppo.learner import Learner
-
 SETTINGS = "settings.json"
-RESULT = "result.json"
 _KIND = "run's settings file"
 
 
-@contextlib.contextmanager
-def opened(
-    out: PathChoice | None, stem: str, resume: bool, saved: str, bars: Progress
-) -> Iterator[tuple[Output, Record | None]]:
-    """A run's folder, and its settings if it is resumed. `saved` is the name of its checkpoint."""
-    if resume and out is None:
-        raise InputError("--resume needs the run's folder: give --out")
-    with Output(out, stem, resumed_by=SETTINGS) as output:
-        # A run that was stopped before it wrote its settings starts again.
-        if out is None or not (output.folder / SETTINGS).exists():
-            if resume:
-                bars.note(f"There is no run to resume in {out}, so one is started.")
-            yield output, None
-            return
-        if not resume:
-            raise InputError(f"{out} holds a run: go on with --resume, or choose another --out")
-        if (output.folder / RESULT).exists() and not (output.folder / saved).exists():
-            raise InputError(f"{out} holds a result but no {saved}: choose another --out")
-        yield output, store.read_json(output.folder / SETTINGS, _KIND)
+class Run(Output):
+    """It holds the settings, the curves, a checkpoint of this name, and in the end a result."""
+
+    def __init__(
+        self, own: TrainOptions | HardenOptions, stem: str, checkpoint: str, bars: Progress
+    ) -> None:
+        if own.resume and own.out is None:
+            raise InputError("--resume needs the run's folder: give --out")
+        super().__init__(own.out, stem, resumed_by=SETTINGS)
+        self._resume, self._checkpoint, self.bars = own.resume, checkpoint, bars
+        self.rows: list[dict[str, float]] = []
+        """The points of the curves."""
+
+    @property
+    def has_result(self) -> bool:
+        return (self.folder / "result.json").exists()
+
+    def stored(self) -> Json:
+        """The settings of the run that is resumed. One that wrote none starts again."""
+        folder = self.folder
+        if not (folder / SETTINGS).exists():
+            return {}
+        if not self._resume:
+            raise InputError(f"{folder} holds a run: go on with --resume, or choose another --out")
+        if self.has_result and not (folder / self._checkpoint).exists():
+            raise InputError(
+                f"{folder} holds a result but no {self._checkpoint}: choose another --out"
+            )
+        return store.read_json(folder / SETTINGS, _KIND)
+
+    def begin(
+        self,
+        setup: Setup,
+        record: Json,
+        load: Callable[[Path], Json],
+        restore: Callable[[Json], None],
+    ) -> None:
+        """Start the run that `record` describes, or `load` its checkpoint and `restore` that."""
+        folder, self.record = self.folder, record
+        if stored := self.stored():
+            require_same(stored, record, setup, folder / SETTINGS)
+        else:
+            store.write_json(folder / SETTINGS, record | {"versions": store.versions()})
+        if (path := folder / self._checkpoint).exists():
+            with store.reading(path, "checkpoint"):
+                require_same(state := load(folder), record, setup, path)
+                restore(state)
+                self.rows = list(state["metrics"])
+        # This hides whatever a killed run wrote after its last checkpoint.
+        self.events = Events(folder, int(self.rows[-1]["step"]) + 1 if self.rows else 0)
+        quoted = shlex.quote(str(folder))
+        self.bars.note(
+            f"{'Going on in' if stored else 'Writing a new run to'} {folder}; watch with: "
+            f"tensorboard --logdir {quoted}\n"
+            f"If it stops, run this again with: --resume --out {quoted}"
+        )
+
+    def log(self, step: int, scalars: dict[str, float]) -> None:
+        self.events.scalars(step, scalars)
+        self.rows.append({"step": step, **scalars})
+        table = csv.DictWriter(text := io.StringIO(), self.rows[-1], lineterminator="\n")
+        table.writeheader()
+        table.writerows(self.rows)
+        store.write(self.folder / "metrics.csv", text.getvalue().encode())
+
+    def new_result(self) -> contextlib.AbstractContextManager[None]:
+        """An earlier result and its witnesses stay until this block has ended without an error."""
+        paths = [self.folder / name for name in witness.NAMES]
+        return replacing(p.with_suffix(form) for p in paths for form in (".npz", ".png", ".csv"))
 
 
-def advise(folder: Path, resuming: bool, bars: Progress) -> None:
-    quoted = shlex.quote(str(folder))
-    bars.note(
-        f"{'Going on in' if resuming else 'Writing a new run to'} {folder}; watch with: "
-        f"tensorboard --logdir {quoted}\nIf it stops, run this again with: --resume --out {quoted}"
-    )
-
-
-def new_result(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """An earlier result and its witnesses stay until this block has ended without an error."""
-    forms = (".npz", ".png", ".csv")
-    return replacing((folder / name).with_suffix(form) for name in witness.NAMES for form in forms)
-
-
-def describe(setup: Setup, seed: int, steps: int, ppo: Hyperparameters) -> dict[str, object]:
-    record = describe_setup(setup, seed, {"network": ppo.code} if ppo.code else {})
-    return record | {"steps": steps, "ppo": ppo.hyperparameters()}
-
-
-def describe_setup(
-    setup: Setup, seed: int, code: dict[str, UserCode] | None = None
-) -> dict[str, object]:
-    arrays = (array for each in setup.populations for array in each.arrays().values())
-    own = setup.user_code | (code or {})
+def describe_setup(setup: Setup, seed: int, network: UserCode | None = None) -> Json:
+    arrays = (array.tobytes() for each in setup.populations for array in each.arrays().values())
+    own = setup.user_code | {"network": network}
     return {
         "format": store.FORMAT,
         "game": setup.game.name,
         "settings": setup.record(),
-        "populations": hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest(),
-        "code": {role: code.fingerprint for role, code in own.items()},
+        "populations": hashlib.sha256(b"".join(arrays)).hexdigest(),
+        "code": {role: code.fingerprint for role, code in own.items() if code},
         "seed": seed,
     }
 
 
-def start(folder: Path, record: Record) -> list[dict[str, float]]:
-    """Begin a run, and give its curves, which are empty."""
-    store.write_json(folder / SETTINGS, {**record, "versions": store.versions()})
-    return []
-
-
-def resume(
-    folder: Path, record: Record, learner: "Learner", setup: Setup
-) -> list[dict[str, float]]:
-    """Bring the learner to where the run stopped, and give the curves so far."""
-    if not (path := folder / checkpoint.NAME).exists():
-        return []
-    state = checkpoint.load(folder)
-    with store.reading(path, "checkpoint"):
-        require_same(state, record, setup, path)
-        learner.restore(state["learner"])
-        return state["metrics"]
-
-
-def require_same(stored: Record, record: Record, setup: Setup, path: Path) -> None:
+def require_same(stored: Json, record: Json, setup: Setup, path: Path) -> None:
     """`stored` is what the file at `path` says of its run."""
     with store.reading(path, _KIND):
         changes = _changes(stored, record, setup)
@@ -126,9 +134,10 @@ def _rearranged(setup: Setup) -> bool:
     return settings.x is not None and (typed or settings.missing == "category")
 
 
-def _changes(stored: Record, record: Record, setup: Setup) -> list[str]:
+def _changes(stored: Json, record: Json, setup: Setup) -> list[str]:
     # A run that does not record an option had its default.
     usual = Hyperparameters().hyperparameters() | {n: getattr(Settings, n) for n in THREATS}
+    usual["command"] = "train"
     old, new = (usual | each["settings"] | each.get("ppo", {}) | each for each in (stored, record))
     # Files may have moved: "populations" and "code" compare what they hold.
     skipped = {"settings", "ppo", "population", "format", *idle(setup)}

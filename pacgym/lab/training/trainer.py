@@ -1,0 +1,177 @@
+"""The stages of one training run: the best script, the updates, and the closing counts."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+
+from pacgym import limits
+from pacgym.agents.attacks.attempts import BASELINES
+from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.attacks.ppo import learned
+from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.ppo.learner import Learner
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.race import race
+from pacgym.agents.search.suite import search
+from pacgym.agents.search.target import Target
+from pacgym.core.setup import Setup
+from pacgym.errors import InputError, Interrupted
+from pacgym.lab.audit.stages import with_witness
+from pacgym.lab.measure.meter import Meter
+from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.streams import stream
+from pacgym.lab.measure.tally import USUAL_TRIALS, Tally, default_trials, picture, scaled
+from pacgym.lab.options import TrainOptions
+from pacgym.lab.results import AtProvenBudget, AttackRate, Training
+from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.storage.output import saving
+from pacgym.lab.training.run import Run, describe_setup
+
+_POINTS, _USUAL_STEPS, _SCRIPT_SEARCH, _CURVE_TRIALS = 40, 500_000, 300_000, 2_000
+_CURVES = ("win_rate", "scripted_win_rate", "delta", "acceptance", "excess_loss")
+_TAGS = [f"attack/{name}" for name in _CURVES]
+_CHARTS = {"win rate, best script and δ": _TAGS[:3], "with acceptance and excess loss": _TAGS}
+
+
+def require_device(name: str) -> None:
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise InputError(f"cannot use the device {name!r}: {reason}") from None
+
+
+class Trainer:
+    def __init__(self, setup: Setup, own: TrainOptions, run: Run) -> None:
+        self._setup, self._own, self._run = setup, own, run
+        self._trials = own.trials or default_trials(setup)
+        self._racing = min(self._trials, scaled(setup, USUAL_TRIALS))
+        # Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer.
+        usual = scaled(setup.plain, _USUAL_STEPS) * 16 // max(16, setup.settings.attempts)
+        steps, seed = own.steps or max(10, usual), stream(own.seed, "training").integers(2**63)
+        self._learner = learner = Learner(setup, steps, int(seed), own.device, own)
+        self._untrained = self._frozen(setup, "untrained")
+        record = describe_setup(setup, own.seed, own.code)
+        record |= {"steps": steps, "ppo": own.hyperparameters()}
+        run.begin(setup, record, checkpoint.load, lambda state: learner.restore(state["learner"]))
+
+    def _frozen(self, setup: Setup, name: str = "ppo") -> list[Candidate]:
+        """The network as it is now, on each population."""
+        weights, code = self._learner.network.weights(), self._own.code
+        targets = (Target(setup, population) for population in setup.populations)
+        return [Candidate(name, target, learned(weights, target, code)) for target in targets]
+
+    def _best(self, field: list[Candidate]) -> Candidate:
+        return race(field, self._racing, stream(self._own.seed, "race"))[0]
+
+    def _count(self, lie: Candidate) -> AttackRate:
+        with self._run.bars.stage(f"counting {lie.attack}", self._trials, self._setup):
+            return Tally(self._trials).count(lie, stream(self._own.seed, lie.attack)).attack_rate
+
+    def _best_script(self) -> Candidate:
+        """Where no script has a lie to offer, general attacks stand in, under their own names."""
+        setup, oracle = self._setup, Oracle(self._setup, stream(self._own.seed, "scripts"))
+        # A count of few trials could not tell the best script from one that is nearly as good.
+        trials = min(scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
+        trials *= min(4, setup.settings.attempts)
+        known = [each for each in attacks_under(setup).values() if each.default]
+        written = [each.name for each in (*setup.game.scripts, *BASELINES)]
+        with self._run.bars.stage("scripted lies", trials, setup):
+            for names in (written, ["random", "least-change"]):
+                if not oracle.ranking:
+                    search(oracle, [each for each in known if each.name in names], trials)
+        return oracle.ranking[0]
+
+    def _learn(self, scripted: AttackRate) -> None:
+        learner, run = self._learner, self._run
+        interval = max(1, min(learner.updates // _POINTS, 200))
+        with run.bars.stage("training", learner.updates - learner.done) as advance:
+            if not run.rows:
+                run.events.charts("attack", _CHARTS)
+                self._log([], scripted)
+            while count := min(interval, learner.updates - learner.done):
+                self._log([learner.update() for _ in range(count)], scripted)
+                advance(count)
+
+    def _log(self, updates: list[dict[str, float]], scripted: AttackRate) -> None:
+        """A point of the curves, and a checkpoint."""
+        setup, learner, run = self._setup, self._learner, self._run
+        step, last = learner.done * learner.lanes, learner.done == learner.updates
+        trials = max(10, scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
+        trials, rng = min(trials, self._trials), stream(self._own.seed, f"curve at {step}")
+        best = race(self._frozen(setup), trials, rng)[0]
+        tally = Tally(trials).count(best, rng, counted=False)
+        if len(run.rows) % 5 == 0 or last:
+            title = f"{best.target.population.name}, after {step:,} episodes"
+            run.events.lie(step, picture(best, rng), title)
+        won, *means = (total / trials for total in (tally.won, tally.accepted, tally.excess))
+        values = won, scripted.count / scripted.trials, setup.settings.delta, *means
+        scalars = dict(zip(_TAGS, values, strict=True))
+        for tag in updates[0] if updates else ():
+            scalars[tag] = float(np.mean([update[tag] for update in updates]))
+        run.log(step, scalars)
+        if all(row["attack/win_rate"] <= won for row in run.rows[1:]):
+            learner.keep()
+        elif last:  # A policy can drift off a lie that works, so it races the best on the curve.
+            latest = self._frozen(setup)
+            learner.swap()
+            if self._best(latest + self._frozen(setup)) in latest:
+                learner.swap()
+        checkpoint.save(run.folder, run.record | {"learner": learner.state(), "metrics": run.rows})
+
+    def _at_proven_budget(self) -> AtProvenBudget | None:
+        setup = self._setup
+        if setup.code or not 0 < setup.guarantee.verifier_samples <= limits.VERIFIER_SAMPLES:
+            return None
+        if (full := setup.changed(samples=None, threshold=None)).soundness_bound is None:
+            return None
+        report = Meter(full, self._own, self._run.bars).measure(self._best(self._frozen(full)))
+        if report.interrupted:
+            raise KeyboardInterrupt
+        return AtProvenBudget(
+            samples=full.samples, soundness=report.soundness, completeness=report.completeness
+        )
+
+    def finish(self) -> Training:
+        """Train for the steps that are left, measure the network, and save the result."""
+        run, scripted = self._run, self._count(script := self._best_script())
+        self._learn(scripted)
+        untrained = self._count(self._best(self._untrained))
+        meter, best = Meter(self._setup, self._own, run.bars), self._best(self._frozen(self._setup))
+        report, proven = meter.measure(best, Search(lies=[script], script=scripted)), None
+        if not meter.interrupted:
+            with meter.until_stopped():
+                proven = self._at_proven_budget()
+        note = ["Interrupted: the prover was not scored at the proven budget."] * meter.interrupted
+        report = replace(
+            report,
+            attacks=[replace(report.attacks[0], name="trained"), untrained, scripted],
+            kind="training",
+            calibrated=self._own.calibrate,
+            folder=str(run.folder),
+            interrupted=meter.interrupted,
+            warnings=note + report.warnings,
+        )
+        step = self._learner.done * self._learner.lanes
+        result = Training(
+            **vars(report), steps=step, untrained=untrained, scripted=scripted, proven=proven
+        )
+        if not (result.interrupted and run.has_result):
+            with saving(result), run.new_result():
+                if report.soundness.broken_by:
+                    result = with_witness(result, run.folder, script, scripted)
+                elif report.soundness.verdict == "violated":
+                    result = with_witness(result, run.folder, best, report.soundness)
+                self._save(result)
+        if result.interrupted:
+            raise Interrupted(result)
+        return result
+
+    def _save(self, result: Training) -> None:
+        run, record = self._run, self._run.record
+        options = {name: record[name] for name in ("game", "seed", "steps")}
+        rates = zip(("trained", "untrained", "scripted"), result.attacks, strict=True)
+        finals = {f"final/{name}_win_rate": each.rate or 0.0 for name, each in rates}
+        run.events.hparams(result.steps, options | record["settings"] | record["ppo"], finals)
+        store.write_json(run.folder / "result.json", asdict(result))
