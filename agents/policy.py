@@ -1,13 +1,13 @@
 """Any policy as a prover: it sees what an env shows, and its actions mean what they do there."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.registry import GAMES, find
@@ -21,17 +21,16 @@ from pacgym.options import split
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
-# They change neither what an agent sees nor what its actions mean.
-_FOR_TRAINING = ("reward", "render_mode", "group_size")
-# They change only that, so each prover may have its own.
-OF_THE_AGENT = ("action",)
+# They say how a policy was trained or what its actions mean, so each may have its own.
+_ITS_OWN = ("game", "reward", "render_mode", "group_size", "action")
+# The trials in which a policy must send one message, for that message to stand for it.
 _LOOKS = 200
 
 
 class Policy:
     """A prover that is also a function from one observation to an action."""
 
-    def __init__(self, func: Any, keywords: Mapping[str, Any]) -> None:
+    def __init__(self, func: Any, keywords: Json) -> None:
         self.func, self._keywords, self.action = func, keywords, keywords.get("action")
 
     def __call__(self, observation: Floats) -> Floats:
@@ -46,43 +45,38 @@ class Policy:
         return np.asarray(action), memory
 
     def on(self, target: Target, code: UserCode) -> Prover:
-        """Its prover on one population."""
-        own = {name: self._keywords[name] for name in OF_THE_AGENT if name in self._keywords}
-        view = target.setup.changed(**own) if own else target.setup
-        prover = PolicyProver(code, self, view, target)
+        """Its prover on one population. `code` is the policy itself, as the user's."""
+        prover = PolicyProver(code, target)
         # A model is slow, and is asked to be deterministic. If it is, one message stands for it.
         return settled(prover) if hasattr(self.func, "predict") else prover
 
     def attack(self, setup: Setup, code: UserCode) -> Attack:
-        self._require_agreed(setup)
-        return given(code.name, "your policy", lambda target: self.on(target, code))
-
-    def _require_agreed(self, setup: Setup) -> None:
-        named = {k: v for k, v in self._keywords.items() if k not in _FOR_TRAINING}
-        if (name := find(named.pop("game", setup.game)).name) != setup.game.name:
+        """It refuses a setup that differs from the env that it was made for."""
+        if (name := find(self._keywords.get("game", setup.game)).name) != setup.game.name:
             raise InputError(f"the policy is for {name}, not {setup.game.name}")
-        split(named, setup.game.settings)
-        if isinstance(named.get("population"), DataFrame):  # The settings keep only what was read.
-            del named["population"]
+        named = {k: v for k, v in self._keywords.items() if k not in _ITS_OWN}
+        split(named | {"action": self.action or "lie"}, setup.game.settings)
         for name, value in named.items():
             here = getattr(setup.settings, name)
-            if name not in OF_THE_AGENT and value not in (getattr(setup.given, name), here):
+            # Of a DataFrame, the settings keep only what was read.
+            if not isinstance(value, DataFrame) and value not in (getattr(setup.given, name), here):
                 raise InputError(
                     f"the policy was given {name}={value!r}, but here it is {here!r}: "
                     "give both the same, or leave it out of the policy"
                 )
+        return given(code.name, "your policy", partial(self.on, code=code))
 
     def respond(self, population: Population, prompt: Prompt, rng: Rng) -> object:
         """For code that calls provers itself. A prompt does not name its game, so it is found."""
         games = [find(self._keywords["game"])] if "game" in self._keywords else GAMES.values()
-        fit = [game for game in games if type(prompt.settings) is game.settings]
-        fit = [game for game in fit if isinstance(population, game.population)]
+        kind = type(prompt.settings)
+        fit = [g for g in games if kind is g.settings and isinstance(population, g.population)]
         if len(fit) != 1:
             raise InputError("this policy cannot tell which game it is in: give it game=NAME")
         if prompt.step == 0:
-            self._require_agreed(setup := assemble(fit[0], prompt.settings, (population,)))
-            self._playing = self.on(Target(setup, population), UserCode(self))
-        return self._playing.respond(population, prompt, rng)
+            setup, code = assemble(fit[0], prompt.settings, (population,)), UserCode(self)
+            (self._playing,) = self.attack(setup, code).run([Target(setup, population)], 0, rng)
+        return self._playing.prover.respond(population, prompt, rng)
 
 
 def policy(f: object, **env_keywords: object) -> Policy:
@@ -99,47 +93,41 @@ def policy(f: object, **env_keywords: object) -> Policy:
 class PolicyProver(UserProver):
     """It asks the policy afresh for each trial, so that trials share none of its coins."""
 
-    def __init__(self, code: UserCode, policy: Policy, view: Setup, target: Target) -> None:
-        self.code, self._policy, self._view, self._target = code, policy, view, target
-        self._lies = lie_space(view, target.population)
-        self._shape = spaces.action_space(self._lies).shape
-        self._memories: list[object] = []
-        self._first: Floats | None = None
-        self._varied = False
+    def __init__(self, code: UserCode, target: Target) -> None:
+        self.code, self.target, setup = code, target, target.setup
+        raw = (code.target.action or setup.settings.action) == "raw"
+        self._lies = lie_space(setup, target.population, setup.style._replace(raw=raw))
+        self.told: set[bytes] = set()
+        """The actions that it has taken, until there are several."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return PolicyProver, (self.code, self._policy, self._view, self._target)
+        return PolicyProver, (self.code, self.target)
 
     def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
-        seen = spaces.observe(self._lies, prompt, self._view.rounds)
+        code, seen = self.code, spaces.observe(self._lies, prompt, self.target.setup.rounds)
         if prompt.step == 0:
-            self._memories = [None] * prompt.trials
-        actions = np.zeros((prompt.trials, *self._shape))
+            self._memories: dict[int, object] = {}
+        actions = np.zeros((prompt.trials, spaces.action_size(self._lies)))
         for trial in range(prompt.trials) if prompt.live is None else np.flatnonzero(prompt.live):
-            own = seen[trial % len(seen)].copy()
-            action, self._memories[trial] = self.code.call(
-                self._policy.act, own, self._memories[trial]
-            )
+            own, memory = seen[trial % len(seen)].copy(), self._memories.get(trial)
+            action, self._memories[trial] = code.call(code.target.act, own, memory)
             try:
-                actions[trial] = spaces.checked(action, self._shape)
+                actions[trial] = spaces.checked(action, actions.shape[1:])
             except (TypeError, ValueError) as error:
-                raise UserCodeError(f"{self.code.name} gave no valid action: {error}") from None
-        self._first = actions[:1] if self._first is None else self._first
-        self._varied |= bool((actions != self._first).any())
+                raise UserCodeError(f"{code.name} gave no valid action: {error}") from None
+        if len(self.told) < 2:
+            self.told.update(map(bytes, actions))
         return spaces.decode(self._lies, prompt, actions)
-
-    def only_message(self) -> Message | None:
-        """The one that it has sent in every trial so far, and sends in many more, if it has one."""
-        if self._varied or not self._target.one_message:
-            return None
-        message = self.respond(None, Prompt(self._view.settings, _LOOKS), None)
-        return None if self._varied else message.take([0])
 
 
 def settled(prover: Prover) -> Prover:
-    """A policy that has only ever sent one message, as that message: it then needs no code."""
-    message = prover.only_message() if isinstance(prover, PolicyProver) else None
-    return prover if message is None else FixedProver(message)
+    """A policy that sends one message in every trial, as that message: it then needs no code."""
+    if not (
+        isinstance(prover, PolicyProver) and len(prover.told) < 2 and prover.target.one_message
+    ):
+        return prover
+    message = prover.respond(None, Prompt(prover.target.setup.settings, _LOOKS), None)
+    return FixedProver(message.take([0])) if len(prover.told) < 2 else prover
 
 
 def user_prover(code: UserCode, target: Target) -> Prover:

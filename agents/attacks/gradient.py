@@ -9,17 +9,21 @@ from itertools import cycle, islice
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.race import halve
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.agents.verifier.cases import Cases
-from pacgym.arrays import Ints, Rng
+from pacgym.arrays import Rng
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.theory.blend import Blending
 
 NAME = "gradient"
-# Each round's cases, its steps, and the pace at its start and its end.
-_ROUNDS = ((24, 25, 1.5, 0.7), (8, 40, 1.0, 0.4), (3, 50, 0.5, 0.1))
-_ENTRIES = 2**17
+# Successive halving takes three rounds over so many cases, and the last has the finalists.
+_CASES, _FINALISTS = 24, 3
+# Each round's usual steps, and the pace at its start and its end.
+_ROUNDS = ((25, 1.5, 0.7), (40, 1.0, 0.4), (50, 0.5, 0.1))
+# The most draws of a case in one step, and the most entries of a batch.
+_DRAWS, _ENTRIES = 256, 2**17
 
 
 def has_gradient(setup: Setup) -> bool:
@@ -32,8 +36,8 @@ def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candi
         return
     from pacgym.agents.ppo.learner import one_thread
 
-    known = [(each, x) for each in targets for x in each.space.points(each.leaders)[:2]]
-    homes = [*islice(cycle(targets), max(8, _ROUNDS[0][0] - len(known)))]
+    known = [(each, x) for each in targets for x in each.space.points(each.leaders)[:2]][:16]
+    homes = [*islice(cycle(targets), _CASES - len(known))]
     cases = Cases.join(
         [Cases.of(target.population, x, rng, vary=vary) for target, x in known]
         + [Cases.random(setup, target.population, rng) for target in homes]
@@ -41,23 +45,23 @@ def gradient(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candi
     homes[:0] = [target for target, _ in known]
     with one_thread():
         best = _climbed(setup, cases, int(trials / trial_cost(setup) ** 0.5), rng)
-    for row in best:
+    for row in best[:_FINALISTS]:
         found = cases.candidate(NAME, setup, row)
         yield found if vary else found.entered(homes[row])
 
 
-def _climbed(setup: Setup, cases: Cases, trials: int, rng: Rng) -> Ints:
-    """Successive halving. It gives the rows of the last round."""
+def _climbed(setup: Setup, cases: Cases, trials: int, rng: Rng) -> list[int]:
+    """The rows, best first."""
     from pacgym.agents.verifier.relaxed import Relaxed
 
-    relaxed, (count, cells) = Relaxed(setup, cases, rng), cases.truth.shape
-    alive = np.arange(count)
-    for number, (kept, steps, first, last) in enumerate(_ROUNDS):
-        alive = alive[:kept] if number else alive
-        each = trials // (len(_ROUNDS) * len(alive))
-        steps = int(np.clip(each // 16, 1, max(steps, each // 256)))
-        draws, merit = int(np.clip(each // steps, 1, 256)), np.zeros(count)
-        parts = min(len(alive), 1 + len(alive) * draws * cells // _ENTRIES)
+    relaxed, schedule = Relaxed(setup, cases, rng), iter(_ROUNDS)
+    merit = np.zeros(_CASES)
+
+    def climb(alive: list[int], each: int) -> None:
+        steps, first, last = next(schedule)
+        steps = int(np.clip(each // 16, 1, max(steps, each // _DRAWS)))
+        draws, merit[:] = min(each // steps, _DRAWS), 0
+        parts = min(len(alive), 1 + len(alive) * draws * relaxed.rule.cells // _ENTRIES)
         for step, pace in enumerate(np.geomspace(first, last, steps)):
             for rows in np.array_split(alive, parts):
                 log_rate, _ = relaxed.play(rows, draws)
@@ -65,8 +69,8 @@ def _climbed(setup: Setup, cases: Cases, trials: int, rng: Rng) -> Ints:
                 relaxed.climb(pace)
                 if step >= steps // 2:
                     merit[rows] += log_rate.detach().double().exp().numpy()
-        alive = alive[np.argsort(-merit[alive], kind="stable")]
-    return alive
+
+    return halve(range(_CASES), trials, climb, lambda alive: sorted(alive, key=lambda r: -merit[r]))
 
 
 GRADIENT = Attack(

@@ -118,11 +118,9 @@ class Cases:
     def climb(self, rows: Ints, by_truth: Floats, by_claim: Floats, steps: Floats) -> None:
         """One step of Adam for each row, whose length is in units of the mean root."""
         cells = self.truth.shape[1]
-        slopes = np.stack([by_truth + by_claim, by_claim], axis=1)
-        for place, slope in enumerate(slopes):
-            groups = self.groups[rows[place]]
-            sizes = np.bincount(groups, minlength=_GROUPS).clip(1)
-            slope[:] = [(np.bincount(groups, each, _GROUPS) / sizes)[groups] for each in slope]
+        member = np.eye(_GROUPS)[self.groups[rows]]
+        sums = np.stack([by_truth + by_claim, by_claim], axis=1) @ member
+        slopes = sums / member.sum(axis=1, keepdims=True).clip(1) @ member.swapaxes(1, 2)
         square, old = (slopes**2).sum(axis=2), self.power[rows]
         self.power[rows] = np.where(old > 0, 0.8 * old + 0.2 * square, square)
         self.momentum[rows] += 0.3 * (

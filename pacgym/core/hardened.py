@@ -2,11 +2,10 @@
 
 import json
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from pacgym.arrays import Json
 from pacgym.core.game import Game, VerifierSpec
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
@@ -34,7 +33,7 @@ def name_of(game: Game, folder: Path) -> str:
     return name if folder_of(game, name) else os.path.join(os.curdir, name)
 
 
-def load(game: Game, folder: Path) -> tuple[VerifierSpec, dict[str, Any]]:
+def load(game: Game, folder: Path) -> tuple[VerifierSpec, Settings]:
     """The verifier, and the settings that it was hardened for."""
     path = Path(relative(folder), NAME)
     if not path.is_file():
@@ -47,27 +46,23 @@ def load(game: Game, folder: Path) -> tuple[VerifierSpec, dict[str, Any]]:
             raise ValueError(f"its format is newer than {FORMAT}: upgrade pacgym")
         if record["game"] != game.name or game.hardened is None:
             raise ValueError(f"it is for {record['game']!r:.40}")
-        checked = game.settings(**{name: record["settings"][name] for name in SETTINGS})
-        settings = {name: getattr(checked, name) for name in SETTINGS}
-        if not all(settings.values()):
+        settings = game.settings(**{name: record["settings"][name] for name in SETTINGS})
+        if not all(getattr(settings, name) for name in SETTINGS):
             raise ValueError("a setting is missing")
-        spec = game.hardened({**record, "settings": settings})
+        spec = game.hardened(record | {"settings": settings})
     except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is no hardened verifier of {game.name}: {reason}") from None
     return replace(spec, name=name_of(game, folder)), settings
 
 
-def with_defaults(game: Game, options: Mapping[str, Any], *, sized: bool) -> dict[str, Any]:
+def with_defaults(game: Game, options: Json, *, sized: bool) -> Json:
     """The options, with what a hardened verifier was made for wherever they are silent.
 
     Without `sized`, a population decides n.
     """
     if not (folder := folder_of(game, options.get("verifier"))):
-        return dict(options)
-    usual = {k: v for k, v in load(game, folder)[1].items() if sized or k != "n"}
-    del usual["samples"], usual["prover_samples"]  # The verifier's guarantee gives those.
-    return {
-        **options,
-        **{name: value for name, value in usual.items() if options.get(name) is None},
-    }
+        return options
+    # The verifier's guarantee gives the samples.
+    made, names = load(game, folder)[1], ["epsilon", "delta"] + ["n"] * sized
+    return options | {name: getattr(made, name) for name in names if options.get(name) is None}

@@ -3,9 +3,8 @@
 import io
 import pickle
 from pathlib import Path
-from typing import Any
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Json
 from pacgym.core.game import Game
 from pacgym.errors import InputError
 from pacgym.lab.storage import store
@@ -21,7 +20,7 @@ def save(folder: Path, record: store.Record) -> None:
     store.write(folder / NAME, buffer.getvalue())
 
 
-def load(folder: Path) -> dict[str, Any]:
+def load(folder: Path) -> Json:
     import torch
 
     path = folder / NAME

@@ -29,16 +29,6 @@ _REJECTED, _NOISE = 0.75, 0.68
 _CACHED_ENTRIES = 2**14
 
 
-@dataclass(frozen=True)
-class Task:
-    """What a game does with an estimate of the population, as it told `with_blend`."""
-
-    paper: VerifierSpec
-    """The verifier that does it with the claim."""
-    leeway: float
-    slopes: Slopes
-
-
 def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen: Floats) -> Floats:
     """A few trials at a time, so that the intermediate arrays stay in the cache."""
     step = max(1, _CACHED_ENTRIES // seen.shape[-1])
@@ -49,15 +39,9 @@ def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen:
 class BlendVerifier(Verifier, Blending):
     """Tests the claim as the game's plain verifier does, and solves the game on the blend."""
 
-    def __init__(
-        self,
-        task: Task,
-        rule: Callable[[CellSettings], Blend],
-        settings: CellSettings,
-        tester: IdentityTester,
-    ) -> None:
+    def __init__(self, task: "Task", settings: CellSettings, tester: IdentityTester) -> None:
         super().__init__(settings, tester)
-        self.rule, self.slopes = rule(settings), task.slopes
+        self.rule, self.slopes = task.rule(settings), task.slopes
         plain = task.paper.verifier(settings, tester)
         if not isinstance(plain, DistributionVerifier):
             raise InputError("to blend, a game's first verifier must be a DistributionVerifier")
@@ -99,34 +83,43 @@ def plain_share(cells: int, samples: int, harmless: float, delta: float) -> floa
     return min(1.0, _NOISE * harmless / mean, harmless / high)
 
 
-def _plain_rule(leeway: float, settings: Any) -> Blend:
-    share = plain_share(settings.cells, settings.samples, leeway * settings.epsilon, settings.delta)
-    return Blend(settings.cells, settings.samples, share)
-
-
 def _no_bound(*samples: object) -> None:
     """Nothing is proven."""
 
 
-def unproven(paper: VerifierSpec, settings: CellSettings) -> Guarantee:
-    """The paper's honest prover, and by default the samples that learning alone is proven with."""
-    usual, cells = paper.guarantee(settings), settings.cells
-    if not (usual.test and usual.prover_samples):
-        raise InputError("to blend, the first verifier's guarantee needs a test and prover_samples")
-    # So that `near` is the honest claim's mean D².
-    tolerance = 1 / (2 * math.sqrt(usual.prover_samples))
-    test = IdentityTest(cells, usual.test.distance, tolerance, _REJECTED * settings.delta, 1.0)
-    samples = empirical_budget(cells, test.distance, settings.delta)
-    return Guarantee(samples, usual.prover_samples, _no_bound, _no_bound, test)
+@dataclass(frozen=True)
+class Task:
+    """What a game does with an estimate of the population, as it told `with_blend`."""
 
+    paper: VerifierSpec
+    """The verifier that does it with the claim."""
+    leeway: float
+    slopes: Slopes
 
-def blend_verifier(task: Task) -> VerifierSpec:
-    return replace(
-        task.paper,
-        name="blend",
-        summary="outputs a blend of the claim and its own sample; measured, not proven",
-        verifier=partial(BlendVerifier, task, partial(_plain_rule, task.leeway)),
-        guarantee=partial(unproven, task.paper),
-        tester=ChiSquareCut,
-        discreet=True,
-    )
+    def rule(self, settings: Any) -> Blend:
+        sizes = settings.cells, settings.samples
+        return Blend(*sizes, plain_share(*sizes, self.leeway * settings.epsilon, settings.delta))
+
+    def guarantee(self, settings: CellSettings) -> Guarantee:
+        """The paper's honest prover, and the samples that learning alone is proven with."""
+        usual, cells, delta = self.paper.guarantee(settings), settings.cells, settings.delta
+        if not (usual.test and usual.prover_samples):
+            raise InputError(
+                "to blend, the first verifier's guarantee needs a test and prover_samples"
+            )
+        # So that `near` is the honest claim's mean D².
+        tolerance = 0.5 / math.sqrt(usual.prover_samples)
+        test = IdentityTest(cells, usual.test.distance, tolerance, _REJECTED * delta, 1.0)
+        samples = empirical_budget(cells, test.distance, delta)
+        return Guarantee(samples, usual.prover_samples, _no_bound, _no_bound, test)
+
+    def spec(self, tester: type[ChiSquareCut] = ChiSquareCut) -> VerifierSpec:
+        return replace(
+            self.paper,
+            name="blend",
+            summary="outputs a blend of the claim and its own sample; measured, not proven",
+            verifier=partial(BlendVerifier, self),
+            guarantee=self.guarantee,
+            tester=tester,
+            discreet=True,
+        )

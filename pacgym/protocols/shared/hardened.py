@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,11 @@ from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.settings import CellSettings
 from pacgym.errors import InputError
 from pacgym.protocols.shared.blend import (
-    BlendVerifier,
     ChiSquareCut,
     Task,
-    blend_verifier,
     in_slices,
     named_cells,
     plain_share,
-    unproven,
 )
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.blend import Array, Blend, Slopes
@@ -121,81 +119,62 @@ class LearnedTester(ChiSquareCut):
 
 
 @dataclass(frozen=True)
-class _Stored:
-    task: Task
+class _Hardened(Task):
     layers: Mapping[str, Floats]
-    settings: Mapping[str, Any]
-    """Those that it was hardened for."""
-    cells: int
-    population: str | None
-    """If it was hardened on only one."""
-    finished: bool
+    made: Any
+    """The settings that it was hardened for."""
+    note: str
 
-    def _cells(self, settings: Any) -> int:
+    def _cells(self, settings: CellSettings) -> int:
         """Fewer cells are a case that it was hardened for: that the others are empty."""
-        return max(self.cells, named_cells(settings))
+        return max(self.made.cells, named_cells(settings))
 
     def rule(self, settings: Any) -> Network:
-        cells, harmless = self._cells(settings), self.task.leeway * settings.epsilon
-        share = plain_share(cells, settings.samples, harmless, self.settings["delta"])
-        return Network(cells, settings.samples, share, self.layers)
+        sizes = self._cells(settings), settings.samples
+        share = plain_share(*sizes, self.leeway * settings.epsilon, self.made.delta)
+        return Network(*sizes, share, self.layers)
 
-    def guarantee(self, settings: Any) -> Guarantee:
+    def guarantee(self, settings: CellSettings) -> Guarantee:
         """The test is the one that was hardened, whatever δ it is now held against."""
-        usual = unproven(self.task.paper, replace(settings, delta=self.settings["delta"]))
+        made, cells, honest = self.made, self._cells(settings), self.made.prover_samples
+        usual = super().guarantee(replace(settings, delta=made.delta))
         assert usual.test
-        assert usual.prover_samples
-        honest, cells = self.settings["prover_samples"], self._cells(settings)
-        if settings.size > self.settings["n"] or settings.epsilon < self.settings["epsilon"]:
+        if settings.size > made.n or settings.epsilon < made.epsilon:
             honest = max(honest, usual.prover_samples)
-        distance = usual.test.distance
-        tolerance = min(1 / math.sqrt(honest), distance / math.sqrt(cells)) / 2
-        test = _LearnedTest(cells, distance, tolerance, usual.test.failure, 1.0, self.layers)
-        return replace(
-            usual, verifier_samples=self.settings["samples"], prover_samples=honest, test=test
+        tolerance = min(honest**-0.5, usual.test.distance * cells**-0.5) / 2
+        test = _LearnedTest(
+            cells, usual.test.distance, tolerance, usual.test.failure, 1.0, self.layers
         )
+        return replace(usual, verifier_samples=made.samples, prover_samples=honest, test=test)
 
     def caveat(self, settings: Any) -> str:
-        words = "This verifier is hardened: its errors are measured, not proven."
-        made = self.settings
+        words, made = "This verifier is hardened: its errors are measured, not proven.", self.made
+        same = attrgetter("samples", "epsilon", "delta")
         if (
-            settings.size > made["n"]
-            or settings.prover_samples < made["prover_samples"]
-            or any(
-                getattr(settings, each) != made[each] for each in ("samples", "epsilon", "delta")
-            )
+            settings.size > made.n
+            or settings.prover_samples < made.prover_samples
+            or same(settings) != same(made)
         ):
             words += (
-                f" It was made for other settings: n ≤ {made['n']:,}, ε = {made['epsilon']:g}, "
-                f"δ = {made['delta']:g} and {made['samples']:,} samples, with "
-                f"{made['prover_samples']:,} for the honest prover."
+                f" It was made for other settings: n ≤ {made.n:,}, ε = {made.epsilon:g}, "
+                f"δ = {made.delta:g} and {made.samples:,} samples, with "
+                f"{made.prover_samples:,} for the honest prover."
             )
-        if self.population:
-            words += f" It was hardened on {self.population} alone."
-        return words + " Its hardening has not finished." * (not self.finished)
+        return words + self.note
 
 
 def _hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
-    layers = {name: np.array(record["layers"][name], dtype=np.float64) for name in SHAPES}
+    layers = {name: np.array(record["layers"][name], float) for name in SHAPES}
     for name, layer in layers.items():
         if layer.shape != SHAPES[name] or not (abs(layer) <= _LARGEST_WEIGHT).all():
             raise ValueError(f"its layer {name} is not {SHAPES[name]} numbers of ordinary size")
-    n, cells = record["settings"]["n"], record["cells"]
-    if cells not in (n, 2 * n):
+    if record["cells"] != record["settings"].cells:
         raise ValueError("its cells do not fit its n")
-    stored = _Stored(
-        task, layers, record["settings"], int(cells), record["population"], bool(record["finished"])
-    )
-    return replace(
-        task.paper,
-        name="hardened",
-        summary="a network that was trained against attacks; measured, not proven",
-        verifier=partial(BlendVerifier, task, stored.rule),
-        guarantee=stored.guarantee,
-        tester=LearnedTester,
-        discreet=True,
-        caveat=stored.caveat,
-    )
+    note = f" It was hardened on {record['population']} alone." if record["population"] else ""
+    note += "" if record["finished"] else " Its hardening has not finished."
+    own = _Hardened(**vars(task), layers=layers, made=record["settings"], note=note)
+    summary = "a network that was trained against attacks; measured, not proven"
+    return replace(own.spec(LearnedTester), summary=summary, caveat=own.caveat)
 
 
 def with_blend(game: Game, slopes: Slopes, leeway: float = 1.0) -> Game:
@@ -207,6 +186,6 @@ def with_blend(game: Game, slopes: Slopes, leeway: float = 1.0) -> Game:
     if game.message is not Masses or not issubclass(game.settings, CellSettings):
         raise InputError(f"to blend, {game.name} needs the message Masses, and CellSettings")
     task = Task(game.verifiers[0], leeway, slopes)
-    verifiers = sorted([*game.verifiers[1:], blend_verifier(task)], key=lambda spec: spec.flawed)
+    verifiers = sorted([*game.verifiers[1:], task.spec()], key=lambda spec: spec.flawed)
     hardened = partial(_hardened_verifier, task)
     return replace(game, verifiers=(task.paper, *verifiers), hardened=hardened)
