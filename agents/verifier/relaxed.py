@@ -67,5 +67,5 @@ class Relaxed:
         rows, roots = self._played
         # A lie of TV ε changes the roots by about ε in all. Populations differ by far more.
         steps = pace * np.array([0.05, 0.1 * self._setup.settings.epsilon])
-        by_truth, by_claim = (np.array(root.grad, float) for root in roots)
+        by_truth, by_claim = (np.asarray(root.grad) for root in roots)
         self._cases.climb(rows, by_truth, by_claim, steps)

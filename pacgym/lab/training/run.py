@@ -19,8 +19,8 @@ from pacgym.errors import InputError
 from pacgym.lab.options import HardenOptions, TrainOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.storage import store, witness
-from pacgym.lab.storage.events import Events
 from pacgym.lab.storage.output import Output, replacing
+from pacgym.lab.training.curves import Curves
 from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text
@@ -78,7 +78,9 @@ class Run(Output):
                 restore(state)
                 self.rows = list(state["metrics"])
         # This hides whatever a killed run wrote after its last checkpoint.
-        self.events = Events(folder, int(self.rows[-1]["step"]) + 1 if self.rows else 0)
+        self.events = Curves(folder, int(self.rows[-1]["step"]) + 1 if self.rows else 0)
+        if not self.rows:
+            self.events.lay_out()
         quoted = shlex.quote(str(folder))
         self.bars.note(
             f"{'Going on in' if stored else 'Writing a new run to'} {folder}; watch with: "

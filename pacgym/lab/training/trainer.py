@@ -26,12 +26,10 @@ from pacgym.lab.options import TrainOptions
 from pacgym.lab.results import AtProvenBudget, AttackRate, Training
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.storage.output import saving
+from pacgym.lab.training.curves import TAGS
 from pacgym.lab.training.run import Run, describe_setup
 
 _POINTS, _USUAL_STEPS, _SCRIPT_SEARCH, _CURVE_TRIALS = 40, 500_000, 300_000, 2_000
-_CURVES = ("win_rate", "scripted_win_rate", "delta", "acceptance", "excess_loss")
-_TAGS = [f"attack/{name}" for name in _CURVES]
-_CHARTS = {"win rate, best script and δ": _TAGS[:3], "with acceptance and excess loss": _TAGS}
 
 
 def require_device(name: str) -> None:
@@ -88,7 +86,6 @@ class Trainer:
         interval = max(1, min(learner.updates // _POINTS, 200))
         with run.bars.stage("training", learner.updates - learner.done) as advance:
             if not run.rows:
-                run.events.charts("attack", _CHARTS)
                 self._log([], scripted)
             while count := min(interval, learner.updates - learner.done):
                 self._log([learner.update() for _ in range(count)], scripted)
@@ -104,10 +101,10 @@ class Trainer:
         tally = Tally(trials).count(best, rng, counted=False)
         if len(run.rows) % 5 == 0 or last:
             title = f"{best.target.population.name}, after {step:,} episodes"
-            run.events.lie(step, picture(best, rng), title)
+            run.events.show(step, picture(best, rng), title)
         won, *means = (total / trials for total in (tally.won, tally.accepted, tally.excess))
         values = won, scripted.count / scripted.trials, setup.settings.delta, *means
-        scalars = dict(zip(_TAGS, values, strict=True))
+        scalars = dict(zip(TAGS, values, strict=True))
         for tag in updates[0] if updates else ():
             scalars[tag] = float(np.mean([update[tag] for update in updates]))
         run.log(step, scalars)
