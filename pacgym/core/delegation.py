@@ -1,13 +1,12 @@
 """What a game needs in order to be played for real, between two parties with a table each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.message import Message
 from pacgym.populations.base import Sample
 
@@ -49,12 +48,12 @@ class TableAdapter(ABC):
     def __init__(self, table: "Table") -> None: ...
 
     @abstractmethod
-    def claim(self, settings: Any, exact: bool, rng: Rng) -> dict[str, Any]:
+    def claim(self, settings: Any, exact: bool, rng: Rng) -> Json:
         """The honest claim, in plain JSON values. If `exact`, the rows are the whole population."""
 
     @staticmethod
     @abstractmethod
-    def understand(settings: Any, claim: Mapping[str, Any]) -> Claimed:
+    def understand(settings: Any, claim: Json) -> Claimed:
         """The claim's message. It is untrusted: raise `RejectionError` unless it is well formed."""
 
     @abstractmethod
@@ -70,7 +69,7 @@ class TableAdapter(ABC):
 
     @staticmethod
     @abstractmethod
-    def hypothesis(claimed: Claimed, output: Any) -> Any:
+    def hypothesis(claimed: Claimed, output: Any) -> object:
         """The verifier's output in the user's terms, in plain JSON values."""
 
     @staticmethod
@@ -83,7 +82,7 @@ class TableAdapter(ABC):
         return ""
 
 
-def numbers(claim: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> Floats:
+def numbers(claim: Json, name: str, shape: tuple[int, ...]) -> Floats:
     """A field of a claim, with one row. Its types are checked before numpy can be misled."""
     try:
         values = np.array(claim.get(name), dtype=object)

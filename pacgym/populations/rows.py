@@ -6,9 +6,8 @@ both come from halving, with coins that are fixed by the seed and the half alone
 """
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -21,39 +20,6 @@ _LISTED = 2**12
 
 Key: TypeAlias = tuple[int, ...]
 """A seed, followed by the path to one part of the rows."""
-
-
-class Sorted:
-    """Numbers in order, each as often as its weight says."""
-
-    def __init__(self, values: Floats, weights: Ints | None = None) -> None:
-        if weights is None:
-            self._values, self._before, self.size = np.sort(values), None, len(values)
-        else:
-            order = np.argsort(values)
-            self._values, self._before = values[order], np.append(0, np.cumsum(weights[order]))
-            self.size = int(weights.sum())
-
-    @classmethod
-    def where(cls, kept: Bools, values: Floats, weights: Ints | None) -> "Sorted":
-        return cls(np.compress(kept, values), None if weights is None else weights[kept])
-
-    def at(self, ranks: Ints) -> Floats:
-        if self._before is not None:
-            ranks = np.searchsorted(self._before, ranks, side="right") - 1
-        return self._values[ranks]
-
-    def around(self, x: Floats) -> Ints:
-        """Two rows: how many of the numbers are below each x, and how many equal it."""
-        ends = np.stack([np.searchsorted(self._values, x, side) for side in ("left", "right")])
-        return np.diff(ends if self._before is None else self._before[ends], axis=0, prepend=0)
-
-    def distinct(self) -> tuple[Floats, Ints]:
-        """Each number that occurs, and how often."""
-        starts = np.flatnonzero(np.diff(self._values, prepend=-np.inf))
-        before = starts if self._before is None else self._before[starts]
-        counts = np.diff(before, append=self.size)
-        return self._values[starts[counts > 0]] + 0.0, counts[counts > 0]
 
 
 def _coins(key: Key) -> Rng:
@@ -89,9 +55,7 @@ def subset(counts: Ints, size: int, rng: Rng) -> Ints:
 class _Rows(Draws):
     """One draw. Its source counts some rows, given by kind, in the cells of a partition."""
 
-    source: Callable[[Any, Ints, Ints, Key], Ints]
-
-    def __init__(self, source: Any, counts: Ints, size: int, rng: Rng) -> None:
+    def __init__(self, source: Callable[..., Ints], counts: Ints, size: int, rng: Rng) -> None:
         super().__init__(source, 1, size, rng)
         self._counts, self._first = counts, 0
         self._order, self._ties = rng.integers(2**63, size=2).tolist()
@@ -101,7 +65,7 @@ class _Rows(Draws):
         early.size, late.size, late._first = self.size - size, size, self._first + self.size - size
         return [early, late]
 
-    def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
+    def counts(self, partition: object, blocks: int, index: Ints) -> Ints:
         ends = self._first + self.size // blocks * np.arange(blocks + 1)
         nothing = np.zeros(0, dtype=np.int64)
         found = np.tile(self.source(partition, nothing, nothing, ()), (blocks, 1))
@@ -121,30 +85,24 @@ def category_rows(cell: Ints, counts: Ints, cells: int, size: int, rng: Rng) -> 
     return Sample(_Rows(counted, counts, size, rng))
 
 
-def _labelled(x: Floats, y: Bools, weights: Ints | None) -> tuple[Floats, Bools, Ints]:
-    """Each distinct row and its count, sorted by label and then by number."""
-    zeros, ones = (Sorted.where(kept, x, weights).distinct() for kept in (~y, y))
-    labels = np.repeat([False, True], [len(zeros[0]), len(ones[0])])
-    return np.append(zeros[0], ones[0]), labels, np.append(zeros[1], ones[1])
+def tally(x: Floats, y: Bools, weights: Ints | None = None) -> tuple[Floats, Ints]:
+    """The distinct numbers in order, and for each its rows of label 0 and of label 1."""
+    values, place = np.unique(x + 0.0, return_inverse=True)
+    counts = np.bincount(2 * place + y, weights, 2 * len(values))
+    return values, counts.astype(np.int64).reshape(-1, 2)
 
 
-def line_digest(x: Floats, y: Bools, weights: Ints | None = None) -> bytes:
-    """A hash of labelled numbers, whatever their order."""
-    return hashlib.sha256(np.array(_labelled(x, y, weights), dtype="<f8").data).digest()
-
-
-def line_rows(x: Floats, y: Bools, size: int, rng: Rng, weights: Ints | None = None) -> Sample:
-    """`size` labelled numbers, each with a uniform tie-breaker."""
-    values, labels, counts = _labelled(x, y, weights)
+def line_rows(values: Floats, counts: Ints, size: int, rng: Rng) -> Sample:
+    """`size` rows of a `tally`, each with a uniform tie-breaker."""
 
     def counted(cuts: Cuts, kinds: Ints, some: Ints, key: Key) -> Ints:
         cells = [
-            _between(values[kinds[kept]], some[kept], cuts, (*key, label))
-            for label, kept in enumerate((~labels[kinds], labels[kinds]))
+            _between(values[kinds[kept] // 2], some[kept], cuts, (*key, label))
+            for label, kept in enumerate((kinds % 2 == 0, kinds % 2 == 1))
         ]
         return np.stack(cells, axis=1).ravel()
 
-    return Sample(_Rows(counted, counts, size, rng))
+    return Sample(_Rows(counted, counts.ravel(), size, rng))
 
 
 def _between(values: Floats, counts: Ints, cuts: Cuts, key: Key) -> Ints:

@@ -59,10 +59,7 @@ class Header:
         if among.count(name) > 1:
             raise InputError(f"{self.path}: two columns are named {column!r}")
         if name not in among:
-            problem = f"{self.path} has no column {column!r}, but {self.listing}"
-            if column.isdigit() and "1" not in among:
-                problem += "; --no-header names the columns 1, 2, …"
-            raise InputError(problem)
+            raise InputError(f"{self.path} has no column {column!r}, but {self.listing}")
         return among.index(name)
 
     def others(self, places: set[int]) -> list[str]:

@@ -1,5 +1,6 @@
 """Separated values. Arrow parses the rows; `csv` splits the first lines, and locates faults."""
 
+import codecs
 import csv
 import re
 from collections import deque
@@ -21,10 +22,12 @@ from pacgym.tables.finding import WITHIN, find_header
 from pacgym.tables.header import SEPARATORS, Header, is_blank
 from pacgym.tables.inference import all_match, ambiguous, has_codes, inferred, matches
 from pacgym.tables.reader import Reader
-from pacgym.tables.source import Reading, Text
+from pacgym.tables.source import Reading, read_lines, suffix, unpacked, within_limit
 from pacgym.tables.spelling import BYTE_ORDER_MARK, ERRORS, FAILED, NUMBER, bare
 from pacgym.values import OBJECT_NAN, Values, is_text
 
+# What Arrow makes of a quoted value in which a backslash escapes a quotation mark.
+_ESCAPED = r'\\.*"'
 _NO_VALUES = {
     "|".join(map(re.escape, ERRORS)): FAILED,
     "```": "ends a Markdown block: remove it",
@@ -34,26 +37,29 @@ _NO_VALUES = {
 
 class Separated(Reader):
     def __init__(self, path: Path, columns: Sequence[str], how: Reading) -> None:
-        self._text, self._keep_gaps = Text(path, how.encoding), how.missing == "category"
-        head = [*islice(self._text.lines(), WITHIN)]
+        self._path, self._encoding = path, how.encoding
+        self._keep_gaps, head = how.missing == "category", [*islice(self._lines(), WITHIN)]
 
         def split(quoting: Literal[0, 3]) -> Iterator[Header]:
             for separator in SEPARATORS:
-                reader = csv.reader(
-                    head, delimiter=separator, skipinitialspace=True, quoting=quoting
-                )
+                rows = csv.reader(head, delimiter=separator, skipinitialspace=True, quoting=quoting)
                 end = 0
                 with suppress(csv.Error):
-                    for row in reader:
-                        start, end = end + 1, reader.line_num
+                    for row in rows:
+                        start, end = end + 1, rows.line_num
                         yield Header(str(path), [*map(bare, row)], separator, start, end)
 
         self.header = header = find_header(
             str(path), split(csv.QUOTE_MINIMAL), columns, how.no_header, split(csv.QUOTE_NONE)
         )
-        top = head[: header.last_line]
-        # Without quotes no value spans lines, and Arrow can cut the rows into blocks unread.
-        self._quoted = self._text.content.rfind(b'"') >= len("".join(top).encode())
+        # In rows without quotes no value spans lines, so Arrow can cut them into blocks unread.
+        top, quotes = head[: header.last_line], 0
+        with unpacked(path) as file:
+            while part := file.read(2**18):
+                within_limit(path, file.tell())
+                if b'"' in part:  # Finding is much faster than counting.
+                    quotes += part.count(b'"')
+        self._quoted = quotes > "".join(top).count('"')
         # Programs that quote all text, as R does, write a missing value as NA with no quotes.
         quotes = "".join(top[header.line - 1 :]).count('"')
         self._all_quoted = self._quoted and quotes >= 2 * len(header.labels)
@@ -68,12 +74,14 @@ class Separated(Reader):
             deque(self._rows(), 0)
 
         blank = _blank(texts[places[0]])
-        if header.fields == 1 or self._keep_gaps:
-            return np.ones_like(blank)
-        if blank.any():
-            whole = texts if len(texts) == header.fields else self._parse(every)
-            blank = np.all([*map(_blank, whole.values())], axis=0)
-        return ~blank
+        if header.fields == 1 and blank.any():
+            # Empty lines are missing values, but for those that end the file.
+            ending = [*map(str.isspace, self._lines())][::-1].index(False)
+            return np.arange(len(blank)) < len(blank) - ending
+        if blank.any() and not self._keep_gaps:
+            whole = texts if self._quoted else self._parse(every)
+            return ~np.all([*map(_blank, whole.values())], axis=0)
+        return np.ones_like(blank)
 
     def values(self, place: int, rows: Ints) -> Values:
         texts, semicolons = taken(self._texts[place], rows), self.header.separator == ";"
@@ -109,7 +117,7 @@ class Separated(Reader):
         return next(islice(self._rows(), row, None), [0])[0]
 
     def _parse(self, places: Iterable[int]) -> dict[int, pa.ChunkedArray]:
-        header, content = self.header, self._text.content
+        header = self.header
         names, wanted = [*map(str, range(header.fields))], [*map(str, places)]
         parsing = ParseOptions(
             delimiter=header.separator,
@@ -123,21 +131,27 @@ class Separated(Reader):
             strings_can_be_null=self._all_quoted,
             quoted_strings_can_be_null=False,
         )
-        reading = ReadOptions(column_names=names, skip_rows=header.last_line, block_size=2**23)
-        # In a single column empty lines are missing values, but for those that end the file.
-        file = pa.BufferReader(content.rstrip() if header.fields == 1 else content)
+        encoding = codecs.lookup(self._encoding).name.removesuffix("-sig")
+        reading = ReadOptions(
+            column_names=names, skip_rows=header.last_line, block_size=2**23, encoding=encoding
+        )
+        packing = "gzip" if suffix(self._path) == ".gz" else None
         try:
-            data = read_csv(file, reading, parsing, converting)
-        except (pa.ArrowInvalid, UnicodeError) as error:
+            with pa.input_stream(pa.OSFile(header.path), packing) as file:
+                data = read_csv(file, reading, parsing, converting)
+        except (pa.ArrowInvalid, UnicodeError, OSError) as error:
             if not deque(self._rows(), 1):  # Arrow does not know a fault's line, and this does.
                 raise InputError(f"{header.path} has no rows under its header") from None
             raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None
         return {int(name): data[name].fill_null("") for name in wanted}
 
+    def _lines(self) -> Iterator[str]:
+        return read_lines(self._path, self._encoding)
+
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row with its line, up to the first that is ill formed. It is slow: for faults."""
         header, fields = self.header, self.header.fields
-        rest, line = islice(self._text.lines(), header.last_line, None), header.last_line + 1
+        rest, line = islice(self._lines(), header.last_line, None), header.last_line + 1
         reader = csv.reader(rest, delimiter=header.separator, strict=True)
         usual = "the header" if header.line and fields == len(header.labels) else "the first row"
         try:
@@ -164,17 +178,16 @@ class Separated(Reader):
         addresses has other values of several lines, or many of them.
         """
         header = self.header
-        last = "".join(self._texts[header.fields - 1][-1:].to_pylist())
-        if b'\\"' in self._text.content or re.search("[\r\n]", last):
-            deque(self._rows(), 0)
         for texts in self._texts.values():
-            values = texts.filter(broken := pc.match_substring_regex(texts, "[\r\n]"))
+            values = texts.filter(odd := pc.match_substring_regex(texts, f"[\r\n]|{_ESCAPED}"))
+            if any(odd[-1:].to_pylist()) or pc.any(matches(values, f"(?s).*{_ESCAPED}.*")).as_py():
+                deque(self._rows(), 0)
             few = values.to_pylist() if len(values) <= 1 + len(texts) // 100 else []
-            breaks = [len(f"{value}.".splitlines()) - 1 for value in few]
+            breaks = [len(re.findall("\r\n?|\n", value)) for value in few]
             separators = [value.count(header.separator) for value in few]
-            if few and separators == [each * (header.fields - 1) for each in breaks]:
+            if any(breaks) and separators == [each * (header.fields - 1) for each in breaks]:
                 raise InputError(
-                    f"{header.at(self.line_of(pc.index(broken, True).as_py()))}: a quoted value "
+                    f"{header.at(self.line_of(pc.index(odd, True).as_py()))}: a quoted value "
                     f"takes in the next {breaks[0]:,} line(s), which look like rows. If the "
                     "quotation mark is stray, remove it; otherwise save the table as Parquet"
                 )

@@ -1,16 +1,21 @@
 """What a table may be given as, and the options for reading it."""
 
-import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
 
 from pacgym import limits
 from pacgym.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -23,11 +28,10 @@ class DataFrame(Protocol):
     """That of pandas, known without importing pandas."""
 
     @property
-    def columns(self) -> Any: ...
+    def columns(self) -> "pd.Index": ...
     @property
-    def index(self) -> Any: ...
-    @property
-    def iloc(self) -> Any: ...
+    def index(self) -> "pd.Index": ...
+    def items(self) -> Iterable[tuple[object, "pd.Series"]]: ...
 
 
 Source: TypeAlias = Path | DataFrame
@@ -81,41 +85,29 @@ def opening(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
-class Text:
-    """A file of text, unpacked and in UTF-8."""
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    with opening(path), gzip.open(path) if suffix(path) == ".gz" else path.open("rb") as file:
+        yield cast(IO[bytes], file)
 
-    def __init__(self, path: Path, encoding: str) -> None:
-        self._path, self._encoding = path, encoding
-        with opening(path), gzip.open(path) if suffix(path) == ".gz" else path.open("rb") as file:
-            content = file.read(limits.TABLE_BYTES + 1)
-        within_limit(path, len(content))
-        with self._decoding():
-            if not codecs.lookup(encoding).name.startswith("utf-8"):
-                content = content.decode(encoding).encode()
-        self.content = content.removeprefix(codecs.BOM_UTF8)
 
-    def lines(self) -> Iterator[str]:
-        file = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
-        with self._decoding():
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with unpacked(path) as raw:
+            file = io.TextIOWrapper(raw, encoding, newline="")
             while line := file.readline(_LINE):
                 if len(line) == _LINE:
-                    raise InputError(f"{self._path} has a line of over {_LINE:,} characters")
+                    raise InputError(f"{path} has a line of over {_LINE:,} characters")
                 yield line
-
-    @contextmanager
-    def _decoding(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError:
-            problem = (
-                f"is not {self._encoding} text: name its encoding with --encoding or, if it is no "
-                "text, end its name in .gz, .parquet or .xlsx"
-            )
-            if (ending := suffix(self._path)) in _OTHER_FORMATS:
-                problem = (
-                    f"is in the {ending} format, which is not read: save it as .csv, .csv.gz, "
-                    ".parquet or .xlsx"
-                )
-            raise InputError(f"{self._path} {problem}") from None
-        except LookupError:
-            raise InputError(f"unknown encoding {self._encoding!r} in --encoding") from None
+    except UnicodeError:
+        if suffix(path) in _OTHER_FORMATS:
+            raise InputError(
+                f"{path} is in the {path.suffix} format, which is not read: save it as .csv, "
+                ".csv.gz, .parquet or .xlsx"
+            ) from None
+        raise InputError(
+            f"{path} is not {encoding} text: name its encoding with --encoding or, if it is no "
+            "text, end its name in .gz, .parquet or .xlsx"
+        ) from None
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r} in --encoding") from None

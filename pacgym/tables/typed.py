@@ -113,7 +113,7 @@ class Pandas(_Typed):
             for n, name in enumerate(frame.index.names)
             if name is not None and name not in frame.columns
         ]
-        self._series += [frame.iloc[:, n] for n in range(len(frame.columns))]
+        self._series += [series for _, series in frame.items()]
         super().__init__(frame, [str(each.name) for each in self._series], len(frame.index), how)
 
     def _whole(self, place: int) -> Values:

@@ -3,16 +3,16 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from pacgym import limits
-from pacgym.arrays import Array, Bools, Ints
+from pacgym.arrays import Bools, Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import Column
 from pacgym.tables.finding import WITHIN, find_header
@@ -22,6 +22,9 @@ from pacgym.tables.reader import Reader
 from pacgym.tables.source import Reading, opening, within_limit
 from pacgym.tables.spelling import ERRORS, FAILED, MISSING
 from pacgym.values import OBJECT_NAN, Values
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Cells: TypeAlias = Sequence[Sequence[object]]
 
@@ -70,8 +73,9 @@ class Workbook(Reader):
         filled = np.array([row.count("") < len(row) for row in self._rows], dtype=np.bool_)
         return filled | (header.fields == 1 or self._keep_gaps)
 
-    def values(self, place: int, rows: Ints) -> Values:
-        cells, gaps = [self._rows[row][place] for row in rows.tolist()], {"", "#N/A", *_FAILURES}
+    def values(self, place: int, rows: Ints, failed: Iterable[object] = ()) -> Values:
+        """A formula that has failed is no gap, since which rows it failed in is not chance."""
+        cells, gaps = [self._rows[row][place] for row in rows.tolist()], {"", "#N/A", *failed}
         words = {cell for cell in cells if isinstance(cell, str)} - gaps
         # Among numbers or dates, NA is how a program has written a missing value.
         if {*map(type, cells)} - {str} and all(word.strip().lower() in MISSING for word in words):
@@ -82,19 +86,15 @@ class Workbook(Reader):
             return Values(pa.array(cells, None if types else pa.float64()))
         return Values(of_objects(cells), OBJECT_NAN)
 
-    def gaps(self, name: str, rows: Ints) -> Bools:
-        """A formula that has failed is no gap: which rows it failed in is not chance."""
-        return super().gaps(name, rows) & ~self._failures(name, rows).astype(np.bool_)
+    def series(self, place: int, rows: Ints) -> "pd.Series":
+        return self.values(place, rows, _FAILURES).series
 
     def column(self, name: str, rows: Ints) -> Column:
-        column, failures = super().column(name, rows), self._failures(name, rows)
-        for row in np.flatnonzero(failures):
-            raise column.fault(int(row), failures[row])
+        column, place = super().column(name, rows), self.header.place(name)
+        for at, row in enumerate(rows.tolist()):
+            if problem := _FAILURES.get(self._rows[row][place]):
+                raise column.fault(at, problem)
         return column
-
-    def _failures(self, name: str, rows: Ints) -> Array:
-        place = self.header.place(name)
-        return np.array([_FAILURES.get(row[place]) for row in self._rows], dtype=object)[rows]
 
 
 def _as_pandas_reads(cell: object) -> object:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import pacgym
 from pacgym.populations.line import Cuts, Line
-from pacgym.populations.rows import category_rows, line_rows
+from pacgym.populations.rows import category_rows, line_rows, tally
 
 EXACT = {"x": "item", "verifier": "exact-claim"}
 LINE = {"x": "x", "y": "y", "d": 1, "epsilon": 0.3, "verifier": "exact-claim"}
@@ -63,7 +63,9 @@ def test_rows_are_drawn_without_replacement_and_blocks_are_not_slices(rng):
 
 def test_tied_rows_fall_on_both_sides_of_a_cut(rng):
     x, y = np.repeat([0.0, 1, 2], [10, 4000, 20]), np.arange(4030) >= 4010
-    counts = line_rows(x, y, 4030, rng).counts(Cuts(np.array([[1.0]]), np.array([[0.25]])))[0, 0]
+    counts = line_rows(*tally(x, y), 4030, rng).counts(Cuts(np.array([[1.0]]), np.array([[0.25]])))[
+        0, 0
+    ]
     assert (counts[[1, 3]].tolist(), counts.sum()) == ([0, 20], 4030)
     assert_rate(np.arange(4000) < counts[0] - 10, 0.25)
 

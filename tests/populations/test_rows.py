@@ -21,7 +21,7 @@ def test_a_subset_of_counts_has_the_hypergeometric_law(rng):
 def test_a_large_sample_uses_no_row_twice_and_cuts_ties_by_their_share(rng):
     x, y, weights = np.array([1.0, 0, 2]), np.array([0, 0, 1], bool), np.array([4, 1, 1]) * 10**9
     cuts = Cuts(np.array([[1.0, 1]]), np.array([[0.25, 0.75]]))
-    counts = rows.line_rows(x, y, 6 * 10**9, rng, weights).counts(cuts, 3)[0]
+    counts = rows.line_rows(*rows.tally(x, y, weights), 6 * 10**9, rng).counts(cuts, 3)[0]
     assert counts.sum(axis=0).reshape(3, 2).sum(axis=0).tolist() == [5 * 10**9, 10**9]
     assert 3 * counts / 1e9 == pytest.approx(np.tile([2, 0, 2, 0, 1, 1], (3, 1)), abs=1e-3)
 
@@ -31,7 +31,7 @@ def test_moving_one_cut_moves_no_row_across_another(weight):
     x, y, weights = np.array([0.0, 1]), np.array([False, True]), np.array([weight, weight])
 
     def below(*ties):
-        sample = rows.line_rows(x, y, weight, np.random.default_rng(0), weights)
+        sample = rows.line_rows(*rows.tally(x, y, weights), weight, np.random.default_rng(0))
         return sample.counts(Cuts(np.ones((1, 2)), np.array([ties])), 3)[0].cumsum(axis=1)
 
     assert np.array_equal(below(0.1, 0.7)[:, 3], below(0.3, 0.7)[:, 3])

@@ -3,15 +3,15 @@
 import json
 import os
 from dataclasses import dataclass, field
-from typing import Any
 
 from pacgym import limits
+from pacgym.arrays import Json
 from pacgym.core import hardened, loading
 from pacgym.core.delegation import RejectionError
 from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.settings import THREATS
-from pacgym.core.setup import chosen_verifier
+from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter
 from pacgym.lab.measure.streams import stream
@@ -32,7 +32,7 @@ class Proof:
     format: int = store.FORMAT
     kind: str = "proof"
     game: str
-    settings: dict[str, Any]
+    settings: Json
     claim: str
     """The path of the file to send."""
     table: TableRead

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacgym import limits
+from pacgym.arrays import Json
 from pacgym.core import hardened, loading
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
@@ -16,7 +17,8 @@ from pacgym.core.match import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
 from pacgym.core.settings import THREATS, Settings
-from pacgym.core.setup import Setup, assemble, chosen_verifier
+from pacgym.core.setup import Setup, assemble
+from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter, served
 from pacgym.lab.options import VerifyOptions
@@ -40,7 +42,7 @@ class Verification:
     format: int = store.FORMAT
     kind: str = "verification"
     game: str
-    settings: dict[str, Any]
+    settings: Json
     accepted: bool
     reason: str
     hypothesis: Any

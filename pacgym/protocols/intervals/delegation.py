@@ -1,18 +1,17 @@
 """`intervals` on real tables."""
 
-import math
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+import hashlib
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Bools, Floats, Ints, Json, Rng
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
-from pacgym.populations.rows import Sorted, line_digest, line_rows, subset
+from pacgym.populations.rows import line_rows, subset, tally
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
 from pacgym.protocols.shared.readers import named_columns
 from pacgym.protocols.shared.simplex import describe_malformed
@@ -21,29 +20,50 @@ if TYPE_CHECKING:
     from pacgym.tables.table import Table
 
 
+class _Sorted:
+    """Numbers in order, each as often as its weight says. It is much faster than a `tally`."""
+
+    def __init__(self, x: Floats, weights: Ints | None = None, kept: Bools | None = None) -> None:
+        if kept is not None:
+            x, weights = x.compress(kept), None if weights is None else weights[kept]
+        self._x, self._before = np.sort(x), None
+        if weights is not None:
+            self._before = np.append(0, np.cumsum(weights[np.argsort(x)]))
+
+    def at(self, ranks: Ints) -> Floats:
+        if self._before is not None:
+            ranks = np.searchsorted(self._before, ranks, side="right") - 1
+        return self._x[ranks]
+
+    def around(self, x: Floats) -> Ints:
+        """Two rows: how many of the numbers are below each x, and how many equal it."""
+        ends = np.stack([np.searchsorted(self._x, x, side) for side in ("left", "right")])
+        return np.diff(ends if self._before is None else self._before[ends], axis=0, prepend=0)
+
+
 class LineAdapter(TableAdapter):
     settings_advice = " (the prover must then prove again, with the same)"
 
     @staticmethod
-    def columns(settings: Any) -> list[str]:
+    def columns(settings: IntervalSettings) -> list[str]:
         return named_columns(settings, "numbers", labelled=True)
 
     def __init__(self, table: "Table") -> None:
-        with ThreadPoolExecutor(1) as pool:
-            labels = pool.submit(table.columns[1].labels)
-            self._x, self._y = table.columns[0].points(), labels.result()
+        self._x, self._y = table.columns[0].points(), table.columns[1].labels()
         self._weights, self._rows, self.doubts = table.weights, table.rows, table.doubts
 
-    def digest(self) -> bytes:
-        return line_digest(self._x, self._y, self._weights)
+    @cached_property
+    def _tally(self) -> tuple[Floats, Ints]:
+        return tally(self._x, self._y, self._weights)
 
-    def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> dict[str, Any]:
+    def digest(self) -> bytes:
+        return hashlib.sha256(np.column_stack(self._tally).astype("<f8").data).digest()
+
+    def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> Json:
         k, rows = settings.k, self._rows
         if rows < k and not exact:
             raise InputError(f"{rows:,} rows cannot fill the {k:,} cells of this verifier")
-        with ThreadPoolExecutor(1) as pool:
-            sorting = pool.submit(Sorted.where, self._y, self._x, self._weights)
-            every, ones = Sorted(self._x, self._weights), sorting.result()
+        every, ones = _Sorted(self._x, self._weights), _Sorted(self._x, self._weights, self._y)
         # The rows that k does not divide are left out. Among tied rows, label 1 counts as first.
         out = np.sort(rng.choice(rows, 0 if exact else rows % k, replace=False))
         out_x, rows = every.at(out), rows - len(out)
@@ -52,20 +72,20 @@ class LineAdapter(TableAdapter):
         ranks = np.arange(1, k) * rows
         place = -(-ranks // k) - 1
         x = every.at(place + np.searchsorted(out - np.arange(len(out)), place, side="right"))
-        before, tied = every.around(x) - Sorted(out_x).around(x)
-        ones_before, ones_tied = ones.around(x) - Sorted(out_ones).around(x)
+        before, tied = every.around(x) - _Sorted(out_x).around(x)
+        ones_before, ones_tied = ones.around(x) - _Sorted(out_ones).around(x)
         if exact:
             u = (ranks - k * before) / (k * tied)
             inside = u * ones_tied
         else:
             u, inside = _break_ties(x, ranks // k - before, tied, ones_tied, rng)
-        share = np.diff(ones_before + inside, prepend=0, append=ones.size - len(out_ones)) / rows
-        share = share.clip(0, 1 / k)
+        all_ones = ones.around(np.array([np.inf]))[0] - len(out_ones)
+        share = (np.diff(ones_before + inside, prepend=0, append=all_ones) / rows).clip(0, 1 / k)
         table = np.stack([1 / k - share, share], axis=1)
         return {"cuts": (x + 0.0).tolist(), "ties": u.tolist(), "table": table.tolist()}
 
     @staticmethod
-    def understand(settings: IntervalSettings, claim: Mapping[str, Any]) -> Claimed:
+    def understand(settings: IntervalSettings, claim: Json) -> Claimed:
         table = claim.get("table")
         if isinstance(table, list) and len(table) != settings.k:
             raise RejectionError(
@@ -81,17 +101,17 @@ class LineAdapter(TableAdapter):
         return Claimed(settings, message, [])
 
     @staticmethod
-    def loosened(given: Any, claimed: Claimed, epsilon: float) -> Any:
+    def loosened(given: IntervalSettings, claimed: Claimed, epsilon: float) -> IntervalSettings:
         return replace(given, epsilon=epsilon)
 
     def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
-        return line_rows(self._x, self._y, size, rng, self._weights)
+        return line_rows(*self._tally, size, rng)
 
     @staticmethod
-    def hypothesis(claimed: Claimed, output: Floats) -> Any:
+    def hypothesis(claimed: Claimed, output: Floats) -> object:
         """The ends of each interval (low, high], with None for no end."""
-        used = [(low, high) for low, high in output[0].tolist() if low < high]
-        return [[end if math.isfinite(end) else None for end in ends] for ends in used]
+        used = output[0, output[0, :, 0] < output[0, :, 1]]
+        return np.where(np.isfinite(used), used.astype(object), None).tolist()
 
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:

@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Floats, Ints, Json, Rng
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, numbers
 from pacgym.core.settings import CellSettings
 from pacgym.populations.base import Sample
@@ -39,6 +38,8 @@ class CategoryAdapter(TableAdapter):
     """A table with one column of categories, about which the claim is a mass for each."""
 
     seeded = False
+    per_n = 1
+    """The game has this many categories for each unit of n."""
 
     @staticmethod
     def columns(settings: CellSettings) -> list[str]:
@@ -55,12 +56,37 @@ class CategoryAdapter(TableAdapter):
         self._empty_text = not data.null_count
         """Whether the name "" stands for the empty string here, and not for a missing value."""
 
-    def claim(self, settings: CellSettings, exact: bool, rng: Rng) -> dict[str, Any]:
+    def claim(self, settings: CellSettings, exact: bool, rng: Rng) -> Json:
         return {"categories": self._names, "masses": (self._counts / self._counts.sum()).tolist()}
 
-    @staticmethod
-    def understand(settings: CellSettings, claim: Mapping[str, Any]) -> Claimed:
-        return understand_categories(settings, claim, 1)
+    @classmethod
+    def understand(cls, settings: CellSettings, claim: Json) -> Claimed:
+        """Without a given n, it is the least that fits."""
+        names = claim.get("categories")
+        if not (isinstance(names, list) and names and {*map(type, names)} == {str}):
+            raise RejectionError("The claim is malformed: 'categories' is not a list of names.")
+        limits.whole("the claim's number of categories", len(names), 1, limits.CELLS)
+        if len({*names}) < len(names):
+            raise RejectionError("The claim is malformed: it names a category twice.")
+        if (joined := "".join(names)) != joined.encode(errors="replace").decode():
+            raise RejectionError("The claim is malformed: a category's name is not Unicode text.")
+        n = settings.n or max(2, -(-len(names) // cls.per_n))
+        if len(names) > cls.per_n * n:
+            raise RejectionError(
+                f"The claim names {len(names):,} categories, but n = {n:,} allows {cls.per_n * n:,}"
+                f"{': a portfolio is n of at most 2n items' if cls.per_n > 1 else ''}."
+            )
+        masses = numbers(claim, "masses", (len(names),))
+        if flaw := describe_malformed(masses[0]):
+            raise RejectionError(flaw)
+        # The order of the claim must decide nothing, or a prover could try again with another.
+        keys = [(isinstance(own := spelling.meaning(name), str), own, name) for name in names]
+        order = sorted(range(len(names)), key=keys.__getitem__)
+        names, masses = [names[n] for n in order], masses[:, order]
+        opened = OpenSettings(**vars(replace(settings, n=n)), named=cls.per_n * n)
+        return Claimed(
+            opened, Masses(np.pad(masses, ((0, 0), (0, opened.cells - len(names))))), names
+        )
 
     def _cells(self, claimed: Claimed) -> Ints:
         """The cell of each category here. One that the claim spells otherwise is found by its
@@ -91,7 +117,7 @@ class CategoryAdapter(TableAdapter):
         return category_rows(cells, counts, claimed.settings.cells, size, rng)
 
     @staticmethod
-    def hypothesis(claimed: Claimed, output: Floats) -> Any:
+    def hypothesis(claimed: Claimed, output: Floats) -> object:
         return dict(zip(claimed.names, output[0].tolist(), strict=False))
 
     def remark(self, claimed: Claimed) -> str:
@@ -100,30 +126,3 @@ class CategoryAdapter(TableAdapter):
             return ""
         share = unnamed.sum() / self._counts.sum()
         return f" {share:.2%} of the rows are in categories that the claim never mentions."
-
-
-def understand_categories(settings: CellSettings, claim: Mapping[str, Any], per_n: int) -> Claimed:
-    """For a game with `per_n` · n categories. Without a given n, it is the least that fits."""
-    names = claim.get("categories")
-    if not (isinstance(names, list) and names and {*map(type, names)} == {str}):
-        raise RejectionError("The claim is malformed: 'categories' is not a list of names.")
-    limits.whole("the claim's number of categories", len(names), 1, limits.CELLS)
-    if len({*names}) < len(names):
-        raise RejectionError("The claim is malformed: it names a category twice.")
-    if (joined := "".join(names)) != joined.encode(errors="replace").decode():
-        raise RejectionError("The claim is malformed: a category's name is not Unicode text.")
-    n = settings.n or max(2, -(-len(names) // per_n))
-    if len(names) > per_n * n:
-        raise RejectionError(
-            f"The claim names {len(names):,} categories, but n = {n:,} allows {per_n * n:,}"
-            f"{': a portfolio is n of at most 2n items' if per_n > 1 else ''}."
-        )
-    masses = numbers(claim, "masses", (len(names),))
-    if flaw := describe_malformed(masses[0]):
-        raise RejectionError(flaw)
-    # The order of the claim must decide nothing, or a prover could try again with another.
-    keys = [(isinstance(own := spelling.meaning(name), str), own, name) for name in names]
-    order = sorted(range(len(names)), key=keys.__getitem__)
-    names, masses = [names[n] for n in order], masses[:, order]
-    opened = OpenSettings(**vars(replace(settings, n=n)), named=per_n * n)
-    return Claimed(opened, Masses(np.pad(masses, ((0, 0), (0, opened.cells - len(names))))), names)

@@ -43,29 +43,40 @@ def read_frame(
 
     If `scored`, the first is read as labels, whose values are 0 and 1, and the second as numbers.
     """
-    import pyarrow as pa
-
     table, found = read_table(source, named, settings, others), list[tuple[Values, Ints]]()
     if scored:
-        labels = table.columns[0].labels().astype(np.int32)
         scores, places = np.unique(table.columns[1].numbers(), return_inverse=True)
-        found += [(Values(np.arange(2)), labels), (Values(scores), places)]
+        found += [
+            (Values(np.arange(2)), table.columns[0].labels().astype(np.int32)),
+            (Values(scores), places),
+        ]
     found += [column.distinct(settings.missing) for column in table.columns[len(found) :]]
     values, codes = zip(*found, strict=True)
-    # As one string of bytes each, Arrow numbers the rows as they first appear.
-    narrow = np.min_scalar_type(max(map(len, values)))
-    matrix = np.stack(codes, axis=1, dtype=narrow, casting="unsafe")
-    keys = pa.Array.from_buffers(
-        pa.binary(matrix[0].nbytes), len(matrix), [None, pa.py_buffer(matrix)]
-    )
-    coded = keys.dictionary_encode()
-    of_row = coded.indices.to_numpy().astype(np.int64)
-    distinct = np.frombuffer(coded.dictionary.buffers()[1], narrow).reshape(-1, len(codes))
+    of_row = _distinct_rows(codes)
+    example = np.empty(of_row.max() + 1, dtype=np.int64)
+    example[of_row] = np.arange(len(of_row))
+    distinct = np.array([each[example] for each in codes], dtype=np.int32).T.copy()
 
-    rows = Rows(tuple(column.name for column in table.columns), values, distinct.astype(np.int32))
+    rows = Rows(tuple(column.name for column in table.columns), values, distinct)
     weights = np.bincount(of_row, table.weights).astype(np.float64)
     name = table.described(f"{len(distinct):,} distinct")
     return Frame(name, rows, weights, of_row, table.weights, table.doubts)
+
+
+def _distinct_rows(columns: Sequence[Ints]) -> Ints:
+    """Numbered as they first appear. As many columns as fit share one key."""
+    import pyarrow as pa
+
+    def numbered(keys: Ints) -> Ints:
+        return pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
+
+    keys = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        if keys.max() >= 2**62 // (kinds := int(column.max()) + 1):
+            keys = numbered(keys)
+        keys *= kinds
+        keys += column
+    return numbered(keys)
 
 
 def read_others(source: Source, settings: Settings, named: Sequence[str]) -> "pd.DataFrame":

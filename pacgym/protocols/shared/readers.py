@@ -15,7 +15,8 @@ from pacgym.options import changed_fields, refuse
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
 from pacgym.populations.line import Line
-from pacgym.tables.source import PARQUET, WORKBOOKS, Source, Text, shown, suffix
+from pacgym.populations.rows import tally
+from pacgym.tables.source import PARQUET, WORKBOOKS, Source, read_lines, shown, suffix
 
 if TYPE_CHECKING:
     from pacgym.tables.table import Table
@@ -80,9 +81,8 @@ def read_line(source: Source, settings: Settings) -> Line:
         raise InputError(f"this game needs a table of numbers and labels, not the vector {source}")
     table = read_table(source, named_columns(settings, "numbers", labelled=True), settings)
     x, y = table.columns
-    points, piece = np.unique(x.points(), return_inverse=True)
+    points, counts = tally(x.points(), y.labels(), table.weights)
     limits.whole(f"{shown(source)}: the number of distinct values", len(points), 1, limits.CELLS)
-    counts = np.bincount(2 * piece + y.labels(), table.weights, 2 * len(points)).reshape(-1, 2)
     line = Line(table.described(f"{len(points):,} values"), points, points, counts / counts.sum())
     line.doubts = table.doubts
     return line
@@ -122,7 +122,7 @@ def _read_pairs(path: Path, encoding: str) -> tuple[list[int], tuple[str, ...]]:
         cells, warnings = next(workbook.sheets(path), ([], []))
         lines = (" ".join(workbook.labels(row)) for row in cells)
     else:
-        lines, warnings = Text(path, encoding).lines(), []
+        lines, warnings = read_lines(path, encoding), []
     ends: list[int] = []
     for number, line in enumerate(lines, 1):
         words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
