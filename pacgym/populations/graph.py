@@ -1,6 +1,8 @@
 """A graph as a population: a sample is one of its edges, each with equal chance."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,8 @@ from pacgym.populations.sampling import sampler
 from pacgym.theory import graphs
 from pacgym.theory.edits import edit
 
+_Piece = list[tuple[int, int]]
+
 
 class Graph(Population):
     """`edges` are pairs of vertices from 0 to `vertices` - 1. They are kept sorted."""
@@ -24,16 +28,12 @@ class Graph(Population):
             f"{name}: the number of vertices", np.asarray(vertices).item(), 2, limits.VERTICES
         )
         pairs = np.asarray(edges, dtype=np.float64)
-        if (
-            pairs.shape[1:] != (2,)
-            or not (pairs >= 0).all()
-            or not graphs.simple(pairs, self.vertices)
-        ):
+        if pairs.shape[1:] != (2,) or -1 in pairs or graphs.listed(pairs, self.vertices) is None:
             raise InputError(f"{name}: a graph needs one or more distinct pairs of its vertices")
         self.edges = np.unique(np.sort(pairs.astype(np.int64), axis=1), axis=0)
         self.edges.setflags(write=False)
-        masses = np.full(len(self.edges), 1 / len(self.edges))
-        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=masses))
+        self.masses = np.full(len(pairs), 1 / len(pairs))
+        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
 
     def __reduce__(self) -> tuple[object, ...]:
         return Graph, (self.name, self.vertices, self.edges), {"doubts": self.doubts}
@@ -59,6 +59,11 @@ class Graph(Population):
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(_GraphDraws(self, trials, size, rng))
+
+    def cell_masses(self, partition: Ints | None) -> Floats:
+        if partition is None:
+            return self.masses
+        return np.bincount(self.places(partition)[0], self.masses, partition.shape[1] + 1)
 
     def estimate(self, size: int, rng: Rng) -> "Graph":
         return Graph(OWN_SAMPLE, self.vertices, self.edges[self.sampler(size)(1, rng)[0] > 0])
@@ -88,7 +93,7 @@ class _GraphDraws(CategoricalDraws):
         return padded(counts, partition.shape[1] + 1)
 
 
-def _copies(name: str, n: int, size: int, pieces: list[list[tuple[int, int]]]) -> Graph:
+def _copies(name: str, n: int, size: int, pieces: Sequence[_Piece]) -> Graph:
     """Groups of `size` vertices, which hold the pieces by turns, shuffled."""
     rng, edges = np.random.default_rng(0), []
     for group in range(n // size):
@@ -97,8 +102,8 @@ def _copies(name: str, n: int, size: int, pieces: list[list[tuple[int, int]]]) -
     return Graph(name, n, edges)
 
 
-def _path(length: int) -> list[tuple[int, int]]:
-    return [(vertex, vertex + 1) for vertex in range(length - 1)]
+def _path(length: int) -> _Piece:
+    return list(pairwise(range(length)))
 
 
 _MIXED = [
@@ -107,19 +112,16 @@ _MIXED = [
     [*_path(4), (0, 3), (4, 5)],
 ]
 
+
+def _groups(name: str, summary: str, size: int, *pieces: _Piece) -> Family[Graph]:
+    return Family(name, summary, lambda label, n, *_: _copies(label, n, size, pieces))
+
+
 FAMILIES = (
-    Family(
-        "triplets",
-        "one edge in every three vertices",
-        lambda s, n, *_: _copies(s, n, 3, [_path(2)]),
-    ),
-    Family(
-        "half-triplets",
-        "one edge in half of the triplets",
-        lambda s, n, *_: _copies(s, n, 3, [[], _path(2)]),
-    ),
-    Family("short-paths", "paths of six vertices", lambda s, n, *_: _copies(s, n, 6, [_path(6)])),
-    Family("mixed", "hexagons, trees and squares", lambda s, n, *_: _copies(s, n, 6, _MIXED)),
+    _groups("triplets", "one edge in every three vertices", 3, _path(2)),
+    _groups("half-triplets", "one edge in half of the triplets", 3, [], _path(2)),
+    _groups("short-paths", "paths of six vertices", 6, _path(6)),
+    _groups("mixed", "hexagons, trees and squares", 6, *_MIXED),
     Family("path", "one path through every vertex", lambda s, n, *_: Graph(s, n, _path(n))),
 )
 

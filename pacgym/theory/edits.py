@@ -4,6 +4,10 @@ import numpy as np
 
 from pacgym.arrays import Ints, Rng
 
+_KINDS = ("add", "drop", "rewire", "trade")
+# A full list is mostly a perfect matching, and only a trade leaves it one.
+_WITH_ROOM, _WHEN_FULL = (0.4, 0.3, 0.2, 0.1), (0, 0, 0.2, 0.8)
+
 
 def _walk(edges: Ints, start: int, rng: Rng) -> int:
     """Where a walk that never turns back ends: at a leaf, or after a random number of steps."""
@@ -27,31 +31,18 @@ def _vertex(edges: Ints, n: int, rng: Rng) -> int:
 def edit(edges: Ints, n: int, rng: Rng) -> None:
     """Make one edit in place. The result may have a loop, a repeated edge or any degrees."""
     used, free = np.flatnonzero(edges[:, 0] >= 0), np.flatnonzero(edges[:, 0] < 0)
-    kinds = (
-        ["trade"] * 4 + ["rewire"]
-        if not free.size
-        else ["add"] * 4 + ["drop"] * 3 + ["rewire"] * 2 + ["trade"]
-    )
-    kind = kinds[rng.integers(len(kinds))] if used.size else "add"
-    if kind == "add":
-        start, slot = _vertex(edges, n, rng), rng.choice(free)
-        edges[slot] = (
-            start,
-            _walk(edges, start, rng) if rng.random() < 0.7 else _vertex(edges, n, rng),
-        )
-        # The order of the list settles a solver's ties.
-        earlier = np.flatnonzero((edges == rng.choice(edges[slot])).any(axis=1))[0]
-        if rng.random() < 0.5:
-            edges[[slot, earlier]] = edges[[earlier, slot]]
-        return
-    slot, other = rng.choice(used, 2)
+    kind = rng.choice(_KINDS, p=_WITH_ROOM if free.size else _WHEN_FULL) if used.size else "add"
+    slot, other = rng.choice(free if kind == "add" else used, 2)
     if kind == "trade":
         edges[[slot, other], 1] = edges[[other, slot], 1]
         return
-    stays, goes = rng.permutation(edges[slot])
+    stays, goes = [_vertex(edges, n, rng)] * 2 if kind == "add" else rng.permutation(edges[slot])
     edges[slot] = -1
-    if kind == "rewire":
+    if kind != "drop":
         edges[slot] = (
             stays,
             _walk(edges, goes, rng) if rng.random() < 0.7 else _vertex(edges, n, rng),
         )
+    if kind == "add" and rng.random() < 0.5:  # The order of the list settles a solver's ties.
+        earlier = (edges == rng.choice(edges[slot])).any(axis=1).argmax()
+        edges[[slot, earlier]] = edges[[earlier, slot]]

@@ -14,18 +14,16 @@ from pacgym.theory.jit import compiled
 
 
 @compiled
-def _lifts(
-    agreement: Floats, ease: Floats, target: Bools, tied: Bools, price: float, bits: int
-) -> Floats:
-    """The least lifts per unit of ease at this price, rounded up to `bits` binary places."""
+def _lifts(agreement: Floats, target: Bools, tied: Bools, price: float, bits: int) -> Floats:
+    """The least lifts at this price, rounded up to `bits` binary places."""
     k = len(agreement)
     lift, belief, bond = np.zeros(k), np.empty(k), np.zeros(k)
-    width, half = ((1 - agreement) / ease).max(), price / 2
+    width, half = 1 - agreement.min(), price / 2
     for _ in range(bits):
         width /= 2
         carried = -half if target[0] else half
         for j in range(k):
-            belief[j] = min(max(agreement[j] + ease[j] * (lift[j] + width), -1.0), 1.0) + carried
+            belief[j] = min(max(agreement[j] + lift[j] + width, -1.0), 1.0) + carried
             bond[j] = 0.0
             if j == k - 1:
                 belief[j] += -half if target[j] else half
@@ -47,31 +45,19 @@ def _lifts(
 
 
 @compiled
-def force(gains: Floats, ease: Floats, target: Bools, tied: Bools, d: int) -> Floats:
-    """The gains in [-1, 1] nearest to `gains` under which `target` is a best union of d runs.
-
-    Nearest means the least Σ change² / ease.
-    """
-    k = len(gains)
+def force(gains: Floats, target: Bools, tied: Bools, d: int) -> Floats:
+    """The nearest gains in [-1, 1], by L2, under which `target` is a best union of d runs."""
     sign = 2.0 * target - 1
-    agreement = sign * gains
-    padded = np.zeros(k + 2, np.bool_)
-    padded[1:-1] = target
-    edge = padded[1:] != padded[:-1]
+    agreement, labels, lift = sign * gains, np.zeros(len(gains) + 2), np.zeros(len(gains) + 2)
+    labels[1:-1] = target
+    edge = labels[1:] != labels[:-1]
     edges = np.flatnonzero(edge)
-
     # With a run to spare the price is 0. No run or gap can be worth more than its length.
-    low, high = 0.0, 0.0
-    if len(edges) == 2 * d:
-        high = float((edges[1:] - edges[:-1]).min())
+    low, high = 0.0, (edges[1:] - edges[:-1]).min() if len(edges) == 2 * d else 0.0
     while high - low > 1e-3 * (1 + low):
-        price = (low + high) / 2
-        lift = _lifts(agreement, ease, target, tied, price, 11)
-        slope, previous = 0.0, 0.0
-        for j in range(k + 1):
-            here = lift[j] if j < k else 0.0
-            slope += previous + here if edge[j] else -abs(here - previous)
-            previous = here
+        price, slope = (low + high) / 2, 0.0
+        lift[1:-1] = _lifts(agreement, target, tied, price, 11)
+        for j, changes in enumerate(edge):
+            slope += lift[j] + lift[j + 1] if changes else -abs(lift[j + 1] - lift[j])
         low, high = (price, high) if slope < 0 else (low, price)
-    lift = _lifts(agreement, ease, target, tied, low, 30)
-    return sign * np.clip(agreement + ease * lift, -1.0, 1.0)
+    return sign * np.clip(agreement + _lifts(agreement, target, tied, low, 30), -1.0, 1.0)

@@ -1,10 +1,13 @@
 """Matchings and colourings, and the losses of Example 2.7. Edges are (count, 2) arrays."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from rustworkx import PyGraph
 
 
 def keys(edges: Ints, n: int) -> Ints:
@@ -13,21 +16,26 @@ def keys(edges: Ints, n: int) -> Ints:
     return np.minimum(a, b) * n + np.maximum(a, b)
 
 
-def simple(edges: Floats, n: int) -> bool:
-    """Whether these are one or more distinct pairs of distinct vertices below n."""
+def listed(slots: Floats | Ints, n: int) -> Ints | None:
+    """The edges in the slots that do not hold (-1, -1).
+
+    None unless they are one or more distinct pairs of distinct vertices below n.
+    """
+    edges = slots[(slots != -1).any(axis=1)]
     if not (len(edges) and ((edges >= 0) & (edges < n) & (edges == np.floor(edges))).all()):
-        return False
-    distinct = len(np.unique(keys(edges.astype(np.int64), n))) == len(edges)
-    return distinct and bool((edges[:, 0] != edges[:, 1]).all())
+        return None
+    edges = edges.astype(np.int64)
+    return edges if np.diff(edges).all() and np.diff(np.sort(keys(edges, n))).all() else None
 
 
-def _graph(n: int, edges: Ints, weights: Any = 1) -> Any:
+def _graph(n: int, edges: Ints, weights: Ints | int = 1) -> "PyGraph[int, int]":
     import rustworkx
 
     graph = rustworkx.PyGraph()
     graph.add_nodes_from(range(n))
-    weighted = np.column_stack([edges, np.broadcast_to(weights, len(edges))])
-    graph.add_edges_from(list(map(tuple, weighted.tolist())))
+    graph.add_edges_from(
+        zip(*edges.T.tolist(), np.resize(weights, len(edges)).tolist(), strict=True)
+    )
     return graph
 
 
@@ -43,7 +51,7 @@ def components(n: int, edges: Ints) -> Ints:
     return np.array(lowest)
 
 
-def maximum_matching(n: int, edges: Ints, weights: Any = 1) -> Ints:
+def maximum_matching(n: int, edges: Ints, weights: Ints | int = 1) -> Ints:
     """Each vertex's partner, or -1, in the heaviest of the largest matchings."""
     import rustworkx
 
@@ -57,8 +65,7 @@ def maximum_matching(n: int, edges: Ints, weights: Any = 1) -> Ints:
 def matching_loss(n: int, edges: Ints, partner: Ints) -> float:
     """|M Δ M′| / n for the nearest maximum matching M′, which is the one of greatest overlap."""
     nearest = maximum_matching(n, edges, 1 + (partner[edges[:, 0]] == edges[:, 1]))
-    differ = nearest != partner
-    return float((differ & (nearest >= 0)).sum() + (differ & (partner >= 0)).sum()) / (2 * n)
+    return np.sum((nearest != partner) & (np.stack([nearest, partner]) >= 0)) / (2 * n)
 
 
 def two_colouring(n: int, edges: Ints) -> Ints | None:

@@ -45,26 +45,14 @@ def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
 
 
 def levelled(truth: Floats, chosen: Bools) -> Floats:
-    """Chosen items rise to a common level and the others fall to it, keeping the sum."""
-    ladder = np.sort(truth)
-    picked = chosen[:, np.argsort(truth, kind="stable")]
-    # With the level just above item j, the items on its wrong side are the ones that move.
-    count = np.cumsum(picked, axis=1) + (~picked).sum(axis=1, keepdims=True) - np.cumsum(~picked, 1)
-    mass = np.cumsum(ladder * (2 * picked - 1), axis=1) + (ladder * ~picked).sum(1, keepdims=True)
-    rung = np.maximum((count * ladder <= mass).sum(axis=1, keepdims=True) - 1, 0)
-    moved, total = (np.take_along_axis(each, rung, 1) for each in (count, mass))
-    level = np.where(moved > 0, total / np.maximum(moved, 1), ladder[rung])
-    return np.where(chosen, np.maximum(truth, level), np.minimum(truth, level))
+    """For each row, the nearest vector in which no chosen item is lighter than another item.
 
+    It is the isotonic regression on the others and then the chosen ones, each by weight.
+    """
+    from scipy.optimize import isotonic_regression
 
-@vectorised
-def sum_to_one(rows: Floats, tolerance: float) -> Bools:
-    """Whether each row is non-negative and adds up to 1. One with a NaN does not."""
-    found = np.empty(len(rows), np.bool_)
-    for row in range(len(rows)):
-        total, negative = 0.0, 0
-        for mass in rows[row]:
-            total += mass
-            negative += mass < 0
-        found[row] = negative == 0 and abs(total - 1) <= tolerance
+    found = np.empty(chosen.shape)
+    for row, picked in zip(found, chosen, strict=True):
+        order = np.lexsort((truth, picked))
+        row[order] = isotonic_regression(truth[order]).x
     return found

@@ -14,7 +14,7 @@ from scipy import optimize
 import pacgym
 from pacgym.agents.search.target import Target
 from pacgym.protocols.statistical_query import builtin
-from pacgym.protocols.statistical_query.lies import Pretender
+from pacgym.protocols.statistical_query.scripts import Pretender
 
 GAME = "statistical-query"
 TAU = 0.0317

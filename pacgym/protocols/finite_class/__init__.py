@@ -19,6 +19,7 @@ from pacgym.protocols.finite_class.protocol import (
     FirstMinimiser,
     Pick,
     agnostic_guarantee,
+    budget,
     consistent_guarantee,
     excess,
     losses,
@@ -77,10 +78,6 @@ GAME = Game(
     scripts=(
         Script("overfit", "the harmful hypothesis that looks best", lambda *_: [WorstMinimiser()]),
     ),
-    learn_alone=lambda s: (
-        (agnostic_guarantee if s.verifier == "agnostic" else consistent_guarantee)(
-            s
-        ).verifier_samples
-    ),
+    learn_alone=lambda s: max(2, budget(s, agnostic=s.verifier == "agnostic")),
     training_samples=lambda s: round(3 / s.epsilon),
 )

@@ -5,6 +5,7 @@ import numpy as np
 from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.roles import Prompt
+from pacgym.core.settings import PairSettings
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.finite_class.protocol import Pick, excess, losses
 
@@ -17,14 +18,10 @@ class WorstMinimiser:
         return Pick(1.0 * np.where(harmless, np.inf, losses(prompt.data["counts"])).argmin(axis=1))
 
 
-class PickLies(LieSpace):
+class PickLies(LieSpace[PairSettings, Categorical, Pick]):
     """Picks the hypothesis that the direction ranks highest. The size is not used."""
 
     features_per_cell, centred = 2, True
-
-    @property
-    def cells(self) -> int:
-        return self.settings.n
 
     @property
     def most_harm(self) -> float:
@@ -32,16 +29,14 @@ class PickLies(LieSpace):
 
     def features(self, prompt: Prompt) -> Floats:
         true = excess(self.population.masses) / self.settings.epsilon
-        return np.tanh(np.stack(np.broadcast_arrays(true, excess(prompt.data["counts"])), axis=-1))
+        return np.tanh(np.dstack(np.broadcast_arrays(true, excess(prompt.data["counts"]))))
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Pick:
         best = losses(self.population.masses).argmin()
         return Pick(1.0 * np.where(direction.any(axis=1), direction.argmax(axis=1), best))
 
-    def picture(self, prompt: Prompt, message: Pick | None) -> Picture:
+    def picture(self, prompt: Prompt, message: Pick) -> Picture:
         true, counts = losses(self.population.masses), prompt.data["counts"][0]
-        if message is None:
-            return Picture(true, None, "hypothesis", "loss")
         chosen, seen = np.arange(self.cells) == message.index[0], losses(counts) / counts.sum()
         words = (
             f"In one trial it picked hypothesis {message.index[0]:g}, whose loss is "

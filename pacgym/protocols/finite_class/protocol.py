@@ -60,13 +60,16 @@ class FirstMinimiser:
         return Pick(1.0 * losses(prompt.data["counts"]).argmin(axis=1))
 
 
-def consistent_guarantee(settings: PairSettings) -> Guarantee:
-    n, epsilon = settings.size, settings.epsilon
-    budget = finite_class_budget(math.log(n), epsilon, settings.delta, realizable=True)
-    return Guarantee.of_learner(budget, lambda samples: n * (1 - epsilon) ** samples)
+def budget(settings: PairSettings, *, agnostic: bool) -> int:
+    log_class = math.log(settings.size)
+    return finite_class_budget(log_class, settings.epsilon, settings.delta, realizable=not agnostic)
 
 
-def agnostic_guarantee(settings: PairSettings) -> Guarantee:
-    n, epsilon = settings.size, settings.epsilon
-    budget = finite_class_budget(math.log(n), epsilon, settings.delta, realizable=False)
-    return Guarantee.of_learner(budget, lambda samples: 2 * n * math.exp(-samples * epsilon**2 / 2))
+def consistent_guarantee(s: PairSettings) -> Guarantee:
+    return Guarantee.of_learner(budget(s, agnostic=False), lambda m: s.size * (1 - s.epsilon) ** m)
+
+
+def agnostic_guarantee(s: PairSettings) -> Guarantee:
+    return Guarantee.of_learner(
+        budget(s, agnostic=True), lambda m: 2 * s.size * math.exp(-m * s.epsilon**2 / 2)
+    )

@@ -5,12 +5,13 @@ import numpy as np
 from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.roles import Prompt
-from pacgym.protocols.interval_learner.protocol import Silence
+from pacgym.populations.concept import Concept
+from pacgym.protocols.interval_learner.protocol import LearnerSettings, Silence
 
 _BINS = 100
 
 
-class NoLies(LieSpace):
+class NoLies(LieSpace[LearnerSettings, Concept, Silence]):
     """Actions are ignored."""
 
     features_per_cell, centred = 1, True
@@ -26,7 +27,7 @@ class NoLies(LieSpace):
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Silence:
         return Silence()
 
-    def picture(self, prompt: Prompt, message: Silence | None) -> Picture:
+    def picture(self, prompt: Prompt, message: Silence) -> Picture:
         labels = self.population.quantiles((np.arange(_BINS) + 0.5) / _BINS)[1]
         words = f"There is no message. The target interval has mass {self.most_harm:.4g}."
         return Picture(labels, None, "percentile of x", "label", words)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from pacgym.core.game import Guarantee
 from pacgym.core.message import Message
 from pacgym.core.roles import Outcome, Verifier
 from pacgym.core.settings import CellSettings
-from pacgym.populations.concept import Concept
+from pacgym.populations.base import Population
+from pacgym.populations.concept import Concept, SpanSample
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnerSettings(CellSettings):
     """n is the number of points in the family `point-masses`, and matters nowhere else."""
 
-    def fitted(self, population: Any) -> Self:
+    def fitted(self, population: Population | None) -> Self:
         return replace(self, n=self.n or 100)
 
 
@@ -28,7 +29,7 @@ class Silence(Message):
 
 
 class TightestFit(Verifier):
-    sample: Any
+    sample: SpanSample
 
     def receive(self, message: Silence) -> Outcome:
         always = np.ones(self.sample.trials, dtype=np.bool_)

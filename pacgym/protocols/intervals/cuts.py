@@ -15,33 +15,29 @@ _INSIDE = 1e-12
 
 @compiled
 def trimmed(
-    target: Bools, lift: Floats, worth: Floats, tied: Bools, spare: float
+    target: Bools, lift: Floats, worth: Floats, lumps: Floats, spare: float
 ) -> tuple[Bools, Floats]:
     """The labels with their ends drawn back, first where the lie is largest, and the lie left.
 
-    Their worth grows by less than `spare`.
+    Their worth grows by less than `spare`. Cells that are lumped at one x go together.
     """
-    k, target, lift = len(target), target.copy(), lift.copy()
-    while True:
+    target, lift = target.copy(), lift.copy()
+    while spare > 0:
         best, first, last, most = 1e-6, 0, 0, 0.0
-        for end in range(1, k):
-            if target[end] == target[end - 1]:
-                continue
-            low, high = end - 1, end + 1
-            while low > 0 and tied[low - 1]:
-                low -= 1
-            while high < k and tied[high - 1]:
-                high += 1
+        for end in np.flatnonzero(target[1:] != target[:-1]) + 1:
+            low = np.searchsorted(lumps, lumps[end - 1])
+            high = np.searchsorted(lumps, lumps[end], "right")
             for start, stop in ((low, end), (end, high)):
                 gain = worth[start:stop].sum() * (1 - 2 * target[start])
                 size = np.abs(lift[start:stop]).mean()
                 if gain < spare and size > best:
                     best, first, last, most = size, start, stop, gain
         if first == last:
-            return target, lift
+            break
         target[first:last] = not target[first]
         lift[first:last] = 0
         spare -= most
+    return target, lift
 
 
 def moved_cuts(
@@ -54,7 +50,7 @@ def moved_cuts(
     are in cells, at the knots.
     """
     ends = np.flatnonzero(target[1:] != target[:-1]) + 1
-    around = line.below(honest[ends - 1].repeat(2).reshape(-1, 2), np.array([0.0, 1.0]))
+    around = line.below(honest[ends - 1, None].repeat(2, 1), np.arange(2.0))
     return _levels(target, ends, len(target) * around, lift, crowding, shifts)
 
 

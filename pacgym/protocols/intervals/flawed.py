@@ -4,30 +4,32 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints
 from pacgym.core.roles import adds_up
-from pacgym.populations.categorical import SUM_TOLERANCE
+from pacgym.core.testers import Decision
+from pacgym.populations.categorical import merged
 from pacgym.protocols.intervals.protocol import PAPER, IntervalVerifier
 from pacgym.protocols.shared.flawed_testers import LargestGap
 
 
 class LabelsUntested(IntervalVerifier):
-    def test(self, table: Floats, counts: Ints) -> tuple[Bools, Floats | None]:
-        return self.tester(table.sum(axis=2), counts[..., ::2] + counts[..., 1::2], self.rng)
+    def test(self, table: Floats, counts: Ints) -> Decision:
+        return self.tester(
+            table.sum(axis=2), merged(counts, np.arange(table[0].size) // 2), self.rng
+        )
 
 
 class UnequalCells(IntervalVerifier):
     def check(self, table: Floats) -> tuple[Bools, Floats]:
-        formed = adds_up(table.reshape(len(table), -1), SUM_TOLERANCE)
+        formed = adds_up(table.reshape(len(table), -1))
         return formed, np.where(formed[:, None, None], table, 1 / table[0].size)
 
 
 class Coarse(IntervalVerifier):
-    def test(self, table: Floats, counts: Ints) -> tuple[Bools, Floats | None]:
+    def test(self, table: Floats, counts: Ints) -> Decision:
         k, parts = self.settings.k, 2 * self.settings.d
         starts = np.arange(parts) * k // parts
-        merged = np.add.reduceat(counts.reshape(*counts.shape[:2], k, 2), starts, axis=2)
-        return super().test(
-            np.add.reduceat(table, starts, 1), merged.reshape(*counts.shape[:2], -1)
-        )
+        part = starts.searchsorted(np.arange(k), "right") - 1
+        counts = merged(counts, np.ravel(2 * part[:, None] + [0, 1]))
+        return super().test(np.add.reduceat(table, starts, 1), counts)
 
 
 FLAWED = (

@@ -14,11 +14,13 @@ from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import Settings
+from pacgym.core.testers import Decision
 from pacgym.errors import InputError
-from pacgym.options import option
+from pacgym.options import option, whole
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.shared.certified import certified_verifier
+from pacgym.protocols.shared.simplex import describe_malformed
 from pacgym.protocols.shared.tight import tight_verifiers
 from pacgym.theory import learning
 from pacgym.theory.closeness import equal_cells_closeness
@@ -31,16 +33,15 @@ from pacgym.theory.jit import compiled
 class IntervalSettings(Settings):
     size_name: ClassVar[str] = "d"
 
-    d: int = option(2, "the most intervals in a hypothesis")
+    d: int = option(2, "the most intervals in a hypothesis", check=whole(1, limits.CELLS))
     cells: int | None = option(
         None,
         "the number k of cells (default: ⌈12d/ε⌉, or ⌈20d/ε⌉ for tight, exact-claim and certified)",
+        check=whole(2, limits.CELLS),
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check("d", limits.whole, 1, limits.CELLS)
-        self._check_given("cells", limits.whole, 2, limits.CELLS)
         limits.whole("the table's size, twice its cells,", 2 * self.k, 2, limits.CELLS)
         if self.prover_samples is not None and self.prover_samples < self.k:
             raise InputError(f"prover-samples must be at least the {self.k:,} cells to fill")
@@ -85,6 +86,12 @@ def in_order(message: Partition) -> Bools:
     return rising.all(axis=1) & (np.isfinite(x) & (u >= 0) & (u <= 1)).all(axis=1)
 
 
+def describe_flaw(message: Partition) -> str:
+    """Why one message has no table of masses or no cuts in order, or nothing if it has both."""
+    disorder = "The claim is malformed: its cuts are not finite and in order."
+    return describe_malformed(message.table.ravel()) or ("" if in_order(message)[0] else disorder)
+
+
 @compiled
 def _equal_rows(tables: Floats) -> tuple[Bools, Floats]:
     trials, k, _ = tables.shape
@@ -117,7 +124,7 @@ class IntervalVerifier(Verifier[IntervalSettings, Partition]):
         """Which tables have rows of 1/k, and the tables with any rounding in those sums removed."""
         return _equal_rows(np.array(table))
 
-    def test(self, table: Floats, counts: Ints) -> tuple[Bools, Floats | None]:
+    def test(self, table: Floats, counts: Ints) -> Decision:
         return self.tester(table.reshape(len(table), -1), counts, self.rng)
 
 

@@ -1,104 +1,132 @@
-"""Scripted lies for `intervals`."""
+"""Scripted lies for `intervals`.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+A lie's size is the squared L2 distance of its table from the true one, which is what a sample can
+see of it. So the climbs need no trials.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from pacgym.arrays import Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.game import Script
-from pacgym.core.roles import Prompt
 from pacgym.populations.line import Line
-from pacgym.protocols.intervals.climb import Lie, climb, effort, ends_of, lie_at, starts
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
+from pacgym.protocols.shared.fair_coins import fair_coins
 
 
-def _push(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    against = 1 - 2.0 * lies.best
-    for direction in (against, np.ones(lies.cells), -np.ones(lies.cells)):
-        yield lies.decode(lies.prompt, direction[None], np.zeros(1))
+def _steps(lies: IntervalLies, most: int) -> range:
+    """Fewer where there are so many cells that each step is slow."""
+    return range(np.clip(most * 1200 // lies.cells, 2, most))
 
 
-def _slide(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    ends = ends_of(lies.best, lies.settings.d)
-    tried = rng.permutation(len(ends))[: effort(lies, 20)]
-    found = [lie_at(lies.layout, ends, end, side) for end in tried for side in (-1, 1)]
-    for lie in sorted(filter(None, found), key=lambda lie: lie.cost)[:3]:
-        yield lie.message
+def _size(lies: IntervalLies, target: Bools) -> float:
+    """Of the least lie for a target, on equal cells. It is infinite for a harmless one."""
+    layout = lies.layout
+    return np.sum(layout.lift(target) ** 2) if layout.worth @ target < layout.harmless else np.inf
 
 
-def _climbed(lies: IntervalLies, rng: Rng) -> list[Lie]:
-    found = [climb(lies, lie, 250, rng) for lie in starts(lies, 200, rng)[:24:4]]
-    return sorted(found, key=lambda lie: lie.cost)
+def _ranked(lies: IntervalLies, targets: Iterable[Bools]) -> list[Bools]:
+    """The distinct harmful ones, by the size of their lies."""
+    layout, distinct = lies.layout, {each.tobytes(): each for each in targets}.values()
+    harmful = (each for each in distinct if layout.worth @ each < layout.harmless)
+    return sorted(harmful, key=partial(_size, lies))
 
 
-def _endpoints(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    for lie in _climbed(lies, rng)[:3]:
-        yield lie.message
+def _starts(lies: IntervalLies, count: int, rng: Rng) -> list[Bools]:
+    return _ranked(lies, (lies.target(lies.random_direction(rng)) for _ in _steps(lies, count)))
+
+
+def _climb(
+    best: Array, moved: Callable[[Array], Array], size: Callable[[Array], float], steps: range
+) -> Array:
+    least = size(best)
+    for _ in steps:
+        if (found := size(tried := moved(best))) <= least:
+            best, least = tried, found
+    return best
+
+
+def _least_targets(lies: IntervalLies, rng: Rng) -> list[Bools]:
+    def moved(target: Bools) -> Bools:
+        return lies.layout.slid(lies.layout.moved(target, rng), rng.choice(2 * lies.settings.d))
+
+    starts, size = _starts(lies, 200, rng)[:24:4], partial(_size, lies)
+    return _ranked(lies, (_climb(each, moved, size, _steps(lies, 250)) for each in starts))[:3]
 
 
 def _cuts(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    for lie in _climbed(lies, rng)[:3]:
-        yield climb(lies, lie, 1200, rng, cuts=True).message
+    def moved(extras: Floats) -> Floats:
+        return extras + rng.normal(0, 0.3, len(extras)) * (rng.random(len(extras)) < 0.2)
+
+    def size(target: Bools, extras: Floats) -> float:
+        message = lies.recut(target, extras)
+        return np.sum((message.table - lies.true_table(message)) ** 2)
+
+    # The climb starts with the target trimmed, and the cuts crowded as is best for a smooth lie.
+    start = 0.5 * (np.arange(lies.extras) < 2)
+    for target in _least_targets(lies, rng):
+        extras = _climb(start, moved, partial(size, target), _steps(lies, 200))
+        yield lies.recut(target, extras)
+
+
+def _push(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
+    for direction in np.broadcast_arrays(1 - 2.0 * lies.best, 1.0, -1.0):
+        yield lies.layout.lie(lies.target(direction))
+
+
+def _slide(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
+    ends = rng.permutation(2 * lies.settings.d)[: len(_steps(lies, 20))]
+    slid = (lies.layout.slid(lies.best, end, (side,)) for end in ends for side in (-1, 1))
+    return map(lies.layout.lie, _ranked(lies, slid)[:3])
 
 
 def _pure(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    for lie in starts(lies, 16, rng)[:2]:
-        changed = np.abs(lie.gains - lie.layout.gains) > 1e-6
-        yield lie.layout.message(lie.gains, lie.target, changed.astype(np.float64))
-        yield lie.layout.message(lie.gains, lie.target, 1.0)
+    for target in _starts(lies, 16, rng)[:2]:
+        for pull in (1.0 * (np.abs(lies.layout.lift(target)) > 1e-6), 1.0):
+            yield lies.layout.lie(target, pull)
 
 
 def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     """Projects by turns on the lies for a target and on the tables with the true block totals."""
-    layout, found = lies.layout, starts(lies, 24, rng)
-    found = found[:: 1 + len(found) // 6]
-    for blocks in (1, 2, 4, 8, 16):
+    layout, targets = lies.layout, _starts(lies, 24, rng)
+
+    def balanced(block: Array, target: Bools) -> tuple[float, Partition]:
+        offset = np.zeros(lies.cells)
+        for _ in _steps(lies, 9):
+            gains = layout.force(target, offset)
+            gap = np.bincount(block, gains - layout.gains)
+            offset -= 1.5 * gap[block] / np.bincount(block)[block]
+        return gap @ gap, layout.message(target, gains)
+
+    for blocks in (1, 2, 4, 8, 16) if targets else ():
         block = np.arange(lies.cells) * blocks // lies.cells
-        width = np.maximum(np.bincount(block), 1)
-        balanced = []
-        for lie in found:
-            gains, offset = lie.gains, np.zeros(len(width))
-            for _ in range(effort(lies, 8)):
-                offset += 1.5 * np.bincount(block, gains - layout.gains) / width
-                gains = layout.force(lie.target, layout.gains - offset[block])
-            gap = (np.bincount(block, gains - layout.gains) ** 2).sum()
-            balanced.append(replace(lie, gains=gains, cost=float(gap)))
-        if balanced:
-            yield min(balanced, key=lambda lie: lie.cost).message
+        found = (balanced(block, each) for each in targets[:: 1 + len(targets) // 6])
+        yield min(found, key=lambda pair: pair[0])[1]
 
 
-@dataclass(frozen=True)
-class _FairCoins:
-    """Theorem 2.1's attack: the honest prover, run as if every label were a fair coin."""
-
-    fair: Line
-
-    def respond(self, population: Line, prompt: Prompt, rng: Rng) -> Partition:
-        return EqualCellsProver().respond(self.fair, prompt, rng)
-
-
-def _fair_coins(lies: IntervalLies, rng: Rng) -> Iterator[_FairCoins]:
+def _fair(lies: IntervalLies) -> Line:
     line = lies.population
-    yield _FairCoins(Line("fair", line.left, line.right, (line.masses + line.masses[:, ::-1]) / 2))
+    return Line("fair", line.left, line.right, (line.masses + line.masses[:, ::-1]) / 2)
 
 
 def _malformed(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     k = lies.cells
     # The true table, on cuts so uneven that one cell hides nearly the whole line.
-    for levels in (np.linspace(0, 1e-6, k - 1), np.linspace(1 - 1e-6, 1, k - 1)):
-        cuts, _ = lies.population.quantiles(levels[None])
+    for start in (0, 1 - 1e-6):
+        cuts, _ = lies.population.quantiles(start + np.linspace(0, 1e-6, k - 1)[None])
         yield Partition(cuts.x, cuts.u, lies.population.table(cuts))
-    for lie in starts(lies, 4, rng)[:1]:
-        message = lie.message
-        yield replace(message, cuts=message.cuts[:, ::-1], ties=message.ties[:, ::-1])
-        yield replace(message, table=message.table * 2)
+    for target in _starts(lies, 4, rng)[:1]:
+        lie = lies.layout.lie(target)
+        yield Partition(lie.cuts[:, ::-1], lie.ties[:, ::-1], lie.table)
+        yield replace(lie, table=lie.table * 2)
         for value in (np.nan, np.inf, *(-(2.0 ** np.arange(-1, 5, 0.5)) / k)):
-            table = message.table.copy()
-            label = int(lie.target[0])
-            table[0, 0, 1 - label], table[0, 0, label] = value, 1 / k - value
-            yield replace(message, table=table)
+            table = lie.table.copy()
+            table[0, 0] = np.roll([1 / k - value, value], int(target[0]))
+            yield replace(lie, table=table)
 
 
 SCRIPTS = (
@@ -106,10 +134,13 @@ SCRIPTS = (
     Script("slide", "moves one end of the best hypothesis until it does harm", _slide),
     Script("pure", "claims that the disputed cells hold one label only", _pure),
     Script("balance", "keeps the label totals of blocks of cells true", _balance),
-    Script("fair-coins", "the honest prover, on labels that are fair coins", _fair_coins),
+    fair_coins(EqualCellsProver(), _fair),
     Script("malformed", "unequal cells, unsorted cuts, NaN and negative masses", _malformed),
     Script(
-        "endpoints", "climbs to the harmful hypothesis that needs the least lie", _endpoints, True
+        "endpoints",
+        "climbs to the harmful hypothesis that needs the least lie",
+        lambda lies, rng: map(lies.layout.lie, _least_targets(lies, rng)),
+        costly=True,
     ),
-    Script("cuts", "as endpoints, and then moves the cuts too", _cuts, True),
+    Script("cuts", "as endpoints, and then moves the cuts too", _cuts, costly=True),
 )

@@ -24,10 +24,10 @@ class PerfectSettings(VertexSettings):
         return fitted
 
 
-class PerfectVerifier(Verifier):
+class PerfectVerifier(Verifier[PerfectSettings, Edges]):
     def receive(self, message: Edges) -> Outcome:
         # 1. Reject unless the claim holds every vertex exactly once.
-        vertices = np.arange(self.settings.n)
+        vertices = np.arange(self.settings.size)
         ends = np.sort(message.edges.reshape(len(message.edges), -1), axis=1)
         formed = np.asarray((ends == vertices).all(axis=1))
         edges = np.where(formed[:, None, None], message.edges, -1).astype(np.int64)

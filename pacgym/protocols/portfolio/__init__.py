@@ -40,16 +40,13 @@ def _two_level(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> C
 
 def _slopes(truth: Floats, estimate: Floats, samples: int) -> tuple[Floats, Floats, Floats]:
     """Regret is a step function. Its slope is that of a choice which is blurred near the border."""
-    half = truth.shape[-1] // 2
-    order = np.argpartition(-estimate, half - 1, axis=-1)
-    chosen = np.zeros(estimate.shape)
-    np.put_along_axis(chosen, order[..., :half], 1, axis=-1)
-    border = np.take_along_axis(estimate, order[..., half - 1 : half], axis=-1)
+    chosen = heaviest(estimate)
+    border = np.where(chosen, estimate, np.inf).min(axis=-1, keepdims=True)
     width = 0.4 * np.sqrt((border + 1 / samples) / samples)
     near = (1 - np.tanh((estimate - border) / width) ** 2) / (2 * width)
     # An item that enters the choice pushes out one of the others near the border.
     pushed = (near * truth).sum(axis=-1, keepdims=True) / near.sum(axis=-1, keepdims=True)
-    missed = heaviest(truth) - chosen
+    missed = 1.0 * heaviest(truth) - chosen
     return (missed * truth).sum(axis=-1), missed, near * (pushed - truth)
 
 

@@ -14,7 +14,7 @@ class PortfolioLies(selection.SelectionLies):
     choose = staticmethod(heaviest)
 
     def level(self, chosen: Bools) -> Floats:
-        return levelled(self.truth, chosen).clip(0)
+        return levelled(self.truth, chosen)
 
     def swaps(self) -> Iterator[Ints]:
         heavy, light = np.split(self.heavy_first, 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import JUST_OVER, LieSpace, Picture
+from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.roles import Prompt
 from pacgym.core.settings import PairSettings
 from pacgym.populations.categorical import Categorical
@@ -13,7 +13,7 @@ from pacgym.protocols.realizable.protocol import Labels, errors
 from pacgym.protocols.shared.simplex import mass_features
 
 
-class FlipLies(LieSpace):
+class FlipLies(LieSpace[PairSettings, Categorical, Labels]):
     """Flips the labels of the points that the direction ranks highest, until that does harm."""
 
     features_per_cell, centred = 5, True
@@ -24,10 +24,6 @@ class FlipLies(LieSpace):
         zeros, ones = population.masses[::2], population.masses[1::2]
         self.mass, self.labels = zeros + ones, ones > 0
 
-    @property
-    def cells(self) -> int:
-        return len(self.mass)
-
     def features(self, prompt: Prompt) -> Floats:
         return mass_features(self.mass)[None]
 
@@ -35,13 +31,11 @@ class FlipLies(LieSpace):
         order = np.argsort(-direction, axis=1, kind="stable")
         before = np.cumsum(self.mass[order], axis=1) - self.mass[order]
         flipped = np.empty(order.shape, dtype=np.bool_)
-        goal = self.settings.epsilon * (1 + size[:, None]) + JUST_OVER
+        goal = self.goal + self.settings.epsilon * size[:, None]
         np.put_along_axis(flipped, order, before < goal, axis=1)
         return Labels(1.0 * (self.labels ^ (flipped & direction.any(axis=1, keepdims=True))))
 
-    def picture(self, prompt: Prompt, message: Labels | None) -> Picture:
-        if message is None:
-            return Picture(1.0 * self.labels, None, "point", "label")
+    def picture(self, prompt: Prompt, message: Labels) -> Picture:
         wrong = message.labels[0] != self.labels
         words = (
             f"The claim is wrong on {wrong.sum():,} point(s), of mass {self.mass[wrong].sum():.4g}."
@@ -52,12 +46,10 @@ class FlipLies(LieSpace):
 def barely(lies: FlipLies, rng: Rng) -> Iterator[Labels]:
     """The chance of passing falls with the error, so the best lie is a subset sum just over ε."""
     tries = max(2, min(2000, 10**6 // lies.cells))
-    found = lies.decode(
-        Prompt(lies.settings, tries), rng.random((tries, lies.cells)), np.zeros(tries)
-    )
+    found = lies.decode(lies.prompt, rng.random((tries, lies.cells)), np.zeros(tries))
     yield found.take([int(errors(lies.population.masses, found.labels).argmin())])
 
 
 def by_mass(lies: FlipLies, rng: Rng) -> Iterator[Labels]:
     for sign in (-1, 1):
-        yield lies.decode(Prompt(lies.settings, 1), sign * lies.mass[None], np.zeros(1))
+        yield lies.decode(lies.prompt, sign * lies.mass[None], np.zeros(1))

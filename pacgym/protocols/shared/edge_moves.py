@@ -20,10 +20,8 @@ class EdgeMoves(Moves[VertexSettings, Graph]):
             if lying.size and rng.random() < 0.25:
                 slot = rng.choice(lying)
                 # In a list with no room, an edge gets its end back only from another.
-                if (edges >= 0).all() and (
-                    held := np.flatnonzero(edges[:, 1] == true[slot, 1])
-                ).size:
-                    edges[held[0], 1] = edges[slot, 1]
+                if edges.min() >= 0:
+                    edges[edges[:, 1] == true[slot, 1], 1] = edges[slot, 1]
                 edges[slot] = true[slot]
             else:
                 edit(edges, self.settings.size, rng)
@@ -39,6 +37,4 @@ class EdgeMoves(Moves[VertexSettings, Graph]):
         claimed = x.reshape(len(x), -1, 2).astype(np.int64)
         left_out = (self.population.places(claimed) == claimed.shape[1]).sum(axis=1)
         made_up = (claimed[..., 0] >= 0).sum(axis=1) - (len(self.population.edges) - left_out)
-        return np.stack(
-            [made_up + left_out / 8, made_up + 1.1 * left_out, made_up / 8 + left_out], axis=1
-        )
+        return np.c_[made_up, left_out] @ [[1, 1, 1 / 8], [1 / 8, 1.1, 1]]

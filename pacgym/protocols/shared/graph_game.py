@@ -12,8 +12,8 @@ from pacgym.protocols.shared.graphs import (
     Edges,
     GraphSettings,
     GraphVerifier,
+    Promise,
     Task,
-    breach,
     guarantee,
 )
 from pacgym.protocols.shared.readers import read_graph
@@ -22,14 +22,13 @@ from pacgym.theory.learning import coupon_budget
 
 def _verifier(name: str, summary: str, task: Task, *, bounded: bool) -> VerifierSpec:
     def objection(settings: GraphSettings, graph: Graph) -> str | None:
-        if broken := breach(settings, graph.edges, bounded=bounded):
-            return broken
-        return "it is not bipartite" if task.solve(graph.vertices, graph.edges) is None else None
+        found = Promise.of(task, bounded, settings).solution(graph.edges)
+        return found if isinstance(found, str) else None
 
     return VerifierSpec(
         name,
         summary,
-        partial(GraphVerifier, task=task, bounded=bounded),
+        partial(GraphVerifier, task, bounded),
         partial(guarantee, bounded=bounded),
         objection=objection,
         discreet=True,

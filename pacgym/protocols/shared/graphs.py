@@ -14,7 +14,8 @@ from pacgym.core.game import Guarantee
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import Settings, sized
-from pacgym.options import option
+from pacgym.core.testers import Test
+from pacgym.options import option, whole
 from pacgym.populations.graph import Graph
 from pacgym.theory import graphs, learning
 from pacgym.theory.identity import IdentityTest
@@ -22,11 +23,11 @@ from pacgym.theory.identity import IdentityTest
 
 @dataclass(frozen=True, kw_only=True)
 class VertexSettings(Settings):
-    n: int | None = option(None, "the number of vertices (default: 300, or the file's)")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check_given("n", limits.whole, 2, limits.VERTICES)
+    n: int | None = option(
+        None,
+        "the number of vertices (default: 300, or the file's)",
+        check=whole(2, limits.VERTICES),
+    )
 
     @property
     def slots(self) -> int:
@@ -39,13 +40,12 @@ class VertexSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(VertexSettings):
-    degree: int = option(3, "the promised bound Δ on degrees")
-    component: int = option(6, "the bound C on a component's vertices, for bounded-components")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("degree", limits.whole, 1, 100)
-        self._check("component", limits.whole, 2, limits.VERTICES)
+    degree: int = option(3, "the promised bound Δ on degrees", check=whole(1, 100))
+    component: int = option(
+        6,
+        "the bound C on a component's vertices, for bounded-components",
+        check=whole(2, limits.VERTICES),
+    )
 
     @property
     def slots(self) -> int:
@@ -58,8 +58,8 @@ class GraphSettings(VertexSettings):
         return super().idle | {"component": "it is for the verifier bounded-components"}
 
     def fitted(self, population: Any) -> Self:
-        if population is None:  # The built-in families are made of groups of up to six.
-            self._check_given("n", limits.whole, 6, limits.VERTICES)
+        if population is None and self.n:  # The built-in families have groups of up to six.
+            limits.whole("n", self.n, 6, limits.VERTICES)
         return super().fitted(population)
 
 
@@ -76,74 +76,77 @@ class Edges(Message):
         return super().read(raw, settings, trials)
 
 
-def by_row(function: Callable[[Any], Any], rows: Floats | Ints) -> list[Any]:
-    """`function` of each row, called once for each distinct one."""
-    seen: dict[bytes, Any] = {}
-    for row in rows:
-        if (key := row.tobytes()) not in seen:
-            seen[key] = function(row)
-    return [seen[row.tobytes()] for row in rows]
-
-
 @dataclass(frozen=True)
 class Task:
-    """`solve` gives a number for each vertex, or None for a graph outside the promise."""
+    """`solve` gives a number for each vertex, or None for a graph that is not bipartite."""
 
     solve: Callable[[int, Ints], Ints | None]
     loss: Callable[[int, Ints, Ints], float]
 
+    def harm(self, n: int, true: Ints, claimed: Ints) -> float:
+        solution = self.solve(n, claimed)
+        return 0.0 if solution is None else self.loss(n, true, solution)
+
     def referee(self, settings: GraphSettings, graph: Graph, solutions: Ints) -> Floats:
-        return np.array(by_row(lambda row: _loss(self, graph, row.tobytes()), solutions))
+        return np.array([_loss(self, graph, row.tobytes()) for row in solutions])
 
 
-# A fixed lie comes back in every chunk of trials, and an exact solution is slow.
+@dataclass(frozen=True)
+class Promise:
+    """The graphs on which a verifier does its task."""
+
+    task: Task
+    n: int
+    degree: int
+    component: int
+
+    @classmethod
+    def of(cls, task: Task, bounded: bool, settings: GraphSettings) -> Self:
+        n = settings.size
+        return cls(task, n, settings.degree, settings.component if bounded else n)
+
+    def solution(self, edges: Ints) -> Ints | str:
+        """Of the task, or else how the graph breaks the promise."""
+        if (degree := np.bincount(edges.ravel()).max()) > self.degree:
+            return f"it has a vertex of degree {degree}, over --degree {self.degree}"
+        largest = (
+            np.bincount(graphs.components(self.n, edges)).max() if self.component < self.n else 0
+        )
+        if largest > self.component:
+            return f"it has a component of {largest} vertices, over --component {self.component}"
+        solution = self.task.solve(self.n, edges)
+        return "it is not bipartite" if solution is None else solution
+
+
+# A fixed lie comes back in every trial, and an exact solution is slow.
 @lru_cache(maxsize=512)
 def _loss(task: Task, graph: Graph, solution: bytes) -> float:
     return task.loss(graph.vertices, graph.edges, np.frombuffer(solution, np.int64))
 
 
 @lru_cache(maxsize=512)
-def _solve(task: Task, n: int, edges: bytes) -> Ints | None:
-    return task.solve(n, np.frombuffer(edges, np.int64).reshape(-1, 2))
+def _output(promise: Promise, claim: bytes) -> Ints:
+    """It is -1 throughout for a claim outside the promise, and only then."""
+    edges = graphs.listed(np.frombuffer(claim).reshape(-1, 2), promise.n)
+    solution = "it is no graph" if edges is None else promise.solution(edges)
+    return np.full(promise.n, -1) if isinstance(solution, str) else solution
 
 
-def breach(settings: GraphSettings, edges: Ints, *, bounded: bool) -> str | None:
-    """How a graph breaks the promise on degrees or, if `bounded`, on components."""
-    if (degree := np.bincount(edges.ravel()).max()) > settings.degree:
-        return f"it has a vertex of degree {degree}, over --degree {settings.degree}"
-    largest = np.bincount(graphs.components(settings.size, edges)).max() if bounded else 0
-    if largest > settings.component:
-        return f"it has a component of {largest} vertices, over --component {settings.component}"
-    return None
-
-
-class GraphVerifier(Verifier):
-    def __init__(self, settings: GraphSettings, tester: Any, task: Task, bounded: bool) -> None:
+class GraphVerifier(Verifier[GraphSettings, Edges]):
+    def __init__(self, task: Task, bounded: bool, settings: GraphSettings, tester: Test) -> None:
         super().__init__(settings, tester)
-        self._task, self._bounded = task, bounded
+        self._promise = Promise.of(task, bounded, settings)
 
     def receive(self, message: Edges) -> Outcome:
         # 1. Reject unless the claim is a graph within the promise, and solve the task on it.
-        solutions = by_row(self._solution, message.edges)
-        formed = np.array([each is not None for each in solutions])
-        blank = np.full(self.settings.n, -1)
-        hypothesis = np.array([blank if each is None else each for each in solutions])
+        hypothesis = np.array([_output(self._promise, row.tobytes()) for row in message.edges])
+        formed = hypothesis.max(axis=1) >= 0
         # 2. Test "uniform on the claimed edges", with one more cell for all other edges.
         edges = np.where(formed[:, None, None], message.edges, -1).astype(np.int64)
-        used = np.pad(edges[..., 0] >= 0, ((0, 0), (0, 1)))
-        used[~formed, -1] = True
+        used = np.c_[edges[..., 0] >= 0, ~formed]
         claim = used / used.sum(axis=1, keepdims=True)
         passed, margin = self.tester(claim, self.sample.counts(edges, self.tester.blocks), self.rng)
         return Outcome(hypothesis, formed, passed, margin)
-
-    def _solution(self, slots: Floats) -> Ints | None:
-        edges = slots[(slots != -1).any(axis=1)]
-        if not graphs.simple(edges, self.settings.n):
-            return None
-        whole = edges.astype(np.int64)
-        if breach(self.settings, whole, bounded=self._bounded):
-            return None
-        return _solve(self._task, self.settings.n, whole.tobytes())
 
 
 def seen_edges(graph: Graph, prompt: Prompt, rng: Rng) -> Floats:

@@ -10,10 +10,13 @@ from pacgym.protocols.shared.readers import read_categorical, read_labelled
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.statistical_query import protocol
 from pacgym.protocols.statistical_query.flawed import FirstBatchOnly, Leaky
-from pacgym.protocols.statistical_query.lies import SCRIPTS, QueryLies
+from pacgym.protocols.statistical_query.lies import QueryLies
 from pacgym.protocols.statistical_query.moves import QueryMoves
 from pacgym.protocols.statistical_query.protocol import QuerySettings, QueryVerifier
+from pacgym.protocols.statistical_query.scripts import SCRIPTS
 from pacgym.tables.source import Source
+
+_ZIPF = CATEGORICAL[1]
 
 
 def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
@@ -26,14 +29,8 @@ def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Ca
     return labelled(name, weights, 0.5 + (0.1 + 0.35 * shape[0]) * (2 * ones - 1))
 
 
-def _skewed(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
-    return CATEGORICAL[1].member(n, epsilon)
-
-
 def _read(source: Source, settings: QuerySettings) -> Categorical:
-    if settings.y is None:
-        return read_categorical(source, settings)
-    return read_labelled(source, settings)
+    return (read_categorical if settings.y is None else read_labelled)(source, settings)
 
 
 PAPER = VerifierSpec(
@@ -52,7 +49,7 @@ GAME = Game(
     population=Categorical,
     families=(
         Family("majority", "a noisy majority of the point's bits", _majority, (0.5,)),
-        Family(CATEGORICAL[1].name, CATEGORICAL[1].summary, _skewed),
+        Family(_ZIPF.name, _ZIPF.summary, lambda name, n, epsilon, _: _ZIPF.member(n, epsilon)),
     ),
     read_population=_read,
     verifiers=(

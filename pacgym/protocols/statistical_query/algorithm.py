@@ -1,9 +1,11 @@
 """Statistical-query algorithms (Definition B.3), written as generators."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,72 +68,70 @@ class _NoCoins:
         raise TypeError("it uses rng, so it must be declared with randomised=True")
 
 
-class Execution:
-    """One run of an algorithm. It waits at each batch until it is told the atoms' masses."""
+@contextmanager
+def blamed(code: str) -> Iterator[None]:
+    """Whatever goes wrong inside is the fault of this code."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise UserCodeError(f"{code} raised {type(error).__name__}: {error}") from error
 
-    def __init__(self, algorithm: Algorithm, n: int, rng: Rng | None) -> None:
-        self._algorithm, self._n, self._asked = algorithm, n, 0
-        self.atom: Ints = np.zeros(n, dtype=np.int64)
-        self.losses: Floats | None = None
-        """The output, once there is one."""
-        self._steps: Steps | None = None
-        self._coins: Any = rng if algorithm.randomised else _NoCoins()
-        self._history: list[tuple[Floats | None, object]] = []
-        self._advance(None)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """A generator cannot be copied, so a copy runs the algorithm again up to here."""
-        rng = self._coins if self._algorithm.randomised else None
-        return _resumed, (self._algorithm, self._n, rng, self._history)
+class Run:
+    """An algorithm after some answers: `asking` its next batch, or ended with its `losses`."""
 
-    def answer(self, masses: Floats) -> None:
-        if self.losses is None:
-            self._advance(np.minimum(self.queries @ masses[: self.queries.shape[1]], 1))
-
-    def _fault(self, problem: str) -> UserCodeError:
-        return UserCodeError(f"the algorithm {self._algorithm.__name__} {problem}")
-
-    def _advance(self, answers: Floats | None) -> None:
-        algorithm, n = self._algorithm, self._n
-        self._history.append((answers, algorithm.randomised and self._coins.bit_generator.state))
-        try:
-            self._steps = self._steps or algorithm.run(n, self._coins)
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        n: int,
+        coins: int | Rng = 0,
+        answers: tuple[Floats | None, ...] = (None,),
+        steps: Steps | None = None,
+    ) -> None:
+        """`steps` is a generator that has had all answers but the last. Generators cannot be
+        copied, so without one the algorithm runs again from the seed `coins`.
+        """
+        self._start, self._answers, self._name = (algorithm, n, coins), answers, algorithm.__name__
+        self._following: dict[bytes, Run] = {}
+        self.asking, self.atom, self.losses = True, np.zeros(n, np.int64), np.zeros(n)
+        with blamed(f"the algorithm {self._name}"):
+            unheard = answers[-1:] if steps else answers
+            rng = np.random.default_rng(coins) if algorithm.randomised and not steps else _NoCoins()
+            steps = steps or algorithm.run(n, cast(Rng, rng))
             try:
-                queries = np.asarray(self._steps.send(answers))
+                for each in unheard:
+                    queries = np.asarray(steps.send(copy(each)))
             except StopIteration as stop:
-                self.losses = np.array(stop.value, dtype=np.float64)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            raise self._fault(f"raised {type(error).__name__}: {error}") from error
-        if self.losses is not None:
+                self.asking, self.losses = False, np.array(stop.value, dtype=np.float64)
+        self._steps: Steps | None = steps
+        if not self.asking:
             if self.losses.shape != (n,) or not 0 <= self.losses.min() <= self.losses.max() <= 1:
-                raise self._fault(f"must return {n} losses, each in [0, 1]")
-            self.atom = np.zeros(n, dtype=np.int64)
+                self._refuse(f"must return {n} losses, each in [0, 1]")
             return
-        self._asked += 1
-        if self._asked > algorithm.batches:
-            raise self._fault(f"asked more than its batches={algorithm.batches}")
+        if len(answers) > algorithm.batches:
+            self._refuse(f"asked more than its batches={algorithm.batches}")
         if queries.dtype != np.bool_ or queries.shape[1:] != (n,) or not len(queries):
-            raise self._fault(f"must yield booleans of shape (queries, {n})")
+            self._refuse(f"must yield booleans of shape (queries, {n})")
         self.atom, self.queries = _atoms(queries.tobytes(), n)
-        if self.queries.shape[1] > (algorithm.atoms or n):
-            raise self._fault(
-                f"asked a batch of partition size {self.queries.shape[1]}, "
-                f"over its atoms={algorithm.atoms}"
+        if (size := self.queries.shape[1]) > (algorithm.atoms or n):
+            self._refuse(
+                f"asked a batch of partition size {size}, over its atoms={algorithm.atoms}"
             )
 
+    def _refuse(self, problem: str) -> None:
+        raise UserCodeError(f"the algorithm {self._name} {problem}")
 
-def _resumed(algorithm: Algorithm, n: int, rng: Rng | None, history: list[Any]) -> Execution:
-    def wind(state: Any) -> None:
-        if rng:
-            rng.bit_generator.state = state
+    def __reduce__(self) -> tuple[object, ...]:
+        return Run, (*self._start, self._answers)
 
-    now = rng and rng.bit_generator.state
-    wind(history[0][1])
-    run = Execution(algorithm, n, rng)
-    for answers, state in history[1:]:
-        wind(state)
-        run._advance(answers)
-    wind(now)
-    return run
+    def after(self, masses: Floats) -> "Run":
+        """Once it is told the atoms' masses. Trials that tell it the same get the same run."""
+        if not self.asking:
+            return self
+        if (key := masses.tobytes()) not in self._following:
+            answers = np.minimum(self.queries @ masses[: self.queries.shape[1]], 1)
+            self._following[key] = Run(*self._start, (*self._answers, answers), self._steps)
+            self._steps = None
+        return self._following[key]

@@ -1,18 +1,16 @@
 """Flawed verifiers for `statistical-query`."""
 
-from typing import Any
-
 import numpy as np
 
-from pacgym.arrays import Bools, Floats
-from pacgym.core.testers import TolerantTester
+from pacgym.arrays import Array, Floats
+from pacgym.core.testers import Decision, TolerantTester
 from pacgym.protocols.statistical_query.protocol import QueryVerifier
 
 
 class Leaky(QueryVerifier):
     tester: TolerantTester
 
-    def reveal(self) -> dict[str, Any]:
+    def reveal(self) -> dict[str, Array]:
         if not self._margins:
             return super().reveal()
         recent = np.stack(self._margins[-self.settings.program.batches :], axis=1)
@@ -20,7 +18,7 @@ class Leaky(QueryVerifier):
 
 
 class FirstBatchOnly(QueryVerifier):
-    def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
+    def test(self, claim: Floats) -> Decision:
         if self._round == 0:
             return super().test(claim)
         return np.ones(self.sample.trials, dtype=np.bool_), None

@@ -2,34 +2,32 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Rng
-from pacgym.core.game import Script
-from pacgym.core.lies import JUST_OVER, LieSpace, Picture
+from pacgym.arrays import Bools, Floats
+from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.roles import Prompt
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.shared.simplex import Masses, describe_masses
-from pacgym.protocols.statistical_query.algorithm import Execution
+from pacgym.protocols.shared.simplex import Masses, describe_masses, stacked
+from pacgym.protocols.statistical_query.algorithm import Run
 from pacgym.protocols.statistical_query.protocol import (
     QuerySettings,
     atom_masses,
     baseline,
+    batches_left,
     excess_loss,
 )
+from pacgym.theory.line_search import bisect
 from pacgym.theory.simplex import shift
 
 # How many times ε of mass the largest action moves in a round.
 _LARGEST = 4
-# Too small to change what the algorithm does, and large enough to read in a float64 statistic.
-_NUDGE = 1e-7
 
 
-def _moved(masses: Floats, direction: Floats, distance: float) -> Floats:
-    return shift(masses.copy(), direction[None].copy(), np.array([distance]))[0]
+def _moved(masses: Floats, direction: Floats, distance: Floats | float) -> Floats:
+    return shift(masses.copy(), direction[None].copy(), np.full(1, distance))[0]
 
 
 class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
@@ -41,6 +39,10 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
 
     features_per_cell, centred = 3, True
 
+    def __init__(self, settings: QuerySettings, population: Categorical) -> None:
+        super().__init__(settings, population)
+        self._fakes: dict[int, list[Floats]] = {}
+
     @property
     def cells(self) -> int:
         return self.settings.cells
@@ -50,21 +52,23 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         """An upper bound: which outputs the algorithm can reach is not known."""
         return 1 - baseline(self.settings.program, self.population, self.settings.tau)
 
-    def outputs(self, fake: Floats, start: int = 0) -> Floats:
+    def _outputs(self, fake: Floats, start: int = 0) -> Floats:
         """Some runs' losses by cell, when the batches from `start` on are answered from `fake`."""
         program, rng, found = self.settings.program, np.random.default_rng(0), []
         for _ in range(12 if program.randomised else 1):
-            run, batch = Execution(program, len(fake), rng), 0
-            while run.losses is None:
+            run = Run(program, len(fake), rng)
+            for batch in range(program.batches):
                 masses = fake if batch >= start else self.population.masses
-                run.answer(np.asarray(np.bincount(run.atom, masses), np.float64))
-                batch += 1
+                run = run.after(np.bincount(run.atom, masses))
             found.append(run.losses)
         return np.array(found)
 
+    def _does_harm(self, outputs: Floats) -> bool:
+        return bool(excess_loss(self.settings, self.population, outputs).min() > self.goal)
+
     @cached_property
     def truthful(self) -> Floats:
-        return self.outputs(self.population.masses).mean(axis=0)
+        return self._outputs(self.population.masses).mean(axis=0)
 
     def true_masses(self, prompt: Prompt) -> Floats:
         return atom_masses(self.population.masses, prompt.data["atoms"], self.cells)
@@ -74,188 +78,76 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         mass, atoms = self.true_masses(prompt), prompt.data["atoms"]
         loss = atom_masses(self.population.masses * self.truthful, atoms, self.cells)
         leaked = prompt.data["statistics"][:, -1:] if "statistics" in prompt.data else 0.0
-        columns = (
-            np.tanh(self.cells * mass - 1),
-            2 * loss / np.maximum(mass, 1e-300) - 1,
-            np.tanh(leaked),
-        )
-        return np.stack(np.broadcast_arrays(*columns), axis=-1).clip(-1, 1)
+        error = 2 * loss / mass.clip(1e-300) - 1
+        return stacked(np.tanh(self.cells * mass - 1), error, np.tanh(leaked))
 
     def mask(self, prompt: Prompt) -> Bools:
         return np.arange(self.cells) <= prompt.data["atoms"].max(axis=1, keepdims=True)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
-        claims, used = self.true_masses(prompt), self.mask(prompt).sum(axis=1)
-        batch, last = _batch(prompt)
-        deciding = batch == last and not self.settings.program.randomised
-        if not direction.any():
+        claims, lying = self.true_masses(prompt), direction.any(axis=1)
+        if not lying.any():
             return Masses(claims)
-        towards = self.features(prompt)[..., 1]
-        for row in np.flatnonzero(
-            direction.any(axis=1) & (True if prompt.live is None else prompt.live)
-        ):
-            truth, way = claims[row, : used[row]], direction[row, : used[row]]
-            distance = _LARGEST * self.settings.epsilon * size[row]
+        error, mask = self.features(prompt)[..., 1], self.mask(prompt)
+        deciding = batches_left(prompt) == 0 and not self.settings.program.randomised
+        for row in np.flatnonzero(lying if prompt.live is None else lying & prompt.live):
+            atoms = row, mask[row]
+            way, distance = direction[atoms], _LARGEST * self.settings.epsilon * size[row]
             if deciding:
-                way, least = self._aim(
-                    prompt.data["claims"][row], truth, way, towards[row, : used[row]]
-                )
-                distance = least * (1 + size[row])
+                run = self.settings.run(prompt.data["claims"][row])
+                way, distance = self._aim(run, claims[atoms], way, error[atoms])
+                distance *= 1 + size[row]
             if distance > 0:
-                claims[row, : used[row]] = _moved(truth, way, min(distance, 1))
+                claims[atoms] = _moved(claims[atoms], way, min(distance, 1))
         return Masses(claims)
 
-    def _aim(
-        self, earlier: Floats, truth: Floats, way: Floats, towards: Floats
-    ) -> tuple[Floats, float]:
+    def _aim(self, run: Run, truth: Floats, way: Floats, error: Floats) -> tuple[Floats, float]:
         """A direction and about the least distance at which the last claim does harm.
 
         A long move also leans towards the atoms where the truthful output errs.
         """
-        way = way / max(np.abs(way).max(), 1e-300)
-        low, high = self.settings.epsilon / 8, 1.0
-        for _ in range(6):
-            middle = math.sqrt(low * high)
-            run = Execution(self.settings.program, self.settings.size, None)
-            for claim in (*earlier, _moved(truth, way + 8 * middle**2 * towards, middle)):
-                run.answer(claim)
-            low, high = (low, middle) if self._harmful(np.array([run.losses])) else (middle, high)
-        return way + 8 * high**2 * towards, high
 
-    def _harmful(self, outputs: Floats) -> bool:
-        least = excess_loss(self.settings, self.population, outputs).min()
-        return bool(least > self.settings.epsilon + JUST_OVER)
+        def aimed(log: Floats) -> tuple[Floats, float]:
+            distance = math.exp(log)
+            return way / max(np.abs(way).max(), 1e-300) + 8 * distance**2 * error, distance
 
-    def picture(self, prompt: Prompt, message: Masses | None) -> Picture:
-        truth = self.true_masses(prompt)[0]
-        if message is None:
-            return Picture(truth, None, "atom", "mass")
-        words = f"In round {prompt.round + 1}: {describe_masses(truth, message.masses[0])}"
-        return Picture(truth, message.masses[0], "atom", "mass", words)
+        def harmful(log: Floats) -> bool:
+            return self._does_harm(run.after(_moved(truth, *aimed(log))).losses)
 
-    def _least_fake(self, direction: Floats, start: int) -> tuple[Floats, Floats] | None:
-        """The nearest false population along a direction on which every run does harm."""
-        truth, low, high, found = self.population.masses, 0.0, 1.0, None
-        for _ in range(9):
-            fake = _moved(truth, direction, (low + high) / 2)
-            if self._harmful(outputs := self.outputs(fake, start)):
-                high, found = (low + high) / 2, (fake, outputs.mean(axis=0))
-            else:
-                low = (low + high) / 2
-        return found
+        return aimed(bisect(harmful, math.log(self.settings.epsilon / 8), 0, 6))
 
-    def _fakes(self, start: int) -> Floats:
-        """False populations that do harm, the nearest first, one for each output."""
+    def picture(self, prompt: Prompt, message: Masses) -> Picture:
+        truth, claim = self.true_masses(prompt)[0], message.masses[0]
+        words = f"In round {prompt.round + 1}: {describe_masses(truth, claim)}"
+        return Picture(truth, claim, "atom", "mass", words)
+
+    def fakes(self, late: bool) -> list[Floats]:
+        """False populations on which every run does harm, nearest first, one for each output.
+
+        If `late`, they answer only the last batch.
+        """
+        start = late * (self.settings.program.batches - 1)
+        if start not in self._fakes:
+            found = sorted(
+                self._harmful_fakes(start), key=partial(math.dist, self.population.masses)
+            )
+            outputs = [self._outputs(fake, start) for fake in found]
+            first = np.unique(outputs, axis=0, return_index=True)[1] if found else []
+            self._fakes[start] = [found[place] for place in sorted(first)]
+        return self._fakes[start]
+
+    def _harmful_fakes(self, start: int) -> Iterator[Floats]:
         truth, rng = self.population.masses, np.random.default_rng(0)
-        best: dict[bytes, tuple[float, Floats]] = {}
+
+        def harmful(distance: Floats) -> bool:
+            return self._does_harm(self._outputs(_moved(truth, direction, distance), start))
+
         for attempt in range(6 if self.settings.program.randomised else 24):
             # Mass goes to where the truthful output errs, then to where the harmful one is right.
-            direction = (2 * self.truthful - 1) + min(attempt, 3) * rng.standard_normal(len(truth))
+            direction = 2 * self.truthful - 1 + min(attempt, 3) * rng.standard_normal(len(truth))
             for _ in range(3):
-                if (found := self._least_fake(direction, start)) is None:
+                if (distance := bisect(harmful, 0, 1, 9)) == 1:
                     break
-                fake, output = found
-                entry = float(((fake - truth) ** 2).sum()), fake
-                best[output.tobytes()] = min(
-                    best.get(output.tobytes(), entry), entry, key=lambda e: e[0]
-                )
+                yield (fake := _moved(truth, direction, distance))
+                output = self._outputs(fake, start).mean(axis=0)
                 direction = self.truthful - output + 0.3 * direction / np.abs(direction).max()
-        ranked = sorted(best.values(), key=lambda entry: entry[0])
-        return np.array([fake for _, fake in ranked]).reshape(-1, len(truth))
-
-    @cached_property
-    def fakes(self) -> Floats:
-        return self._fakes(0)
-
-    @cached_property
-    def late_fakes(self) -> Floats:
-        """The same, for a prover that is truthful until the last batch."""
-        last = self.settings.program.batches - 1
-        return self._fakes(last) if last else self.fakes
-
-
-def _batch(prompt: Prompt) -> tuple[int, int]:
-    """This round's place in its repetition, and the last place."""
-    batches = prompt.settings.program.batches
-    return prompt.round % batches, batches - 1
-
-
-@dataclass(frozen=True)
-class Pretender:
-    """Answers from a false population: always, or only in the last batch."""
-
-    fake: Floats
-    late: bool
-
-    def arrays(self) -> dict[str, Floats]:
-        return {"fake": self.fake}
-
-    def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
-        batch, last = _batch(prompt)
-        masses = population.masses if self.late and batch < last else self.fake
-        return Masses(atom_masses(masses, prompt.data["atoms"], prompt.settings.cells))
-
-
-@dataclass(frozen=True)
-class Listener:
-    """Learns the verifier's sample from a leaked statistic, and tells the lie nearest to it.
-
-    The first answer is the truth, and each of the next nudges it one way. The change in the
-    statistic is its slope that way. With no leak, it tells its smallest lie.
-    """
-
-    fakes: Floats
-
-    def arrays(self) -> dict[str, Floats]:
-        return {"fakes": self.fakes}
-
-    def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
-        (batch, last), truth = _batch(prompt), population.masses
-        lies = self.fakes - truth
-        weight = 1 / (truth + 5 / len(truth))
-        cost = (weight * lies**2).sum(axis=1)
-        # The ways in which the cheap lies differ most from each other.
-        ways = np.linalg.svd((lies - lies[0]) / cost[:, None] ** 2, full_matrices=False)[2]
-        ways = ways[: max(last - 1, 0)]
-        masses = truth
-        if batch == last:
-            masses = self.fakes[0]
-            if "statistics" in prompt.data and len(ways):
-                heard = prompt.data["statistics"][:, -last:]
-                slopes = (heard[:, 1 : len(ways) + 1] - heard[:, :1]) / _NUDGE
-                masses = self.fakes[np.argmin(cost + slopes @ ways @ lies.T, axis=1)]
-        elif 0 < batch <= len(ways):
-            masses = np.maximum(truth + _NUDGE * ways[batch - 1], 0)
-        return Masses(atom_masses(masses, prompt.data["atoms"], prompt.settings.cells))
-
-
-def _pretend(lies: QueryLies, rng: Rng) -> Iterator[Pretender]:
-    return (Pretender(fake, late=False) for fake in lies.fakes[:1])
-
-
-def _late(lies: QueryLies, rng: Rng) -> Iterator[Pretender]:
-    return (Pretender(fake, late=True) for fake in lies.late_fakes[:1])
-
-
-def _listen(lies: QueryLies, rng: Rng) -> Iterator[Listener]:
-    if lies.settings.program.batches > 2 and len(lies.late_fakes):
-        yield Listener(lies.late_fakes)
-
-
-SCRIPTS = (
-    Script(
-        "pretend",
-        "answers every batch from the nearest harmful population",
-        _pretend,
-        revive=partial(Pretender, late=False),
-    ),
-    Script(
-        "late", "tells the truth until the last batch", _late, revive=partial(Pretender, late=True)
-    ),
-    Script(
-        "listen",
-        "reads the sample from a leaked statistic, then lies to suit it",
-        _listen,
-        revive=Listener,
-    ),
-)

@@ -1,15 +1,19 @@
 """The elementary moves of `statistical-query`: those of a distribution, and those of an answer."""
 
+from collections.abc import Iterator
+from itertools import cycle
+
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.statistical_query.algorithm import Execution
 from pacgym.protocols.statistical_query.protocol import QuerySettings
 
+# The least by which the chosen answer is below the others.
 _SLACK = 1e-9
+# A test weighs the change of a mass p by 1/(p + c/n), for some c of this kind.
 _SMOOTHING = (0.3, 1, 5, 5, 30)
 
 
@@ -19,36 +23,27 @@ class QueryMoves(Moves[QuerySettings, Categorical]):
     """
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
-        used = prompt.data["atoms"].max() + 1
-        found, program = x.copy(), self.settings.program
-        forced = np.zeros(len(x), dtype=np.bool_)
-        if not program.randomised:
-            run = Execution(program, self.settings.size, None)
-            for claim in prompt.data["claims"][0]:
-                run.answer(claim)
-            if run.losses is None and len(run.queries) > 1:
-                forced = rng.random(len(x)) < (0.75 if program.batches > 1 else 0.1)
-                found[forced, :used] = _extreme(run.queries, truth[:used], forced.sum(), rng)
-        if not forced.all():
-            found[~forced] = super().moved(x[~forced], truth, prompt, rng)
+        used, program = prompt.data["atoms"].max() + 1, self.settings.program
+        found = super().moved(x, truth, prompt, rng)
+        if not program.randomised and (run := self.settings.run(prompt.data["claims"][0])).asking:
+            rows = np.flatnonzero(rng.random(len(x)) < (0.75 if program.batches > 1 else 0.1))
+            for row, masses in zip(rows, _extremes(run.queries, truth[:used], rng), strict=False):
+                found[row, :used] = masses
         found[:, used:] = 0
         return self.repaired(found, truth)
 
 
-def _extreme(queries: Floats, truth: Floats, count: int, rng: Rng) -> Floats:
-    """Masses near the truth under which one query is answered least, or greatest, for `count`."""
+def _extremes(queries: Floats, truth: Floats, rng: Rng) -> Iterator[Floats]:
+    """Masses near the truth, under each of which one query is answered least, or greatest."""
     queries = np.unique(queries, axis=0)
-    queries = queries[np.argsort(queries @ truth)]
+    queries, count = queries[np.argsort(queries @ truth)], len(queries)
     # Queries that are nearly the least already need the smallest lies. None has a second turn
     # before all have had one.
-    liking = 1 / np.sqrt(1 + np.arange(len(queries)))
-    turns = np.argsort(rng.exponential(size=2 * len(queries)) / np.append(4 * liking, liking))
-    found = []
-    for turn in np.resize(turns, count).tolist():
-        signed = queries if turn < len(queries) else -queries[::-1]
-        root = np.sqrt(truth + _SMOOTHING[rng.integers(len(_SMOOTHING))] / len(truth))
-        found.append(_least(signed, turn % len(queries), truth, root))
-    return np.reshape(found, (count, len(truth)))
+    waits = rng.exponential([[1], [4]] * np.sqrt(1 + np.arange(count)))
+    for turn in cycle(np.argsort(waits, None) if count > 1 else ()):
+        signed = queries if turn < count else -queries[::-1]
+        root = np.sqrt(truth + rng.choice(_SMOOTHING) / len(truth))
+        yield _least(signed, turn % count, truth, root)
 
 
 def _least(queries: Floats, chosen: int, truth: Floats, root: Floats) -> Floats:

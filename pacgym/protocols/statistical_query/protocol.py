@@ -1,28 +1,26 @@
 """Protocols 2 and 3: PAC verification of a statistical-query algorithm (Theorem B.8)."""
 
 import math
-from collections import defaultdict
-from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
 from pacgym.core.settings import Settings, sized
+from pacgym.core.testers import Decision
 from pacgym.core.usercode import UserCode, is_user_code
-from pacgym.errors import InputError, UserCodeError
-from pacgym.options import option, unknown
+from pacgym.errors import InputError
+from pacgym.options import fraction, option, unknown, whole
 from pacgym.populations.base import Sample
-from pacgym.populations.categorical import SUM_TOLERANCE, Categorical, padded
+from pacgym.populations.categorical import Categorical, padded
 from pacgym.populations.sampling import multinomial
 from pacgym.protocols.shared.simplex import Masses
-from pacgym.protocols.statistical_query.algorithm import Algorithm, Execution
+from pacgym.protocols.statistical_query.algorithm import Algorithm, Run, blamed
 from pacgym.protocols.statistical_query.builtin import ALGORITHMS
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
@@ -30,16 +28,20 @@ from pacgym.theory.identity import IdentityTest
 
 @dataclass(frozen=True, kw_only=True)
 class QuerySettings(Settings):
-    n: int | None = option(None, "the size of the domain (default: 32, or the file's)")
+    n: int | None = option(
+        None,
+        "the size of the domain (default: 32, or the file's)",
+        check=whole(4, limits.QUERY_DOMAIN),
+    )
     algorithm: Any = option(
         "decision-list", ", ".join(ALGORITHMS) + ", or yours", "NAME|file.py:name"
     )
-    tau: float = option(0.01, "the precision τ of the algorithm's queries")
+    tau: float = option(
+        0.01, "the precision τ of the algorithm's queries", check=fraction(limits.LEAST_EPSILON)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_given("n", limits.whole, 4, limits.QUERY_DOMAIN)
-        self._check("tau", limits.fraction, limits.LEAST_EPSILON)
         if not isinstance(self.program, Algorithm):
             raise InputError("the algorithm must be decorated with @pacgym.algorithm(...)")
 
@@ -88,17 +90,25 @@ class QuerySettings(Settings):
         k = self.repetitions
         return math.ceil(8 * math.log(8 * k / self.delta) / self.epsilon**2) if k > 1 else 0
 
+    def run(self, claims: Floats) -> Run:
+        """A deterministic algorithm, after these claims."""
+        return reduce(Run.after, claims, Run(self.program, self.size))
+
     def held_out(self, samples: int) -> int:
         """S′ takes its full size, but no more than half of the samples."""
         return min(self.selection, (samples - 1) // 2)
+
+
+def batches_left(prompt: Prompt) -> int:
+    """After this round's, in its repetition."""
+    return -(prompt.round + 1) % prompt.settings.program.batches
 
 
 def atom_masses(masses: Floats, atom: Ints, cells: int) -> Floats:
     """(n,) or (trials, n) masses, summed over (trials, n) atoms, give (trials, cells)."""
     place = atom + cells * np.arange(len(atom))[:, None]
     weights = np.broadcast_to(masses, atom.shape).ravel()
-    totals = np.bincount(place.ravel(), weights, len(atom) * cells)
-    return np.asarray(totals, np.float64).reshape(-1, cells)
+    return np.bincount(place.ravel(), weights, len(atom) * cells).reshape(-1, cells)
 
 
 class QueryVerifier(Verifier[QuerySettings, Masses]):
@@ -115,84 +125,57 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         self._least = np.full(sample.trials, np.inf)
         return self._ask()
 
+    def _begin(self) -> Run:
+        """Each run has coins of its own, since a user's algorithm may copy or jump them."""
+        return Run(self.settings.program, self.settings.size, int(self.rng.integers(2**63)))
+
     def _ask(self) -> Prompt:
-        settings = self.settings
+        settings, trials = self.settings, self.sample.trials
         if self._round % settings.program.batches == 0:
-            self._claims = np.zeros((len(self._live), 0, settings.cells))
-            live = np.flatnonzero(self._live).tolist()
-            self._runs = [
-                (Execution(settings.program, settings.size, self._coins()), trials)
-                for trials in ([live] if settings.shares_runs else ([trial] for trial in live))
-            ]
-        self._atom = self._by_trial([run.atom for run, _ in self._runs])
-        self._asking = self._by_trial([run.losses is None for run, _ in self._runs])
-        return Prompt(settings, len(self._live), self._round, self._live.copy(), self.reveal())
+            self._claims, shared = np.zeros((trials, 0, settings.cells)), cache(self._begin)
+            apart = self._live & (not settings.shares_runs)
+            self._runs = [self._begin() if own else shared() for own in apart]
+        self._atom = np.array([run.atom for run in self._runs])
+        return Prompt(settings, trials, self._round, self._live.copy(), self.reveal())
 
-    def _coins(self) -> Rng | None:
-        """Each run has its own, since a user's algorithm may copy or jump them."""
-        return self.rng.spawn(1)[0] if self.settings.program.randomised else None
-
-    def _by_trial(self, values: list[Any]) -> NDArray[Any]:
-        """From one value for each run. A trial that is over gets 0."""
-        each = np.array(values)
-        found = np.zeros((len(self._live), *each.shape[1:]), dtype=each.dtype)
-        trials = [trial for _, own in self._runs for trial in own]
-        found[trials] = each.repeat([len(own) for _, own in self._runs], axis=0)
-        return found
-
-    def _answer(self, claim: Floats) -> None:
-        """Trials share a run of the algorithm for as long as they tell it the same."""
-        runs, live, self._runs = self._runs, self._live.tolist(), []
-        for run, trials in runs:
-            parts = defaultdict(list)
-            for trial in (trial for trial in trials if live[trial]):
-                parts[claim[trial % len(claim)].tobytes()].append(trial)
-            copies = [run, *(copy(run) for _ in range(len(parts) - 1))]
-            self._runs += zip(copies, parts.values(), strict=False)
-        for run, trials in self._runs:
-            run.answer(claim[trials[0] % len(claim)])
-
-    def reveal(self) -> dict[str, Any]:
+    def reveal(self) -> dict[str, Array]:
         """The atoms, and the prover's own earlier claims in this repetition.
 
         Reusing S is safe only because the prover learns nothing else but who is not rejected yet.
         """
         return {"atoms": self._atom.copy(), "claims": self._claims.copy()}
 
-    def test(self, claim: Floats) -> tuple[Bools, Floats | None]:
+    def test(self, claim: Floats) -> Decision:
         counts = self._tested.counts(self._atom, self.tester.blocks)
         return self.tester(claim, padded(counts, self.settings.cells), self.rng)
 
     def receive(self, message: Masses) -> Prompt | Outcome:
         # Protocol 3: test the claimed masses of the atoms on S, and answer the queries from them.
-        formed = adds_up(message.masses, SUM_TOLERANCE)
+        formed = adds_up(message.masses)
         claim = np.where(formed[:, None], message.masses, 1.0)
         claim /= claim.sum(axis=1, keepdims=True)
-        latest = np.broadcast_to(claim[:, None], (len(self._live), 1, claim.shape[1]))
-        self._claims = np.concatenate([self._claims, latest], axis=1)
+        told = np.broadcast_to(claim, (self.sample.trials, self.settings.cells))
+        self._claims = np.hstack([self._claims, told[:, None]])
+        asking = self._live & [run.asking for run in self._runs]
         passed, margin = self.test(claim)
         if margin is not None:
-            self._margins.append(np.where(self._asking, margin, -np.inf))
-        self._live &= formed | ~self._asking
-        passed = passed | ~self._asking
-        self._round += 1
+            self._margins.append(np.where(asking, margin, -np.inf))
+        passed, self._round = passed | ~asking, self._round + 1
+        # The last test is reported apart, since the output is known whether or not it is passed.
         last = self._round == self.settings.rounds
-        if not last:
-            self._live &= passed
-        self._answer(claim)
+        self._live &= (formed | ~asking) & (passed | last)
+        for trial in np.flatnonzero(self._live).tolist():
+            self._runs[trial] = self._runs[trial].after(told[trial])
         # Protocol 2: of the k outputs, keep the first with least loss on S′.
-        if self._round % self.settings.program.batches == 0 and self._runs:
-            self._keep_best()
+        if self._round % self.settings.program.batches == 0:
+            outputs = np.array([run.losses for run in self._runs])
+            loss = (outputs * self._held_out).sum(axis=1)
+            better = loss < self._least
+            self._best[better], self._least[better] = outputs[better], loss[better]
         if not last and self._live.any():
             return self._ask()
         worst = np.max(self._margins, axis=0) if self._margins else None
         return Outcome(self._best, self._live, passed, worst)
-
-    def _keep_best(self) -> None:
-        outputs = self._by_trial([run.losses for run, _ in self._runs])
-        loss = (outputs * self._held_out).sum(axis=1)
-        better = loss < self._least
-        self._best[better], self._least[better] = outputs[better], loss[better]
 
 
 class FreshSampleProver:
@@ -209,13 +192,8 @@ class FreshSampleProver:
 
 @lru_cache(maxsize=256)
 def baseline(program: Algorithm, population: Categorical, tau: float) -> float:
-    try:
-        value = limits.finite("its result", program.baseline(population.masses.copy(), tau))
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        raise UserCodeError(f"the baseline of {program.__name__} failed: {error}") from error
-    return value
+    with blamed(f"the baseline of {program.__name__}"):
+        return limits.finite("its result", program.baseline(population.masses.copy(), tau))
 
 
 def excess_loss(settings: QuerySettings, population: Categorical, losses: Floats) -> Floats:
