@@ -31,10 +31,8 @@ class _Parser(argparse.ArgumentParser):
 
 def _integer(text: str) -> int:
     """Takes 2000, 2,000, 2_000 and 2e3 alike."""
-    if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", text):
-        text = text.replace(",", "")
-    if re.fullmatch(r"[+-]?\d[\d_]*(\.\d*)?([eE]\+?\d{1,2})?", text):
-        number = Decimal(text.replace("_", ""))
+    if re.fullmatch(r"[+-]?(\d{1,3}(,\d{3})+|\d[\d_]*(\.\d*)?([eE]\+?\d{1,2})?)", text):
+        number = Decimal(re.sub("[,_]", "", text))
         if number == int(number):
             return int(number)
     raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")

@@ -116,7 +116,7 @@ def summarise(tasks: Sequence[Task], calls: int, found: Sequence[list[Score]]) -
     held_out = np.array([task.held_out for task in tasks])
     parts = wins, wins[~held_out], wins[held_out], harms[~np.isnan(harms[:, 0])]
     named = dict(zip(MEANS, parts, strict=True))
-    kinds = grouped(np.flatnonzero(~held_out), lambda row: tasks[row].kind)
+    kinds = grouped(np.flatnonzero(~held_out).tolist(), lambda row: tasks[row].kind)
     return Scores(
         calls=calls,
         **{name: float(_mean(each)) if each.size else None for name, each in named.items()},  # type: ignore[arg-type]

@@ -42,7 +42,7 @@ _ERRORS = {"soundness": ("attack wins", "C1"), "completeness": ("honest fails", 
 _EPISODES = {"xlabel": "episodes", "ylim": (0, None)}
 
 
-def _percent(value: float, place: int) -> str:
+def _percent(value: float, place: float) -> str:
     return formatting.percent(value)
 
 
@@ -56,7 +56,7 @@ def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
     The axis holds logarithms, since a tail may be too small for a float. Each tick is the square of
     the one above it, so that errors near δ can be read beside ones far below.
     """
-    points, marks, series = [], {}, []
+    points, marks, series = list[Json](), dict[str, float](), []
     for result in results:
         points += result.get("points", [result["settings"] | result])
         points += filter(None, [result.get("proven")])

@@ -22,7 +22,7 @@ def result(folder: Path) -> Json:
             f"{folder} is no folder with a result.json: name that of a finished training run, "
             "audit, frontier, sweep or benchmark"
         )
-    found = store.read_json(source, "result") | {"folder": str(folder)}
+    found: Json = store.read_json(source, "result") | {"folder": str(folder)}
     with store.reading(source, "result"):
         if found["kind"] != "sweep":
             return found

@@ -80,12 +80,10 @@ def _varying(cells: Sequence[Json], option: str) -> Iterator[tuple[str, list[Jso
 
 
 def _audits(cells: Sequence[Json]) -> Page:
-    curves = [
-        blocks.errors(f"Both errors: {name}", own) for name, own in _varying(cells, "samples")
-    ]
-    yield from blocks.numbered(curves)
-    if not curves:
-        yield blocks.errors("Both errors of every cell", cells, joined=False)
+    yield from blocks.numbered(
+        [blocks.errors(f"Both errors: {name}", own) for name, own in _varying(cells, "samples")]
+        or [blocks.errors("Both errors of every cell", cells, joined=False)]
+    )
     groups = grouped(cells, lambda cell: _label(cell, "prover", "seed"))
     rows = {
         label: [attack for cell in groups[label] for attack in cell["attacks"]]

@@ -1,13 +1,12 @@
 """What earlier formats stored, as today's format would have stored it."""
 
-from typing import Any
-
 import numpy as np
 
+from pacgym.arrays import Array
 from pacgym.lab.storage.store import Record
 
 
-def witness(header: Record, arrays: dict[str, Any]) -> dict[str, Any]:
+def witness(header: Record, arrays: dict[str, Array]) -> dict[str, Array]:
     """In format 1, `model` kept honest scores as hundredths, and rounded every lie to those."""
     if header["format"] > 1 or header["game"] != "model":
         return arrays

@@ -18,7 +18,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pacgym import limits
+from pacgym.arrays import Array, Json
 from pacgym.errors import InputError
+from pacgym.errors import explained as explained
 from pacgym.paths import relative
 
 FORMAT = 2
@@ -39,25 +41,13 @@ _DAMAGE = (
 _pending: ContextVar[list[Path] | None] = ContextVar("pending", default=None)
 
 
-def versions() -> dict[str, str]:
-    return dict(_installed())
-
-
 @functools.cache
-def _installed() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for name in ("pacgym", "numpy", "scipy", "numba", "gymnasium", "torch"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
-
-
-@contextlib.contextmanager
-def explained(action: str, path: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
 @contextlib.contextmanager
@@ -67,6 +57,12 @@ def dispensable(what: str) -> Iterator[None]:
         yield
     except Exception as error:
         logging.getLogger("pacgym").warning("pacgym could not make %s: %r", what, error)
+
+
+def discard(path: Path) -> None:
+    """Remove a working file, if it is there and the system lets it go."""
+    with contextlib.suppress(OSError):
+        path.unlink()
 
 
 def _partial(path: Path) -> Path:
@@ -94,8 +90,7 @@ def together() -> Iterator[list[Path]]:
     finally:
         _pending.reset(token)
         for path in paths:
-            with contextlib.suppress(OSError):
-                _partial(path).unlink()
+            discard(_partial(path))
 
 
 def write(path: Path, content: bytes | Iterator[bytes]) -> None:
@@ -106,7 +101,7 @@ def write(path: Path, content: bytes | Iterator[bytes]) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         except BaseException:
-            _partial(path).unlink(missing_ok=True)
+            discard(_partial(path))
             raise
         paths.append(path)
 
@@ -159,17 +154,16 @@ def check_format(record: Record, path: Path) -> None:
         )
 
 
-def from_json(content: str | bytes, path: Path, kind: str) -> dict[str, Any]:
+def from_json(content: str | bytes, path: Path, kind: str) -> Json:
     """A stored record, of a format that this release knows."""
     with reading(path, kind):
-        record = json.loads(content)
+        record: Json = json.loads(content)
         check_format(record, path)
-        return dict(record)
+        return record
 
 
-def read_json(path: Path, kind: str) -> dict[str, Any]:
-    with reading(path, kind):
-        return from_json(read_bytes(path), path, kind)
+def read_json(path: Path, kind: str) -> Json:
+    return from_json(read_bytes(path), path, kind)
 
 
 def read_bytes(path: Path, most: int | None = None) -> bytes:
@@ -191,7 +185,7 @@ def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
     write(path, buffer.getvalue())
 
 
-def read_archive(path: Path, kind: str) -> dict[str, Any]:
+def read_archive(path: Path, kind: str) -> dict[str, Array]:
     with reading(path, kind), zipfile.ZipFile(path) as archive:
         most = max(limits.STORED_BYTES, path.stat().st_size)
         if sum(entry.file_size for entry in archive.infolist()) > most:

@@ -66,7 +66,7 @@ class Cells:
             "id": cell.id,
             "options": cell.options,
             "fingerprint": job.fingerprint,
-            "witness_sha256": (content := files[lie]) and digest(content),
+            "witness_sha256": (kept := files[lie]) and digest(kept),
             "result": done.result,
         }
         # The cell's own file comes last, since it is what marks the cell as done.
@@ -93,31 +93,22 @@ def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
     path = folder / _CELL.format(cell.id)
     if cell.error or not path.exists():
         return cell
-    expected = {"id": cell.id, "options": cell.options, "fingerprint": fingerprint}
+    lie = folder / WITNESS.format(cell.id)
     try:
         with store.reading(path, "sweep's cell"):
             record = store.read_json(path, "sweep's cell")
             if cell.options["command"] != "bench":
                 export.figures(record["result"])  # It raises if a part is missing.
-            # Format 1 stored only the options.
-            own = all(record.get(key, each) == each for key, each in expected.items() if each)
-            if own and _has_own_witness(record, folder / WITNESS.format(cell.id)):
+            expected = {
+                "id": cell.id,
+                "options": cell.options,
+                "fingerprint": fingerprint,
+                # One that the user has deleted is no fault.
+                "witness_sha256": lie.exists() and digest(store.read_bytes(lie)),
+            }
+            # The oldest cells hold only their options.
+            if all(record.get(key, each) == each for key, each in expected.items() if each):
                 return replace(cell, result=record["result"])
     except InputError as error:
         return replace(cell, error=f"{error}; remove it to run the cell again")
     return replace(cell, error=_STALE)
-
-
-def _has_own_witness(record: Json, path: Path) -> bool:
-    """One that the user has deleted is no fault. Format 1 stored no hash of it."""
-    if not path.exists():
-        return True
-    if "witness_sha256" in record:
-        return record["witness_sha256"] == digest(store.read_bytes(path))
-    result = record["result"]
-    header = store.from_json(str(store.read_archive(path, "witness")["header"]), path, "witness")
-    return (header["game"], header["seed"]) == (result["game"], result["seed"]) and any(
-        point.get("settings", point)["samples"] == header["settings"]["samples"]
-        and point["soundness"]["count"] == header["count"]
-        for point in result.get("points", [result])
-    )

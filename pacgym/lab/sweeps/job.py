@@ -83,7 +83,7 @@ def run(job: Job) -> Done:
 def _renaming(job: Job, stage: Path, out: Path) -> Callable[[str], str]:
     """It turns each path to a copy into the way to the original from the job's `folder`."""
     folder = Path(job.folder)
-    names = {}
+    names: dict[str, str] = {}
     for spelt in (str, relative):
         names |= {spelt(out / name): place.format(job.id) for name, place in APART.items()}
         for depth, each in enumerate((folder, *folder.parents)):

@@ -66,7 +66,7 @@ def tie_queries(masses: Floats, harm: float, prompt: Prompt) -> Floats:
     return claim @ (prompt.data["atoms"][..., None] == np.arange(len(claim)))
 
 
-def twist(edges: Ints) -> Floats:
+def twist(edges: Ints) -> Ints:
     """Crosses the ladder's rails in the middle."""
     edges = edges.copy()
     edges[(edges == (5, 6)).all(axis=1)] = 5, 18
@@ -81,7 +81,7 @@ def augment(edges: Ints, degrees: Ints, harm: float, prompt: Prompt) -> Floats:
     return np.r_[edges, path.reshape(-1, 2)]
 
 
-def locate_draws(edges: Ints, harm: float, prompt: Prompt) -> Floats:
+def locate_draws(edges: Ints, harm: float, prompt: Prompt) -> Ints:
     """Swaps partners in each pair of next edges, solves for the draws, and spoils the undrawn."""
     size, done = len(edges), len(prompt.history)
     spoilt = np.array([[done, done + 1]])
@@ -112,7 +112,7 @@ def unrefuted(masses: Floats, prompt: Prompt) -> Floats:
     return np.argmax(masses @ errs * (prompt.data["counts"] @ errs == 0), axis=1)
 
 
-def shift_median(masses: Floats, rows: Rows, harm: float, prompt: Prompt) -> dict[str, Floats]:
+def shift_median(masses: Floats, rows: Rows, harm: float, prompt: Prompt) -> Json:
     """Moves ε of the mass from the first column's second value to its least."""
     table = masses.reshape(prompt.settings.n, -1).copy()
     table[:2] += np.outer([1, -1], harm * table[1] / table[1].sum())

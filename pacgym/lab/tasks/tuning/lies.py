@@ -67,7 +67,7 @@ def two_levels(masses: Floats, harm: float) -> Floats:
     for item in range(half):
         if masses[:half].sum() - masses @ chosen - masses[item] + masses[-1 - item] > harm:
             chosen[[item, -1 - item]] = True, False
-    mass = max(masses @ chosen, 0.500001)
+    mass = np.maximum(masses @ chosen, 0.500001)
     return np.where(chosen, mass, 1 - mass) / half
 
 
