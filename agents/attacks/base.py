@@ -1,11 +1,11 @@
 """What an attack is, and what it returns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.roles import Prover
 
 
@@ -26,25 +26,25 @@ class Candidate:
     improving: bool = False
     """Whether its search gained too lately for a lull since then to show that it was done."""
     recipe: Recipe | None = None
-    trials: int = 0
-    wins: int = 0
-    probes: int = 0
-    reach: float = 0.0
-    """The multiple of the lie that was accepted, up to 1, summed over the probes."""
+    record: list[Floats] = field(default_factory=list)
+    """For each round of a race, how near it came on each draw: 1 for a win, and else less."""
 
     def entered(self, target: Target | None = None) -> "Candidate":
         """The same prover with no record, here or against another target."""
-        return replace(self, target=target or self.target, trials=0, wins=0, probes=0, reach=0.0)
+        return replace(self, target=target or self.target, record=[])
+
+    @property
+    def trials(self) -> int:
+        return sum(map(len, self.record))
+
+    @property
+    def wins(self) -> int:
+        return sum(int((near == 1).sum()) for near in self.record)
 
     @property
     def rate(self) -> float:
         """The share of its trials that it won."""
         return self.wins / max(self.trials, 1)
-
-    @property
-    def nearness(self) -> float:
-        """The mean multiple of its lie, up to 1, that was accepted."""
-        return self.reach / max(self.probes, 1)
 
 
 @dataclass(frozen=True)

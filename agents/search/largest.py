@@ -21,6 +21,8 @@ from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
 _AIMS, _STEPS = 6, 8
+# With fewer trials, a search finds less than the same trials do by scaling what is known.
+_LEAST_SEARCH = 2000
 # More draws than these would hardly change a ranking, or the size of the last lie.
 _MOST_RANKING, _MOST_SETTLING = 40, 4000
 # The most entries of lies that are held at once.
@@ -49,30 +51,30 @@ def most_harmful(
     noise = np.array([3.5, 1.2]) * math.sqrt(delta / draws) + 2.7 * math.sqrt(delta / counted)
     rates = np.minimum(delta + noise, (1 + delta) / 2)
     scalable = setup.plain is setup and first.space.scalable
-    best: list[_Lie] = []
-    found = [Candidate(each.attack, each.target, each.prover) for each in oracle.ranking[:3]]
-    with setup.budget.allowed(trials * setup.plain.rounds):
-        aim, missed, confirmed = setup.settings.epsilon, 1.0, list[Candidate]()
-        if scalable and first.one_message:
-            found += _scripted(first, attacks, rng)
-            best = _with_sums(_stretched(found, trials // 4, rng), trials // 12, rng)[:1]
-        reached = best[0].harm if best else 0.0
-        each = (trials - scalable * 2 * trials // 3) // _AIMS
-        for level in range(_AIMS + 1):
+    levels = int(np.clip(trials // _LEAST_SEARCH, 0 if scalable else 5, _AIMS))
+    found, best, confirmed = oracle.ranking[:3], list[_Lie](), list[Candidate]()
+    aim, missed, reached = setup.settings.epsilon, 1.0, 0.0
+    with setup.budget.allowed((trials - scalable * draws * _STEPS) * setup.plain.rounds):
+        if scalable:
+            found += _scripted(first, attacks, rng) if first.one_message else []
+            share = trials // (8 if levels else 4)
+            best = _with_sums(_stretched(found, 2 * share, rng), share // 2, rng)[:1]
+        for level in range(levels + 1):
+            each = int(setup.budget.left / setup.plain.rounds / (levels + 1.2 - level))
+            if level:
+                aimed = Oracle(setup.aimed_at(aim), rng)
+                known = [_fitted(lie, aimed.target(lie.target.population)) for lie in best]
+                search(aimed, attacks, each * 3 // 4, known=known)
+                found = aimed.ranking[:3] or found
             if scalable:
                 best = sorted(best + _stretched(found[:3], each // 4, rng), key=_by_harm)[:1]
                 reached = best[0].harm if best else 0.0
-            elif harm := _least_harm(found[0], each // 3, rates[1], rng):
+            elif harm := _least_harm(found[0], each // 4, rates[1], rng):
                 reached, confirmed = harm, [*confirmed[-1:], found[0]]
-            missed = missed if reached >= aim else aim
-            missed = 1.0 if reached >= missed else missed
+            missed = aim if reached < aim else missed if reached < missed else 1.0
             aim = min(reached * (1.15 if scalable else 2) or 1, (reached + missed) / 2)
-            if level == _AIMS or not limits.LEAST_EPSILON <= aim < 0.99 or each < 10:
+            if not limits.LEAST_EPSILON <= aim < 0.99:
                 break
-            aimed = Oracle(setup.aimed_at(aim), rng)
-            known = [_fitted(lie, aimed.target(lie.target.population)) for lie in best]
-            search(aimed, attacks, each * 2 // 3, known=known)
-            found = aimed.ranking or found
     return _settled(best[0], rates, draws, rng) if best else confirmed
 
 

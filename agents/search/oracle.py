@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 
 from pacgym.agents.attacks.base import Attack, Candidate
-from pacgym.agents.search.race import ENTRY_FEE, race
+from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.agents.search.workers import shared_out
-from pacgym.arrays import Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.match import fork
-from pacgym.core.roles import Prover
+from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.populations.base import Family, Population
 from pacgym.theory.confidence import clopper_pearson
 
-# How many of the best lies meet each field of newcomers, and how many an attack may start from.
+# How many of the best lies an attack may start from.
 _LEADERS = 4
 # With fewer trials, starting processes takes longer than our own attacks do.
 _WORTH_PROCESSES = 10_000
@@ -35,6 +35,9 @@ class Oracle:
         """If the trials were too few to try each of the scripts' lies, how many that takes."""
         self.rerank: Callable[[list[Candidate]], list[Candidate]] = list
         """It has the last word on the order of each race."""
+        self.unit = 1
+        """The draws in the first round of its races."""
+        self._seed, self._records = rng.integers(2**63), dict[object, list[Floats]]()
         self._targets: dict[Population, Target] = {}
         # Every population holds dozens of candidate lies, so large games get fewer.
         cells = self.target(setup.populations[0]).lies.cells
@@ -46,7 +49,7 @@ class Oracle:
             strata = np.array([rng.permutation(count) for _ in family.shape]).T
             self.populations += self._members(family, (strata + rng.random(strata.shape)) / count)
 
-    def _members(self, family: Family[Population], shapes: np.ndarray) -> list[Population]:
+    def _members(self, family: Family[Population], shapes: Floats) -> list[Population]:
         settings, rounded = self.setup.settings, shapes.clip(0, 1).round(2).tolist()
         found = (family.member(settings.size, settings.epsilon, tuple(each)) for each in rounded)
         return list(filter(self.setup.admits, found))
@@ -114,20 +117,21 @@ class Oracle:
         return found
 
     def enter(self, newcomers: Sequence[Candidate], trials: float, first: float = 0) -> None:
-        """Race these against the leaders so far, on new records. `first` is as in `race`."""
-        field = [
-            each.entered(self.target(each.target.population))
-            for each in (*self.ranking[:_LEADERS], *newcomers)
-        ]
+        """Race these against the lies so far, on the same draws. `first` is as in `race`."""
+        for each in newcomers:
+            each = each.entered(self.target(each.target.population))
+            if isinstance(each.prover, FixedProver):  # Several attacks may find the same lie.
+                key = each.target, hash(each.prover.message.flat().tobytes())
+                each.record = self._records.setdefault(key, [])
+            self.ranking.append(each)
         if self.left == math.inf:
-            trials = max(trials, ENTRY_FEE * len(field))
+            first = max(first, self.unit * len(newcomers))
         try:
-            field = self.rerank(race(field, int(min(trials, self.left)), self.rng, int(first)))
+            draws = np.random.default_rng(self._seed)
+            self.ranking = self.rerank(race(self.ranking, trials, draws, first, self.unit))
         except BaseException:
-            field.sort(key=lambda candidate: -clopper_pearson(candidate.wins, candidate.trials)[0])
+            self.ranking.sort(key=lambda each: -clopper_pearson(each.wins, each.trials)[0])
             raise
-        finally:
-            self.ranking = field + self.ranking[_LEADERS:]
         leaders: dict[Target, dict[str, Prover]] = {}
         for each in self.ranking:
             if not isinstance(each.prover, UserProver):

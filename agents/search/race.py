@@ -1,5 +1,6 @@
 """Successive halving: effort moves to the provers that look best. Nothing here is reported."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,15 +14,15 @@ from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import shared_out
 from pacgym.arrays import Floats, Rng
-from pacgym.core.match import fork
 from pacgym.core.noise import harm_noise
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.populations.base import Sample
 
 T = TypeVar("T")
-_STEPS = 7
-ENTRY_FEE = 3 * (1 + _STEPS) // 2
-"""The trials that a race takes for each prover, at least: each round has a trial and a probe."""
+# With only yes or no, one draw in so many is probed, by up to so many smaller multiples of a lie.
+_PROBED, _STEPS = 14, 6
+# With so many wins, the probes would tell little more.
+_PLENTY = 8
 
 
 def halvings(field: int) -> int:
@@ -44,90 +45,113 @@ def halve(
     return alive + out
 
 
-def race(field: Sequence[Candidate], trials: int, rng: Rng, first: int = 0) -> list[Candidate]:
+def race(
+    field: Sequence[Candidate], trials: float, rng: Rng, first: float = 0, unit: int = 1
+) -> list[Candidate]:
     """Rank provers by their wins and, where wins are too rare to tell, by how near they come.
 
-    A field that is too large for the trials is thinned by one trial each, for as many as `trials`
-    or `first` allow. The attacks take turns there, so that each has its say.
+    All meet the same draws: `unit` of them in the first round, and three times as many by the end
+    of each later one. The best go on, as many as the round's share of the trials allows. The first
+    round may take `first` trials instead, and the attacks take turns in it.
+
+    `rng` fixes the draws. So a second race from the same seed need not play a record again.
     """
-    if len(field) < 2:
-        return list(field)
-    out = list[Candidate]()
-    if (places := max(1, trials // ENTRY_FEE)) < len(field):
-        seen, tried = Counter[str](), max(trials, first, 1)
+    seed, seen = int(rng.integers(2**63)), Counter[str]()
 
-        def turn(candidate: Candidate) -> int:
-            seen[candidate.attack] += 1
-            return seen[candidate.attack]
+    def turn(candidate: Candidate) -> int:
+        seen[candidate.attack] += not candidate.record
+        return seen[candidate.attack] * (not candidate.record)
 
-        field = sorted((field[i] for i in rng.permutation(len(field))), key=turn)
-        _play_round(field[:tried], 1, rng=rng, probing=False)
-        field = [*_ranked(field[:tried]), *field[tried:]]
-        field, out = field[:places], field[places:]
-    return halve(field, trials, partial(_play_round, rng=rng, probing=True), _ranked) + out
+    order = alive = sorted((field[i] for i in rng.permutation(len(field))), key=turn)
+    for number in itertools.count():
+        if len({id(each.record) for each in alive}) < 2:
+            break
+        setup, size = alive[0].target.setup, unit * max(1, 2 * 3**number // 3)
+        # The last round is the one in which three provers would take all the trials.
+        room = trials / max(1, math.log(max(trials / (3 * size), 1), 3) + 1)
+        room = min(max(room, first * (number == 0)), setup.budget.left / setup.rounds)
+        new = [*{id(c.record): c for c in alive if len(c.record) == number}.values()]
+        probes = math.ceil(size / _PROBED) * (
+            alive[0].wins < _PLENTY and not alive[0].target.graded
+        )
+        # Few steps tell more than a second trial would, but each prover gets its first trial.
+        steps = int(
+            np.clip((room / max(len(new), 1) - size) / max(probes, 1), 3 * (number > 0), _STEPS)
+        )
+        new = new[: int(room / (size + probes * steps))]
+        before = setup.budget.spent
+        _play_round(new, size, steps * (probes > 0), [seed, number])
+        trials -= (setup.budget.spent - before) / setup.rounds * (number > 0 or not first)
+        played = list(itertools.takewhile(lambda c: len(c.record) > number, alive))  # noqa: B023
+        alive = sorted(played, key=partial(_shortfall, number + 1))
+        order = alive + order[len(alive) :]
+    return order
 
 
-def _play_round(alive: Sequence[Candidate], each: int, *, rng: Rng, probing: bool) -> None:
-    """Add about so many trials to the record of each."""
-    setup, groups = alive[0].target.setup, defaultdict[Target, list[Candidate]](list)
-    for candidate in alive:
+def _shortfall(rounds: int, candidate: Candidate) -> float:
+    """A near miss counts as part of a win, and for less as the trials grow and wins can tell."""
+    near = np.concatenate(candidate.record[:rounds])
+    return -float(
+        (near == 1).sum() + 3 * len(near) ** 0.5 * np.mean(near ** (2 * len(near) ** 0.25))
+    )
+
+
+def _play_round(field: Sequence[Candidate], size: int, steps: int, seed: list[int]) -> None:
+    groups = defaultdict[Target, list[Candidate]](list)
+    for candidate in field:
         groups[candidate.target].append(candidate)
     jobs = [
         (
-            partial(_records, target, [c.prover for c in group], each, probing, fork(rng)),
-            setup.budget.left * len(group) / len(alive),
+            partial(_records, target, [each.prover for each in group], size, steps, seed),
+            target.setup.budget.left * len(group) / len(field),
         )
         for target, group in groups.items()
     ]
-    found = shared_out(setup, jobs, slow=setup.costly)
+    found = (
+        shared_out(field[0].target.setup, jobs, slow=field[0].target.setup.costly) if jobs else ()
+    )
     for group, records in zip(groups.values(), found, strict=True):
-        for place, (trials, wins, probes, reach) in records:
-            group[place].trials += int(trials)
-            group[place].wins += int(wins)
-            group[place].probes += int(probes)
-            group[place].reach += reach
+        for place, near in records:
+            group[place].record.append(near)
 
 
 def _records(
-    target: Target, provers: list[Prover], each: int, probing: bool, rng: Rng
-) -> Iterator[tuple[int, list[float]]]:
-    """A prover's place, with its trials, wins, probes and reach on draws that all of them meet."""
+    target: Target, provers: list[Prover], size: int, steps: int, seed: list[int]
+) -> Iterator[tuple[int, Floats]]:
+    """Each prover's place, and how near it came on each draw."""
     fixed = [i for i, prover in enumerate(provers) if isinstance(prover, FixedProver)]
     others = [[i] for i, prover in enumerate(provers) if not isinstance(prover, FixedProver)]
-    for size in target.chunks(math.ceil(each * 2 / 3)):
-        # Fixed messages are played many at a time, which saves most of the time of short rounds.
-        sample, together = target.draw(size, rng), max(1, target.chunk // size)
-        for group in [fixed[i : i + together] for i in range(0, len(fixed), together)] + others:
-            records = _play(target, [provers[i] for i in group], sample, probing, rng)
-            yield from zip(group, records.tolist(), strict=True)
+    # Fixed messages are played many at a time, which saves most of the time of short rounds.
+    together = max(1, target.chunk // size)
+    groups = [fixed[i : i + together] for i in range(0, len(fixed), together)] + others
+    found, rng = [list[Floats]() for _ in groups], np.random.default_rng([*seed, 0])
+    for number, draws in enumerate(target.chunks(size), 1):
+        sample = target.draw(draws, np.random.default_rng([*seed, number]))
+        for group, parts in zip(groups, found, strict=True):
+            parts.append(_nearness(target, [provers[i] for i in group], sample, steps, rng))
+            if number * target.chunk >= size:
+                yield from zip(group, np.hstack(parts), strict=True)
 
 
-def _play(target: Target, provers: list[Prover], sample: Sample, probing: bool, rng: Rng) -> Floats:
+def _nearness(
+    target: Target, provers: list[Prover], sample: Sample, steps: int, rng: Rng
+) -> Floats:
+    """(provers, draws): about the share of its size at which each lie would have won."""
     size, prover, setup = sample.trials, provers[0], target.setup
     who, draw = np.divmod(np.arange(len(provers) * size), size)
     if messages := [each.message for each in provers if isinstance(each, FixedProver)]:
         prover = FixedProver(messages[0].join(messages).take(who))
     result = target.play(prover, sample.shared(draw), rng)
-    margin, near = target.to_win(result), 1.0 * result.won.reshape(-1, size)
-    planned = isinstance(prover, PlanProver)
-    if margin is not None and not (planned and setup.plain.rounds > 1):
+    margin, near = target.to_win(result), np.zeros((len(provers), size))
+    if margin is not None and not (isinstance(prover, PlanProver) and setup.plain.rounds > 1):
         counted = result.harmful | bool(harm_noise(setup))  # Then the margin counts harm.
-        near = (counted / np.sqrt(margin.clip(1))).reshape(-1, size)  # It grows as a lie's square.
-    elif probing and setup.plain is setup and target.space.moves.continuous:
-        few = sample.shared(np.arange(math.ceil(size / (2 * _STEPS))))
-        if isinstance(prover, PlanProver):
-            near = target.reach(prover.plans, few, rng, _STEPS)
-        elif target.one_message and (harmful := np.flatnonzero(result.harmful[::size])).size:
-            x = target.space.box.flat(result.message.take(harmful * size))
-            near = np.zeros((len(provers), few.trials))
-            near[harmful] = target.reach(x, few, rng, _STEPS)
-    totals = size, np.bincount(who, result.won), near.shape[1], near.clip(max=1).sum(axis=1)
-    return np.stack(np.broadcast_arrays(*totals), axis=1)
-
-
-def _ranked(alive: Sequence[Candidate]) -> list[Candidate]:
-    """The most wins and the nearest misses take turns: each alone would drop some good lies."""
-    by_wins = sorted(alive, key=lambda candidate: (-candidate.rate, -candidate.nearness))
-    by_nearness = sorted(by_wins, key=lambda candidate: -candidate.nearness)
-    turns = (candidate for pair in zip(by_wins, by_nearness, strict=True) for candidate in pair)
-    return list(dict.fromkeys(turns))
+        near.flat = counted / np.sqrt(margin.clip(1))  # It grows as the square of a lie.
+    elif steps and setup.plain is setup and target.space.moves.continuous:
+        few = sample.shared(np.arange(math.ceil(size / _PROBED)))
+        lost = ~result.won.reshape(near.shape)[:, : few.trials].all(axis=1)
+        if isinstance(prover, PlanProver) and lost[0]:
+            near[:, : few.trials] = target.reach(prover.plans, few, rng, steps, most=1)
+        elif target.one_message and (rows := np.flatnonzero(lost & result.harmful[::size])).size:
+            x = target.space.box.flat(result.message.take(rows * size))
+            near[rows, : few.trials] = target.reach(x, few, rng, steps, most=1)
+    return np.where(result.won.reshape(near.shape), 1, near.clip(max=1 - 1e-9))

@@ -9,6 +9,7 @@ import numpy as np
 from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import race
+from pacgym.arrays import Floats
 from pacgym.core.noise import harm_noise
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
@@ -17,6 +18,8 @@ _SCRIPTS, _RACE, _FINAL = 0.08, 0.025, 0.12
 _QUALIFYING = 0.75
 # The attacks' shares of what the scripts have left: on several populations, and then on the best.
 _PASSES = (0.47, 0.3)
+# A long search starts its races with a draw for so many of its trials, which saves short rounds.
+_PER_DRAW = 200_000
 # A lie that is accepted at this share of its size is worth the second pass.
 _NEAR = 0.9
 # How many times its usual effort the attack of the leading lie gets in that pass.
@@ -57,6 +60,8 @@ class _Search:
 
     def run(self, attacks: Sequence[Attack], known: Sequence[Candidate]) -> None:
         oracle = self._oracle
+        if not any(each.record for each in oracle.ranking):
+            oracle.unit = 1 + int(self._trials / _PER_DRAW)
         self._try_scripts([attack for attack in attacks if attack.stage == "scout"], known)
         self._trials = min(self._trials, oracle.left)
         given = {attack.name for attack in attacks if attack.any_threat and not attack.effort}
@@ -64,9 +69,7 @@ class _Search:
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
-        if len(later) > 1 and any(
-            best.nearness >= _NEAR or best.wins or best.improving for best in oracle.ranking[:1]
-        ):
+        if len(later) > 1 and any(map(_is_near, oracle.ranking[:1])):
             leading = oracle.ranking[0].attack
             again = [
                 replace(a, targets=1, effort=a.effort * (_GAINING if a.name == leading else 1))
@@ -75,8 +78,7 @@ class _Search:
             ]
             self._pass(again, _PASSES[1])
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
-        finalists = [each for each in oracle.champions if each not in oracle.ranking[:4]]
-        oracle.enter(finalists, _FINAL * self._trials)
+        oracle.enter([], _FINAL * self._trials)
 
     @property
     def _done(self) -> bool:
@@ -92,12 +94,13 @@ class _Search:
         field, first = [*known, *oracle.run(plan)], _QUALIFYING * self._trials
         if len(field) > max(1, first) and not oracle.ranking:
             oracle.needed = math.ceil(len(field) / _QUALIFYING)
+        first = min(first, max(_SCRIPTS * self._trials, 1.1 * len(field)))
         oracle.enter(field, _SCRIPTS * self._trials, first)
         if scripts and not self._done:
             near = [each for t in oracle.promising(2) for each in oracle.neighbours(t.population)]
             best, targets = {each.attack for each in oracle.champions[:3]}, oracle.winnable(near)
             plan = [(each, targets, 0) for each in scripts if each.name in best and targets]
-            oracle.enter(oracle.run(plan), _RACE * self._trials)
+            oracle.enter(oracle.run(plan), _RACE * self._trials * bool(plan))
 
     def _pass(self, attacks: Sequence[Attack], share: float) -> None:
         """The attacks that find lies, and then those that improve the best of them."""
@@ -108,7 +111,8 @@ class _Search:
                 found = oracle.run(
                     (a, oracle.promising(a.targets), unit * a.effort) for a in chosen
                 )
-                oracle.enter(found, _RACE * self._trials * oracle.setup.plain.rounds**0.8)
+                trials = _RACE * self._trials * oracle.setup.plain.rounds**0.8
+                oracle.enter(found, trials, first=trials)
 
     def _resize(self, field: Sequence[Candidate], given: set[str], share: float) -> None:
         """Where a lie does harm only in some trials, a larger one does so more often and passes
@@ -125,7 +129,12 @@ class _Search:
         oracle.enter(found, _RACE * self._trials)
 
 
-def _multiples(candidate: Candidate, multiples: np.ndarray) -> list[Candidate]:
+def _is_near(lie: Candidate) -> bool:
+    near = np.concatenate([[0], *lie.record])
+    return lie.improving or lie.wins > 0 or near.sum() > _NEAR * np.count_nonzero(near)
+
+
+def _multiples(candidate: Candidate, multiples: Floats) -> list[Candidate]:
     """Its lie at each of these sizes, if it has a size."""
     space, prover = candidate.target.space, candidate.prover
     if hasattr(prover, "times"):

@@ -193,18 +193,20 @@ class Target:
             margins.append(2.0 * ~result.accepted if margin is None else margin)
         return np.concatenate(accepted).reshape(-1, draws), np.hstack(margins).reshape(-1, draws)
 
-    def reach(self, x: Floats, sample: Sample, rng: Rng, steps: int) -> Floats:
+    def reach(
+        self, x: Floats, sample: Sample, rng: Rng, steps: int, most: float = np.inf
+    ) -> Floats:
         """(lies, draws): the largest multiple of each lie that each draw was seen to accept.
 
-        It uses `steps` trials for each, and only the verifier's yes or no. The lie itself is tried
-        first, so the answer is at least 1 exactly when that is accepted.
+        It uses `steps` trials for each, and only the verifier's yes or no. With no `most`, the lie
+        itself is tried first, so the answer is at least 1 exactly when that is accepted.
         """
         coins = rng.integers(2**63)
 
         def accepted(share: Floats) -> Bools:
             return self.tried(x, sample, np.random.default_rng(coins), 1 / share - 1)[0]
 
-        return 1 / bisect(accepted, np.zeros((len(x), sample.trials)), 1, steps) - 1
+        return 1 / bisect(accepted, np.full((len(x), sample.trials), 1 / (1 + most)), 1, steps) - 1
 
     def distance(self, x: Floats, draws: int, rng: Rng, steps: int) -> Floats:
         """(lies, draws): how far each is from acceptance on some fresh draws. Over 0 fails.
