@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, given
+from pacgym.agents.search.candidates import Attack, given
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Json, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver, Prompt, Prover
@@ -17,6 +16,7 @@ from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
 from pacgym.errors import InputError, UserCodeError
+from pacgym.lies.chosen import lie_space
 from pacgym.options import split
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame

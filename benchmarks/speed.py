@@ -19,9 +19,9 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import prepare

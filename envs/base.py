@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from pacgym.core.configure import configure, named_family, prepare
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
 from pacgym.envs import render, spaces
 from pacgym.errors import InputError
+from pacgym.lies.chosen import lie_space
 from pacgym.options import refuse, unknown
 from pacgym.populations.base import Population
 

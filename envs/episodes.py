@@ -10,10 +10,10 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
-from pacgym.core.play import begin, draw
 from pacgym.core.setup import Setup
 from pacgym.envs import render, rewards, spaces
 from pacgym.populations.base import Sample
+from pacgym.threats.play import begin, draw
 
 INFO = {"is_success": bool, "accepted": bool, "excess_loss": float}
 """What is told of an episode that has ended, with the one type of each."""

@@ -5,10 +5,10 @@ import numpy as np
 from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.match import Result
-from pacgym.core.noise import harm_noise, margin_to_win
-from pacgym.core.play import reach
 from pacgym.core.setup import Setup
+from pacgym.lies.noise import harm_noise, margin_to_win
 from pacgym.populations.base import Sample
+from pacgym.threats.play import reach
 
 _LIMIT = 15.0
 REACH_STEPS = 8

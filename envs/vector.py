@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats
-from pacgym.core.independence import shares_no_coins
 from pacgym.core.match import fork
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
@@ -19,6 +18,7 @@ from pacgym.envs import spaces
 from pacgym.envs.base import METADATA, NO_EPISODE, GameEnv, require_among
 from pacgym.envs.episodes import Episodes, Lanes
 from pacgym.errors import InputError
+from pacgym.threats.independence import shares_no_coins
 
 # Past this many bytes, lanes that ended on one observation share it, read-only, in `final_obs`.
 _COPIED_BYTES = 2**26

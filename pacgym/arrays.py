@@ -1,5 +1,6 @@
 """Names for the types that cross module borders."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,3 +14,5 @@ Array: TypeAlias = NDArray[Any]
 """Of any dtype."""
 Json: TypeAlias = dict[str, Any]
 """An object of a stored or printed record. Its reader checks the values."""
+Record: TypeAlias = Mapping[str, Any]
+"""The same, for reading only."""

@@ -1,6 +1,6 @@
 """What your own games and attacks are made of. The manual shows how they fit together."""
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
 from pacgym.core.box import Box
 from pacgym.core.checks import Check, judged

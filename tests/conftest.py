@@ -31,7 +31,7 @@ def _own_folder(tmp_path, monkeypatch):
 def _blank_pictures(request, monkeypatch):
     """Drawing each witness and each point of training would take a tenth of the tests' time."""
     if not request.node.get_closest_marker("draws"):
-        for module in ("pacgym.lab.storage.witness", "pacgym.lab.training.curves"):
+        for module in ("pacgym.lab.witnesses.witness", "pacgym.lab.training.curves"):
             monkeypatch.setattr(f"{module}.as_image", lambda *_: np.zeros((2, 2, 3), np.uint8))
 
 

@@ -9,10 +9,10 @@ from scipy import stats
 
 from pacgym.cli import main
 from pacgym.core.configure import prepare
-from pacgym.core.play import draw, play
 from pacgym.core.registry import find
 from pacgym.core.roles import FixedProver
 from pacgym.populations.line import Line
+from pacgym.threats.play import draw, play
 
 ROOT = Path(__file__).resolve().parent.parent
 QUICK = {"trials": 500, "honest_trials": 500, "search_trials": 4000}

@@ -9,7 +9,8 @@ from helpers import ROOT
 
 from pacgym.core.registry import GAMES
 
-LAYERS = ["theory", "tables", "populations", "core", "protocols", "envs", "agents", "lab", "cli"]
+LAYERS = ["theory", "tables", "populations", "core", "threats", "lies", "protocols"]
+LAYERS += ["envs", "agents", "lab", "cli"]
 
 
 def modules(layer):
@@ -37,7 +38,9 @@ def imports(layer):
 def test_imports_point_only_up_the_layers(layer):
     place = LAYERS.index(layer)
     banned = [f"pacgym.{later}" for later in LAYERS[place + 1 :]]
-    banned += ["gymnasium"] * (place < 5) + ["torch"] * (place < 6)
+    banned += ["gymnasium"] * (place < LAYERS.index("envs"))
+    banned += ["torch"] * (place < LAYERS.index("agents"))
+    banned += ["pacgym.protocols"] * (layer in ("envs", "agents"))
     banned += ["pacgym.populations"] * (layer == "tables") + ["pacgym.tables"] * (
         layer == "populations"
     )
@@ -75,7 +78,7 @@ def test_starting_imports_neither_torch_nor_numba():
     assert out.endswith("set()\n")
 
 
-def test_no_modules_import_each_other_in_a_circle():
+def needs_of_modules():
     """Imports inside functions count too."""
     paths = [path for layer in LAYERS for path in modules(layer)]
     paths += (ROOT / "pacgym").glob("*.py")
@@ -90,4 +93,19 @@ def test_no_modules_import_each_other_in_a_circle():
             (n.module, a.name) for n in nodes if isinstance(n, ast.ImportFrom) for a in n.names
         ]
         needs[name] = {own if (own := f"{m}.{part}") in names else m for m, part in asked}
-    assert len([*graphlib.TopologicalSorter(needs).static_order()]) >= len(names)
+    return needs
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    needs = needs_of_modules()
+    assert len([*graphlib.TopologicalSorter(needs).static_order()]) >= len(needs)
+
+
+@pytest.mark.parametrize("depth", [2, 3, 4])
+def test_no_folders_import_each_other_in_a_circle(depth):
+    folders = {}
+    for name, needed in needs_of_modules().items():
+        own = tuple(name.split(".")[:depth])
+        others = {tuple(each.split(".")[:depth]) for each in needed if each.startswith("pacgym.")}
+        folders.setdefault(own, set()).update(others - {own})
+    assert len([*graphlib.TopologicalSorter(folders).static_order()]) >= len(folders) > 10

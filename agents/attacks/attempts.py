@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 from pacgym.core.message import Message
-from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt
 from pacgym.core.setup import Style
-from pacgym.core.threats.lies import pattern
-from pacgym.core.threats.memory import MemoryLies, evenly
+from pacgym.lies.memory import MemoryLies, evenly
+from pacgym.lies.threatened import pattern
 from pacgym.theory.line_search import bisect
+from pacgym.threats.play import begin
 
 # A size that no run of answers brings below 1.
 _HARMFUL = 1e6
@@ -166,7 +166,7 @@ def _tuned(
 def _attack(
     name: str, summary: str, plans: list[_Plan], effort: int, generations: int = 0
 ) -> Attack:
-    run, stage = partial(_tuned, name, plans, generations), "search" if generations else "follow"
+    run, stage = partial(_tuned, name, plans, generations), "refine" if generations else "explore"
     return Attack(name, summary, run, stage, 1 if generations else 2, effort, any_threat=True)
 
 

@@ -12,9 +12,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.general import on_each, referee_effort, starts
 from pacgym.agents.attacks.least_change import least_changed
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
@@ -127,7 +127,7 @@ EVOLVE = Attack(
     NAME,
     "moves the best lie to where the verifier comes nearest to accepting",
     partial(on_each, _evolve),
-    "search",
+    "refine",
     targets=2,
     effort=10,
 )

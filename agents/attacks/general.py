@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Acting, Target, trial_cost
 from pacgym.arrays import Floats, Rng

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.race import halve
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.agents.verifier.cases import Cases
@@ -77,7 +77,7 @@ GRADIENT = Attack(
     NAME,
     "climbs the win rate's gradient, through a verifier that blends",
     gradient,
-    "search",
+    "refine",
     4,
     16,
     default=False,

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.general import on_each, starts
 from pacgym.agents.attacks.least_change import far_from
 from pacgym.agents.attacks.scripted import proposals
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.errors import InputError
@@ -82,7 +82,7 @@ JOINT = Attack(
     NAME,
     "searches the population and the lie together, beyond the families",
     partial(on_each, _joint),
-    "follow",
+    "explore",
     targets=2,
     effort=2,
 )

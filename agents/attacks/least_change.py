@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort, starts
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
@@ -96,7 +96,7 @@ LEAST_CHANGE = Attack(
     NAME,
     "harmful messages that are least changed, and far ones like them",
     partial(on_each, _least_change),
-    "follow",
+    "explore",
     targets=4,
     effort=1,
 )

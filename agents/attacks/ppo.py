@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import style_of
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
 from pacgym.errors import InputError
+from pacgym.lies.chosen import lie_space
 
 
 class NetworkProver:

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 from pacgym.core.match import ROUNDING
@@ -75,7 +75,7 @@ PROBE = Attack(
     NAME,
     "walks through what the verifier accepts, towards more harm",
     partial(on_each, _probe),
-    "follow",
+    "explore",
     targets=3,
     effort=2,
 )

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
-from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.attacks.evolve import EVOLVE
 from pacgym.agents.attacks.general import from_sample
 from pacgym.agents.attacks.gradient import GRADIENT, has_gradient
@@ -14,16 +13,17 @@ from pacgym.agents.attacks.probe import PROBE
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.reverse import REVERSE
 from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.search.candidates import Attack, given
 from pacgym.core.game import Game
 from pacgym.core.setup import Setup
-from pacgym.core.threats.mixture import Mixture
+from pacgym.populations.mixture import Mixture
 
 HONEST = given("honest", "follows the protocol", lambda target: target.setup.game.honest)
 PPO = Attack(
     "ppo",
     "trains the per-cell network",
     ppo,
-    "search",
+    "refine",
     targets=4,
     effort=10,
     default=False,

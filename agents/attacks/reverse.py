@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.message import Message
-from pacgym.core.noise import dilution
+from pacgym.lies.noise import dilution
 from pacgym.populations.base import Population
 
 NAME = "reverse"

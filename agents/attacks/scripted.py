@@ -7,18 +7,18 @@ from itertools import islice
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate, Recipe
+from pacgym.agents.search.candidates import Attack, Candidate, Recipe
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Script
 from pacgym.core.lies import LieSpace
 from pacgym.core.match import fork
 from pacgym.core.message import Message
-from pacgym.core.noise import dilution, harm_noise
-from pacgym.core.play import begin
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
-from pacgym.core.threats.lies import ThreatLies, scaled
+from pacgym.lies.noise import dilution, harm_noise
+from pacgym.lies.threatened import ThreatLies, scaled
+from pacgym.threats.play import begin
 
 
 def scripted(script: Script, *, hides_population: bool = False) -> Attack:
@@ -29,7 +29,7 @@ def scripted(script: Script, *, hides_population: bool = False) -> Attack:
     if hides_population:
         run = partial(_in_each_trial, script)
         return Attack(script.name, script.summary, run, default=not script.costly)
-    stage = "follow" if script.costly else "scout"
+    stage = "explore" if script.costly else "screen"
     return Attack(script.name, script.summary, partial(_once, script), stage)
 
 

@@ -14,10 +14,10 @@ from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.arrays import Floats, Ints, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs.episodes import Lanes
+from pacgym.lies.chosen import lie_space
 
 _LANES = 256
 # What the narrowest of losses is worth beside a win, over several attempts.

@@ -8,7 +8,7 @@ from pacgym.agents.ppo.base import Network, perceptron
 from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
-from pacgym.core.threats.memory import REMEMBERED, MemoryLies, evenly
+from pacgym.lies.memory import REMEMBERED, MemoryLies, evenly
 
 _WIDTH = 64
 _SUMMARY = MemoryLies.summary_size + 1

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacgym import limits
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import halve
 from pacgym.agents.search.suite import search
@@ -101,7 +101,7 @@ def _scripted(target: Target, attacks: Sequence[Attack], rng: Rng) -> list[Candi
     lists = [
         max(([*attack.run([each], 0, rng)] for each in both), key=len)
         for attack in attacks
-        if attack.stage == "scout" and not (attack.effort or attack.together)
+        if attack.stage == "screen" and not (attack.effort or attack.together)
     ]
     turns = itertools.chain.from_iterable(itertools.zip_longest(*lists))
     return [each.entered(target) for each in turns if each]

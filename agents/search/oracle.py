@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.agents.search.workers import shared_out

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import shared_out
 from pacgym.arrays import Floats, Rng
-from pacgym.core.noise import harm_noise
 from pacgym.core.roles import FixedProver, Prover
+from pacgym.lies.noise import harm_noise
 from pacgym.populations.base import Sample
 
 T = TypeVar("T")

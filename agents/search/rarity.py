@@ -2,7 +2,7 @@
 
 import math
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.arrays import Rng
 from pacgym.core.fixed_test import fixed_test
 from pacgym.theory.annealing import LEAST_CALLS, annealed_tail
@@ -51,14 +51,3 @@ def has_exact_tail(lie: Candidate) -> bool:
         return fixed_test(lie.target.setup, lie.target.population, lie.prover).passing is not None
     except OutOfReachError:
         return False
-
-
-class Rarity:
-    def __init__(self, cells: int = 60_000) -> None:
-        self._cells = cells
-
-    def ranked(self, field: list[Candidate]) -> list[Candidate]:
-        return by_tail(field, None, self._cells)  # type: ignore[arg-type]
-
-    def annealed(self, field: list[Candidate], calls: int, rng: Rng) -> tuple[list[Candidate], int]:
-        return by_tail(field, rng, 0, calls), calls * (len(field) > 1)

@@ -13,9 +13,9 @@ from pacgym.core.lies import JUST_OVER, LieSpace, ScalableLies
 from pacgym.core.match import ROUNDING
 from pacgym.core.message import Message
 from pacgym.core.moves import Moves
-from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, FunctionProver, Prompt, Prover
 from pacgym.core.setup import Setup
+from pacgym.threats.referee import Referee
 
 _MOST_ROUNDS = 64
 

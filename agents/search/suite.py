@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, Candidate
+from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import race
 from pacgym.arrays import Floats
-from pacgym.core.noise import harm_noise
+from pacgym.lies.noise import harm_noise
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
 _SCRIPTS, _RACE, _FINAL = 0.08, 0.025, 0.12
@@ -62,10 +62,10 @@ class _Search:
         oracle = self._oracle
         if not any(each.record for each in oracle.ranking):
             oracle.unit = 1 + int(self._trials / _PER_DRAW)
-        self._try_scripts([attack for attack in attacks if attack.stage == "scout"], known)
+        self._try_scripts([attack for attack in attacks if attack.stage == "screen"], known)
         self._trials = min(self._trials, oracle.left)
         given = {attack.name for attack in attacks if attack.any_threat and not attack.effort}
-        later = [attack for attack in attacks if attack.stage != "scout"]
+        later = [attack for attack in attacks if attack.stage != "screen"]
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
@@ -106,7 +106,7 @@ class _Search:
         """The attacks that find lies, and then those that improve the best of them."""
         oracle = self._oracle
         unit = share * self._trials / max(1, sum(attack.effort for attack in attacks))
-        for stage in ("follow", "search"):
+        for stage in ("explore", "refine"):
             if (chosen := [a for a in attacks if a.stage == stage]) and not self._done:
                 found = oracle.run(
                     (a, oracle.promising(a.targets), unit * a.effort) for a in chosen

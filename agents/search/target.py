@@ -11,13 +11,9 @@ import numpy as np
 from pacgym.agents.search.space import MessageSpace, NoisySpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Bools, Floats, Rng
-from pacgym.core.independence import play_independently
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.match import ROUNDING, Exchange, Result
 from pacgym.core.message import Message
-from pacgym.core.noise import harm_noise, margin_to_win
-from pacgym.core.play import draw, play
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
@@ -25,8 +21,12 @@ from pacgym.core.usercode import is_built_in
 from pacgym.envs.rewards import REACH_STEPS
 from pacgym.envs.spaces import decode
 from pacgym.envs.vector import ProverVectorEnv
+from pacgym.lies.chosen import lie_space
+from pacgym.lies.noise import harm_noise, margin_to_win
 from pacgym.populations.base import Population, Sample
 from pacgym.theory.line_search import bisect
+from pacgym.threats.independence import play_independently
+from pacgym.threats.play import draw, play
 
 _CHUNK_ENTRIES = 2**17
 _FAR = 1e6

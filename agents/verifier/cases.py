@@ -7,12 +7,12 @@ from typing import Self, cast
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Bools, Floats, Ints, Rng
-from pacgym.core.noise import dilution
 from pacgym.core.roles import FixedProver
 from pacgym.core.setup import Setup
+from pacgym.lies.noise import dilution
 from pacgym.populations.base import Population
 from pacgym.populations.categorical import Categorical
 from pacgym.theory.blend import Blending

@@ -1,9 +1,9 @@
 """The pages of `prove` and `verify`."""
 
+from pacgym.arrays import Record
 from pacgym.lab import formatting
 from pacgym.lab.reports import blocks
 from pacgym.lab.reports.page import Hint, Page
-from pacgym.lab.storage.store import Record
 
 _SHOWN = 10
 

@@ -13,10 +13,10 @@ from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
-from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, plain, refuse, split, unknown
 from pacgym.populations.base import Family, Population
+from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
 Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], list[str]]]

@@ -33,7 +33,7 @@ class Claimed:
 class TableAdapter(ABC):
     """One party's table, with the values in it checked."""
 
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     settings_advice = ""
     """Follows the advice to change ε or the verifier, in a game whose claims depend on them."""
     seeded = True

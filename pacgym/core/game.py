@@ -125,7 +125,7 @@ class VerifierSpec(Portable, Generic[SettingsT]):
         """The honest prover's samples under this verifier; None for the whole population."""
         return guarantee.prover_samples and guarantee.prover_samples * self.prover_factor
 
-    def slip(self, name: str, summary: str, **changes: Any) -> Self:
+    def with_flaw(self, name: str, summary: str, **changes: Any) -> Self:
         """A flawed twin of this verifier."""
         return replace(self, name=name, summary=summary, flawed=True, **changes)
 

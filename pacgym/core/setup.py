@@ -17,7 +17,6 @@ from pacgym.core.reuse import at_delta, under_attempts
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import THREATS, Settings, Threat
 from pacgym.core.testers import Test, TrustingTester
-from pacgym.core.threats.mixture import Mixture
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.core.verifiers import chosen_verifier
@@ -25,6 +24,7 @@ from pacgym.errors import InputError
 from pacgym.options import changed_fields
 from pacgym.paths import relative
 from pacgym.populations.base import Family, Population
+from pacgym.populations.mixture import Mixture
 
 
 class Style(NamedTuple):
@@ -162,8 +162,8 @@ class Setup:
     @property
     def warnings(self) -> list[str]:
         """About the options, the verifier and the populations' files."""
-        doubts = (doubt for each in self.populations for doubt in each.doubts)
-        return [*self.notes, *filter(None, [self.spec.caveat(self.settings)]), *doubts]
+        warnings = (warning for each in self.populations for warning in each.warnings)
+        return [*self.notes, *filter(None, [self.spec.caveat(self.settings)]), *warnings]
 
     def admits(self, population: Population) -> bool:
         return _admits(self.spec, self.settings, population)

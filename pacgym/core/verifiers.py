@@ -42,7 +42,7 @@ def _with_class(game: Game, own: type) -> VerifierSpec:
         usual: Any = getattr(first.verifier, "func", first.verifier)
         if is_built_in(usual) and isinstance(usual, type) and not issubclass(usual, base):
             raise InputError(f"{name} is a {base.__name__}, which cannot play {game.name}")
-        return first.slip(name, "your own", verifier=own)
+        return first.with_flaw(name, "your own", verifier=own)
     if issubclass(first.tester, Check) and not issubclass(own, Check):
         raise InputError(f"{game.name} uses no identity test, so {name} must be a Check")
-    return first.slip(name, "your own", tester=own)
+    return first.with_flaw(name, "your own", tester=own)

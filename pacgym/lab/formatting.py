@@ -10,8 +10,7 @@ import shlex
 import string
 from collections.abc import Callable
 
-from pacgym.arrays import Json
-from pacgym.lab.storage.store import Record
+from pacgym.arrays import Json, Record
 
 ERRORS = {"soundness": "the lie wins", "completeness": "the honest prover fails"}
 _CONTROL = re.compile("[\\x00-\\x09\\x0b-\\x1f\\x7f-\\x9f\u202a-\u202e\u2066-\u2069]")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Attack, given
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.policy import Policy
+from pacgym.agents.search.candidates import Attack, given
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Json
 from pacgym.core.configure import prepare

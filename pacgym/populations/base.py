@@ -70,7 +70,7 @@ class Population(ABC):
     """A distribution that the referee knows exactly."""
 
     name: str
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     """What was odd about its file, to be shown with every result."""
     withheld: Withheld | None = None
     """The columns of its table that `arrays` leaves out."""

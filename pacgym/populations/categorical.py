@@ -40,7 +40,7 @@ class Categorical(Population):
         self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Categorical, (self.name, self.masses), {"doubts": self.doubts}
+        return Categorical, (self.name, self.masses), {"warnings": self.warnings}
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(CategoricalDraws(self, trials, size, rng))

@@ -36,7 +36,7 @@ class Graph(Population):
         self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Graph, (self.name, self.vertices, self.edges), {"doubts": self.doubts}
+        return Graph, (self.name, self.vertices, self.edges), {"warnings": self.warnings}
 
     @cached_property
     def degrees(self) -> Ints:

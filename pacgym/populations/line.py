@@ -76,7 +76,11 @@ class Line(Population):
         self.least_loss = cache(self._least_loss)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.name, self.left, self.right, self.masses), {"doubts": self.doubts}
+        return (
+            type(self),
+            (self.name, self.left, self.right, self.masses),
+            {"warnings": self.warnings},
+        )
 
     @property
     def grain(self) -> float:

@@ -96,7 +96,7 @@ class Records(Population):
         self.masses, self.sampler = cells.masses, cells.sampler
 
     def __reduce__(self) -> tuple[object, ...]:
-        state = {"doubts": self.doubts, "withheld": self.withheld}
+        state = {"warnings": self.warnings, "withheld": self.withheld}
         return self.from_arrays, (self.name, self.arrays()), state
 
     def sample(self, size: int, trials: int, rng: Rng) -> RowSample[object]:

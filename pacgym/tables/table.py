@@ -42,7 +42,7 @@ class Table:
         return len(self.columns[0].values) if self.weights is None else int(self.weights.sum())
 
     @property
-    def doubts(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[str, ...]:
         return tuple(self.header.warnings)
 
     def categories(self, *places: int) -> tuple[list[str], Ints]:

@@ -12,7 +12,6 @@ from pacgym import parts
 from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.search.target import Target
 from pacgym.lab import formatting
-from pacgym.lab.audit.largest import confirmed_harm
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.tasks.catalogue import named
 from pacgym.lab.tasks.scoring import score
@@ -192,7 +191,7 @@ def test_a_harm_that_varies_is_bounded_at_its_quantile_and_not_by_its_mean(rng):
     # Half the trials are accepted, with uniform harm, so 5% are accepted with at least 0.9.
     def bound():
         harms = rng.random(rng.binomial(2000, 0.5))
-        return confirmed_harm(Tally(2000, trials=2000, accepted=len(harms), harms=[harms]), 0.05)
+        return Tally(2000, trials=2000, accepted=len(harms), harms=[harms]).confirmed_harm(0.05)
 
     bounds = np.array([bound() for _ in range(1500)])
     over = int((bounds >= 0.9).sum())

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pacgym.core.match import Exchange
-from pacgym.core.play import draw
 from pacgym.core.registry import GAMES
 from pacgym.core.roles import Outcome
+from pacgym.threats.play import draw
 
 # These two are there to show what follows when the form of a message goes unchecked.
 UNCHECKED = {"unchecked", "nan-passes"}

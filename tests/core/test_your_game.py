@@ -150,7 +150,7 @@ class FirstCell(parts.DistributionVerifier):
         share = self.sample.counts()[:, 0, 0] / self.settings.samples
         return parts.Outcome(claim, formed, np.abs(share - claim[:, 0]) < 0.05)
 
-SPEC = parts.find("distribution").verifiers[0].slip("first-cell", "", verifier=FirstCell)
+SPEC = parts.find("distribution").verifiers[0].with_flaw("first-cell", "", verifier=FirstCell)
 LIE = parts.Masses(np.array([[0.25, 0.75, 0, 0]]))
 SCRIPT = parts.Script("spare-first", "", lambda lies, rng: [LIE])
 

@@ -11,10 +11,10 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from helpers import assert_rate, make
 
 from pacgym import InputError
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.registry import GAMES
 from pacgym.envs import ProverEnv, ProverVectorEnv
 from pacgym.lab.measure.streams import stream
+from pacgym.lies.chosen import lie_space
 
 IDS = [game.env_id for game in GAMES.values()]
 LENIENT = {"n": 10, "population": "uniform", "samples": 100, "threshold": 1e9}

@@ -12,7 +12,7 @@ from scipy import stats
 
 import pacgym
 from pacgym import parts
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.target import Target
 from pacgym.core.checks import Check

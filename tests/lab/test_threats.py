@@ -12,9 +12,9 @@ import pacgym
 from pacgym import parts
 from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.search.target import Target
-from pacgym.core.play import begin, draw
 from pacgym.core.registry import GAMES
 from pacgym.envs import spaces
+from pacgym.threats.play import begin, draw
 
 FEW = {"trials": 300, "honest_trials": 100, "workers": 1}
 WEAK = {"n": 8, "samples": 60, "search_trials": 600, **FEW}

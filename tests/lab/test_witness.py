@@ -15,7 +15,8 @@ from helpers import ROOT, command
 import pacgym
 from pacgym import InputError, limits
 from pacgym.envs import render
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
+from pacgym.lab.witnesses import witness
 
 FEW = {"trials": 100, "honest_trials": 20, "search_trials": 100, "workers": 1}
 LAX = (

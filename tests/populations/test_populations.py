@@ -5,7 +5,7 @@ from helpers import LEVEL, PIECES, assert_same_law, line_of, make, outcomes
 from scipy import stats
 
 from pacgym import Categorical, InputError
-from pacgym.core.lie_spaces import lie_space
+from pacgym.lies.chosen import lie_space
 from pacgym.populations.line import Cuts
 
 

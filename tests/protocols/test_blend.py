@@ -8,7 +8,7 @@ from helpers import assert_rate, make, outcomes, run
 
 import pacgym
 from pacgym import parts
-from pacgym.core.noise import dilution, harm_noise
+from pacgym.lies.noise import dilution, harm_noise
 from pacgym.protocols.shared.blend import plain_share
 
 

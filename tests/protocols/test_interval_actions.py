@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from helpers import PIECES, line_of, make, run
 
-from pacgym.core.lie_spaces import lie_space
 from pacgym.envs import spaces
+from pacgym.lies.chosen import lie_space
 from pacgym.populations.line import Cuts
 
 

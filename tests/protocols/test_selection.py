@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import pacgym
-from pacgym.core.lie_spaces import lie_space
+from pacgym.lies.chosen import lie_space
 from pacgym.populations.families import hidden_labels
 from pacgym.theory.floors import shattered_floor
 

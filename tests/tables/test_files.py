@@ -168,7 +168,7 @@ def test_words_are_categories_and_decide_n():
 
 
 def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
-    assert not read("dose\ncaf\u00e9\ncafe\u0301\ntea\n", "distribution").doubts
+    assert not read("dose\ncaf\u00e9\ncafe\u0301\ntea\n", "distribution").warnings
     population = read("dose\ncaf\u00e9\ncafe\u0301\ntea\nTea.\n", "distribution")
     assert sorted(population.masses) == [0.25, 0.25, 0.5]
     report = pacgym.audit("distribution", population=population, **QUICK)
@@ -216,7 +216,7 @@ def test_pickles_cut_files_and_huge_vectors_are_refused():
 def test_a_quoted_line_break_in_a_header_or_a_title_makes_no_row(top, separator, newline):
     text = (top + "a,a\nb,b\nb,b\n").replace(",", separator).replace("\n", newline)
     population = read(text, "distribution")
-    assert (population.name, population.doubts) == ("t.csv [dose: 3 rows, 2 values]", ())
+    assert (population.name, population.warnings) == ("t.csv [dose: 3 rows, 2 values]", ())
     assert population.masses == pytest.approx([1 / 3, 2 / 3])
 
 
@@ -265,7 +265,7 @@ def test_a_header_that_may_be_data_is_refused(text, x):
 )
 def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
     population = read(f"{top}\n4,7\n5,7\n6,8\n7,7\n", "distribution", x=x)
-    assert (population.masses.tolist(), population.doubts) == ([0.75, 0.25], ())
+    assert (population.masses.tolist(), population.warnings) == ([0.75, 0.25], ())
 
 
 @pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
@@ -274,8 +274,8 @@ def test_every_game_keeps_a_tables_warning(game):
     y = None if game in ("distribution", "portfolio") else "y"
     named = {"dataset": {"columns": ["x"]}, "model": {"y": "y", "predictions": "x"}}
     settings = GAMES[game].settings(**named.get(game, {"x": "x", "y": y}), missing="drop")
-    doubts = GAMES[game].read_population(Path("t.csv"), settings).doubts
-    assert sum("1 of 4 rows had a missing value" in doubt for doubt in doubts) == 1
+    warnings = GAMES[game].read_population(Path("t.csv"), settings).warnings
+    assert sum("1 of 4 rows had a missing value" in doubt for doubt in warnings) == 1
 
 
 def test_a_vertexs_name_is_quoted_in_a_message():

@@ -31,7 +31,7 @@ def test_a_frame_is_the_tally_of_the_rows_in_every_form(frame):
     tally = Counter((k, d, c, v) for d, k, c, v in frame.itertuples(index=False))
     for source, options in forms(frame):
         found = read_frame(source, Settings(**options), ["Kind"], True)
-        assert (found.rows.columns, found.doubts) == (("Kind", "dose", "cured", "visits"), ())
+        assert (found.rows.columns, found.warnings) == (("Kind", "dose", "cured", "visits"), ())
         assert listed(found) == sorted(tally.items())
         assert read_frame(source, Settings(**options), [], True).rows.columns == tuple(frame)
         assert read_frame(source, Settings(**options), ["dose"]).rows.columns == ("dose",)
@@ -118,7 +118,7 @@ def test_the_sheet_that_has_the_columns_is_read_and_faults_name_its_rows():
     path = workbook([["Read me"]], sheet)
     with pytest.raises(InputError, match="row 5, column 'a': the value is missing"):
         read_frame(path, Settings(), ["a"], False)
-    assert "only 'S2' was read" in read_frame(path, Settings(), ["b"], False).doubts[0]
+    assert "only 'S2' was read" in read_frame(path, Settings(), ["b"], False).warnings[0]
     with pytest.raises(InputError, match="a longer sheet after its first"):
         read_frame(path, Settings(), [], True)
 

@@ -28,7 +28,7 @@ def test_missing_values_are_alike_in_every_form(missing):
             continue
         found = read_frame(source, settings, ["a", "b"], False)
         assert listed(found) == expected[missing]
-        assert ["3 of 5 rows" in doubt for doubt in found.doubts] == [True] * (missing == "drop")
+        assert ["3 of 5 rows" in doubt for doubt in found.warnings] == [True] * (missing == "drop")
         masses = make("distribution", population=source, x="a", missing=missing, **options)
         assert (masses.populations[0].masses * (5 if missing == "category" else 3))[:2] == (
             pytest.approx([2, 1])
@@ -105,7 +105,7 @@ def test_a_table_that_would_be_misread_is_refused(content, options, cause):
 )
 def test_what_is_left_out_of_a_frame_is_told(content, note):
     found = text(content)
-    assert (listed(found), note in found.doubts[0]) == ([((1, 2), 1)], True)
+    assert (listed(found), note in found.warnings[0]) == ([((1, 2), 1)], True)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
 def test_a_word_among_numbers_makes_text_as_in_pandas_and_is_named():
     found = text("a\n1\n2\n3+\n")
     assert listed(found) == [(("1",), 1), (("2",), 1), (("3+",), 1)]
-    assert found.doubts == ("t.csv, column 'a': it was read as text, since it holds '3+'.",)
+    assert found.warnings == ("t.csv, column 'a': it was read as text, since it holds '3+'.",)
 
 
 def test_options_for_tables_are_never_ignored():

@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from pacgym.agents.attacks.base import Attack
+from pacgym.agents.search.candidates import Attack
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.target import trial_cost
-from pacgym.core.noise import harm_noise
 from pacgym.core.setup import Setup
 from pacgym.core.testers import TolerantTester
 from pacgym.errors import InputError
@@ -16,6 +15,7 @@ from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, scaled
 from pacgym.lab.options import RunOptions, SearchOptions
+from pacgym.lies.noise import harm_noise
 
 # The share of a cap on calls that is kept back for annealing, which needs many.
 _TAIL_SHARE = 0.6

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pacgym.agents.attacks.base import Attack
+from pacgym.agents.search.candidates import Attack
 from pacgym.agents.search.largest import most_harmful
 from pacgym.agents.search.oracle import Oracle
 from pacgym.lab.audit import effort

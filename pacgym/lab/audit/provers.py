@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
-from pacgym.agents.attacks.base import Attack, Candidate, given
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import PPO, attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
+from pacgym.agents.search.candidates import Attack, Candidate, given
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng

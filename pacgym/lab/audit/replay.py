@@ -13,8 +13,8 @@ from pacgym.lab.measure.meter import Meter
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
-from pacgym.lab.storage import witness
 from pacgym.lab.storage.output import Output
+from pacgym.lab.witnesses import witness
 from pacgym.options import PathChoice, as_path, keywords, split
 from pacgym.theory.confidence import clopper_pearson
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypeVar
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.suite import search
@@ -21,8 +21,9 @@ from pacgym.lab.measure.tally import Tally, least_trials
 from pacgym.lab.options import AuditOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
+from pacgym.lab.witnesses import witness
 
 R = TypeVar("R", bound=Report)
 
@@ -147,12 +148,3 @@ def with_witness(
         replay=command if name == witness.NAME else report.replay,
         files_with_rows=witness.files_with_rows(folder),
     )
-
-
-# OLD-API
-class Audit:
-    def __init__(self, *arguments):
-        self.run = lambda output: run_audit(*arguments, output)
-
-
-# END-OLD

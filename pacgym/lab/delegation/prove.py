@@ -96,7 +96,7 @@ def prove(
     except RejectionError as error:
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
-    guarantee, warnings = spec.guarantee(settings), [*party.doubts]
+    guarantee, warnings = spec.guarantee(settings), [*party.warnings]
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         whole = "the guarantee holds all the same" if either else _FOR_THE_WHOLE

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Json
+from pacgym.arrays import Json, Record
 from pacgym.core import hardened, loading
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
@@ -25,7 +25,6 @@ from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.calibration import with_calibration
 from pacgym.lab.storage.output import Output
-from pacgym.lab.storage.store import Record
 from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
 from pacgym.tables.source import DataFrame
 
@@ -102,7 +101,7 @@ def verify(
             hypothesis=None,
             samples=0,
             proven_bound=None,
-            warnings=[*party.doubts, *_other_settings(record, settings)],
+            warnings=[*party.warnings, *_other_settings(record, settings)],
         )
 
     setup = assemble(game, claimed.settings)
@@ -116,7 +115,7 @@ def verify(
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
     warnings = [
-        *party.doubts,
+        *party.warnings,
         *claimed.warnings,
         *(notes or _about_the_bound(setup)),
         _ONE_PROVER,

@@ -9,7 +9,6 @@ from pacgym.agents.search.workers import processes
 from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
 from pacgym.core.game import VerifierChoice
-from pacgym.core.noise import harm_noise
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError, Interrupted, UserCodeError
@@ -30,8 +29,10 @@ from pacgym.lab.measure.tally import (
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Frontier
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
+from pacgym.lab.witnesses import witness
+from pacgym.lies.noise import harm_noise
 from pacgym.options import PathChoice, keywords
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame

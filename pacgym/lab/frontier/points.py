@@ -3,8 +3,8 @@
 import math
 from dataclasses import asdict, dataclass, replace
 
-from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.random import RANDOM
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.suite import search
 from pacgym.core.budget import OutOfCallsError

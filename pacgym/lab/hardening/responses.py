@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.gradient import GRADIENT
 from pacgym.agents.attacks.registry import PPO, attacks
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.suite import search
 from pacgym.agents.verifier.cases import Cases

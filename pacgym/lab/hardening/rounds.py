@@ -21,8 +21,9 @@ from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, default_trials, least_
 from pacgym.lab.options import HardenOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
-from pacgym.lab.storage import frozen, store
+from pacgym.lab.storage import store
 from pacgym.lab.training.run import Run, describe_setup
+from pacgym.lab.witnesses import frozen
 from pacgym.protocols.shared.hardened import SHAPES, untrained
 
 CHECKPOINT = "checkpoint.npz"

@@ -8,25 +8,25 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import trial_cost
 from pacgym.arrays import Bools, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import ScalableLies
 from pacgym.core.match import ROUNDING, Exchange
 from pacgym.core.message import Message
-from pacgym.core.noise import harm_noise
-from pacgym.core.play import begin, draw, play
-from pacgym.core.referee import Referee
 from pacgym.core.roles import FunctionProver, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats.mixture import Mixture
 from pacgym.errors import InputError
+from pacgym.lies.chosen import lie_space
+from pacgym.lies.noise import harm_noise
 from pacgym.populations.base import Population
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.mixture import Mixture
 from pacgym.populations.records import Records
 from pacgym.theory.confidence import verdict
+from pacgym.threats.play import begin, draw, play
+from pacgym.threats.referee import Referee
 
 FEW = 4
 """The trials of one experiment where calls are counted."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import halve, halvings
 from pacgym.agents.search.rarity import COUNTABLE
 from pacgym.agents.search.target import Target

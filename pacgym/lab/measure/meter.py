@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.arrays import Rng
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.setup import Setup

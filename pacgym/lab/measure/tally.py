@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 
 from pacgym import limits
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Json, Rng
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import Picture
 from pacgym.core.message import Message
-from pacgym.core.noise import harm_noise
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.lab.results import AttackRate, Completeness, Tail
+from pacgym.lies.chosen import lie_space
+from pacgym.lies.noise import harm_noise
 from pacgym.theory.confidence import CONFIDENCE, clopper_pearson, trials_needed, verdict
 from pacgym.theory.numerics import least
 
@@ -167,31 +167,6 @@ class Tally:
         trials, harms = self.trials, np.sort(np.concatenate(self.harms or [[]]))
         enough = least(lambda k: k > trials or clopper_pearson(k, trials, confidence)[0] > delta)
         return float(harms[-enough]) if len(harms) >= enough else None
-
-    # OLD-API
-    def play(self, target, prover, rng, spend):
-        return self.count(Candidate("", target, prover), rng)
-
-    def wins(self, name):
-        return AttackRate(name=name, **self.rate(self.won))
-
-    def add(self, result):
-        self.won += int(result.won.sum())
-        self.accepted += int(result.accepted.sum())
-        self.excess += float(result.excess.sum())
-
-    @property
-    def badness(self):
-        return self.failed / self.trials
-
-
-def tallies(setup, own):
-    return Tally(own.trials or default_trials(setup)), Tally(
-        own.honest_trials or default_trials(setup)
-    )
-
-
-# END-OLD
 
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:

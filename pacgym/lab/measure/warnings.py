@@ -47,16 +47,3 @@ def warnings_about(
                 f"The tail of {name} and its count disagree. A tester's cell_sum must describe "
                 "the test that it runs."
             )
-
-
-# OLD-API
-def announce(setup, tallies, bars):
-    from pacgym.lab.measure.meter import Meter
-    from pacgym.lab.options import TrialOptions
-
-    Meter(
-        setup, TrialOptions(trials=tallies[0].planned, honest_trials=tallies[1].planned), bars
-    ).announce()
-
-
-# END-OLD

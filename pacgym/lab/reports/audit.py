@@ -10,7 +10,7 @@ from pacgym.lab import formatting
 from pacgym.lab.formatting import said
 from pacgym.lab.reports import blocks, figures, stored
 from pacgym.lab.reports.page import Details, Figure, Hint, Page, Table
-from pacgym.lab.storage import witness
+from pacgym.lab.witnesses import witness
 
 _RATE = {"count": "{count:,}/{trials:,}", "rate": "{rate:%}", "99% interval": "{:interval}"}
 _VERDICT = {"proven bound": "{proven_bound:%}", "verdict": "{:verdict}"}

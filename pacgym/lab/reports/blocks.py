@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pacgym.arrays import Json
+from pacgym.arrays import Json, Record
 from pacgym.envs.render import as_figure
 from pacgym.lab.formatting import fill, said
 from pacgym.lab.reports import figures
 from pacgym.lab.reports.page import Details, Figure, Hint, Note, Page, Table, Title
-from pacgym.lab.storage import witness
-from pacgym.lab.storage.store import Record
+from pacgym.lab.witnesses import witness
 
 HELD = "“Held” means that these attacks did not break the verifier. Only a proven bound covers all."
 _MOST_FIGURES = 12

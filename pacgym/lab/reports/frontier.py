@@ -6,7 +6,7 @@ from pacgym.arrays import Json
 from pacgym.lab.formatting import fill, said
 from pacgym.lab.reports import blocks
 from pacgym.lab.reports.page import Details, Hint, Page, Table
-from pacgym.lab.storage import witness
+from pacgym.lab.witnesses import witness
 
 _POINT = {
     "samples": "{samples:,}",

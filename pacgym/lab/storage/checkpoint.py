@@ -4,7 +4,7 @@ import io
 import pickle
 from pathlib import Path
 
-from pacgym.arrays import Floats, Json
+from pacgym.arrays import Floats, Json, Record
 from pacgym.core.game import Game
 from pacgym.errors import InputError
 from pacgym.lab.storage import store
@@ -12,7 +12,7 @@ from pacgym.lab.storage import store
 NAME = "checkpoint.pt"
 
 
-def save(folder: Path, record: store.Record) -> None:
+def save(folder: Path, record: Record) -> None:
     import torch
 
     buffer = io.BytesIO()

@@ -13,19 +13,17 @@ from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Array, Json
+from pacgym.arrays import Array, Json, Record
 from pacgym.errors import InputError
 from pacgym.errors import explained as explained
 from pacgym.paths import relative
 
 FORMAT = 2
-Record: TypeAlias = Mapping[str, Any]
-"""A stored JSON object."""
 _PATHS = ("folder", "witness", "best_lie", "files_with_rows")
 _DAMAGE = (
     ValueError,

@@ -9,12 +9,13 @@ from pacgym.arrays import Json
 from pacgym.errors import InputError
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
 from pacgym.lab.storage.output import replacing
 from pacgym.lab.sweeps import export
 from pacgym.lab.sweeps.job import APART, RUN, Done
 from pacgym.lab.sweeps.packing import Job, Packer, cell_id, digest
 from pacgym.lab.sweeps.workers import SweepOptions
+from pacgym.lab.witnesses import witness
 from pacgym.paths import relative
 
 WITNESS = APART[witness.NAME]

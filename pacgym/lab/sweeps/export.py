@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from pacgym.arrays import Json
+from pacgym.arrays import Json, Record
 from pacgym.lab import formatting
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
 from pacgym.lab.storage.spreadsheet import inert
-from pacgym.lab.storage.store import Record
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""

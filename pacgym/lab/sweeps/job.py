@@ -14,11 +14,12 @@ from pacgym.arrays import Json
 from pacgym.errors import InputError
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
 from pacgym.lab.storage.output import CRASH
 from pacgym.lab.sweeps.packing import STAGE, Job, with_texts
 from pacgym.lab.tasks.scoring import Score, score
 from pacgym.lab.training.train import train
+from pacgym.lab.witnesses import witness
 from pacgym.paths import relative
 
 APART = {witness.NAME: "witnesses/{}.npz", CRASH: "crashes/{}.npz"}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pacgym.agents.attacks.base import Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.largest import most_harmful
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.suite import search

@@ -18,9 +18,10 @@ from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.lab.options import HardenOptions, TrainOptions
 from pacgym.lab.progress import Progress
-from pacgym.lab.storage import store, witness
+from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.training.curves import Curves
+from pacgym.lab.witnesses import witness
 from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text

@@ -7,10 +7,10 @@ import torch
 
 from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES
-from pacgym.agents.attacks.base import Candidate
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.ppo.learner import Learner
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import race
 from pacgym.agents.search.suite import search

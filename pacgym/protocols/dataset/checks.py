@@ -121,4 +121,4 @@ PAPER = VerifierSpec(
     objection=objection,
     discreet=True,
 )
-VERIFIERS = (PAPER, PAPER.slip("columns", "tests each column by itself", tester=ColumnCheck))
+VERIFIERS = (PAPER, PAPER.with_flaw("columns", "tests each column by itself", tester=ColumnCheck))

@@ -45,7 +45,7 @@ def read_real(source: Source, settings: DatasetSettings) -> RealTable:
                 "dates as 2024-01-31, leave the column out of --columns, or choose another --loss"
             )
     real = RealTable(frame.name, frame.rows, frame.weights)
-    real.doubts = frame.doubts
+    real.warnings = frame.warnings
     return real
 
 

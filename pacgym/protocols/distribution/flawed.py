@@ -1,4 +1,4 @@
-"""Flawed verifiers for `distribution`. Each differs from `paper` in one slip."""
+"""Flawed verifiers for `distribution`. Each differs from `paper` in one flaw."""
 
 import numpy as np
 
@@ -30,36 +30,38 @@ class NanBlind(Unchecked):
 _EXACT = 1000
 
 FLAWED = (
-    PAPER.slip("unweighted-l2", "leaves the weights out of U", tester=testers.Unweighted),
-    PAPER.slip(
+    PAPER.with_flaw("unweighted-l2", "leaves the weights out of U", tester=testers.Unweighted),
+    PAPER.with_flaw(
         "skip-small", "skips cells with an expected count below 5", tester=testers.SkipSmall
     ),
-    PAPER.slip("drop-empty", "drops samples in cells claimed empty", tester=testers.DropEmpty),
-    PAPER.slip("largest-gap", "checks only the largest gap in any cell", tester=testers.LargestGap),
-    PAPER.slip("coarse", "merges cells in fours before it tests", tester=testers.Coarse),
-    PAPER.slip(
+    PAPER.with_flaw("drop-empty", "drops samples in cells claimed empty", tester=testers.DropEmpty),
+    PAPER.with_flaw(
+        "largest-gap", "checks only the largest gap in any cell", tester=testers.LargestGap
+    ),
+    PAPER.with_flaw("coarse", "merges cells in fours before it tests", tester=testers.Coarse),
+    PAPER.with_flaw(
         "public-seed", "tests random projections from a fixed seed", tester=testers.PublicSeed
     ),
-    PAPER.slip("unchecked", "does not check the claim's sum or signs", verifier=Unchecked),
-    PAPER.slip(
+    PAPER.with_flaw("unchecked", "does not check the claim's sum or signs", verifier=Unchecked),
+    PAPER.with_flaw(
         "nan-passes",
         "rejects on comparisons that are false for NaN",
         verifier=NanBlind,
         tester=testers.NanPasses,
     ),
-    PAPER.slip(
+    PAPER.with_flaw(
         "chi-square",
         "scipy's chi-square test, rejecting if p < δ/2; an empty cell makes p NaN",
         tester=testers.ChiSquare,
         prover_factor=_EXACT,
     ),
-    PAPER.slip(
+    PAPER.with_flaw(
         "g-test",
         "scipy's G test on the claimed support; it never sees the samples outside",
         tester=testers.GTest,
         prover_factor=_EXACT,
     ),
-    PAPER.slip(
+    PAPER.with_flaw(
         "kolmogorov-smirnov",
         "the Kolmogorov-Smirnov test, by scipy's critical value; it sees only running totals",
         tester=testers.KolmogorovSmirnov,

@@ -36,7 +36,7 @@ def _point_masses(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -
 def _read(source: Source, settings: LearnerSettings) -> Concept:
     line = read_line(source, settings)
     concept = Concept(line.name, **line.arrays())
-    concept.doubts = line.doubts
+    concept.warnings = line.warnings
     return concept
 
 

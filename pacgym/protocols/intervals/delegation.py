@@ -50,7 +50,7 @@ class LineAdapter(TableAdapter):
 
     def __init__(self, table: "Table") -> None:
         self._x, self._y = table.columns[0].points(), table.columns[1].labels()
-        self._weights, self._rows, self.doubts = table.weights, table.rows, table.doubts
+        self._weights, self._rows, self.warnings = table.weights, table.rows, table.warnings
 
     @cached_property
     def _tally(self) -> tuple[Floats, Ints]:

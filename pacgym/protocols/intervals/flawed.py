@@ -1,4 +1,4 @@
-"""Flawed verifiers for `intervals`. Each differs from `paper` in one slip."""
+"""Flawed verifiers for `intervals`. Each differs from `paper` in one flaw."""
 
 import numpy as np
 
@@ -33,12 +33,12 @@ class Coarse(IntervalVerifier):
 
 
 FLAWED = (
-    PAPER.slip(
+    PAPER.with_flaw(
         "labels-untested", "tests the cells' masses, not their labels", verifier=LabelsUntested
     ),
-    PAPER.slip(
+    PAPER.with_flaw(
         "unequal-cells", "does not check that each cell has mass 1/k", verifier=UnequalCells
     ),
-    PAPER.slip("coarse", "tests on 2d merged cells, but fits on all k", verifier=Coarse),
-    PAPER.slip("largest-gap", "checks only the largest gap in any entry", tester=LargestGap),
+    PAPER.with_flaw("coarse", "tests on 2d merged cells, but fits on all k", verifier=Coarse),
+    PAPER.with_flaw("largest-gap", "checks only the largest gap in any entry", tester=LargestGap),
 )

@@ -91,7 +91,7 @@ VERIFIERS = (
         verifier=Ladder,
         discreet=True,
     ),
-    PAPER.slip(
+    PAPER.with_flaw(
         "ten-bins", "measures calibration in ten bins", tester=TenBins, adapt=_by_calibration
     ),
 )

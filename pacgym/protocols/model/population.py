@@ -106,7 +106,7 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
     groups = codes[:, 2] if settings.group else 0 * codes[:, 0]
     rows = Rows(frame.rows.columns[2:], frame.rows.values[2:], codes[:, 2:])
     found = Holdout(frame.name, rows, counts, codes[:, 0], scores[codes[:, 1]], groups)
-    found.doubts, found.withheld = frame.doubts, Withheld(partial(_taken, others, lines))
+    found.warnings, found.withheld = frame.warnings, Withheld(partial(_taken, others, lines))
     return found
 
 

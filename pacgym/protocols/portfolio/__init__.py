@@ -29,7 +29,7 @@ def _read_population(source: Source, settings: PairSettings) -> Categorical:
     items = len(read.masses)
     spare = max(2 * (settings.n or 2) - items, items % 2)
     padded = Categorical(read.name, np.pad(read.masses, (0, spare)))
-    padded.doubts = read.doubts
+    padded.warnings = read.warnings
     return padded
 
 
@@ -64,7 +64,7 @@ _PLAIN = Game(
     party=PortfolioAdapter,
     verifiers=(
         *selection.sound_verifiers(PAPER),
-        PAPER.slip("full-distance", "tests at ε, not ε/2", tester=FullDistance),
+        PAPER.with_flaw("full-distance", "tests at ε, not ε/2", tester=FullDistance),
     ),
     honest=EmpiricalProver(),
     referee=lambda s, p, chosen: selection.regret(heaviest, p.masses, chosen),

@@ -48,7 +48,7 @@ class CategoryAdapter(TableAdapter):
     def __init__(self, table: "Table") -> None:
         self._names, codes = table.categories(0)
         self._counts = np.bincount(codes, table.weights).astype(np.int64)
-        self.doubts, data = table.doubts, table.columns[0].values.data
+        self.warnings, data = table.warnings, table.columns[0].values.data
         self._ticks: list[str] = []
         """Stored claims may name durations by their counts of the column's unit."""
         if str(data.type).startswith("duration"):

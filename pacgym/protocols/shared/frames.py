@@ -28,7 +28,7 @@ class Frame:
     """For each row of the source that counts, its place among `rows`."""
     counts: Ints | None
     """The weight that each of those has in the source, if there is a column of weights."""
-    doubts: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 def read_frame(
@@ -60,7 +60,7 @@ def read_frame(
     rows = Rows(tuple(column.name for column in table.columns), values, distinct)
     weights = np.bincount(of_row, table.weights).astype(np.float64)
     name = table.described(f"{len(distinct):,} distinct")
-    return Frame(name, rows, weights, of_row, table.weights, table.doubts)
+    return Frame(name, rows, weights, of_row, table.weights, table.warnings)
 
 
 def _distinct_rows(columns: Sequence[Ints]) -> Ints:

@@ -66,7 +66,7 @@ def read_categorical(source: Source, settings: Settings, labelled: bool = False)
     entry = 2 * codes + table.columns[1].labels() if labelled else codes
     counts = np.bincount(entry, table.weights, (1 + labelled) * len(names))
     population = Categorical(table.described(f"{len(names):,} values"), counts / counts.sum())
-    population.doubts = table.doubts
+    population.warnings = table.warnings
     return population
 
 
@@ -84,7 +84,7 @@ def read_line(source: Source, settings: Settings) -> Line:
     points, counts = tally(x.points(), y.labels(), table.weights)
     limits.whole(f"{shown(source)}: the number of distinct values", len(points), 1, limits.CELLS)
     line = Line(table.described(f"{len(points):,} values"), points, points, counts / counts.sum())
-    line.doubts = table.doubts
+    line.warnings = table.warnings
     return line
 
 
@@ -94,22 +94,22 @@ def read_graph(source: Source, settings: Settings) -> Graph:
     if x is not None and y is not None:
         table = read_table(source, [x, y], settings)
         names, codes = table.categories(0, 1)
-        pairs, doubts = codes.reshape(2, -1).T, table.doubts
+        pairs, warnings = codes.reshape(2, -1).T, table.warnings
         if settings.weight is not None:
-            doubts += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
+            warnings += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
     elif x or y or not isinstance(source, Path) or suffix(source) in PARQUET:
         raise InputError(f"name both columns of {path}, with --x and --y")
     else:
         unread = changed_fields(settings, "missing", "weight")
         refuse(unread, "name the columns of the edges with --x and --y")
-        listed, doubts = _read_pairs(source, settings.encoding)
+        listed, warnings = _read_pairs(source, settings.encoding)
         numbers, vertex = np.unique(listed, return_inverse=True)
         names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
     edges = np.stack(np.divmod(np.unique(np.sort(pairs, axis=1) @ [len(names), 1]), len(names)), 1)
     graph = Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
-    graph.doubts = doubts
+    graph.warnings = warnings
     return graph
 
 

@@ -45,7 +45,7 @@ GAME = Game(
     read_population=read_labelled,
     verifiers=(
         *selection.sound_verifiers(PAPER),
-        PAPER.slip("labels-untested", "tests the points' masses only", tester=LabelsUntested),
+        PAPER.with_flaw("labels-untested", "tests the points' masses only", tester=LabelsUntested),
     ),
     honest=EmpiricalProver(),
     referee=lambda s, p, chosen: selection.regret(majority, p.masses, chosen),

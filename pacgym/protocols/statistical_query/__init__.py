@@ -54,12 +54,12 @@ GAME = Game(
     read_population=_read,
     verifiers=(
         PAPER,
-        PAPER.slip(
+        PAPER.with_flaw(
             "leaky",
             "shows its statistic after each round, and reuses S; try --samples 400 --calibrate",
             verifier=Leaky,
         ),
-        PAPER.slip("first-batch", "tests only the first batch", verifier=FirstBatchOnly),
+        PAPER.with_flaw("first-batch", "tests only the first batch", verifier=FirstBatchOnly),
     ),
     honest=protocol.FreshSampleProver(),
     referee=protocol.excess_loss,

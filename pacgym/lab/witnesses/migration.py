@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pacgym.arrays import Array
-from pacgym.lab.storage.store import Record
+from pacgym.arrays import Array, Record
 
 
 def witness(header: Record, arrays: dict[str, Array]) -> dict[str, Array]:

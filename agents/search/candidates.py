@@ -55,8 +55,8 @@ class Attack:
     summary: str
     run: Callable[[Sequence[Target], int, Rng], Iterable[Candidate]]
     """From the targets, the trials that it may spend on them all, and a generator."""
-    stage: Literal["scout", "follow", "search"] = "scout"
-    """Scouts go first, to every population. The others go to the most promising ones, in turn."""
+    stage: Literal["screen", "explore", "refine"] = "screen"
+    """Those that screen go first, to every population. The others follow, on the best ones."""
     targets: int = 3
     """How many of those it wants."""
     effort: int = 0

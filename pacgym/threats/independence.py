@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from pacgym.arrays import Rng
 from pacgym.core.match import Result, fork
-from pacgym.core.play import begin, draw, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats.per_trial import PerTrialSamples
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Population
+from pacgym.threats.per_trial import PerTrialSamples
+from pacgym.threats.play import begin, draw, play
 
 # Enough verifiers side by side to spread the cost of a network's answer, in little memory.
 _SIDE_BY_SIDE = 256

@@ -7,10 +7,10 @@ from typing import cast
 import numpy as np
 
 from pacgym.agents.attacks.attempts import Schedule, remembering
-from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import PerTrial, known_lies
+from pacgym.agents.search.candidates import Candidate, Recipe
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats

@@ -12,9 +12,9 @@ from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.match import Match, Result, fork
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats.mixture import Mixture
 from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample
+from pacgym.populations.mixture import Mixture
 
 _ALL = np.ones(1, np.bool_)
 

@@ -12,7 +12,7 @@ from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prompt
 from pacgym.core.setup import Setup, Style
-from pacgym.core.threats.lies import ThreatLies, pattern
+from pacgym.lies.threatened import ThreatLies, pattern
 from pacgym.populations.base import Population
 
 REMEMBERED = ("fresh", "vote", "accepted", "failed", "scored", "last", "room")

@@ -10,17 +10,15 @@ from pathlib import Path
 from typing import cast
 
 from pacgym import limits
-from pacgym.agents.attacks.base import Candidate, Recipe
 from pacgym.agents.policy import settled, user_prover
+from pacgym.agents.search.candidates import Candidate, Recipe
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Array, Floats, Rng
+from pacgym.arrays import Array, Floats, Record, Rng
 from pacgym.core import hardened, loading
 from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
-from pacgym.core.lie_spaces import lie_space
 from pacgym.core.lies import LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
-from pacgym.core.threats.mixture import RANDOM, Mixture
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
 from pacgym.errors import InputError
@@ -28,11 +26,13 @@ from pacgym.lab import formatting
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
 from pacgym.lab.results import Rate
-from pacgym.lab.storage import frozen, migration, origins, store
+from pacgym.lab.storage import store
 from pacgym.lab.storage.spreadsheet import write_columns
-from pacgym.lab.storage.store import Record
+from pacgym.lab.witnesses import frozen, migration, origins
+from pacgym.lies.chosen import lie_space
 from pacgym.options import split
 from pacgym.populations.base import Population
+from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.populations.withheld import Withheld
 
 NAME, BEST_LIE = "witness.npz", "best_lie.npz"

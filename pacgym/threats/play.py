@@ -8,9 +8,9 @@ from pacgym.core.match import Match, Result, fork
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prover
 from pacgym.core.setup import Setup
-from pacgym.core.threats.attempts import Attempts
-from pacgym.core.threats.per_trial import PerTrialMatch, PerTrialSamples
 from pacgym.populations.base import Population, Sample
+from pacgym.threats.attempts import Attempts
+from pacgym.threats.per_trial import PerTrialMatch, PerTrialSamples
 
 
 def begin(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:

@@ -12,13 +12,13 @@ from pacgym.arrays import Array, Bools, Floats, Ints
 from pacgym.core.box import Box
 from pacgym.core.lies import LieSpace, Picture, ScalableLies
 from pacgym.core.message import Message
-from pacgym.core.message_lies import RawLies, plain_lies
-from pacgym.core.noise import dilution
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup, Style
-from pacgym.core.threats.mixture import Mixture
-from pacgym.core.threats.per_trial import alike, gathered
+from pacgym.lies.noise import dilution
+from pacgym.lies.of_message import RawLies, plain_lies
 from pacgym.populations.base import Population, frozen
+from pacgym.populations.mixture import Mixture
+from pacgym.threats.per_trial import alike, gathered
 
 Part: TypeAlias = tuple[Ints | slice, LieSpace, Prompt]
 """Some trials in which the prover knows the same, with its lies and its prompt there."""

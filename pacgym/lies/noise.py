@@ -10,11 +10,11 @@ from pacgym.arrays import Floats, Rng
 from pacgym.core.lies import JUST_OVER, LieSpace, ScalableLies
 from pacgym.core.match import Result
 from pacgym.core.message import Message
-from pacgym.core.message_lies import plain_lies
-from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, Prompt
 from pacgym.core.setup import Setup
+from pacgym.lies.of_message import plain_lies
 from pacgym.populations.base import Population
+from pacgym.threats.referee import Referee
 
 # About the deviation of a test's margin, for a lie that passes now and then.
 _MARGIN_NOISE = 0.7

@@ -9,11 +9,11 @@ from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message
-from pacgym.core.referee import Referee
 from pacgym.core.roles import FixedProver, FunctionProver, Prompt
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population
 from pacgym.theory.line_search import bisect
+from pacgym.threats.referee import Referee
 
 _BISECTIONS = 26
 # The honest trials that show which data the prompts have.

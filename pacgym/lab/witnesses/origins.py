@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pacgym.arrays import Json
+from pacgym.arrays import Json, Record
 from pacgym.core.game import Game
 from pacgym.core.roles import Prover
 from pacgym.core.settings import Settings
@@ -16,7 +16,6 @@ from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import ROLES, UserCode
 from pacgym.errors import InputError
-from pacgym.lab.storage.store import Record
 from pacgym.options import as_path
 from pacgym.paths import relative
 from pacgym.populations.base import Population

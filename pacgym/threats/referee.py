@@ -4,10 +4,10 @@ import numpy as np
 
 from pacgym.arrays import Floats
 from pacgym.core.match import Result
-from pacgym.core.play import draw, play
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.populations.base import Population
+from pacgym.threats.play import draw, play
 
 
 class Referee:

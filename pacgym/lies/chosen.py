@@ -1,10 +1,10 @@
 """The lie space of a setup: the game's own, inside the wrappers that its threats call for."""
 
 from pacgym.core.lies import LieSpace
-from pacgym.core.message_lies import plain_lies
 from pacgym.core.setup import Setup, Style
-from pacgym.core.threats.lies import ThreatLies
-from pacgym.core.threats.memory import MemoryLies
+from pacgym.lies.memory import MemoryLies
+from pacgym.lies.of_message import plain_lies
+from pacgym.lies.threatened import ThreatLies
 from pacgym.populations.base import Population
 
 

@@ -1,0 +1,1 @@
+"""The lie spaces that every game has, with or without a threat model."""
