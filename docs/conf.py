@@ -81,7 +81,15 @@ def shorten_inherited(app, kind, name, member, options, lines):
         lines[lines.index("") :] = [""]
 
 
+def with_keywords(app, kind, name, member, options, lines):
+    """A command's keywords join its docstring as it is defined, which AutoAPI does not see."""
+    command = getattr(pacgym, name.rpartition(".")[2], None)
+    if kind == "function" and hasattr(command, "__signature__"):
+        lines[:] = [*command.__doc__.splitlines(), ""]
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", with_keywords)
     app.connect("autodoc-process-docstring", shorten_inherited)
     app.connect("missing-reference", short_type)
     app.connect("autoapi-skip-member", is_internal)

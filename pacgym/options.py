@@ -4,11 +4,11 @@ import dataclasses
 import difflib
 import enum
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -138,14 +138,21 @@ def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     ]
 
 
-def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a command's function was given, from `locals()` on its first line.
+def as_list(value: Sequence[T] | T) -> list[T]:
+    """For an option that takes a list, or one value in place of a list."""
+    return list(value) if isinstance(value, list | tuple) else [cast(T, value)]
 
-    None stands for the default, so that a game or a calibration can have its own.
-    """
-    named = {k: v for k, v in arguments.items() if v is not None and k != "progress"}
-    extra = named.pop("options", {})
-    return {name: plain(value) for name, value in (named | extra).items()}
+
+def spelt(value: object) -> object:
+    """A list as it is typed after a flag. Any other value stays as it is."""
+    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def help_of(field: dataclasses.Field[object]) -> str:
+    """What `--help` and a command's docstring say of an option."""
+    text = field.metadata.get("help", "")
+    shown = field.default is not None and not isinstance(field.default, bool)
+    return f"{text} (default: {spelt(field.default)})" if shown else text
 
 
 def changed_fields(options: object, *names: str) -> list[str]:

@@ -18,8 +18,7 @@ from pacgym.cli.commands import COMMANDS, Command
 from pacgym.core.game import Game
 from pacgym.core.registry import find, names
 from pacgym.errors import InputError
-from pacgym.lab.sweeps.export import plain
-from pacgym.options import unknown
+from pacgym.options import help_of, unknown
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,10 +66,7 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
             (kind,) = typing.get_args(kind)
             how |= {"action": "extend", "nargs": "+"}
         how = {"action": "store_true"} if kind is bool else how | _NUMBERS.get(kind, {})
-        text = field.metadata.get("help", "")
-        if field.default is not None and kind is not bool:
-            text += f" (default: {plain(field.default)})"
-        group.add_argument(flag, help=text.replace("%", "%%"), **how)
+        group.add_argument(flag, help=help_of(field).replace("%", "%%"), **how)
     return [*flags]
 
 

@@ -7,7 +7,7 @@ from pacgym.agents.ppo.options import Hyperparameters
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import ROLES
 from pacgym.errors import InputError
-from pacgym.options import Options, PathChoice, changed_fields, option, refuse, whole
+from pacgym.options import Options, PathChoice, as_list, changed_fields, option, refuse, whole
 
 _COUNT, _SEED, _WORKERS = whole(1), whole(0, 2**63 - 1), whole(1, 256)
 
@@ -57,7 +57,7 @@ class SearchOptions(TailOptions, RunOptions):
     search_trials: int | None = option(
         None, "trials for finding the best attack (default: from the cost of a trial)", check=_COUNT
     )
-    prover: list[object] | None = option(
+    prover: list[object] | object = option(
         None,
         "run these in place of the suite, which is called 'default'",
         "NAME|RUN_DIR|file.py:name",
@@ -65,9 +65,7 @@ class SearchOptions(TailOptions, RunOptions):
 
     @property
     def provers(self) -> list[object]:
-        if isinstance(self.prover, list | tuple):
-            return list(self.prover)
-        return [] if self.prover is None else [self.prover]
+        return [] if self.prover is None else as_list(self.prover)
 
 
 @dataclass(frozen=True, kw_only=True)

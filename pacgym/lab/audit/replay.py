@@ -1,51 +1,37 @@
 """Play a stored lie again, on fresh trials."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
-from pacgym.core.game import VerifierChoice
-from pacgym.core.registry import GameChoice
 from pacgym.errors import Interrupted
 from pacgym.lab.audit.effort import plan
-from pacgym.lab.audit.provers import ProverChoice
+from pacgym.lab.keywords import Keywords, takes
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.storage.output import Output
 from pacgym.lab.witnesses import witness
-from pacgym.options import PathChoice, as_path, keywords, split
+from pacgym.options import PathChoice, as_path, split
 from pacgym.theory.confidence import clopper_pearson
 
 
-def replay(
-    path: PathChoice,
-    *,
-    game: GameChoice | None = None,
-    verifier: VerifierChoice | None = None,
-    prover: ProverChoice | None = None,
-    algorithm: object = None,
-    metric: object = None,
-    population: object = None,
-    trials: int | None = None,
-    honest_trials: int | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    max_calls: int | None = None,
-    tail: bool = False,
-    progress: bool = False,
-    **options: object,
-) -> Report:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(ReplayOptions, Keywords):
+    pass
+
+
+@takes(_Keywords)
+def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
 
     A witness never runs your code by itself: name again the game, verifier, prover, algorithm or
     metric of your own that it was made with. If that code takes `rows`, the table is read again:
     give `population` if it has moved or was a DataFrame.
     """
-    given = keywords(locals())
-    path, bars = as_path("the witness", given.pop("path", None)), Progress(progress)
-    (own,) = split(given, ReplayOptions)
+    path, bars = as_path("the witness", path), Progress(progress)
+    (own,) = split(options, ReplayOptions)
     stored = witness.load(path, own.code, own.population)
     setup = own.with_workers(stored.candidate.target.setup)
     meter = Meter(setup, own, bars)

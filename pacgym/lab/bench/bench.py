@@ -15,8 +15,8 @@ from pacgym.core.registry import find, names
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit import provers
-from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.bench.scores import Benchmark, benchmark
+from pacgym.lab.keywords import Keywords, takes
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
@@ -26,7 +26,7 @@ from pacgym.lab.sweeps.job import scored
 from pacgym.lab.sweeps.packing import Packer, digest
 from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.tasks import catalogue
-from pacgym.options import Checker, PathChoice, as_path, keywords, option, split, unknown, whole
+from pacgym.options import Checker, PathChoice, as_list, as_path, option, split, unknown, whole
 
 _KEPT = "scores"
 
@@ -35,7 +35,7 @@ def _several(check: Checker) -> Checker:
     """For an option that takes a list, or one value in place of a list."""
 
     def each(name: str, given: object) -> list[object]:
-        if not (values := given if isinstance(given, list | tuple) else [given]):
+        if not (values := as_list(given)):
             raise InputError(f"{name} is an empty list")
         return [check(name, value) for value in values]
 
@@ -44,18 +44,18 @@ def _several(check: Checker) -> Checker:
 
 @dataclass(frozen=True, kw_only=True)
 class BenchOptions(SweepOptions):
-    prover: Sequence[object] = option(
+    prover: Sequence[object] | object = option(
         ("default",),
         "what to score, as in audit",
         "NAME|RUN_DIR|file.py:name",
         check=_several(lambda _, each: os.fspath(each) if isinstance(each, Path) else each),
     )
-    calls: Sequence[int] = option(
+    calls: Sequence[int] | int = option(
         (10_000,),
         "the verifier calls that a search may make, or several budgets",
         check=_several(whole(1)),
     )
-    tasks: Sequence[str] = option(
+    tasks: Sequence[object] | object = option(
         ("all",),
         "tasks, games, kinds, tuning or held-out",
         "NAME",
@@ -69,34 +69,29 @@ class BenchOptions(SweepOptions):
     )
 
 
-def bench(
-    *,
-    prover: ProverChoice | Sequence[ProverChoice] | None = None,
-    calls: int | Sequence[int] | None = None,
-    tasks: str | catalogue.Task | Sequence[str | catalogue.Task] | None = None,
-    seeds: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: PathChoice | None = None,
-    progress: bool = False,
-    **options: object,
-) -> Benchmark:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(BenchOptions, Keywords):
+    pass
+
+
+@takes(_Keywords)
+def bench(*, progress: bool = False, **options: object) -> Benchmark:
     """Score a prover on the benchmark. The keywords are the flags of `pacgym bench`.
 
     A prover that is given as an object runs in this process, and is scored anew each time.
     """
-    (own,) = split(keywords(locals()), BenchOptions)
+    (own,) = split(options, BenchOptions)
     loading.forget()
-    chosen = catalogue.named(own.tasks)
+    chosen = catalogue.named(as_list(own.tasks))
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")
-    budgets, label = sorted(set(own.calls)), " ".join(map(_name, own.prover))
+    budgets, label = sorted(set(as_list(own.calls))), " ".join(map(_name, as_list(own.prover)))
     planned = [
         {"game": task.game, "task": task.name, "calls": calls, "seed": seed, "prover": own.prover}
         for calls, task, seed in itertools.product(budgets, chosen, range(own.seeds))
     ]
     # A prover with a name goes on in its own folder.
-    kept = all(isinstance(each, str) for each in own.prover)
+    kept = all(isinstance(each, str) for each in as_list(own.prover))
     usual = "runs/bench-" + re.sub(r"[^\w-]", "-", label)[-60:]
     with Output(own.out or usual, "bench", _KEPT) if kept else Output(own.out, "bench") as output:
         output.require(prover=label)
@@ -138,7 +133,10 @@ def _on_workers(
 ) -> list[Cell]:
     """A kept score serves only while the prover's files and pacgym's own are unchanged."""
     data = [
-        file for each in own.prover if is_user_code(each) for file in loading.data_read(str(each))
+        file
+        for each in as_list(own.prover)
+        if is_user_code(each)
+        for file in loading.data_read(str(each))
     ]
     homes = (Path(str(each.__file__)).parent for each in (limits, agents, envs))
     files = (f for home in homes for f in sorted(home.rglob("*.*")) if "__pycache__" not in f.parts)

@@ -5,11 +5,9 @@ from typing import Any
 
 from pacgym.agents.attacks.registry import attacks
 from pacgym.core.configure import configure
-from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find, names
-from pacgym.options import PathChoice, changed_fields, keywords, refuse
-from pacgym.populations.base import Population
-from pacgym.tables.source import DataFrame
+from pacgym.lab.keywords import GameKeywords, takes
+from pacgym.options import changed_fields, refuse
 
 
 @dataclass(frozen=True)
@@ -63,22 +61,10 @@ class Budget:
     warnings: list[str] = field(default_factory=list)
 
 
-def budget(
-    game: GameChoice,
-    *,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    samples: int | None = None,
-    prover_samples: int | None = None,
-    verifier: VerifierChoice | None = None,
-    threshold: float | None = None,
-    population: PathChoice | DataFrame | Population | None = None,
-    attempts: int | None = None,
-    feedback: str | None = None,
-    **options: object,
-) -> Budget:
+@takes(GameKeywords)
+def budget(game: GameChoice, **options: object) -> Budget:
     """The proven sample sizes. The keywords are the flags of `pacgym budget`."""
-    (setup,) = configure(game, keywords(locals()))
+    (setup,) = configure(game, options)
     unused = changed_fields(setup.settings, "attacker_samples", "action")
     refuse(unused, "a proof covers every cheat, whatever it knows and however it acts")
     guarantee, proven = setup.guarantee, setup.soundness_bound is not None

@@ -8,16 +8,16 @@ from pacgym import limits
 from pacgym.arrays import Json
 from pacgym.core import hardened, loading
 from pacgym.core.delegation import RejectionError
-from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.settings import THREATS
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter
+from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
-from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
+from pacgym.options import PathChoice, as_path, changed_fields, refuse, split
 from pacgym.paths import relative
 from pacgym.tables.source import DataFrame
 from pacgym.theory.certified import CertifiedTest
@@ -44,28 +44,17 @@ class Proof:
     versions: dict[str, str] = field(default_factory=store.versions)
 
 
-def prove(
-    game: GameChoice,
-    data: PathChoice | DataFrame,
-    *,
-    out: PathChoice | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    missing: str | None = None,
-    weight: str | None = None,
-    no_header: bool = False,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    verifier: VerifierChoice | None = None,
-    overwrite: bool = False,
-    seed: int = 0,
-    **options: object,
-) -> Proof:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(ProveOptions, GameKeywords):
+    pass
+
+
+@takes(_Keywords)
+def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> Proof:
     """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
-    given = {k: v for k, v in keywords(locals()).items() if k not in ("game", "data")}
     loading.forget()
     game = find(game)
-    given = hardened.with_defaults(game, given, sized=True)
+    given = hardened.with_defaults(game, options, sized=True)
     settings, own = split(given, game.settings, ProveOptions)
     if own.out is None:
         raise InputError("name the claim's file with --out")

@@ -3,7 +3,7 @@
 import bisect
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pacgym.arrays import Json, Record
 from pacgym.core import hardened, loading
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
-from pacgym.core.game import Game, VerifierChoice
+from pacgym.core.game import Game
 from pacgym.core.match import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
@@ -21,11 +21,12 @@ from pacgym.core.setup import Setup, assemble
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.lab.delegation.tables import TableRead, read_adapter, served
+from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.calibration import with_calibration
 from pacgym.lab.storage.output import Output
-from pacgym.options import PathChoice, as_path, changed_fields, keywords, refuse, split
+from pacgym.options import PathChoice, as_path, changed_fields, refuse, split
 from pacgym.tables.source import DataFrame
 
 _ONE_PROVER = (
@@ -56,32 +57,21 @@ class Verification:
     versions: dict[str, str] = field(default_factory=store.versions)
 
 
-def verify(
-    claim: PathChoice,
-    data: PathChoice | DataFrame,
-    *,
-    game: GameChoice | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    missing: str | None = None,
-    weight: str | None = None,
-    no_header: bool = False,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    samples: int | None = None,
-    verifier: VerifierChoice | None = None,
-    threshold: float | None = None,
-    calibration: PathChoice | None = None,
-    seed: int | None = None,
-    **options: object,
-) -> Verification:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(VerifyOptions, GameKeywords):
+    pass
+
+
+@takes(_Keywords)
+def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -> Verification:
     """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
-    chosen = {k: v for k, v in keywords(locals()).items() if k not in ("claim", "data")}
     loading.forget()
-    game, record = _read_claim(as_path("claim", claim), game)
-    if chosen.get("prover_samples") is not None:
+    game, record = _read_claim(
+        as_path("claim", claim), cast("GameChoice | None", options.get("game"))
+    )
+    if "prover_samples" in options:
         refuse(["prover_samples"], "verify supposes nothing of the prover's table")
-    chosen, notes = with_calibration(game, chosen)
+    chosen, notes = with_calibration(game, options)
     given, own = split(
         hardened.with_defaults(game, chosen, sized=True), game.settings, VerifyOptions
     )
@@ -133,7 +123,7 @@ def verify(
     )
 
 
-def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Record]:
+def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Json]:
     content = store.read_bytes(path, limits.CLAIM_BYTES)
     # A file of nothing but brackets would take far more memory than its size.
     if sum(map(content.count, b"[{")) > limits.CELLS or content.count(b",") > 4 * limits.CELLS:

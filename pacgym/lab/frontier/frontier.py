@@ -1,22 +1,20 @@
 """How many samples a verifier needs under attack, beside what is proven and what is impossible."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from pacgym import limits
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import processes
 from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
-from pacgym.core.game import VerifierChoice
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError, Interrupted, UserCodeError
 from pacgym.lab import formatting
-from pacgym.lab.audit.provers import ProverChoice
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.frontier.points import Measured, Points
+from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import (
@@ -33,9 +31,6 @@ from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
 from pacgym.lab.witnesses import witness
 from pacgym.lies.noise import harm_noise
-from pacgym.options import PathChoice, keywords
-from pacgym.populations.base import Population
-from pacgym.tables.source import DataFrame
 from pacgym.theory.numerics import least
 
 # The whole suite runs at each answer, until one stands or so many have fallen.
@@ -47,48 +42,28 @@ _COUNTS, _SEARCHES = 200, 12
 _MOST_ROWS = 2**15
 
 
-def frontier(
-    game: GameChoice,
-    *,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    samples: int | None = None,
-    prover_samples: int | None = None,
-    verifier: VerifierChoice | None = None,
-    threshold: float | None = None,
-    population: PathChoice | DataFrame | Population | None = None,
-    attempts: int | None = None,
-    feedback: str | None = None,
-    attacker_samples: int | None = None,
-    trials: int | None = None,
-    honest_trials: int | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    calibrate: bool = False,
-    out: PathChoice | None = None,
-    search_trials: int | None = None,
-    max_calls: int | None = None,
-    prover: ProverChoice | Sequence[ProverChoice] | None = None,
-    tail: bool = False,
-    progress: bool = False,
-    **options: object,
-) -> Frontier:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(SearchOptions, GameKeywords):
+    pass
+
+
+@takes(_Keywords)
+def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> Frontier:
     """Find a verifier's breaking point. The keywords are the flags of `pacgym frontier`.
 
     It searches up to four times the proven budget, or up to `samples` if that is more. A tester
     that takes rows gets over 32,768 only if `samples` asks for that. On Ctrl-C, or if a tester
     fails, it saves the points that it has measured before it raises.
     """
-    given = keywords(locals())
     usual = find(game).settings.samples or 2
-    setup, own = configure(game, {"samples": usual} | given, SearchOptions)
+    setup, own = configure(game, {"samples": usual} | options, SearchOptions)
     setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
     meter, delta = Meter(setup, own, bars), setup.settings.delta
     _check(setup, own, meter)
     takes_rows = setup.tester and setup.tester.takes_rows
     most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
-    if top == 2 and samples is None:
+    if top == 2 and "samples" not in options:
         raise InputError("this verifier has no proven budget: give the most to try with --samples")
     result = Frontier(
         game=setup.game.name,

@@ -1,6 +1,6 @@
 """Attack, harden and attack again. The verdict is that of an audit which hardening never saw."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pacgym import limits
 from pacgym.agents.search.workers import processes
@@ -11,53 +11,38 @@ from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lab.audit.stages import run_audit
 from pacgym.lab.hardening.rounds import CHECKPOINT, Hardening
+from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.options import AuditOptions, HardenOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.training.run import Run
-from pacgym.options import PathChoice, changed_fields, keywords, refuse
-from pacgym.populations.base import Population
-from pacgym.tables.source import DataFrame
+from pacgym.options import changed_fields, refuse
 
 # Past these, a batch of trials holds too few errors to learn from.
 _MOST_CELLS, _LEAST_DELTA = 10_000, 0.005
 
 
-def harden(
-    game: GameChoice,
-    *,
-    samples: int | None = None,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    prover_samples: int | None = None,
-    population: PathChoice | DataFrame | Population | None = None,
-    rounds: int | None = None,
-    steps: int | None = None,
-    search_trials: int | None = None,
-    trials: int | None = None,
-    honest_trials: int | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    out: PathChoice | None = None,
-    resume: bool = False,
-    progress: bool = False,
-    **options: object,
-) -> Report:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(HardenOptions, GameKeywords):
+    pass
+
+
+@takes(_Keywords)
+def harden(game: GameChoice, *, progress: bool = False, **options: object) -> Report:
     """Train a verifier that has `samples` samples. The keywords are the flags of `pacgym harden`.
 
     It returns a fresh audit, whose `folder` then serves as the `verifier` of any command.
     """
-    given = keywords(locals())
     if not (found := find(game)).hardened:
         raise InputError(
             f"{found.name} has no verifier blend to harden: choose {' or '.join(hardenable())}, "
             "or a game made by parts.with_blend"
         )
-    unused = [name for name in ("verifier", "threshold") if name in given]
+    unused = [name for name in ("verifier", "threshold") if name in options]
     refuse(unused, "harden starts from the verifier blend")
-    if samples is None:
+    if "samples" not in options:
         raise InputError("give the verifier's sample size with --samples")
-    setup, own = configure(game, given | {"verifier": "blend"}, HardenOptions)
+    setup, own = configure(game, options | {"verifier": "blend"}, HardenOptions)
     setup, bars = own.with_workers(setup), Progress(progress)
     _check(setup)
     with Run(own, f"harden-{setup.game.name}", CHECKPOINT, bars) as run, processes(setup.workers):

@@ -10,7 +10,7 @@ from pacgym.lab.reports.comparison import Comparison
 from pacgym.lab.reports.report import report
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
-from pacgym.options import PathChoice, as_path, option
+from pacgym.options import PathChoice, as_list, as_path, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +25,7 @@ def compare(
 
     With `out`, it also writes the result and its report there.
     """
-    given = (each if isinstance(each, list | tuple) else [each] for each in folders)
-    named = [as_path("folder", folder) for each in given for folder in each]
+    named = [as_path("folder", folder) for each in folders for folder in as_list(each)]
     results = [stored.result(path) for path in {p.resolve(): p for p in named}.values()]
     scored = [each for each in results if each["kind"] == "benchmark"]
     warnings: list[str] = []

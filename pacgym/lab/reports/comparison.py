@@ -13,9 +13,10 @@ from pacgym.errors import InputError
 from pacgym.lab.grouping import grouped
 from pacgym.lab.reports import stored
 from pacgym.lab.storage import store
-from pacgym.lab.sweeps.export import COMMANDS, figures, plain
+from pacgym.lab.sweeps.export import COMMANDS, figures
 from pacgym.lab.sweeps.job import RUN
 from pacgym.lab.training.run import SETTINGS
+from pacgym.options import spelt
 
 _NO_OPTIONS = ("format", "versions", "seed", "settings", "populations", "code")
 
@@ -172,4 +173,4 @@ def without(options: Json, *names: str) -> Json:
 
 
 def listed(options: Json) -> str:
-    return ", ".join(f"{name} = {plain(value)}" for name, value in options.items())
+    return ", ".join(f"{name} = {spelt(value)}" for name, value in options.items())

@@ -13,6 +13,7 @@ from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.storage.events import Events
 from pacgym.lab.storage.spreadsheet import inert
+from pacgym.options import spelt
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
 """The command that gives each kind of result."""
@@ -43,12 +44,8 @@ _FRONTIER = (
 )
 
 
-def plain(value: object) -> object:
-    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-
 def _picked(record: Record | None, names: Sequence[str], prefix: str = "") -> Json:
-    return {prefix + name: plain(record[name]) for name in names} if record else {}
+    return {prefix + name: spelt(record[name]) for name in names} if record else {}
 
 
 def figures(result: Record) -> Json:
@@ -77,7 +74,7 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
     text = io.StringIO()
     table = csv.DictWriter(text, [*(name for name in names if name not in _LAST), *_LAST])
     table.writeheader()
-    table.writerows({name: inert(plain(row[name])) for name in row} for row in rows)
+    table.writerows({name: inert(spelt(row[name])) for name in row} for row in rows)
     # Without the mark, Excel reads ε and δ in a legacy encoding.
     store.write(path, text.getvalue().encode("utf-8-sig"))
 

@@ -16,7 +16,7 @@ from pacgym.core.usercode import is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.options import AuditOptions, SearchOptions, TrainOptions
 from pacgym.lab.storage import store
-from pacgym.options import unknown
+from pacgym.options import as_list, unknown
 
 _COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions, "train": TrainOptions}
 _OF_COMMANDS = {field.name for kind in _COMMANDS.values() for field in fields(kind)}
@@ -28,8 +28,8 @@ def read_study(path: Path) -> tuple[list[Json], list[str]]:
     content = store.read_bytes(path, limits.STUDY_BYTES)
     try:
         shared = _keyed(tomllib.loads(content.decode("utf-8-sig")))
-        files = [*map(str, _listed(shared.pop("files", [])))]
-        grids = [*map(_keyed, _listed(shared.pop("grid", {})))]
+        files = [*map(str, as_list(shared.pop("files", [])))]
+        grids = [*map(_keyed, as_list(shared.pop("grid", {})))]
         cells = _cells(shared, grids, path.parent)
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text, which TOML must be") from None
@@ -93,10 +93,6 @@ def _keyed(table: object) -> Json:
     return keyed
 
 
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
 def _axis(name: str, values: object) -> list[object]:
     def plain(value: object) -> object:
         if isinstance(value, float) and math.isfinite(value):
@@ -107,7 +103,7 @@ def _axis(name: str, values: object) -> list[object]:
             return value
         raise InputError(f"{name} must be a number, true or false, text, or a list of those")
 
-    if not (axis := _listed(values)):
+    if not (axis := as_list(values)):
         raise InputError(f"{name} is an empty list")
     if name == "columns" and list not in map(type, axis):
         axis = [axis]  # Nobody who lists a table's columns means one at a time.

@@ -1,11 +1,12 @@
 """Run the cells of a study that its folder does not hold yet."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pacgym.core import loading
 from pacgym.errors import Interrupted
 from pacgym.lab import interrupts
+from pacgym.lab.keywords import Keywords, takes
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Sweep
 from pacgym.lab.storage import store
@@ -15,22 +16,19 @@ from pacgym.lab.sweeps.cells import Cells
 from pacgym.lab.sweeps.packing import Packer
 from pacgym.lab.sweeps.study import read_study
 from pacgym.lab.sweeps.workers import SweepOptions
-from pacgym.options import PathChoice, as_path, keywords, split
+from pacgym.options import PathChoice, as_path, split
 
 
-def sweep(
-    study: PathChoice,
-    *,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    out: PathChoice | None = None,
-    progress: bool = False,
-    **options: object,
-) -> Sweep:
+@dataclass(frozen=True, kw_only=True)
+class _Keywords(SweepOptions, Keywords):
+    pass
+
+
+@takes(_Keywords)
+def sweep(study: PathChoice, *, progress: bool = False, **options: object) -> Sweep:
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
-    given = keywords(locals())
-    study = as_path("study", given.pop("study", None))
-    (own,) = split(given, SweepOptions)
+    study = as_path("study", study)
+    (own,) = split(options, SweepOptions)
     loading.forget()
     planned, extra = read_study(study)
     with Output(own.out or f"runs/sweep-{study.stem}", "sweep", "result.json") as output:
