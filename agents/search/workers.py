@@ -61,19 +61,21 @@ def in_processes(setup: Setup, jobs: Iterable[Job[T]]) -> Iterator[Iterable[T]]:
 
     packed = (partial(_remote, cloudpickle.dumps((setup.budget, job))) for job in jobs)
     try:
-        for content, calls, seconds in _in_order(start(), packed, setup.workers):
+        for content, calls, seconds, refusals in _in_order(start(), packed, setup.workers):
             setup.budget.charge(calls)
             setup.budget.seconds += seconds
+            setup.budget.refused(*refusals)
             yield pickle.loads(content)
     except BrokenExecutor:
         raise InputError("a worker process died: try --workers 1 to see why") from None
 
 
-def _remote(packed: bytes) -> tuple[bytes, int, float]:
+def _remote(packed: bytes) -> tuple[bytes, int, float, tuple[int, str | None]]:
     import cloudpickle
 
     budget, job = pickle.loads(packed)
-    return cloudpickle.dumps(list(job())), budget.spent, budget.seconds
+    content = cloudpickle.dumps(list(job()))
+    return content, budget.spent, budget.seconds, (budget.refusals, budget.first_refusal)
 
 
 def shared_out(

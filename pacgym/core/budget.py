@@ -26,6 +26,10 @@ class CallBudget:
     spent: int = 0
     seconds: float = 0.0
     """Those that a user's tester has taken."""
+    refusals: int = 0
+    """The calls in which it failed only because of a lie's new values."""
+    first_refusal: str | None = None
+    """The traceback of the first of those."""
     on_charge: Callable[[int], object] | None = None
     """It is told of each batch of calls, so that progress can be shown."""
 
@@ -49,6 +53,10 @@ class CallBudget:
             self.spent += calls
         if self.on_charge:
             self.on_charge(calls)
+
+    def refused(self, calls: int, traceback: str | None) -> None:
+        self.refusals += calls
+        self.first_refusal = self.first_refusal or traceback
 
     @contextlib.contextmanager
     def allowed(self, calls: float = math.inf) -> Iterator[None]:

@@ -43,6 +43,11 @@ class Cut:
     def _step(self) -> float:
         return (abs(self.value) or 1.0) * (-1 if self.above else 1)
 
+    @property
+    def worst(self) -> float:
+        """A score that no cut passes."""
+        return -math.inf if self.above else math.inf
+
     def judge(self, scores: Floats) -> tuple[Bools, Floats]:
         with np.errstate(over="ignore"):
             if self._logarithmic:

@@ -25,6 +25,10 @@ class Evidence(ABC):
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
         """At least these keywords of one trial. The seed and the trial fix all that is drawn."""
 
+    def without_new_values(self, trial: int, seed: int) -> "Evidence | None":
+        """The same with real values in their place, if this trial's arguments hold new ones."""
+        return None
+
 
 class CellEvidence(Evidence):
     """A claimed table and the counts of a sample, or rows of cell numbers from each."""

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib
+import re
 import sys
 import traceback
 import types
@@ -13,6 +14,9 @@ from pacgym.errors import InputError, UserCodeError, explained
 from pacgym.paths import relative
 
 MODULE_PREFIX = "pacgym_user_"
+
+# The folders of a frame's file, and of an absolute path in a message.
+_FOLDERS = re.compile(r'(?<=File ").*[/\\](?=.*", line)|(?<![\w.)\]])(\w:)?([/\\]+[\w.-]+)+[/\\]+')
 
 _loaded: dict[Path, types.ModuleType] = {}
 # For each folder that a file came from, the modules that the caller had imported by then.
@@ -110,6 +114,11 @@ def describe(error: BaseException, file: str) -> str:
     lines = [frame.lineno for frame in frames if Path(frame.filename).name == file]
     where = f" at line {lines[-1]}" if lines else ""
     return f"{type(error).__name__}{where}: {' '.join(str(error).split())}"
+
+
+def portable_traceback(error: UserCodeError) -> str:
+    """That of the user's own exception, with files by their names alone, since it is stored."""
+    return _FOLDERS.sub("", "".join(traceback.format_exception(error.__cause__ or error))).strip()
 
 
 def blamed_file(error: BaseException) -> str | None:

@@ -14,6 +14,7 @@ from pacgym.arrays import Array, Floats, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import Check, Cut
 from pacgym.core.evidence import CellEvidence, Evidence
+from pacgym.core.loading import portable_traceback
 from pacgym.core.testers import Decision
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
@@ -121,6 +122,11 @@ class UserTester(Check):
             budget.seconds += timed * (time.perf_counter() - start)
             return self._checked(answer, len(trials))
         except UserCodeError as error:
+            # A check that fails only on new values has refused them. Any other failure recurs.
+            if known := evidence.without_new_values(trials[0], seed + _OF_ROWS):
+                self._ask(known, trials, seed)
+                budget.refused(1, portable_traceback(error))
+                return np.array([self._cut.worst if self._cut else False])
             error.inputs = _stored(self._arguments(evidence, trials, seed), seed + trials[0])
             raise
 

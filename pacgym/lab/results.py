@@ -131,6 +131,10 @@ class Report(_Result):
     attacks: list[AttackRate]
     largest_harm: LargestHarm | None = None
     """If it was asked for, and some lie is accepted more often than δ."""
+    refusals: int = 0
+    """The calls in which your check failed only because of a lie's new values."""
+    first_refusal: str | None = None
+    """The traceback of the first of those."""
 
     @property
     def verdict(self) -> Verdict:

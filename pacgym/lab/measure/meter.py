@@ -126,6 +126,8 @@ class Meter:
             warnings=[*warnings_about(setup, soundness, completeness, self.honest)],
             interrupted=self.interrupted,
             calls=setup.calls,
+            refusals=setup.budget.refusals,
+            first_refusal=setup.budget.first_refusal,
         )
 
     def _soundness(self, lie: Candidate | None, search: Search) -> Soundness:

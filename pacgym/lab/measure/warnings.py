@@ -14,6 +14,12 @@ def warnings_about(
     setup: Setup, soundness: Soundness, completeness: Measurement, honest: Tally
 ) -> Iterator[str]:
     yield from setup.warnings
+    if refusals := setup.budget.refusals:
+        yield (
+            f"Your check failed on a lie's new values in {refusals:,} of its calls, and ran "
+            "without them. Each counts as a refusal, so your pipeline must treat it as one. "
+            f"The first was:\n{setup.budget.first_refusal}"
+        )
     if completeness.verdict == "violated":
         often = f"in {completeness.rate:.1%} of trials" if completeness.count else "too often for δ"
         yield (
