@@ -8,9 +8,11 @@ import numpy as np
 from pacgym.agents.search.candidates import Attack, given
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Json, Rng
+from pacgym.core.cut import cut
 from pacgym.core.message import Message
 from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver, Prompt, Prover
+from pacgym.core.settings import CUT
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode
@@ -55,6 +57,8 @@ class Policy:
         if (name := find(self._keywords.get("game", setup.game)).name) != setup.game.name:
             raise InputError(f"the policy is for {name}, not {setup.game.name}")
         named = {k: v for k, v in self._keywords.items() if k not in _ITS_OWN}
+        if named.get("samples") == CUT:
+            named["samples"] = (setup if setup.cut else cut(setup, complete=False)).samples
         split(named | {"action": self.action or "lie"}, setup.game.settings)
         for name, value in named.items():
             here = getattr(setup.settings, name)

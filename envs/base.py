@@ -1,5 +1,7 @@
 """What all the envs share: the game's options, its lie spaces, and a change of population."""
 
+import contextlib
+import functools
 import pickle
 import warnings
 from collections.abc import Collection, Mapping
@@ -43,6 +45,9 @@ class GameEnv:
                 refuse(["prover_samples"], "the agent takes the honest prover's place")
             (game,) = configure(game, options)
             warn(game)
+            if (bound := game.soundness_bound) is not None and bound <= game.settings.delta:
+                with contextlib.suppress(UserWarning):  # Advice must not fail a strict checker.
+                    _say_once(game.game.name, game.samples, game.settings.delta)
         elif options:
             raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
         self.render_mode, self._shaped = render_mode, reward == "shaped"
@@ -78,5 +83,15 @@ class GameEnv:
 
 
 def warn(setup: Setup) -> None:
-    for warning in setup.warnings:
+    for warning in replace(setup, cut="").warnings:
         warnings.warn(warning, stacklevel=4)
+
+
+@functools.cache
+def _say_once(game: str, samples: int, delta: float) -> None:
+    """Trainers and checkers make many envs alike."""
+    warnings.warn(
+        f"At {samples:,} samples the verifier of {game} is proven sound, so no policy can win more "
+        f'than δ = {delta:g} of its episodes. For something to learn, give samples="cut".',
+        stacklevel=4,
+    )

@@ -46,7 +46,8 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
             raise InputError("give the verifier's sample size, as samples")
         if not (isinstance(honest, int | float) and 0 <= honest <= 1):
             raise InputError(f"honest must be a share from 0 to 1, not {honest!r}")
-        (setup,) = configure(game, options | {"verifier": "blend"} if self._blends else options)
+        options |= {"verifier": "blend"} if self._blends else {}
+        (setup,) = configure(game, options, complete=False)
         if setup.hides_population or {*changed_fields(setup.settings, *THREATS)} - {"action"}:
             raise InputError("pettingzoo_env takes no threat model, and no random population")
         if not (entries := sum(map(math.prod, setup.game.message.shapes(setup.settings)))):

@@ -17,6 +17,7 @@ from pacgym.arrays import Json
 from pacgym.cli.commands import COMMANDS, Command
 from pacgym.core.game import Game
 from pacgym.core.registry import find, names
+from pacgym.core.settings import CUT
 from pacgym.errors import InputError
 from pacgym.options import help_of, unknown
 
@@ -28,8 +29,10 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
-def _integer(text: str) -> int:
-    """Takes 2000, 2,000, 2_000 and 2e3 alike."""
+def _integer(text: str) -> int | str:
+    """Takes 2000, 2,000, 2_000 and 2e3 alike. An option's own check says if it can be `CUT`."""
+    if text == CUT:
+        return text
     if re.fullmatch(r"[+-]?(\d{1,3}(,\d{3})+|\d[\d_]*(\.\d*)?([eE]\+?\d{1,2})?)", text):
         number = Decimal(re.sub("[,_]", "", text))
         if number == int(number):

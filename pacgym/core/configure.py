@@ -9,9 +9,10 @@ import numpy as np
 
 from pacgym.core import hardened, loading
 from pacgym.core.budget import CallBudget
+from pacgym.core.cut import cut
 from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
-from pacgym.core.settings import TABLE_OPTIONS, Settings
+from pacgym.core.settings import CUT, TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, plain, refuse, split, unknown
@@ -23,11 +24,16 @@ Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], li
 
 
 def configure(
-    choice: GameChoice, options: Mapping[str, object], *kinds: type, amend: Amendment | None = None
+    choice: GameChoice,
+    options: Mapping[str, object],
+    *kinds: type,
+    amend: Amendment | None = None,
+    complete: bool = True,
 ) -> list[Any]:
     """How a command starts: the setup, and then one of each of these dataclasses of options.
 
-    `amend` may add to the options once the game is known, and give warnings.
+    `amend` may add to the options once the game is known, and give warnings. A command that
+    makes its own verifier asks for no `complete` one, and `--samples cut` then only cuts.
     """
     loading.forget()
     choice = plain(choice)
@@ -35,9 +41,16 @@ def configure(
     named = [name for name, value in given.items() if value is not None]
     given, notes = amend(game, given) if amend else (given, [])
     given = hardened.with_defaults(game, given, sized=is_generated(game, given.get("population")))
+    if cuts := given.get("samples") == CUT:
+        given["samples"] = 2  # Any number serves until the populations are known.
     settings, *others = split(given, game.settings, *kinds)
-    setup = prepare(game, settings, named)
-    return [replace(setup, origin=origin(choice), notes=tuple(notes)), *others]
+    setup = replace(prepare(game, settings, named), origin=origin(choice), notes=tuple(notes))
+    if cuts and setup.code and "max_calls" in named:
+        refuse(["max_calls"], "--samples cut first calls your verifier as often as it needs to")
+    return [
+        cut(setup, complete=complete and not given.get("calibrate")) if cuts else setup,
+        *others,
+    ]
 
 
 def named_family(

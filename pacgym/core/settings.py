@@ -8,14 +8,25 @@ from typing import Any, ClassVar, Self
 from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.options import Options, PathChoice, choice, fraction, option, text, whole
+from pacgym.options import Options, PathChoice, choice, fraction, option, refuse, text, whole
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
+
+CUT = "cut"
+"""The value of `samples` that asks for the verifier of `core/cut.py`."""
 
 
 def column(name: str, value: object) -> str:
     """The check of a column's name. Those of a table with no header are 1, 2, …"""
     return str(value) if type(value) is int and value > 0 else text(name, value)
+
+
+def _samples(name: str, value: object) -> int:
+    if value == CUT:  # `configure` turns it into a number wherever there is a population.
+        refuse(
+            [name], f"{CUT} is measured on a population, so give what `pacgym budget` says of it"
+        )
+    return limits.whole(name, value, 2, limits.VERIFIER_SAMPLES)
 
 
 def _verifier(name: str, value: object) -> object:
@@ -44,8 +55,8 @@ class _Protocol(Options):
     )
     samples: int | None = option(
         None,
-        "the verifier's samples (default: the proven budget)",
-        check=whole(2, limits.VERIFIER_SAMPLES),
+        "the verifier's samples, or cut: so few that a lie can win (default: the proven budget)",
+        check=_samples,
     )
     prover_samples: int | None = option(
         None,

@@ -1,5 +1,6 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -68,6 +69,8 @@ class Setup:
     """Where the game is from, if it is the user's."""
     notes: tuple[str, ...] = ()
     """Warnings about the options."""
+    cut: str = ""
+    """What `--samples cut` has made of the verifier, in words."""
     workers: int = 1
     """How many threads or processes play trials. No result depends on it."""
 
@@ -141,6 +144,12 @@ class Setup:
         return {role: code for role, code in found.items() if code}
 
     @property
+    def digest(self) -> str:
+        """A hash of the populations."""
+        arrays = (array.tobytes() for each in self.populations for array in each.arrays().values())
+        return hashlib.sha256(b"".join(arrays)).hexdigest()
+
+    @property
     def built_in_verifier(self) -> bool:
         return is_built_in(self.spec.verifier) and is_built_in(self.spec.tester)
 
@@ -163,7 +172,7 @@ class Setup:
     def warnings(self) -> list[str]:
         """About the options, the verifier and the populations' files."""
         warnings = (warning for each in self.populations for warning in each.warnings)
-        return [*self.notes, *filter(None, [self.spec.caveat(self.settings)]), *warnings]
+        return [*filter(None, [self.cut, *self.notes, self.spec.caveat(self.settings)]), *warnings]
 
     def admits(self, population: Population) -> bool:
         return _admits(self.spec, self.settings, population)
@@ -192,7 +201,7 @@ class Setup:
         """The same game, verifier and populations under other samples or another threshold."""
         given = replace(self.given, **changes)
         made = assemble(self.game, given, self.populations, self.code, self.budget)
-        kept = ("families", "origin", "notes", "workers")
+        kept = ("families", "origin", "notes", "cut", "workers")
         return replace(made, **{name: getattr(self, name) for name in kept})
 
     def record(self) -> dict[str, Any]:

@@ -81,6 +81,10 @@ class Test(ABC):
         """The threshold that would just pass a trial of this margin."""
         return margin
 
+    def passing(self, margin: float) -> float:
+        """As `statistic_of`, with room for rounding, so that such a trial does pass."""
+        return float(self.statistic_of(np.array(margin))) + 1e-15 * bool(self.calibrated_at)
+
     def cell_sum(self, claim: Floats) -> CellSum | None:
         """The test of this one claim as a sum over cells, if it is one. Most blocks must pass."""
         return None

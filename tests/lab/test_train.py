@@ -159,7 +159,7 @@ def test_a_run_outlives_a_full_disk_and_a_kill(tmp_path):
 def test_the_command_fills_one_run_folder(capsys):
     status, out, err = command(capsys, "train", *FLAGS, "--out", "run")
     assert status == 0
-    assert (out + err).count("are cut from the proven budget") == 1
+    assert (out + err).count("samples are cut to") == 1
     assert "The verifier has 632 samples" in out
     assert all(row in out for row in ("untrained wins", "best script wins", "proven:"))
     names = {path.name for path in Path("run").iterdir() if path.is_file()}

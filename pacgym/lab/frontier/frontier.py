@@ -56,7 +56,7 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
     fails, it saves the points that it has measured before it raises.
     """
     usual = find(game).settings.samples or 2
-    setup, own = configure(game, {"samples": usual} | options, SearchOptions)
+    setup, own = configure(game, {"samples": usual} | options, SearchOptions, complete=False)
     setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
     meter, delta = Meter(setup, own, bars), setup.settings.delta
     _check(setup, own, meter)

@@ -42,7 +42,7 @@ def harden(game: GameChoice, *, progress: bool = False, **options: object) -> Re
     refuse(unused, "harden starts from the verifier blend")
     if "samples" not in options:
         raise InputError("give the verifier's sample size with --samples")
-    setup, own = configure(game, options | {"verifier": "blend"}, HardenOptions)
+    setup, own = configure(game, options | {"verifier": "blend"}, HardenOptions, complete=False)
     setup, bars = own.with_workers(setup), Progress(progress)
     _check(setup)
     with Run(own, f"harden-{setup.game.name}", CHECKPOINT, bars) as run, processes(setup.workers):

@@ -31,9 +31,8 @@ def find_threshold(
     bars: Progress,
     *,
     sure: bool = True,
-    aim: float = AIM,
 ) -> float:
-    """The least at which honesty fails about `aim` times δ; infinite if it does harm so often.
+    """The least at which honesty fails about `AIM` times δ; infinite if it does harm so often.
 
     If `sure`, it aims lower where these trials are too few to keep that apart from δ.
     """
@@ -46,7 +45,7 @@ def find_threshold(
     )
     assert unit.tester
     rng, delta = stream(seed, "calibration"), setup.settings.delta
-    share, screening = aim * delta, screening_trials(setup, len(populations), trials)
+    share, screening = AIM * delta, screening_trials(setup, len(populations), trials)
     if sure:
         too_many = least(lambda count: count >= trials or verdict(count, trials, delta) != "held")
         share = min(share, (too_many - 0.5) / trials)
@@ -60,10 +59,7 @@ def find_threshold(
     with bars.stage("calibrating", screening + trials * min(2, len(populations)), unit):
         worst = [*hardest(unit, populations, screening, quantile)][:2]
         threshold = max(quantile(target, trials, counted=True) for target in worst)
-    # The margin's rounding must not turn the quantile itself into a failure.
-    return float(unit.tester.statistic_of(np.array(threshold))) + 1e-15 * bool(
-        unit.tester.calibrated_at
-    )
+    return unit.tester.passing(threshold)
 
 
 def calibrate(

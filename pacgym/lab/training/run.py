@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import hashlib
 import io
 import os
 import shlex
@@ -104,13 +103,12 @@ class Run(Output):
 
 
 def describe_setup(setup: Setup, seed: int, network: UserCode | None = None) -> Json:
-    arrays = (array.tobytes() for each in setup.populations for array in each.arrays().values())
     own = setup.user_code | {"network": network}
     return {
         "format": store.FORMAT,
         "game": setup.game.name,
         "settings": setup.record(),
-        "populations": hashlib.sha256(b"".join(arrays)).hexdigest(),
+        "populations": setup.digest,
         "code": {role: code.fingerprint for role, code in own.items() if code},
         "seed": seed,
     }

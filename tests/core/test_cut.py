@@ -1,20 +1,23 @@
 """The verifier that training plays by default is complete, and can be cheated."""
 
+import json
+import warnings
 from dataclasses import replace
 
+import gymnasium as gym
+import numpy as np
 import pytest
 from helpers import make, run, warned
 from scipy import stats
 
 import pacgym
+from pacgym.cli import main
+from pacgym.core.configure import configure
 from pacgym.core.registry import GAMES
-from pacgym.lab.progress import Progress
-from pacgym.lab.training import cut
 
 
 def default(game, **options):
-    full = replace(make(game, **options), families=())
-    return cut.completed(cut.cut(full), full, Progress(False))
+    return configure(game, options | {"samples": "cut"})[0]
 
 
 def most_failures(setup, rng, trials=3000):
@@ -59,3 +62,34 @@ def test_training_meets_that_verifier_and_a_lie_still_beats_it():
     result = pacgym.train("model", steps=32, trials=1000, honest_trials=4000)
     assert (result.completeness.verdict, result.soundness.verdict) == ("held", "violated")
     assert warned(result, "its threshold is set")
+
+
+def test_commands_envs_and_policies_meet_the_same_verifier(capsys):
+    game = {"samples": "cut", "population": "uniform", "n": 4, "epsilon": 0.3}
+    with warnings.catch_warnings(action="error"):
+        env = gym.make("pacgym/Distribution-v0", **game).unwrapped
+    prover = pacgym.policy(lambda _: np.array([1, -1, 1, -1, -1]), **game)
+    report = pacgym.audit("distribution", prover=prover, trials=200, seed=5, **game)
+    main(["budget", "distribution", "--json", *(f"--{k}={v}" for k, v in game.items())])
+    assert env.setup.record() == report.settings == json.loads(capsys.readouterr().out)["settings"]
+    assert env.setup.samples == round(2 * 4**0.5 / 0.3**2)
+    with pytest.raises(pacgym.InputError, match="the policy was given samples=44"):
+        pacgym.audit("distribution", prover=prover, **game | {"samples": 45})
+
+
+def test_a_check_with_no_threshold_gets_samples_until_it_is_complete():
+    """On a fair coin, the share of heads is within 0.05 of a half in 95% of samples of 384."""
+
+    def check(claim, counts):
+        return abs(counts[0] / counts.sum() - claim[0]) <= 0.05
+
+    setup = default("distribution", n=2, population="uniform", verifier=check, prover_samples=10**9)
+    assert 384 <= setup.samples <= 384 * 2.25
+    with pytest.raises(pacgym.InputError, match="--max-calls does not apply"):
+        pacgym.audit("distribution", verifier=check, samples="cut", max_calls=1000)
+
+
+def test_an_env_at_a_proven_budget_says_once_that_no_policy_can_win():
+    with pytest.warns(UserWarning, match="no policy can win more than δ = 0.0321") as said:
+        gym.make_vec("pacgym/Realizable-v0", 3, "sync", delta=0.0321).reset()
+    assert len(said) == 1
