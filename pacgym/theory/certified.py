@@ -179,6 +179,7 @@ class CertifiedTest(IdentityTest):
 
     smoothing: float = field(default=SMOOTHING, init=False)
     closeness: Closeness = field(default_factory=Closeness)
+    accepts_whole = True
 
     def certificate(self, samples: int) -> Certificate:
         """Its level is `failure` up to the budget. More samples lower both errors alike."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import bdtrc
@@ -78,6 +79,8 @@ class IdentityTest:
     failure: float
     """The chance of error that the test is allowed."""
     smoothing: float = 5.0
+    accepts_whole: ClassVar[bool] = False
+    """Whether its guarantee for an honest sample is also stated for the whole population."""
 
     def __post_init__(self) -> None:
         if self.near >= self.far:

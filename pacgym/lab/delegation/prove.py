@@ -20,7 +20,6 @@ from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path, changed_fields, refuse, split
 from pacgym.paths import relative
 from pacgym.tables.source import DataFrame
-from pacgym.theory.certified import CertifiedTest
 
 _FOR_THE_WHOLE = "give both commands --verifier exact-claim"
 
@@ -76,8 +75,8 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
         refuse(changed_fields(own, "seed"), f"a claim about {game.name} is made without chance")
     # Whether a prover holds the whole population does not depend on the size.
     usual = spec.guarantee(settings.fitted(None))
-    # This test also has a guarantee for the whole population, which a small table may be.
-    either = isinstance(usual.test, CertifiedTest)
+    # A table that is too small for a sample may be the whole population.
+    either = usual.test is not None and usual.test.accepts_whole
     exact = usual.prover_samples is None or (either and table.rows < usual.prover_samples)
     claim = party.claim(settings, exact, stream(own.seed, "claim"))
     try:

@@ -10,6 +10,7 @@ from pacgym.protocols.intervals import flawed, protocol
 from pacgym.protocols.intervals.delegation import LineAdapter
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.moves import IntervalMoves
+from pacgym.protocols.intervals.multiscale import MULTISCALE
 from pacgym.protocols.intervals.scripts import SCRIPTS
 from pacgym.protocols.shared.readers import read_line
 from pacgym.theory.floors import shattered_floor
@@ -24,7 +25,7 @@ GAME = Game(
     families=families.LINE,
     read_population=read_line,
     party=LineAdapter,
-    verifiers=(protocol.PAPER, *protocol.TIGHT, protocol.CERTIFIED, *flawed.FLAWED),
+    verifiers=(protocol.PAPER, *protocol.TIGHT, protocol.CERTIFIED, MULTISCALE, *flawed.FLAWED),
     honest=protocol.EqualCellsProver(),
     referee=protocol.excess_loss,
     lies=IntervalLies,

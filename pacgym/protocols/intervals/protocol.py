@@ -36,7 +36,7 @@ class IntervalSettings(Settings):
     d: int = option(2, "the most intervals in a hypothesis", check=whole(1, limits.CELLS))
     cells: int | None = option(
         None,
-        "the number k of cells (default: ⌈12d/ε⌉, or ⌈20d/ε⌉ for tight, exact-claim and certified)",
+        "the number k of cells (default: ⌈12d/ε⌉ for paper and its flawed twins, or ⌈20d/ε⌉)",
         check=whole(2, limits.CELLS),
     )
 
