@@ -10,6 +10,7 @@ import types
 from collections.abc import Iterator
 from pathlib import Path
 
+from pacgym.core.budget import OutOfCallsError
 from pacgym.errors import InputError, UserCodeError, explained
 from pacgym.paths import relative
 
@@ -43,12 +44,19 @@ def forget() -> None:
     for folder, known in _callers.items():
         for name, file in list(_modules_in(folder)):
             if name.partition(".")[0] not in known or known.get(name) not in (None, digest(file)):
-                # The bytecode cache can miss an edit that was made within the same second.
-                cached = getattr(sys.modules.pop(name), "__cached__", None)
-                with contextlib.suppress(OSError):
-                    Path(cached or "").unlink()
+                _drop(name)
     _callers.clear()
     importlib.invalidate_caches()
+
+
+def _drop(name: str) -> None:
+    module, (parent, _, own) = sys.modules.pop(name), name.rpartition(".")
+    # `from package import module` would find it in a package that stays.
+    if getattr(sys.modules.get(parent), own, None) is module:
+        delattr(sys.modules[parent], own)
+    # The bytecode cache can miss an edit that was made within the same second.
+    with contextlib.suppress(OSError):
+        Path(getattr(module, "__cached__", None) or "").unlink()
 
 
 def data_read(choice: str) -> list[str]:
@@ -97,15 +105,20 @@ def _run(path: Path) -> types.ModuleType:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     cloudpickle.register_pickle_by_value(module)
-    try:
+    with blamed(f"loading {relative(path)}", path.name):
         exec(compile(source, path, "exec"), module.__dict__)
-    except KeyboardInterrupt:
+    return module
+
+
+@contextlib.contextmanager
+def blamed(code: str, file: str = "") -> Iterator[None]:
+    """Whatever goes wrong in this block is the fault of the user's `code`, which is in `file`."""
+    try:
+        yield
+    except (KeyboardInterrupt, OutOfCallsError, UserCodeError):
         raise
     except BaseException as error:
-        raise UserCodeError(
-            f"loading {relative(path)} raised {describe(error, path.name)}"
-        ) from error
-    return module
+        raise UserCodeError(f"{code} raised {describe(error, file)}") from error
 
 
 def describe(error: BaseException, file: str) -> str:

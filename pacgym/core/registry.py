@@ -6,8 +6,9 @@ from importlib import metadata
 from typing import TypeAlias
 
 from pacgym.core.game import BUILT_IN_GAMES, Game
+from pacgym.core.loading import blamed
 from pacgym.core.usercode import UserCode, is_user_code
-from pacgym.errors import InputError, UserCodeError
+from pacgym.errors import InputError
 from pacgym.options import unknown
 
 GAMES: dict[str, Game] = {}
@@ -39,10 +40,8 @@ def find(game: GameChoice) -> Game:
     if game in GAMES:
         return GAMES[game]
     if game in installed():
-        try:
+        with blamed(f"loading the installed game {game}"):
             loaded = installed()[game].load()
-        except Exception as error:
-            raise UserCodeError(f"loading the installed game {game} raised {error!r}") from error
         found = _checked(loaded, installed()[game].value)
         return GAMES.setdefault(game, found if found.name == game else replace(found, name=game))
     if is_user_code(game):

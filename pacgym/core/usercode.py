@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pacgym.core import loading
-from pacgym.core.budget import OutOfCallsError
 from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
@@ -99,13 +98,8 @@ class UserCode:
         return _mark(self.target, name)
 
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
-        try:
+        with loading.blamed(self.name, self.name.partition(":")[0]):
             return function(*args, **keywords)
-        except (KeyboardInterrupt, OutOfCallsError, UserCodeError):
-            raise
-        except BaseException as error:
-            problem = loading.describe(error, self.name.partition(":")[0])
-            raise UserCodeError(f"{self.name} raised {problem}") from error
 
 
 def _mark(target: object, name: str) -> Any:

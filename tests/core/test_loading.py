@@ -28,6 +28,7 @@ def accepts(verifier):
         ("W = open('w.txt').read()\naccept = lambda **_: W == '1'", "w.txt", "{}"),
         ("from inner import W\naccept = lambda **_: W == 1", "inner.py", "W = {}"),
         ("from kit.part import W\naccept = lambda **_: W == 1", "kit/part.py", "W = {}"),
+        ("from box import part\naccept = lambda **_: part.W == 1", "box/part.py", "W = {}"),
         ("def accept(**_):\n    import late\n    return late.W == 1", "late.py", "W = {}"),
     ],
 )

@@ -1,7 +1,6 @@
 """Statistical-query algorithms (Definition B.3), written as generators."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
+from pacgym.core.loading import blamed
 from pacgym.errors import UserCodeError
 
 Steps: TypeAlias = Generator[ArrayLike, Any, ArrayLike]
@@ -66,17 +66,6 @@ def _atoms(queries: bytes, n: int) -> tuple[Ints, Floats]:
 class _NoCoins:
     def __getattr__(self, name: str) -> None:
         raise TypeError("it uses rng, so it must be declared with randomised=True")
-
-
-@contextmanager
-def blamed(code: str) -> Iterator[None]:
-    """Whatever goes wrong inside is the fault of this code."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        raise UserCodeError(f"{code} raised {type(error).__name__}: {error}") from error
 
 
 class Run:

@@ -10,6 +10,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.game import Guarantee
+from pacgym.core.loading import blamed
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
 from pacgym.core.settings import Settings, sized
 from pacgym.core.testers import Decision
@@ -20,7 +21,7 @@ from pacgym.populations.base import Sample
 from pacgym.populations.categorical import Categorical, padded
 from pacgym.populations.sampling import multinomial
 from pacgym.protocols.shared.simplex import Masses
-from pacgym.protocols.statistical_query.algorithm import Algorithm, Run, blamed
+from pacgym.protocols.statistical_query.algorithm import Algorithm, Run
 from pacgym.protocols.statistical_query.builtin import ALGORITHMS
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
