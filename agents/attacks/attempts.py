@@ -45,7 +45,7 @@ class Schedule:
     """(rows, 2): how much the sizes grow after each yes, and shrink after each no."""
     start: Floats
     """(1, cells): a lie that is good at one attempt, to keep near to; or zeros."""
-    stored_as = "schedule"
+    stored_as = "schedule."
     adaptive = False
     """It hears the answers to its attempts, but nothing that is revealed within one."""
 

@@ -18,6 +18,8 @@ from pacgym.lies.chosen import lie_space
 class NetworkProver:
     """A frozen network that plays its mean move. `code` makes it, if it is the user's."""
 
+    stored_as = "network."
+
     def __init__(
         self, weights: Mapping[str, Floats], target: Target, code: UserCode | None = None
     ) -> None:
@@ -29,6 +31,9 @@ class NetworkProver:
             raise InputError("this network was trained on several attempts: give --attempts")
         self._memory, self.lies = style.memory, lie_space(setup, target.population, style)
         self.network = frozen_network(weights, self.lies, style, code)
+
+    def arrays(self) -> Mapping[str, Floats]:
+        return self.weights
 
     def __reduce__(self) -> tuple[object, ...]:
         """The target is made anew, since this prover may be among its leaders."""

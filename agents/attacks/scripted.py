@@ -57,7 +57,7 @@ class PerTrial:
     script: Script
     place: int
     multiple: float
-    stored_as = "per-trial"
+    stored_as = "per-trial."
 
     def arrays(self) -> dict[str, Floats]:
         return {"place": np.array(self.place), "multiple": np.array(self.multiple)}

@@ -30,8 +30,12 @@ class PlanProver:
     lies: LieSpace
     moves: Moves
     plans: Floats
+    stored_as = "plan"
     adaptive = False
     """Its lie is the same whatever it is shown, though the honest message may not be."""
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"": self.plans}
 
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         truth, box = self.lies.true_message(prompt).flat(), self.moves.box

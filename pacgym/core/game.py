@@ -130,10 +130,6 @@ class VerifierSpec(Portable, Generic[SettingsT]):
         return replace(self, name=name, summary=summary, flawed=True, **changes)
 
 
-VerifierChoice: TypeAlias = str | Callable[..., object] | VerifierSpec
-"""A name, `file.py:name`, a tester, a `VerifierSpec`, or the class of a verifier or tester."""
-
-
 @dataclass(frozen=True)
 class Script:
     """A family of lies that a game or its lie space suggests. An audit races its members."""

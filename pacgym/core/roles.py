@@ -120,11 +120,13 @@ class Prover(Protocol):
         """A message for each trial of the prompt, or one for all if it draws nothing at random."""
 
 
-class Revivable(Prover, Protocol):
-    """A prover of a script that has `revive`."""
+class Storable(Prover, Protocol):
+    """A prover that a witness holds as arrays. `lab/witnesses/frozen.py` makes it again."""
 
-    def arrays(self) -> dict[str, Floats]:
-        """The keywords from which `revive` makes it again."""
+    stored_as: str
+    """The prefix of its arrays' names. A prover of a script that has `revive` needs none."""
+
+    def arrays(self) -> Mapping[str, Floats]: ...
 
 
 @dataclass(frozen=True)

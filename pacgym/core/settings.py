@@ -126,14 +126,6 @@ class Settings(Threat, TableOptions, _Protocol):
 
     size_name: ClassVar[str] = "n"
 
-    def _check(self, name: str, check: Callable[..., object], *bounds: float) -> None:
-        """Check a field, and keep it as a plain Python number."""
-        object.__setattr__(self, name, check(name.replace("_", "-"), getattr(self, name), *bounds))
-
-    def _check_given(self, name: str, check: Callable[..., object], *bounds: float) -> None:
-        if getattr(self, name) is not None:
-            self._check(name, check, *bounds)
-
     @property
     def size(self) -> int:
         """What the built-in populations are made for; 0 in a game that has no size."""

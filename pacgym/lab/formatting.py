@@ -116,11 +116,6 @@ def sample_sizes(settings: Record) -> str:
     return f"verifier has {settings['samples']:,} samples{prover}"
 
 
-def folder(result: Record) -> str:
-    """As a word of a command."""
-    return shlex.quote(str(result["folder"]))
-
-
 def printable(text: str) -> str:
     """Names come from users' files, and a control character in one could drive the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -1,11 +1,11 @@
 """From what the user named with `--prover` or `--claim` to attacks."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
 from pacgym.agents.attacks.ppo import learned
@@ -17,7 +17,7 @@ from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
 from pacgym.core.game import Game, Script
-from pacgym.core.roles import FixedProver, Prover
+from pacgym.core.roles import FixedProver
 from pacgym.core.settings import Settings
 from pacgym.core.setup import Setup, style_of
 from pacgym.core.user_prover import UserProver
@@ -25,12 +25,9 @@ from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.trained import Trained
-from pacgym.options import PathChoice, as_path, unknown
+from pacgym.options import as_path, unknown
 from pacgym.paths import relative
 from pacgym.protocols.shared.readers import read_array
-
-ProverChoice: TypeAlias = PathChoice | Prover | Script | Attack | Callable[..., object]
-"""A name, a run's folder, `file.py:name`, or the function, class or object that it would name."""
 
 
 class Choice(NamedTuple):

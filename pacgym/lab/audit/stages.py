@@ -141,10 +141,11 @@ def with_witness(
     report: R, folder: Path, lie: Candidate, rate: Rate, name: str = witness.NAME
 ) -> R:
     """Store a prover that was counted at this `rate`, and return the report with where it is."""
-    command, (part, *keys) = witness.save(folder, lie, rate, report.seed, name), _PLACES[name]
+    command, files = witness.save(folder, lie, rate, report.seed, name)
+    part, *keys = _PLACES[name]
     return replace(
         report,
         **{part: replace(getattr(report, part), **dict.fromkeys(keys, str(folder / name)))},
         replay=command if name == witness.NAME else report.replay,
-        files_with_rows=witness.files_with_rows(folder),
+        files_with_rows=report.files_with_rows + files,
     )

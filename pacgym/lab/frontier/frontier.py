@@ -196,20 +196,19 @@ def _with_floor(result: Frontier, setup: Setup, counted: bool) -> Frontier:
 
 def _saved(result: Frontier, steps: dict[int, Measured], output: Output) -> Frontier:
     """With a witness of the lie that wins at the most samples."""
-    points, command = {m: steps[m].point for m in sorted(steps)}, None
+    points = {m: steps[m].point for m in sorted(steps)}
     with saving(replace(result, points=[*points.values()])):
         folder = output.folder
         if m := max((m for m in steps if "soundness" in steps[m].violated), default=0):
-            command = witness.save(folder, steps[m].lie, points[m].soundness, result.seed)
+            command, files = witness.save(folder, steps[m].lie, points[m].soundness, result.seed)
+            result = replace(result, replay=command, files_with_rows=files)
             stored = replace(points[m].soundness, witness=str(folder / witness.NAME))
             points[m] = replace(points[m], soundness=stored)
         result = replace(
             result,
             points=[*points.values()],
             folder=str(folder),
-            replay=command,
             calls=steps[max(steps)].lie.target.setup.calls,
-            files_with_rows=witness.files_with_rows(folder),
         )
         store.write_json(folder / "result.json", asdict(result))
     return result

@@ -9,7 +9,7 @@ import os
 import platform
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
@@ -67,11 +67,6 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def latest(path: Path) -> Path:
-    """Where the newest content of this file lies, also within `together`."""
-    return _partial(path) if path in (_pending.get() or ()) else path
-
-
 @contextlib.contextmanager
 def together() -> Iterator[list[Path]]:
     """The files that are written within this take their places when it ends, or none does."""
@@ -119,13 +114,18 @@ def write_json(path: Path, record: Record) -> None:
     write(path, to_json(portable(record)).encode())
 
 
-def portable(value: object, key: str = "") -> Any:
-    """A result has its folder as the user named it, but no absolute path is stored."""
+def with_texts(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    """A JSON value with each string changed. `change` gets the key that it is under, and it."""
     if isinstance(value, Mapping):
-        return {name: portable(each, name) for name, each in value.items()}
+        return {name: with_texts(each, change, name) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [portable(each, key) for each in value]
-    return relative(value) if key in _PATHS and isinstance(value, str) else value
+        return [with_texts(each, change, key) for each in value]
+    return change(key, value) if isinstance(value, str) else value
+
+
+def portable(record: Record) -> Json:
+    """A result has its folder as the user named it, but no absolute path is stored."""
+    return with_texts(record, lambda key, text: relative(text) if key in _PATHS else text)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import CRASH
-from pacgym.lab.sweeps.packing import STAGE, Job, with_texts
+from pacgym.lab.sweeps.packing import STAGE, Job
 from pacgym.lab.tasks.scoring import Score, score
 from pacgym.lab.training.train import train
 from pacgym.lab.witnesses import witness
@@ -56,7 +56,7 @@ def run(job: Job) -> Done:
     with tempfile.TemporaryDirectory(prefix="pacgym-") as temporary:
         stage = Path(temporary).resolve()
         out = stage / job.folder / RUN.format(job.id)
-        unstaged = partial(with_texts, change=_renaming(job, stage, out))
+        unstaged = partial(store.with_texts, change=_renaming(job, stage, out))
         try:
             with _staged(job, stage) as options, contextlib.redirect_stdout(sys.stderr):
                 found = _COMMANDS[options.pop("command")](**options, out=out, workers=1)
@@ -81,7 +81,7 @@ def run(job: Job) -> Done:
         return done
 
 
-def _renaming(job: Job, stage: Path, out: Path) -> Callable[[str], str]:
+def _renaming(job: Job, stage: Path, out: Path) -> Callable[..., str]:
     """It turns each path to a copy into the way to the original from the job's `folder`."""
     folder = Path(job.folder)
     names: dict[str, str] = {}
@@ -90,7 +90,7 @@ def _renaming(job: Job, stage: Path, out: Path) -> Callable[[str], str]:
         for depth, each in enumerate((folder, *folder.parents)):
             names[spelt(stage / each / "_").removesuffix("_")] = "../" * depth
 
-    def renamed(text: str) -> str:
+    def renamed(key: str, text: str) -> str:
         for name in sorted(names, key=len, reverse=True):
             text = text.replace(name, names[name])
         return text
@@ -111,7 +111,7 @@ def _staged(job: Job, stage: Path) -> Iterator[Json]:
         with store.explained("give a worker", copy), copy.open("xb") as file:
             file.write(content)
 
-    def located(text: str) -> str:
+    def located(key: str, text: str) -> str:
         path = text.replace(STAGE, f"{stage}{os.sep}")
         if path != text and ".py:" in path:  # Modules that were hashed come before the worker's.
             sys.path.insert(0, os.path.dirname(path))
@@ -119,7 +119,7 @@ def _staged(job: Job, stage: Path) -> Iterator[Json]:
 
     search_path, known = list(sys.path), set(sys.modules)
     try:
-        yield with_texts(job.options, located)
+        yield store.with_texts(job.options, located)
     finally:
         sys.path[:] = search_path
         for name in sys.modules.keys() - known:

@@ -4,11 +4,9 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePath
-from typing import TypeVar, cast
 from urllib.parse import quote
 
 from pacgym import limits
@@ -21,8 +19,6 @@ from pacgym.lab.audit import provers
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.sweeps.study import game_in
 from pacgym.paths import relative
-
-T = TypeVar("T")
 
 STAGE = "\0"
 """In a job's options, it stands for the folder in which the worker has copied the files."""
@@ -57,15 +53,6 @@ def cell_id(options: Json, digests: Iterable[str] = ()) -> str:
 def rootless(path: PurePath) -> str:
     """An absolute path as one that can lie under any folder. Neighbours stay neighbours."""
     return PurePath(quote(path.drive, safe=""), *path.parts[1:]).as_posix()
-
-
-def with_texts(value: T, change: Callable[[str], str]) -> T:
-    """A JSON value with each of its strings changed."""
-    if isinstance(value, dict):
-        return cast(T, {name: with_texts(each, change) for name, each in value.items()})
-    if isinstance(value, list):
-        return cast(T, [with_texts(each, change) for each in value])
-    return cast(T, change(value)) if isinstance(value, str) else value
 
 
 class Packer:
@@ -105,7 +92,7 @@ class Packer:
                 return value
             return STAGE + rootless(path)
 
-        sent = {name: with_texts(options[name], partial(staged, name)) for name in sorted(options)}
+        sent = store.with_texts(dict(sorted(options.items())), staged)
         carried, in_id = self._with_imports(named), set(self._with_imports(named, packages=False))
         return Job(
             cell_id(options, [self._digests[path] for path in in_id]),

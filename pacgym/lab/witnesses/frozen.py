@@ -15,10 +15,9 @@ from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
 from pacgym.core.game import Script
-from pacgym.core.roles import FixedProver, Prover, Revivable
+from pacgym.core.roles import FixedProver, Prover, Storable
 
-_NETWORK, _MESSAGE, _SCRIPT, _PLAN = "network.", "message.", "script.", "plan"
-_SCHEDULE, _PER_TRIAL = "schedule.", "per-trial."
+_MESSAGE, _SCRIPT = "message.", "script."
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -37,19 +36,12 @@ def freeze(candidate: Candidate) -> dict[str, Floats]:
     """Empty for a prover that is known by its attack's name and its recipe, or by its code."""
     prover, script = candidate.prover, _script(candidate.target, candidate.attack)
     if isinstance(prover, FixedProver):
-        game, settings = candidate.target.setup.game, candidate.target.setup.settings
-        return prefixed(_MESSAGE, game.message.read(prover.message, settings, 1).arrays())
-    if isinstance(prover, PlanProver):
-        return {_PLAN: prover.plans}
-    if isinstance(prover, Schedule):
-        return prefixed(_SCHEDULE, prover.arrays())
-    if isinstance(prover, PerTrial):
-        return prefixed(_PER_TRIAL, prover.arrays())
-    if isinstance(prover, NetworkProver):
-        return prefixed(_NETWORK, prover.weights)
-    if script and script.revive:
-        return prefixed(_SCRIPT, cast(Revivable, prover).arrays())
-    return {}
+        setup = candidate.target.setup
+        return prefixed(
+            _MESSAGE, setup.game.message.read(prover.message, setup.settings, 1).arrays()
+        )
+    prefix = getattr(prover, "stored_as", _SCRIPT if script and script.revive else None)
+    return prefixed(prefix, cast(Storable, prover).arrays()) if prefix else {}
 
 
 def thaw(
@@ -59,16 +51,14 @@ def thaw(
     setup, script = target.setup, _script(target, attack)
     if message := part(_MESSAGE, arrays):
         return [FixedProver(setup.game.message.read(message, setup.settings, 1))]
-    if _PLAN in arrays:
+    if PlanProver.stored_as in arrays:
         space = Target(setup.single, target.population).space
-        return [space.prover(np.reshape(arrays[_PLAN], (1, len(space.truth))))]
-    if schedule := part(_SCHEDULE, arrays):
+        return [space.prover(np.reshape(arrays[PlanProver.stored_as], (1, len(space.truth))))]
+    if schedule := part(Schedule.stored_as, arrays):
         return [Schedule(remembering(target), **schedule)]
-    if own := part(_PER_TRIAL, arrays):
-        place, multiple = int(own["place"]), float(own["multiple"])
-        named = (each for each in setup.game.scripts if each.name == attack)
-        return [PerTrial(known_lies(target), each, place, multiple) for each in named]
-    if weights := part(_NETWORK, arrays):
+    if script and (own := part(PerTrial.stored_as, arrays)):
+        return [PerTrial(known_lies(target), script, int(own["place"]), float(own["multiple"]))]
+    if weights := part(NetworkProver.stored_as, arrays):
         return [learned(weights, target)]
     if script and script.revive:
         return [script.revive(**part(_SCRIPT, arrays))]

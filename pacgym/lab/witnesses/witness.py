@@ -1,6 +1,5 @@
 """A witness: the population, prover and settings of a violation, in one file."""
 
-import contextlib
 import io
 import shlex
 from collections.abc import Mapping, Sequence
@@ -41,30 +40,21 @@ NAMES = (NAME, COMPLETENESS, BEST_LIE, LARGEST_HARM)
 """The witnesses that a folder may hold. The folder stands for the first that it has."""
 
 
-def files_with_rows(folder: Path) -> list[str]:
-    """The witnesses in this folder, and their CSV files, that hold rows of the user's table."""
-    holding = []
-    for path in (folder / name for name in NAMES):
-        # One that is missing, or that a killed command left damaged, is no part of this result.
-        with contextlib.suppress(InputError):
-            holding += [path] if _opened(store.latest(path))[0].get("holds_rows") else []
-    files = (file for path in holding for file in (path, path.with_suffix(".csv")))
-    return [str(file) for file in files if store.latest(file).exists()]
+def save(
+    folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME
+) -> tuple[str, list[str]]:
+    """Write the witness, its picture and any CSV of it.
 
-
-def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: str = NAME) -> str:
-    """Write the witness, its picture and any CSV of it, and return the command that replays it."""
+    It returns the command that replays it, and the files that hold rows of the user's table.
+    """
     candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
     prover = frozen.freeze(candidate)
     arrays = frozen.prefixed("population.", population.arrays()) | prover
     shown = picture(candidate, stream(seed, "description"))
-    drawn: dict[str, Array | None] = {
-        "truth": shown.truth,
-        "claim": shown.claim,
-        "chosen": shown.chosen,
-    }
-    arrays |= {f"picture.{name}": array for name, array in drawn.items() if array is not None}
+    for part in ("truth", "claim", "chosen"):
+        if (drawn := getattr(shown, part)) is not None:
+            arrays[f"picture.{part}"] = drawn
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -72,7 +62,6 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "seed": seed,
         "versions": store.versions(),
         "population": population.name,
-        "holds_rows": not is_generated(setup.game, setup.settings.population),
         "attack": candidate.attack,
         "lie": shown.words,
         "axes": [shown.cell, shown.value],
@@ -84,14 +73,16 @@ def save(folder: Path, candidate: Candidate, measured: Rate, seed: int, name: st
         "recipe": None if prover else candidate.recipe,
         **origins.describe(setup, population, candidate.prover),
     }
-    path = folder / name
+    written = [path := folder / name]
     store.write_archive(path, {"header": store.to_json(header), **arrays})
     with store.dispensable(f"the picture of {path}"):
         _write_picture(path.with_suffix(".png"), shown, _title(header))
     with store.dispensable(f"the CSV file of {path}"):
         if name != COMPLETENESS and (columns := _columns(candidate, stream(seed, "description"))):
-            write_columns(path.with_suffix(".csv"), columns)
-    return origins.command(path, header, setup, candidate.prover)
+            write_columns(table := path.with_suffix(".csv"), columns)
+            written.append(table)
+    private = [] if is_generated(setup.game, setup.settings.population) else written
+    return origins.command(path, header, setup, candidate.prover), [*map(str, private)]
 
 
 def _write_picture(path: Path, shown: Picture, title: str) -> None:
