@@ -1,9 +1,24 @@
 """The errors that are the caller's to mend. Any other exception is a fault of pacgym."""
 
 import contextlib
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from numpy.typing import ArrayLike
+
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class InputError(ValueError):
@@ -35,3 +50,18 @@ def explained(action: str, path: object) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong while a stored file is taken apart is that file's fault."""
+    try:
+        with explained("read", path):
+            yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from None
+    except _DAMAGE as error:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
+        raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None

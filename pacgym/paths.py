@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 
-def relative(path: str | os.PathLike[str], start: Path = Path()) -> str:
-    """The way to `path` from the folder `start`, which is by default the current one."""
+def relative(path: str | os.PathLike[str]) -> str:
+    """The way to `path` from the current folder."""
     path = Path(path).expanduser()
-    if not path.is_absolute() and start == Path():
+    if not path.is_absolute():
         return path.as_posix()
     try:
-        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+        return Path(os.path.relpath(path.resolve())).as_posix()
     except ValueError:  # Windows has no way from one drive to another.
         return path.as_posix()

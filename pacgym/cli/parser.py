@@ -54,14 +54,11 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
     """One for each field of these dataclasses. Its type says how the flag is read."""
     group = parser.add_argument_group(title)
     flags = {
-        f"--{field.name.replace('_', '-')}": (field, kind)
-        for kind in kinds
-        for field in dataclasses.fields(kind)
+        f"--{field.name.replace('_', '-')}": (field, typing.get_type_hints(owner)[field.name])
+        for owner in kinds
+        for field in dataclasses.fields(owner)
     }
-    for flag, (field, owner) in flags.items():
-        kind = (
-            typing.get_type_hints(owner)[field.name] if isinstance(field.type, str) else field.type
-        )
+    for flag, (field, kind) in flags.items():
         if typing.get_origin(kind) in (types.UnionType, typing.Union):
             kind = typing.get_args(kind)[0]
         how: Json = {"metavar": field.metadata.get("metavar")}

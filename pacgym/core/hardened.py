@@ -9,6 +9,7 @@ from pacgym.arrays import Json
 from pacgym.core.game import Game, VerifierSpec
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
+from pacgym.errors import reading as reading
 from pacgym.paths import relative
 
 NAME, FORMAT = "verifier.json", 1
@@ -38,7 +39,7 @@ def load(game: Game, folder: Path) -> tuple[VerifierSpec, Settings]:
     path = Path(relative(folder), NAME)
     if not path.is_file():
         raise InputError(f"{path.parent} holds no {NAME}: name the --out of pacgym harden")
-    try:
+    with reading(path, f"hardened verifier of {game.name}"):
         if path.stat().st_size > _MOST_BYTES:
             raise ValueError(f"it is over {_MOST_BYTES:,} bytes")
         record = json.loads(path.read_bytes())
@@ -50,9 +51,6 @@ def load(game: Game, folder: Path) -> tuple[VerifierSpec, Settings]:
         if not all(getattr(settings, name) for name in SETTINGS):
             raise ValueError("a setting is missing")
         spec = game.hardened(record | {"settings": settings})
-    except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RuntimeError) as error:
-        reason = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is no hardened verifier of {game.name}: {reason}") from None
     return replace(spec, name=name_of(game, folder)), settings
 
 

@@ -99,10 +99,6 @@ class TrainOptions(Hyperparameters, RunOptions):
     device: str = option("cpu", "where the network runs, such as cpu or cuda", "NAME")
     resume: bool = option(False, "go on with the run in --out, given the same options")
 
-    def __post_init__(self) -> None:
-        RunOptions.__post_init__(self)
-        Hyperparameters.__post_init__(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class HardenOptions(TrialOptions):

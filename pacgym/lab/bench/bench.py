@@ -98,7 +98,7 @@ def bench(*, progress: bool = False, **options: object) -> Benchmark:
         bars = Progress(progress)
         cells = _on_workers(planned, output, own, bars) if kept else _here(planned, own, bars)
         result = benchmark(label, chosen, cells, output.folder)
-        store.write_json(output.folder / "result.json", asdict(result))
+        store.write_result(output.folder, result)
         return result
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from operator import itemgetter
 from pathlib import Path
 
@@ -60,10 +60,9 @@ class Scores:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Benchmark(Scores):
+class Benchmark(Scores, store.Versioned):
     """The result of `bench`. Its own scores are those at the largest budget."""
 
-    format: int = store.FORMAT
     kind: str = "benchmark"
     version: int = VERSION
     """Of the set of tasks."""
@@ -74,7 +73,6 @@ class Benchmark(Scores):
     """Where the prover's code raised. It won nothing there."""
     warnings: list[str]
     folder: str | None = None
-    versions: dict[str, str] = field(default_factory=store.versions)
 
 
 def benchmark(prover: str, tasks: Sequence[Task], cells: Sequence[Cell], folder: Path) -> Benchmark:

@@ -2,17 +2,16 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pacgym import limits
-from pacgym.arrays import Json
 from pacgym.core import hardened, loading
 from pacgym.core.delegation import RejectionError
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.settings import THREATS
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
-from pacgym.lab.delegation.tables import TableRead, read_adapter
+from pacgym.lab.delegation.tables import Delegated, read_adapter
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
@@ -25,22 +24,16 @@ _FOR_THE_WHOLE = "give both commands --verifier exact-claim"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Proof:
+class Proof(Delegated):
     """The result of `prove`."""
 
-    format: int = store.FORMAT
     kind: str = "proof"
-    game: str
-    settings: Json
     claim: str
     """The path of the file to send."""
-    table: TableRead
     prover_samples: int | None
     """The rows that the honest prover's guarantee needs; None for the whole population."""
     verifier_samples: int
     """The rows that the verifier will need."""
-    warnings: list[str]
-    versions: dict[str, str] = field(default_factory=store.versions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,21 +63,21 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
         out.parent.mkdir(parents=True, exist_ok=True)
     spec = chosen_verifier(game, settings)
     settings = spec.adapt(settings)
-    party, table = read_adapter(game, settings, data)
-    if not party.seeded:
+    adapter, table = read_adapter(game, settings, data)
+    if not adapter.seeded:
         refuse(changed_fields(own, "seed"), f"a claim about {game.name} is made without chance")
     # Whether a prover holds the whole population does not depend on the size.
     usual = spec.guarantee(settings.fitted(None))
     # A table that is too small for a sample may be the whole population.
     either = usual.test is not None and usual.test.accepts_whole
     exact = usual.prover_samples is None or (either and table.rows < usual.prover_samples)
-    claim = party.claim(settings, exact, stream(own.seed, "claim"))
+    claim = adapter.claim(settings, exact, stream(own.seed, "claim"))
     try:
-        settings = party.understand(settings, claim).settings
+        settings = adapter.understand(settings, claim).settings
     except RejectionError as error:
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
-    guarantee, warnings = spec.guarantee(settings), [*party.warnings]
+    guarantee, warnings = spec.guarantee(settings), [*adapter.warnings]
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         whole = "the guarantee holds all the same" if either else _FOR_THE_WHOLE

@@ -3,12 +3,14 @@
 import os
 from dataclasses import dataclass
 
+from pacgym.arrays import Json
 from pacgym.core.configure import unread
 from pacgym.core.delegation import TableAdapter
 from pacgym.core.game import Game
 from pacgym.core.registry import GAMES
 from pacgym.core.settings import Settings
 from pacgym.errors import InputError
+from pacgym.lab.storage.store import Versioned
 from pacgym.options import PathChoice, as_path, refuse
 from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.source import DataFrame, shown
@@ -22,6 +24,16 @@ class TableRead:
     """With each counted as often as its weight says."""
     header_line: int | None
     separator: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delegated(Versioned):
+    """What the results of both commands share."""
+
+    game: str
+    settings: Json
+    table: TableRead
+    warnings: list[str]
 
 
 def served() -> dict[str, Game]:

@@ -1,7 +1,8 @@
 """The verifier's side. Of the claim it believes nothing but which game is played."""
 
 import bisect
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, cast
 
@@ -20,7 +21,7 @@ from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
-from pacgym.lab.delegation.tables import TableRead, read_adapter, served
+from pacgym.lab.delegation.tables import Delegated, TableRead, read_adapter, served
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
@@ -36,13 +37,10 @@ _ONE_PROVER = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verification:
+class Verification(Delegated):
     """The result of `verify`."""
 
-    format: int = store.FORMAT
     kind: str = "verification"
-    game: str
-    settings: Json
     accepted: bool
     reason: str
     hypothesis: Any
@@ -52,9 +50,6 @@ class Verification:
     proven_bound: float | None
     """On the chance that any prover gets a hypothesis with excess loss over ε accepted."""
     calibrated: bool
-    table: TableRead
-    warnings: list[str]
-    versions: dict[str, str] = field(default_factory=store.versions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,46 +72,43 @@ def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -
     )
     refuse(changed_fields(given, *THREATS), "verify plays no simulated cheat")
     settings = chosen_verifier(game, given).adapt(given)
-    party, table = read_adapter(game, settings, data)
-    shared: dict[str, Any] = {"game": game.name, "table": table}
-    shared["calibrated"] = own.calibration is not None
+    adapter, table = read_adapter(game, settings, data)
+    result = partial(Verification, game=game.name, table=table, calibrated=bool(own.calibration))
     try:
-        claimed = party.understand(settings, record)
+        claimed = adapter.understand(settings, record)
     except RejectionError as error:
-        return Verification(
-            **shared,
+        return result(
             settings=assemble(game, settings.fitted(None)).record(),
             accepted=False,
             reason=str(error),
             hypothesis=None,
             samples=0,
             proven_bound=None,
-            warnings=[*party.warnings, *_other_settings(record, settings)],
+            warnings=[*adapter.warnings, *_other_settings(record, settings)],
         )
 
     setup = assemble(game, claimed.settings)
     if table.rows < setup.samples:
-        raise InputError(_too_few(setup, given, party, claimed, table))
+        raise InputError(_too_few(setup, given, adapter, claimed, table))
     # Coins that a retry or another claim could change would give a prover many tries at the bound.
-    rng = np.random.default_rng([int.from_bytes(party.digest(), "big"), own.seed])
-    sample = party.sample(claimed, setup.samples, fork(rng))
+    rng = np.random.default_rng([int.from_bytes(adapter.digest(), "big"), own.seed])
+    sample = adapter.sample(claimed, setup.samples, fork(rng))
     with Output(None, f"verify-{game.name}"):
         outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
     warnings = [
-        *party.warnings,
+        *adapter.warnings,
         *claimed.warnings,
         *(notes or _about_the_bound(setup)),
         _ONE_PROVER,
     ]
     warnings += [] if accepted else _other_settings(record, settings)
-    return Verification(
-        **shared,
+    return result(
         settings=setup.record(),
         accepted=accepted,
-        reason=_reason(setup, outcome, party, claimed),
-        hypothesis=party.hypothesis(claimed, outcome.hypothesis) if accepted else None,
+        reason=_reason(setup, outcome, adapter, claimed),
+        hypothesis=adapter.hypothesis(claimed, outcome.hypothesis) if accepted else None,
         samples=setup.samples,
         proven_bound=setup.soundness_bound,
         warnings=warnings,
@@ -140,14 +132,14 @@ def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Json]:
 
 
 def _too_few(
-    setup: Setup, given: Settings, party: TableAdapter, claimed: Claimed, table: TableRead
+    setup: Setup, given: Settings, adapter: TableAdapter, claimed: Claimed, table: TableRead
 ) -> str:
     held = f"{table.file} holds {table.rows:,} rows"
     if given.samples is not None:
         return f"{held}, and {setup.samples:,} were asked for; a row is never used twice"
 
     def enough(epsilon: float) -> bool:
-        own = setup.spec.adapt(party.loosened(given, claimed, epsilon))
+        own = setup.spec.adapt(adapter.loosened(given, claimed, epsilon))
         return setup.spec.guarantee(own).verifier_samples <= table.rows
 
     steps = [digits / 10**power for power in range(6, 2, -1) for digits in range(100, 1000)]
@@ -159,7 +151,7 @@ def _too_few(
     return (
         f"{held}, and the verifier {setup.spec.name} needs {setup.samples:,} at "
         f"ε = {given.epsilon:g}. {least or 'They can prove no ε below 1'}. Get more rows, raise "
-        f"--epsilon or try another --verifier{party.settings_advice}, or give --samples to go on "
+        f"--epsilon or try another --verifier{adapter.settings_advice}, or give --samples to go on "
         f"{cost}"
     )
 
@@ -204,14 +196,14 @@ def _about_the_bound(setup: Setup) -> list[str]:
     ]
 
 
-def _reason(setup: Setup, outcome: Outcome, party: TableAdapter, claimed: Claimed) -> str:
+def _reason(setup: Setup, outcome: Outcome, adapter: TableAdapter, claimed: Claimed) -> str:
     if not outcome.formed.all():
         return "The claim is malformed: its cells do not have the masses that the protocol fixes."
     if outcome.passed.all():
         return "The rows agree with the claim."
     if _only_cautious(setup):
         doubt = "The rows do not confirm the claim: either it is wrong, or they are too few."
-        return doubt + party.remark(claimed)
+        return doubt + adapter.remark(claimed)
     margin = None if isinstance(setup.tester, Check) else outcome.margin  # A score's is no ratio.
     over = "" if margin is None else f": the statistic is {margin[0]:.3g} times its threshold"
-    return f"The rows contradict the claim{over}.{party.remark(claimed)}"
+    return f"The rows contradict the claim{over}.{adapter.remark(claimed)}"

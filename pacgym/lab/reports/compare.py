@@ -1,7 +1,7 @@
 """Set stored results side by side. Nothing is simulated."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from pacgym.errors import InputError
 from pacgym.lab.bench.scores import side_by_side
@@ -38,6 +38,6 @@ def compare(
     if out is not None:
         with saving(result), Output(out, "comparison") as output:
             result = replace(result, folder=str(output.folder))
-            store.write_json(output.folder / "result.json", asdict(result))
+            store.write_result(output.folder, result)
             report(output.folder)
     return result

@@ -55,10 +55,9 @@ class Group:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(store.Versioned):
     """The result of `compare`."""
 
-    format: int = store.FORMAT
     kind: str = "comparison"
     shared: Json
     """The options that all groups have."""
@@ -67,7 +66,6 @@ class Comparison:
     """The scores of each benchmark at each of its budgets, with a `label` and a `folder`."""
     warnings: list[str]
     folder: str | None = None
-    versions: dict[str, str] = field(default_factory=store.versions)
 
 
 @dataclass(frozen=True)

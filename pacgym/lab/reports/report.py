@@ -72,7 +72,7 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
         drawn = {block.name: block.draw() for block in blocks if isinstance(block, page.Figure)}
         files = {f"{name}.{kind}": _saved(drawn[name], kind) for name in drawn for kind in _UNDATED}
     for name, content in files.items():
-        store.write(store.in_folder(folder / "figures" / name), content)
+        store.write(folder / "figures" / name, content)
     template = jinja2.Template(
         Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True
     )

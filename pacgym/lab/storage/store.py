@@ -8,9 +8,9 @@ import logging
 import os
 import platform
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,21 +21,11 @@ from pacgym import limits
 from pacgym.arrays import Array, Json, Record
 from pacgym.errors import InputError
 from pacgym.errors import explained as explained
+from pacgym.errors import reading as reading
 from pacgym.paths import relative
 
 FORMAT = 2
 _PATHS = ("folder", "witness", "best_lie", "files_with_rows")
-_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 _pending: ContextVar[list[Path] | None] = ContextVar("pending", default=None)
 
 
@@ -46,6 +36,15 @@ def versions() -> dict[str, str]:
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Versioned:
+    """What every result says of itself."""
+
+    format: int = FORMAT
+    kind: str
+    versions: dict[str, str] = field(default_factory=versions)
 
 
 @contextlib.contextmanager
@@ -86,11 +85,12 @@ def together() -> Iterator[list[Path]]:
             discard(_partial(path))
 
 
-def write(path: Path, content: bytes | Iterator[bytes]) -> None:
+def write(path: Path, content: bytes) -> None:
     with together() as paths, explained("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with _partial(path).open("wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else content)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         except BaseException:
@@ -99,19 +99,16 @@ def write(path: Path, content: bytes | Iterator[bytes]) -> None:
         paths.append(path)
 
 
-def in_folder(path: Path) -> Path:
-    """The path, once its folder exists."""
-    with explained("write to", path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
 def to_json(record: object) -> str:
     return json.dumps(record, indent=2, allow_nan=False) + "\n"
 
 
 def write_json(path: Path, record: Record) -> None:
     write(path, to_json(portable(record)).encode())
+
+
+def write_result(folder: Path, result: Versioned) -> None:
+    write_json(folder / "result.json", asdict(result))
 
 
 def with_texts(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
@@ -126,21 +123,6 @@ def with_texts(value: Any, change: Callable[[str, str], str], key: str = "") -> 
 def portable(record: Record) -> Json:
     """A result has its folder as the user named it, but no absolute path is stored."""
     return with_texts(record, lambda key, text: relative(text) if key in _PATHS else text)
-
-
-@contextlib.contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Whatever goes wrong while a stored file is taken apart is that file's fault."""
-    try:
-        with explained("read", path):
-            yield
-    except InputError:
-        raise
-    except KeyError as error:
-        raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from None
-    except _DAMAGE as error:
-        reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
-        raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
 
 
 def check_format(record: Record, path: Path) -> None:
@@ -175,7 +157,7 @@ def read_bytes(path: Path, most: int | None = None) -> bytes:
     return content
 
 
-def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_archive(path: Path, arrays: Record) -> None:
     """One that `read_archive` would refuse to unpack is not packed."""
     buffer = io.BytesIO()
     large = sum(np.asarray(each).nbytes for each in arrays.values()) > limits.STORED_BYTES // 2

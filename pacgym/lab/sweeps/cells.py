@@ -81,7 +81,7 @@ def _replace(old: list[Path], new: dict[Path, bytes | None]) -> None:
     with replacing(old):
         for path, content in new.items():
             if content is not None:
-                store.write(store.in_folder(path), content)
+                store.write(path, content)
 
 
 def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:

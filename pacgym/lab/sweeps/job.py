@@ -102,14 +102,14 @@ def _renaming(job: Job, stage: Path, out: Path) -> Callable[..., str]:
 def _staged(job: Job, stage: Path) -> Iterator[Json]:
     """The options, on copies of the files, whose modules are forgotten before the next job."""
     for name in (job.folder, *job.files):
-        # What is a plain name on one system may be a drive, or a way up, on another.
-        if not (stage / name).resolve().is_relative_to(stage):
+        # What is a plain name on one system may be a drive or a way up on another, or, where case
+        # does not count, the name of an earlier file.
+        if not (copy := stage / name).resolve().is_relative_to(stage) or copy.is_file():
             raise InputError(f"cannot give a worker {name}: its system reads that as another path")
-    for name, content in job.files.items():
-        copy = store.in_folder(stage / name)
-        # Where case does not count, one file must not silently replace another.
-        with store.explained("give a worker", copy), copy.open("xb") as file:
-            file.write(content)
+        if name in job.files:
+            with store.explained("give a worker", copy):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(job.files[name])
 
     def located(key: str, text: str) -> str:
         path = text.replace(STAGE, f"{stage}{os.sep}")
