@@ -56,8 +56,8 @@ def as_text(picture: Picture, title: str) -> str:
 def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(inches, 4.8), dpi=100)
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    figure, curve = Figure(figsize=(inches, 4.8), dpi=100), picture.curve
+    top, bottom = figure.subplots(2, sharex=not curve, height_ratios=(2, 3 if curve else 1))
     figure.subplots_adjust(left=0.88 / inches, right=0.98, top=0.86, bottom=0.1, hspace=0.08)
     truth = _binned(picture.truth, 600)
     edges = np.linspace(0, len(picture.truth), len(truth) + 1) - 0.5
@@ -77,7 +77,12 @@ def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
         len(truth) < len(picture.truth)
     )
     bottom.set(xlabel=legible(picture.cell, 70) + averaged, ylabel="claim − truth")
-    bottom.axhline(0, color="black", linewidth=0.5)
+    bottom.axhline(curve.delta if curve else 0, color="black", linewidth=0.5)
+    if curve:
+        figure.subplots_adjust(hspace=0.4)
+        top.set(xlabel=bottom.get_xlabel())
+        bottom.plot(curve.x, curve.rate, color="#c2410c")
+        bottom.set(xlabel=legible(curve.label, 70), ylabel="error rate, and δ", ylim=0)
     return figure
 
 

@@ -34,6 +34,8 @@ PPO = Attack(
 
 def attacks(game: Game) -> dict[str, Attack]:
     general = [RANDOM, REVERSE, LEAST_CHANGE, PROBE, JOINT, EVOLVE, PPO]
+    if game.rate:
+        general = [replace(RANDOM, default=False), PPO]
     general += [GRADIENT] * bool(game.hardened)
     return _by_name([replace(HONEST, default=False), *map(scripted, game.scripts), *general])
 

@@ -1,6 +1,6 @@
 """A game's own scripts, as attacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -18,6 +18,7 @@ from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Style
 from pacgym.lies.noise import dilution, harm_noise
 from pacgym.lies.threatened import ThreatLies, scaled
+from pacgym.populations.base import Population
 from pacgym.threats.play import begin
 
 
@@ -26,11 +27,26 @@ def scripted(script: Script, *, hides_population: bool = False) -> Attack:
 
     One that takes too long for that runs only when it is named.
     """
+    if script.search:
+        run = partial(_searched, script.name, script.search)
+        return Attack(script.name, script.summary, run, effort=1, together=True)
     if hides_population:
         run = partial(_in_each_trial, script)
         return Attack(script.name, script.summary, run, default=not script.costly)
     stage = "explore" if script.costly else "screen"
     return Attack(script.name, script.summary, partial(_once, script), stage)
+
+
+def _searched(
+    name: str,
+    search: Callable[..., Iterable[tuple[Population, Prover]]],
+    targets: Sequence[Target],
+    trials: int,
+    rng: Rng,
+) -> Iterator[Candidate]:
+    setup = targets[0].setup
+    for population, prover in search(setup, min(trials * setup.rounds, setup.budget.left), rng):
+        yield Candidate(name, Target(setup, population), prover)
 
 
 def proposals(script: Script, lies: LieSpace, rng: Rng) -> Iterator[Prover]:

@@ -51,7 +51,7 @@ class Oracle:
 
     def _members(self, family: Family[Population], shapes: Floats) -> list[Population]:
         settings, rounded = self.setup.settings, shapes.clip(0, 1).round(2).tolist()
-        found = (family.member(settings.size, settings.epsilon, tuple(each)) for each in rounded)
+        found = (settings.member(family, tuple(each)) for each in rounded)
         return list(filter(self.setup.admits, found))
 
     def neighbours(self, population: Population) -> list[Population]:

@@ -29,6 +29,7 @@ from pacgym.threats.independence import play_independently
 from pacgym.threats.play import draw, play
 
 _CHUNK_ENTRIES = 2**17
+_CHUNK_ROWS = 2**22
 _FAR = 1e6
 """The margin of a lie that is nowhere near."""
 
@@ -102,6 +103,8 @@ class Target:
         size = _CHUNK_ENTRIES // (
             self.lies.cells * max(tester.blocks if tester else 1, attempts // 8)
         )
+        if tester and tester.takes_rows and self.setup.game.rate:  # It keeps rows between looks.
+            size = min(size, _CHUNK_ROWS // tester.samples)
         # A call can be slow, and workers and Ctrl-C both wait for a whole chunk.
         return max(1, min(size, 128) if tester and tester.batch == 1 else size)
 

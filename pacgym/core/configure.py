@@ -42,7 +42,8 @@ def configure(
     given, notes = amend(game, given) if amend else (given, [])
     given = hardened.with_defaults(game, given, sized=is_generated(game, given.get("population")))
     if cuts := given.get("samples") == CUT:
-        given["samples"] = 2  # Any number serves until the populations are known.
+        # Any number serves until the populations are known. A stated rate is owed at every size.
+        given["samples"], cuts = (None, False) if game.rate else (2, True)
     settings, *others = split(given, game.settings, *kinds)
     setup = replace(prepare(game, settings, named), origin=origin(choice), notes=tuple(notes))
     if cuts and setup.code and "max_calls" in named:
@@ -83,7 +84,7 @@ def prepare(
         if changed_fields(settings, "x", "y"):
             raise InputError("--x and --y name columns of a table: give its file with --population")
     elif isinstance(choice, Population):
-        own = choice
+        own = settings.adopted(choice)
         if not isinstance(own, game.population):
             raise InputError(f"{game.name} needs a population of type {game.population.__name__}")
     elif isinstance(choice, DataFrame):
@@ -98,7 +99,7 @@ def prepare(
         own = game.read_population(source, settings)
     asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
-    made = [own] if own else [f.member(settings.size, settings.epsilon, s) for f, s in members]
+    made = [own] if own else [settings.member(*each) for each in members]
     if not all(isinstance(each, game.population) for each in made):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
     setup = assemble(game, settings, tuple(made), budget=budget)

@@ -1,21 +1,24 @@
 """The record that makes a protocol a game. Envs, attacks and audits know games only by it."""
 
 import pickle
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Generic, Self, TypeAlias
+from typing import Any, Generic, NamedTuple, Self, TypeAlias
 
 from pacgym.arrays import Floats, Rng
+from pacgym.core.budget import CallBudget
 from pacgym.core.delegation import TableAdapter
-from pacgym.core.lies import LieSpace
+from pacgym.core.lies import Curve, LieSpace
 from pacgym.core.message import Message
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prover, Verifier
 from pacgym.core.settings import Settings
 from pacgym.core.testers import Test, TolerantTester
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
-from pacgym.populations.base import Family
+from pacgym.core.usercode import UserCode
+from pacgym.populations.base import Family, Population
 from pacgym.populations.categorical import Categorical
 from pacgym.theory.identity import IdentityTest
 
@@ -142,6 +145,40 @@ class Script:
     """Whether an audit keeps it for the most promising populations."""
     revive: Callable[..., Prover] | None = None
     """For provers that are no fixed message: makes one again from what its `arrays()` gave."""
+    search: Callable[..., Iterable[tuple[Population, Prover]]] | None = None
+    """It runs in place of `propose`, and may try the verifier on samples of its own. From the
+    setup, the calls that it may make and a generator, it gives provers with their populations."""
+
+
+class WorstCase(NamedTuple):
+    """What is known for certain of the soundness error, over all populations and provers."""
+
+    least: float = 0.0
+    bound: float | None = None
+
+
+class StatedRate(ABC):
+    """The parts of a game in which a trial errs or does not, so that harm has no size.
+
+    Its referee gives 1 or 0, and ε is about completeness alone, which is not judged without it.
+    Only its scripts search, since the referee cannot weigh a message without the test.
+    """
+
+    @abstractmethod
+    def user_tester(self, code: UserCode, settings: Any, budget: CallBudget) -> Test:
+        """A user's function, as the game's test."""
+
+    @abstractmethod
+    def worst_case(self, setup: Any) -> WorstCase:
+        """It decides the verdict, unless the count contradicts it. Its calls are made only once."""
+
+    @abstractmethod
+    def for_completeness(self, setup: Any) -> Any:
+        """The setup in which the honest prover is counted, with its populations and its referee."""
+
+    @abstractmethod
+    def curve(self, setup: Any, population: Any, prover: Prover, rng: Rng) -> Curve | None:
+        """The error rate around a witness, if there are calls left to measure it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,6 +235,8 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """Of the env id. Raise it when the rules or the spaces change."""
     hardened: Callable[[Mapping[str, Any]], VerifierSpec[SettingsT]] | None = None
     """Makes a verifier of the record that `harden` stores. `with_blend` fills it in."""
+    rate: StatedRate | None = None
+    """For a game about a stated error rate."""
 
     @property
     def env_id(self) -> str:

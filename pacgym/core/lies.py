@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from pacgym.core.typevars import MessageT, PopulationT, SettingsT
 
 JUST_OVER = 1e-9
 """How far past ε the smallest lie aims: well clear of the referee's rounding margin."""
+
+
+class Curve(NamedTuple):
+    """An error rate against something that the cheat chooses."""
+
+    x: Floats
+    rate: Floats
+    delta: float
+    label: str
+    """What x is."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,8 @@ class Picture:
     words: str = ""
     chosen: Bools | None = None
     """The cells that the verifier's hypothesis would pick, in games where it picks some."""
+    curve: Curve | None = None
+    """It is drawn in place of the difference between claim and truth."""
 
 
 class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):

@@ -106,8 +106,13 @@ class Match(Exchange):
 
     def send(self, raw: object) -> Result | None:
         """As `hear`, with the referee's word on the outcome."""
-        if (outcome := self.hear(raw)) is None:
-            return None
+        if outcome := self.hear(raw):
+            return self._refereed(outcome)
+        if self._verifier.standing:
+            self.standing = self._refereed(self._verifier.standing)
+        return None
+
+    def _refereed(self, outcome: Outcome) -> Result:
         setup, trials = self._setup, self.prompt.trials
         formed, accepted = _for_each(outcome.formed, trials), _for_each(outcome.accepted, trials)
         loss = setup.game.referee(setup.settings, self._population, outcome.hypothesis)

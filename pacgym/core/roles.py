@@ -96,6 +96,9 @@ class Outcome:
 class Verifier(ABC, Generic[SettingsT, MessageT]):
     """A state machine over one batch of trials. It sees a sample, never the population."""
 
+    standing: Outcome | None = None
+    """Between rounds: the outcome of the trials that are over, if not all of them were rejected."""
+
     def __init__(self, settings: SettingsT, tester: Test) -> None:
         self.settings, self.tester = settings, tester
 

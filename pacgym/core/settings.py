@@ -9,7 +9,7 @@ from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.options import Options, PathChoice, choice, fraction, option, refuse, text, whole
-from pacgym.populations.base import Population
+from pacgym.populations.base import Family, Population
 from pacgym.tables.source import DataFrame
 
 CUT = "cut"
@@ -140,6 +140,14 @@ class Settings(Threat, TableOptions, _Protocol):
     def user_code(self) -> dict[str, UserCode]:
         """The `UserCode` of each of the game's own options that names some."""
         return {}
+
+    def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Population:
+        """The family's population of this shape, or its standard one, under these settings."""
+        return family.member(self.size, self.epsilon, shape)
+
+    def adopted(self, population: Population) -> Population:
+        """The user's own population, as the game plays it under these settings."""
+        return population
 
     def fitted(self, population: Population | None) -> Self:
         """These settings, with whatever the user's own population decides filled in."""

@@ -187,6 +187,11 @@ class Setup:
         return self.guarantee.soundness(self.samples) if self.proven else None
 
     @property
+    def judges_completeness(self) -> bool:
+        """A stated error rate is audited without it, unless an ε is given."""
+        return self.given.epsilon is not None
+
+    @property
     def completeness_bound(self) -> float | None:
         if not self.proven:
             return None
@@ -232,6 +237,8 @@ def assemble(
     spec = chosen_verifier(game, given, code)
     function = code if code and spec is game.verifiers[0] and spec is not code.target else None
     settings = spec.adapt(given if code else replace(given, verifier=spec.name))
+    if game.rate:  # Its referee gives 0 or 1. `promised` keeps the ε that was given, or None.
+        settings = replace(settings, epsilon=0.5)
     suited = tuple(each for each in populations if _admits(spec, settings, each))
     if populations and not suited:
         why = spec.objection(settings, populations[0])
@@ -251,7 +258,9 @@ def assemble(
 
     budget, tested = budget or CallBudget(), guarantee.tested(samples)
     tester: Test | None
-    if function:
+    if function and game.rate:
+        tester = game.rate.user_tester(function, settings, budget)
+    elif function:
         promise = {
             "epsilon": test.distance if test else settings.epsilon,
             "delta": test.failure if test else settings.delta,

@@ -25,6 +25,8 @@ class _Formatter(string.Formatter):
 
 def fill(template: str, record: Record) -> str:
     """It is empty if the record lacks one of its fields, as an older result may."""
+    if record.get("completeness", {}) is None:
+        record = {name: value for name, value in record.items() if name != "completeness"}
     try:
         return _Formatter().vformat(template, [record], record)
     except KeyError:
@@ -88,11 +90,16 @@ def _tail(measured: Record) -> str:
     return fill(words, found)
 
 
+def judged(result: Record) -> dict[str, Record]:
+    """The errors that were measured, by name."""
+    return {error: result[error] for error in ERRORS if result[error]}
+
+
 def tails(result: Record) -> list[str]:
     return [
-        f"By its tail, {event} with chance {found}."
-        for error, event in ERRORS.items()
-        if (found := _tail(result[error]))
+        f"By its tail, {ERRORS[error]} with chance {found}."
+        for error, measured in judged(result).items()
+        if (found := _tail(measured))
     ]
 
 

@@ -127,7 +127,8 @@ class Report(_Result):
 
     kind: str = "audit"
     soundness: Soundness
-    completeness: Completeness
+    completeness: Completeness | None
+    """None for a stated error rate that was audited without an ε."""
     attacks: list[AttackRate]
     largest_harm: LargestHarm | None = None
     """If it was asked for, and some lie is accepted more often than δ."""
@@ -139,7 +140,7 @@ class Report(_Result):
     @property
     def verdict(self) -> Verdict:
         """`violated` if either verdict is, `held` if both are, and otherwise `inconclusive`."""
-        verdicts = {self.soundness.verdict, self.completeness.verdict}
+        verdicts = {each.verdict for each in (self.soundness, self.completeness) if each}
         if "violated" in verdicts:
             return "violated"
         return "held" if verdicts == {"held"} else "inconclusive"
@@ -149,7 +150,7 @@ class Report(_Result):
 class AtProvenBudget:
     samples: int
     soundness: Soundness
-    completeness: Completeness
+    completeness: Completeness | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +170,7 @@ class Point:
     samples: int
     threshold: float | None
     soundness: Soundness
-    completeness: Completeness
+    completeness: Completeness | None
     whole_suite: bool
     """Whether every attack was run here, rather than the cheap ones and earlier winners."""
 
@@ -231,7 +232,10 @@ class Sweep:
     def __post_init__(self) -> None:
         judged = [cell.result for cell in self.cells if cell.result and "soundness" in cell.result]
         counts = {
-            error: {v: sum(r[error]["verdict"] == v for r in judged) for v in get_args(Verdict)}
+            error: {
+                v: sum(r[error]["verdict"] == v for r in judged if r[error])
+                for v in get_args(Verdict)
+            }
             for error in ("soundness", "completeness")
         }
         object.__setattr__(self, "verdicts", counts)

@@ -50,7 +50,7 @@ def assert_holds(game: GameChoice, *, progress: bool = False, **options: object)
         record = asdict(report)
         lines = [
             name + formatting.fill(_ERROR, record["settings"] | record[name])
-            for name in formatting.ERRORS
+            for name in formatting.judged(record)
         ]
         lines += formatting.tails(record) + formatting.reasons(record)
         lines += formatting.said(record, "{soundness[lie]}\n{replay}")

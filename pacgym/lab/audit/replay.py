@@ -40,7 +40,7 @@ def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Re
         report = meter.measure(stored.candidate.entered(Target(setup, setup.populations[0])))
     warnings, soundness = stored.changes + report.warnings, report.soundness
     low, high = clopper_pearson(stored.count, stored.trials)
-    now = report.completeness if stored.error == "completeness" else soundness
+    now = (stored.error == "completeness" and report.completeness) or soundness
     if not stored.changes and (now.high < low or high < now.low):
         warnings.append(
             f"When it was stored, its {stored.error} error was {stored.count / stored.trials:.2%}."

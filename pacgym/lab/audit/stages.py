@@ -24,6 +24,7 @@ from pacgym.lab.results import AttackRate, LargestHarm, Rate, Report
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, saving
 from pacgym.lab.witnesses import witness
+from pacgym.options import changed_fields, refuse
 
 R = TypeVar("R", bound=Report)
 
@@ -39,6 +40,8 @@ _PLACES = {
 
 
 def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -> Report:
+    if setup.game.rate:
+        refuse(changed_fields(own, "largest_harm"), "a trial of this game errs or does not")
     choice = attacks, named = provers.choose(setup, own.provers, own.claim)
     if own.claim is not None:  # It is about known populations: varying those would prove nothing.
         setup = replace(setup, families=())
@@ -59,6 +62,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
             given = max(meter.honest.planned, fewest) if own.max_calls else own.honest_trials
             meter.setup = setup = calibrate(setup, oracle.populations, given, own.seed, bars)
             oracle = effort.oracle_for(setup, own)
+        meter.worst_case()  # Before the search, which may use it, and outside its calls.
         meter.count_honest(oracle.populations)
         trials = int(min(trials, 1 + effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
         with bars.stage("searching for an attack", trials, setup):
@@ -120,14 +124,15 @@ def _saved(
 ) -> Report:
     """A best lie that broke nothing is kept only beside something else, or `always`."""
     broken = best and (report.interrupted or report.soundness.verdict == "violated")
-    honest = meter.honest.candidate if report.completeness.verdict == "violated" else None
+    incomplete = report.completeness and report.completeness.verdict == "violated"
+    honest = meter.honest.candidate if incomplete else None
     if not (broken or honest or largest or always):
         return report
     folder = output.folder
     if best:
         name = witness.NAME if broken else witness.BEST_LIE
         report = with_witness(report, folder, best, report.soundness, name)
-    if honest:
+    if honest and report.completeness:
         report = with_witness(report, folder, honest, report.completeness, witness.COMPLETENESS)
     if largest and (lie := largest.candidate):
         report = with_witness(report, folder, lie, largest.attack_rate, witness.LARGEST_HARM)

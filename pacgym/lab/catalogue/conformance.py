@@ -37,7 +37,7 @@ def check_game(game: GameChoice, **options: object) -> None:
     for target in targets:
         _check_population(target)
     # Over several rounds, only a lie space of the game's own can make random actions harmful.
-    if setup.rounds == 1 or setup.game.lies:
+    if (setup.rounds == 1 or setup.game.lies) and not setup.game.rate:
         _require(any(map(_can_do_harm, targets)), "no script or random action leads to any harm")
     _check_env(ProverVectorEnv(threatened, 4))
 
@@ -54,7 +54,7 @@ def _check_population(target: Target) -> None:
     same = np.array_equal([first.accepted, first.excess], [second.accepted, second.excess])
     _require(same, f"a seed and the arrays of {name} do not fix the result")
     failed = int(first.failed.sum())
-    complete = verdict(failed, _TRIALS, setup.settings.delta) != "violated"
+    complete = setup.game.rate or verdict(failed, _TRIALS, setup.settings.delta) != "violated"
     _require(complete, f"the honest prover fails {failed} of {_TRIALS} trials on {name}")
     kind = setup.game.message
     for value in (np.nan, np.inf, -1e308) if (shapes := kind.shapes(setup.settings)) else ():

@@ -114,6 +114,8 @@ def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
 
 
 def _check(setup: Setup, own: SearchOptions, meter: Meter) -> None:
+    if not setup.judges_completeness:
+        raise InputError("without --epsilon, no number of samples is too few: give it")
     if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
         raise InputError(
             f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "

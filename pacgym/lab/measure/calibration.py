@@ -15,6 +15,7 @@ from pacgym.lab.measure.honest import hardest, screening_trials
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import default_trials, least_trials, too_few
 from pacgym.lab.progress import Progress
+from pacgym.options import refuse
 from pacgym.populations.base import Population
 from pacgym.theory.confidence import verdict
 from pacgym.theory.numerics import least
@@ -36,6 +37,8 @@ def find_threshold(
 
     If `sure`, it aims lower where these trials are too few to keep that apart from δ.
     """
+    if setup.game.rate:
+        refuse(["calibrate"], "a stated rate fixes the cut, which --threshold can move")
     if setup.settings.threshold is not None:
         raise InputError("give --threshold or --calibrate, not both")
     # `changed` refuses a threshold if the tester has none. The honest prover needs one attempt.

@@ -189,7 +189,7 @@ def _others(setup: Setup, population: Population, rng: Rng) -> list[Population]:
     for family in setup.game.families:
         for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):
             with contextlib.suppress(InputError):
-                found.append(family.member(settings.size, settings.epsilon, shape))
+                found.append(settings.member(family, shape))
     with contextlib.suppress(InputError):
         found += population.contraries(rng)
     return [each for each in found if setup.admits(each) and _like(each, population)]

@@ -1,6 +1,7 @@
 """The honest prover, on the population where it fails most."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import halve, halvings
@@ -42,6 +43,9 @@ def play_honest(
     setup: Setup, populations: Sequence[Population], tally: Tally, seed: int, bars: Progress
 ) -> Tally:
     """Find the population on which the honest prover fails most, then count afresh there."""
+    if setup.game.rate:
+        setup = setup.game.rate.for_completeness(replace(setup, populations=tuple(populations)))
+        populations = setup.populations
     screening = screening_trials(setup, len(populations), tally.planned)
     rng, honest = stream(seed, "honest screening"), setup.game.honest
 

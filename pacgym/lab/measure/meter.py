@@ -9,6 +9,8 @@ import numpy as np
 from pacgym.agents.search.candidates import Candidate
 from pacgym.arrays import Rng
 from pacgym.core.fixed_test import why_no_test
+from pacgym.core.game import WorstCase
+from pacgym.core.match import ROUNDING
 from pacgym.core.setup import Setup
 from pacgym.lab.measure import reasons
 from pacgym.lab.measure.honest import play_honest
@@ -31,10 +33,23 @@ from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report, Soundness
 from pacgym.populations.base import Population
 from pacgym.theory.annealing import LEAST_CALLS
+from pacgym.theory.confidence import Verdict, clopper_pearson
 
 _INTERRUPTED = "The command was interrupted before it had measured this error."
 _USUAL_ANNEALING = 300_000
 _NO_SEARCH = Search()
+_SURE = 1 - 1e-6
+
+
+def _by_worst_case(found: Soundness, worst: WorstCase, delta: float) -> Soundness | None:
+    """The verdict of a bound. A 99% interval passes a true bound now and then, so it takes more."""
+    if worst.bound is None or worst.least <= delta + ROUNDING < worst.bound:
+        return None
+    if clopper_pearson(found.count, found.trials, _SURE)[0] > worst.bound:
+        unsure = replace(found, verdict="inconclusive", reason="The bound and the count disagree.")
+        return found if found.verdict == "violated" else unsure
+    verdict: Verdict = "violated" if worst.least > delta + ROUNDING else "held"
+    return replace(found, verdict=verdict, reason=None, trials_needed=None)
 
 
 class Meter:
@@ -43,6 +58,7 @@ class Meter:
     def __init__(self, setup: Setup, own: TrialOptions, bars: Progress, part: int = 1) -> None:
         """A first look takes one `part` of the effort, which is enough to show a large error."""
         self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
+        self._worst = WorstCase(0, setup.soundness_bound)
         tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
         if tail:  # It is there to spare a long count.
             usual = max(200, scaled(setup, USUAL_TRIALS, tail))
@@ -53,6 +69,7 @@ class Meter:
             return Tally(min(trials, max(400, trials // part)), work)
 
         self.lying, self.honest = tally(own.trials), tally(own.honest_trials)
+        self.honest.planned *= setup.judges_completeness
         self.annealing = 0
         """The calls that annealing may make."""
         if tail and not why_no_test(setup):
@@ -76,6 +93,8 @@ class Meter:
 
     def unholdable(self) -> str | None:
         """Why no error could be `held` on the planned trials, unless a tail may do that."""
+        if self.setup.game.rate and not self.honest.planned:
+            return None  # A bound may decide, and if none does, the result says so.
         planned = min(self.lying.planned, self.honest.planned)
         why = too_few(self.setup, planned, "--trials and --honest-trials")
         if not (why and self.lying.tail_work):
@@ -98,7 +117,16 @@ class Meter:
             self.interrupted = True
 
     def count_honest(self, populations: Sequence[Population]) -> None:
-        play_honest(self.setup, populations, self.honest, self.own.seed, self.bars)
+        if self.setup.judges_completeness:
+            play_honest(self.setup, populations, self.honest, self.own.seed, self.bars)
+
+    def worst_case(self) -> WorstCase:
+        """What the game computes of the soundness error, if it is one that does."""
+        stated = self.setup.game.rate
+        if stated and not self.interrupted:
+            with self.until_stopped():
+                self._worst = stated.worst_case(self.setup)
+        return self._worst
 
     def count_lie(self, lie: Candidate) -> None:
         lying, seed = self.lying, self.own.seed
@@ -113,8 +141,10 @@ class Meter:
 
     def report(self, lie: Candidate | None, search: Search) -> Report:
         setup, soundness = self.setup, self._soundness(lie, search)
-        completeness = self.honest.completeness(setup)
-        if self.interrupted and self.honest.trials < self.honest.planned:
+        completeness = self.honest.completeness(setup) if setup.judges_completeness else None
+        unused = "--honest-trials did nothing: completeness is judged only with --epsilon."
+        notes = [unused] * bool(self.own.honest_trials and not completeness)
+        if completeness and self.interrupted and self.honest.trials < self.honest.planned:
             completeness = replace(completeness, reason=_INTERRUPTED)
         return Report(
             game=setup.game.name,
@@ -123,7 +153,7 @@ class Meter:
             soundness=soundness,
             completeness=completeness,
             attacks=[self.lying.attack_rate] if self.lying.candidate else [],
-            warnings=[*warnings_about(setup, soundness, completeness, self.honest)],
+            warnings=[*notes, *warnings_about(setup, soundness, completeness, self.honest)],
             interrupted=self.interrupted,
             calls=setup.calls,
             refusals=setup.budget.refusals,
@@ -132,17 +162,20 @@ class Meter:
 
     def _soundness(self, lie: Candidate | None, search: Search) -> Soundness:
         """It is `held` only if the verifier was really tried."""
-        setup, lying, script = self.setup, self.lying, search.script
+        setup, lying, script, worst = self.setup, self.lying, search.script, self.worst_case()
+        sized = lying.trials and not setup.game.rate
         found = Soundness(
             **lying.judged(lying.won, setup, "--trials"),
-            proven_bound=setup.soundness_bound,
+            proven_bound=worst.bound,
             attack=lie.attack if lie else None,
-            excess_loss=lying.excess / max(lying.formed, 1) if lying.trials else None,
+            excess_loss=lying.excess / max(lying.formed, 1) if sized else None,
             acceptance=lying.accepted / lying.trials if lying.trials else None,
         )
         if lie and lying.trials:
             with self.until_stopped(spare=False):
                 found = replace(found, lie=picture(lie, stream(self.own.seed, "description")).words)
+        if setup.game.rate and (decided := _by_worst_case(found, worst, setup.settings.delta)):
+            return decided
         if found.verdict == "violated":
             return found
         if script and script.low > setup.settings.delta:

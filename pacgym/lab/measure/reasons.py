@@ -38,6 +38,10 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
     """The first reason that applies. Only the last two take calls of the verifier."""
     target, setup, lies = best.target, best.target.setup, [best, *search.lies]
     delta = setup.settings.delta
+    if setup.game.rate and not target.can_win:
+        return (
+            "No win is possible on this population: it has an effect, so to declare one is right."
+        )
     if not target.can_win:
         return (
             f"No win is possible on this population: the worst hypothesis has excess loss "
@@ -60,6 +64,8 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
             f"The search was too short to try every script's lies, which takes {search.needed:,} "
             f"trials: raise {flags}."
         )
+    if setup.game.rate:  # What follows is about messages that do harm by themselves.
+        return None
     silent = not len(Box(setup.game.message, setup.settings).low)
     harmful = exposure.breaks_if_accepted(setup, lying.harmful, lying.trials)
     if not (silent or harmful or any(map(exposure.is_harmful, lies))):

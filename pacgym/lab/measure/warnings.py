@@ -11,7 +11,7 @@ NEAR_MISS = 0.95
 
 
 def warnings_about(
-    setup: Setup, soundness: Soundness, completeness: Measurement, honest: Tally
+    setup: Setup, soundness: Soundness, completeness: Measurement | None, honest: Tally
 ) -> Iterator[str]:
     yield from setup.warnings
     if refusals := setup.budget.refusals:
@@ -20,7 +20,7 @@ def warnings_about(
             "without them. Each counts as a refusal, so your pipeline must treat it as one. "
             f"The first was:\n{setup.budget.first_refusal}"
         )
-    if completeness.verdict == "violated":
+    if completeness and completeness.verdict == "violated":
         often = f"in {completeness.rate:.1%} of trials" if completeness.count else "too often for δ"
         yield (
             f"The honest prover is rejected, or misleads, {often}. "
@@ -32,14 +32,15 @@ def warnings_about(
             "than δ. A longer search, or a slightly smaller ε, may break this verifier."
         )
     least = least_trials(setup.settings.delta)
-    if completeness.verdict == "held" and (screened := honest.screened or least) < least:
+    screened = honest.screened or least
+    if completeness and completeness.verdict == "held" and screened < least:
         yield (
             f"Screening was too short to tell on which population the honest prover fails most: "
             f"some had only {screened:,} trials. Completeness is shown for "
             f"{completeness.population} alone. Audit each --population, or raise --honest-trials."
         )
     for name, measured in (("soundness", soundness), ("completeness", completeness)):
-        if (tail := measured.tail) is None:
+        if not (measured and (tail := measured.tail)):
             continue
         if tail.method is None:
             yield f"No tail method applies to {name}: {tail.note}. It rests on the count alone."

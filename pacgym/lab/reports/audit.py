@@ -39,7 +39,7 @@ def page(result: Json) -> Page:
     if trained:
         yield from _training(result)
     else:
-        yield _errors("error", {error: result[error] for error in formatting.ERRORS})
+        yield _errors("error", formatting.judged(result))
     yield from formatting.tails(result)
     yield from blocks.alerts("", formatting.reasons(result))
     yield from _findings(result)
@@ -49,7 +49,7 @@ def page(result: Json) -> Page:
 
 
 def _errors(heading: str, named: Json) -> Table:
-    rows = [measured | {"name": name} for name, measured in named.items()]
+    rows = [measured | {"name": name} for name, measured in named.items() if measured]
     columns = {heading: "{name}", "population": "{population}"} | _RATE | _VERDICT
     return replace(blocks.table(rows, columns), details=["population"])
 

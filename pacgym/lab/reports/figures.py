@@ -68,11 +68,12 @@ def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
     points.sort(key=itemgetter("samples"))
     for error, (label, colour) in _ERRORS.items():
         kinds: dict[str, list[Point]] = {remark: [] for remark in _MARKERS}
-        for point in points:
+        judged = [point for point in points if point[error]]
+        for point in judged:
             remark, *heights = _logarithms(point[error])
             kinds[remark].append((point["samples"], *heights))
         series += [Series(label + each, kinds[each], colour + _MARKERS[each]) for each in kinds]
-        bounds = [(point["samples"], _log(point[error]["proven_bound"])) for point in points]
+        bounds = [(point["samples"], _log(point[error]["proven_bound"])) for point in judged]
         series.append(Series(f"proven bound, {error}", bounds, colour + "x" + "--" * joined))
         if joined:
             series.append(Series("", means(kinds[""] + kinds[_ANNEALED]), colour))

@@ -53,9 +53,9 @@ def figures(result: Record) -> Json:
     if result["kind"] == "frontier":
         return _picked(result, _FRONTIER) | {"threshold_used": result["threshold"]}
     found = {f"{name}_used": result["settings"][name] for name in ("samples", "threshold")}
-    for error in formatting.ERRORS:
-        found |= _picked({"reason": None} | result[error], _MEASURED, f"{error}_")
-        found |= _picked(result[error].get("tail"), _TAIL, f"{error}_tail_")
+    for error, measured in formatting.judged(result).items():
+        found |= _picked({"reason": None, **measured}, _MEASURED, f"{error}_")
+        found |= _picked(measured.get("tail"), _TAIL, f"{error}_tail_")
     if result["kind"] == "training":
         found["steps_used"] = result["steps"]
         found |= {f"{name}_rate": result[name]["rate"] for name in ("untrained", "scripted")}

@@ -16,7 +16,7 @@ from pacgym.arrays import Array, Floats, Record, Rng
 from pacgym.core import hardened, loading
 from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
-from pacgym.core.lies import LieSpace, Picture
+from pacgym.core.lies import Curve, LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
@@ -55,6 +55,10 @@ def save(
     for part in ("truth", "claim", "chosen"):
         if (drawn := getattr(shown, part)) is not None:
             arrays[f"picture.{part}"] = drawn
+    if (stated := setup.game.rate) and name != COMPLETENESS:
+        curve = stated.curve(setup, population, candidate.prover, stream(seed, "curve"))
+        shown = replace(shown, curve=curve)
+        arrays |= frozen.prefixed("curve.", curve._asdict() if curve else {})
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -126,7 +130,9 @@ def load_picture(path: Path) -> tuple[Picture, str]:
     with store.reading(path, "witness"):
         (cell, value), claim = header["axes"], arrays.get("picture.claim")
         truth, chosen = arrays["picture.truth"], arrays.get("picture.chosen")
-        return Picture(truth, claim, cell, value, header["lie"], chosen), _title(header)
+        parts = {name: array[()] for name, array in frozen.part("curve.", arrays).items()}
+        curve = Curve(**parts) if parts else None
+        return Picture(truth, claim, cell, value, header["lie"], chosen, curve), _title(header)
 
 
 @dataclass(frozen=True)
@@ -158,7 +164,7 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
         if game.name != header["game"]:
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
         for role in ROLES[1:]:
-            reference = header["code"].get(role, {}).get("reference") or options.get(role, "")
+            reference = header["code"].get(role, {}).get("reference") or options.get(role) or ""
             if offered[role] is None and (role in header["code"] or is_user_code(reference)):
                 raise _needs(role, reference)
             if offered[role] is not None and role != "prover":
