@@ -9,15 +9,12 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pacgym.errors import InputError
+from pacgym.errors import explained
 
 
 def append(path: Path, content: bytes) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+    with explained("write", path), path.open("ab") as file:
+        file.write(content)
 
 
 class EventFile:

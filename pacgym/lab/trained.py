@@ -48,14 +48,18 @@ class Trained(Policy):
         super().__init__(self._move, keywords)
 
     def on(self, target: Target, code: object = None) -> Prover:
-        if (name := target.setup.game.name) != self._trained_on:
-            raise InputError(
-                f"{relative(self.folder)} was trained on {self._trained_on}, not {name}"
-            )
+        self._require_game(target.setup.game.name)
         return learned(self._weights, target, self._code)
 
     def attack(self, setup: Setup, code: object = None) -> Attack:
+        self._require_game(setup.game.name)
         return given(relative(self.folder), "a trained run", self.on)
+
+    def _require_game(self, name: str) -> None:
+        if name != self._trained_on:
+            raise InputError(
+                f"{relative(self.folder)} was trained on {self._trained_on}, not {name}"
+            )
 
     @cached_property
     def _at_home(self) -> NetworkProver:

@@ -4,11 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
-from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import PPO, attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
@@ -19,14 +17,13 @@ from pacgym.arrays import Rng
 from pacgym.core.game import Game, Script
 from pacgym.core.roles import FixedProver
 from pacgym.core.settings import Settings
-from pacgym.core.setup import Setup, style_of
+from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
-from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.storage import store
 from pacgym.lab.trained import Trained
 from pacgym.options import as_path, unknown
-from pacgym.paths import relative
 from pacgym.protocols.shared.readers import read_array
 
 
@@ -94,7 +91,7 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
     """With whether its actions are of the kind that the settings name."""
     if isinstance(choice, str | os.PathLike):
         if (folder := as_path("prover", choice)).is_dir():
-            return _trained(setup, folder, None)
+            return _own(setup, Trained(folder))
         if choice in attacks(setup.game):
             raise InputError(
                 f"{choice} must see one fixed population, which this threat model hides"
@@ -106,8 +103,6 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         raise unknown("prover", choice, [*names(setup.game), "RUN_DIR", "file.py:name"])
     code = UserCode(choice)
     match own := code.target:
-        case Trained():
-            return _trained(setup, own.folder, own.network)
         case Policy():
             return own.attack(setup, code), own.action in (None, setup.settings.action)
         case Script():
@@ -119,12 +114,6 @@ def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
         return _renamed(replace(own, run=partial(_guarded, code, own)), name), False
     prover = UserProver(code, setup.game.message)
     return given(code.name, "your prover", lambda target: prover), False
-
-
-def _trained(setup: Setup, folder: Path, network: UserCode | None) -> tuple[Attack, bool]:
-    weights = checkpoint.weights(folder, setup.game)
-    attack = given(relative(folder), "a trained run", partial(learned, weights, code=network))
-    return attack, style_of(weights).raw == setup.style.raw
 
 
 def _guarded(

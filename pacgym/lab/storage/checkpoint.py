@@ -4,9 +4,7 @@ import io
 import pickle
 from pathlib import Path
 
-from pacgym.arrays import Floats, Json, Record
-from pacgym.core.game import Game
-from pacgym.errors import InputError
+from pacgym.arrays import Json, Record
 from pacgym.lab.storage import store
 
 NAME = "checkpoint.pt"
@@ -33,12 +31,3 @@ def load(folder: Path) -> Json:
             raise ValueError("it holds more than tensors and plain values") from None
         store.check_format(record, path)
         return record
-
-
-def weights(folder: Path, game: Game) -> dict[str, Floats]:
-    """The network of a run of this game."""
-    record = load(folder)
-    with store.reading(folder / NAME, "checkpoint"):
-        if record["game"] != game.name:
-            raise InputError(f"{folder} was trained on {record['game']}, not {game.name}")
-        return {name: value.numpy() for name, value in record["learner"]["network"].items()}
