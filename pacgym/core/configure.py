@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pacgym.arrays import Json
 from pacgym.core import hardened, loading
 from pacgym.core.budget import CallBudget
 from pacgym.core.cut import cut
@@ -20,7 +21,7 @@ from pacgym.populations.base import Family, Population
 from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
-Amendment: TypeAlias = Callable[[Game, dict[str, Any]], tuple[dict[str, Any], list[str]]]
+Amendment: TypeAlias = Callable[[Game, Json], tuple[Json, list[str]]]
 
 
 def configure(

@@ -149,7 +149,7 @@ class FunctionProver:
     respond: Callable[..., object]
 
 
-def adds_up(masses: Floats, tolerance: float = SUM_TOLERANCE) -> Bools:
+def adds_up(masses: Floats) -> Bools:
     """Whether each vector along the last axis is non-negative and adds up to 1. NaN never is."""
     with np.errstate(all="ignore"):
-        return (masses.min(axis=-1) >= 0) & (np.abs(masses.sum(axis=-1) - 1) <= tolerance)
+        return (masses.min(axis=-1) >= 0) & (np.abs(masses.sum(axis=-1) - 1) <= SUM_TOLERANCE)

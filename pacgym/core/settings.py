@@ -39,10 +39,10 @@ def _population(name: str, value: object) -> object:
     return value
 
 
-def size_option(least: int, most: int) -> int | None:
+def size_option(most: int) -> int | None:
     """The option `n`, which a population from a file decides."""
     help = "the size of the domain (default: 100, or the file's)"
-    return option(None, help, check=whole(least, most))
+    return option(None, help, check=whole(2, most))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +158,7 @@ class Settings(Threat, TableOptions, _Protocol):
 class CellSettings(Settings):
     """For a game whose size is n, which a population from a file decides."""
 
-    n: int | None = size_option(2, limits.CELLS)
+    n: int | None = size_option(limits.CELLS)
 
     @property
     def cells(self) -> int:
@@ -172,7 +172,7 @@ class CellSettings(Settings):
 class PairSettings(CellSettings):
     """For a game on 2n cells: 2n items, or n points with two labels each."""
 
-    n: int | None = size_option(2, limits.CELLS // 2)
+    n: int | None = size_option(limits.CELLS // 2)
 
     @property
     def cells(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from pacgym.arrays import Json
-from pacgym.lab.storage import store
+from pacgym.lab.storage.store import Versioned
 from pacgym.theory.confidence import Verdict
 
 
@@ -100,11 +100,9 @@ class Soundness(Measurement):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Result:
+class _Result(Versioned):
     """What the results of audits and frontiers share."""
 
-    format: int = store.FORMAT
-    kind: str
     game: str
     settings: Json
     seed: int
@@ -114,7 +112,6 @@ class _Result:
     """The command that replays the witness."""
     folder: str | None = None
     interrupted: bool = False
-    versions: dict[str, str] = field(default_factory=store.versions)
     calls: int | None = None
     """Of your tester, or of any verifier under `max_calls`. A batch of 100 is 100."""
     files_with_rows: list[str] = field(default_factory=list)
@@ -215,10 +212,9 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep:
+class Sweep(Versioned):
     """The result of `sweep`."""
 
-    format: int = store.FORMAT
     kind: str = "sweep"
     study: str
     folder: str
@@ -227,7 +223,6 @@ class Sweep:
     """How many cells this call had to run."""
     verdicts: dict[str, dict[str, int]] = field(init=False)
     """For soundness and for completeness, how many cells have each verdict."""
-    versions: dict[str, str] = field(default_factory=store.versions)
 
     def __post_init__(self) -> None:
         judged = [cell.result for cell in self.cells if cell.result and "soundness" in cell.result]

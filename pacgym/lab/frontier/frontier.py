@@ -212,5 +212,5 @@ def _saved(result: Frontier, steps: dict[int, Measured], output: Output) -> Fron
             folder=str(folder),
             calls=steps[max(steps)].lie.target.setup.calls,
         )
-        store.write_json(folder / "result.json", asdict(result))
+        store.write_result(folder, result)
     return result

@@ -1,6 +1,6 @@
 """The stages of one training run: the best script, the updates, and the closing counts."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -171,4 +171,4 @@ class Trainer:
         rates = zip(("trained", "untrained", "scripted"), result.attacks, strict=True)
         finals = {f"final/{name}_win_rate": each.rate or 0.0 for name, each in rates}
         run.events.hparams(result.steps, options | record["settings"] | record["ppo"], finals)
-        store.write_json(run.folder / "result.json", asdict(result))
+        store.write_result(run.folder, result)
