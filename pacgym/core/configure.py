@@ -59,7 +59,7 @@ def named_family(
     game: Game, name: object
 ) -> tuple[Family[Population], tuple[float, ...] | None] | None:
     """The family that a population's name refers to, and its shape if it is not the usual one."""
-    for family in game.families if isinstance(name, str) else ():
+    for family in game.all_families if isinstance(name, str) else ():
         if name == family.name:
             return family, None
         if shape := family.shape_in(str(name)):
@@ -96,7 +96,7 @@ def prepare(
     else:
         source = Path(choice).expanduser()
         if game.read_population is None or not (source.suffix or source.exists()):
-            raise unknown("population", str(choice), [*(f.name for f in game.families), RANDOM])
+            raise unknown("population", str(choice), [*(f.name for f in game.all_families), RANDOM])
         own = game.read_population(source, settings)
     asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
@@ -107,7 +107,7 @@ def prepare(
     if settings.attacker_samples is not None:
         _require_estimates(setup)
     if choice is None:
-        setup = replace(setup, families=game.families)
+        setup = replace(setup, families=game.all_families)
     elif not (own or named):
         mixture = Mixture(game.families, settings.size, settings.epsilon, setup.populations)
         setup = replace(setup, populations=(mixture,))

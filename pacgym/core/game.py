@@ -227,6 +227,8 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: tuple[Family[Any], ...] = ()
     """Populations that cost a learner more than those of `families` do."""
+    hard_to_verify: tuple[Family[Any], ...] = ()
+    """More families for an audit to search. `random` and the envs leave them out unless named."""
     trial_cost: Callable[[SettingsT], int] = _one
     """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
     moves: type[Moves] = Moves
@@ -237,6 +239,11 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """Makes a verifier of the record that `harden` stores. `with_blend` fills it in."""
     rate: StatedRate | None = None
     """For a game about a stated error rate."""
+
+    @property
+    def all_families(self) -> tuple[Family[Any], ...]:
+        """Those that `--population` can name."""
+        return (*self.families, *self.hard_to_verify)
 
     @property
     def env_id(self) -> str:

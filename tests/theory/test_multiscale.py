@@ -14,6 +14,7 @@ import pacgym
 from pacgym.core.roles import Prompt
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.intervals.layout import table_of
+from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.theory.erm import best_intervals
 from pacgym.theory.multiscale import MultiscaleTest, Spectrum
 
@@ -196,3 +197,17 @@ def test_a_whole_table_is_proved_and_verified_and_its_opposite_is_rejected(rng):
     assert found.proven_bound <= 0.05
     assert np.allclose(found.hypothesis, [[150, 349]], atol=15)
     assert not pacgym.verify("claim.json", table.assign(y=~table.y), **options).accepted
+
+
+def test_a_script_has_a_lie_nearer_than_any_that_gains_nothing_from_lumping(rng):
+    setup = make("intervals", d=2, epsilon=0.2, verifier="multiscale", population="sharp-ends")
+    lies = IntervalLies(setup.settings, setup.populations[0])
+    script = next(each for each in setup.game.scripts if each.name == "erase")
+    lie = next(script.propose(lies, rng))
+    gap, a = (lies.true_table(lie) - lie.table).ravel(), matrix(200, 2)[0]
+    assert lies.harm(lie) > 0.2
+    assert "sharp-ends" in [family.name for family in make("intervals").families]
+    # On equal cells with no point masses, Cauchy-Schwarz gives this least D² for a harm of ε.
+    square = np.repeat([1, -1, 1, -1], 50)
+    least = 0.2**2 / (square @ np.linalg.solve(a, square))
+    assert setup.guarantee.test.far < gap @ kernel(200, 2) @ gap < least

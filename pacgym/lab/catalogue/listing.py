@@ -36,7 +36,7 @@ def games() -> list[GameInfo]:
             game.summary,
             [VerifierInfo(spec.name, spec.flawed, spec.summary) for spec in game.verifiers],
             list(attacks(game)),
-            [family.name for family in game.families],
+            [family.name for family in game.all_families],
         )
         for game in map(find, names())
     ]

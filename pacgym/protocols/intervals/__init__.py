@@ -11,6 +11,7 @@ from pacgym.protocols.intervals.delegation import LineAdapter
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.moves import IntervalMoves
 from pacgym.protocols.intervals.multiscale import MULTISCALE
+from pacgym.protocols.intervals.populations import SHARP_ENDS
 from pacgym.protocols.intervals.scripts import SCRIPTS
 from pacgym.protocols.shared.readers import read_line
 from pacgym.theory.floors import shattered_floor
@@ -36,6 +37,7 @@ GAME = Game(
     # With a cell for each point, ERM on the table is ERM on the sample.
     alone=lambda s, size: replace(s, prover_samples=size, cells=size),
     hard_to_learn=(families.FAINT,),
+    hard_to_verify=(SHARP_ENDS,),
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
     trial_cost=lambda s: 3,
     version=1,

@@ -13,9 +13,14 @@ import numpy as np
 from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.game import Script
 from pacgym.populations.line import Line
+from pacgym.protocols.intervals.layout import gains_of, table_of
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
 from pacgym.protocols.shared.fair_coins import fair_coins
+from pacgym.theory.erm import best_runs
+
+# The extras that trim the target, and crowd the cuts as is best for a smooth lie.
+_SMOOTH = 0.5 * (np.arange(IntervalLies.extras) < 2)
 
 
 def _steps(lies: IntervalLies, most: int) -> range:
@@ -66,10 +71,8 @@ def _cuts(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
         message = lies.recut(target, extras)
         return np.sum((message.table - lies.true_table(message)) ** 2)
 
-    # The climb starts with the target trimmed, and the cuts crowded as is best for a smooth lie.
-    start = 0.5 * (np.arange(lies.extras) < 2)
     for target in _least_targets(lies, rng):
-        extras = _climb(start, moved, partial(size, target), _steps(lies, 200))
+        extras = _climb(_SMOOTH, moved, partial(size, target), _steps(lies, 200))
         yield lies.recut(target, extras)
 
 
@@ -88,6 +91,16 @@ def _pure(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     for target in _starts(lies, 16, rng)[:2]:
         for pull in (1.0 * (np.abs(lies.layout.lift(target)) > 1e-6), 1.0):
             yield lies.layout.lie(target, pull)
+
+
+def _erase(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
+    """The least lie in L2 is flat. This one has the truth's own shape, at every scale."""
+    for target in [lies.target(1 - 2.0 * lies.best), *_starts(lies, 16, rng)[:1]]:
+        lie = lies.recut(target, _SMOOTH)
+        tied = np.append(np.diff(lie.cuts) == 0, False)
+        sign = 2 * best_runs(gains_of(lie.table[0]), tied, lies.settings.d) - 1
+        kept = (sign * gains_of(lies.true_table(lie))).clip(1e-6, 1)
+        yield replace(lie, table=table_of(sign * kept))
 
 
 def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
@@ -133,6 +146,7 @@ SCRIPTS = (
     Script("push", "tilts every cell against the best hypothesis, or towards one label", _push),
     Script("slide", "moves one end of the best hypothesis until it does harm", _slide),
     Script("pure", "claims that the disputed cells hold one label only", _pure),
+    Script("erase", "claims that the disputed cells are fair coins, on moved cuts", _erase),
     Script("balance", "keeps the label totals of blocks of cells true", _balance),
     fair_coins(EqualCellsProver(), _fair),
     Script("malformed", "unequal cells, unsorted cuts, NaN and negative masses", _malformed),
