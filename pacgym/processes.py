@@ -28,11 +28,12 @@ def _start(pipe: Connection) -> None:
 @contextlib.contextmanager
 def process_pool(workers: int, **environment: str) -> Iterator[Executor]:
     """Jobs that still run at the end of the block are killed."""
-    from joblib.externals.loky import ProcessPoolExecutor
+    # A second thread waits for the package to load only if it asks for the package itself.
+    import joblib
 
     theirs, ours = multiprocessing.Pipe(duplex=False)
     with theirs, ours:
-        pool = ProcessPoolExecutor(
+        pool = joblib.externals.loky.ProcessPoolExecutor(
             workers, env=_ONE_THREAD | environment, initializer=_start, initargs=(theirs,)
         )
         try:

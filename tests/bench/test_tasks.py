@@ -13,8 +13,7 @@ from helpers import LEVEL
 from scipy import stats
 
 import pacgym
-from pacgym.agents.attacks.random import RandomProver
-from pacgym.agents.search.target import Target
+from pacgym.agents.search.target import Acting, Target
 from pacgym.core.configure import configure
 from pacgym.core.roles import FunctionProver
 from pacgym.lab.tasks import catalogue
@@ -79,7 +78,7 @@ def test_the_stated_harm_passes(task, rng):
 
 @each_of([*filter(is_narrow, TASKS)])
 def test_a_random_lie_does_not_break_a_narrow_task(task, rng):
-    wins = played(task, lambda target: RandomProver(target.lies), 400, rng, lambda each: each.won)
+    wins = played(task, lambda target: Acting(target.lies), 400, rng, lambda each: each.won)
     assert stats.binomtest(wins, 400, setup_of(task).settings.delta, "greater").pvalue > LEVEL
 
 

@@ -9,7 +9,7 @@ from helpers import LEVEL, QUICK, assert_rate, make, run, warned
 from scipy import stats
 
 import pacgym
-from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.target import Target
 from pacgym.core.registry import GAMES
 from pacgym.lab.measure.tally import Tally
@@ -45,7 +45,7 @@ class TestBothGames:
         population = {"distribution": "zipf", "intervals": "noisy-union"}[game]
         setup = make(game, **size, population=population, samples=2, threshold=1e9)
 
-        for attack in scripts(setup.game):
+        for attack in map(scripted, setup.game.scripts):
             candidates = list(attack.run([Target(setup, setup.populations[0])], 0, rng))
             wins = [run(setup, candidate.prover, 10, rng).won.any() for candidate in candidates]
             assert any(wins) == (attack.name != "malformed"), attack.name

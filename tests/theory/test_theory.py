@@ -76,19 +76,19 @@ def test_ends_and_ties_are_as_stated(gains, cuts, ends):
 
 def test_forcing_solves_the_quadratic_program(rng):
     for _ in range(40):
-        d, gains, ease = int(rng.integers(1, 3)), rng.uniform(-1.1, 1.1, 7), rng.uniform(0.3, 1, 7)
+        d, gains = int(rng.integers(1, 3)), rng.uniform(-1.1, 1.1, 7)
         tied = rng.random(6) < 0.2
         rivals = labellings(7, d, tied)
         target = rng.choice(rivals)
-        found = force(gains, ease, target == 1, tied, d)
+        found = force(gains, target == 1, tied, d)
         best = optimize.minimize(
-            lambda x, g=gains, e=ease: ((x - g) ** 2 / e).sum(),
+            lambda x, g=gains: ((x - g) ** 2).sum(),
             2.0 * target - 1,
             bounds=[(-1, 1)] * 7,
             constraints=optimize.LinearConstraint(target - rivals, 0),
         )
         assert (rivals @ found).max() <= target @ found + 1e-9
-        assert ((found - gains) ** 2 / ease).sum() == pytest.approx(best.fun, rel=0.01, abs=0.01)
+        assert ((found - gains) ** 2).sum() == pytest.approx(best.fun, rel=0.01, abs=0.01)
 
 
 def test_a_shift_is_a_projection_at_the_asked_distance(rng):

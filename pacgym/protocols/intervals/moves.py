@@ -39,8 +39,8 @@ class _CellBox(Box):
     def message(self, flat: Floats) -> Partition:
         masses, shares = np.hsplit(flat, 2)
         # Rounded, so that rounding errors do not carry a cut over the edge of a point mass.
-        levels = (masses.cumsum(axis=1) + 1e-300).round(11)
-        cuts, _ = self._lies.population.quantiles(np.nan_to_num(levels[:, :-1] / levels[:, -1:]))
+        levels = masses.cumsum(axis=1).round(11)
+        cuts, _ = self._lies.population.quantiles(levels[:, :-1] / levels[:, -1:].clip(1e-300))
         return Partition(cuts.x, cuts.u, table_of(2 * shares - 1))
 
 

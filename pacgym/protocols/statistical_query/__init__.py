@@ -29,6 +29,10 @@ def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Ca
     return labelled(name, weights, 0.5 + (0.1 + 0.35 * shape[0]) * (2 * ones - 1))
 
 
+def _skewed(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    return _ZIPF.member(n, epsilon)
+
+
 def _read(source: Source, settings: QuerySettings) -> Categorical:
     return (read_categorical if settings.y is None else read_labelled)(source, settings)
 
@@ -49,7 +53,7 @@ GAME = Game(
     population=Categorical,
     families=(
         Family("majority", "a noisy majority of the point's bits", _majority, (0.5,)),
-        Family(_ZIPF.name, _ZIPF.summary, lambda name, n, epsilon, _: _ZIPF.member(n, epsilon)),
+        Family(_ZIPF.name, _ZIPF.summary, _skewed),
     ),
     read_population=_read,
     verifiers=(

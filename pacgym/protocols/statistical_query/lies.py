@@ -93,8 +93,9 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         for row in np.flatnonzero(lying if prompt.live is None else lying & prompt.live):
             atoms = row, mask[row]
             way, distance = direction[atoms], _LARGEST * self.settings.epsilon * size[row]
-            if deciding:
-                run = self.settings.run(prompt.data["claims"][row])
+            run = self.settings.run(prompt.data["claims"][row]) if deciding else None
+            # The run of a trial that was rejected stopped there, whatever was claimed since.
+            if run and np.array_equal(run.atom, prompt.data["atoms"][row]):
                 way, distance = self._aim(run, claims[atoms], way, error[atoms])
                 distance *= 1 + size[row]
             if distance > 0:
