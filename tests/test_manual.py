@@ -27,7 +27,7 @@ ADDED = {
     "stopping.py": ["--trials=1000"],
     "pacgym bench": ["--seeds=1", "--workers=1"],
     "pacgym bench --calls": ["--tasks=coarse"],
-    "--verifier hard": ["--prover=spread", "--population=zipf"],
+    "--verifier hard": ["--prover=spread", "--population=zipf", "--honest-trials=20000"],
     "cdf.py": ["--honest-trials=50"],
     "audit intervals": ["--d=1", "--epsilon=0.3", "--population=near-fair"],
     "frontier distribution --calibrate": ["--n=10"],

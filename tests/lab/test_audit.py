@@ -137,7 +137,7 @@ def test_the_assertion_fails_with_the_lie_and_passes_a_sound_verifier():
 
 
 def test_a_search_in_processes_ends_as_it_does_in_one(monkeypatch):
-    monkeypatch.setattr("pacgym.agents.search.suite._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("pacgym.agents.search.oracle._WORTH_PROCESSES", 0)
     options = SMALL | QUICK | {"samples": 300, "search_trials": 1000}
     one, two = (pacgym.audit("distribution", **options, workers=n) for n in (1, 2))
     assert one.attacks == two.attacks
