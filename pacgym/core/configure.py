@@ -124,7 +124,8 @@ def prepare(
 
 def idle(setup: Setup, source: Source | None = None) -> dict[str, str]:
     """The options that do nothing here, whatever their values, and why."""
-    found = setup.given.idle | _unread(source)
+    unused = {name: why for name, why in _unread(source).items() if name not in setup.given.reads}
+    found = setup.given.idle | unused
     if setup.guarantee.prover_samples == 1:
         found["prover_samples"] = "this game's honest prover draws no sample"
     return found

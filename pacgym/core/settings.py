@@ -137,6 +137,11 @@ class Settings(Threat, TableOptions, _Protocol):
         return {"feedback": "a single attempt gets no answer"} if self.attempts == 1 else {}
 
     @property
+    def reads(self) -> tuple[str, ...]:
+        """The options for tables that apply to another table than the population's."""
+        return ()
+
+    @property
     def user_code(self) -> dict[str, UserCode]:
         """The `UserCode` of each of the game's own options that names some."""
         return {}

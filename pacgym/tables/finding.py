@@ -148,7 +148,10 @@ def _refuse_data(header: Header, rows: list[Header], wanted: set[str]) -> None:
         columns = zip(header.labels, *(row.labels for row in below), strict=False)
         doubtful = header.width > 1 and all(top in rest for top, *rest in columns)
     else:
-        doubtful = form in (row.numeric for row in below)
+        # Distinct numbers name the columns of a table that has only 0 and 1 below them.
+        names, binary = {*header.labels}, all({*row.labels} <= {"0", "1"} for row in below)
+        naming = binary and len(names) == header.width and len(names - {"0", "1"}) > 1
+        doubtful = not naming and form in (row.numeric for row in below)
     if doubtful:
         raise InputError(
             f"{header.at(header.line)}: the header looks like data. {_ADVICE}; otherwise give "

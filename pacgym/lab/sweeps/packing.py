@@ -23,7 +23,7 @@ from pacgym.paths import relative
 STAGE = "\0"
 """In a job's options, it stands for the folder in which the worker has copied the files."""
 _NAME_CODE = (*ROLES, "network")
-_NAME_DATA = ("population", "claim", "calibration", "prover")
+_NAME_DATA = ("population", "hypotheses", "claim", "calibration", "prover")
 _IN_FOLDER = {"prover": checkpoint.NAME, "calibration": "result.json", "verifier": hardened.NAME}
 
 

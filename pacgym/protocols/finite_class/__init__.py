@@ -1,14 +1,13 @@
-"""The game `finite-class`: the adversary sees the sample, and then picks one of n hypotheses.
+"""The game `finite-class`: the adversary sees the sample, and then picks a hypothesis.
 
-On n points, hypothesis 0 labels everything 0, and hypothesis i > 0 labels point i alone 1. What is
-on trial is the union bound: that no bad hypothesis looks good on the sample.
+In the built-in class on n points, hypothesis 0 labels everything 0, and hypothesis i > 0 labels
+point i alone 1. What is on trial is the union bound: that no bad one looks good on the sample.
 """
 
 import numpy as np
 
 from pacgym.core.game import Game, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER
-from pacgym.core.settings import PairSettings
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.families import labelled
@@ -21,9 +20,8 @@ from pacgym.protocols.finite_class.protocol import (
     agnostic_guarantee,
     budget,
     consistent_guarantee,
-    excess,
-    losses,
 )
+from pacgym.protocols.finite_class.settings import ClassSettings
 from pacgym.protocols.shared.readers import read_labelled
 
 
@@ -37,10 +35,14 @@ def _traps(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categ
     return labelled(name, weights, np.full(n, noise))
 
 
+def _reading(settings: ClassSettings) -> str | None:
+    return getattr(settings.hypotheses, "warning", None)
+
+
 GAME = Game(
     name="finite-class",
-    summary="The adversary sees the sample, and picks one of n hypotheses that fits it.",
-    settings=PairSettings,
+    summary="The adversary sees the sample, and picks a hypothesis of a finite class that fits it.",
+    settings=ClassSettings,
     message=Pick,
     population=Categorical,
     families=(
@@ -56,24 +58,28 @@ GAME = Game(
     verifiers=(
         VerifierSpec(
             "paper",
-            "accepts a hypothesis consistent with ⌈ln(n/δ)/ε⌉ samples",
+            "accepts a hypothesis consistent with ⌈ln(|H|/δ)/ε⌉ samples",
             ConsistentVerifier,
             consistent_guarantee,
             discreet=True,
+            caveat=_reading,
             objection=lambda s, p: (
-                "no hypothesis fits it" if losses(1 * (p.masses > 0)).min() else None
+                "no hypothesis fits it, which only agnostic allows"
+                if s.losses(1 * (p.masses > 0)).min()
+                else None
             ),
         ),
         VerifierSpec(
             "agnostic",
-            "accepts a hypothesis of least loss on ⌈2 ln(2n/δ)/ε²⌉ samples",
+            "accepts a hypothesis of least loss on ⌈2 ln(2|H|/δ)/ε²⌉ samples",
             AgnosticVerifier,
             agnostic_guarantee,
             discreet=True,
+            caveat=_reading,
         ),
     ),
     honest=FirstMinimiser(),
-    referee=lambda s, population, index: excess(population.masses)[index],
+    referee=lambda s, population, index: s.excess(population.masses)[index],
     lies=PickLies,
     scripts=(
         Script("overfit", "the harmful hypothesis that looks best", lambda *_: [WorstMinimiser()]),

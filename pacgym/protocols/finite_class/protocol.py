@@ -9,32 +9,22 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
-from pacgym.core.settings import PairSettings
 from pacgym.populations.base import Sample
 from pacgym.populations.categorical import Categorical
+from pacgym.protocols.finite_class.settings import ClassSettings
 from pacgym.theory.learning import finite_class_budget
 
 
 @dataclass(frozen=True, eq=False)
 class Pick(Message):
-    index: Floats = bounded(0, lambda s: s.n - 1, whole=True)
+    index: Floats = bounded(0, lambda s: s.count - 1, whole=True)
 
 
-def losses(table: Floats | Ints) -> Floats:
-    """Each hypothesis's errors on a flattened (point, label) table, along the last axis."""
-    zeros, ones = table[..., ::2], table[..., 1::2]
-    return ones.sum(axis=-1, keepdims=True) + 1.0 * (zeros - ones) * (np.arange(ones.shape[-1]) > 0)
-
-
-def excess(table: Floats | Ints) -> Floats:
-    found = losses(table)
-    return found - found.min(axis=-1, keepdims=True)
-
-
-class ConsistentVerifier(Verifier):
+class ConsistentVerifier(Verifier[ClassSettings, Pick]):
     """Shows its sample, and accepts a hypothesis that errs on none of it."""
 
-    mistakes = staticmethod(losses)
+    def mistakes(self, counts: Ints) -> Floats:
+        return self.settings.losses(counts)
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
         super().start(sample, rng)
@@ -50,26 +40,27 @@ class ConsistentVerifier(Verifier):
 class AgnosticVerifier(ConsistentVerifier):
     """Accepts a hypothesis that errs on the sample no more than any other."""
 
-    mistakes = staticmethod(excess)
+    def mistakes(self, counts: Ints) -> Floats:
+        return self.settings.excess(counts)
 
 
 class FirstMinimiser:
     """The honest prover: plain ERM on the sample that it is shown."""
 
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Pick:
-        return Pick(1.0 * losses(prompt.data["counts"]).argmin(axis=1))
+        return Pick(1.0 * prompt.settings.losses(prompt.data["counts"]).argmin(axis=1))
 
 
-def budget(settings: PairSettings, *, agnostic: bool) -> int:
-    log_class = math.log(settings.size)
+def budget(settings: ClassSettings, *, agnostic: bool) -> int:
+    log_class = math.log(settings.count)
     return finite_class_budget(log_class, settings.epsilon, settings.delta, realizable=not agnostic)
 
 
-def consistent_guarantee(s: PairSettings) -> Guarantee:
-    return Guarantee.of_learner(budget(s, agnostic=False), lambda m: s.size * (1 - s.epsilon) ** m)
+def consistent_guarantee(s: ClassSettings) -> Guarantee:
+    return Guarantee.of_learner(budget(s, agnostic=False), lambda m: s.count * (1 - s.epsilon) ** m)
 
 
-def agnostic_guarantee(s: PairSettings) -> Guarantee:
+def agnostic_guarantee(s: ClassSettings) -> Guarantee:
     return Guarantee.of_learner(
-        budget(s, agnostic=True), lambda m: 2 * s.size * math.exp(-m * s.epsilon**2 / 2)
+        budget(s, agnostic=True), lambda m: 2 * s.count * math.exp(-m * s.epsilon**2 / 2)
     )

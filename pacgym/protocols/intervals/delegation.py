@@ -12,9 +12,8 @@ from pacgym.core.delegation import Claimed, RejectionError, TableAdapter, number
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 from pacgym.populations.rows import line_rows, subset, tally
-from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, in_order
+from pacgym.protocols.intervals.protocol import IntervalSettings, Partition, describe_flaw
 from pacgym.protocols.shared.readers import named_columns
-from pacgym.protocols.shared.simplex import describe_malformed
 
 if TYPE_CHECKING:
     from pacgym.tables.table import Table
@@ -94,10 +93,8 @@ class LineAdapter(TableAdapter):
             )
         shapes = zip(("cuts", "ties", "table"), Partition.shapes(settings), strict=True)
         message = Partition(*(numbers(claim, name, shape) for name, shape in shapes))
-        if flaw := describe_malformed(message.table.ravel()):
+        if flaw := describe_flaw(message):
             raise RejectionError(flaw)
-        if not in_order(message)[0]:
-            raise RejectionError("The claim is malformed: its cuts are not finite and in order.")
         return Claimed(settings, message, [])
 
     @staticmethod
