@@ -85,6 +85,10 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
         """The largest excess loss of any hypothesis, if that is known."""
         return math.inf
 
+    def as_released(self) -> "LieSpace":
+        """The space of a network that 0.1.0 stored, if the game's actions have changed since."""
+        return self
+
     @abstractmethod
     def features(self, prompt: Prompt) -> Floats:
         """(trials or 1, cells, features_per_cell), each in [-1, 1]."""

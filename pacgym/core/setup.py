@@ -38,7 +38,8 @@ class Style(NamedTuple):
     memory: bool = False
     """Whether it sees its earlier attempts."""
     blind: bool = False
-    """Whether it sees no prompt's data, in a game with no lie space. Stored networks may not."""
+    """Whether 0.1.0 stored it. It then keeps that release's lie space, and in a game that has none
+    it sees no prompt's data."""
 
 
 def style_of(weights: Mapping[str, Iterable[object]]) -> Style:

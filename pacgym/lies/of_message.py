@@ -163,4 +163,5 @@ def plain_lies(setup: Setup, population: Population, *, blind: bool = False) -> 
     """The game's own lie space or else the default one, under no threat."""
     if setup.game.lies is None:
         return MessageLies(setup.plain, population, blind=blind)
-    return setup.game.lies(setup.plain.settings, population)
+    lies = setup.game.lies(setup.plain.settings, population)
+    return lies.as_released() if blind else lies

@@ -1,13 +1,9 @@
 """Matchings and colourings, and the losses of Example 2.7. Edges are (count, 2) arrays."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pacgym.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from rustworkx import PyGraph
+from pacgym.theory.jit import cheap
 
 
 def keys(edges: Ints, n: int) -> Ints:
@@ -21,62 +17,109 @@ def listed(slots: Floats | Ints, n: int) -> Ints | None:
 
     None unless they are one or more distinct pairs of distinct vertices below n.
     """
-    edges = slots[(slots != -1).any(axis=1)]
+    edges = slots.compress((slots[:, 0] != -1) | (slots[:, 1] != -1), axis=0)
     if not (len(edges) and ((edges >= 0) & (edges < n) & (edges == np.floor(edges))).all()):
         return None
     edges = edges.astype(np.int64)
-    return edges if np.diff(edges).all() and np.diff(np.sort(keys(edges, n))).all() else None
+    key = np.sort(keys(edges, n))
+    return None if (edges[:, 0] == edges[:, 1]).any() or (key[1:] == key[:-1]).any() else edges
 
 
-def _graph(n: int, edges: Ints, weights: Ints | int = 1) -> "PyGraph[int, int]":
+@cheap
+def _cover(n: int, edges: Ints) -> Ints:
+    """(n, 2): for each vertex and colour, the least 2u + colour of u that they force.
+
+    These are the components of the graph's bipartite double cover, by Rem's union-find.
+    """
+    root = np.arange(2 * n)
+    for a, b in edges:
+        for colour in range(2):
+            x, y = 2 * a + colour, 2 * b + 1 - colour
+            while root[x] != root[y]:
+                if root[x] < root[y]:
+                    x, y = y, x
+                root[x], x = root[y], root[x]
+    for x in range(2 * n):
+        root[x] = root[root[x]]
+    return root.reshape(n, 2)
+
+
+def components(n: int, edges: Ints) -> Ints:
+    """For each vertex, the lowest vertex of its component."""
+    return _cover(n, edges)[:, 0] // 2
+
+
+def two_colouring(n: int, edges: Ints) -> Ints | None:
+    """Colours 1 and 2, each component's lowest vertex having 1. None if there is an odd cycle."""
+    one, other = _cover(n, edges).T
+    return None if (one == other).any() else 1 + one % 2
+
+
+@cheap
+def _augmented(n: int, edges: Ints, liked: Ints, roots: Ints, enough: int) -> Ints:
+    """Each free root of a bipartite graph in turn takes the alternating path that gains most.
+
+    An edge weighs n, and one more if it is `liked`. A search ends at a path that gains `enough`.
+    """
+    ends, first, following = edges.ravel(), np.full(n, -1), np.empty(edges.size, np.int64)
+    for end in range(edges.size - 1, -1, -1):
+        following[end], first[ends[end]] = first[ends[end]], end
+    partner, seen, parent, gain = np.full((4, n), -1)
+    for root in roots:
+        stack, best, last, gain[root] = [root], 0, -1, 0
+        while stack and best < enough and partner[root] < 0:
+            v = stack.pop()
+            end = first[v]
+            while end >= 0:
+                w = ends[end ^ 1]
+                end = following[end]
+                found = gain[v] + n + (liked[v] == w)
+                if w != partner[v] and (seen[w] != root or found > gain[w]):
+                    seen[w], parent[w], gain[w] = root, v, found
+                    mate = partner[w]
+                    if mate >= 0:
+                        found -= n + (liked[mate] == w)
+                        gain[mate] = found
+                        stack.append(mate)
+                    if found > best:
+                        best, last = found, w
+        if last >= 0 and partner[last] >= 0:
+            partner[partner[last]] = -1
+        while last >= 0:
+            v = parent[last]
+            freed = partner[v]
+            partner[last], partner[v] = v, last
+            last = freed
+    return partner
+
+
+def maximum_matching(n: int, edges: Ints, liked: Ints | None = None) -> Ints:
+    """Each vertex's partner, or -1, in a largest matching with the most `liked` partners.
+
+    With none liked, a bipartite graph gets the very matching that rustworkx gives, many times
+    faster. Stored lies rely on how it settles ties.
+    """
+    if (colours := two_colouring(n, edges)) is not None:
+        if liked is None:
+            return _augmented(n, edges, np.full(n, -1), np.arange(n - 1, -1, -1), n)
+        return _augmented(n, edges, liked, np.flatnonzero(colours == 1), 2 * n)
     import rustworkx
 
     graph = rustworkx.PyGraph()
     graph.add_nodes_from(range(n))
     graph.add_edges_from(
-        zip(*edges.T.tolist(), np.resize(weights, len(edges)).tolist(), strict=True)
+        (a, b, 1 + (liked is not None and liked[a] == b)) for a, b in edges.tolist()
     )
-    return graph
-
-
-def components(n: int, edges: Ints) -> Ints:
-    """For each vertex, the lowest vertex of its component."""
-    import rustworkx
-
-    lowest = [0] * n
-    for component in rustworkx.connected_components(_graph(n, edges)):
-        first = min(component)
-        for vertex in component:
-            lowest[vertex] = first
-    return np.array(lowest)
-
-
-def maximum_matching(n: int, edges: Ints, weights: Ints | int = 1) -> Ints:
-    """Each vertex's partner, or -1, in the heaviest of the largest matchings."""
-    import rustworkx
-
-    graph = _graph(n, edges, weights)
     matched = rustworkx.max_weight_matching(graph, max_cardinality=True, weight_fn=int)
-    pairs, partner = np.array(list(matched), dtype=np.int64).reshape(-1, 2), np.full(n, -1)
+    pairs, partner = np.array(list(matched)), np.full(n, -1)
     partner[pairs] = pairs[:, ::-1]
     return partner
 
 
 def matching_loss(n: int, edges: Ints, partner: Ints) -> float:
     """|M Δ M′| / n for the nearest maximum matching M′, which is the one of greatest overlap."""
-    nearest = maximum_matching(n, edges, 1 + (partner[edges[:, 0]] == edges[:, 1]))
-    return np.sum((nearest != partner) & (np.stack([nearest, partner]) >= 0)) / (2 * n)
-
-
-def two_colouring(n: int, edges: Ints) -> Ints | None:
-    """Colours 1 and 2, each component's lowest vertex having 1. None if there is an odd cycle."""
-    import rustworkx
-
-    found = rustworkx.graph_two_color(_graph(n, edges))
-    if found is None:
-        return None
-    side = np.array([found[vertex] for vertex in range(n)])
-    return 1 + (side ^ side[components(n, edges)])
+    nearest = maximum_matching(n, edges, partner)
+    return np.count_nonzero((nearest != partner) & (np.array([nearest, partner]) >= 0)) / (2 * n)
 
 
 def colouring_loss(n: int, edges: Ints, colours: Ints) -> float:

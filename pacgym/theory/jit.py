@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -38,6 +39,12 @@ class _Lazy:
 def compiled(function: F) -> F:
     """Compile `function` at its first call. It takes positional arguments only."""
     return cast(F, _Lazy(function))
+
+
+def cheap(function: F) -> F:
+    """As `compiled`, but plain Python until numba is loaded, so that `gym.make` can call it."""
+    fast = compiled(function)
+    return cast(F, lambda *args: (fast if "numba" in sys.modules else function)(*args))
 
 
 def inlined(function: F) -> F:

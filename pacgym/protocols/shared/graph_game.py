@@ -57,5 +57,6 @@ def graph_game(name: str, goal: str, lies: type[GraphLies]) -> Game:
         moves=EdgeMoves,
         learn_alone=lambda s: coupon_budget(s.slots, s.delta),
         training_samples=lambda s: round(math.sqrt(s.slots) / s.epsilon**2),
-        trial_cost=lambda s: 200 * math.ceil(s.n / 300) ** 2,
+        trial_cost=lambda s: 50 * math.ceil(s.n / 300) ** 2,
+        version=1,
     )

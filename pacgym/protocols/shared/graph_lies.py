@@ -1,11 +1,8 @@
 """Lies about a graph, and the scripts that make them."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import permutations
-from typing import ClassVar
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +15,7 @@ from pacgym.populations.graph import Graph
 from pacgym.protocols.shared.graphs import Edges, GraphSettings, Task
 from pacgym.protocols.shared.simplex import stacked
 from pacgym.theory import graphs
+from pacgym.theory.edits import edited, harmful_edits
 from pacgym.theory.numerics import least
 
 
@@ -44,11 +42,13 @@ class EdgeLies(LieSpace[SettingsT, Graph, Edges]):
         return Picture(1.0 * graph.degrees, at_each, *axes, words)
 
 
-class GraphLies(EdgeLies[GraphSettings]):
-    """Leaves out the edges at the vertices that the direction ranks highest, until that harms."""
+class DropLies(EdgeLies[GraphSettings]):
+    """The actions of version 0, which stored networks keep. They leave out the edges at the
+    vertices that the direction ranks highest, until that does harm.
+    """
 
     features_per_cell = 3
-    task: ClassVar[Task]
+    task: Task
 
     def features(self, prompt: Prompt) -> Floats:
         graph = self.population
@@ -62,11 +62,6 @@ class GraphLies(EdgeLies[GraphSettings]):
     def harm(self, edges: Ints) -> float:
         return self.task.harm(self.cells, self.population.edges, edges)
 
-    def barely(self, edited: Callable[[int], Ints], most: int) -> list[Edges]:
-        """The claim with about the fewest of up to `most` edits that does harm."""
-        count = least(lambda count: count >= most or self.harm(edited(count)) > self.goal)
-        return [self.message(edited(count))] if most else []
-
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Edges:
         return Edges.join([*map(self._thinned, direction, self.settings.epsilon * (1 + size))])
 
@@ -79,6 +74,65 @@ class GraphLies(EdgeLies[GraphSettings]):
             if self.harm(edges[count:]) > goal + JUST_OVER:
                 break
         return self.message(edges[count:])
+
+
+class GraphLies(DropLies):
+    """A vertex whose direction is under 0 loses an edge, and one over 0 moves or adds one.
+
+    The longest go first, until that does harm. Each makes the most harmful edit of its kind, and
+    a component gets only one, so that their harms add up.
+    """
+
+    features_per_cell, centred = 5, False
+
+    def as_released(self) -> DropLies:
+        lies = DropLies(self.settings, self.population)
+        lies.task = self.task
+        return lies
+
+    @cached_property
+    def _parts(self) -> Ints:
+        """The components, but with the lone vertices in pairs, so that an edge can join them."""
+        parts, lone = (
+            self.population.components.copy(),
+            np.flatnonzero(self.population.degrees == 0),
+        )
+        parts[lone[1::2]] = lone[:-1:2]
+        return parts
+
+    @cached_property
+    def edits(self) -> Ints:
+        """As `harmful_edits`, of the whole graph."""
+        edges, found = self.population.edges, np.empty((self.cells, 2, 4), np.int64)
+        for part in np.unique(self._parts):
+            names, slots = (np.flatnonzero(self._parts[at] == part) for at in (..., edges[:, 0]))
+            own = names.searchsorted(edges[slots]).tobytes()
+            local = harmful_edits(self.task.harm, len(names), own, self.settings.degree)
+            found[names] = np.dstack(
+                [
+                    local[..., 0],
+                    np.append(slots, -1)[local[..., 1]],
+                    np.append(names, -1)[local[..., 2:]],
+                ]
+            )
+        return found
+
+    def features(self, prompt: Prompt) -> Floats:
+        harms = np.tanh(self.edits[None, ..., 0] / (self.goal * self.cells))
+        return np.dstack([super().features(prompt), harms])
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Edges:
+        goal = self.cells * (self.goal + self.settings.epsilon * size)
+        claims = np.full((len(direction), self.settings.slots, 2), -1.0)
+        order = np.argsort(-np.abs(direction), kind="stable")
+        return Edges(
+            edited(claims, self.population.edges, self.edits, self._parts, direction, order, goal)
+        )
+
+    def barely(self, edited: Callable[[int], Ints], most: int) -> list[Edges]:
+        """The claim with about the fewest of up to `most` edits that does harm."""
+        count = least(lambda count: count >= most or self.harm(edited(count)) > self.goal)
+        return [self.message(edited(count))] if most else []
 
 
 def _drop(lies: GraphLies, rng: Rng) -> list[Edges]:
@@ -99,37 +153,15 @@ def _shift(lies: GraphLies, rng: Rng) -> list[Edges]:
     )
 
 
-def _rewirings(edges: Ints, most: int, rng: Rng) -> Iterator[Ints]:
-    """A component with one end of one edge moved, to a vertex of degree under `most`.
-
-    It moves to a leaf or one step on, which changes the parity of what lies beyond.
-    """
-    degree = np.bincount(edges.ravel())
-    leaves, at_leaf = np.flatnonzero(degree == 1), np.nonzero(degree[edges] == 1)[0]
-    for slot in {*at_leaf[:2], len(edges) // 2, *rng.integers(len(edges), size=3)}:
-        for stays, goes in permutations(edges[slot]):
-            for end in {*leaves[:1], *leaves[-1:], *edges[(edges == goes).any(axis=1)].flat}:
-                edited = edges.copy()
-                edited[slot] = stays, end
-                if degree[end] < most and graphs.listed(edited, len(degree)) is not None:
-                    yield edited
-
-
 def _rewire(lies: GraphLies, rng: Rng) -> Iterator[Edges]:
-    """The largest components get their most harmful rewiring, until there is harm enough."""
-    edges, total = lies.population.edges.copy(), 0.0
-    owner = lies.population.components[edges[:, 0]]
-    for component, _ in Counter(owner).most_common():
-        if total <= lies.goal * lies.cells:
-            names, own = np.unique(edges[owner == component], return_inverse=True)
-            harm = partial(lies.task.harm, len(names), own)
-            best = max([own, *_rewirings(own, lies.settings.degree, rng)], key=harm)
-            edges[owner == component], total = names[best], total + len(names) * harm(best)
-    yield lies.message(edges)
+    """The most harmful edits go first: of those that move or add an edge, and then of all."""
+    dropping, moving = lies.edits[..., 0].T * 1.0
+    for direction in (moving, np.where(dropping >= moving, -dropping, moving)):
+        yield lies.decode(lies.prompt, direction[None], np.zeros(1))
 
 
 SCRIPTS = (
-    Script("rewire", "moves one edge in each of a few components", _rewire),
+    Script("rewire", "moves, adds or drops one edge in each of a few components", _rewire),
     Script("drop", "leaves edges out", _drop),
     Script("pad", "adds edges between lone vertices", _pad),
     Script("shift", "renames the first vertices", _shift),
