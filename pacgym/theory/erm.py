@@ -15,53 +15,38 @@ from pacgym.theory.jit import compiled
 
 @compiled
 def best_runs(gains: Floats, tied: Bools, d: int) -> Bools:
-    """The labels of the best union of at most d runs, in O(cells · log cells).
+    """The labels of the best union of at most d runs, in O(cells · log d).
 
     `tied[j]` says that cells j and j + 1 must get one label. Ties in loss are settled thus: a gain
     of 0 counts as negative, and of two runs of equal weight the left one is given up first.
     """
     cells = len(gains)
-    # Maximal runs of one sign. Odd ones are positive, and the two ends can never be labelled 1.
-    value = np.empty(cells + 3)
-    start = np.empty(cells + 3, np.int64)
+    # A stack of maximal runs of one sign. Odd ones are positive, and neither end can be labelled 1.
+    value, start = np.empty(cells + 3), np.empty(cells + 3, np.int64)
     value[0], start[0], last = -np.inf, 0, 0
-    gain, first = 0.0, 0
-    for cell in range(cells):
-        gain += gains[cell]
+    heaviest, gain, first = [(-1.0, 0, 0)] * min(d, cells), 0.0, 0
+    for cell in range(cells + 2):
+        gain += gains[cell] if cell < cells else -np.inf
         if cell + 1 < cells and tied[cell]:
             continue
-        if (gain > 0) != (last % 2 == 1):
+        if (gain > 0) != (last % 2 == 1) or cell > cells:
+            # Changing the label of a run that is lighter than both neighbours joins the three and
+            # saves one interval. All are saved so, and the d dearest are then restored.
+            while last > 1 and abs(value[last - 2]) > abs(value[last - 1]):
+                run = abs(value[last - 1]), start[last - 1], start[last]
+                if run[0] > abs(value[last]):
+                    break
+                if run > heaviest[0]:
+                    heapq.heapreplace(heaviest, run)
+                value[last - 2] += value[last - 1] + value[last]
+                last -= 2
             last += 1
             value[last], start[last] = 0.0, first
         value[last] += gain
         gain, first = 0.0, cell + 1
-    if last % 2 == 1:
-        last += 1
-        start[last] = cells
-    value[last] = -np.inf
-
-    # Changing the label of the lightest run joins it to both neighbours and saves one interval.
-    before, after = np.arange(-1, last), np.arange(1, last + 2)
-    heap = [(abs(value[run]), run) for run in range(1, last)]
-    heapq.heapify(heap)
-    for _ in range(last // 2 - d):
-        weight, run = heapq.heappop(heap)
-        while weight != abs(value[run]):
-            weight, run = heapq.heappop(heap)
-        left, right = before[run], after[run]
-        value[left] += value[run] + value[right]
-        value[run] = value[right] = np.nan
-        after[left] = after[right]
-        if after[left] <= last:
-            before[after[left]] = left
-        heapq.heappush(heap, (abs(value[left]), left))
-
     labels = np.zeros(cells, np.bool_)
-    run = 0
-    while run <= last:
-        if run % 2 == 1:
-            labels[start[run] : start[after[run]]] = True
-        run = after[run]
+    for _, low, high in heaviest:
+        labels[low:high] ^= True
     return labels
 
 

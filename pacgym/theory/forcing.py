@@ -3,61 +3,81 @@
 A labelling of d runs is optimal exactly when, for some price λ ≥ 0 per run, it maximises gain less
 the price of its runs. At a fixed price the least change in L2 raises each cell's agreement with its
 label by a lift that solves a one-dimensional total-variation problem, whose level sets are binary
-chain problems. So the lifts are found by bisection, all at once, and the price by bisection around
-that, the cost being convex in it.
+chain problems. So a block of cells is cut at the level set of its mean lift, until no block splits.
+The cost is convex in the price, whose best value is found by the Illinois form of regula falsi.
 """
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats
-from pacgym.theory.jit import compiled
+from pacgym.theory.jit import compiled, vectorised
+
+_ROUNDING = 1e-12
+# At this slope the cost is within about 10⁻⁴ of its least.
+_FLAT = 3e-3
+
+
+@vectorised
+def _level(agreement: Floats, push: float) -> float:
+    """The least lift at which these agreements, each capped at 1, make up for the push."""
+    level = 0.0
+    while True:
+        total, free = push, 0
+        for each in agreement:
+            total, free = total + min(each + level, 1.0), free + (each + level < 1)
+        if total > -_ROUNDING * len(agreement) or not free:
+            return level
+        level -= total / free
 
 
 @compiled
-def _lifts(agreement: Floats, target: Bools, tied: Bools, price: float, bits: int) -> Floats:
-    """The least lifts at this price, rounded up to `bits` binary places."""
-    k = len(agreement)
-    lift, belief, bond = np.zeros(k), np.empty(k), np.zeros(k)
-    width, half = 1 - agreement.min(), price / 2
-    for _ in range(bits):
-        width /= 2
-        carried = -half if target[0] else half
-        for j in range(k):
-            belief[j] = min(max(agreement[j] + lift[j] + width, -1.0), 1.0) + carried
-            bond[j] = 0.0
-            if j == k - 1:
-                belief[j] += -half if target[j] else half
-            elif target[j] != target[j + 1]:
-                belief[j] -= half
-                carried = -half
-            elif lift[j] != lift[j + 1]:
-                carried = half if lift[j + 1] > lift[j] else -half
-                belief[j] -= carried
-            else:
-                bond[j] = np.inf if tied[j] else half
-                carried = min(max(belief[j], -bond[j]), bond[j])
-        higher = False
-        for j in range(k - 1, -1, -1):
-            higher = belief[j] < (bond[j] if higher else -bond[j])
-            if higher:
-                lift[j] += width
-    return lift + width
+def _lifts(agreement: Floats, target: Bools, bond: Floats, price: float) -> tuple[Floats, float]:
+    """The least lifts at this price, and half the slope of their cost in it."""
+    k, half, low = len(agreement), price / 2, 0
+    # The border before cell j adds `push[j]` to the block after it, and `pull[j]` to the other.
+    lift, belief, push, pull = np.empty(k), np.empty(k), np.zeros(k + 1), np.zeros(k + 1)
+    border, slope, outer = np.ones(k + 1, np.bool_), 0.0, np.zeros(k + 2, np.bool_)
+    border[1:k], outer[1:-1] = target[1:] != target[:-1], target
+    for j in np.flatnonzero(border):
+        push[j] = pull[j] = -half if outer[j] != outer[j + 1] else half
+    while low < k:
+        high = low + 1
+        while not border[high]:
+            high += 1
+        level, carried = _level(agreement[low:high], push[low] + pull[high]), push[low]
+        for j in range(low, high):
+            belief[j] = min(agreement[j] + level, 1.0) + carried
+            carried = min(max(belief[j], -half - bond[j]), half + bond[j])
+        higher, whole = belief[high - 1] + pull[high] < -_ROUNDING, True
+        for j in range(high - 1, low, -1):
+            limit = half + bond[j - 1]
+            if (belief[j - 1] + _ROUNDING < (limit if higher else -limit)) != higher:
+                push[j] = half if higher else -half
+                pull[j], border[j], higher, whole = -push[j], True, not higher, False
+        if whole:
+            lift[low:high], low = level, high
+    before = 0.0
+    for j in range(k + 1):
+        after = lift[j] if j < k else 0.0
+        slope += before + after if outer[j] != outer[j + 1] else -abs(after - before)
+        before = after
+    return lift, slope
 
 
 @compiled
 def force(gains: Floats, target: Bools, tied: Bools, d: int) -> Floats:
     """The nearest gains in [-1, 1], by L2, under which `target` is a best union of d runs."""
-    sign = 2.0 * target - 1
-    agreement, labels, lift = sign * gains, np.zeros(len(gains) + 2), np.zeros(len(gains) + 2)
-    labels[1:-1] = target
-    edge = labels[1:] != labels[:-1]
-    edges = np.flatnonzero(edge)
+    sign, bond, labels = 2.0 * target - 1, np.zeros(len(gains)), np.zeros(len(gains) + 2)
+    agreement, bond[: len(tied)], labels[1:-1] = sign * gains, np.where(tied, np.inf, 0.0), target
+    edges = np.flatnonzero(labels[1:] != labels[:-1])
+    lift, slope = _lifts(agreement, target, bond, 0.0)
     # With a run to spare the price is 0. No run or gap can be worth more than its length.
-    low, high = 0.0, (edges[1:] - edges[:-1]).min() if len(edges) == 2 * d else 0.0
-    while high - low > 1e-3 * (1 + low):
-        price, slope = (low + high) / 2, 0.0
-        lift[1:-1] = _lifts(agreement, target, tied, price, 11)
-        for j, changes in enumerate(edge):
-            slope += lift[j] + lift[j + 1] if changes else -abs(lift[j + 1] - lift[j])
-        low, high = (price, high) if slope < 0 else (low, price)
-    return sign * np.clip(agreement + _lifts(agreement, target, tied, low, 30), -1.0, 1.0)
+    if len(edges) == 2 * d and slope < -_FLAT:
+        far, far_slope, price = 0.0, slope, 1.0 * np.diff(edges).min()
+        lift, slope = _lifts(agreement, target, bond, price)
+        while slope * far_slope < 0 and abs(slope) > _FLAT and abs(price - far) > 1e-3:
+            tried = (far * slope - price * far_slope) / (slope - far_slope)
+            lift, found = _lifts(agreement, target, bond, tried)
+            far, far_slope = (price, slope) if found * slope < 0 else (far, far_slope / 2)
+            price, slope = tried, found
+    return sign * np.clip(agreement + lift, -1.0, 1.0)

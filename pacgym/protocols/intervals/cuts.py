@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints
-from pacgym.populations.line import Line
+from pacgym.arrays import Bools, Floats
 from pacgym.theory.jit import compiled
 
 KNOTS = 16
@@ -40,25 +39,19 @@ def trimmed(
     return target, lift
 
 
+@compiled
 def moved_cuts(
-    line: Line, honest: Floats, target: Bools, lift: Floats, crowding: float, shifts: Floats
+    around: Floats, target: Bools, lift: Floats, crowding: float, shifts: Floats
 ) -> tuple[Floats, Bools]:
     """The mass before each new cut, and the labels of the new cells that mean what `target` does.
 
-    `target` and the lie `lift` are about the equal cells that are cut at `honest`. That lie costs
-    least when the density of the cuts goes as √(1 + lift²), which is a `crowding` of 1. `shifts`
-    are in cells, at the knots.
+    `target` and the lie `lift` are about the equal cells. `around[cut, side, label]` is the mass,
+    in cells, before and after the point at each of their cuts. The lie costs least when the
+    density of the cuts goes as √(1 + lift²), which is a `crowding` of 1. `shifts` are in cells, at
+    the knots.
     """
     ends = np.flatnonzero(target[1:] != target[:-1]) + 1
-    around = line.below(honest[ends - 1, None].repeat(2, 1), np.arange(2.0))
-    return _levels(target, ends, len(target) * around, lift, crowding, shifts)
-
-
-@compiled
-def _levels(
-    target: Bools, ends: Ints, around: Floats, lift: Floats, crowding: float, shifts: Floats
-) -> tuple[Floats, Bools]:
-    """`around[end, side, label]` is the mass, in cells, before and after the point at an end."""
+    around = around[ends - 1]
     k = len(target)
     borders, inside = np.arange(k + 1.0), k * _INSIDE
     # How many new cuts come before each honest one.

@@ -1,4 +1,4 @@
-"""A population as seen through one choice of cuts, and the least lie for a labelling of its cells.
+"""A population as seen through the honest cuts, and the least lie for a labelling of its cells.
 
 A cell's gain is its mass of label 1 less its mass of label 0, in units of 1/k. A target is a
 labelling of the cells, and its ends are the 2d borders at which the label changes.
@@ -8,7 +8,7 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import JUST_OVER
-from pacgym.populations.line import Line
+from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.intervals.protocol import IntervalSettings, Partition
 from pacgym.theory.erm import best_runs
 from pacgym.theory.forcing import force
@@ -23,17 +23,30 @@ def gains_of(table: Floats) -> Floats:
 
 def table_of(gains: Floats) -> Floats:
     """The table with these gains and rows of 1/k."""
-    return np.stack([1 - gains, 1 + gains], axis=-1).clip(0, 2) / (2 * gains.shape[-1])
+    ones = (1 + gains).clip(0, 2)
+    return np.stack([2 - ones, ones], axis=-1) / (2 * gains.shape[-1])
+
+
+def cells_at(population: Line, levels: Floats) -> tuple[Cuts, Floats, Bools]:
+    """For rows of masses before the cuts: the cuts, the cells' gains, and which cells are tied."""
+    cuts, _ = population.quantiles(levels)
+    gains = gains_of(population.table(cuts)).clip(-1, 1)
+    return cuts, gains, np.diff(cuts.x, append=np.inf) == 0
+
+
+def claim(cuts: Cuts, target: Bools, gains: Floats, pull: Floats | float) -> Partition:
+    """The claim of these gains, moved a share `pull` of the way to labels without noise."""
+    pulled = gains + np.maximum(pull, _TIE_BREAK) * (2 * target - 1 - gains)
+    return Partition(cuts.x.copy(), cuts.u.copy(), table_of(np.atleast_2d(pulled)))
 
 
 class Layout:
-    def __init__(self, settings: IntervalSettings, population: Line, levels: Floats) -> None:
-        """`levels` are the masses before the cuts."""
+    def __init__(self, settings: IntervalSettings, population: Line) -> None:
         self.d, self.k = settings.d, settings.k
-        self.cuts, _ = population.quantiles(levels[None])
-        self.gains = gains_of(population.table(self.cuts)[0]).clip(-1, 1)
+        self.levels = np.arange(1, self.k) / self.k
+        self.cuts, (self.gains,), (self.tied,) = cells_at(population, self.levels[None])
         self.lumps = np.append(self.cuts.x, np.inf)
-        self.tied = self.lumps[1:] == self.lumps[:-1]
+        self.around = self.k * population.below(self.cuts.x.T.repeat(2, 1), np.arange(2.0))
         # A label goes to all of (previous cut, this cut], whichever cell a tied point falls in.
         below = population.below(np.append(-np.inf, self.lumps))
         self.worth = np.diff(below @ [-1, 1])
@@ -52,13 +65,8 @@ class Layout:
         """The least lie that yields `target`."""
         return self.force(target) - self.gains
 
-    def message(self, target: Bools, gains: Floats, pull: Floats | float = 0.0) -> Partition:
-        """The claim of these gains, moved a share `pull` of the way to labels without noise."""
-        pulled = gains + np.maximum(pull, _TIE_BREAK) * (2 * target - 1 - gains)
-        return Partition(self.cuts.x.copy(), self.cuts.u.copy(), table_of(pulled[None]))
-
     def lie(self, target: Bools, pull: Floats | float = 0.0) -> Partition:
-        return self.message(target, self.force(target), pull)
+        return claim(self.cuts, target, self.force(target), pull)
 
     def ends(self, target: Bools) -> Ints:
         """Those of unused runs are at the last border."""

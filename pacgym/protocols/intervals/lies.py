@@ -12,7 +12,7 @@ from pacgym.core.lies import Picture, ScalableLies
 from pacgym.core.roles import Prompt
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.intervals.cuts import KNOTS, moved_cuts, trimmed
-from pacgym.protocols.intervals.layout import Layout, gains_of
+from pacgym.protocols.intervals.layout import Layout, cells_at, claim, gains_of
 from pacgym.protocols.intervals.protocol import (
     IntervalSettings,
     Partition,
@@ -21,28 +21,35 @@ from pacgym.protocols.intervals.protocol import (
 )
 from pacgym.protocols.shared.simplex import stacked
 from pacgym.theory.erm import best_intervals, best_runs
-from pacgym.theory.jit import compiled
+from pacgym.theory.forcing import force
+from pacgym.theory.jit import vectorised
+
+# The lengths of a tilt, with 256 even steps from each to the next.
+_TILTS = np.append(0, 1.4 ** np.arange(40) / 32)
 
 
-@compiled
+@vectorised
 def _tilt(
     gains: Floats, direction: Floats, worth: Floats, harmless: float, tied: Bools, d: int
 ) -> Bools:
     """The first harmful ERM as the gains are tilted along `direction`.
 
     Many directions never get there alone, so a long tilt also turns against the truth. It ends at
-    the worst labelling.
+    the worst labelling. Harm only grows on the way, so the tilt is bisected.
     """
+    unit, against = direction / max(np.abs(direction).max(), 1e-300), len(gains) / 16 * worth
 
-    def labels(step: float) -> Bools:
-        return best_runs(gains + step * direction - step**2 / 16 * len(gains) * worth, tied, d)
+    def labels(place: int) -> Bools:
+        low, high = _TILTS[place >> 8], _TILTS[(place >> 8) + 1]
+        step = low + (high - low) * (place & 255) / 256
+        return best_runs(gains + step * (unit - step * against), tied, d)
 
-    low, high = 0.0, 1 / 32
-    while (worth * labels(high)).sum() >= harmless and high < 1e4:
-        low, high = high, 1.4 * high
-    for _ in range(8):
-        middle = (low + high) / 2
-        low, high = (low, middle) if (worth * labels(middle)).sum() < harmless else (middle, high)
+    low, high = 0, 256 * (len(_TILTS) - 2)
+    while high - low > 1:
+        middle, total = (low + high) // 2, 0.0
+        for each, label in zip(worth, labels(middle)):  # noqa: B905
+            total += each * label
+        low, high = (low, middle) if total < harmless else (middle, high)
     return labels(high)
 
 
@@ -55,7 +62,7 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.settings, self.population, np.arange(1, self.cells) / self.cells)
+        return Layout(self.settings, self.population)
 
     @cached_property
     def best(self) -> Bools:
@@ -93,30 +100,35 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
     def target(self, direction: Floats) -> Bools:
         """The harmful labelling that a direction leads to, if any labelling is harmful."""
         layout = self.layout
-        unit = direction / np.abs(direction).max()
-        return _tilt(layout.gains, unit, layout.worth, layout.harmless, layout.tied, layout.d)
-
-    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
-        directions, extras = np.hsplit(direction, [self.cells])
-        truth = self.layout.message(self.best, self.layout.gains)
-        return Partition.join(
-            [
-                self.recut(self.target(row), more, pull) if row.any() else truth
-                for row, more, pull in zip(directions, extras, size**2, strict=True)
-            ]
+        return _tilt(
+            layout.gains, direction.copy(), layout.worth, layout.harmless, layout.tied, layout.d
         )
 
-    def recut(self, target: Bools, extras: Floats, pull: float = 0.0) -> Partition:
-        """The least lie for a target, on the cuts that an action's extras choose."""
-        line, equal = self.population, self.layout
-        if extras.any():
-            spare = (equal.harmless - equal.worth @ target) * min(1, 2 * extras[0])
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
+        directions, extras = direction[:, : self.cells], direction[:, self.cells :]
+        lying, equal = directions.any(axis=1), self.layout
+        targets = np.array([*map(self.target, directions)])
+        message = self.recut(targets, extras * lying[:, None], size[:, None] ** 2)
+        if not lying.all():
+            message.table[~lying] = claim(equal.cuts, self.best, equal.gains, 0).table
+        return message
+
+    def recut(self, targets: Bools, extras: Floats, pull: Floats | float = 0.0) -> Partition:
+        """The least lie for one target or each of many, on the cuts that an action's extras choose."""
+        targets, extras = np.atleast_2d(targets, extras)
+        equal, labels = self.layout, targets.copy()
+        levels = np.tile(equal.levels, (len(targets), 1))
+        for row in np.flatnonzero(extras.any(axis=1)):
+            target, more = targets[row], extras[row]
+            spare = (equal.harmless - equal.worth @ target) * min(1, 2 * more[0])
             kept, lift = trimmed(target, equal.lift(target), equal.worth, equal.lumps, spare)
-            levels, labels = moved_cuts(line, equal.lumps, kept, lift, 2 * extras[1], extras[2:])
-            layout = Layout(self.settings, line, levels)
-            if not (layout.tied & np.diff(labels)).any():  # Each end has room for a cut.
-                return layout.lie(labels, pull)
-        return equal.lie(target, pull)
+            levels[row], labels[row] = moved_cuts(equal.around, kept, lift, 2 * more[1], more[2:])
+        cuts, gains, tied = cells_at(self.population, levels)
+        if (cramped := (tied & np.diff(labels)).any(axis=1)).any():  # An end has no room for a cut.
+            levels[cramped], labels[cramped] = equal.levels, targets[cramped]
+            cuts, gains, tied = cells_at(self.population, levels)
+        forced = [force(*row, equal.d) for row in zip(gains, labels, tied, strict=True)]
+        return claim(cuts, labels, np.array(forced), pull)
 
     def _hypothesis(self, message: Partition) -> Floats:
         return best_intervals(gains_of(message.table), message.cuts.copy(), self.settings.d)

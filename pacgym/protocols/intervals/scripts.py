@@ -13,7 +13,7 @@ import numpy as np
 from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.game import Script
 from pacgym.populations.line import Line
-from pacgym.protocols.intervals.layout import gains_of, table_of
+from pacgym.protocols.intervals.layout import claim, gains_of, table_of
 from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
 from pacgym.protocols.shared.fair_coins import fair_coins
@@ -113,7 +113,7 @@ def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
             gains = layout.force(target, offset)
             gap = np.bincount(block, gains - layout.gains)
             offset -= 1.5 * gap[block] / np.bincount(block)[block]
-        return gap @ gap, layout.message(target, gains)
+        return gap @ gap, claim(layout.cuts, target, gains, 0)
 
     for blocks in (1, 2, 4, 8, 16) if targets else ():
         block = np.arange(lies.cells) * blocks // lies.cells

@@ -10,10 +10,10 @@ from pacgym.protocols.shared.empirical import DistributionVerifier
 
 def heaviest(claim: Floats) -> Bools:
     """The heavier half along the last axis. Of equal items, the first is taken."""
-    order = np.argsort(-claim, kind="stable")
-    chosen = np.zeros(claim.shape, dtype=np.bool_)
-    np.put_along_axis(chosen, order[..., : claim.shape[-1] // 2], True, -1)
-    return chosen
+    claim, half = np.fmax(claim, -np.inf), claim.shape[-1] // 2
+    least = np.sort(claim)[..., -half, None]
+    over, equal = claim > least, claim == least
+    return over | (equal & (equal.cumsum(-1) <= half - over.sum(-1, keepdims=True)))
 
 
 class PortfolioVerifier(DistributionVerifier):
