@@ -71,7 +71,7 @@ def harmful_edits(
     leaves, found = np.flatnonzero(degree < 2), np.zeros((n, 2, 4), np.int64)
     far, sites = (
         {*leaves[:1], *leaves[-1:]},
-        np.linspace(0, n - 1, min(n, _SITES_TIMES_SIZE // n + 1), dtype=int),
+        np.linspace(0, n - 1, min(n, _SITES_TIMES_SIZE // n | 1), dtype=int),
     )
     for v in sites:
         tried = [(-1, v, end) for end in far if degree[v] < most]
