@@ -114,7 +114,7 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
         return message
 
     def recut(self, targets: Bools, extras: Floats, pull: Floats | float = 0.0) -> Partition:
-        """The least lie for one target or each of many, on the cuts that an action's extras choose."""
+        """The least lie for a target or for each of many, on the cuts that the extras choose."""
         targets, extras = np.atleast_2d(targets, extras)
         equal, labels = self.layout, targets.copy()
         levels = np.tile(equal.levels, (len(targets), 1))
