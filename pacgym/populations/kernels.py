@@ -63,18 +63,17 @@ def _log_ratio(n: float, p: float, k: float) -> float:
 
 
 @inlined
-def _squeeze(n: float, p: float, k: float) -> tuple[float, float]:
-    """Bounds on P(k)/P(mode): Kachitvichyanukul and Schmeiser's, with powers in place of exp."""
-    gap, unit = abs(k - np.floor((n + 1) * p)), 1 / (n * p * (1 - p))
-    fall = gap * gap * unit / 2
-    error = gap * unit * ((gap * (gap * (1 / 3) + 0.625) + 1 / 6) * unit + 0.5)
-    # (1 - x/N)^N ≤ exp(-x) ≤ (1 - x/N + (x/N)²/2)^N for 0 ≤ x ≤ N.
-    most, least = (fall + error) / 1024, max(fall - error, 0.0) / 1024
-    low, high = 1 - most, 1 - least * (1 - least / 2)
-    for _ in range(10):
-        low, high = low * low, high * high
-    holds = ((gap + 1) * unit < 0.5) & (most < 1)
-    return (low, high) if holds else (0.0, np.inf)
+def _stands(n: float, p: float, k: float, height: float) -> bool:
+    """Whether the height is at most P(k)/P(mode).
+
+    Kachitvichyanukul and Schmeiser's bound on the normal curve's error nearly always settles it.
+    """
+    gap, unit, level = abs(k - np.floor((n + 1) * p)), 1 / (n * p * (1 - p)), math.log(height)
+    room = -gap * gap * unit / 2 - level
+    error = gap * unit * ((gap * (gap / 3 + 0.625) + 1 / 6) * unit + 0.5)
+    if (gap + 1) * unit < 0.5 and abs(room) > error:
+        return room > 0
+    return 0 <= k <= n and level <= _log_ratio(n, p, k)
 
 
 @inlined
@@ -124,19 +123,14 @@ def _binomials(state: State, n: Floats, p: Floats) -> tuple[State, Floats]:
         for i in range(wanted):
             state, u[i] = _uniform(state)
             state, v[i] = _uniform(state)
-        # Now u becomes the count, and v the height: 0 if it surely stands, and -1 if surely not.
-        for i in range(wanted):
-            k, height = _proposal(n[i], p[i], u[i], v[i])
-            low, high = _squeeze(n[i], p[i], k)
-            refused = (height > high) | (k < 0) | (k > n[i])
-            u[i], v[i] = k, -1.0 if refused else 0.0 if height <= low else height
+        for i in range(wanted):  # Now u becomes the count, and v the height.
+            u[i], v[i] = _proposal(n[i], p[i], u[i], v[i])
         proposed, wanted = wanted, 0
         for i in range(proposed):
-            if v[i] > 0 and math.log(v[i]) > _log_ratio(n[i], p[i], u[i]):
-                v[i] = -1
             out[places[i]] = u[i]
-            n[_U(wanted)], p[_U(wanted)], places[_U(wanted)] = n[i], p[i], places[i]
-            wanted += v[i] < 0
+            if v[i] > 0 and not _stands(n[i], p[i], u[i], v[i]):
+                n[wanted], p[wanted], places[wanted] = n[i], p[i], places[i]
+                wanted += 1
     return state, out
 
 

@@ -180,14 +180,15 @@ def ratios(n, p, counts):
 
 
 @pytest.mark.parametrize(("n", "p"), BINOMIALS)
-def test_the_squeeze_encloses_the_exact_ratio_far_into_the_tails(n, p):
+def test_a_count_stands_only_under_the_exact_ratio_far_into_the_tails(n, p):
     depths = np.concatenate([np.linspace(-12, 12, 1001), [-60, -45, 45, 60, 1000]])
     counts = np.unique(np.clip(np.floor(n * p + (n * p * (1 - p)) ** 0.5 * depths), 0, n))
     exact = ratios(n, p, counts)
-    low, high = np.transpose([kernels._squeeze(float(n), p, k) for k in counts])
     # At n = 10^15, the reference has about seven digits.
-    assert (low <= exact * (1 + 1e-6)).all()
-    assert (exact <= high * (1 + 1e-6)).all()
+    for k, ratio in zip(counts, exact, strict=True):
+        assert ratio < 1e-200 or kernels._stands(float(n), p, k, ratio * (1 - 1e-6))
+        assert not kernels._stands(float(n), p, k, ratio * (1 + 1e-6) + 1e-200)
+    assert not any(kernels._stands(float(n), p, k, 1e-300) for k in (-1.0, n + 1.0))
     found = np.exp([kernels._log_ratio(float(n), p, k) for k in counts])
     assert found == pytest.approx(exact, rel=1e-6, abs=1e-200)
 
