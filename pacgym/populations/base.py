@@ -155,6 +155,11 @@ class Family(Generic[P]):
         )
 
 
+def label_table(weights: Floats, rates: Floats) -> Floats:
+    """(points, 2): the mass of each label, from the points' weights and chances of label 1."""
+    return np.stack([1 - rates, rates], axis=1) * (weights / weights.sum())[:, None]
+
+
 def frozen(values: ArrayLike) -> Floats:
     """A read-only float64 copy."""
     array = np.array(values, dtype=np.float64)

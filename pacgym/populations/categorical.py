@@ -12,7 +12,7 @@ from pacgym.errors import InputError
 from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen
 from pacgym.populations.extremes import varied_masses
 from pacgym.populations.sampling import multinomial, sampler
-from pacgym.theory.jit import compiled
+from pacgym.theory.marginals import Cells
 
 SUM_TOLERANCE = 1e-6
 """How far from its total a vector of masses may add up: float32 rounding passes."""
@@ -83,19 +83,8 @@ def merged(counts: Ints, parts: Ints) -> Ints:
 
     A verifier that merges cells by this function before it tests them keeps its `--tail`.
     """
-    return _merge(counts.copy(), np.array(np.atleast_2d(parts), dtype=np.int64))
-
-
-@compiled
-def _merge(counts: Ints, partition: Ints) -> Ints:
-    trials, blocks, n = counts.shape
-    merged = np.zeros((trials, blocks, partition.max() + 1), np.int64)
-    for trial in range(trials):
-        part = partition[min(trial, len(partition) - 1)]
-        for block in range(blocks):
-            for cell in range(n):
-                merged[trial, block, part[cell]] += counts[trial, block, cell]
-    return merged
+    # Counts stay below 2⁵³, so floats add them exactly.
+    return Cells(np.asarray(parts), np.max(parts) + 1).totals(counts).astype(np.int64)
 
 
 def merged_masses(masses: Floats, parts: Ints) -> Floats:

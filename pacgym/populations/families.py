@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pacgym.arrays import Floats
-from pacgym.populations.base import Family
+from pacgym.populations.base import Family, label_table
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.line import Line
 
@@ -63,8 +63,7 @@ def doubled(family: Family[Categorical]) -> Family[Categorical]:
 
 def labelled(name: str, weights: Floats, rates: Floats) -> Categorical:
     """Points with these weights and chances of label 1, as cells 2 · point + label."""
-    table = np.stack([1 - rates, rates], axis=1) * (weights / weights.sum())[:, None]
-    return Categorical(name, table.ravel())
+    return Categorical(name, label_table(weights, rates).ravel())
 
 
 def hidden_labels(name: str, weights: Floats, eta: float) -> Categorical:
@@ -73,17 +72,16 @@ def hidden_labels(name: str, weights: Floats, eta: float) -> Categorical:
     return labelled(name, weights, (1 + min(eta, 1) * signs) / 2)
 
 
-def _alternating(name: str, edges: Floats, masses: Floats, bias: Floats | float) -> Line:
+def _alternating(name: str, left: Floats, right: Floats, masses: Floats, bias: float) -> Line:
     """Pieces whose chance of label 1 is ½ - bias, ½ + bias, and so on by turns."""
-    rates = 0.5 + np.minimum(bias, 0.5) * (-1.0) ** np.arange(1, len(masses) + 1)
-    table = np.stack([1 - rates, rates], axis=1) * (masses / masses.sum())[:, None]
-    return Line(name, edges[:, 0], edges[:, 1], table)
+    rates = 0.5 + min(bias, 0.5) * (-1.0) ** np.arange(1, len(masses) + 1)
+    return Line(name, left, right, label_table(masses, rates))
 
 
 def _runs(name: str, widths: Floats, bias: float) -> Line:
     """x uniform on [0, 1], in runs of these relative widths."""
-    borders = np.concatenate([[0], np.cumsum(widths)]) / widths.sum()
-    return _alternating(name, np.stack([borders[:-1], borders[1:]], axis=1), widths, bias)
+    borders = np.append(0, np.cumsum(widths)) / widths.sum()
+    return _alternating(name, borders[:-1], borders[1:], widths, bias)
 
 
 def _uneven(count: int, spread: float) -> Floats:
@@ -100,8 +98,8 @@ def _many_runs(name: str, d: int, epsilon: float, shape: Shape) -> Line:
 
 def _point_masses(name: str, d: int, epsilon: float, shape: Shape) -> Line:
     count = 2 * d * (1 + round(4 * shape[0])) + 1
-    points = np.repeat(np.linspace(0, 1, count)[:, None], 2, axis=1)
-    return _alternating(name, points, _uneven(count, 1.5), 0.5 - 0.4 * shape[1])
+    points = np.linspace(0, 1, count)
+    return _alternating(name, points, points, _uneven(count, 1.5), 0.5 - 0.4 * shape[1])
 
 
 def _near_fair(name: str, d: int, epsilon: float, shape: Shape) -> Line:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen
+from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen, label_table
 from pacgym.populations.extremes import extreme_masses, varied_masses
 from pacgym.populations.sampling import bridge, multinomial
 from pacgym.theory.erm import best_runs
@@ -155,7 +155,7 @@ class Line(Population):
             bias = rng.choice([0.5, 0.5 * rng.random(), 0.5 * rng.random() ** 2])
             rates = 0.5 + bias * (-1.0) ** np.cumsum(rng.random(count) < rng.choice([0.5, 1]))
             weights = extreme_masses(count, rng) + rng.choice([1e-6, 1e-2, 1]) / count
-            masses = np.stack([1 - rates, rates], axis=1) * (weights / weights.sum())[:, None]
+            masses = label_table(weights, rates)
         used = masses.any(axis=1)
         return self.from_arrays(
             name, {"left": left[used], "right": right[used], "masses": masses[used]}

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
+from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincc, betaincinv
 
+from pacgym.theory.line_search import bisect
 from pacgym.theory.numerics import least
 
 Verdict: TypeAlias = Literal["held", "violated", "inconclusive"]
@@ -40,17 +42,14 @@ def clopper_pearson(count: int, trials: int, confidence: float = CONFIDENCE) -> 
     return low, high
 
 
-def _crossing(past: Callable[[float], bool], guess: float) -> float:
+def _crossing(past: Callable[[ArrayLike], bool], guess: float) -> float:
     """The rate from which `past` holds: `guess` if that is right, and otherwise by bisection.
 
     scipy's beta tails are accurate, but its inverse is not: at 1,000 of 10⁹ it is out twofold.
     """
     if past(min(1.0, guess * (1 + _TOLERANCE))) and not past(guess * (1 - _TOLERANCE)):
         return guess
-    low, high = 0.0, 1.0
-    while low < (middle := (low + high) / 2) < high:
-        low, high = (low, middle) if past(middle) else (middle, high)
-    return high
+    return float(bisect(past, 0, 1, 100))
 
 
 def verdict(count: int, trials: int, delta: float) -> Verdict:

@@ -57,15 +57,15 @@ def best_intervals(gains: Floats, cuts: Floats, d: int) -> Floats:
     Each cell is lumped at its right end, the last at +∞, and cells lumped at one point get one
     label. A run of cells becomes the interval (low, high]. Unused intervals are (0, 0].
     """
-    rows, k = gains.shape
-    ends = np.zeros((rows, d, 2))
-    for row in range(rows):
-        labels = best_runs(gains[row], np.append(cuts[row, 1:] == cuts[row, :-1], False), d)
-        run = 0
-        for cell in range(k):
-            if labels[cell] and (cell == 0 or not labels[cell - 1]):
-                ends[row, run, 0] = cuts[row, cell - 1] if cell > 0 else -np.inf
-            if labels[cell] and (cell == k - 1 or not labels[cell + 1]):
-                ends[row, run, 1] = cuts[row, cell] if cell < k - 1 else np.inf
-                run += 1
-    return ends
+    rows = len(gains)
+    ends = np.zeros((rows, 2 * d))
+    for row, own in enumerate(cuts):
+        labels, found = best_runs(gains[row], np.append(own[1:] == own[:-1], False), d), 0
+        # A change of label begins a run if an even number of ends has been found.
+        for cell, label in enumerate(labels):
+            if label != found % 2:
+                ends[row, found] = own[cell - 1] if cell else -np.inf
+                found += 1
+        if found % 2:
+            ends[row, found] = np.inf
+    return ends.reshape(rows, d, 2)

@@ -72,12 +72,12 @@ def _hits(
 
 def _added(laws: Sequence[Floats]) -> Law:
     """The law of a sum of independent counts, from the chances of each from 0 on."""
+    from scipy.signal import fftconvolve
+
     if len(laws) == 1:
         return 0, laws[0]
     (a, first), (b, second) = _added(laws[::2]), _added(laws[1::2])
-    size = len(first) + len(second) - 1
-    padded = 1 << size.bit_length()
-    law = np.fft.irfft(np.fft.rfft(first, padded) * np.fft.rfft(second, padded))[:size]
+    law = fftconvolve(first, second)
     start, end = np.flatnonzero(law > 1e-15 * law.max())[[0, -1]]
     return a + b + start, law[start : end + 1].clip(0)
 

@@ -36,8 +36,7 @@ def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
     for trial in range(trials):
         q = claim[min(trial, len(claim) - 1)]
         if trial < len(claim):
-            for i in range(n):
-                weight[i] = 1 / (q[i] + smoothing / n)
+            weight = 1 / (q + smoothing / n)
         for block in range(blocks):
             row, samples, gaps, noise = counts[trial, block], 0, 0.0, 0.0
             for i in range(n):

@@ -22,7 +22,7 @@ class Cells(NamedTuple):
     size: int
 
     def totals(self, weights: Array) -> Floats:
-        """(..., rows) gives (..., size)."""
+        """(..., rows) gives (..., size). Any trials are on the first axis."""
         found = _totals(_matrix(self.of_row, np.int32), _matrix(weights, np.float64), self.size)
         return found.reshape(*weights.shape[:-1], -1)
 
@@ -71,9 +71,9 @@ def _matrix(array: Array, kind: type) -> Array:
 @compiled
 def _totals(cells: Codes, weights: Floats, size: int) -> Floats:
     found = np.zeros((len(weights), size))
-    for trial, weight in enumerate(weights):
-        for row, cell in enumerate(cells[trial % len(cells)]):
-            found[trial, cell] += weight[row]
+    for place, weight in enumerate(weights):
+        for row, cell in enumerate(cells[place * len(cells) // len(weights)]):
+            found[place, cell] += weight[row]
     return found
 
 

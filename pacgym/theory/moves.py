@@ -4,12 +4,11 @@ Every function takes (rows, n) vectors and the (n,) or (rows, n) truth that they
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.theory.simplex import levelled
 
 
@@ -18,13 +17,18 @@ def log_uniform(low: float, high: float, rows: int, rng: Rng) -> Floats:
     return np.exp(rng.uniform(math.log(low), math.log(high), (rows, 1)))
 
 
-def _either(rng: Rng, *choices: ArrayLike) -> Any:
+def _either(rng: Rng, *choices: ArrayLike) -> Array:
     """For each row, one of the choices. The first has the shape of the result."""
     first = np.asarray(choices[0])
     pick = rng.integers(len(choices), size=(len(first), 1))
     for place, choice in enumerate(choices[1:], 1):
         first = np.where(pick == place, choice, first)
     return first
+
+
+def _coins(chance: float, x: Floats, rng: Rng) -> Bools:
+    """(rows, 1), each true with this chance."""
+    return rng.random((len(x), 1)) < chance
 
 
 def subsets(x: Floats, truth: Floats, rng: Rng) -> Bools:
@@ -61,9 +65,7 @@ def _extent(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """The total size of a change: a part of the lie so far, or of the range."""
     lie, rows = np.abs(x - truth).sum(axis=1, keepdims=True), len(x)
     afresh = span * log_uniform(1e-3, 1, rows, rng)
-    return np.where(
-        (lie > 0) & (rng.random((rows, 1)) < 0.8), lie * log_uniform(2e-3, 1, rows, rng), afresh
-    )
+    return np.where((lie > 0) & _coins(0.8, x, rng), lie * log_uniform(2e-3, 1, rows, rng), afresh)
 
 
 def _strength(rows: int, rng: Rng) -> Floats:
@@ -76,15 +78,17 @@ def _transfer(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     amount = _extent(x, truth, span, rng) * taking.any(axis=1, keepdims=True)
     lost = amount * _shares(giving * _profile(x, truth, rng))
     if x.min() >= 0:
-        lost = np.where(rng.random((len(x), 1)) < 0.1, x * giving, np.minimum(lost, x))
+        lost = np.where(_coins(0.1, x, rng), x * giving, np.minimum(lost, x))
     return x - lost + lost.sum(axis=1, keepdims=True) * _shares(taking * _profile(x, truth, rng))
 
 
 def _push(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
-    amount = _extent(x, truth, span * x.shape[1] ** rng.random(), rng) * rng.choice(
-        [-1, 1], (len(x), 1)
-    )
-    return x + amount * _shares(subsets(x, truth, rng) * _profile(x, truth, rng))
+    """Entries all rise or all fall, or each moves by a sign or a normal noise of its own."""
+    chosen = subsets(x, truth, rng) | _coins(0.25, x, rng)
+    signs = rng.choice([-1.0, 1.0], x.shape)
+    way = _either(rng, signs, rng.standard_normal(x.shape), signs[:, :1], signs[:, :1])
+    amount = _extent(x, truth, span * x.shape[1] ** rng.random(), rng)
+    return x + amount * way * _shares(chosen * _profile(x, truth, rng))
 
 
 def _stretch(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
@@ -95,14 +99,14 @@ def _stretch(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 
 def _flatten(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """Entries move to their mean, and keep their order."""
-    chosen = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.2)
+    chosen = subsets(x, truth, rng) | _coins(0.2, x, rng)
     mean = (x * _shares(1.0 * chosen)).sum(axis=1, keepdims=True)
     return x + (mean - x) * chosen * _strength(len(x), rng) * (1 - 1e-7)
 
 
 def _smooth(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """The lie keeps its signs and its size, and is spread by one profile."""
-    chosen, change = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.4), x - truth
+    chosen, change = subsets(x, truth, rng) | _coins(0.4, x, rng), x - truth
     size = np.abs(truth)
     weights = (size + size.mean() * log_uniform(0.01, 100, len(x), rng)) ** rng.choice(
         [0.5, 1], (len(x), 1)
@@ -116,16 +120,10 @@ def _smooth(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 def _swap(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """Two entries trade their values, or their parts of the lie."""
     row, pair = np.arange(len(x))[:, None], rng.integers(x.shape[1], size=(len(x), 2))
-    kept = np.broadcast_to(truth * (rng.random((len(x), 1)) < 0.3), x.shape)
+    kept = np.broadcast_to(truth * _coins(0.3, x, rng), x.shape)
     moved = x - kept
     moved[row, pair] = moved[row, pair[:, ::-1]]
     return moved + kept
-
-
-def _jitter(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
-    chosen = subsets(x, truth, rng) | (rng.random((len(x), 1)) < 0.5)
-    noise = _either(rng, rng.standard_normal(x.shape), rng.choice([-1.0, 1.0], x.shape))
-    return x + _extent(x, truth, span, rng) * noise * _shares(chosen * _profile(x, truth, rng))
 
 
 def _level(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
@@ -166,7 +164,7 @@ def _within_rows(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     chosen = _either(
         rng, subsets(totals, true_totals[0], rng), subsets(by_share[0], by_share[1][0], rng)
     )
-    chosen = (chosen | (rng.random((rows, 1)) < 0.15)).repeat(width, axis=1)
+    chosen = (chosen | _coins(0.15, x, rng)).repeat(width, axis=1)
     mean = _shares(np.abs(table * chosen.reshape(table.shape)).sum(axis=1))[:, None]
     goals = (totals[..., None] * mean, (totals / width).repeat(width, axis=1), table[..., ::-1])
     goal = _either(
@@ -186,12 +184,12 @@ _KINDS = (
     _transfer,
     _transfer,
     _push,
+    _push,
     _stretch,
     _stretch,
     _flatten,
     _smooth,
     _swap,
-    _jitter,
     _level,
 )
 
@@ -214,7 +212,7 @@ def moved_whole(x: Floats, truth: Floats, low: float, high: float, rng: Rng) -> 
         rng.uniform(low - 0.5, high + 0.5, (rows, 1)).round(),
     )
     lying = np.argmax((x != truth) * rng.random(x.shape), axis=1, keepdims=True)
-    undone = np.where(rng.random((rows, 1)) < 0.5, truth[lying], x[row, lying])
+    undone = np.where(_coins(0.5, x, rng), truth[lying], x[row, lying])
     found[row, lying] = undone
     near = x[row, one] + rng.choice([-1, 1], (rows, 1))
     other = np.where((near < low) | (near > high), 2 * x[row, one] - near, near)

@@ -26,8 +26,7 @@ def cumulative(masses: Floats) -> Floats:
     2^-40 add without error, and what is left of each mass is too small for its errors to matter.
     """
     coarse = np.floor(masses * 2.0**40) / 2.0**40
-    totals = np.cumsum(coarse, axis=0) + np.cumsum(masses - coarse, axis=0)
-    return np.concatenate([np.zeros_like(totals[:1]), totals])
+    return np.cumulative_sum([coarse, masses - coarse], axis=1, include_initial=True).sum(axis=0)
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import erfcx, gammaln, log_ndtr, logsumexp, xlogy
@@ -30,16 +31,13 @@ class SumEvent:
     """A sum this near to the cut may be on either side of it."""
     upper: bool = False
 
-    def complement(self) -> "SumEvent":
+    def complement(self) -> Self:
         """That the sum is over the cut in most blocks, whose number is odd."""
-        return SumEvent(
-            lambda cells, counts: -self.terms(cells, counts),
-            math.nextafter(-self.cut, -math.inf),
-            self.masses,
-            self.size,
-            self.blocks,
-            self.rounding,
-            not self.upper,
+        return replace(
+            self,
+            terms=lambda cells, counts: -self.terms(cells, counts),
+            cut=math.nextafter(-self.cut, -math.inf),
+            upper=not self.upper,
         )
 
     @property

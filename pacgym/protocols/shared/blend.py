@@ -4,15 +4,12 @@ A lie that is small enough to pass the test is diluted by the sample, so the tes
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from scipy.special import chdtri, ndtri
 
-from pacgym.arrays import Floats
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.roles import Outcome, Verifier
 from pacgym.core.settings import CellSettings
@@ -26,14 +23,6 @@ from pacgym.theory.learning import empirical_budget
 
 # The part of δ that an honest claim is rejected in, and of ε that the sample's own noise may take.
 _REJECTED, _NOISE = 0.75, 0.68
-_CACHED_ENTRIES = 2**14
-
-
-def in_slices(function: Callable[[Floats, Floats], Floats], claim: Floats, seen: Floats) -> Floats:
-    """A few trials at a time, so that the intermediate arrays stay in the cache."""
-    step = max(1, _CACHED_ENTRIES // seen.shape[-1])
-    parts = (slice(first, first + step) for first in range(0, len(seen), step))
-    return np.concatenate([function(claim[p] if len(claim) > 1 else claim, seen[p]) for p in parts])
 
 
 class BlendVerifier(Verifier, Blending):
@@ -51,7 +40,7 @@ class BlendVerifier(Verifier, Blending):
         formed, claim = self._plain.check(message.masses)
         counts = self.sample.counts()
         passed, margin = self.tester(claim, counts, self.rng)
-        estimate = in_slices(self.rule.estimate, claim, counts[:, 0] / self.settings.samples)
+        estimate = self.rule.estimate(claim, counts[:, 0] / self.settings.samples)
         # In `verify`, the last cell pools the categories that have no name, so none can be output.
         if (named := named_cells(self.settings)) < self.settings.cells:
             estimate[:, named:] = 0

@@ -13,17 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Floats, Ints, Record
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.settings import CellSettings
 from pacgym.errors import InputError
-from pacgym.protocols.shared.blend import (
-    ChiSquareCut,
-    Task,
-    in_slices,
-    named_cells,
-    plain_share,
-)
+from pacgym.protocols.shared.blend import ChiSquareCut, Task, named_cells, plain_share
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.blend import Array, Blend, Slopes
 from pacgym.theory.identity import IdentityTest
@@ -112,7 +106,7 @@ class LearnedTester(ChiSquareCut):
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         assert isinstance(self.test, _LearnedTest)
         network = Network(self.test.cells, self.samples, 0.0, self.test.layers)
-        return in_slices(network.statistic, claim, counts / self.samples)
+        return network.statistic(claim, counts / self.samples)
 
     def cell_sum(self, claim: Floats) -> None:
         return None
@@ -163,7 +157,7 @@ class _Hardened(Task):
         return words + self.note
 
 
-def _hardened_verifier(task: Task, record: Mapping[str, Any]) -> VerifierSpec:
+def _hardened_verifier(task: Task, record: Record) -> VerifierSpec:
     layers = {name: np.array(record["layers"][name], float) for name in SHAPES}
     for name, layer in layers.items():
         if layer.shape != SHAPES[name] or not (abs(layer) <= _LARGEST_WEIGHT).all():
