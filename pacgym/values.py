@@ -11,7 +11,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Array, Floats, Ints
 from pacgym.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Values:
     def __len__(self) -> int:
         return len(self.data)
 
-    def take(self, codes: Ints) -> "pd.Series | pd.api.extensions.ExtensionArray | NDArray[Any]":
+    def take(self, codes: Ints) -> "pd.Series | pd.api.extensions.ExtensionArray | Array":
         """The values at these places, as a new column for a DataFrame."""
         series = self.series
         if not isinstance(series.dtype, np.dtype):

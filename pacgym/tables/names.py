@@ -12,7 +12,8 @@ from pacgym.tables.column import ascending
 from pacgym.tables.inference import all_match, matches
 from pacgym.values import Values, instants, is_text
 
-_LONG_NUMBER = r"-?(0|[1-9]\d*)(\.\d*0|(\.\d*)?e[+-]?\d{1,3})"
+# With neither a point nor a sign, as in 0E12, an E is part of a code.
+_LONG_NUMBER = r"-?(0|[1-9]\d*)(\.\d*0|(\.\d*e[+-]?|e[+-])\d{1,3})"
 
 
 def named(columns: Sequence[Values]) -> tuple[list[str], list[Ints]]:

@@ -28,6 +28,7 @@ from pacgym.values import OBJECT_NAN, Values, is_text
 
 # What Arrow makes of a quoted value in which a backslash escapes a quotation mark.
 _ESCAPED = r'\\.*"'
+_ESCAPING = 'Within a value, a quotation mark is written "", and not \\"'
 _NO_VALUES = {
     "|".join(map(re.escape, ERRORS)): FAILED,
     "```": "ends a Markdown block: remove it",
@@ -153,22 +154,17 @@ class Separated(Reader):
         header, fields = self.header, self.header.fields
         rest, line = islice(self._lines(), header.last_line, None), header.last_line + 1
         reader = csv.reader(rest, delimiter=header.separator, strict=True)
-        usual = "the header" if header.line and fields == len(header.labels) else "the first row"
         try:
             for row in reader:
                 if fields in (1, len(row)) or not is_blank(row):
                     if max(len(row), 1) != fields or not is_blank(row[len(header.labels) :]):
-                        hint = f"; put quotes around a value that holds {header.separator!r}"
-                        raise InputError(
-                            f"{header.at(line)}: {len(row)} fields, but {usual} has {fields}"
-                            + hint * (len(row) > fields)
-                        )
+                        raise InputError(f"{header.at(line)}: {_misfit(header, row)}")
                     yield line, row
                 line = header.last_line + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
                 f"{header.at(line)}: a quotation mark is out of place, or a field too long "
-                f'({error}). Within a value the mark is written "", and not \\"'
+                f"({error}). {_ESCAPING}"
             ) from None
 
     def _refuse_stray_quotes(self) -> None:
@@ -191,6 +187,19 @@ class Separated(Reader):
                     f"takes in the next {breaks[0]:,} line(s), which look like rows. If the "
                     "quotation mark is stray, remove it; otherwise save the table as Parquet"
                 )
+
+
+def _misfit(header: Header, row: list[str]) -> str:
+    """Why a row has too few or too many fields."""
+    for pattern, problem in _NO_VALUES.items():
+        if re.fullmatch(pattern, text := "".join(row).strip()):
+            return f"{text!r} {problem}"
+    usual = "the header" if header.line and header.fields == len(header.labels) else "the first row"
+    found = f"{len(row)} fields, but {usual} has {header.fields}"
+    if any(cell.endswith("\\") for cell in row):
+        return f"{found}. A backslash escapes nothing here. {_ESCAPING}"
+    hint = f"; put quotes around a value that holds {header.separator!r}"
+    return found + hint * (len(row) > header.fields)
 
 
 def _blank(texts: pa.ChunkedArray) -> Bools:

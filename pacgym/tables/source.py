@@ -12,9 +12,6 @@ from pacgym import limits
 from pacgym.errors import InputError
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     import pandas as pd
 
 PARQUET = (".parquet", ".pq")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow.compute as pc
 
 from pacgym import limits
 from pacgym.arrays import Bools, Ints
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _READERS = dict.fromkeys(PARQUET, Parquet) | dict.fromkeys(WORKBOOKS, Workbook)
-_TOTALS = {"total", "totals", "grand total", "sum", "all", "overall"}
+_TOTALS = {"total", "totals", "grand total"}
+# These are ordinary values too, so only their counts can give them away.
+_MAYBE_TOTALS = _TOTALS | {"sum", "all", "overall"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ def read_table(source: Source, named: Sequence[str], how: Reading, others: bool 
     columns = [reader.column(name, rows) for name in wanted]
     if weights is not None:
         _refuse_total(columns, weights)
+    for place in [*map(header.place, wanted), *_margin(header)]:
+        _refuse_last_total(reader, place, rows)
     return Table(header, columns, weights, how.missing)
 
 
@@ -104,7 +109,9 @@ def _open(
     rest = header.others(places) if others else []
     if not (named or rest):
         raise InputError(f"{header.path} has no column to read")
-    if not len(rows := np.flatnonzero(reader.load([*map(header.place, asked + rest)]))):
+    if not len(
+        rows := np.flatnonzero(reader.load([*map(header.place, asked + rest), *_margin(header)]))
+    ):
         raise InputError(f"{header.path} has no rows")
     # Some programs end each row with a separator, and only a header could say that it is spare.
     if (
@@ -151,6 +158,22 @@ def _counted(
     return rows[kept], None if weights is None else weights[kept]
 
 
+def _margin(header: Header) -> list[int]:
+    """In text or a workbook, the first column may call a row a total, and so is looked at."""
+    return [0] if header.line else []
+
+
+def _refuse_last_total(reader: Reader, place: int, rows: Ints) -> None:
+    """A word that other rows have too is a value."""
+    last = reader.values(place, rows[-1:]).plain
+    called = is_text(last) and key(str(last[0])).strip(":") in _TOTALS
+    if called and pc.equal(reader.values(place, rows).plain, last[0]).true_count == 1:
+        raise InputError(
+            f"{reader.header.at(reader.line_of(int(rows[-1])))}: the last row is called a total. "
+            "If it is one, remove it; otherwise move it up"
+        )
+
+
 def _refuse_total(columns: list[Column], counts: Ints) -> None:
     """A row that adds up the others would take half of the mass."""
     row = len(counts) - 1 - int(counts[::-1].argmax())
@@ -158,7 +181,7 @@ def _refuse_total(columns: list[Column], counts: Ints) -> None:
         return
     cells = (column.at(row) for column in columns)
     words = {key(cell or "").strip('":') for cell in cells if isinstance(cell, str | None)}
-    if (called := _TOTALS & words) or (words and row == len(counts) - 1 > 2):
+    if (called := _MAYBE_TOTALS & words) or (words and row == len(counts) - 1 > 2):
         raise InputError(
             f"{columns[0].header.at(columns[0].line_of(row))}: its count is the sum of all the "
             "others. If it is a total, remove it; otherwise "

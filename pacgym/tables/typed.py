@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,7 @@ class _Typed(Reader):
         within_limit(source, 2 * rows * len(labels))
         self.header = Header(shown(source), numbers_for(labels) if how.no_header else labels)
         self._source, self._rows, self._sizes = source, rows, dict[int, int]()
+        self._kept = cache(self._whole)
 
     @abstractmethod
     def _whole(self, place: int) -> Values: ...
@@ -51,7 +53,7 @@ class _Typed(Reader):
 
     def values(self, place: int, rows: Ints) -> Values:
         try:
-            whole = self._whole(place)
+            whole = self._kept(place)
         except (pa.ArrowException, TypeError, UnicodeError) as error:
             raise InputError(
                 f"{self.header.path}: column {self.header.labels[place]!r} is not of numbers, "

@@ -105,6 +105,29 @@ def test_the_end_of_a_markdown_block_is_no_category():
         read("```csv\ndose\nlow\nhigh\n```\n", "distribution")
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("dose\nlow\nhigh\n(2 rows)\n", "line 4.*a database's count of the rows"),
+        ("dose|id\nlow|1\nhigh|2\n(2 rows)\n", "line 4.*a database's count of the rows"),
+        (" dose | id\n------+----\n low  |  1\n(1 row)\n", "line 2: it is a rule"),
+    ],
+)
+def test_what_psql_prints_around_the_rows_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, "distribution")
+
+
+@pytest.mark.parametrize("value", [r'"say \"hi\""', r'"5\" disk"', r'"a\",b"', r'"a\""'])
+def test_a_quotation_mark_that_a_backslash_escapes_is_named(value):
+    with pytest.raises(InputError, match=r'line 3: .*written "", and not \\"'):
+        read(f"dose,id\nlow,1\n{value},2\nhigh,3\n", "distribution")
+
+
+def test_a_quoted_value_may_end_in_a_backslash():
+    assert read('dose,id\n"C:\\",1\nlow,2\n', "distribution").masses.tolist() == [0.5, 0.5]
+
+
 def test_an_empty_line_in_a_single_column_is_a_missing_value():
     for text in ('dose\nlow\n""\nhigh\n', "dose\r\nlow\r\n\r\n \r\nhigh\r\n\r\n"):
         with pytest.raises(InputError, match="line 3, column 'dose': the value is missing"):

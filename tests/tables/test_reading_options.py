@@ -133,6 +133,20 @@ def test_a_row_that_totals_the_counts_is_never_read_in_silence():
     assert text(counts + "all,5\n", weight="n").weights.tolist() == [3, 1, 2, 5]
 
 
+def test_a_last_row_that_is_called_a_total_is_refused_whatever_its_counts():
+    frame = pd.DataFrame({"a": [*"xyz", "Total:"], "n": [3, 1, 2, 7]})
+    csv, _, parquet, sheet = (source for source, _ in forms(frame)[:4])
+    frame.to_parquet(parquet)
+    cases = [(source, "a", None) for source in (csv, parquet, sheet, frame)]
+    for source, column, weight in [*cases, (csv, "a", "n"), (csv, "n", None), (sheet, "n", None)]:
+        with pytest.raises(InputError, match=r"(line|row) [45]: the last row is called a total"):
+            read_frame(source, Settings(weight=weight), [column])
+
+
+def test_total_is_a_value_if_another_row_has_it():
+    assert listed(text("a\ntotal\npartial\ntotal\n")) == [(("partial",), 1), (("total",), 2)]
+
+
 def test_a_separator_that_ends_each_row_makes_no_column():
     assert listed(text("a,2,\nb,3,\n", no_header=True, weight="2")) == [(("a",), 2), (("b",), 3)]
     assert text("a,2,\nb,3,1\n", no_header=True, missing="category").rows.columns == ("1", "2", "3")

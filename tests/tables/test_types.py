@@ -222,6 +222,7 @@ MIDNIGHT = datetime(2024, 1, 31)
         ([Decimal("10.00"), Decimal("1.50")], ["1.5", "10"]),
         ([True, False], ["False", "True"]),
         (["10", "02", "2"], ["02", "2", "10"]),
+        (["0E12", "12E3", "1234"], ["0E12", "1234", "12E3"]),
     ],
 )
 def test_the_same_values_are_the_same_categories_in_every_form(values, names):

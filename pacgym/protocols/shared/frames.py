@@ -11,6 +11,7 @@ from pacgym.core.settings import Settings
 from pacgym.populations.records import Rows
 from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.source import Source
+from pacgym.theory.marginals import distinct_rows
 from pacgym.values import Values
 
 if TYPE_CHECKING:
@@ -52,31 +53,13 @@ def read_frame(
         ]
     found += [column.distinct(settings.missing) for column in table.columns[len(found) :]]
     values, codes = zip(*found, strict=True)
-    of_row = _distinct_rows(codes)
-    example = np.empty(of_row.max() + 1, dtype=np.int64)
-    example[of_row] = np.arange(len(of_row))
-    distinct = np.array([each[example] for each in codes], dtype=np.int32).T.copy()
+    equal = distinct_rows(columns := np.array(codes, dtype=np.int32))
+    of_row, distinct = equal.of_row, columns.T[equal.firsts()]
 
     rows = Rows(tuple(column.name for column in table.columns), values, distinct)
     weights = np.bincount(of_row, table.weights).astype(np.float64)
     name = table.described(f"{len(distinct):,} distinct")
     return Frame(name, rows, weights, of_row, table.weights, table.warnings)
-
-
-def _distinct_rows(columns: Sequence[Ints]) -> Ints:
-    """Numbered as they first appear. As many columns as fit share one key."""
-    import pyarrow as pa
-
-    def numbered(keys: Ints) -> Ints:
-        return pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
-
-    keys = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
-        if keys.max() >= 2**62 // (kinds := int(column.max()) + 1):
-            keys = numbered(keys)
-        keys *= kinds
-        keys += column
-    return numbered(keys)
 
 
 def read_others(source: Source, settings: Settings, named: Sequence[str]) -> "pd.DataFrame":
