@@ -4,6 +4,6 @@ from typing import Any
 
 from typing_extensions import TypeVar
 
-SettingsT = TypeVar("SettingsT", default=Any)
+SettingsT = TypeVar("SettingsT", bound=Any, default=Any)  # `Settings` would close a circle.
 PopulationT = TypeVar("PopulationT", default=Any)
 MessageT = TypeVar("MessageT", default=Any)

@@ -63,6 +63,7 @@ class Points:
         lie = worth_counting(oracle)
         tried = self._suite._replace(lies=[*oracle.champions, *self._suite.lies])
         report = meter.measure(lie, tried, self._populations)
+        assert report.completeness  # A frontier refuses a setup that does not judge it.
         errors = {"soundness": report.soundness, "completeness": report.completeness}
         if report.interrupted:
             raise KeyboardInterrupt

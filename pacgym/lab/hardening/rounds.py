@@ -3,6 +3,7 @@
 import json
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Hardening:
 
     def _restore(self, state: Json) -> None:
         self._layers = {name: state[f"layers.{name}"] for name in SHAPES}
-        self._pool = Cases(**frozen.part("pool.", state))
+        self._pool = Cases(**cast(Json, frozen.part("pool.", state)))
 
     def finish(self) -> Setup:
         """Play the rounds that are left, and give the setup of the hardened verifier."""
@@ -124,6 +125,7 @@ class Hardening:
 
     def log_audit(self, report: Report) -> None:
         """The curves end with the fresh audit."""
+        assert report.completeness
         wins, fails = (each.count / each.trials for each in (report.soundness, report.completeness))
         self._log(self._own.rounds, wins, fails, wins)
 

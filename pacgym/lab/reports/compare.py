@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from pacgym.errors import InputError
 from pacgym.lab.bench.scores import side_by_side
@@ -19,13 +20,15 @@ class CompareOptions:
 
 
 def compare(
-    *folders: PathChoice | Sequence[PathChoice], out: PathChoice | None = None
+    *folders: Sequence[PathChoice] | PathChoice, out: PathChoice | None = None
 ) -> Comparison:
     """Compare the folders of training runs, audits, frontiers, sweeps and benchmarks.
 
     With `out`, it also writes the result and its report there.
     """
-    named = [as_path("folder", folder) for each in folders for folder in as_list(each)]
+    named = [
+        as_path("folder", folder) for each in folders for folder in as_list(cast(object, each))
+    ]
     results = [stored.result(path) for path in {p.resolve(): p for p in named}.values()]
     scored = [each for each in results if each["kind"] == "benchmark"]
     warnings: list[str] = []

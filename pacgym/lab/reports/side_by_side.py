@@ -66,7 +66,9 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
                 "also counts the best script."
             )
     yield blocks.table([r for r in rows if "largest_harm_rate" in r], _NAME | _HARM, "Largest harm")
-    several = [group | {"seeds": n} for group in groups if (n := len(group["runs"])) > 1]
+    several: list[Json] = [
+        group | {"seeds": n} for group in groups if (n := len(group["runs"])) > 1
+    ]
     for figure, form, commands in (
         ("attack wins", "%", ("audit", "train")),
         ("breaking point", ",.0f", ("frontier",)),

@@ -84,7 +84,8 @@ class Run:
         """
         self._start, self._answers, self._name = (algorithm, n, coins), answers, algorithm.__name__
         self._following: dict[bytes, Run] = {}
-        self.asking, self.atom, self.losses = True, np.zeros(n, np.int64), np.zeros(n)
+        self.asking, self.losses = True, np.zeros(n)
+        self.atom: Ints = np.zeros(n, np.int64)
         with blamed(f"the algorithm {self._name}"):
             unheard = answers[-1:] if steps else answers
             rng = np.random.default_rng(coins) if algorithm.randomised and not steps else _NoCoins()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class QuerySettings(Settings):
         "the size of the domain (default: 32, or the file's)",
         check=whole(4, limits.QUERY_DOMAIN),
     )
-    algorithm: Any = option(
+    algorithm: object = option(
         "decision-list", ", ".join(ALGORITHMS) + ", or yours", "NAME|file.py:name"
     )
     tau: float = option(
@@ -62,7 +62,7 @@ class QuerySettings(Settings):
             return self.user_code["algorithm"].target
         if self.algorithm not in ALGORITHMS:
             raise unknown("algorithm", self.algorithm, [*ALGORITHMS, "file.py:name"])
-        return ALGORITHMS[self.algorithm]
+        return ALGORITHMS[str(self.algorithm)]
 
     @property
     def shares_runs(self) -> bool:
@@ -109,7 +109,7 @@ def atom_masses(masses: Floats, atom: Ints, cells: int) -> Floats:
     """(n,) or (trials, n) masses, summed over (trials, n) atoms, give (trials, cells)."""
     place = atom + cells * np.arange(len(atom))[:, None]
     weights = np.broadcast_to(masses, atom.shape).ravel()
-    return np.bincount(place.ravel(), weights, len(atom) * cells).reshape(-1, cells)
+    return cast(Floats, np.bincount(place.ravel(), weights, len(atom) * cells)).reshape(-1, cells)
 
 
 class QueryVerifier(Verifier[QuerySettings, Masses]):
