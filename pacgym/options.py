@@ -67,13 +67,16 @@ def fraction(least: float) -> Checker:
 
 def choice(help: str, *known: str) -> str:
     """An option that takes one of these words. The first is its default."""
+    return option(known[0], help, "|".join(known), check=one_of(*known))
 
+
+def one_of(*known: str) -> Checker:
     def check(name: str, value: object) -> object:
         if value not in known:
             raise unknown(name, value, known)
         return value
 
-    return option(known[0], help, "|".join(known), check=check)
+    return check
 
 
 def text(name: str, value: object) -> str:

@@ -5,19 +5,21 @@ import hashlib
 import inspect
 import os
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pacgym import limits
 from pacgym.core import loading
 from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
+from pacgym.options import Checker, unknown
 from pacgym.paths import relative
 
 T = TypeVar("T")
-ROLES = ("game", "verifier", "prover", "algorithm", "metric")
+ROLES = ("game", "verifier", "prover", "algorithm", "metric", "loss")
 """The options that can name code, which a stored file alone must never get run."""
 
 
@@ -26,6 +28,19 @@ def is_user_code(choice: object) -> bool:
     if not isinstance(choice, str):
         return True
     return (":" in choice or choice.endswith(".py")) and not os.path.isdir(choice)
+
+
+def name_or_function(names: Collection[str]) -> Checker:
+    """The check of an option that takes one of these names, or the user's function."""
+
+    def check(name: str, given: object) -> object:
+        if not (isinstance(given, str) or callable(given)):
+            raise InputError(f"{name} must be a name or a function, not {given!r}")
+        if not (is_user_code(given) or given in names):
+            raise unknown(name, given, [*names, "file.py:function"])
+        return given
+
+    return check
 
 
 def is_built_in(part: object) -> bool:
@@ -100,6 +115,14 @@ class UserCode:
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
         with loading.blamed(self.name, self.name.partition(":")[0]):
             return function(*args, **keywords)
+
+    def number(self, **keywords: object) -> float:
+        """What the function returns, which must be a finite number."""
+        value = self.call(self.target, **keywords)
+        try:
+            return limits.finite(f"the result of {self.name}", value)
+        except InputError as fault:
+            raise UserCodeError(str(fault)) from None
 
 
 def _mark(target: object, name: str) -> Any:

@@ -126,6 +126,7 @@ class ReplayOptions(TailOptions):
     prover: object = option(None, "your prover, if the witness was made with it", "file.py:name")
     algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
     metric: object = option(None, "your metric, likewise", "file.py:function")
+    loss: object = option(None, "your loss, likewise", "file.py:function")
     population: object = option(None, "the table, if your code takes rows and it has moved", "FILE")
 
     @property

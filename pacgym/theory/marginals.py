@@ -61,6 +61,18 @@ def distinct_rows(columns: Ints) -> Cells:
     return Cells(number[first], cells.size)
 
 
+def pair_distances(columns: Ints, change: Floats) -> Floats:
+    """Half of the total change in each pair's table, in the order of `itertools.combinations`.
+
+    It takes one pass over the rows, and an array with the square of all the columns' values.
+    """
+    starts = np.cumsum([0, *columns.max(axis=1) + 1])
+    gaps = np.abs(_pair_totals(_matrix(columns, np.int32), starts, change))
+    for axis in (0, 1):
+        gaps = np.add.reduceat(gaps, starts[:-1], axis)
+    return gaps.T[np.triu_indices(len(columns), 1)] / 2
+
+
 def _matrix(array: Array, kind: type) -> Array:
     """Read-only and contiguous, since every other type or layout would be compiled anew."""
     view: Array = np.ascontiguousarray(array, kind).reshape(-1, array.shape[-1])
@@ -74,6 +86,18 @@ def _totals(cells: Codes, weights: Floats, size: int) -> Floats:
     for place, weight in enumerate(weights):
         for row, cell in enumerate(cells[place * len(cells) // len(weights)]):
             found[place, cell] += weight[row]
+    return found
+
+
+@compiled
+def _pair_totals(columns: Codes, starts: Ints, weights: Floats) -> Floats:
+    found, places = np.zeros((starts[-1], starts[-1])), np.empty(len(columns), np.uint64)
+    for row in np.flatnonzero(weights):
+        for column in range(len(columns)):
+            places[column] = starts[column] + columns[column, row]
+            line, weight = found[places[column]], weights[row]
+            for other in range(column):
+                line[places[other]] += weight
     return found
 
 

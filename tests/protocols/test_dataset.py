@@ -13,7 +13,7 @@ from scipy import stats
 import pacgym
 from pacgym import InputError
 from pacgym.protocols.dataset.message import Synthetic
-from pacgym.protocols.dataset.protocol import excess_loss
+from pacgym.protocols.dataset.losses import excess_loss
 from pacgym.theory import identity
 
 LOSSES = ("tv", "pairs", "kolmogorov")
@@ -83,7 +83,7 @@ def test_a_table_of_more_possible_rows_than_atoms_is_judged_by_its_real_ones(rng
     ],
 )
 def test_a_malformed_table_never_reaches_the_check(change, rng):
-    setup = make("dataset", n=3, samples=5, verifier=lambda sample: True)
+    setup = make("dataset", n=3, samples=5, verifier=lambda sample: True, values="known")
     good = {"codes": [[0, 0, 2]], "weights": [1.0]}
     assert run(setup, good, 3, rng).accepted.all()
     assert not run(setup, good | change, 3, rng).accepted.any()

@@ -137,9 +137,16 @@ def check_format(record: Record, path: Path) -> None:
 def from_json(content: str | bytes, path: Path, kind: str) -> Json:
     """A stored record, of a format that this release knows."""
     with reading(path, kind):
-        record: Json = json.loads(content)
+        record: Json = json.loads(content, object_hook=_with_values)
         check_format(record, path)
         return record
+
+
+def _with_values(record: Json) -> Json:
+    """Before `dataset` had the option `values`, its lies kept to known ones."""
+    if record.get("game") == "dataset" and "settings" in record:
+        record["settings"] = {"values": "known"} | record["settings"]
+    return record
 
 
 def read_json(path: Path, kind: str) -> Json:

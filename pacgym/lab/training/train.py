@@ -36,6 +36,10 @@ def train(
     require_device(own.device)
     with Run(own, setup.game.name, checkpoint.NAME, bars) as run:
         was = run.stored().get("settings", {})
+        if was.get("values") == "known" and options.get("values") is None:
+            # That was the default for a user's check when the run began.
+            setup = configure(game, {"samples": CUT, **options, "values": "known"}, TrainOptions)[0]
+            setup = replace(own.with_workers(setup), families=())
         Meter(setup, own, bars).announce()
         if own.calibrate:
             setup = calibrate(setup, setup.populations, own.honest_trials, own.seed, bars)

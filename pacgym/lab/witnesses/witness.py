@@ -165,7 +165,7 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
         for role in ROLES[1:]:
             reference = header["code"].get(role, {}).get("reference") or options.get(role) or ""
-            if offered[role] is None and (role in header["code"] or is_user_code(reference)):
+            if offered[role] is None and (role in header["code"] or is_user_code(str(reference))):
                 raise _needs(role, reference)
             if offered[role] is not None and role != "prover":
                 options[role] = offered[role]

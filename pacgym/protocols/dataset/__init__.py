@@ -4,7 +4,7 @@ import math
 
 from pacgym.core.game import Game
 from pacgym.core.roles import FunctionProver
-from pacgym.protocols.dataset import checks, protocol
+from pacgym.protocols.dataset import checks, losses, protocol
 from pacgym.protocols.dataset.lies import DatasetLies
 from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.moves import DatasetMoves
@@ -28,11 +28,11 @@ GAME = Game(
     read_population=read_real,
     verifiers=checks.VERIFIERS,
     honest=FunctionProver(protocol.honest),
-    referee=protocol.excess_loss,
+    referee=losses.excess_loss,
     lies=DatasetLies,
     scripts=SCRIPTS,
     moves=DatasetMoves,
     learn_alone=checks.learn_alone,
     training_samples=_training_samples,
-    trial_cost=lambda settings: 3 + round(math.sqrt(len(settings.tables))),
+    trial_cost=lambda s: 100 if s.user_code else 3 + round(math.sqrt(len(s.tables))),
 )

@@ -23,7 +23,7 @@ _test = lru_cache(maxsize=64)(SharpTest)
 
 def most_cells(settings: DatasetSettings) -> int:
     """In any table of the loss, no more cells than this are real or claimed."""
-    widest = sorted(settings.kinds or [])[-len(settings.tables[0]) :]
+    widest = sorted(settings.widths)[-len(settings.tables[0]) :]
     return min(math.prod(widest), 2 * settings.shape[0])
 
 
@@ -53,7 +53,7 @@ class TableCheck(Gate):
     def statistic(self, evidence: TableEvidence) -> Floats:
         counts, found = evidence.sample.counts(blocks=self.blocks), []
         for trials, codes in evidence.claim.parts():
-            union = cast(Union, union_of(evidence.sample.table, codes))
+            union = cast(Union, union_of(self.settings, evidence.sample.table, codes))
             claim = union.claimed.totals(evidence.claim.weights[trials, None])
             found.append(self._largest(union, claim, union.real.totals(counts[trials])))
         return np.concatenate(found)
@@ -97,15 +97,20 @@ def guarantee(settings: DatasetSettings) -> Guarantee:
         def poor(own: int) -> float:
             return learning.empirical_l2_failure(own, math.sqrt(2) * test.tolerance)
 
+    honest = least(lambda own: tables * poor(own) <= _POOR * delta)
+    if settings.user_code:
+        return Guarantee(0, honest, lambda samples: None, lambda samples, own: None)
     return Guarantee(
         budget,
-        least(lambda own: tables * poor(own) <= _POOR * delta),
+        honest,
         lambda samples: max(error(samples), 1e-300),
         lambda samples, own: min(1.0, tables * (error(samples) + poor(own))),
     )
 
 
-def learn_alone(settings: DatasetSettings) -> int:
+def learn_alone(settings: DatasetSettings) -> int | None:
+    if settings.user_code:
+        return None
     each, epsilon = settings.delta / len(settings.tables), settings.epsilon
     if settings.loss == "kolmogorov":
         return math.ceil(math.log(2 / each) / (2 * epsilon**2))

@@ -1,5 +1,6 @@
 """Lies about a table, as weights on a support of rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -10,23 +11,28 @@ from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.roles import Prompt
 from pacgym.protocols.dataset.message import Synthetic, same
 from pacgym.protocols.dataset.population import RealTable
-from pacgym.protocols.dataset.protocol import excess_loss
-from pacgym.protocols.dataset.rewrites import marginals
+from pacgym.protocols.dataset.losses import excess_loss
 from pacgym.protocols.dataset.settings import DatasetSettings, Table
 from pacgym.protocols.dataset.support import Support, support_of
 from pacgym.protocols.dataset.union import Union, union_of
 from pacgym.protocols.shared.simplex import describe_malformed, mass_features
+from pacgym.theory.line_search import bisect
 from pacgym.theory.simplex import shift
 
 # Each try corrects the mass that moves in proportion, so few are needed.
 _TRIES = 4
+_HALVINGS = 14
 _FOREIGN = "The claim is malformed: a row holds something that is no value of its column."
 
 
 class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
-    """Every loss is a norm of the change in the weights, so harm grows in step with a lie."""
+    """Every built-in loss is a norm of the change in the weights, so harm grows in step with a lie."""
 
-    features_per_cell, most_harm = 8, 1.0
+    features_per_cell = 8
+
+    @property
+    def most_harm(self) -> float:
+        return math.inf if self.settings.user_code else 1.0
 
     @property
     def cells(self) -> int:
@@ -34,7 +40,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
 
     @cached_property
     def support(self) -> Support:
-        return support_of(self.population, self.cells)
+        return support_of(self.population, self.cells, self.settings.values)
 
     @property
     def truth(self) -> Floats:
@@ -46,7 +52,8 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
     @cached_property
     def _features(self) -> Floats:
         """Those of a mass; how much likelier than if unlinked; its values' mean rank and spread."""
-        pairs = [*zip(marginals(self.population), self.support.codes.T, strict=True)]
+        columns = map(self.support.cells, self.settings.tables_of(1))
+        pairs = [(cells.totals(self.truth), cells.of_row) for cells in columns]
         unlinked = sum(np.log(masses + 1e-12)[column] for masses, column in pairs)
         ranks = np.stack([(2 * np.cumsum(masses) - masses - 1)[column] for masses, column in pairs])
         link = np.tanh((np.log(self.truth + 1e-12) - unlinked) / 3)
@@ -73,15 +80,23 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
                 distance[short] = np.minimum(1.1 * distance[short] * goal[short] / harm[short], 1)
                 weights[short] = shift(truth, direction[short], distance[short])
                 harm[short] = self.harm(self.sent(weights[short]))
+        if self.settings.user_code:
+            return self.sent(weights)
         return self.scale(self.sent(weights), goal / np.maximum(harm, goal))
 
     def just_harmful(self, weights: Floats) -> Iterator[Synthetic]:
         """The lie towards these weights that just does harm, if it has no negative weight."""
         towards = weights[None] / (weights.sum() or 1)
         if weights.any() and (harm := self.harm(self.sent(towards))[0]) > JUST_OVER:
-            lie = self.truth + self.goal / harm * (towards - self.truth)
-            if lie.min() >= 0:
-                yield self.sent(lie)
+
+            def lie(share: Floats) -> Synthetic:
+                return self.sent(self.truth + share * (towards - self.truth))
+
+            share = self.goal / harm
+            if self.settings.user_code and share < 1:
+                share = bisect(lambda part: self.harm(lie(part))[0] > self.goal, 0, 1, _HALVINGS)
+            if (found := lie(share)).weights.min() >= 0:
+                yield found
 
     def on_support(self, message: Synthetic) -> bool:
         return same(message.codes, self.support.codes[None])
@@ -97,23 +112,23 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
 
     def _compared(self, message: Synthetic) -> tuple[Union, Floats, Floats] | None:
         """The real and the claimed mass of each row of their union."""
-        if not (union := union_of(self.population.rows, message.codes[0])):
+        if not (union := union_of(self.settings, self.population.rows, message.codes[0])):
             return None
         return (
             union,
             union.real.totals(self.population.masses),
-            union.claimed.totals(message.weights[0]),
+            union.claimed.totals(self.settings.rounded(message.weights[0])),
         )
 
     def picture(self, prompt: Prompt, message: Synthetic) -> Picture:
         """The table of the loss that is furthest off."""
-        compared = self._compared(message)
-        if (flaw := describe_malformed(message.weights[0])) or not compared:
+        flaw = describe_malformed(message.weights[0])
+        if flaw or not (compared := self._compared(message)):
             return Picture(self.population.masses, None, "row", "mass", flaw or _FOREIGN)
         (union, truth, claim), settings = compared, self.settings
 
-        def furthest(loss: str, tables: list[Table]) -> tuple[float, Table, str]:
-            distances = [union.distance(loss, claim - truth, table) for table in tables]
+        def furthest(loss: object, tables: list[Table]) -> tuple[float, Table, str]:
+            distances = union.distances(loss, (claim - truth)[None], tables)
             table = tables[np.argmax(distances)]
             names = " and ".join(repr(self.population.rows.columns[column]) for column in table)
             return float(np.max(distances)), table, names
@@ -123,7 +138,9 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
             f"The claim moves {np.abs(claim - truth).sum() / 2:.4g} of the mass between whole "
             f"rows, and puts {claim[truth == 0].sum():.4g} in rows that never occur."
         )
-        if settings.loss != "tv":
+        if new := claim @ (union.columns.T >= settings.kinds).any(axis=1):
+            words += f" Rows with values that their column lacks have {new:.4g}."
+        if settings.loss in ("pairs", "kolmogorov"):
             words += f" Its loss is {distance:.4g}, in {names}."
         cells = union.cells(table)
         order = np.arange(cells.size)
@@ -139,5 +156,5 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
             return ()
         union, real, claimed = compared
         kept = (real != 0) | (claimed != 0)
-        named = self.population.rows.named(union.columns.T[kept])
+        named = union.rows.named(union.columns.T[kept])
         return [*named, ("real_weight", real[kept]), ("claimed_weight", claimed[kept])]

@@ -19,7 +19,7 @@ class Synthetic(Message):
     Many messages weigh the same rows, so `codes` has one table for all trials wherever it can.
     """
 
-    codes: Array = bounded(0, lambda s: max(s.kinds) - 1, lambda s: s.shape, whole=True)
+    codes: Array = bounded(0, lambda s: max(s.widths) - 1, lambda s: s.shape, whole=True)
     weights: Floats = bounded(0, 1, lambda s: s.shape[:1], total=1)
 
     @classmethod

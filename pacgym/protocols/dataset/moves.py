@@ -41,13 +41,22 @@ class DatasetMoves(Moves[DatasetSettings, RealTable]):
         super().__init__(settings, population, _Weights(self._lies))
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
-        """The moves of a probability vector: on rows, or on the values of one or two columns."""
-        found, columns = super().moved(x, truth, prompt, rng), self.settings.shape[1]
+        """The moves of a probability vector: on rows, or on the values of one or two columns.
+
+        New values are many, and a check may refuse them all, so few moves reach them.
+        """
+        support, found = self._lies.support, x.copy()
+        known = support.known
+        found[:, :known] = moves.moved(x[:, :known], truth[:known], 1.0, rng)
         if (some := rng.random(len(x)) < 0.4).any():
-            cells = self._lies.support.cells(tuple(rng.permutation(columns)[: rng.integers(1, 3)]))
+            table = rng.permutation(self.settings.shape[1])[: rng.integers(1, 3)]
+            cells = support.cells(tuple(table))
             wanted = moves.moved(cells.totals(x[some]), cells.totals(truth), 1.0, rng).clip(0)
-            found[some] = self.repaired(fitted_to(wanted, cells, x[some] + 1e-12), truth)
-        if len(truth) <= _MOST_FITTED and rng.random() < 0.3:
+            found[some] = fitted_to(wanted, cells, x[some] + 1e-12)
+            same = rng.random(len(x)) < 0.6
+            found[same, known:] = x[same, known:]
+        found = self.repaired(found, truth)
+        if known <= _MOST_FITTED and rng.random() < 0.3:
             row, kept = rng.integers(len(x)), int(rng.integers(1, 3))
             found[row] = next(
                 matching_tables(self._lies, kept, found[row] + 1e-6 * truth), found[row]

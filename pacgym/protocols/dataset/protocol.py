@@ -1,7 +1,8 @@
 """The prover sends a synthetic table, and the verifier holds it against a sample of real rows."""
 
 from collections.abc import Collection
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.evidence import Evidence
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
+from pacgym.populations.base import frozen
+from pacgym.protocols.dataset.new_values import allowed
+from pacgym.theory.marginals import Codes
 from pacgym.populations.records import Rows, RowSample
 from pacgym.populations.sampling import drawn_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
@@ -17,26 +21,39 @@ from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
 from pacgym.protocols.dataset.union import union_of
 
 
+@dataclass
 class TableEvidence(Evidence):
     """A well-formed synthetic table, and the verifier's sample."""
 
     keywords = of_rows = ("claimed", "sample")
 
-    def __init__(self, claim: Synthetic, sample: RowSample[Rows], claimed_rows: int | None) -> None:
-        self.claim, self.sample, self._claimed_rows = claim, sample, claimed_rows
-        self.trials = sample.trials
+    settings: DatasetSettings
+    claim: Synthetic
+    sample: RowSample[Rows]
+    keeps_new: bool = True
+    """If not, a check gets the sample's values in place of the claim's new ones."""
 
-    @cached_property
-    def _counts(self) -> Ints:
-        return self.sample.counts()[:, 0]
+    def __post_init__(self) -> None:
+        self.trials = self.sample.trials
+
+    def _drawn(self, trial: int, seed: int) -> tuple[Codes, Codes]:
+        """The claimed rows and the real ones."""
+        claim = self.claim.take([trial])
+        shuffling, drawing = np.random.default_rng([seed, trial]).spawn(2)
+        real = shuffled_rows(self.sample.shared(np.array([trial])).counts()[0, 0], shuffling)
+        sent = drawn_rows(claim.weights[0], self.settings.claimed_rows or len(real), drawing)
+        return claim.codes[0, sent].astype(np.int32), self.sample.table.codes[real]
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
-        rows, claim = self.sample.table, self.claim.take([trial])
-        shuffling, drawing = np.random.default_rng([seed, trial]).spawn(2)
-        real = shuffled_rows(self._counts[trial], shuffling)
-        sent = drawn_rows(claim.weights[0], self._claimed_rows or len(real), drawing)
-        codes = {"claimed": claim.codes[0, sent].astype(np.int32), "sample": rows.codes[real]}
+        rows, (claimed, real) = allowed(self.sample.table, self.settings.values), self._drawn(trial, seed)
+        if not self.keeps_new:
+            claimed = np.where(claimed < self.settings.kinds, claimed, np.resize(real, claimed.shape))
+        codes = {"claimed": claimed, "sample": real}
         return {name: rows.frame(each) for name, each in codes.items() if name in names}
+
+    def without_new_values(self, trial: int, seed: int) -> Evidence | None:
+        new = self.keeps_new and (self._drawn(trial, seed)[0] >= self.settings.kinds).any()
+        return replace(self, keeps_new=False) if new else None
 
 
 class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
@@ -44,23 +61,16 @@ class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
 
     def receive(self, message: Synthetic) -> Outcome:
         sample, codes = cast(RowSample[Rows], self.sample), message.codes
-        known = np.array([union_of(sample.table, each) is not None for each in codes])
+        known = np.array([union_of(self.settings, sample.table, each) is not None for each in codes])
         if not known.all():
             codes = np.where(known[:, None, None], codes, 0)
         formed = known & adds_up(message.weights)
         weights = np.where(formed[:, None], message.weights, 1.0)
-        claim = Synthetic(codes, weights / weights.sum(axis=1, keepdims=True))
-        evidence = TableEvidence(claim, sample, self.settings.claimed_rows)
+        claim = Synthetic(codes, self.settings.rounded(weights / weights.sum(axis=1, keepdims=True)))
+        evidence = TableEvidence(self.settings, claim, sample)
         return Outcome(claim, formed, *self.tester.judge(evidence, self.rng))
 
 
-def excess_loss(settings: DatasetSettings, population: RealTable, claim: Synthetic) -> Floats:
-    found = np.full(claim.rows, -np.inf)
-    for trials, codes in claim.parts():
-        if union := union_of(population.rows, codes):
-            claimed = union.claimed.totals(claim.weights[trials])
-            found[trials] = union.loss(settings, claimed - union.real.totals(population.masses))
-    return np.minimum(found, 1)
 
 
 def objection(settings: DatasetSettings, population: RealTable) -> str | None:
@@ -74,4 +84,13 @@ def honest(population: RealTable, prompt: Prompt, rng: Rng) -> Synthetic:
     """Its own sample, in which a row that it never drew weighs 0."""
     size = prompt.settings.prover_samples
     shares = population.sample(size, prompt.trials, rng).counts()[:, 0] / size
-    return Synthetic.read(Synthetic(population.rows.codes, shares), prompt.settings, prompt.trials)
+    codes = _filled_up(population.rows, prompt.settings.shape[0])
+    return Synthetic(codes[None], np.pad(shares, ((0, 0), (0, len(codes) - shares.shape[1]))))
+
+
+@lru_cache(maxsize=2)
+def _filled_up(rows: Rows, most: int) -> Codes:
+    """The same array in every trial, which spares a large table its copy and comparison."""
+    codes = np.pad(rows.codes, ((0, most - len(rows.codes)), (0, 0)))
+    codes.setflags(write=False)
+    return codes

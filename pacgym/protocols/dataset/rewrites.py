@@ -1,12 +1,12 @@
 """Tables that keep something of the real one and change the rest. Each is (codes, weights)."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.theory.marginals import Cells, Codes, joint_cells
 
@@ -15,9 +15,10 @@ Rewrite: TypeAlias = Callable[[RealTable, int, Rng], Weighted]
 """From the real table and the most rows that the result may have."""
 
 
-def marginals(real: RealTable) -> Iterator[Floats]:
-    for column, size in zip(real.rows.codes.T, real.rows.kinds, strict=True):
-        yield Cells(column, size).totals(real.masses)
+@lru_cache(maxsize=1)
+def _marginals(real: RealTable) -> list[Floats]:
+    pairs = zip(real.rows.codes.T, real.rows.kinds, strict=True)
+    return [Cells(*pair).totals(real.masses) for pair in pairs]
 
 
 def _evenly(masses: Floats, count: int) -> Ints:
@@ -32,7 +33,7 @@ def _coupled(order: str, real: RealTable, room: int, rng: Rng) -> Weighted:
     So each column keeps its distribution: exactly, if there is room for a row at each border.
     """
     orders, ends = [], []
-    for place, masses in enumerate(marginals(real)):
+    for place, masses in enumerate(_marginals(real)):
         step = -1 if order == "opposed" and place % 2 else 1
         own = rng.permutation(len(masses)) if order == "random" else np.arange(len(masses))[::step]
         orders.append(own.astype(np.int32))
@@ -56,7 +57,7 @@ def _binned(
     The bins have equal widths, or equal masses with a value on an edge going left or right.
     """
     columns, occurs = [], real.masses > 0
-    parts = zip(real.rows.values, marginals(real), real.rows.codes[occurs].T, strict=True)
+    parts = zip(real.rows.values, _marginals(real), real.rows.codes[occurs].T, strict=True)
     for values, masses, column in parts:
         ends = np.cumsum(masses)
         position = ends - masses * {"left": 1, "right": 1e-9}.get(edges, 0.5)
@@ -74,8 +75,23 @@ def _binned(
             wanted = (1 - place) * (ends - masses)[first] + place * ends[last]
             chosen = np.searchsorted(ends, wanted).clip(first, last)
         columns.append(chosen.astype(np.int32)[own[column]])
-    cells = joint_cells(moved := np.stack(columns))
-    rows, masses = cells.firsts(), cells.totals(real.masses[occurs])
+    return _merged(np.stack(columns), real.masses[occurs], room)
+
+
+def other_columns(left_out: Bools, real: RealTable, room: int) -> Weighted:
+    """Rows that keep the distributions of all columns but these, whose codes mean nothing."""
+    rows, weights = _merged((real.rows.codes * ~left_out).T, real.masses, room)
+    if len(rows) == room and not np.ptp(weights):
+        # These rows are only a sample, so each value moves to the quantile of its rank.
+        for own, masses in zip(rows.T, _marginals(real), strict=True):
+            own[np.argsort(own, kind="stable")] = _evenly(masses, room)
+    return rows, weights
+
+
+def _merged(moved: Ints, weights: Floats, room: int) -> Weighted:
+    """The distinct rows of these columns or, if there is no room for all, a sample of them."""
+    cells = joint_cells(moved)
+    rows, masses = cells.firsts(), cells.totals(weights)
     if len(rows) > room:
         rows, masses = rows[_evenly(masses, room)], np.full(room, 1 / room)
     return moved.T[rows], masses

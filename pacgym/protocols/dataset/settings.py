@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -10,10 +11,11 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from pacgym import limits
+from pacgym.arrays import Floats, Ints
 from pacgym.core.settings import Settings
-from pacgym.core.usercode import is_user_code
+from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError
-from pacgym.options import choice, option, whole
+from pacgym.options import one_of, option, whole
 from pacgym.populations.base import Population
 from pacgym.populations.records import Records
 
@@ -21,7 +23,13 @@ Table: TypeAlias = tuple[int, ...]
 """The places of some columns, whose joint distribution is compared."""
 
 BUILT_IN_COLUMNS = ("a", "b", "c")
+MOST_NEW = 16
+"""The new values of one column, with the blank."""
 _MOST_COLUMNS = 100
+# How many columns each loss compares together.
+_LOSSES = {"tv": _MOST_COLUMNS, "pairs": 2, "kolmogorov": 1}
+# A user's loss gets a built-in table as so many rows, and a tiny one repeated.
+_BUILT_IN_ROWS, _LEAST_ROWS = 10_000, 100
 # Room for rows that never occur: enough for the scripts' tables, and few enough to search.
 _LEAST_SPARE, _MOST_SPARE = 2_000, 50_000
 
@@ -33,13 +41,27 @@ def _names(option: str, given: object) -> list[str]:
     return names
 
 
+def room_for_new(kinds: list[int]) -> int:
+    """The most rows that it takes to pair each new value with all values of the other columns."""
+    return MOST_NEW * (len(kinds) + 1) * math.prod(kinds) // min(kinds)
+
+
 @dataclass(frozen=True, kw_only=True)
 class DatasetSettings(Settings):
     columns: list[str] | None = option(
         None, "the table's columns (default: all)", "COLUMN", check=_names
     )
-    loss: str = choice(
-        "of whole rows, the worst pair, or the worst column", "tv", "pairs", "kolmogorov"
+    loss: str | Callable[..., float] = option(
+        "tv",
+        "of whole rows, the worst pair or the worst column, or yours",
+        "tv|pairs|kolmogorov|file.py:function",
+        check=name_or_function(_LOSSES),
+    )
+    values: str | None = option(
+        None,
+        "whether a lie may use values that a column lacks (default: any, for your own check)",
+        "known|any",
+        check=one_of("known", "any"),
     )
     claimed_rows: int | None = option(
         None,
@@ -56,11 +78,17 @@ class DatasetSettings(Settings):
     )
     kinds: list[int] | None = option(None, argparse.SUPPRESS)
     """How many values each column has. The population decides it."""
+    table_rows: int | None = option(None, argparse.SUPPRESS)
+    """The rows of each table that a user's loss gets. The population decides it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.x, self.y) != (None, None):
             raise InputError("dataset takes its columns from --columns, not from --x or --y")
+
+    @cached_property
+    def user_code(self) -> dict[str, UserCode]:
+        return {"loss": UserCode(self.loss)} if is_user_code(self.loss) else {}
 
     @property
     def idle(self) -> dict[str, str]:
@@ -70,10 +98,11 @@ class DatasetSettings(Settings):
         return super().idle | own
 
     def fitted(self, population: Population | None) -> Self:
-        n, columns = self.n, self.columns
+        n, columns, total = self.n, self.columns, _BUILT_IN_ROWS
+        values = self.values or ("any" if is_user_code(self.verifier) else "known")
         if isinstance(population, Records):
             kinds, columns = population.rows.kinds, [*population.rows.columns]
-            rows = len(population.masses)
+            rows, total = len(population.masses), math.ceil(population.weights.sum())
             if n and kinds != [n] * len(BUILT_IN_COLUMNS):
                 raise InputError(f"--n is for the built-in tables, not for {population.name}")
             limits.whole(f"{population.name}: the number of columns", len(kinds), 1, _MOST_COLUMNS)
@@ -83,9 +112,36 @@ class DatasetSettings(Settings):
             n = n or 5
             rows = math.prod(kinds := [n] * len(BUILT_IN_COLUMNS))
         spare = min(max(2 * rows + 6 * sum(kinds), _LEAST_SPARE), _MOST_SPARE)
-        if (most := min(self.max_rows or rows + spare, math.prod(kinds))) < rows:
+        new = room_for_new(kinds) * (values == "any")
+        most = min(self.max_rows or rows + spare + min(spare, new), math.prod(kinds) + new)
+        if most < rows:
             raise InputError(f"--max-rows must leave room for the {rows:,} distinct real rows")
-        return replace(self, n=n, columns=columns, kinds=kinds, max_rows=most)
+        if self.user_code:
+            limits.whole("the rows that your loss gets", total, 1, limits.ROWS)
+        table_rows = total * math.ceil(_LEAST_ROWS / total) if self.user_code else None
+        return replace(
+            self,
+            n=n,
+            columns=columns,
+            kinds=kinds,
+            max_rows=most,
+            values=values,
+            table_rows=table_rows,
+        )
+
+    @property
+    def widths(self) -> list[int]:
+        """No column allows more values than these."""
+        return [each + MOST_NEW * (self.values == "any") for each in self.kinds or ()]
+
+    def counted(self, weights: Floats) -> Ints:
+        """How often each row occurs in the table of `table_rows` that these weights stand for."""
+        ends = weights.cumsum(axis=-1)
+        return np.diff(np.rint(ends / ends[..., -1:] * self.table_rows), prepend=0).astype(np.int64)
+
+    def rounded(self, weights: Floats) -> Floats:
+        """Under a user's loss, the check must be put to the very table that the loss gets."""
+        return self.counted(weights) / self.table_rows if self.table_rows else weights
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,4 +158,4 @@ class DatasetSettings(Settings):
     @cached_property
     def tables(self) -> list[Table]:
         """Those that the loss compares."""
-        return self.tables_of({"tv": _MOST_COLUMNS, "pairs": 2, "kolmogorov": 1}[self.loss])
+        return self.tables_of(_LOSSES.get(str(self.loss), _MOST_COLUMNS))

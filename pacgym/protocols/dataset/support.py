@@ -1,52 +1,79 @@
 """The rows among which the lies about one table share out their weight.
 
-They are all possible rows if those fit in a message. Otherwise they are the real rows, the rows of
-each rewrite, and recombined rows in the room that is left. Stored actions rely on their order.
+First come those of known values: all possible rows if they fit, and otherwise the real rows, the
+rows of each rewrite, and recombined rows in the room that is left. Then come the rows with new
+values. Stored actions rely on this order.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 
 import numpy as np
 
 from pacgym.arrays import Floats
 from pacgym.protocols.dataset import rewrites
+from pacgym.protocols.dataset.new_values import allowed, ordered_cells, widened
 from pacgym.protocols.dataset.population import RealTable, every_row
-from pacgym.theory.marginals import Cells, Codes, distinct_rows, marginal
+from pacgym.protocols.dataset.settings import MOST_NEW, room_for_new
+from pacgym.theory.marginals import Cells, Codes, distinct_rows
 
 _RESERVED = rewrites.UNLINKED + rewrites.BLURRED
 
 
 class Support:
-    def __init__(self, real: RealTable, size: int) -> None:
-        self._real, self._complete = real, math.prod(real.rows.kinds) <= size
+    def __init__(self, real: RealTable, size: int, values: str | None) -> None:
+        kinds, rows = real.rows.kinds, real.rows.codes
+        most_new = min(room_for_new(kinds), max(size - math.prod(kinds), (size - len(rows)) // 2))
+        self.known = known = size - most_new * (values == "any")
+        """How many of its rows hold only values that the real table has."""
+        self._real, self._complete = real, math.prod(kinds) <= known
         if self._complete:
-            self._room, rows = size + sum(real.rows.kinds), every_row(real.rows.kinds)
+            self._room, rows = known + sum(kinds), every_row(kinds)
         else:
-            rng, spare = np.random.default_rng(0), size - len(real.masses)
+            rng, spare = np.random.default_rng(0), known - len(rows)
             self._room = spare // (len(_RESERVED) + 1)
             made = [each(real, self._room, rng)[0] for each in _RESERVED if self._room]
-            rows = np.concatenate(
-                [real.rows.codes, *made, rewrites.recombined(real, 2 * spare, rng)]
-            )
+            rows = np.concatenate([rows, *made, rewrites.recombined(real, 2 * spare, rng)])
         # If too few different rows have come up, they are repeated.
-        self.codes = rows[np.resize(distinct_rows(rows.T).firsts(), size)]
+        codes = [rows[np.resize(distinct_rows(rows.T).firsts(), known)]]
+        self._others: list[Floats] = []
+        codes += [self._new_rows(size - known)] if known < size else []
+        self.codes = np.resize(np.concatenate(codes), (size, len(kinds))).copy()
         self.codes.setflags(write=False)
         self.truth = self._placed(real.rows.codes, real.masses)
-        self.cells = partial(marginal, self.codes.T)
+        self.cells = partial(ordered_cells, allowed(real.rows, values), self.codes.T)
 
     def _placed(self, codes: Codes, weights: Floats) -> Floats:
         """The same table, as weights on these rows."""
-        size = len(self.codes)
-        places = distinct_rows(np.concatenate([self.codes, codes]).T).of_row[size:]
-        return Cells(places, size).totals(weights)
+        rows = np.concatenate([self.codes[: self.known], codes])
+        return Cells(distinct_rows(rows.T).of_row[self.known :], len(self.codes)).totals(weights)
 
     def rewritten(self, kinds: Iterable[rewrites.Rewrite]) -> Iterator[Floats]:
         """The weights of those of these rewrites whose rows there was room for."""
         for rewrite in kinds:
             if self._complete or (self._room and rewrite in _RESERVED):
                 yield self._placed(*rewrite(self._real, self._room, np.random.default_rng(0)))
+
+    def with_new(self, column: int, shares: Mapping[int, float]) -> Floats:
+        """Weights on rows like the real ones, but for new values in this column, or at -1 in all.
+
+        `shares` gives the weight of each, by its place among the column's new values.
+        """
+        weights = np.zeros((len(self._others), MOST_NEW, len(self._others[0])))
+        weights[column, [*shares]] = np.outer([*shares.values()], self._others[column])
+        return np.pad(weights.ravel(), (self.known, len(self.codes)))[: len(self.codes)]
+
+    def _new_rows(self, room: int) -> Codes:
+        """Equally many for each new value of each column, and then of all columns at once."""
+        new = np.transpose([np.resize(widened(v).new, MOST_NEW) for v in self._real.rows.values])
+        changed = np.vstack([np.eye(width := new.shape[1]), np.ones(width)]) > 0
+        each, blocks = max(1, room // MOST_NEW // len(changed)), []
+        for columns in changed:
+            rows, weights = rewrites.other_columns(columns, self._real, each)
+            blocks.extend(np.where(columns, new[:, None], np.resize(rows, (each, width))))
+            self._others.append(np.pad(weights, (0, each - len(rows))))
+        return np.concatenate(blocks, dtype=np.int32)
 
 
 # Each of a search's few leading populations has many lie spaces.

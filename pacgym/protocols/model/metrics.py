@@ -74,9 +74,5 @@ def users_metric(
     found = []
     for times, own in zip(*np.broadcast_arrays(counts, scores), strict=True):
         given = table.arguments(np.arange(len(own)).repeat(times), own, names)
-        value = code.call(code.target, **{name: given[name] for name in names})
-        try:
-            found.append(limits.finite(f"the result of {code.name}", value))
-        except InputError as fault:
-            raise UserCodeError(str(fault)) from None
+        found.append(code.number(**{name: given[name] for name in names}))
     return np.array(found)

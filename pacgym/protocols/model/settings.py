@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pacgym import limits
 from pacgym.core.settings import Settings, column, sized
-from pacgym.core.usercode import UserCode, is_user_code
+from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError
 from pacgym.options import fraction, option, unknown, whole
 from pacgym.protocols.model.metrics import METRICS, Metric, users_metric
@@ -15,12 +15,6 @@ from pacgym.protocols.model.metrics import METRICS, Metric, users_metric
 _BUILT_IN_LEAST_GROUP = 0.02
 
 
-def _metric(name: str, given: object) -> object:
-    if not (isinstance(given, str) or callable(given)):
-        raise InputError(f"metric must be a name or a function, not {given!r}")
-    if not (is_user_code(given) or given in METRICS):
-        raise unknown(name, given, [*METRICS, "file.py:function"])
-    return given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +27,7 @@ class ModelSettings(Settings):
         None,
         f"{', '.join(METRICS)}, or yours (default: error)",
         "NAME|file.py:function",
-        check=_metric,
+        check=name_or_function(METRICS),
     )
     least_group: float | None = option(
         None,

@@ -1,0 +1,55 @@
+"""The referee: how far a claimed table is from the real one."""
+
+import math
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Array, Floats, Ints
+from pacgym.errors import InputError, UserCodeError
+from pacgym.protocols.dataset.message import Synthetic
+from pacgym.protocols.dataset.population import RealTable
+from pacgym.protocols.dataset.settings import DatasetSettings
+from pacgym.protocols.dataset.union import Union, union_of
+from pacgym.theory.marginals import Codes
+
+
+def excess_loss(settings: DatasetSettings, population: RealTable, claim: Synthetic) -> Floats:
+    found = np.full(claim.rows, -np.inf)
+    for trials, codes in claim.parts():
+        if union := union_of(settings, population.rows, codes):
+            weights = claim.weights[trials]
+            # One lie is played in many trials in a row, so the latest answer is kept.
+            about, before, answer = union.latest
+            if about != (settings.loss, population) or not np.array_equal(before, weights):
+                answer = _loss(settings, population, union, weights)
+                union.latest = (settings.loss, population), weights.copy(), answer
+            found[trials] = answer
+    return found
+
+
+def _loss(settings: DatasetSettings, real: RealTable, union: Union, weights: Floats) -> Floats:
+    if not settings.user_code:
+        change = union.claimed.totals(weights) - union.real.totals(real.masses)
+        return np.minimum(union.loss(settings, change), 1)
+    code, found = settings.user_code["loss"], []
+    true = real.rows.codes.repeat(settings.counted(real.masses), axis=0)
+
+    def asked(claimed: Codes) -> float:
+        tables = {"real": true, "claimed": claimed}
+        names = code.keywords([*tables])
+        return code.number(**{name: union.rows.frame(tables[name]) for name in names})
+
+    level = asked(true)
+    for counts in settings.counted(weights):
+        claimed = union.codes.repeat(counts, axis=0).astype(np.int32)
+        try:
+            found.append(asked(claimed) - level)
+        except UserCodeError:
+            # Rows whose new values the loss cannot even measure count as wrong.
+            if not (share := (claimed >= real.rows.kinds).any(axis=1).mean()):
+                raise
+            found.append(share)
+    return np.array(found)
