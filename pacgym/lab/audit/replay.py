@@ -26,9 +26,9 @@ class _Keywords(ReplayOptions, Keywords):
 def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
 
-    A witness never runs your code by itself: name again the game, verifier, prover, algorithm or
-    metric of your own that it was made with. If that code takes `rows`, the table is read again:
-    give `population` if it has moved or was a DataFrame.
+    A witness never runs your code by itself: name again the game, verifier, prover, algorithm,
+    metric or loss of your own that it was made with. If that code takes `rows`, the table is read
+    again: give `population` if it has moved or was a DataFrame.
     """
     path, bars = as_path("the witness", path), Progress(progress)
     (own,) = split(options, ReplayOptions)
