@@ -12,8 +12,8 @@ from scipy import stats
 
 import pacgym
 from pacgym import InputError
-from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.losses import excess_loss
+from pacgym.protocols.dataset.message import Synthetic
 from pacgym.theory import identity
 
 LOSSES = ("tv", "pairs", "kolmogorov")

@@ -9,9 +9,9 @@ import numpy as np
 from pacgym.arrays import Array, Floats
 from pacgym.core.lies import JUST_OVER, Picture, ScalableLies
 from pacgym.core.roles import Prompt
+from pacgym.protocols.dataset.losses import excess_loss
 from pacgym.protocols.dataset.message import Synthetic, same
 from pacgym.protocols.dataset.population import RealTable
-from pacgym.protocols.dataset.losses import excess_loss
 from pacgym.protocols.dataset.settings import DatasetSettings, Table
 from pacgym.protocols.dataset.support import Support, support_of
 from pacgym.protocols.dataset.union import Union, union_of
@@ -26,7 +26,7 @@ _FOREIGN = "The claim is malformed: a row holds something that is no value of it
 
 
 class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
-    """Every built-in loss is a norm of the change in the weights, so harm grows in step with a lie."""
+    """Each built-in loss is a norm of the change in weights, so harm grows in step with a lie."""
 
     features_per_cell = 8
 
@@ -138,7 +138,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
             f"The claim moves {np.abs(claim - truth).sum() / 2:.4g} of the mass between whole "
             f"rows, and puts {claim[truth == 0].sum():.4g} in rows that never occur."
         )
-        if new := claim @ (union.columns.T >= settings.kinds).any(axis=1):
+        if new := claim @ (settings.kinds <= union.columns.T).any(axis=1):
             words += f" Rows with values that their column lacks have {new:.4g}."
         if settings.loss in ("pairs", "kolmogorov"):
             words += f" Its loss is {distance:.4g}, in {names}."

@@ -1,14 +1,9 @@
 """The referee: how far a claimed table is from the real one."""
 
-import math
-from contextlib import suppress
-from functools import lru_cache
-
 import numpy as np
 
-from pacgym import limits
-from pacgym.arrays import Array, Floats, Ints
-from pacgym.errors import InputError, UserCodeError
+from pacgym.arrays import Floats
+from pacgym.errors import UserCodeError
 from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.settings import DatasetSettings

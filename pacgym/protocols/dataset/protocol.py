@@ -7,18 +7,17 @@ from typing import cast
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Rng
 from pacgym.core.evidence import Evidence
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
-from pacgym.populations.base import frozen
-from pacgym.protocols.dataset.new_values import allowed
-from pacgym.theory.marginals import Codes
 from pacgym.populations.records import Rows, RowSample
 from pacgym.populations.sampling import drawn_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
+from pacgym.protocols.dataset.new_values import allowed
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
 from pacgym.protocols.dataset.union import union_of
+from pacgym.theory.marginals import Codes
 
 
 @dataclass
@@ -45,9 +44,12 @@ class TableEvidence(Evidence):
         return claim.codes[0, sent].astype(np.int32), self.sample.table.codes[real]
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
-        rows, (claimed, real) = allowed(self.sample.table, self.settings.values), self._drawn(trial, seed)
+        rows = allowed(self.sample.table, self.settings.values)
+        claimed, real = self._drawn(trial, seed)
         if not self.keeps_new:
-            claimed = np.where(claimed < self.settings.kinds, claimed, np.resize(real, claimed.shape))
+            claimed = np.where(
+                claimed < self.settings.kinds, claimed, np.resize(real, claimed.shape)
+            )
         codes = {"claimed": claimed, "sample": real}
         return {name: rows.frame(each) for name, each in codes.items() if name in names}
 
@@ -61,16 +63,18 @@ class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
 
     def receive(self, message: Synthetic) -> Outcome:
         sample, codes = cast(RowSample[Rows], self.sample), message.codes
-        known = np.array([union_of(self.settings, sample.table, each) is not None for each in codes])
+        known = np.array(
+            [union_of(self.settings, sample.table, each) is not None for each in codes]
+        )
         if not known.all():
             codes = np.where(known[:, None, None], codes, 0)
         formed = known & adds_up(message.weights)
         weights = np.where(formed[:, None], message.weights, 1.0)
-        claim = Synthetic(codes, self.settings.rounded(weights / weights.sum(axis=1, keepdims=True)))
+        claim = Synthetic(
+            codes, self.settings.rounded(weights / weights.sum(axis=1, keepdims=True))
+        )
         evidence = TableEvidence(self.settings, claim, sample)
         return Outcome(claim, formed, *self.tester.judge(evidence, self.rng))
-
-
 
 
 def objection(settings: DatasetSettings, population: RealTable) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints
 from pacgym.core.usercode import UserCode
-from pacgym.errors import InputError, UserCodeError
+from pacgym.errors import InputError
 from pacgym.theory.marginals import Cells, Codes
 
 if TYPE_CHECKING:

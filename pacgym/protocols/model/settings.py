@@ -9,12 +9,10 @@ from pacgym import limits
 from pacgym.core.settings import Settings, column, sized
 from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError
-from pacgym.options import fraction, option, unknown, whole
+from pacgym.options import fraction, option, whole
 from pacgym.protocols.model.metrics import METRICS, Metric, users_metric
 
 _BUILT_IN_LEAST_GROUP = 0.02
-
-
 
 
 @dataclass(frozen=True, kw_only=True)
