@@ -88,6 +88,15 @@ def print_exponents(results: list[Any]) -> None:
             row(f"`{game}`", span, exponent(fitted[0]), wanted[0], exponent(fitted[1]), wanted[1])
 
 
+def print_multiscale(results: list[Any]) -> None:
+    heading("against", "`multiscale`", "the lower bound", "breaking points")
+    for along, fixed, wanted in (("d", {"epsilon": 0.1}, 0.5), ("epsilon", {"d": 1}, -2)):
+        found = curve(results, "intervals", along, "breaking_point", verifier="multiscale", **fixed)
+        if found:
+            span = f"{along} = {min(found):g} to {max(found):g}"
+            row(span, exponent(found), wanted, "; ".join(f"{m:,}" for m in found.values()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--study", type=Path, default=Path(__file__).with_suffix(".toml"))
@@ -98,6 +107,7 @@ def main() -> None:
         raise SystemExit(f"{failed[0].options} failed: {failed[0].error}")
     results = [cell.result for cell in cells]
     print_exponents(results)
+    print_multiscale(results)
 
     figure = Figure(figsize=(9, 4.4), layout="constrained")
     heading("game", "verifier", "beats measured learning from", "beats proven learning from")

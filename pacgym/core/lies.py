@@ -81,6 +81,11 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
         return self.settings.size
 
     @property
+    def entries(self) -> int:
+        """About how many numbers a trial holds. It limits the size of a batch."""
+        return self.cells
+
+    @property
     def most_harm(self) -> float:
         """The largest excess loss of any hypothesis, if that is known."""
         return math.inf

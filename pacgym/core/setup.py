@@ -218,6 +218,8 @@ class Setup:
                 plain[name] = value.name
             elif isinstance(value, np.ndarray):
                 plain[name] = value.tolist()
+            elif isinstance(value, list):  # A checkpoint cannot hold a subclass.
+                plain[name] = [*value]
             elif isinstance(value, os.PathLike) or (
                 name == "population" and os.path.isabs(value or "")
             ):
