@@ -9,7 +9,6 @@ import numpy as np
 
 from pacgym.arrays import Array, Floats
 from pacgym.core.message import Message, bounded
-from pacgym.protocols.dataset.settings import DatasetSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Synthetic(Message):
     weights: Floats = bounded(0, 1, lambda s: s.shape[:1], total=1)
 
     @classmethod
-    def read(cls, raw: Any, settings: DatasetSettings, trials: int) -> Self:
+    def read(cls, raw: Any, settings: Any, trials: int) -> Self:
         """Fewer rows than the most are filled up with rows of no weight."""
         given, (most, columns) = raw.arrays() if isinstance(raw, Message) else raw, settings.shape
         with contextlib.suppress(LookupError, TypeError, ValueError):

@@ -48,13 +48,13 @@ class TableEvidence(Evidence):
         claimed, real = self._drawn(trial, seed)
         if not self.keeps_new:
             claimed = np.where(
-                claimed < self.settings.kinds, claimed, np.resize(real, claimed.shape)
+                claimed < self.sample.table.kinds, claimed, np.resize(real, claimed.shape)
             )
         codes = {"claimed": claimed, "sample": real}
         return {name: rows.frame(each) for name, each in codes.items() if name in names}
 
     def without_new_values(self, trial: int, seed: int) -> Evidence | None:
-        new = self.keeps_new and (self._drawn(trial, seed)[0] >= self.settings.kinds).any()
+        new = self.keeps_new and (self._drawn(trial, seed)[0] >= self.sample.table.kinds).any()
         return replace(self, keeps_new=False) if new else None
 
 

@@ -88,7 +88,7 @@ def other_columns(left_out: Bools, real: RealTable, room: int) -> Weighted:
     return rows, weights
 
 
-def _merged(moved: Ints, weights: Floats, room: int) -> Weighted:
+def _merged(moved: Codes, weights: Floats, room: int) -> Weighted:
     """The distinct rows of these columns or, if there is no room for all, a sample of them."""
     cells = joint_cells(moved)
     rows, masses = cells.firsts(), cells.totals(weights)

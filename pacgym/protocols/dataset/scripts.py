@@ -5,6 +5,7 @@ A stored prover may name a lie by its place in its script, so new ones go last.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -44,7 +45,10 @@ _UNSEEN: list[tuple[str, Shares]] = [
     # A few far ones widen the range or the variance by which a check divides.
     *(("any", {1: 1 - 3 * few, 2: few, 3: few, 4: few}) for few in (0.005, 0.02, 0.1)),
     # A check may clip a value, or pool it with the rare ones.
-    *[("high", {1: 1}), ("low", {2: 1}), ("ends", {1: 0.5, 2: 0.5}), ("rare", {1: 1})],
+    ("high", {1: 1}),
+    ("low", {2: 1}),
+    ("ends", {1: 0.5, 2: 0.5}),
+    ("rare", {1: 1}),
 ]
 
 
@@ -164,7 +168,7 @@ def _replaced(kinds: list[tuple[str, Shares]], lies: DatasetLies, rng: Rng) -> I
     """In all columns at once, then the first kind in each column, and then the others in a few."""
     columns = rng.permutation(lies.settings.shape[1])
     yield from (lies.support.with_new(-1, shares) for source, shares in kinds if source == "any")
-    yield sum(lies.support.with_new(column, kinds[0][1]) for column in columns)
+    yield reduce(np.add, (lies.support.with_new(column, kinds[0][1]) for column in columns))
     for column in columns:
         yield from _in_column(lies, column, *kinds[0])
     for turn in range(min(len(columns), _MOST_COLUMNS)):

@@ -68,7 +68,7 @@ class Support:
         """Equally many for each new value of each column, and then of all columns at once."""
         new = np.transpose([np.resize(widened(v).new, MOST_NEW) for v in self._real.rows.values])
         changed = np.vstack([np.eye(width := new.shape[1]), np.ones(width)]) > 0
-        each, blocks = max(1, room // MOST_NEW // len(changed)), []
+        each, blocks = max(1, room // MOST_NEW // len(changed)), list[Codes]()
         for columns in changed:
             rows, weights = rewrites.other_columns(columns, self._real, each)
             blocks.extend(np.where(columns, new[:, None], np.resize(rows, (each, width))))
