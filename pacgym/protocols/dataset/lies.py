@@ -128,7 +128,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         (union, truth, claim), settings = compared, self.settings
 
         def furthest(loss: object, tables: list[Table]) -> tuple[float, Table, str]:
-            distances = union.distances(loss, (claim - truth)[None], tables)
+            distances = [*union.distances(loss, (claim - truth)[None], tables)]
             table = tables[np.argmax(distances)]
             names = " and ".join(repr(self.population.rows.columns[column]) for column in table)
             return float(np.max(distances)), table, names

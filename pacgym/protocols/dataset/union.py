@@ -1,6 +1,7 @@
 """The real rows and a message's rows in one list, where every loss is a sum over cells."""
 
 from collections import deque
+from collections.abc import Iterable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -39,16 +40,21 @@ class Union:
             return np.abs(gap.cumsum(axis=-1)).max(axis=-1)
         return np.abs(gap).sum(axis=-1) / 2
 
-    def distances(self, loss: object, change: Floats, tables: list[Table]) -> Floats:
-        """(tables, trials): the same in each of the loss's tables."""
+    def distances(self, loss: object, change: Floats, tables: list[Table]) -> Iterable[Floats]:
+        """The same in each of the loss's tables."""
         if loss == "pairs" and len(tables) > self._kept and sum(self.rows.kinds) <= _FEW_VALUES:
-            return np.stack([pair_distances(self.columns, each) for each in change], axis=1)
-        return np.array([self.distance(loss, change, table) for table in tables])
+            return np.transpose([pair_distances(self.columns, each) for each in change])
+        return (self.distance(loss, change, table) for table in tables)
 
     def loss(self, settings: DatasetSettings, change: Floats) -> Floats:
+        worst, most = np.zeros(len(change)), np.abs(change).sum(axis=1) / 2
         if settings.loss == "tv":
-            return np.abs(change).sum(axis=1) / 2
-        return self.distances(settings.loss, change, settings.tables).max(axis=0)
+            return most
+        for each in self.distances(settings.loss, change, settings.tables):
+            # No table is further off than whole rows are.
+            if ((worst := np.maximum(worst, each)) >= most * (1 - 1e-13)).all():
+                break
+        return worst
 
 
 @lru_cache(maxsize=4)
