@@ -93,7 +93,7 @@ class Values:
             return self
         return Values(self.data.dictionary_decode(), self.dtype.removeprefix(CATEGORY))
 
-    def objects(self) -> list[Any]:
+    def objects(self) -> list[object]:
         """As Python's objects."""
         own = self.decoded
         if own.dtype.startswith(("period", "interval")):

@@ -45,10 +45,8 @@ def _below(xs: Floats, us: Floats, left: Floats, right: Floats, before: Floats) 
             share = us[i]
         else:
             piece = max(piece - 1, 0)
-            width = right[piece] - left[piece]
-            share = (
-                1.0 if x >= right[piece] else 0.0 if x <= left[piece] else (x - left[piece]) / width
-            )
+            # Beside a point mass, which has no width, this is 0 or infinite.
+            share = max((x - left[piece]) / (right[piece] - left[piece]), 0.0)
         for label in range(2):
             start, end = before[piece, label], before[piece + 1, label]
             found[i, label] = min(start + share * (end - start), end) if share < 1 else end

@@ -17,12 +17,11 @@ def log_uniform(low: float, high: float, rows: int, rng: Rng) -> Floats:
     return np.exp(rng.uniform(math.log(low), math.log(high), (rows, 1)))
 
 
-def _either(rng: Rng, *choices: ArrayLike) -> Array:
-    """For each row, one of the choices. The first has the shape of the result."""
-    first = np.asarray(choices[0])
-    pick = rng.integers(len(choices), size=(len(first), 1))
-    for place, choice in enumerate(choices[1:], 1):
-        first = np.where(pick == place, choice, first)
+def _either(rng: Rng, first: Array, *others: ArrayLike) -> Array:
+    """For each row of the first choice, that or one of the others."""
+    pick = rng.integers(1 + len(others), size=(len(first), 1))
+    for place, other in enumerate(others):
+        first = np.where(pick == place, other, first)
     return first
 
 
@@ -50,7 +49,7 @@ def subsets(x: Floats, truth: Floats, rng: Rng) -> Bools:
 
 
 def _shares(weights: Floats) -> Floats:
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
 
 
 def _profile(x: Floats, truth: Floats, rng: Rng) -> Floats:
@@ -63,9 +62,10 @@ def _profile(x: Floats, truth: Floats, rng: Rng) -> Floats:
 
 def _extent(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """The total size of a change: a part of the lie so far, or of the range."""
-    lie, rows = np.abs(x - truth).sum(axis=1, keepdims=True), len(x)
-    afresh = span * log_uniform(1e-3, 1, rows, rng)
-    return np.where((lie > 0) & _coins(0.8, x, rng), lie * log_uniform(2e-3, 1, rows, rng), afresh)
+    lie = np.abs(x - truth).sum(axis=1, keepdims=True)
+    return np.where((lie > 0) & _coins(0.8, x, rng), lie, span) * log_uniform(
+        1.5e-3, 1, len(x), rng
+    )
 
 
 def _strength(rows: int, rng: Rng) -> Floats:
@@ -136,12 +136,12 @@ def _level(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 
 def _shift(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     """A stretch of entries, or all, moves some places along, and wraps round."""
-    (rows, n), place = x.shape, np.arange(x.shape[1])
-    length = _either(rng, log_uniform(2, n + 1, rows, rng) // 1, n).astype(np.int64).clip(max=n)
-    start = (rng.random((rows, 1)) * (n - length + 1)).astype(np.int64)
-    by = (length ** rng.random((rows, 1))).astype(np.int64) * rng.choice([-1, 1], (rows, 1))
-    inside = (place >= start) & (place < start + length)
-    return np.take_along_axis(x, np.where(inside, start + (place - start + by) % length, place), 1)
+    found, n = x.copy(), x.shape[1]
+    for row in found:
+        length = n if rng.random() < 0.5 else math.ceil(n ** rng.random())
+        stretch = row[rng.integers(n - length + 1) :][:length]
+        stretch[:] = np.roll(stretch, int(length ** rng.random()) * rng.choice([-1, 1]))
+    return found
 
 
 def table_width(n: int, rng: Rng) -> int:
@@ -155,26 +155,21 @@ def _within_rows(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 
     They go towards the mean row, even shares, their own reverse, or the truth.
     """
-    rows, width = len(x), table_width(x.shape[1], rng)
-    table, true = x.reshape(rows, -1, width), truth.reshape(1, -1, width)
-    totals, true_totals = table.sum(axis=2), true.sum(axis=2)
-    by_share = [
-        each[..., -1] / np.where(t == 0, 1, t) for each, t in ((table, totals), (true, true_totals))
-    ]
-    chosen = _either(
-        rng, subsets(totals, true_totals[0], rng), subsets(by_share[0], by_share[1][0], rng)
+    width = table_width(x.shape[1], rng)
+    table, true = x.reshape(len(x), -1, width), truth.reshape(-1, width)
+    by_total = subsets(table.sum(axis=-1), true.sum(axis=-1), rng)
+    by_share = subsets(_shares(abs(table))[..., -1], _shares(abs(true))[..., -1], rng)
+    chosen = (_either(rng, by_total, by_share) | _coins(0.15, x, rng))[..., None]
+    totals = table.sum(axis=-1, keepdims=True)
+    goals = (
+        totals * _shares(abs(table * chosen).sum(axis=1, keepdims=True)),
+        totals / width,
+        table[..., ::-1],
+        true + (table - true).mean(axis=-1, keepdims=True),
     )
-    chosen = (chosen | _coins(0.15, x, rng)).repeat(width, axis=1)
-    mean = _shares(np.abs(table * chosen.reshape(table.shape)).sum(axis=1))[:, None]
-    goals = (totals[..., None] * mean, (totals / width).repeat(width, axis=1), table[..., ::-1])
-    goal = _either(
-        rng,
-        *(each.reshape(x.shape) for each in goals),
-        truth + ((totals - true_totals) / width).repeat(width, axis=1),
-    )
-    return x + (goal - x) * chosen * _strength(rows, rng) * (
-        1 + 1e-6 * rng.choice([-1, 1], (rows, 1))
-    )
+    change = _either(rng, *(((goal - table) * chosen).reshape(x.shape) for goal in goals))
+    # Just short of the goal or just past it, so that a tie falls either way.
+    return x + change * _strength(len(x), rng) * rng.choice([1 - 1e-6, 1 + 1e-6], (len(x), 1))
 
 
 _KINDS = (

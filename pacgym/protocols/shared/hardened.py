@@ -6,7 +6,7 @@ nothing. The same lines run in numpy to verify and in torch to learn.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -97,7 +97,7 @@ class Network(Blend):
 
 @dataclass(frozen=True)
 class _LearnedTest(IdentityTest):
-    layers: Any = None
+    layers: Mapping[str, Floats] = field(kw_only=True)
 
 
 class LearnedTester(ChiSquareCut):
@@ -137,7 +137,7 @@ class _Hardened(Task):
             honest = max(honest, usual.prover_samples)
         tolerance = min(honest**-0.5, usual.test.distance * cells**-0.5) / 2
         test = _LearnedTest(
-            cells, usual.test.distance, tolerance, usual.test.failure, 1.0, self.layers
+            cells, usual.test.distance, tolerance, usual.test.failure, 1.0, layers=self.layers
         )
         return replace(usual, verifier_samples=made.samples, prover_samples=honest, test=test)
 
