@@ -32,7 +32,8 @@ def of_objects(objects: Sequence[object]) -> pa.Array:
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
     single = len(fields) == 1 and name not in AS_TEXT
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    return pa.DictionaryArray.from_arrays(pa.array(map(places.get, own)).take(index), levels)
+    codes = pa.array([key and places[key] for key in own])
+    return pa.DictionaryArray.from_arrays(codes.take(index), levels)
 
 
 def _key(value: object) -> tuple[int, bool, object]:

@@ -134,7 +134,7 @@ class _Hardened(Task):
         usual = super().guarantee(replace(settings, delta=made.delta))
         assert usual.test
         if settings.size > made.n or settings.epsilon < made.epsilon:
-            honest = max(honest, usual.prover_samples)
+            honest = max(honest, usual.prover_samples or 0)
         tolerance = min(honest**-0.5, usual.test.distance * cells**-0.5) / 2
         test = _LearnedTest(
             cells, usual.test.distance, tolerance, usual.test.failure, 1.0, layers=self.layers

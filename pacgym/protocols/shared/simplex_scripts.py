@@ -54,7 +54,7 @@ def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
 
 
 def _empty(lies: SimplexLies, rng: Rng) -> Claims:
-    truth, used = lies.truth, np.count_nonzero(lies.truth)
+    truth, used = lies.truth, int(np.count_nonzero(lies.truth))
     for order in (lies.heavy_first[::-1], lies.heavy_first):
         kept = np.isin(lies.places, order[lies.enough(truth[order]) :])
         if truth @ kept > 0:
@@ -71,7 +71,7 @@ def _empty(lies: SimplexLies, rng: Rng) -> Claims:
 
 def _fill(lies: SimplexLies, rng: Rng) -> Claims:
     n = lies.cells
-    for count in dict.fromkeys((1, n // 10, n // 2, np.sum(lies.truth < 1 / n))):
+    for count in dict.fromkeys((1, n // 10, n // 2, (lies.truth < 1 / n).sum())):
         light = lies.rank >= n - count
         for giving in (lies.truth, 1.0):
             yield from _move(lies, giving * ~light, light)
@@ -82,7 +82,7 @@ def _permute(lies: SimplexLies, rng: Rng) -> Claims:
     truth, n = lies.truth, lies.cells
     for gap in dict.fromkeys((1, 2, 1 + n // 16, 1 + n // 4, n // 2)):
         rank = np.flatnonzero(lies.places[:-gap] // gap % 2 == 0)
-        pairs = lies.heavy_first[rank[:, None] + [0, gap]]
+        pairs = lies.heavy_first[np.add.outer(rank, [0, gap])]
         moved = truth[pairs] @ [1, -1]
         if (count := lies.enough(np.sort(moved))) <= len(pairs):
             mildest, claim = pairs[np.argsort(moved, kind="stable")[:count]], truth.copy()
