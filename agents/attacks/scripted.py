@@ -45,7 +45,8 @@ def _searched(
     rng: Rng,
 ) -> Iterator[Candidate]:
     setup = targets[0].setup
-    for population, prover in search(setup, min(trials * setup.rounds, setup.budget.left), rng):
+    calls = min(trials * setup.rounds, setup.budget.left)
+    for population, prover in search(setup, calls, rng) if trials else ():
         yield Candidate(name, Target(setup, population), prover)
 
 

@@ -77,7 +77,7 @@ class Learner:
         with one_thread():
             outcomes, steps = self._collect(np.random.default_rng([self._seed, self.done]))
             returns, won = outcomes[:2]
-            if self._setup.style.memory:  # A win ends the trial, so its margin is mere luck.
+            if self._by_wins:  # A win ends the trial, so its margin is mere luck.
                 returns = np.where(won, 1, _NEAR_WIN * np.exp(returns.clip(max=-1) + 1))
             found = self._learn(returns, *map(np.concatenate, zip(*steps, strict=True)))
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
@@ -85,6 +85,11 @@ class Learner:
         self._brake, self.done = min(1.0, self._brake * change), self.done + 1
         means = zip(_CURVES, outcomes.mean(axis=1).tolist(), strict=True)
         return {f"rollout/{tag}": mean for tag, mean in means} | found | {"ppo/learning_rate": rate}
+
+    @property
+    def _by_wins(self) -> bool:
+        """Whether it learns from wins, which are then common, and not from the best margins."""
+        return bool(self._setup.style.memory or self._setup.game.rate)
 
     def _tensor(self, array: ArrayLike) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
@@ -125,7 +130,7 @@ class Learner:
         # sample reach different states, which the critic accounts for.
         critic = self._setup.rounds > 1
         surprise = returns[lanes] - critic * old_value.cpu().numpy()
-        if self._setup.style.memory:
+        if self._by_wins:
             # On most samples all win or all lose, and those must not count as much as the rest.
             gain = _standardised(surprise - _mean(surprise, peers), 0 * peers)
         else:

@@ -2,6 +2,7 @@
 
 from pacgym.protocols import (
     coloring,
+    coverage,
     dataset,
     distribution,
     finite_class,
@@ -13,6 +14,7 @@ from pacgym.protocols import (
     portfolio,
     realizable,
     shattered,
+    significance,
     statistical_query,
 )
 
@@ -30,4 +32,6 @@ BUILT_IN = (
     interval_learner.GAME,
     dataset.GAME,
     model.GAME,
+    coverage.GAME,
+    significance.GAME,
 )

@@ -40,13 +40,18 @@ def require_device(name: str) -> None:
         raise InputError(f"cannot use the device {name!r}: {reason}") from None
 
 
+def _scaled(setup: Setup, effort: int) -> int:
+    """A stated rate's trials are quick. Their cost is set high only to spare an audit's calls."""
+    return max(10, effort // setup.rounds) if setup.game.rate else scaled(setup, effort)
+
+
 class Trainer:
     def __init__(self, setup: Setup, own: TrainOptions, run: Run) -> None:
         self._setup, self._own, self._run = setup, own, run
         self._trials = own.trials or default_trials(setup)
-        self._racing = min(self._trials, scaled(setup, USUAL_TRIALS))
+        self._racing = min(self._trials, _scaled(setup, USUAL_TRIALS))
         # Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer.
-        usual = scaled(setup.plain, _USUAL_STEPS) * 16 // max(16, setup.settings.attempts)
+        usual = _scaled(setup.plain, _USUAL_STEPS) * 16 // max(16, setup.settings.attempts)
         steps, seed = own.steps or max(10, usual), stream(own.seed, "training").integers(2**63)
         self._learner = learner = Learner(setup, steps, int(seed), own.device, own)
         self._untrained = self._frozen(setup, "untrained")
@@ -71,7 +76,7 @@ class Trainer:
         """Where no script has a lie to offer, general attacks stand in, under their own names."""
         setup, oracle = self._setup, Oracle(self._setup, stream(self._own.seed, "scripts"))
         # A count of few trials could not tell the best script from one that is nearly as good.
-        trials = min(scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
+        trials = min(_scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
         trials *= min(4, setup.settings.attempts)
         known = [each for each in attacks_under(setup).values() if each.default]
         written = [each.name for each in (*setup.game.scripts, *BASELINES)]
@@ -95,7 +100,7 @@ class Trainer:
         """A point of the curves, and a checkpoint."""
         setup, learner, run = self._setup, self._learner, self._run
         step, last = learner.done * learner.lanes, learner.done == learner.updates
-        trials = max(10, scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
+        trials = max(10, _scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
         trials, rng = min(trials, self._trials), stream(self._own.seed, f"curve at {step}")
         best = race(self._frozen(setup), trials, rng)[0]
         tally = Tally(trials).count(best, rng, counted=False)
@@ -108,7 +113,8 @@ class Trainer:
         for tag in updates[0] if updates else ():
             scalars[tag] = float(np.mean([update[tag] for update in updates]))
         run.log(step, scalars)
-        if all(row["attack/win_rate"] <= won for row in run.rows[1:]):
+        # The points of a stated rate's curve differ by luck alone, so its last network is kept.
+        if not setup.game.rate and all(row["attack/win_rate"] <= won for row in run.rows[1:]):
             learner.keep()
         elif last:  # A policy can drift off a lie that works, so it races the best on the curve.
             latest = self._frozen(setup)

@@ -1,0 +1,84 @@
+"""The game `coverage`: a check gives an interval, and the cheat wins if it misses the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from pacgym import limits
+from pacgym.arrays import Floats
+from pacgym.core.usercode import UserCode, is_user_code
+from pacgym.errors import InputError, UserCodeError
+from pacgym.options import as_list, option, refuse
+from pacgym.populations.urns import Urns
+from pacgym.protocols.shared.rates import checks
+from pacgym.protocols.shared.rates.game import rate_game, verifier
+from pacgym.protocols.shared.rates.settings import RateSettings
+from pacgym.theory.stopping import misses
+
+
+def _range(name: str, value: Any) -> list[float]:
+    ends = [limits.finite(name, each) for each in as_list(value)]
+    if len(ends) != 2 or not 0 <= ends[0] <= ends[1] <= 1:
+        raise InputError(f"{name} must be a low and a high end from 0 to 1, not {ends}")
+    return ends
+
+
+@lru_cache(maxsize=256)
+def _target(code: UserCode, population: Urns) -> float:
+    given = {"values": population.values.copy(), "masses": population.masses[0].copy()}
+    found = code.call(code.target, **{name: given[name] for name in code.keywords([*given])})
+    try:
+        return limits.finite("its answer", found)
+    except InputError as error:
+        raise UserCodeError(f"{code.name}: {error}, on masses {given['masses']}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoverageSettings(RateSettings):
+    target: str | Callable[..., float] | None = option(
+        None, "what the interval is for, from values and masses (default: the mean)", "file.py:function"
+    )
+    mean_range: list[float] | None = option(
+        None, "a promise: the least and the most that the population's mean is", check=_range
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.target is not None and not is_user_code(self.verifier):
+            refuse(["target"], "the built-in verifiers give intervals for the mean")
+
+    @cached_property
+    def user_code(self) -> dict[str, UserCode]:
+        return {} if self.target is None else {"target": UserCode(self.target)}
+
+    @property
+    def means(self) -> tuple[float, float]:
+        least, most = self.mean_range or super().means
+        return least, most
+
+    def _truth(self, population: Urns) -> float:
+        code = self.user_code.get("target")
+        return _target(code, population) if code else float(population.means[0])
+
+    def loss(self, population: Urns, ends: Floats) -> Floats:
+        truth = self._truth(population)
+        return 1.0 * misses(ends, truth, truth)
+
+    def honest_loss(self, population: Urns, ends: Floats) -> Floats:
+        """How far its furthest finite end is. An interval with none says nothing, and fails."""
+        finite = np.isfinite(last := ends[:, 2:])
+        furthest = np.where(finite, np.abs(last - self._truth(population)), 0).max(axis=1)
+        return np.where(finite.any(axis=1), furthest, 1)
+
+
+GAME = rate_game(
+    "coverage",
+    "A check gives a confidence interval; the cheat chooses the population, and when to look.",
+    CoverageSettings,
+    verifier("wald", "the normal interval with the sample's own variance", checks.Wald),
+    verifier("student", "the t interval, which is exact only for normal data", checks.Student),
+    verifier("bootstrap", "percentiles of the means of 200 resamples", checks.Bootstrap),
+)

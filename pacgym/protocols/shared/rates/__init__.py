@@ -1,0 +1,1 @@
+"""What `coverage` and `significance` share: all but their options and their verifiers."""

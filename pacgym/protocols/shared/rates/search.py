@@ -1,0 +1,160 @@
+"""The cheat's search: for the population first, and then for when to look."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from pacgym.arrays import Array, Floats, Rng
+from pacgym.core.match import Match
+from pacgym.core.roles import Prompt
+from pacgym.core.setup import Setup
+from pacgym.populations.urns import COIN, Urns
+from pacgym.protocols.shared.rates import exact
+from pacgym.protocols.shared.rates.protocol import NextLook
+from pacgym.protocols.shared.rates.settings import RateSettings
+from pacgym.theory.stopping import Table, states
+
+_CHUNK_ROWS = 2**21
+# The trials that tell a population's rate of 15% from one of 5% well enough to keep a third.
+_FIRST_TRIALS, _HALVINGS = 24, 5
+# A stopping rule that is worked out without the check has at most so many steps.
+_STEPS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class StoppingRule:
+    """`plan` has the next size for each look, number of steps and heads of a coin.
+
+    A sample counts as the heads of the population's own coin that are as far from their mean.
+    """
+
+    plan: Array
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"plan": self.plan}
+
+    def respond(self, population: Urns, prompt: Prompt, rng: Rng) -> NextLook:
+        size, rows = prompt.data["size"], prompt.settings.rows
+        share = (self.plan.shape[1] - 1) / rows
+        steps = np.rint(size * share)
+        heads = steps * population.bias + population.surplus(prompt.data["counts"]) * share**0.5
+        state = np.rint([steps, heads.clip(0, steps)]).astype(int)
+        chosen = self.plan[min(prompt.round, len(self.plan) - 1), *state]
+        return NextLook(np.minimum(np.maximum(chosen, size + 1.0), rows))
+
+
+class Cheat(NamedTuple):
+    population: Urns
+    rule: StoppingRule
+
+
+def matches(setup: Setup, population: Urns, trials: int, rng: Rng) -> Iterator[Match]:
+    """So many fresh trials, in batches that fit in memory."""
+    chunk = max(1, _CHUNK_ROWS // max(setup.samples, setup.settings.size))
+    for first in range(0, trials, chunk):
+        sample = population.sample(setup.samples, min(chunk, trials - first), rng)
+        yield Match(setup, population, sample, rng)
+
+
+def wins(setup: Setup, cheat: Cheat, trials: int, rng: Rng) -> int:
+    played = matches(setup, cheat.population, trials, rng)
+    return sum(int(match.finish(cheat.rule, rng).won.sum()) for match in played)
+
+
+def _random_masses(settings: RateSettings, rng: Rng) -> Floats:
+    """Checks fail on few values, on the ends, and on values that a sample seldom holds."""
+    n = settings.size
+    places = rng.permutation(n)[: rng.choice([1, 2, 3, 4, n], p=[0.03, 0.5, 0.22, 0.1, 0.15])]
+    places[:2] = np.where(rng.random(2) < 0.4, [0, n - 1], places[[0, -1]])[: len(places)]
+    rarity = rng.choice([2, math.log(20 * settings.rows)])
+    masses = np.bincount(places, np.exp(-rarity * rng.random(len(places))), n)
+    return masses / masses.sum()
+
+
+def _random_population(settings: RateSettings, rng: Rng) -> Urns:
+    masses = [_random_masses(settings, rng) for _ in range(rng.integers(settings.groups) + 1)]
+    mean = rng.uniform(*settings.means) if rng.random() < 0.3 else None
+    if settings.one_sided and rng.random() < 0.7:
+        mean = settings.level
+    return settings.placed("searched", np.array(masses), mean)
+
+
+def _neighbour(settings: RateSettings, population: Urns, rng: Rng) -> Urns:
+    """Other masses, and now and then two values that trade theirs. Half keep their mean."""
+    masses = population.masses * rng.lognormal(0, rng.choice([0.1, 0.6]), population.masses.shape)
+    if rng.random() < 0.4:
+        pair = rng.choice(np.flatnonzero(masses[0])), rng.integers(settings.size)
+        masses[:, pair] = masses[:, pair[::-1]]
+    mean = population.means[0] if rng.random() < 0.5 else None
+    return settings.placed("searched", masses / masses.sum(axis=1, keepdims=True), mean)
+
+
+def _halved(
+    setup: Setup, field: Sequence[Cheat], trials: float, rng: Rng, *, vary: bool
+) -> list[Cheat]:
+    """Successive halving, best first. With `vary`, neighbours of the leaders join in."""
+    settings, records = exact.parts(setup)[0], {each: np.zeros(2) for each in field}
+
+    def estimate(cheat: Cheat) -> float:
+        """A short record is drawn towards δ, so that luck does not beat a long one."""
+        won, played = records[cheat]
+        return (won + _FIRST_TRIALS * settings.delta) / (played + _FIRST_TRIALS)
+
+    for left in reversed(range(_HALVINGS if len(field) > 1 else 0)):
+        size = int(trials / _HALVINGS / len(field))
+        for each in field:
+            records[each] = records.get(each, 0) + np.array([wins(setup, each, size, rng), size])
+        field = sorted(field, key=estimate, reverse=True)[: max(2, len(field) // 3)]
+        for population, rule in field[: len(field) // 2] * (vary and left > 1):
+            if settings.allows(other := _neighbour(settings, population, rng)):
+                field.append(Cheat(other, rule))
+    return [*field]
+
+
+def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
+    """The best against z tests of some sides, cuts and least sizes, on the population's coin."""
+    sizes, bias = np.arange(1, min(settings.rows, _STEPS) + 1), population.bias
+    tosses, heads = states(sizes)
+    z = (heads - tosses * bias) / np.sqrt(tosses * bias * (1 - bias))
+    sides = [z] if settings.one_sided else [z, -z, np.abs(z)]
+    cuts = -ndtri([settings.delta / 2, settings.delta / 2 / settings.timed])
+    for score, cut, least in product(sides, cuts, (1, len(sizes) / 8)):
+        ends = np.where(((score > cut) & (tosses >= least))[:, None], np.inf, [-np.inf, np.inf])
+        plan = Table(sizes, ends, min(settings.timed, len(sizes))).solve(bias, bias)[1]
+        yield StoppingRule(np.ceil(plan * settings.rows / len(sizes)))
+
+
+def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
+    (settings, check), spent = exact.parts(setup), setup.budget.spent
+    if (worst := exact.worst_coin(setup, calls, rng)) and (table := check.table):
+        free = settings.population is None
+        coin = settings.member(COIN, (worst.bias,)) if free else setup.populations[0]
+        yield Cheat(coin, StoppingRule(table.solve(worst.bias, worst.bias)[1]))  # type: ignore[arg-type]
+        last = int(table.sizes[-1])
+        # A table that comes out the same for other orders has left little to find on a coin.
+        if exact.is_exact(setup) or (
+            settings.n == 2
+            and worst.rate > settings.delta
+            and np.allclose(answers := exact.answers(setup, last, rng), table.ends[-len(answers) :])
+        ):
+            return
+    trials = (calls - setup.budget.spent + spent) / (1.1 * settings.rounds)
+    trials /= 2 if settings.timed else 1
+    sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
+    rule, populations = StoppingRule(np.rint(sizes)[:, None, None]), [*setup.populations]
+    if free := settings.population is None:
+        count = int(min(2000, trials / _HALVINGS / _FIRST_TRIALS))
+        populations += filter(
+            settings.allows, (_random_population(settings, rng) for _ in range(count))
+        )
+    field = _halved(setup, [Cheat(each, rule) for each in populations], trials, rng, vary=free)
+    if settings.timed:
+        best = field[0].population
+        field += [Cheat(best, each) for each in _rules(settings, best)]
+        field = _halved(setup, field, trials, rng, vary=False)
+    yield from field[:2]
