@@ -81,6 +81,7 @@ def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
     if curve:
         figure.subplots_adjust(hspace=0.4)
         top.set(xlabel=bottom.get_xlabel())
+        top.locator_params(axis="x", integer=True)
         bottom.plot(curve.x, curve.rate, color="#c2410c")
         bottom.set(xlabel=legible(curve.label, 70), ylabel="error rate, and δ", ylim=0)
     return figure

@@ -60,7 +60,9 @@ class Learner:
     ) -> None:
         self._setup, self._seed, self._device, self._options = setup, seed, device, options
         self._build(setup.style)
-        usual, group = min(_LANES, 2**19 // self._lies[0].cells, steps // 200), options.group_size
+        # Where only a few wins tell one move from another, a batch needs more of them.
+        most = _LANES * (4 if setup.game.rate else 1)
+        usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size
         self.lanes = options.lanes or group * max(1, usual // group)
         self.updates, self.done, self._brake = -(-steps // self.lanes), 0, 1.0
         self._kept: dict[str, Tensor] = {}

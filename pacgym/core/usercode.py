@@ -19,7 +19,7 @@ from pacgym.options import Checker, unknown
 from pacgym.paths import relative
 
 T = TypeVar("T")
-ROLES = ("game", "verifier", "prover", "algorithm", "metric", "loss")
+ROLES = ("game", "verifier", "prover", "algorithm", "metric", "loss", "target")
 """The options that can name code, which a stored file alone must never get run."""
 
 

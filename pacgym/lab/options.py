@@ -127,6 +127,7 @@ class ReplayOptions(TailOptions):
     algorithm: object = option(None, "your algorithm, likewise", "file.py:name")
     metric: object = option(None, "your metric, likewise", "file.py:function")
     loss: object = option(None, "your loss, likewise", "file.py:function")
+    target: object = option(None, "your target, likewise", "file.py:function")
     population: object = option(None, "the table, if your code takes rows and it has moved", "FILE")
 
     @property

@@ -48,7 +48,7 @@ class UserCheck(RateCheck, UserTester):
             raise InputError(f"{code.name} is scored, but this game's checks return (low, high)")
 
     def judge(self, evidence: Evidence, rng: Rng) -> Decision:
-        """With many looks, a function of the counts alone is not asked again what its table says."""
+        """With many looks, a function of the counts is not asked again what its table says."""
         assert isinstance(evidence, Look)
         if self.table and self.settings.rounds > 1 and not (self.takes_rows or self.draws_coins):
             first = self.table.states[0].searchsorted(evidence.size)

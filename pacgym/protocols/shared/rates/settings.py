@@ -68,7 +68,7 @@ class RateSettings(Settings):
         return 0.0, 1.0
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
-        """1 for each trial that erred. A row starts with its highest low end and lowest high end."""
+        """1 for each trial that erred. A row starts with the ends that all its looks share."""
         raise NotImplementedError
 
     def honest_loss(self, population: Urns, ends: Floats) -> Floats:
