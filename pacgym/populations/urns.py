@@ -90,7 +90,9 @@ def in_members(masses: Floats, members: int, *, up: bool) -> Floats:
     return np.diff(whole, prepend=0) / members
 
 
-def _family(name: str, summary: str, weights: Callable[..., Floats], *shape: float) -> Family[Categorical]:
+def _family(
+    name: str, summary: str, weights: Callable[..., Floats], *shape: float
+) -> Family[Categorical]:
     def make(label: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
         found = weights(spaced(n), *shape)
         return Categorical(label, found / found.sum())
@@ -98,9 +100,13 @@ def _family(name: str, summary: str, weights: Callable[..., Floats], *shape: flo
     return Family(name, summary, make, shape)
 
 
-COIN = _family("coin", "only 0 and 1, at a bias", lambda x, p: (x == 0) * (1 - p) + (x == 1) * p, 0.5)
+COIN = _family(
+    "coin", "only 0 and 1, at a bias", lambda x, p: (x == 0) * (1 - p) + (x == 1) * p, 0.5
+)
 FAMILIES = (
     COIN,
-    _family("bell", "a normal curve, by its peak", lambda x, peak: np.exp(-20 * (x - peak) ** 2), 0.5),
+    _family(
+        "bell", "a normal curve, by its peak", lambda x, peak: np.exp(-20 * (x - peak) ** 2), 0.5
+    ),
     _family("skewed", "masses that fall at a rate", lambda x, rate: np.exp(-20 * rate * x), 0.3),
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Floats
-from pacgym.core.usercode import UserCode, is_user_code
+from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError, UserCodeError
 from pacgym.options import as_list, option, refuse
 from pacgym.populations.urns import Urns
@@ -29,17 +29,16 @@ def _range(name: str, value: Any) -> list[float]:
 @lru_cache(maxsize=256)
 def _target(code: UserCode, population: Urns) -> float:
     given = {"values": population.values.copy(), "masses": population.masses[0].copy()}
-    found = code.call(code.target, **{name: given[name] for name in code.keywords([*given])})
-    try:
-        return limits.finite("its answer", found)
-    except InputError as error:
-        raise UserCodeError(f"{code.name}: {error}, on masses {given['masses']}") from None
+    return code.number(**{name: given[name] for name in code.keywords([*given])})
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoverageSettings(RateSettings):
     target: str | Callable[..., float] | None = option(
-        None, "what the interval is for, from values and masses (default: the mean)", "file.py:function"
+        None,
+        "what the interval is for, from values and masses (default: the mean)",
+        "file.py:function",
+        check=name_or_function(()),
     )
     mean_range: list[float] | None = option(
         None, "a promise: the least and the most that the population's mean is", check=_range

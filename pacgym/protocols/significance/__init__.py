@@ -21,7 +21,9 @@ _POCOCK_LOOKS = 100
 @dataclass(frozen=True, kw_only=True)
 class SignificanceSettings(RateSettings):
     level: float = option(0.5, "there is no effect if the mean is at most this", check=fraction(0))
-    groups: int = option(1, "with 2, there is no effect if their means are equal", check=whole(1, 2))
+    groups: int = option(
+        1, "with 2, there is no effect if their means are equal", check=whole(1, 2)
+    )
 
     declares = True
 
@@ -36,7 +38,9 @@ class SignificanceSettings(RateSettings):
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """To declare an effect is to accept, and that does harm wherever there is none."""
-        return np.full(len(ends), float(self.allows(population) and np.ptp(population.means) <= MISS))
+        return np.full(
+            len(ends), float(self.allows(population) and np.ptp(population.means) <= MISS)
+        )
 
     def for_honest(self, population: Urns) -> Urns:
         """The last group's mean is ε over the level, or over that of the first."""

@@ -93,7 +93,9 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
         self._ends, self._round = ends, self._round + 1
         self._live = live & ~declared & (self._size < settings.rows)
         self.standing = Outcome(ends, self._size > 0, declared | (not settings.declares))
-        return self._prompt() if self._round < settings.rounds and self._live.any() else self.standing
+        return (
+            self._prompt() if self._round < settings.rounds and self._live.any() else self.standing
+        )
 
 
 def evenly(population: object, prompt: Prompt, rng: Rng) -> NextLook:
