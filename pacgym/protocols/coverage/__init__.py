@@ -10,7 +10,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.usercode import UserCode, is_user_code, name_or_function
-from pacgym.errors import InputError, UserCodeError
+from pacgym.errors import InputError
 from pacgym.options import as_list, option, refuse
 from pacgym.populations.urns import Urns
 from pacgym.protocols.shared.rates import checks

@@ -1,7 +1,6 @@
 """The game `significance`: the cheat wins if a test declares an effect that is not there."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
