@@ -9,7 +9,7 @@ from scipy import stats
 
 from pacgym.cli import main
 from pacgym.core.configure import prepare
-from pacgym.core.registry import find
+from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver
 from pacgym.populations.line import Line
 from pacgym.threats.play import draw, play
@@ -21,6 +21,9 @@ QUICK_FLAGS = ["--trials", "500", "--honest-trials", "500", "--search-trials", "
 SMALL = {"distribution": {"n": 12}, "intervals": {"d": 1}, "portfolio": {"n": 6}}
 SMALL |= {"statistical-query": {"n": 8}, "matching": {"n": 36}, "coloring": {"n": 36}}
 SMALL |= {"dataset": {"n": 3}, "model": {"n": 40}}
+
+# A stated error rate has no lie, budget or table, so protocols/test_rates.py has those games.
+LYING = {name: game for name, game in GAMES.items() if not game.rate}
 
 # A correct implementation fails a statistical test for about one seed in this many.
 LEVEL = 1e-5

@@ -7,13 +7,12 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import make, run, warned
+from helpers import LYING, make, run, warned
 from scipy import stats
 
 import pacgym
 from pacgym.cli import main
 from pacgym.core.configure import configure
-from pacgym.core.registry import GAMES
 
 
 def default(game, **options):
@@ -25,7 +24,7 @@ def most_failures(setup, rng, trials=3000):
     return max(run(each, setup.game.honest, trials, rng).failed.mean() for each in alone)
 
 
-@pytest.mark.parametrize("game", [name for name in GAMES if name != "interval-learner"])
+@pytest.mark.parametrize("game", [name for name in LYING if name != "interval-learner"])
 def test_the_honest_prover_fails_at_most_delta_with_fewer_samples(game, rng):
     setup = default(game)
     assert setup.samples <= make(game).samples / 2

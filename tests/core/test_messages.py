@@ -4,18 +4,17 @@ from functools import cache
 
 import numpy as np
 import pytest
-from helpers import SMALL, make
+from helpers import LYING, SMALL, make
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pacgym.core.match import Exchange
-from pacgym.core.registry import GAMES
 from pacgym.core.roles import Outcome
 from pacgym.threats.play import draw
 
 # These two are there to show what follows when the form of a message goes unchecked.
 UNCHECKED = {"unchecked", "nan-passes"}
-EVERY = [(g.name, v.name) for g in GAMES.values() for v in g.verifiers if v.name not in UNCHECKED]
+EVERY = [(g.name, v.name) for g in LYING.values() for v in g.verifiers if v.name not in UNCHECKED]
 
 ODD = st.sampled_from([0.0, -0.0, -1.0, 1.0, 0.5, 2.0, 1e-320, 1e308, np.inf, -np.inf, np.nan])
 NONSENSE = st.recursive(

@@ -8,7 +8,7 @@ import two_rounds
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
-from helpers import assert_rate, make
+from helpers import LYING, assert_rate, make
 
 from pacgym import InputError
 from pacgym.core.registry import GAMES
@@ -153,7 +153,7 @@ def test_a_spawned_worker_knows_the_env_and_the_users_tester(tmp_path):
     env.close()
 
 
-@pytest.mark.parametrize("env_id", [each for each in IDS if "Learner" not in each])
+@pytest.mark.parametrize("env_id", [g.env_id for g in LYING.values() if "Learner" not in g.env_id])
 def test_rendering_shows_the_claim_once_there_is_one(env_id):
     frames = {}
     for mode in ("ansi", "rgb_array"):

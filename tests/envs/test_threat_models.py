@@ -25,6 +25,11 @@ REFUSED = {
     ("model", "all"): "cannot take --attacker-samples",
     ("interval-learner", "score"): "no statistic",
 }
+REFUSED |= {
+    (game, threat): "the cheat chooses the population"
+    for game in ("coverage", "significance")
+    for threat in THREATS.keys() - {"raw"}
+}
 
 
 def env(game="distribution", **options):

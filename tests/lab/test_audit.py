@@ -5,17 +5,16 @@ import helpers
 import numpy as np
 import pytest
 import two_rounds
-from helpers import LEVEL, QUICK, assert_rate, make, run, warned
+from helpers import LEVEL, LYING, QUICK, assert_rate, make, run, warned
 from scipy import stats
 
 import pacgym
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.target import Target
-from pacgym.core.registry import GAMES
 from pacgym.lab.measure.tally import Tally
 
 SMALL = {"n": 10, "population": "uniform", "samples": 200}
-FLAWED = [(g.name, v.name) for g in GAMES.values() for v in g.verifiers if v.flawed]
+FLAWED = [(g.name, v.name) for g in LYING.values() for v in g.verifiers if v.flawed]
 # A leak breaks nothing at the proven budget; tests/test_statistical_query.py cuts it.
 FLAWED.remove(("statistical-query", "leaky"))
 

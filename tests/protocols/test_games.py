@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import two_rounds
-from helpers import LEVEL, QUICK, SMALL, assert_same_rate, make
+from helpers import LEVEL, LYING, QUICK, SMALL, assert_same_rate, make
 from scipy import stats
 
 import pacgym
@@ -11,7 +11,7 @@ from pacgym.core.registry import GAMES
 
 SOUND = [
     (game.name, spec.name)
-    for game in GAMES.values()
+    for game in LYING.values()
     for spec in game.verifiers
     if not spec.flawed and (spec.name != "paper" or game.name not in ("matching", "coloring"))
     if spec.name != "blend"  # It has no proven budget.

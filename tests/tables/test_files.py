@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, make
+from helpers import LYING, QUICK, make
 
 import pacgym
 from pacgym import InputError
@@ -291,7 +291,7 @@ def test_years_and_the_numbers_that_pandas_writes_are_headers(top, x):
     assert (population.masses.tolist(), population.warnings) == ([0.75, 0.25], ())
 
 
-@pytest.mark.parametrize("game", [name for name, game in GAMES.items() if game.read_population])
+@pytest.mark.parametrize("game", [name for name, game in LYING.items() if game.read_population])
 def test_every_game_keeps_a_tables_warning(game):
     Path("t.csv").write_text("id,x,y\n1,0.2,0\n2,,0\n3,0.5,0\n4,0.3,1\n")
     y = None if game in ("distribution", "portfolio") else "y"

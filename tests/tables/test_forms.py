@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, make
+from helpers import LYING, QUICK, make
 from table_forms import cell, forms, listed, text, workbook
 
 import pacgym
@@ -53,7 +53,7 @@ def test_many_columns_of_many_values_are_tallied_as_they_first_appear(rng):
 # These two keep each form's own types, and its order of rows.
 @pytest.mark.parametrize(
     "game",
-    [name for name in GAMES if GAMES[name].read_population and name not in ("dataset", "model")],
+    [name for name in LYING if GAMES[name].read_population and name not in ("dataset", "model")],
 )
 def test_every_game_reads_the_same_population_from_every_form(frame, game):
     columns = {"x": "dose", "y": "cured"}
