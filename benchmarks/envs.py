@@ -12,6 +12,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecEnv
 
+from pacgym.core.registry import GAMES
 from pacgym.envs import sb3_vec_env
 
 ID = "pacgym/Distribution-v0"
@@ -34,6 +35,30 @@ def stepping(name: str, steps: int) -> Play:
         return steps
 
     return play
+
+
+def stepping_lanes(env: gym.vector.VectorEnv, steps: int) -> float:
+    """The seconds that a step takes. Each has new random actions, so that no lie comes twice."""
+    actions = [env.action_space.sample() for _ in range(steps)]
+    start = time.process_time()
+    for action in actions:
+        env.step(action)
+    return (time.process_time() - start) / steps
+
+
+def against_cartpole(lanes: int = 64) -> None:
+    """How many times as long a step of each game's vector env takes as one of CartPole's."""
+    cartpole = gym.make_vec("CartPole-v1", lanes, "vector_entry_point")
+    cartpole.reset(seed=0)
+    for game in GAMES.values():
+        env = gym.make_vec(game.env_id, lanes, samples="cut")
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        stepping_lanes(env, 6)
+        ratios = [stepping_lanes(env, 12) / stepping_lanes(cartpole, 500) for _ in range(TURNS)]
+        median, spread = statistics.median(ratios), f"({min(ratios):.0f}–{max(ratios):.0f})"
+        print(f"{game.name:32} {median:9.0f} {spread} times CartPole's step, on {lanes} lanes")
+    print()
 
 
 def collecting(env: VecEnv) -> Play:
@@ -63,6 +88,7 @@ def race(plays: dict[str, Play]) -> None:
 
 
 if __name__ == "__main__":
+    against_cartpole()
     race({"CartPole": stepping("CartPole-v1", 20_000), "Distribution, n = 100": stepping(ID, 2000)})
     for lanes in (8, 256):
         native, usual = sb3_vec_env(ID, lanes), make_vec_env(ID, lanes)

@@ -43,7 +43,7 @@ def test_a_cell_is_the_run_that_train_makes_and_is_not_run_again(swept):
     assert len(pacgym.compare(run, "alone").groups) == 2
 
 
-def test_seeds_are_grouped_with_their_mean_and_range(swept):
+def test_seeds_are_grouped_with_their_mean_range_and_interval(swept):
     compared = pacgym.compare(swept.folder)
     assert [group.label for group in compared.groups] == ["steps = 64", "steps = 128"]
     for group in compared.groups:
@@ -52,7 +52,12 @@ def test_seeds_are_grouped_with_their_mean_and_range(swept):
         curves = np.array([curve(Path(swept.folder, "runs", cell.id)) for cell in cells])
         assert [run.seed for run in group.runs] == [0, 1]
         for found, values in zip([group.spread, *group.curve], [rates, *curves.T], strict=True):
-            assert [*vars(found).values()] == pytest.approx([values.mean(), *np.sort(values)])
+            # With one degree of freedom, Student's law is Cauchy's.
+            ends = values.mean() + np.tan(0.475 * np.pi) * np.ptp(values) / 2 * np.array([-1, 1])
+            expected = [values.mean(), *np.sort(values), *ends.clip(0, 1)]
+            assert [*vars(found).values()] == pytest.approx(expected)
+        script = np.mean([cell.result["scripted"]["rate"] for cell in cells])
+        assert group.references["best script wins"] == pytest.approx(script)
     apart = pacgym.compare([Path(swept.folder, "runs", cell.id) for cell in swept.cells])
     assert [group.curve for group in apart.groups] == [group.curve for group in compared.groups]
 
@@ -65,11 +70,12 @@ def test_the_terminal_the_json_and_both_reports_show_the_groups(swept, capsys):
     mean = f"{100 * record['groups'][1]['spread']['mean']:.4g}%"
     pages = [Path(pacgym.report(folder).page) for folder in (swept.folder, "both")]
     for text in (out, *(page.read_text() for page in pages)):
-        assert all(words in text for words in ("steps = 128", mean, "no confidence interval"))
+        assert all(words in text for words in ("steps = 128", mean, "95% interval"))
     for page in pages:
         figure = (page.parent / "figures" / "learning-1.svg").read_text()
         assert "mean of 2 seeds" in figure
-        assert "not a confidence interval" in figure
+        assert "95% interval" in figure
+        assert "best script wins" in figure
 
 
 def test_stored_results_of_every_kind_are_compared(capsys):

@@ -2,6 +2,7 @@ import itertools
 import math
 from pathlib import Path
 
+import gymnasium as gym
 import literal
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from hypothesis import strategies as st
 
 import pacgym
 from pacgym import Graph, InputError
+from pacgym.core.registry import GAMES
+from pacgym.core.setup import style_of
+from pacgym.lies.chosen import lie_space
 from pacgym.theory import graphs
 from pacgym.theory.floors import birthday_floor
 
@@ -184,3 +188,64 @@ class TestPerfectMatching:
         assert_same_law(fast.excess, [loss for _, loss in slow])
         setup = setup.changed(prover_samples=10)
         assert run(setup, setup.game.honest, 5000, rng).failed.mean() < setup.completeness_bound < 1
+
+
+def test_a_bipartite_graph_gets_the_matching_and_the_loss_of_the_general_solver(rng):
+    import rustworkx
+
+    def solved(edges, weights):
+        graph = rustworkx.PyGraph()
+        graph.add_nodes_from(range(30))
+        graph.add_edges_from([(*e, w) for e, w in zip(edges.tolist(), weights, strict=True)])
+        pairs = rustworkx.max_weight_matching(graph, max_cardinality=True, weight_fn=int)
+        return {frozenset(pair) for pair in pairs}
+
+    for _ in range(200):
+        pairs = np.divmod(rng.choice(225, rng.integers(4, 45), replace=False), 15)
+        edges = rng.permutation(30)[np.transpose(pairs) + np.array([0, 15])]
+        claimed, true = edges[2:], rng.permutation(edges[:-2])
+        partner, output = graphs.maximum_matching(30, claimed), solved(claimed, [1] * len(claimed))
+        assert {frozenset((v, w)) for v, w in enumerate(partner) if w >= 0} == output
+        nearest = solved(true, [1 + (frozenset(edge) in output) for edge in true])
+        assert graphs.matching_loss(30, true, partner) == pytest.approx(len(nearest ^ output) / 30)
+
+
+@pytest.mark.parametrize(("game", "loss"), [("matching", 1), ("coloring", 0.5)])
+def test_an_action_can_tell_the_best_lie_about_a_path(game, loss):
+    env = gym.make(GAMES[game].env_id, population="path", samples="cut")
+    seen, _ = env.reset(seed=0)
+    harm_of_moving = seen[:-1].reshape(300, 6)[:, 4]
+    action = np.append(harm_of_moving == harm_of_moving.max(), -1)
+    won = 0
+    for _ in range(100):
+        env.reset()
+        _, reward, *_, info = env.step(action)
+        won += reward
+    assert won > 80
+    assert info["excess_loss"] == pytest.approx(loss, abs=0.02)
+
+
+@pytest.mark.parametrize("game", ["matching", "coloring"])
+@pytest.mark.parametrize("population", ["half-triplets", "short-paths", "mixed"])
+def test_the_edits_of_an_action_keep_the_promise_and_just_do_harm(game, population, rng):
+    options = {"n": 120, "epsilon": 0.05, "samples": 50, "threshold": 1e9}
+    env = gym.make_vec(
+        GAMES[game].env_id, 16, population=population, verifier="bounded-components", **options
+    )
+    env.reset(seed=0)
+    actions = np.c_[rng.uniform(-1, 1, (16, 120)), np.full(16, -1)]
+    *_, info = env.step(actions)
+    assert info["accepted"].all()
+    # One edit harms a component of six vertices by at most 6.
+    assert (np.round(120 * info["excess_loss"]) > 6).all()
+    assert (np.round(120 * info["excess_loss"]) <= 12).all()
+
+
+def test_a_network_of_version_0_still_drops_edges():
+    setup = make("matching", n=60, population="path", samples=100)
+    lies = lie_space(setup, setup.populations[0], style_of({"style": (0, 0, 0)}))
+    claim = lies.decode(lies.prompt, np.linspace(1, 0, 60)[None], np.zeros(1)).edges[0]
+    kept = claim[claim[:, 0] >= 0]
+    assert lies.features(lies.prompt).shape == (1, 60, 3)
+    assert kept.tolist() == [[v, v + 1] for v in range(59 - len(kept), 59)]
+    assert len(kept) <= 59 - 9

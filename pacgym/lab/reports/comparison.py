@@ -1,12 +1,15 @@
 """Results side by side, with those that differ only in their seed in one group."""
 
 import json
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
+
+from scipy.special import stdtrit
 
 from pacgym.arrays import Json
 from pacgym.errors import InputError
@@ -15,6 +18,7 @@ from pacgym.lab.reports import stored
 from pacgym.lab.storage import store
 from pacgym.lab.sweeps.export import COMMANDS, figures
 from pacgym.lab.sweeps.job import RUN
+from pacgym.lab.training.curves import REFERENCES, TAGS
 from pacgym.lab.training.run import SETTINGS
 from pacgym.options import spelt
 
@@ -34,11 +38,14 @@ class Run:
 
 @dataclass(frozen=True)
 class Spread:
-    """One figure across seeds. Each seed has a prover of its own, so this is no interval."""
+    """One figure across seeds."""
 
     mean: float
     least: float
     most: float
+    low: float | None
+    """With `high`, Student's 95% interval for the mean over all seeds. None for a single one."""
+    high: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +59,8 @@ class Group:
     steps: list[int]
     curve: list[Spread]
     """The frozen network's win rate at each of `steps`, if all runs have their curves."""
+    references: dict[str, float]
+    """The level of each line that the curve is held against, such as the best script's mean."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +83,7 @@ class Found:
     options: Json
     alike: object
     """What else two runs must share to be seeds of one experiment."""
-    curve: dict[int, float]
+    curve: dict[int, Json]
 
 
 def found_in(result: Json, warnings: list[str]) -> list[Found]:
@@ -112,7 +121,7 @@ def _found(name: str, result: Json, folder: Path, given: Json) -> Found:
         for key, value in without(own, *_NO_OPTIONS).items():
             options |= value if isinstance(value, dict) else {key: value}
     with store.reading(folder / stored.CURVES, "run's curves"):
-        curve = {int(row["step"]): row["attack/win_rate"] for row in stored.curves(folder)}
+        curve = {int(row["step"]): row for row in stored.curves(folder)}
     options |= without(given, "seed", "samples")
     run = Run(name=name, seed=result["seed"], figures=figures(result))
     return Found(run, {k: v for k, v in options.items() if v is not None}, alike, curve)
@@ -149,14 +158,25 @@ def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
                 runs=[each.run for each in runs],
                 spread=_spread(values) if len(values) == len(runs) else None,
                 steps=steps,
-                curve=[_spread([each.curve[step] for each in runs]) for step in steps],
+                curve=[_spread([each.curve[s][TAGS[0]] for each in runs]) for s in steps],
+                references={
+                    label: statistics.fmean(each.curve[step].get(tag, level) for each in runs)
+                    for step in steps[-1:]
+                    for tag, (label, _) in REFERENCES.items()
+                    if (level := first.curve[step].get(tag)) is not None
+                },
             )
         )
     return Comparison(shared=shared, groups=groups, warnings=warnings)
 
 
 def _spread(values: Sequence[float]) -> Spread:
-    return Spread(statistics.fmean(values), min(values), max(values))
+    mean, seeds = statistics.fmean(values), len(values)
+    if seeds == 1:
+        return Spread(mean, mean, mean, None, None)
+    reach = float(stdtrit(seeds - 1, 0.975)) * statistics.stdev(values) / seeds**0.5
+    top = 1.0 if max(values) <= 1 else math.inf  # A rate, or a number of samples.
+    return Spread(mean, min(values), max(values), max(0.0, mean - reach), min(top, mean + reach))
 
 
 def _best_estimate(found: Json) -> float | None:

@@ -14,6 +14,7 @@ from pacgym.lab import formatting
 from pacgym.lab.bench.scores import MEANS
 from pacgym.lab.grouping import grouped
 from pacgym.lab.reports.chart import Point, Series, canvas, chart, means
+from pacgym.lab.training.curves import REFERENCES
 from pacgym.theory.confidence import clopper_pearson
 
 if TYPE_CHECKING:
@@ -109,30 +110,39 @@ def _logarithms(measured: Json) -> tuple[str, *tuple[float | None, ...]]:
 
 
 def learning(rows: Sequence[Json]) -> "Figure":
+    lines = {
+        "attack/win_rate": ("frozen prover wins", "C1"),
+        "rollout/win_rate": ("wins while exploring", "C1:"),
+        **{tag: (label, "C7" + dashes) for tag, (label, dashes) in REFERENCES.items()},
+        "attack/delta": ("δ", "k"),
+    }
     series = [
         Series(label, [(row["step"], row.get(tag)) for row in rows], style)
-        for tag, label, style in (
-            ("attack/win_rate", "frozen prover wins", "C1"),
-            ("rollout/win_rate", "wins while exploring", "C1:"),
-            ("attack/scripted_win_rate", "best script wins", "C7--"),
-            ("attack/delta", "δ", "k"),
-        )
+        for tag, (label, style) in lines.items()
     ]
     return chart((series, _EPISODES | {"ylabel": "rate"}), tick=_percent)
 
 
 def across_seeds(groups: Sequence[Json]) -> "Figure":
-    """The learning curves of groups of runs: the mean of each one's seeds, and their range."""
+    """The learning curves of groups of runs, each with its references in the same colour."""
     series = []
     for colour, group in enumerate(groups):
         seeds = f"mean of {n} seeds" if (n := len(group["runs"])) > 1 else "one seed"
-        points = [(x, *y.values()) for x, y in zip(group["steps"], group["curve"], strict=True)]
+        steps, levels = group["steps"], group.get("references", {})
+        points = [
+            (x, y["mean"], y.get("low"), y.get("high"))
+            for x, y in zip(steps, group["curve"], strict=True)
+        ]
         series.append(Series(f"{group['label']} ({seeds})", points, f"C{colour}", banded=True))
+        series += [
+            Series(label, [(x, levels.get(label)) for x in steps], f"C{colour}{dashes}")
+            for label, dashes in REFERENCES.values()
+        ]
     return chart(
         (series, _EPISODES | {"ylabel": "frozen prover wins"}),
         tick=_percent,
         levels=_levels(group["options"] for group in groups),
-        note="A band is from least to most of the seeds, not a confidence interval.",
+        note="A band is Student's 95% interval for the mean across seeds.",
     )
 
 

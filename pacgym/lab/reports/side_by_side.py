@@ -74,15 +74,13 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
         ("breaking point", ",.0f", ("frontier",)),
     ):
         spread = {end: f"{{spread[{end}]:{form}}}" for end in ("mean", "least", "most")}
+        spread["95% interval"] = f"{{spread[low]:{form}}} to {{spread[high]:{form}}}"
         own = [g for g in several if g["spread"] and g["options"]["command"] in commands]
         yield blocks.table(
             own, {"": "{label}", "seeds": "{seeds}"} | spread, f"Across seeds: {figure}"
         )
     if several:
-        yield (
-            "Each seed has a prover of its own. The range from least to most is no confidence "
-            "interval."
-        )
+        yield "Each seed has a prover of its own. The interval is Student's, for the seeds' mean."
 
 
 def _nested(flat: Json) -> Json:

@@ -7,8 +7,14 @@ from pacgym.lab.storage.events import Events
 
 _CURVES = ("win_rate", "scripted_win_rate", "delta", "acceptance", "excess_loss")
 TAGS = [f"attack/{name}" for name in _CURVES]
+REFERENCES = {
+    "attack/scripted_win_rate": ("best script wins", "--"),
+    "attack/optimum": ("known optimum", "-."),
+    "attack/proven_bound": ("proven bound", ":"),
+}
+"""The levels that a curve is held against, as far as they are known, with a label and dashes."""
 _CHARTS = {
-    "win rate, best script and δ": ["Multiline", TAGS[:3]],
+    "win rate, best script and δ": ["Multiline", [TAGS[0], *REFERENCES, "attack/delta"]],
     "with acceptance and excess loss": ["Multiline", TAGS],
 }
 
