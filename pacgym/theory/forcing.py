@@ -38,7 +38,7 @@ def _lifts(agreement: Floats, target: Bools, bond: Floats, price: float) -> tupl
     lift, belief, push, pull = np.empty(k), np.empty(k), np.zeros(k + 1), np.zeros(k + 1)
     border, slope, outer = np.ones(k + 1, np.bool_), 0.0, np.zeros(k + 2, np.bool_)
     border[1:k], outer[1:-1] = target[1:] != target[:-1], target
-    for j in np.flatnonzero(border):
+    for j in range(k + 1):
         push[j] = pull[j] = -half if outer[j] != outer[j + 1] else half
     while low < k:
         high = low + 1

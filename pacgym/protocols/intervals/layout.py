@@ -70,7 +70,7 @@ class Layout:
 
     def ends(self, target: Bools) -> Ints:
         """Those of unused runs are at the last border."""
-        ends = np.flatnonzero(np.diff(target, prepend=False, append=False))
+        ends = np.flatnonzero(np.append(target, False) != np.append(False, target))
         return np.append(ends, np.full(2 * self.d - len(ends), self.k))
 
     def target(self, ends: Ints) -> Bools:
@@ -80,12 +80,12 @@ class Layout:
     def moved(self, target: Bools, rng: Rng) -> Bools:
         """One end moves along, or all do, or a run or a gap is put anywhere."""
         ends, count = self.ends(target), 2 * self.d
-        step = rng.choice([-1, 1]) * round((self.k / count) ** rng.random())
+        step = (2 * rng.integers(2) - 1) * round((self.k / count) ** rng.random())
         place, kind = rng.integers(count), rng.random()
         if kind < 0.6:
             ends[place] += step
         elif kind < 0.8:
-            ends += step * rng.choice([-1, 1]) ** np.arange(count)
+            ends += step * (2 * rng.integers(2) - 1) ** np.arange(count)
         else:
             ends[[place - 1, place]] = rng.integers(self.k) + np.array([0, step])
         return self.target(ends)
@@ -96,7 +96,7 @@ class Layout:
         It stays if it does no such harm anywhere between its neighbours.
         """
         ends = self.ends(target)
-        low, here, high = np.r_[0, ends, self.k][end : end + 3]
+        low, here, high = [0, *ends, self.k][end : end + 3]
         places = np.arange(low if -1 in sides else here, (high if 1 in sides else here) + 1)
         running = np.append(0, self.worth.cumsum()) * (-1) ** end
         spare = self.harmless - self.worth @ target + running[places] - running[here]

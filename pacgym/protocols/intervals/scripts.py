@@ -4,13 +4,13 @@ A lie's size is the squared L2 distance of its table from the true one, which is
 see of it. So the climbs need no trials.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from pacgym.arrays import Array, Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Rng
 from pacgym.core.game import Script
 from pacgym.populations.line import Line
 from pacgym.protocols.intervals.layout import claim, gains_of, table_of
@@ -21,6 +21,7 @@ from pacgym.theory.erm import best_runs
 
 # The extras that trim the target, and crowd the cuts as is best for a smooth lie.
 _SMOOTH = 0.5 * (np.arange(IntervalLies.extras) < 2)
+_WIDTH = 10
 
 
 def _steps(lies: IntervalLies, most: int) -> range:
@@ -45,34 +46,27 @@ def _starts(lies: IntervalLies, count: int, rng: Rng) -> list[Bools]:
     return _ranked(lies, (lies.target(lies.random_direction(rng)) for _ in _steps(lies, count)))
 
 
-def _climb(
-    best: Array, moved: Callable[[Array], Array], size: Callable[[Array], float], steps: range
-) -> Array:
-    least = size(best)
-    for _ in steps:
-        if (found := size(tried := moved(best))) <= least:
-            best, least = tried, found
-    return best
-
-
 def _least_targets(lies: IntervalLies, rng: Rng) -> list[Bools]:
-    def moved(target: Bools) -> Bools:
-        return lies.layout.slid(lies.layout.moved(target, rng), rng.choice(2 * lies.settings.d))
+    def climbed(best: Bools) -> Bools:
+        least, layout = _size(lies, best), lies.layout
+        for _ in _steps(lies, 250):
+            tried = layout.slid(layout.moved(best, rng), rng.integers(2 * lies.settings.d))
+            if (found := _size(lies, tried)) <= least:
+                best, least = tried, found
+        return best
 
-    starts, size = _starts(lies, 200, rng)[:24:4], partial(_size, lies)
-    return _ranked(lies, (_climb(each, moved, size, _steps(lies, 250)) for each in starts))[:3]
+    return _ranked(lies, map(climbed, _starts(lies, 200, rng)[:24:4]))[:3]
 
 
 def _cuts(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
-    def moved(extras: Floats) -> Floats:
-        return extras + rng.normal(0, 0.3, len(extras)) * (rng.random(len(extras)) < 0.2)
-
-    def size(target: Bools, extras: Floats) -> float:
-        message = lies.recut(target, extras)
-        return np.sum((message.table - lies.true_table(message)) ** 2)
-
+    """Each step tries several extras, since a batch of them costs little more than one."""
     for target in _least_targets(lies, rng):
-        extras = _climb(_SMOOTH, moved, partial(size, target), _steps(lies, 200))
+        extras, shape = _SMOOTH, (_WIDTH, lies.extras)
+        for _ in _steps(lies, 30):
+            tried = extras + rng.normal(0, 0.3, shape) * (rng.random(shape) < 0.2)
+            tried[0] = extras
+            message = lies.recut(np.tile(target, (_WIDTH, 1)), tried)
+            extras = tried[((message.table - lies.true_table(message)) ** 2).sum((1, 2)).argmin()]
         yield lies.recut(target, extras)
 
 
