@@ -5,15 +5,16 @@ The population declares the masses of its cells, by `cell_masses`, and the teste
 those counts are sealed, so a verifier that reads them as well can never get a wrong tail.
 """
 
+import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NoReturn, Self, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import Check
 from pacgym.core.evidence import CellEvidence
@@ -30,6 +31,8 @@ from pacgym.theory.exact_tail import OutOfReachError
 from pacgym.theory.tilting import SumEvent
 
 _MORE = "the verifier uses its sample for more than one identity test"
+# No two readings of a sample have the same tags, so that their cells cannot be mixed.
+_TAG_SEEDS = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -106,28 +109,57 @@ class _Sealed:
 
 
 class _SealedCounts(_Sealed):
-    def __init__(self, masses: Floats, blocks: int, size: int) -> None:
+    """Its cells may be moved, added and padded, but not read.
+
+    Their real parts are the masses. Their imaginary parts are arbitrary tags that add up to each
+    block's number, so that a cell which is lost, repeated or taken to another block shows.
+    """
+
+    def __init__(self, cells: Array, size: int) -> None:
         super().__init__()
-        self.law, self.shape = (masses, blocks, size), (1, blocks, len(masses))
+        self.cells, self.shape, self.block_size = cells, cells.shape, size
 
     def __len__(self) -> int:
-        return 1
+        return len(self.cells)
 
     def setflags(self, write: bool) -> None:
         pass
 
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.cells[index], self.block_size)
+
+    def reshape(self, *shape: Any) -> Self:
+        return type(self)(self.cells.reshape(*shape), self.block_size)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.cells + other.cells, self.block_size)
+
+    def _applied(self, function: Any, _: object, *given: object, **named: object) -> Self:
+        if function not in (np.add.reduceat, np.pad):
+            self._refuse()
+        return type(self)(function(self.cells, *given, **named), self.block_size)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **named: Any) -> Self:
+        return self._applied(getattr(ufunc, method), *given, **named)
+
+    def __array_function__(self, function: object, _: object, given: Any, named: Any) -> Self:
+        return self._applied(function, *given, **named)
+
 
 @merged.register  # type: ignore[arg-type]
 def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:  # type: ignore[misc]
-    masses, blocks, size = counts.law
-    return _SealedCounts(merged_masses(masses, parts), blocks, size)
+    cells = np.zeros((*counts.shape[:2], np.max(parts) + 1), complex)
+    np.add.at(cells, (..., np.ravel(parts)), counts.cells)
+    return _SealedCounts(cells, counts.block_size)
 
 
 class _SealedDraws(Draws):
     def counts(self, partition: object, blocks: int, index: Ints) -> Ints:
         if (masses := self.source.cell_masses(partition)) is None:
             raise OutOfReachError(f"{type(self.source).__name__} declares no cell_masses")
-        return cast(Ints, _SealedCounts(masses.clip(0), blocks, self.size // blocks))
+        tags = np.random.default_rng(next(_TAG_SEEDS)).dirichlet(np.full(len(masses), 9), 1)
+        cells = masses.clip(0) + 1j * tags * np.arange(1, blocks + 1)[:, None]
+        return cast(Ints, _SealedCounts(cells[None], self.size // blocks))
 
 
 class _Recorder(IdentityTester):
@@ -139,10 +171,12 @@ class _Recorder(IdentityTester):
         self.asked: list[tuple[Floats, Floats, int]] = []
 
     def __call__(self, claim: Floats, counts: object, rng: Rng) -> tuple[Bools, Floats]:
-        if not isinstance(counts, _SealedCounts) or counts.shape[1:] != (self.blocks, claim.size):
+        if not isinstance(counts, _SealedCounts) or counts.shape != (1, self.blocks, claim.size):
             raise OutOfReachError(_MORE)
-        masses, _, size = counts.law
-        self.asked.append((np.array(claim[0]), masses / masses.sum(), size))
+        masses, tags = counts.cells[0].real, counts.cells[0].imag.sum(axis=1)
+        if np.ptp(masses, axis=0).any() or abs(tags - range(1, self.blocks + 1)).max() > 1e-10:
+            raise OutOfReachError(_MORE)
+        self.asked.append((np.array(claim[0]), masses[0] / masses[0].sum(), counts.block_size))
         return np.array([self._answer]), cast(Floats, _Sealed())
 
 

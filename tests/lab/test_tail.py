@@ -3,6 +3,7 @@
 import csv
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from pacgym.lab.reports import figures
 from pacgym.lab.results import Tail
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.annealing import annealed_tail
+from pacgym.theory.exact_tail import OutOfReachError
 
 FEW = {"trials": 50, "honest_trials": 50, "workers": 1, "tail": True}
 SHORT = FEW | {"search_trials": 100}
@@ -274,6 +276,38 @@ def test_a_verifier_that_also_reads_its_counts_gets_no_tail(look, rng):
     setup = replace(setup, spec=replace(setup.spec, verifier=Looks))
     tail = lying_tail(Target(setup, setup.populations[0]), telling(LIE), 1, 0, rng)
     assert (tail.method, "more than one" in tail.note) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("regroup", "kept"),
+    [
+        (lambda c: parts.merged(c, [0, 0, 1, 1]), True),
+        (lambda c: np.add.reduceat(c, [0, 2], axis=2), True),
+        (lambda c: c[..., ::2] + c[..., 1::2], True),
+        (lambda c: (pairs := c.reshape(*c.shape[:2], 2, 2))[..., 0] + pairs[..., 1], True),
+        (lambda c: np.add.reduceat(np.pad(c, [(0, 0), (0, 0), (0, 1)]), [0, 2], axis=2), True),
+        (lambda c: c[..., :2], False),
+        (lambda c: c[..., ::2] + c[..., ::2], False),
+        (lambda c: np.add.reduceat(c[:, [0] * c.shape[1]], [0, 2], axis=2), False),
+    ],
+)
+def test_a_verifier_that_merges_cells_has_a_tail_if_it_keeps_each_once(regroup, kept):
+    setup = make("distribution", n=4, population=pacgym.Categorical("", [0.1, 0.2, 0.3, 0.4]))
+
+    class Merges(setup.spec.verifier):
+        def receive(self, message):
+            counts = regroup(self.sample.counts(blocks=self.tester.blocks))
+            passed, _ = self.tester(message.masses.reshape(-1, 2, 2).sum(axis=2), counts, self.rng)
+            return parts.Outcome(message.masses, np.ones(1, bool), passed)
+
+    setup = replace(setup, spec=replace(setup.spec, verifier=Merges))
+    trial = partial(fixed_test, setup, setup.populations[0], telling([0.25] * 4))
+    assert setup.tester.blocks > 1
+    if kept:
+        assert trial().truth == pytest.approx([0.3, 0.7])
+    else:
+        with pytest.raises(OutOfReachError, match="more than one"):
+            trial()
 
 
 def test_lies_that_never_win_are_ranked_by_their_tail(rng):
