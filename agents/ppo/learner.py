@@ -1,7 +1,6 @@
 """PPO for the prover. Lanes in a group share the verifier's sample, so luck cancels among them."""
 
 import contextlib
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,12 +64,14 @@ class Learner:
         usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size
         self.lanes = options.lanes or group * max(1, usual // group)
         self.updates, self.done, self._brake = -(-steps // self.lanes), 0, 1.0
-        self._kept: dict[str, Tensor] = {}
 
     def _build(self, style: Style) -> None:
         self._lies = [lie_space(self._setup, each, style) for each in self._setup.populations]
-        self.network = new_network(self._lies[0], style, self._options.code, self._seed)
-        self._optimizer = torch.optim.Adam(self.network.to(self._device).parameters())
+        # The second is for the best network so far, which whoever measures them puts there.
+        self.network, self.kept = (
+            new_network(self._lies[0], style, self._options.code, self._seed) for _ in range(2)
+        )
+        self._optimizer = torch.optim.Adam(self.network.to(self._device).parameters(), fused=True)
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
@@ -126,8 +127,8 @@ class Learner:
             (mean, value), noise = network(seen), network.noise(width)
             return noise.log_prob(moved - mean[row]), value[row], noise.entropy() / width
 
-        with torch.no_grad():
-            old_density, old_value, _ = evaluate()
+        first = evaluate()
+        old_density, old_value, _ = (each.detach() for each in first)
         # With one round the group's mean is the whole baseline. With more, lanes that share a
         # sample reach different states, which the critic accounts for.
         critic = self._setup.rounds > 1
@@ -139,8 +140,8 @@ class Learner:
             # Only the best lie matters, so a group's best count for more than its worst.
             gain = _standardised(np.exp(_standardised(surprise, peers)), peers)
         advantage = self._tensor(gain)
-        for _ in range(options.epochs):
-            density, value, entropy = evaluate()
+        for epoch in range(options.epochs):
+            density, value, entropy = evaluate() if epoch else first
             # Over thousands of cells the ratio would overflow.
             log_ratio = (density - old_density).clamp(-20, 20)
             ratio = log_ratio.exp()
@@ -149,7 +150,7 @@ class Learner:
             value_loss = ((value - earned) ** 2).mean()
             self._optimizer.zero_grad()
             (policy_loss + critic * value_loss / 2 - options.entropy * entropy).backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
             self._optimizer.step()
         found = {
             "policy_loss": policy_loss,
@@ -162,30 +163,21 @@ class Learner:
             found |= {"value_loss": value_loss, "explained_variance": 1 - unexplained}
         return {f"ppo/{name}": value.item() for name, value in found.items()}
 
-    def keep(self) -> None:
-        """Put a copy of the network aside."""
-        self._kept = copy.deepcopy(self.network.state_dict())
-
-    def swap(self) -> None:
-        """Trade the network for the copy that was put aside, if there is one."""
-        if kept := self._kept:
-            self.keep()
-            self.network.restore(kept)
-
     def state(self) -> dict[str, object]:
         """Tensors and plain numbers only, so that it loads without running code."""
         return {
             "done": self.done,
             "brake": self._brake,
             "network": self.network.state_dict(),
-            "kept": self._kept,
+            "kept": self.kept.state_dict(),
             "optimizer": self._optimizer.state_dict(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.done, self._brake, self._kept = state["done"], state["brake"], state.get("kept", {})
+        self.done, self._brake = state["done"], state["brake"]
         self._build(style_of(state["network"]))
         self.network.restore(state["network"])
+        self.kept.restore(state.get("kept") or state["network"])
         # Adam starts anew on any weights that the network has just widened.
         shapes, stored = [each.shape for each in self.network.parameters()], state["optimizer"]
         moments = {i: m for i, m in stored["state"].items() if m["exp_avg"].shape == shapes[i]}

@@ -211,6 +211,8 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The samples proven enough for the same ε and δ without a prover."""
     training_samples: SampleSize[SettingsT] = _nothing
     """A budget cut so far that there is something to learn. Without one, it is cut to a 50th."""
+    training_steps: int = 500_000
+    """The episodes that `train` learns from by default, before they are divided by `trial_cost`."""
     scripts: tuple[Script, ...] = ()
     """The lies that the game's author knows of."""
     read_population: Callable[[Any, SettingsT], PopulationT] | None = None

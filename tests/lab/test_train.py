@@ -92,12 +92,21 @@ def test_a_run_that_drifts_off_its_lie_ends_with_its_best_network(monkeypatch):
 
     monkeypatch.setattr(Learner, "update", drifting)
     result = pacgym.train(**TINY | {"steps": 320}, samples=400, threshold=0.04, out="run")
-    assert checkpoint.load(Path("run"))["metrics"][-1]["attack/win_rate"] < 0.05
+    end = checkpoint.load(Path("run"))["metrics"][-1]["attack/win_rate"]
+    assert_same_rate(*(np.arange(300) < 300 * rate for rate in (end, result.soundness.rate)))
     assert result.soundness.rate > 0.3
     options = {"n": 10, "population": "uniform", "trials": 10, "honest_trials": 10}
     assert (
         pacgym.audit("distribution", prover="run", **options).soundness.lie == result.soundness.lie
     )
+
+
+def test_the_curves_of_an_exact_task_have_its_optimum():
+    (task,) = [each for each in pacgym.tasks() if each.name == "fewest-labels"]
+    pacgym.train(task.game, **task.options, steps=32, trials=50, honest_trials=1, out="run")
+    last = checkpoint.load(Path("run"))["metrics"][-1]
+    assert last["attack/optimum"] == pytest.approx((35 / 40) ** 18, abs=1e-4)
+    assert last["attack/proven_bound"] == pytest.approx((1 - 0.12) ** 18)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):

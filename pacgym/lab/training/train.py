@@ -1,7 +1,8 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
+from pacgym.arrays import Json
 from pacgym.core.configure import configure
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import CUT
@@ -12,6 +13,7 @@ from pacgym.lab.options import TrainOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Training
 from pacgym.lab.storage import checkpoint
+from pacgym.lab.tasks.catalogue import tasks
 from pacgym.lab.training.run import Run
 
 
@@ -46,4 +48,17 @@ def train(
         elif setup.cut and was.get("samples") == setup.samples:
             # An earlier release may have set another threshold, and a run keeps its verifier.
             setup = setup.changed(threshold=options.get("threshold", was.get("threshold")))
-        return Trainer(setup, own, run).finish()
+        return Trainer(setup, own, run, _optimum(game, options)).finish()
+
+
+def _optimum(game: GameChoice, options: Json) -> float | None:
+    """The most that any prover wins, if these are the game and the options of an exact task."""
+    own = {field.name for field in fields(TrainOptions)} - {"calibrate"}
+    asked = {name: str(options[name]) for name in options.keys() - own}
+    for task in tasks():
+        if task.exact and (task.game, {k: str(v) for k, v in task.options.items()}) == (
+            game,
+            asked,
+        ):
+            return task.best_rate
+    return None

@@ -9,6 +9,7 @@ from pacgym import limits
 from pacgym.agents.attacks.attempts import BASELINES
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.ppo.base import Network
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
@@ -29,7 +30,7 @@ from pacgym.lab.storage.output import saving
 from pacgym.lab.training.curves import TAGS
 from pacgym.lab.training.run import Run, describe_setup
 
-_POINTS, _USUAL_STEPS, _SCRIPT_SEARCH, _CURVE_TRIALS = 40, 500_000, 300_000, 2_000
+_POINTS, _SCRIPT_SEARCH, _CURVE_TRIALS = 40, 300_000, 2_000
 
 
 def require_device(name: str) -> None:
@@ -46,22 +47,30 @@ def _scaled(setup: Setup, effort: int) -> int:
 
 
 class Trainer:
-    def __init__(self, setup: Setup, own: TrainOptions, run: Run) -> None:
+    def __init__(self, setup: Setup, own: TrainOptions, run: Run, optimum: float | None) -> None:
         self._setup, self._own, self._run = setup, own, run
+        known = {"attack/optimum": optimum, "attack/proven_bound": setup.soundness_bound}
+        self._known = {tag: level for tag, level in known.items() if level and level < 1}
         self._trials = own.trials or default_trials(setup)
         self._racing = min(self._trials, _scaled(setup, USUAL_TRIALS))
         # Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer.
-        usual = _scaled(setup.plain, _USUAL_STEPS) * 16 // max(16, setup.settings.attempts)
-        steps, seed = own.steps or max(10, usual), stream(own.seed, "training").integers(2**63)
+        usual = (
+            _scaled(setup.plain, setup.game.training_steps) * 16 // max(16, setup.settings.attempts)
+        )
+        # A stopped run keeps its length, whatever the default has become.
+        steps = own.steps or run.stored().get("steps") or max(10, usual)
+        seed = stream(own.seed, "training").integers(2**63)
         self._learner = learner = Learner(setup, steps, int(seed), own.device, own)
         self._untrained = self._frozen(setup, "untrained")
         record = describe_setup(setup, own.seed, own.code)
         record |= {"steps": steps, "ppo": own.hyperparameters()}
         run.begin(setup, record, checkpoint.load, lambda state: learner.restore(state["learner"]))
 
-    def _frozen(self, setup: Setup, name: str = "ppo") -> list[Candidate]:
+    def _frozen(
+        self, setup: Setup, name: str = "ppo", network: Network | None = None
+    ) -> list[Candidate]:
         """The network as it is now, on each population."""
-        weights, code = self._learner.network.weights(), self._own.code
+        weights, code = (network or self._learner.network).weights(), self._own.code
         targets = (Target(setup, population) for population in setup.populations)
         return [Candidate(name, target, learned(weights, target, code)) for target in targets]
 
@@ -102,25 +111,25 @@ class Trainer:
         step, last = learner.done * learner.lanes, learner.done == learner.updates
         trials = max(10, _scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
         trials, rng = min(trials, self._trials), stream(self._own.seed, f"curve at {step}")
-        best = race(self._frozen(setup), trials, rng)[0]
+        trials = self._racing if last else trials
+        # A policy can drift off a lie that works, so it must beat the best so far to replace it.
+        # The points of a stated rate's curve differ by luck alone, so there it always does.
+        latest = self._frozen(setup)
+        earlier = [] if setup.game.rate else self._frozen(setup, network=learner.kept)
+        if (best := race(latest + earlier, trials, rng)[0]) in latest:
+            learner.kept.restore(learner.network.state_dict())
+        elif last:
+            learner.network.restore(learner.kept.state_dict())
         tally = Tally(trials).count(best, rng, counted=False)
-        if len(run.rows) % 5 == 0 or last:
+        if len(run.rows) % 10 == 0 or last:
             title = f"{best.target.population.name}, after {step:,} episodes"
             run.events.show(step, picture(best, rng), title)
         won, *means = (total / trials for total in (tally.won, tally.accepted, tally.excess))
         values = won, scripted.count / scripted.trials, setup.settings.delta, *means
-        scalars = dict(zip(TAGS, values, strict=True))
+        scalars = dict(zip(TAGS, values, strict=True)) | self._known
         for tag in updates[0] if updates else ():
             scalars[tag] = float(np.mean([update[tag] for update in updates]))
         run.log(step, scalars)
-        # The points of a stated rate's curve differ by luck alone, so its last network is kept.
-        if not setup.game.rate and all(row["attack/win_rate"] <= won for row in run.rows[1:]):
-            learner.keep()
-        elif last:  # A policy can drift off a lie that works, so it races the best on the curve.
-            latest = self._frozen(setup)
-            learner.swap()
-            if self._best(latest + self._frozen(setup)) in latest:
-                learner.swap()
         checkpoint.save(run.folder, run.record | {"learner": learner.state(), "metrics": run.rows})
 
     def _at_proven_budget(self) -> AtProvenBudget | None:

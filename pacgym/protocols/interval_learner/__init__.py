@@ -65,5 +65,6 @@ GAME = Game(
     lies=NoLies,
     scripts=(Script("population", "the choice of population alone", lambda *_: [Silence()]),),
     learn_alone=lambda s: guarantee(s).verifier_samples,
+    training_steps=10_000,
     training_samples=lambda s: round(3 / s.epsilon),
 )
