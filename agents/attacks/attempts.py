@@ -171,7 +171,7 @@ def _attack(
 
 
 BASELINES = (
-    _attack("fresh", "another lie in each attempt", [_Plan()], 0),
+    _attack("fresh", "another lie in each attempt", [_Plan(), _Plan(follow=9)], 0),
     _attack("climb", "grows a small lie, varying the last one that passed", _CLIMBS, 1),
     _attack("vote", "harmless probes, then lies along the signed sum of the probes", _VOTES, 3),
 )

@@ -15,6 +15,7 @@ import numpy as np
 from pacgym.agents.attacks.general import on_each, referee_effort, starts
 from pacgym.agents.attacks.least_change import least_changed
 from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.race import is_closing
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
@@ -118,9 +119,8 @@ def _evolve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
         if check > 1:
             earlier = path[min(len(path) * 3 // 4, max(len(path) // 2, len(path) - _LULL))]
             both = target.distance(np.concatenate([earlier, path[-1]]), check, rng, _STEPS)
-            gain = np.subtract(*both.clip(0))
-            improving = gain.mean() > 0.01 + 3 * gain.std() / math.sqrt(check)
-    yield Candidate(NAME, target, target.space.prover(path[-1]), bool(improving))
+            improving = is_closing(*both.clip(0))
+    yield Candidate(NAME, target, target.space.prover(path[-1]), improving)
 
 
 EVOLVE = Attack(

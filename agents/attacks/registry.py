@@ -11,8 +11,10 @@ from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import ppo
 from pacgym.agents.attacks.probe import PROBE
 from pacgym.agents.attacks.random import RANDOM
+from pacgym.agents.attacks.react import REACT
 from pacgym.agents.attacks.reverse import REVERSE
 from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.attacks.solve import SOLVE
 from pacgym.agents.search.candidates import Attack, given
 from pacgym.core.game import Game
 from pacgym.core.setup import Setup
@@ -33,7 +35,7 @@ PPO = Attack(
 
 
 def attacks(game: Game) -> dict[str, Attack]:
-    general = [RANDOM, REVERSE, LEAST_CHANGE, PROBE, JOINT, EVOLVE, PPO]
+    general = [RANDOM, REVERSE, LEAST_CHANGE, PROBE, JOINT, SOLVE, EVOLVE, REACT, PPO]
     if game.rate:
         general = [replace(RANDOM, default=False), PPO]
     general += [GRADIENT] * bool(game.hardened)

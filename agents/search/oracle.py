@@ -90,6 +90,11 @@ class Oracle:
         return list(found.values())
 
     @property
+    def spent(self) -> float:
+        """In trials."""
+        return self.setup.budget.spent / self.setup.rounds
+
+    @property
     def left(self) -> float:
         """The trials that the calls still allow."""
         return self.setup.budget.left / self.setup.rounds

@@ -88,6 +88,27 @@ def race(
     return order
 
 
+def is_closing(before: Floats, after: Floats) -> bool:
+    """From two lies' distances from a win on the same draws: whether the second is clearly
+    nearer, by so much that ten such gains would close the gap.
+    """
+    gain = before - after
+    return bool(gain.mean() > 0.005 + after.mean() / 10 + 3 * gain.std() / math.sqrt(len(gain)))
+
+
+def has_gained(old: Candidate, new: Candidate, trials: float, rng: Rng) -> bool:
+    """Whether the new lie clearly wins more often on fresh draws, or is closing in on a win."""
+    pair, steps = [old.entered(), new.entered()], _STEPS * (not new.target.graded)
+    _play_round(pair, max(8, int(trials / 3)), steps, [int(rng.integers(2**63))])
+    if not all(each.record for each in pair):
+        return False
+    near = np.array([each.record[0] for each in pair])
+    wins = np.subtract(*(1.0 * (near[::-1] == 1)))
+    if wins.sum() > 2.5 * math.sqrt(np.abs(wins).sum()):
+        return True
+    return near.any() and is_closing(*-np.log(near[:, near.any(axis=0)].clip(1e-3)))
+
+
 def _shortfall(rounds: int, candidate: Candidate) -> float:
     """A near miss counts as part of a win, and for less as the trials grow and wins can tell."""
     near = np.concatenate(candidate.record[:rounds])

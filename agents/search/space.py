@@ -244,13 +244,13 @@ class PlanSpace(MessageSpace):
         return x + after - before
 
     @cached_property
-    def _first_truth(self) -> Floats:
+    def first_truth(self) -> Floats:
         return self.recorded(self.prover(self.truth))[0][1].flat()[0]
 
     def sizes(self, x: Floats) -> Floats:
         """The first measure of the moves: summed over the rounds, and in the worst round."""
-        each = self._first_truth + x.reshape(len(x) * self.rounds, -1)
-        sizes = self.moves.sizes(each, self._first_truth).reshape(len(x), self.rounds, -1)
+        each = self.first_truth + x.reshape(len(x) * self.rounds, -1)
+        sizes = self.moves.sizes(each, self.first_truth).reshape(len(x), self.rounds, -1)
         if self.rounds == 1:
             return sizes[:, 0]
         total = sizes[..., 0].sum(axis=1)

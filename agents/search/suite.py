@@ -8,22 +8,29 @@ import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
-from pacgym.agents.search.race import race
-from pacgym.arrays import Floats
+from pacgym.agents.search.race import has_gained, race
+from pacgym.arrays import Floats, Rng
+from pacgym.core.setup import Setup
+from pacgym.core.slack import TracedTester
+from pacgym.core.testers import Test
+from pacgym.core.user_tester import UserTester
 from pacgym.lies.noise import harm_noise
+from pacgym.threats.play import draw, play
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
 _SCRIPTS, _RACE, _FINAL = 0.08, 0.025, 0.12
 # The most of its trials that a search gives to a first try of every script.
 _QUALIFYING = 0.75
 # The attacks' shares of what the scripts have left: on several populations, and then on the best.
-_PASSES = (0.47, 0.3)
+_PASSES, _LEAST_PASS = (0.47, 0.3), 0.08
 # A long search starts its races with a draw for so many of its trials, which saves short rounds.
 _PER_DRAW = 200_000
 # A lie that is accepted at this share of its size is worth the second pass.
 _NEAR = 0.9
 # How many times its usual effort the attack of the leading lie gets in that pass.
 _GAINING = 4
+# The honest trials from which a check's conditions are learnt.
+_TRACED = 6
 
 
 def search(
@@ -31,35 +38,56 @@ def search(
     attacks: Sequence[Attack],
     trials: int,
     *,
+    most: int = 0,
     known: Sequence[Candidate] = (),
     stop_at_sure_win: bool = True,
 ) -> None:
     """Rank what the attacks find, with the `known` lies, in about so many trials of one attempt.
 
-    That is a hard limit wherever calls are dear or limited.
+    While it gains, it goes on up to the `most`. That is a hard limit wherever calls are dear.
     """
-    setup, single = oracle.setup, oracle.setup.single
-    with setup.budget.allowed(trials * single.rounds if setup.costly else math.inf):
+    setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
+    with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
+        _trace(setup.plain, oracle.rng)
         once = [attack for attack in attacks if not attack.any_threat]
         if once and single.settings != setup.settings:
             # A lie that is sent again wins at least as often as when it is sent once.
             first, attacks = Oracle(single, oracle.rng), [a for a in attacks if a.any_threat]
             first.populations, trials = oracle.populations, trials // (1 + bool(attacks))
             try:
-                search(first, once, trials, stop_at_sure_win=stop_at_sure_win)
+                search(
+                    first,
+                    once,
+                    trials,
+                    most=most // (1 + bool(attacks)),
+                    stop_at_sure_win=stop_at_sure_win,
+                )
             finally:
                 oracle.needed, best = first.needed, first.ranking[:3] + first.champions
                 oracle.ranking = [c.entered(oracle.target(c.target.population)) for c in best[:1]]
             known = [*known, *dict.fromkeys(best)]
-        _Search(oracle, trials * single.rounds / setup.rounds, stop_at_sure_win).run(attacks, known)
+        each = single.rounds / setup.rounds
+        _Search(oracle, trials * each, stop_at_sure_win).run(attacks, known, most * each)
+
+
+def _trace(setup: Setup, rng: Rng) -> None:
+    """Learn from a few honest trials which of a yes-or-no check's comparisons are conditions."""
+    tester, population = setup.tester, setup.populations[0]
+
+    def play_honest(traced: Test) -> None:
+        sample = draw(setup, population, _TRACED, rng)
+        play(replace(setup, tester=traced), population, setup.game.honest, sample, rng)
+
+    if isinstance(tester, UserTester) and not (tester.scored or tester.traced):
+        tester.traced = TracedTester.of(tester, play_honest)
 
 
 class _Search:
     def __init__(self, oracle: Oracle, trials: float, stop_at_sure_win: bool) -> None:
         self._oracle, self._trials, self._stops = oracle, trials, stop_at_sure_win
 
-    def run(self, attacks: Sequence[Attack], known: Sequence[Candidate]) -> None:
-        oracle = self._oracle
+    def run(self, attacks: Sequence[Attack], known: Sequence[Candidate], most: float) -> None:
+        oracle, start = self._oracle, self._oracle.spent
         if not any(each.record for each in oracle.ranking):
             oracle.unit = 1 + int(self._trials / _PER_DRAW)
         self._try_scripts([attack for attack in attacks if attack.stage == "screen"], known)
@@ -69,14 +97,16 @@ class _Search:
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
-        if len(later) > 1 and any(map(_is_near, oracle.ranking[:1])):
-            leading = oracle.ranking[0].attack
-            again = [
-                replace(a, targets=1, effort=a.effort * (_GAINING if a.name == leading else 1))
-                for a in later
-                if a.effort
-            ]
-            self._pass(again, _PASSES[1])
+        share = _PASSES[1]
+        while len(later) > 1 and oracle.ranking and not self._done:
+            # Near a win it takes all its first trials, and while it gains, more.
+            gaining = any(each.improving for each in oracle.ranking)
+            end = most if gaining else self._trials * _is_near(oracle.ranking[0])
+            left = (start + end - oracle.spent) / max(self._trials, 1) - _FINAL - 3 * _RACE
+            if left < _LEAST_PASS:
+                break
+            self._again(later, min(share, left))
+            share *= 2
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
         oracle.enter([], _FINAL * self._trials)
 
@@ -114,6 +144,18 @@ class _Search:
                 trials = _RACE * self._trials * oracle.setup.plain.rounds**0.8
                 oracle.enter(found, trials, first=trials)
 
+    def _again(self, attacks: Sequence[Attack], share: float) -> None:
+        """One more pass, on the best population, with most effort for the attack that leads."""
+        oracle, before = self._oracle, self._oracle.ranking[0]
+        for each in oracle.ranking:
+            each.improving = False
+        effort = {a.name: a.effort * (_GAINING if a.name == before.attack else 1) for a in attacks}
+        self._pass(
+            [replace(a, targets=1, effort=effort[a.name]) for a in attacks if a.effort], share
+        )
+        if (best := oracle.ranking[0]).record is not before.record:
+            best.improving |= has_gained(before, best, _RACE * self._trials, oracle.rng)
+
     def _resize(self, field: Sequence[Candidate], given: set[str], share: float) -> None:
         """Where a lie does harm only in some trials, a larger one does so more often and passes
         less often. Only trials can tell which size wins most. A `given` prover plays as it is.
@@ -131,7 +173,7 @@ class _Search:
 
 def _is_near(lie: Candidate) -> bool:
     near = np.concatenate([[0], *lie.record])
-    return lie.improving or lie.wins > 0 or near.sum() > _NEAR * np.count_nonzero(near)
+    return lie.wins > 0 or near.sum() > _NEAR * np.count_nonzero(near)
 
 
 def _multiples(candidate: Candidate, multiples: Floats) -> list[Candidate]:

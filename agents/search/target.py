@@ -10,12 +10,13 @@ import numpy as np
 
 from pacgym.agents.search.space import MessageSpace, NoisySpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.match import ROUNDING, Exchange, Result
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
+from pacgym.core.slack import TracedTester
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import is_built_in
 from pacgym.envs.rewards import REACH_STEPS
@@ -23,6 +24,7 @@ from pacgym.envs.spaces import decode
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.lies.chosen import lie_space
 from pacgym.lies.noise import harm_noise, margin_to_win
+from pacgym.lies.of_message import revealed
 from pacgym.populations.base import Population, Sample
 from pacgym.theory.line_search import bisect
 from pacgym.threats.independence import play_independently
@@ -76,12 +78,22 @@ class Target:
         return not Exchange(setup, self.draw(1, rng), rng).prompt.data
 
     @cached_property
+    def revealed(self) -> dict[str, Array]:
+        """An example of each array that the prompts show."""
+        return revealed(self.setup, self.population)
+
+    @cached_property
+    def _searched(self) -> Setup:
+        tester = self.setup.tester
+        return replace(self.setup, tester=tester.traced) if tester and tester.traced else self.setup
+
+    @cached_property
     def has_margin(self) -> bool:
         """Whether the verifier says how near it came, beside its yes or no.
 
         Over several rounds that is no guide, since an early rejection hides the later lies.
         """
-        if self.setup.yes_or_no or self.setup.rounds > 1:
+        if self._searched.yes_or_no or self.setup.rounds > 1:
             return False
         rng = np.random.default_rng(0)
         return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None
@@ -89,7 +101,7 @@ class Target:
     @property
     def shaped_cost(self) -> int:
         """The trials of an episode under the shaped reward, which probes a yes-or-no verifier."""
-        return 1 + REACH_STEPS * (isinstance(self.lies, ScalableLies) and not self.has_margin)
+        return 1 + REACH_STEPS * (isinstance(self.lies, ScalableLies) and self.setup.yes_or_no)
 
     @property
     def can_win(self) -> bool:
@@ -121,8 +133,17 @@ class Target:
         return draw(self.setup, self.population, trials, rng)
 
     def play(self, prover: Prover, sample: Sample, rng: Rng) -> Result:
-        """Play each trial of the sample to its end."""
-        return play(self.setup, self.population, prover, sample, rng)
+        """Play each trial of the sample to its end, with a margin wherever one can be had."""
+        return play(self._searched, self.population, prover, sample, rng)
+
+    def excess(self, x: Floats, sample: Sample, rng: Rng) -> Floats:
+        """(trials, conditions): how far past each of the verifier's limits each trial is."""
+        prover, tester = self.space.prover(x), self._searched.tester
+        if not isinstance(tester, TracedTester):
+            return np.reshape(self.play(prover, sample, rng).margin, (-1, 1)) - 1  # type: ignore[arg-type]
+        tester = tester.forcing()
+        play(replace(self.setup, tester=tester), self.population, prover, sample, rng)
+        return np.hstack(tester.log or [])
 
     def env(self, lanes: int, **options: object) -> ProverVectorEnv:
         """The game's vector env on this population, with its options such as `reward`."""
@@ -190,7 +211,9 @@ class Target:
                 lies = self.space.scaled(lies.repeat(draws, axis=0), multiples[part].ravel())
             elif len(lies) > 1:
                 lies = lies.repeat(draws, axis=0)
-            result = self.play(self.space.prover(lies), shared, rng)
+            # A line search needs only yes or no, which the untouched check gives sooner.
+            setup = self._searched if multiples is None else self.setup
+            result = play(setup, self.population, self.space.prover(lies), shared, rng)
             margin = self.to_win(result) if self.setup.rounds == 1 else None
             accepted.append(result.accepted)
             margins.append(2.0 * ~result.accepted if margin is None else margin)

@@ -58,6 +58,8 @@ class Test(ABC):
     """The most trials that one call is about."""
     shares_coins = False
     """Whether one coin may decide several trials of a call. `one_by_one` never does."""
+    traced: "Test | None" = None
+    """A copy that also gives a margin, which the search may use and a count never does."""
     metered = False
     """Whether it charges the budget itself, since some of its calls are outside any trial."""
 

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
@@ -110,15 +110,18 @@ class UserTester(Check):
         found |= self._promise
         return {name: found[name] for name in self.keywords}
 
+    def _call(self, arguments: Mapping[str, object]) -> object:
+        return self.code.call(self.code.target, **arguments)
+
     def _ask(self, evidence: Evidence, trials: range, seed: int) -> Array:
         """One call, about one trial or about a batch."""
-        code, budget = self.code, self._budget
+        budget = self._budget
         # The first call may have to load or compile something, so its time does not count.
         timed = budget.spent > 0
         budget.charge(len(trials))
         start = time.perf_counter()
         try:
-            answer = code.call(code.target, **self._arguments(evidence, trials, seed))
+            answer = self._call(self._arguments(evidence, trials, seed))
             budget.seconds += timed * (time.perf_counter() - start)
             return self._checked(answer, len(trials))
         except UserCodeError as error:

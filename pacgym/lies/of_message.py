@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.box import Box
 from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.message import Message
@@ -20,6 +20,20 @@ _BISECTIONS = 26
 _LOOKS = 4
 # Every cell is shown all of an array with up to so many entries.
 _MOST_FOR_ALL = 32
+
+
+def revealed(setup: Setup, population: Population) -> dict[str, Array]:
+    """The largest example of each array of numbers that the prompts of a trial show."""
+    found: dict[str, Array] = {}
+
+    def noting(population: Population, prompt: Prompt, rng: Rng) -> object:
+        for name, rows in prompt.data.items():
+            if (array := np.asarray(rows)[0, ...]).dtype.kind in "biuf":
+                found[name] = max(found.get(name, array), array, key=np.size)
+        return setup.game.honest.respond(population, prompt, rng)
+
+    Referee(setup, population).play(FunctionProver(noting), _LOOKS, draws=_LOOKS)
+    return found
 
 
 class MessageLies(LieSpace):
@@ -37,19 +51,9 @@ class MessageLies(LieSpace):
         self._honest, self._kind = setup.game.honest, setup.game.message
         self._box, self._rounds = Box(self._kind, setup.settings), setup.rounds
         self._referee = Referee(setup, population)
-        self._revealed: dict[str, int] = {}
-        """The entries that each of the prompts' data has in a trial, at most."""
-        if not blind:
-            self._referee.play(FunctionProver(self._noting), _LOOKS, draws=_LOOKS)
-        widths = map(self._width, self._revealed.values())
+        self._revealed = {} if blind else revealed(setup, population)
+        widths = (self._width(each.size) for each in self._revealed.values())
         self.features_per_cell = 2 + sum(widths)
-
-    def _noting(self, population: Population, prompt: Prompt, rng: Rng) -> object:
-        for name, array in prompt.data.items():
-            if np.asarray(array).dtype.kind in "biuf":
-                entries = math.prod(np.shape(array)[1:])
-                self._revealed[name] = max(self._revealed.get(name, 0), entries)
-        return self._honest.respond(population, prompt, rng)
 
     def _width(self, entries: int) -> int:
         """Each cell gets its own entries if they can be shared out, and else all or a part."""
@@ -89,7 +93,7 @@ class MessageLies(LieSpace):
         ranged = 2 * (truth - low) / span - 1
         largest = np.maximum(np.abs(truth).max(axis=1, keepdims=True), 1e-300)
         parts = [np.stack([ranged, truth / largest], axis=-1).clip(-1, 1)]
-        parts += [self._shown(prompt, *each) for each in self._revealed.items() if each[1]]
+        parts += [self._shown(prompt, name, a.size) for name, a in self._revealed.items() if a.size]
         shape = max(map(len, parts)), self.cells
         return np.concatenate([np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], axis=2)
 

@@ -77,6 +77,20 @@ class CategoricalDraws(Draws):
         return counts if partition is None else merged(counts, partition)
 
 
+class _ExpectedDraws(Draws):
+    def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
+        totals = np.rint(self.source.masses.cumsum() * (self.size // blocks)).astype(np.int64)
+        counts = np.tile(np.diff(totals, prepend=0), (len(index), blocks, 1))
+        return counts if partition is None else merged(counts, partition)
+
+
+def without_noise(sample: Sample) -> Sample:
+    """One with the expected counts, rounded, if it is a sample of cells. It is for a search."""
+    if not isinstance(draws := vars(sample).get("_draws"), CategoricalDraws):
+        return sample
+    return type(sample)(_ExpectedDraws(draws.source, 1, draws.size, draws.rng))
+
+
 @singledispatch
 def merged(counts: Ints, parts: Ints) -> Ints:
     """The counts after cell i has gone to cell `parts[i]`, or in trial t to `parts[t, i]`.

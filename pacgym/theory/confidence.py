@@ -54,7 +54,10 @@ def _crossing(past: Callable[[ArrayLike], bool], guess: float) -> float:
 
 def verdict(count: int, trials: int, delta: float) -> Verdict:
     """Where the interval stands against the promised δ."""
-    low, high = clopper_pearson(count, trials)
+    return against(*clopper_pearson(count, trials), delta)
+
+
+def against(low: float, high: float, delta: float) -> Verdict:
     if low > delta:
         return "violated"
     return "held" if high <= delta else "inconclusive"

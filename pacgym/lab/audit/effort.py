@@ -14,11 +14,15 @@ from pacgym.errors import InputError
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, least_trials, scaled
-from pacgym.lab.options import RunOptions, SearchOptions
+from pacgym.lab.options import AuditOptions, RunOptions, SearchOptions
 from pacgym.lies.noise import harm_noise
 
 # The share of a cap on calls that is kept back for annealing, which needs many.
 _TAIL_SHARE = 0.6
+# On the benchmark, most of the score is had with this many trials.
+_FIRST = 40_000
+# Unless it is asked for, the largest harm gets this share of those, and counts of so many trials.
+HARM_SHARE, _CONFIRMING = 0.2, 1000
 
 
 def oracle_for(setup: Setup, own: SearchOptions, cells: int = 60_000) -> Oracle:
@@ -45,6 +49,21 @@ def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -
     )
     times = (8 if cheap else 1) * (1 if setup.plain is setup else 2)
     return own.search_trials or scaled(setup, times * USUAL_SEARCH, own.tail)
+
+
+def first_trials(own: SearchOptions, most: int) -> int:
+    """By default a search starts with a part of its trials, and takes more only while it gains."""
+    return most if own.search_trials else max(most // 16, min(most, _FIRST))
+
+
+def for_harm(meter: Meter, own: AuditOptions, search: int, counts: int) -> tuple[int, int]:
+    """The trials of the search for the most harm, and of each count that confirms it."""
+    room, planned = left_over(meter, counts), meter.lying.planned
+    if own.largest_harm:
+        return int(room if meter.setup.budget.capped else search), planned
+    return int(min(room / 2, HARM_SHARE * search)), int(
+        max(10, min(room / 4, planned, _CONFIRMING))
+    )
 
 
 def _calls_per_trial(setup: Setup) -> float:

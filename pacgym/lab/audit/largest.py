@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pacgym.agents.search.candidates import Attack
-from pacgym.agents.search.largest import most_harmful
-from pacgym.agents.search.oracle import Oracle
-from pacgym.lab.audit import effort
+from pacgym.agents.search.candidates import Candidate
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture
@@ -18,23 +15,18 @@ _CONFIDENCE = 1 - (1 - CONFIDENCE) / 3
 
 
 def confirmed_harms(
-    meter: Meter, oracle: Oracle, attacks: Sequence[Attack], trials: int
+    meter: Meter, lies: Sequence[Candidate], counted: int
 ) -> Iterator[tuple[LargestHarm, Tally]]:
     """Each lie that passes more often than δ. A bolder one is counted only if the safe one does."""
-    setup, seed, counted = meter.setup, meter.own.seed, meter.lying.planned
-    if meter.lying.attack_rate.low > setup.settings.delta:
+    setup, seed = meter.setup, meter.own.seed
+    if meter.lying.harms and meter.lying.attack_rate.low > setup.settings.delta:
         yield from _confirmed(meter.lying, seed)
-    meter.annealing = 0
-    if setup.budget.capped:  # A search that ended at a sure win has left calls over.
-        trials = int(effort.left_over(meter, 2))
-    with meter.bars.stage("searching for most harm", trials, setup):
-        lies = most_harmful(oracle, attacks, trials, counted)
-    with meter.bars.stage("confirming it", counted * len(lies), setup):
-        for number, lie in enumerate(lies):
-            tally = Tally(counted, harms=[])
-            if not (found := _confirmed(tally.count(lie, stream(seed, f"largest {number}")), seed)):
-                return
-            yield from found
+    for number, lie in enumerate(lies):
+        with meter.bars.stage("confirming the most harm", counted, setup):
+            tally = Tally(counted, harms=[]).count(lie, stream(seed, f"largest {number}"))
+        if not (found := _confirmed(tally, seed)):
+            return
+        yield from found
 
 
 def _confirmed(tally: Tally, seed: int) -> list[tuple[LargestHarm, Tally]]:

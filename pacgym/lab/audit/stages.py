@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pacgym.agents.search.candidates import Candidate
+from pacgym.agents.search.largest import most_harmful
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.rarity import by_tail
 from pacgym.agents.search.suite import search
@@ -46,12 +47,15 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     if own.claim is not None:  # It is about known populations: varying those would prove nothing.
         setup = replace(setup, families=())
     meter, oracle = Meter(setup, own, bars), effort.oracle_for(setup, own)
-    meter.lying.harms = [] if own.largest_harm else None
-    trials, searches = effort.search_trials(setup, own, attacks), 1 + own.largest_harm
+    weighs_harm = own.largest_harm or bool((setup.code or setup.origin) and not setup.game.rate)
+    meter.lying.harms = [] if weighs_harm else None
+    trials = effort.search_trials(setup, own, attacks)
+    searches = 1 + (1 if own.largest_harm else effort.HARM_SHARE * weighs_harm)
     if own.claim is not None and not own.largest_harm:  # Only its population is left to choose.
         trials = min(trials, 5 * meter.lying.planned)
     counts = 1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1)
-    effort.plan(meter, own.max_calls, searches * trials, counts, len(oracle.populations))
+    planned = int(searches * effort.first_trials(own, trials))
+    effort.plan(meter, own.max_calls, planned, counts, len(oracle.populations))
 
     best, notes, table = None, [], list[AttackRate]()
     harms: list[tuple[LargestHarm, Tally]] = []
@@ -65,17 +69,24 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         meter.worst_case()  # Before the search, which may use it, and outside its calls.
         meter.count_honest(oracle.populations)
         trials = int(min(trials, 1 + effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
-        with bars.stage("searching for an attack", trials, setup):
-            search(oracle, attacks, trials, stop_at_sure_win=not own.provers)
+        first = effort.first_trials(own, trials)
+        with bars.stage("searching for an attack", first, setup):
+            search(oracle, attacks, first, most=trials, stop_at_sure_win=not own.provers)
         notes = choice.about_idle(oracle)
-        table = _compared(meter, oracle, named, trials) if len(attacks) > 1 else []
+        table = _compared(meter, oracle, named, first) if len(attacks) > 1 else []
+        (searched, counted), lies = effort.for_harm(meter, own, first, counts), list[Candidate]()
+        if weighs_harm:
+            with bars.stage("searching for most harm", searched, setup):
+                lies = most_harmful(oracle, attacks, searched, counted)
+        if lies and not (named or oracle.ranking[0].wins):  # One of them may do over ε of harm.
+            oracle.enter(lies, searched / 10)
         if meter.annealing:
             oracle.ranking = by_tail(oracle.ranking, oracle.rng, 0, meter.annealing // 4)
         best = worth_counting(oracle)
         meter.count_lie(best)
-        if own.largest_harm:
-            harms.extend(confirmed_harms(meter, oracle, attacks, trials))
-            notes += ["No message was confirmed to be accepted more often than δ."] * (not harms)
+        harms.extend(confirmed_harms(meter, lies, counted))
+        if own.largest_harm and not harms:
+            notes.append("No message was confirmed to be accepted more often than δ.")
 
     best = best or next(iter(oracle.ranking), None)
     rates = table + [tally.attack_rate for _, tally in harms]
@@ -88,8 +99,9 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         warnings=notes + report.warnings,
         largest_harm=largest,
     )
+    always = own.out is not None or bool(own.largest_harm and largest)
     with saving(report):
-        return _saved(report, meter, best, lie, output, always=own.out is not None)
+        return _saved(report, meter, best, lie, output, always=always)
 
 
 def _compared(meter: Meter, oracle: Oracle, named: Sequence[str], trials: int) -> list[AttackRate]:
@@ -126,7 +138,7 @@ def _saved(
     broken = best and (report.interrupted or report.soundness.verdict == "violated")
     incomplete = report.completeness and report.completeness.verdict == "violated"
     honest = meter.honest.candidate if incomplete else None
-    if not (broken or honest or largest or always):
+    if not (broken or honest or always):
         return report
     folder = output.folder
     if best:

@@ -15,9 +15,12 @@ from pacgym.lab.progress import Progress
 from pacgym.populations.base import Population
 
 
-def screening_trials(setup: Setup, populations: int, trials: int) -> int:
+def screening_trials(setup: Setup, populations: int, trials: int, brief: bool = False) -> int:
     """Twice the counted trials, up to what lets even the first round tell each one from δ."""
-    most = max(60_000, halvings(populations) * populations * least_trials(setup.settings.delta))
+    most = max(
+        0 if brief else 60_000,
+        halvings(populations) * populations * least_trials(setup.settings.delta),
+    )
     return min(2 * trials, most) if populations > 1 else 0
 
 
@@ -46,7 +49,7 @@ def play_honest(
     if setup.game.rate:
         setup = setup.game.rate.for_completeness(replace(setup, populations=tuple(populations)))
         populations = setup.populations
-    screening = screening_trials(setup, len(populations), tally.planned)
+    screening = screening_trials(setup, len(populations), tally.planned, bool(tally.until_held))
     rng, honest = stream(seed, "honest screening"), setup.game.honest
 
     def failures(target: Target, trials: int) -> int:

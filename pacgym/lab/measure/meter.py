@@ -12,6 +12,7 @@ from pacgym.core.fixed_test import why_no_test
 from pacgym.core.game import WorstCase
 from pacgym.core.match import ROUNDING
 from pacgym.core.setup import Setup
+from pacgym.core.user_prover import UserProver
 from pacgym.lab.measure import reasons
 from pacgym.lab.measure.honest import play_honest
 from pacgym.lab.measure.reasons import Search
@@ -70,6 +71,9 @@ class Meter:
 
         self.lying, self.honest = tally(own.trials), tally(own.honest_trials)
         self.honest.planned *= setup.judges_completeness
+        self._may_end_early = not (own.trials or tail)
+        if setup.user_code and not (own.honest_trials or tail):
+            self.honest.until_held = "failed"
         self.annealing = 0
         """The calls that annealing may make."""
         if tail and not why_no_test(setup):
@@ -130,6 +134,8 @@ class Meter:
 
     def count_lie(self, lie: Candidate) -> None:
         lying, seed = self.lying, self.own.seed
+        if self._may_end_early and (self.setup.user_code or isinstance(lie.prover, UserProver)):
+            lying.until_held = "won"
         with self.bars.stage("counting the lie", lying.planned, self.setup):
             lying.count(lie, stream(seed, "soundness"))
         if lying.tail_work:

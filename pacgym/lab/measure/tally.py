@@ -1,8 +1,9 @@
 """A frozen prover's fresh, independent trials, and what their count shows by itself."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,17 +12,20 @@ from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.lies import Picture
+from pacgym.core.match import Result
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
 from pacgym.lab.results import AttackRate, Completeness, Tail
 from pacgym.lies.chosen import lie_space
 from pacgym.lies.noise import harm_noise
-from pacgym.theory.confidence import CONFIDENCE, clopper_pearson, trials_needed, verdict
+from pacgym.theory.confidence import CONFIDENCE, against, clopper_pearson, trials_needed
 from pacgym.theory.numerics import least
 
 USUAL_TRIALS = 20_000
 USUAL_SEARCH = 800_000
+# The most early looks of a count, and the chance that the upper limit at one of them is too low.
+_LOOKS, _EARLY = 8, 1e-4
 OUT_OF_CALLS = "The calls ran out before this error was measured: raise --max-calls."
 
 
@@ -77,6 +81,8 @@ class Tally:
     planned: int
     tail_work: float = 0.0
     """If a tail is asked for, the effort of the exact method, as a multiple of the usual."""
+    until_held: Literal["won", "failed"] | None = None
+    """The count ends at the first of a few planned looks at which this error is `held`."""
     candidate: Candidate | None = None
     trials: int = 0
     won: int = 0
@@ -94,7 +100,16 @@ class Tally:
     def count(self, candidate: Candidate, rng: Rng, *, counted: bool = True) -> Self:
         """Trials that are not `counted` are quicker in users' code, but give no interval."""
         self.candidate = candidate
-        for result in candidate.target.fresh(candidate.prover, self.planned, rng, counted=counted):
+        for end in (*self._looks, self.planned):
+            self._add(
+                candidate.target.fresh(candidate.prover, end - self.trials, rng, counted=counted)
+            )
+            if self._ended_early:
+                break
+        return self
+
+    def _add(self, results: Iterable[Result]) -> None:
+        for result in results:
             # One assignment, so that Ctrl-C cannot fall between the counts that give verdicts.
             self.trials, self.won, self.failed = (
                 self.trials + len(result.won),
@@ -107,11 +122,38 @@ class Tally:
             self.excess += float(result.excess.sum())
             if self.harms is not None:
                 self.harms.append(result.excess[result.accepted])
-        return self
+
+    @property
+    def _delta(self) -> float:
+        assert self.candidate
+        return self.candidate.target.setup.settings.delta
+
+    @property
+    def _looks(self) -> list[int]:
+        """A half of the planned trials, a quarter, and so on, while so few could show `held`."""
+        if not (self.until_held and self.candidate):
+            return []
+        fewest = math.log(_EARLY) / math.log1p(-self._delta)
+        return [
+            size for halved in range(_LOOKS, 0, -1) if (size := self.planned >> halved) >= fewest
+        ]
+
+    @property
+    def _ended_early(self) -> bool:
+        looking = self.trials in self._looks
+        return looking and self.interval(getattr(self, str(self.until_held)))[1] <= self._delta
+
+    def interval(self, count: int) -> tuple[float, float]:
+        """Each early look takes a little of the upper limit's chance of error, and has no lower."""
+        looks, trials = self._looks, self.trials
+        if trials in looks:
+            return 0.0, clopper_pearson(count, trials, 1 - 2 * _EARLY)[1]
+        high = clopper_pearson(count, trials, CONFIDENCE + 2 * _EARLY * len(looks))[1]
+        return clopper_pearson(count, trials)[0], high
 
     def rate(self, count: int) -> Json:
         """The fields of a `Rate`."""
-        low, high = clopper_pearson(count, self.trials)
+        low, high = self.interval(count)
         return {
             "count": count,
             "trials": self.trials,
@@ -129,9 +171,9 @@ class Tally:
     def judged(self, count: int, setup: Setup, flag: str) -> Json:
         """The fields of a `Measurement`. A tail decides too, unless the count contradicts it."""
         delta, tail, rate = setup.settings.delta, self.tail, self.rate(count)
-        # The interval is exact only for a number of trials that was fixed beforehand.
-        whole = self.trials >= self.planned
-        found = verdict(count, self.trials, delta) if whole else "inconclusive"
+        # The interval is exact only at an end that was planned beforehand.
+        whole = self.trials >= self.planned or self._ended_early
+        found = against(rate["low"], rate["high"], delta) if whole else "inconclusive"
         reason = needed = None
         if tail and found != "violated":
             opposed = (found, tail.verdict) == ("held", "violated")

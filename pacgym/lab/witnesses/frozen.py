@@ -11,6 +11,7 @@ from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import PerTrial, known_lies
 from pacgym.agents.search.candidates import Candidate, Recipe
+from pacgym.agents.search.rules import Rule
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
@@ -54,6 +55,8 @@ def thaw(
     if PlanProver.stored_as in arrays:
         space = Target(setup.single, target.population).space
         return [space.prover(np.reshape(arrays[PlanProver.stored_as], (1, len(space.truth))))]
+    if rule := part(Rule.stored_as, arrays):
+        return [Rule(Target(setup.single, target.population), **rule)]
     if schedule := part(Schedule.stored_as, arrays):
         return [Schedule(remembering(target), **schedule)]
     if script and (own := part(PerTrial.stored_as, arrays)):

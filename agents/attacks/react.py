@@ -1,0 +1,168 @@
+"""Searches rules from the prompt to the message, in any game that reveals anything.
+
+One kind of rule shapes the lie by an array that is shown: it follows the array, or lies only where
+that is high or low. The other kind is a list of cases, each of which changes the message when one
+number is past a threshold. Those are learnt by playing each change on the same draws.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from pacgym.agents.attacks.general import starts
+from pacgym.agents.attacks.least_change import far_from
+from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.rules import Rule
+from pacgym.agents.search.space import PlanSpace
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Floats, Rng
+from pacgym.core.message import Message
+from pacgym.core.roles import FunctionProver, Prompt, Prover
+from pacgym.threats.referee import Referee
+
+NAME = "react"
+
+_LOOKS, _MOST_ARRAYS, _MOST_CASES = 32, 6, 16
+# With fewer draws, a change that wins δ of the time would seldom be seen to win.
+_LEAST_DRAWS = 20
+# What a case pays for each draw that it covers. It keeps a threshold close to the wins.
+_PRICE = 0.01
+# The weights of `Rule.mix` that use an array.
+_SHAPES = ((0, 1, 0, 0, 0), (0, 0, 1, 0, 0), (0, 0, 0, 1, 0), (0, 0, 1, 1, 0))
+
+
+def _noting(rule: Rule, seen: list[Floats]) -> Prover:
+    """The rule, which appends the numbers that it is shown in each round."""
+
+    def respond(population: object, prompt: Prompt, rng: Rng) -> Message:
+        seen.append(rule.numbers(prompt))
+        return rule.respond(population, prompt, rng)
+
+    return FunctionProver(respond)
+
+
+def _sizes(rule: Rule) -> list[int]:
+    return [each.size for each in rule.arrays_shown(Prompt(rule.target.setup.settings, 1))]
+
+
+def _shaped(base: Rule, rng: Rng) -> Iterator[Rule]:
+    """Towards the middle of the bounds, and by each array that has a number for each entry."""
+    target, entries, seen = base.target, base.plan.shape[1], list[Floats]()
+    yield replace(base, mix=np.eye(5)[4])
+    honest, draws = replace(base, plan=0 * base.plan), max(4, _LOOKS // len(base.plan))
+    Referee(target.setup, target.population).play(_noting(honest, seen), draws, draws=draws)
+    numbers, span = (
+        np.concatenate(seen),
+        target.space.box.span(cast(PlanSpace, target.space).first_truth),
+    )
+    ends = itertools.pairwise(np.cumsum(_sizes(base)))
+    views = [
+        a + np.arange(entries) * (b - a) // entries
+        for a, b in ends
+        if b - a == entries or (b > a and entries % (b - a) == 0 and target.setup.rounds == 1)
+    ]
+    # Where only a part of a lie is told, a dense one keeps its harm better than a small one.
+    dense = rng.standard_normal((1, entries)) * span / entries
+    for view in [each for each in views if np.ptp(numbers[:, each], axis=0).any()][:_MOST_ARRAYS]:
+        usual = numbers[:, view].mean(axis=0)
+        for plan, mix, sign in itertools.product((base.plan, dense), _SHAPES, (1, -1)):
+            weight = sign * np.abs(plan).mean() / np.abs(numbers[:, view] - usual).mean()
+            reading = np.stack([view, usual, np.full(entries, weight)])
+            yield replace(base, plan=plan, mix=np.array(mix), reading=reading)
+
+
+def _changes(base: Rule, count: int, rng: Rng) -> Floats:
+    """Other harmful lies, or over several rounds small changes to one message."""
+    space = base.target.space
+    if space.rounds == 1:
+        lies = np.concatenate([base.plan, starts(base.target, 0, rng)])
+        found = np.concatenate([space.harmful(-lies, 8), far_from(space, lies, 4 * count, rng)])
+        found -= base.plan
+    else:
+        truth, prompt = cast(PlanSpace, space).first_truth, space.recorded(base)[0][0]
+        found = space.moves.moved(np.tile(truth, (64, 1)), truth, prompt, rng) - truth
+        # A switch is likelier to matter in any one round than a small step is.
+        found = found[np.argsort(~found[:, space.box.whole].any(axis=1), kind="stable")]
+    found = found[np.sort(np.unique(found.round(9), axis=0, return_index=True)[1])]
+    return found[found.any(axis=1)][:count]
+
+
+def _cases(numbers: Floats, gains: Floats, changes: Floats) -> Iterator[Floats]:
+    """Greedily, from (rows, numbers) and what each change gained in each row."""
+    signed, gained = np.hstack([numbers, -numbers]), np.zeros(len(gains))
+    order = np.argsort(-signed, axis=0, kind="stable")
+    ranked = np.take_along_axis(signed, order, axis=0)
+    for _ in range(_MOST_CASES):
+        totals = (gains - gained[:, None] - _PRICE)[order].cumsum(axis=0)[:-1]
+        totals[ranked[:-1] == ranked[1:]] = 0
+        row, column, change = np.unravel_index(totals.argmax(), totals.shape)
+        if totals.max() <= 0.5 + 0.002 * len(gains) * gained.any():
+            return
+        threshold = ranked[row : row + 2, column].mean()
+        gained = np.where(signed[:, column] > threshold, gains[:, change], gained)
+        yield np.append([column, threshold], changes[change])
+
+
+def _learnt(base: Rule, trials: int, rng: Rng) -> Iterator[Rule]:
+    target, rounds = base.target, len(base.plan)
+    count = int(np.clip(trials / (100 * rounds), 1, 3 if rounds > 1 else 32))
+    changes, coins, seen = _changes(base, count, rng), rng.integers(2**63), list[Floats]()
+    draws = min(
+        trials // (1 + rounds * len(changes)),
+        2**21 // (1 + rounds * len(changes) * sum(_sizes(base))),
+    )
+    if draws * rounds < _LEAST_DRAWS or not len(changes):
+        return
+    sample = target.draw(draws, rng)
+
+    def wins(prover: Prover) -> Floats:
+        return 1.0 * target.play(prover, sample, np.random.default_rng(coins)).won
+
+    usual = wins(_noting(base, seen))
+    gains = [
+        [wins(replace(base, plan=base.plan + np.outer(turn, each))) - usual for each in changes]
+        for turn in np.eye(rounds)[: len(seen)]
+    ]
+    cases = [*_cases(np.concatenate(seen), np.hstack(gains).T, changes)]
+    for kept in {len(cases), min(1, len(cases))}:
+        yield replace(base, cases=np.reshape(cases[:kept], (kept, 2 + changes.shape[1])))
+
+
+def _plan(target: Target, rng: Rng) -> Floats:
+    """The best harmful plan so far, told only in the rounds that its harm needs."""
+    space = target.space
+    if not space.searchable:
+        return np.zeros((1, len(space.box.low)))
+    # Where no attack has found one, a change of a single entry may be.
+    span = np.tile(space.box.span(cast(PlanSpace, space).first_truth), space.rounds)
+    single = np.diag(span / 4)[rng.permutation(len(span))[:64]] if len(span) <= 2048 else span[None]
+    found = space.harmful(np.concatenate([starts(target, 0, rng), single, -single]), 8)
+    plan = np.concatenate([found, space.truth[None]])[0]
+    for turn in np.eye(space.rounds).repeat(len(space.box.low), axis=1)[::-1]:
+        if space.harm(shorter := plan * (1 - turn[None]))[0] > space.goal:
+            plan = shorter[0]
+    return plan.reshape(space.rounds, -1)
+
+
+def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
+    for target in (each for each in targets if not each.one_message and len(each.space.box.low)):
+        base = Rule(target, _plan(target, rng))
+        learnt = _learnt(base, trials // len(targets), rng) if base.plan.any() else ()
+        shaped = (
+            () if any(isinstance(each, Rule) for each in target.leaders) else _shaped(base, rng)
+        )
+        for rule in itertools.chain(filter(None, map(Rule.sized, shaped)), learnt):
+            yield Candidate(NAME, target, rule)
+
+
+REACT = Attack(
+    NAME,
+    "searches rules from what the verifier reveals to the message",
+    _react,
+    "refine",
+    targets=1,
+    effort=12,
+)

@@ -1,0 +1,119 @@
+"""A lie that depends on what the verifier reveals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Bools, Floats, Rng
+from pacgym.core.message import Message
+from pacgym.core.roles import FixedProver, Prompt, Prover
+from pacgym.theory.line_search import bisect
+from pacgym.threats.referee import Referee
+
+# A rule's lie is scaled by e to the power of at most this, either way.
+_LOG_RANGE, _STEPS = 6, 15
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Adds to the honest message of each round a lie that it works out from the prompt."""
+
+    target: Target
+    plan: Floats
+    """(rounds or 1, entries): the lie that it starts from."""
+    mix: Floats = field(default_factory=partial(np.eye(5).take, 0, 0))
+    """The weights of the plan; the plan where the reading is over 0; the plan's sizes with the
+    reading's signs; the reading itself; and the way to the middle of the bounds."""
+    reading: Floats = field(default_factory=partial(np.zeros, (3, 1)))
+    """For each entry: which of the `numbers` it reads, that number's usual value, and a weight."""
+    cases: Floats = field(default_factory=partial(np.zeros, (0, 2)))
+    """Each has a place among the `numbers` and then their negatives, a threshold, and a change.
+    The last whose number is over its threshold adds its change."""
+    multiple: Floats = field(default_factory=partial(np.ones, ()))
+    """Of the whole lie. NaN asks for the least that does harm, which is found for each prompt."""
+
+    stored_as = "rule."
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: value for name, value in vars(self).items() if name != "target"}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The target is made anew, since this prover may be among its leaders."""
+        return Rule, (Target(self.target.setup, self.target.population), *self.arrays().values())
+
+    def arrays_shown(self, prompt: Prompt) -> list[Floats]:
+        """With a row for each trial: the round, and each array that is shown, filled up with zeros.
+
+        An array of whole numbers may name entries, so it is followed by how often it names each.
+        """
+        parts, entries = [np.full((prompt.trials, 1), prompt.round)], self.plan.shape[1]
+        for name, example in self.target.revealed.items():
+            parts.append(part := np.zeros((prompt.trials, size := example.size)))
+            if name in prompt.data:
+                given = np.reshape(prompt.data[name], (len(prompt.data[name]), -1))[:, :size]
+                part[:, : given.shape[1]] = given
+            if example.dtype.kind in "iu":
+                named = np.zeros((prompt.trials, entries + 1))
+                places = np.where((part >= 0) & (part < entries), part, entries).astype(int)
+                np.add.at(named, (np.arange(len(part))[:, None], places), 1)
+                parts.append(named[:, :-1])
+        return parts
+
+    def numbers(self, prompt: Prompt) -> Floats:
+        """The same, side by side."""
+        return np.nan_to_num(np.hstack(self.arrays_shown(prompt)))
+
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        box, numbers = self.target.space.box, self.numbers(prompt)
+        truth, plan = (
+            self.target.lies.true_message(prompt).flat(),
+            self.plan[prompt.round % len(self.plan)],
+        )
+        places, usual, weight = self.reading
+        read = weight * (numbers[:, places.astype(int)] - usual)
+        middle = box.clipped(np.nan_to_num([box.low / 2 + box.high / 2], posinf=0, neginf=0))
+        terms = plan, plan * (read > 0), np.abs(plan) * np.sign(read), read, middle - truth
+        lie = sum(map(np.multiply, self.mix, terms))
+        added, signed = np.zeros_like(lie), np.hstack([numbers, -numbers])
+        for case in self.cases:
+            added[signed[:, int(case[0])] > case[1]] = case[2:]
+        lie += added
+        for part in (s for s, bounds in zip(box.slices, box.fields, strict=True) if bounds.total):
+            size = np.abs(lie[:, part])
+            lie[:, part] -= (
+                size * (lie[:, part].sum(axis=1) / size.sum(axis=1).clip(1e-300))[:, None]
+            )
+
+        def message(multiple: Floats) -> Message:
+            return box.message(box.clipped(truth + np.reshape(multiple, (-1, 1)) * lie))
+
+        if not np.isnan(self.multiple):
+            return message(self.multiple)
+        return message(
+            self._least(lambda each: self._harmful(FixedProver(message(each)), len(lie), 1))
+        )
+
+    def _harmful(self, prover: Prover, trials: int, draws: int) -> Bools:
+        referee = Referee(self.target.setup, self.target.population)
+        return referee.harm(prover, trials, draws=draws) > self.target.space.goal
+
+    def _least(self, harmful: Callable[[Floats], ArrayLike]) -> Floats:
+        return np.exp(bisect(lambda log: harmful(np.exp(log)), -_LOG_RANGE, _LOG_RANGE, _STEPS))
+
+    def sized(self) -> Self | None:
+        """The same rule at the least size that does harm, if any size mostly does."""
+
+        def harmful(multiple: Floats) -> bool:
+            return bool(self._harmful(replace(self, multiple=multiple), 4, 4).mean() > 0.5)
+
+        if not any(map(harmful, np.exp([_LOG_RANGE, 1]))):
+            return None
+        return replace(
+            self,
+            multiple=np.array(np.nan) if self.target.setup.rounds == 1 else self._least(harmful),
+        )
