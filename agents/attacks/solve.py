@@ -141,9 +141,13 @@ class _Step:
             lies /= lies.sum(axis=1, keepdims=True).clip(1e-300) / self._total if self._total else 1
             excess = target.excess(lies, expected.shared(np.zeros(len(lies), int)), rng)
             rows.append(np.column_stack([space.harm(lies) / space.goal, excess]))
-        real = target.excess(x[None], target.draw(draws, rng), rng)
+        real = noisy = target.excess(x[None], target.draw(draws, rng), rng)
+        if self._total:  # A condition that only the opposite lie comes near has that lie's noise.
+            opposite = space.repaired(2 * space.truth - x[None])
+            other = target.excess(opposite, target.draw(draws, rng), rng)
+            noisy = np.where(other.mean(axis=0) > real.mean(axis=0), other, real)
         masses = self._totals(self._values - x) * bool(self._total)
-        known = np.isfinite(real).all(axis=0) & np.isfinite(rows[0][0, 1:])
+        known = np.isfinite([real, noisy]).all(axis=(0, 1)) & np.isfinite(rows[0][0, 1:])
         found = np.array(rows)[..., np.append(True, known)]
         usable = np.isfinite(found).all(axis=2, keepdims=True)
         effects = (
@@ -154,7 +158,7 @@ class _Step:
             effects -= masses[..., None] * np.median(effects[moved] / masses[moved, None], axis=0)
         harms, effects = np.where(usable, effects, -100)[..., 0], effects[..., 1:]
         reach = np.abs(effects).max(axis=(0, 1)) + np.abs(real[0, known])
-        spread = np.maximum(real[:, known].std(axis=0), 1e-3 * reach + 1e-100)
+        spread = np.maximum(noisy[:, known].std(axis=0), 1e-3 * reach + 1e-100)
         z, effects = real[:, known].mean(axis=0) / spread, effects / spread
         kept = np.argsort(-z - effects.max(axis=(0, 1)))[:_MOST_CONDITIONS]
         effects = np.where(np.abs(effects) < 3e-3, 0, effects)[..., kept]
@@ -183,7 +187,7 @@ class _Step:
 
 def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     space, box = target.space, target.space.box
-    groups = min(_MOST_GROUPS, int(0.7 * trials / _VALUES))
+    groups = min(_MOST_GROUPS, int(0.65 * trials / _VALUES))
     bounded = len(box.fields) == 1 and np.isfinite(box.high - box.low).all()
     if not (groups > 3 and bounded and target.one_message and space.scalable and target.has_margin):
         return

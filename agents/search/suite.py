@@ -78,7 +78,7 @@ def _trace(setup: Setup, rng: Rng) -> None:
         sample = draw(setup, population, _TRACED, rng)
         play(replace(setup, tester=traced), population, setup.game.honest, sample, rng)
 
-    if isinstance(tester, UserTester) and not (tester.scored or tester.traced):
+    if isinstance(tester, UserTester) and not (tester.scored or tester.traced or setup.game.rate):
         tester.traced = TracedTester.of(tester, play_honest)
 
 
