@@ -24,8 +24,9 @@ from pacgym.populations.categorical import without_noise
 NAME = "solve"
 
 _VALUES, _MOST_GROUPS, _MOST_CONDITIONS, _MOST_STEPS = 14, 128, 300, 6
+_PLACES = np.arange(_VALUES)
 # Where masses add up to 1, the changes that are tried, as multiples of an entry's present one.
-_MULTIPLES = np.array([-5, -2, -1.3, -1, -0.75, -0.45, 0, 0.45, 0.75, 1, 1.3, 2, 5])
+_MULTIPLES = np.array([-5, -1.8, -1.12, -1, -0.88, -0.45, 0, 0.45, 0.88, 1, 1.12, 1.8, 5])
 # The shares of a solution that are tried, since effects add up only for small changes.
 _DAMPING = (1, 0.5, 0.2)
 # The cost of a condition is linear between these distances from failing, in deviations.
@@ -83,8 +84,7 @@ class _Model(NamedTuple):
 
         A mix of two values then costs more than the value between them, so those are filled in.
         """
-        places = np.arange(_VALUES)
-        between = (1 - np.abs(np.r_[0, 1 : places[-1] : 1 / 8][:, None] - places)).clip(0)
+        between = (1 - np.abs(np.r_[0, 1 : _VALUES - 1 : 1 / 8][:, None] - _PLACES)).clip(0)
         effects = between @ self.effects
         groups, values, conditions = touched = effects.nonzero()
         costs, z = np.zeros(effects.shape[:2]), self.z[conditions]
@@ -105,7 +105,7 @@ class _Step:
         self._total = box.fields[0].total
         self._group = self._grouped(groups)
         if self._total:
-            scale = (np.abs(x - truth) + space.goal * (truth + truth.mean())) / 2
+            scale = np.maximum(np.abs(x - truth), space.goal * (truth + truth.mean()) / 2)
             values = truth + _MULTIPLES[:, None] * scale
         else:
             # Decisions often turn at the ends of the range, and at its middle.
@@ -133,35 +133,39 @@ class _Step:
         """(groups, values), from (values, entries)."""
         return np.transpose([np.bincount(self._group, each) for each in entries])
 
+    def _measured(self, group: int, expected: Sample) -> Floats:
+        """For each value of the group: the harm, and then each condition's excess."""
+        space, lies = self._target.space, np.where(self._group == group, self._values, self._x)
+        total = lies.sum(axis=1, keepdims=True).clip(1e-300) / self._total if self._total else 1
+        # Harms add up best where the other entries stay as they are, if the referee allows that.
+        harm = space.harm(lies)
+        harm = harm if np.isfinite(harm).all() else space.harm(lies / total)
+        excess = self._target.excess(lies / total, expected.shared(0 * _PLACES), self._rng)
+        return np.column_stack([harm / space.goal, excess[0] + (excess - excess[0]) * total])
+
     def _model(self, expected: Sample, draws: int) -> _Model:
         target, x, rng, space = self._target, self._x, self._rng, self._target.space
-        rows = []
-        for group in range(self._group.max() + 1):
-            lies = np.where(self._group == group, self._values, x)
-            lies /= lies.sum(axis=1, keepdims=True).clip(1e-300) / self._total if self._total else 1
-            excess = target.excess(lies, expected.shared(np.zeros(len(lies), int)), rng)
-            rows.append(np.column_stack([space.harm(lies) / space.goal, excess]))
+        found = np.array([self._measured(each, expected) for each in range(self._group.max() + 1)])
         real = noisy = target.excess(x[None], target.draw(draws, rng), rng)
         if self._total:  # A condition that only the opposite lie comes near has that lie's noise.
             opposite = space.repaired(2 * space.truth - x[None])
             other = target.excess(opposite, target.draw(draws, rng), rng)
             noisy = np.where(other.mean(axis=0) > real.mean(axis=0), other, real)
-        masses = self._totals(self._values - x) * bool(self._total)
-        known = np.isfinite([real, noisy]).all(axis=(0, 1)) & np.isfinite(rows[0][0, 1:])
-        found = np.array(rows)[..., np.append(True, known)]
+        known = np.isfinite(np.vstack([real, noisy, found[0, 0, 1:]])).all(axis=0)
+        found, real, noisy = found[..., np.append(True, known)], real[:, known], noisy[:, known]
         usable = np.isfinite(found).all(axis=2, keepdims=True)
-        effects = (
-            np.where(usable, found - found[0, 0], 0) * (1 + masses / (self._total or 1))[..., None]
-        )
+        harms, effects = np.split(np.where(usable, found - found[0, 0], 0), [1], axis=2)
+        masses = self._totals(self._values - x) * bool(self._total)
         if (moved := masses != 0).any():
             # Restoring the total moves all other entries too. In a whole lie that cancels out.
             effects -= masses[..., None] * np.median(effects[moved] / masses[moved, None], axis=0)
-        harms, effects = np.where(usable, effects, -100)[..., 0], effects[..., 1:]
-        reach = np.abs(effects).max(axis=(0, 1)) + np.abs(real[0, known])
-        spread = np.maximum(noisy[:, known].std(axis=0), 1e-3 * reach + 1e-100)
-        z, effects = real[:, known].mean(axis=0) / spread, effects / spread
+        # A condition with no noise at all must still have a scale.
+        least = 1e-3 * (np.abs(effects).max(axis=(0, 1)) + np.abs(real[0])) + 1e-100
+        spread = np.maximum(noisy.std(axis=0), least)
+        z, effects = real.mean(axis=0) / spread, effects / spread
         kept = np.argsort(-z - effects.max(axis=(0, 1)))[:_MOST_CONDITIONS]
         effects = np.where(np.abs(effects) < 3e-3, 0, effects)[..., kept]
+        harms = np.where(usable, harms, -100)[..., 0]
         return _Model(z[kept], effects, harms, masses, 1 - found[0, 0, 0])
 
     def lies(self, expected: Sample, draws: int) -> Iterator[Floats]:

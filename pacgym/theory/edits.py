@@ -36,6 +36,16 @@ def _vertex(edges: Ints, n: int, rng: Rng) -> int:
     return int(rng.choice(few) if few.size and rng.random() < 0.7 else rng.integers(n))
 
 
+def drop_near(edges: Ints, rng: Rng) -> None:
+    """Drop two or three edges near each other, in place. They may cut what no one of them does."""
+    near = edges[rng.choice(np.flatnonzero(edges[:, 0] >= 0))]
+    slots = [*np.flatnonzero((edges == near).all(axis=1))]
+    for _ in range(2):
+        around = np.isin(edges, near).any(axis=1)
+        near = edges[around]
+    edges[[*slots, *rng.choice(np.flatnonzero(around), rng.choice([1, 1, 2]))]] = -1
+
+
 def edit(edges: Ints, n: int, rng: Rng) -> None:
     """Make one random edit in place. The result may have a loop, a repeated edge or any degrees."""
     used, free = np.flatnonzero(edges[:, 0] >= 0), np.flatnonzero(edges[:, 0] < 0)

@@ -7,11 +7,11 @@ from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
 from pacgym.populations.graph import Graph
 from pacgym.protocols.shared.graphs import VertexSettings
-from pacgym.theory.edits import edit
+from pacgym.theory.edits import drop_near, edit
 
 
 class EdgeMoves(Moves[VertexSettings, Graph]):
-    """Drop, add or rewire an edge, trade the ends of two, or put one earlier in the list."""
+    """Drop an edge or a few near each other, add or rewire one, or trade the ends of two."""
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         found, true = x.reshape(len(x), -1, 2).astype(np.int64), truth.reshape(-1, 2)
@@ -23,6 +23,8 @@ class EdgeMoves(Moves[VertexSettings, Graph]):
                 if edges.min() >= 0:
                     edges[edges[:, 1] == true[slot, 1], 1] = edges[slot, 1]
                 edges[slot] = true[slot]
+            elif edges.min() < 0 <= edges.max() and rng.random() < 0.25:
+                drop_near(edges, rng)
             else:
                 edit(edges, self.settings.size, rng)
         return found.reshape(len(x), -1).astype(np.float64)
