@@ -51,8 +51,6 @@ def _varied(source: Target, name: str, far: bool, rng: Rng) -> Target | None:
 
 
 def _joint(home: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
-    if not home.setup.families:  # The user named the population.
-        return
     cost, label = trial_cost(home.setup) * math.sqrt(home.space.price), rng.integers(10**4)
     count = int(np.clip(min(trials // 40, 400 / cost), 8, 48))
     tries, pairs = min(trials // (count + 8 * _STEPS), round(500 / cost) + 2), list[_Pair]()
@@ -85,4 +83,5 @@ JOINT = Attack(
     "explore",
     targets=2,
     effort=2,
+    applies=lambda target: bool(target.setup.families),  # The user named no population.
 )

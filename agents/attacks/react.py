@@ -148,7 +148,7 @@ def _plan(target: Target, rng: Rng) -> Floats:
 
 
 def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in (each for each in targets if not each.one_message and len(each.space.box.low)):
+    for target in targets:
         base = Rule(target, _plan(target, rng))
         learnt = _learnt(base, trials // len(targets), rng) if base.plan.any() else ()
         shaped = (
@@ -164,5 +164,6 @@ REACT = Attack(
     _react,
     "refine",
     targets=1,
-    effort=12,
+    effort=16,
+    applies=lambda target: not target.one_message and len(target.space.box.low) > 0,
 )

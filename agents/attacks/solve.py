@@ -79,8 +79,8 @@ class _Model(NamedTuple):
         """The weights under which all conditions are likeliest to hold."""
         return self._weights(0 * self.harms, len(self.z), allowed)
 
-    def solved_apart(self) -> Floats | None:
-        """The same if each value pays for its own effects, so that none can cancel another's.
+    def sides(self, change: Floats) -> Floats:
+        """Each group's best `change` if each value pays for its own effects, and none cancel.
 
         A mix of two values then costs more than the value between them, so those are filled in.
         """
@@ -92,8 +92,15 @@ class _Model(NamedTuple):
         finer = self._replace(
             effects=effects, harms=self.harms @ between.T, masses=self.masses @ between.T
         )
-        weights = finer._weights(costs, 0, True)
-        return None if weights is None else weights @ between
+        change, allowed, net = change @ between.T, np.ones(costs.shape, np.bool_), change[:, :1]
+        # A group that is split between the sides goes to one, and the others make up for that.
+        for _ in range(3):
+            if (weights := finer._weights(costs, 0, allowed)) is None:
+                break
+            net = (weights * change).sum(axis=1, keepdims=True)
+            split = (weights * change * net < 0).any(axis=1, keepdims=True)
+            allowed &= ~split | (change * net >= 0)
+        return net
 
 
 class _Step:
@@ -173,9 +180,8 @@ class _Step:
         if self._total:
             # Half a rise and half a fall would count as harm, so each group keeps to one side.
             change = self._totals(self._values - self._target.space.truth)
-            for start in (np.eye(1, _VALUES), model.solved_apart()):
-                side = (change * (0 if start is None else start)).sum(axis=1, keepdims=True)
-                side += 1e-30 * rng.standard_normal(side.shape)
+            for net in (change[:, :1], model.sides(change)):
+                side = np.where(net, net, rng.standard_normal(net.shape))
                 if (weights := model.solved(change * side >= 0)) is not None:
                     best = (weights[group] * self._values.T).sum(axis=1)
                     yield from (x + share * (best - x) for share in _DAMPING)
@@ -189,11 +195,16 @@ class _Step:
             yield from (np.where(rng.random(len(x)) < share, best, x) for share in _DAMPING)
 
 
+def _applies(target: Target) -> bool:
+    box = target.space.box
+    bounded = len(box.fields) == 1 and np.isfinite(box.high - box.low).all()
+    return bool(bounded and target.one_message and target.space.scalable and target.has_margin)
+
+
 def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     space, box = target.space, target.space.box
     groups = min(_MOST_GROUPS, int(0.65 * trials / _VALUES))
-    bounded = len(box.fields) == 1 and np.isfinite(box.high - box.low).all()
-    if not (groups > 3 and bounded and target.one_message and space.scalable and target.has_margin):
+    if groups < 4:
         return
     x = space.harmful(starts(target, 0, rng), 4)
     x, entries = np.concatenate([x, far_from(space, x, 8, rng)])[:1], len(box.low)
@@ -224,4 +235,5 @@ SOLVE = Attack(
     "explore",
     targets=1,
     effort=8,
+    applies=_applies,
 )

@@ -67,6 +67,8 @@ class Attack:
     """Whether it needs all its targets in one call. Otherwise each may go to another worker."""
     any_threat: bool = False
     """Whether it plays under the threat models. Otherwise it is run with one attempt."""
+    applies: Callable[[Target], bool] = lambda target: True
+    """Where it does not, the others have its effort."""
 
 
 def given(name: str, summary: str, make: Callable[[Target], Prover]) -> Attack:

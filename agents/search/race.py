@@ -23,6 +23,8 @@ T = TypeVar("T")
 _PROBED, _STEPS = 14, 6
 # With so many wins, the probes would tell little more.
 _PLENTY = 8
+UNSEEN = 1e-4
+"""The nearness of a harmful lie whose distance is not known. It puts that before a harmless one."""
 
 
 def halvings(field: int) -> int:
@@ -106,7 +108,8 @@ def has_gained(old: Candidate, new: Candidate, trials: float, rng: Rng) -> bool:
     wins = np.subtract(*(1.0 * (near[::-1] == 1)))
     if wins.sum() > 2.5 * math.sqrt(np.abs(wins).sum()):
         return True
-    return near.any() and is_closing(*-np.log(near[:, near.any(axis=0)].clip(1e-3)))
+    seen = near[:, (near > UNSEEN).any(axis=0)]
+    return bool(seen.size) and is_closing(*-np.log(seen.clip(UNSEEN)))
 
 
 def _shortfall(rounds: int, candidate: Candidate) -> float:
@@ -175,4 +178,5 @@ def _nearness(
         elif target.one_message and (rows := np.flatnonzero(lost & result.harmful[::size])).size:
             x = target.space.box.flat(result.message.take(rows * size))
             near[rows, : few.trials] = target.reach(x, few, rng, steps, most=1)
-    return np.where(result.won.reshape(near.shape), 1, near.clip(max=1 - 1e-9))
+    least = UNSEEN * result.harmful.reshape(near.shape)
+    return np.where(result.won.reshape(near.shape), 1, near.clip(least, 1 - 1e-9))

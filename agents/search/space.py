@@ -123,6 +123,15 @@ class MessageSpace:
             before, after = pool[rng.integers(len(pool), size=(2, crossed.sum()))]
             before[::2] = self.truth
             x[crossed] = self.carried(pool[parent[crossed]], before, after)
+        # The game's own decoding may know the least lie that has the same effect.
+        if (
+            isinstance(self._lies, ScalableLies)
+            and self._lies.cells == x.shape[1]
+            and rng.random() < 0.3
+        ):
+            change = x[::3] - self.truth
+            change /= np.abs(change).max(axis=1, keepdims=True).clip(1e-300)
+            x[::3] = self.box.flat(self._lies.decode(self._prompt, change, np.zeros(len(change))))
         return x, parent
 
     def moved(self, x: Floats, rng: Rng) -> Floats:

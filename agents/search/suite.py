@@ -8,7 +8,7 @@ import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
-from pacgym.agents.search.race import has_gained, race
+from pacgym.agents.search.race import UNSEEN, has_gained, race
 from pacgym.arrays import Floats, Rng
 from pacgym.core.setup import Setup
 from pacgym.core.slack import TracedTester
@@ -93,7 +93,7 @@ class _Search:
         self._try_scripts([attack for attack in attacks if attack.stage == "screen"], known)
         self._trials = min(self._trials, oracle.left)
         given = {attack.name for attack in attacks if attack.any_threat and not attack.effort}
-        later = [attack for attack in attacks if attack.stage != "screen"]
+        later = [a for a in attacks if a.stage != "screen" and a.applies(*oracle.promising(1)[:1])]
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
@@ -173,7 +173,7 @@ class _Search:
 
 def _is_near(lie: Candidate) -> bool:
     near = np.concatenate([[0], *lie.record])
-    return lie.wins > 0 or near.sum() > _NEAR * np.count_nonzero(near)
+    return lie.wins > 0 or near.sum() > _NEAR * (near > UNSEEN).sum()
 
 
 def _multiples(candidate: Candidate, multiples: Floats) -> list[Candidate]:
