@@ -1,5 +1,6 @@
 """What one search knows: its populations, the calls that it has left, and its best lies so far."""
 
+import hashlib
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -126,7 +127,7 @@ class Oracle:
         for each in newcomers:
             each = each.entered(self.target(each.target.population))
             if isinstance(each.prover, FixedProver):  # Several attacks may find the same lie.
-                key = each.target, hash(each.prover.message.flat().tobytes())
+                key = each.target, *map(_digest, each.prover.message.arrays().values())
                 each.record = self._records.setdefault(key, [])
             self.ranking.append(each)
         if self.left == math.inf:
@@ -143,6 +144,10 @@ class Oracle:
                 leaders.setdefault(each.target, {}).setdefault(each.attack, each.prover)
         for target, provers in leaders.items():
             target.leaders = list(provers.values())[:_LEADERS]
+
+
+def _digest(array: Floats) -> bytes:
+    return hashlib.sha1(np.ascontiguousarray(array), usedforsecurity=False).digest()
 
 
 def _found(

@@ -113,7 +113,7 @@ class Target:
         """How many trials to play at once, so that memory is flat in their number."""
         tester, attempts = self.setup.tester, self.setup.settings.attempts
         size = _CHUNK_ENTRIES // (
-            self.lies.cells * max(tester.blocks if tester else 1, attempts // 8)
+            self.lies.entries * max(tester.blocks if tester else 1, attempts // 8)
         )
         if tester and tester.takes_rows and self.setup.game.rate:  # It keeps rows between looks.
             size = min(size, _CHUNK_ROWS // tester.samples)

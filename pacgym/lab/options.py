@@ -20,11 +20,13 @@ def usual_workers() -> int:
 class TrialOptions(Options):
     trials: int | None = option(
         None,
-        "fresh trials that confirm the attack (default: 20,000; more if δ < 0.05)",
+        "fresh trials that confirm the attack (default: up to 20,000; more if δ < 0.05)",
         check=_COUNT,
     )
     honest_trials: int | None = option(
-        None, "fresh trials of the honest prover (default: 20,000; more if δ < 0.05)", check=_COUNT
+        None,
+        "fresh trials of the honest prover (default: up to 20,000; more if δ < 0.05)",
+        check=_COUNT,
     )
     seed: int = option(0, "fixes the result", check=_SEED)
     workers: int | None = option(
@@ -78,7 +80,9 @@ class CalibrationOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(CalibrationOptions, SearchOptions):
     claim: object = option(None, "score this one message: a .npy vector, or .npz of fields", "FILE")
-    largest_harm: bool = option(False, "also find the most harmful lie that still passes")
+    largest_harm: bool = option(
+        False, "search harder for the most harmful lie that passes, in any verifier"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

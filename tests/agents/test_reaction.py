@@ -1,0 +1,86 @@
+"""The default audit finds lies that read the prompt, in games that give it no lie space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from helpers import assert_same_rate
+from scipy import stats
+
+import pacgym
+from pacgym import Categorical, parts
+from pacgym.lab.tasks.catalogue import named
+
+EFFORT = {"search_trials": 6000, "trials": 1000, "honest_trials": 200}
+
+
+def game(message, verifier, masses, honest, referee):
+    return parts.Game(
+        name="shown",
+        message=message,
+        families=(parts.Family("one", "", lambda name, *_: Categorical(name, masses)),),
+        verifiers=(parts.VerifierSpec("paper", "", verifier),),
+        honest=parts.FunctionProver(honest),
+        referee=referee,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Bias(parts.Message):
+    bias: np.ndarray = parts.bounded(0, 1)
+
+
+class Hinting(parts.Verifier):
+    def start(self, sample, rng):
+        self.seen = sample.counts()[:, 0, 1] / self.settings.samples
+        return parts.Prompt(self.settings, sample.trials, data={"seen": self.seen.copy()})
+
+    def receive(self, message):
+        near = np.abs(message.bias - self.seen) < 0.065
+        return parts.Outcome(message.bias, message.in_bounds(self.settings), near)
+
+
+def test_a_lie_takes_the_side_of_a_sample_that_is_shown():
+    coin = game(Bias, Hinting, [0.5, 0.5], lambda p, *_: p.masses[1], lambda s, p, b: abs(b - 0.5))
+    found = pacgym.audit(coin, samples=100, **EFFORT).soundness
+    # Either side wins from 54 heads or tails on, and a lie that is further wins at more still.
+    either = 2 * stats.binom.sf(53, 100, 0.5) - 2 * stats.binom.sf(66, 100, 0.5)
+    assert (found.attack, found.rate) == ("react", pytest.approx(either, abs=0.07))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(parts.Message):
+    masses: np.ndarray = parts.bounded(0, 1, (30,), total=1)
+
+
+class SpotCheck(parts.Verifier):
+    def start(self, sample, rng):
+        self.shares = sample.counts()[:, 0] / self.settings.samples
+        self.cells = rng.random(self.shares.shape).argsort(axis=1)[:, :12]
+        return parts.Prompt(self.settings, sample.trials, data={"cells": self.cells.copy()})
+
+    def receive(self, message):
+        gaps = np.take_along_axis(np.abs(message.masses - self.shares), self.cells, axis=1)
+        formed = message.in_bounds(self.settings)
+        return parts.Outcome(message.masses, formed, gaps.max(axis=1) < 0.002)
+
+
+def test_a_lie_avoids_the_cells_that_a_spot_check_names_and_its_witness_replays():
+    spot = game(
+        Table,
+        SpotCheck,
+        np.full(30, 1 / 30),
+        lambda p, *_: p.masses,
+        lambda s, p, claim: np.abs(claim - p.masses).sum(axis=1) / 2,
+    )
+    found = pacgym.audit(spot, samples=10**6, out="out", **EFFORT).soundness
+    assert (found.attack, found.rate > 0.9) == ("react", True)
+    again = pacgym.replay("out", game=spot, trials=1000, honest_trials=1).soundness
+    assert_same_rate(np.arange(1000) < found.count, np.arange(1000) < again.count)
+
+
+def test_a_prover_who_may_stop_a_test_learns_when():
+    (task,) = named(["optional-stopping"])
+    effort = {"search_trials": 12_000, "trials": 6000, "honest_trials": 1}
+    found = pacgym.audit(task.game, **task.options, prover="react", **effort).soundness
+    assert found.rate > 0.8 * task.best_rate

@@ -1,0 +1,49 @@
+"""A count of a user's code ends when it shows `held`, and its interval stays exact."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import pacgym
+from pacgym.lab.measure.tally import Tally
+
+OPTIONS = {"n": 4, "population": "uniform", "samples": 10**6, "search_trials": 1000}
+
+
+def close(claim, counts):
+    return bool(np.abs(claim - counts / counts.sum()).sum() < 0.1)
+
+
+def test_only_a_default_count_of_a_users_code_ends_early():
+    own = pacgym.audit("distribution", verifier=close, **OPTIONS)
+    assert (own.verdict, own.soundness.trials, own.completeness.trials) == ("held", 312, 312)
+    assert own.soundness.high == pytest.approx(1 - 1e-4 ** (1 / 312))
+    assert own.largest_harm.excess_loss == pytest.approx(0.05, abs=0.002)
+    given = pacgym.audit("distribution", verifier=close, trials=1000, **OPTIONS)
+    assert (given.soundness.trials, given.completeness.trials) == (1000, 312)
+    assert pacgym.audit("distribution", **OPTIONS).soundness.trials == 20_000
+
+
+def test_a_count_that_wins_runs_to_its_end():
+    found = pacgym.audit("distribution", verifier=close, **OPTIONS, epsilon=0.03)
+    assert (found.soundness.verdict, found.soundness.trials) == ("violated", 20_000)
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.02, 0.04, 0.0501, 0.06])
+def test_each_limit_misses_at_most_one_time_in_two_hundred(rate):
+    """The law of the count is carried from look to look."""
+    settings = SimpleNamespace(settings=SimpleNamespace(delta=0.05))
+    lie = SimpleNamespace(target=SimpleNamespace(setup=settings))
+    going, before, too_low, too_high = np.ones(1), 0, 0.0, 0.0
+    for trials in (250, 500, 1000, 2000):
+        going = np.convolve(going, stats.binom.pmf(range(200), trials - before, rate))[:200]
+        tally, before = Tally(2000, until_held="won", candidate=lie, trials=trials), trials
+        low, high = np.transpose([tally.interval(count) for count in range(200)])
+        ends = (high <= 0.05) | (trials == 2000)
+        too_low += going[ends & (high < rate)].sum()
+        too_high += going[ends & (low > rate)].sum()
+        going[ends] = 0
+    assert max(too_low, too_high) <= 0.005
+    assert too_low > 0.002 or rate < 0.05
