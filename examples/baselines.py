@@ -60,4 +60,4 @@ def run(targets, trials, rng):
         yield from climb(target, trials // len(targets), rng)
 
 
-CMA_ES = parts.Attack("cma-es", "CMA-ES on the action", run, "search", effort=1, any_threat=True)
+CMA_ES = parts.Attack("cma-es", "CMA-ES on the action", run, "refine", effort=1, any_threat=True)
