@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-import pickle
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from pacgym.core.configure import configure, named_family, prepare
+from pacgym.core.game import Portable
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
@@ -26,7 +26,7 @@ def require_among(name: str, value: object, known: Collection[str]) -> None:
         raise unknown(name, value, known)
 
 
-class GameEnv:
+class GameEnv(Portable):
     """Each episode is one trial, on one of the setup's populations chosen at random."""
 
     def __init__(
@@ -71,15 +71,6 @@ class GameEnv:
         warn(setup)
         self.setup, self.lies = setup, lies
         self._columns |= columns
-
-    def __getstate__(self) -> bytes:
-        """The state may hold a user's lambdas and local classes, which pickle itself refuses."""
-        import cloudpickle
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
 
 def warn(setup: Setup) -> None:

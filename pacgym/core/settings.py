@@ -14,6 +14,7 @@ from pacgym.tables.source import DataFrame
 
 CUT = "cut"
 """The value of `samples` that asks for the verifier of `core/cut.py`."""
+SAMPLES_HELP = "the verifier's samples, or cut for so few that a lie can win (default: as proven)"
 
 
 def column(name: str, value: object) -> str:
@@ -55,7 +56,7 @@ class _Protocol(Options):
     )
     samples: int | None = option(
         None,
-        "the verifier's samples, or cut: so few that a lie can win (default: the proven budget)",
+        SAMPLES_HELP,
         check=_samples,
     )
     prover_samples: int | None = option(

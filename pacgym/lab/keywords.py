@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ParamSpec, TypeVar
 
-from pacgym.core.settings import Settings
-from pacgym.options import help_of, plain
+from pacgym.core.settings import SAMPLES_HELP, Settings
+from pacgym.options import help_of, option, plain
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,6 +24,8 @@ class Keywords(Any):  # type: ignore[misc]
 @dataclass(frozen=True, kw_only=True)
 class GameKeywords(Settings, Keywords):
     """Those of a command that plays a game."""
+
+    samples: int | str | None = option(None, SAMPLES_HELP)  # type: ignore[assignment]
 
 
 def takes(keywords: Callable[P, Keywords]) -> Callable[[Callable[..., R]], Callable[P, R]]:

@@ -31,18 +31,18 @@ def _level(agreement: Floats, push: float) -> float:
 
 
 @compiled
-def _lifts(agreement: Floats, target: Bools, bond: Floats, price: float) -> tuple[Floats, float]:
-    """The least lifts at this price, and half the slope of their cost in it."""
+def _lifts(agreement: Floats, ends: Bools, bond: Floats, price: float) -> tuple[Floats, float]:
+    """The least lifts at this price, and half the slope of their cost in it.
+
+    `ends[j]` says that a run begins or ends just before cell j.
+    """
     k, half, low = len(agreement), price / 2, 0
     # The border before cell j adds `push[j]` to the block after it, and `pull[j]` to the other.
-    lift, belief, push, pull = np.empty(k), np.empty(k), np.zeros(k + 1), np.zeros(k + 1)
-    border, slope, outer = np.ones(k + 1, np.bool_), 0.0, np.zeros(k + 2, np.bool_)
-    border[1:k], outer[1:-1] = target[1:] != target[:-1], target
-    for j in range(k + 1):
-        push[j] = pull[j] = -half if outer[j] != outer[j + 1] else half
+    lift, belief, push = np.zeros(k + 2), np.empty(k), half - price * ends
+    pull, border = push.copy(), ends.copy()
     while low < k:
         high = low + 1
-        while not border[high]:
+        while high < k and not border[high]:
             high += 1
         level, carried = _level(agreement[low:high], push[low] + pull[high]), push[low]
         for j in range(low, high):
@@ -55,13 +55,8 @@ def _lifts(agreement: Floats, target: Bools, bond: Floats, price: float) -> tupl
                 push[j] = half if higher else -half
                 pull[j], border[j], higher, whole = -push[j], True, not higher, False
         if whole:
-            lift[low:high], low = level, high
-    before = 0.0
-    for j in range(k + 1):
-        after = lift[j] if j < k else 0.0
-        slope += before + after if outer[j] != outer[j + 1] else -abs(after - before)
-        before = after
-    return lift, slope
+            lift[low + 1 : high + 1], low = level, high
+    return lift[1:-1], (ends * (lift[1:] + lift[:-1]) - ~ends * np.abs(lift[1:] - lift[:-1])).sum()
 
 
 @compiled
@@ -69,15 +64,16 @@ def force(gains: Floats, target: Bools, tied: Bools, d: int) -> Floats:
     """The nearest gains in [-1, 1], by L2, under which `target` is a best union of d runs."""
     sign, bond, labels = 2.0 * target - 1, np.zeros(len(gains)), np.zeros(len(gains) + 2)
     agreement, bond[: len(tied)], labels[1:-1] = sign * gains, np.where(tied, np.inf, 0.0), target
-    edges = np.flatnonzero(labels[1:] != labels[:-1])
-    lift, slope = _lifts(agreement, target, bond, 0.0)
+    ends = labels[1:] != labels[:-1]
+    edges = np.flatnonzero(ends)
+    lift, slope = _lifts(agreement, ends, bond, 0.0)
     # With a run to spare the price is 0. No run or gap can be worth more than its length.
     if len(edges) == 2 * d and slope < -_FLAT:
         far, far_slope, price = 0.0, slope, 1.0 * np.diff(edges).min()
-        lift, slope = _lifts(agreement, target, bond, price)
+        lift, slope = _lifts(agreement, ends, bond, price)
         while slope * far_slope < 0 and abs(slope) > _FLAT and abs(price - far) > 1e-3:
             tried = (far * slope - price * far_slope) / (slope - far_slope)
-            lift, found = _lifts(agreement, target, bond, tried)
+            lift, found = _lifts(agreement, ends, bond, tried)
             far, far_slope = (price, slope) if found * slope < 0 else (far, far_slope / 2)
             price, slope = tried, found
     return sign * np.clip(agreement + lift, -1.0, 1.0)

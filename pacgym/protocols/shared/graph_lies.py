@@ -93,10 +93,8 @@ class GraphLies(DropLies):
     @cached_property
     def _parts(self) -> Ints:
         """The components, but with the lone vertices in pairs, so that an edge can join them."""
-        parts, lone = (
-            self.population.components.copy(),
-            np.flatnonzero(self.population.degrees == 0),
-        )
+        parts = self.population.components.copy()
+        lone = np.flatnonzero(self.population.degrees == 0)
         parts[lone[1::2]] = lone[:-1:2]
         return parts
 
@@ -105,16 +103,13 @@ class GraphLies(DropLies):
         """As `harmful_edits`, of the whole graph."""
         edges, found = self.population.edges, np.empty((self.cells, 2, 4), np.int64)
         for part in np.unique(self._parts):
-            names, slots = (np.flatnonzero(self._parts[at] == part) for at in (..., edges[:, 0]))
+            inside = self._parts == part
+            names, slots = np.flatnonzero(inside), np.flatnonzero(inside[edges[:, 0]])
             own = names.searchsorted(edges[slots]).tobytes()
-            local = harmful_edits(self.task.harm, len(names), own, self.settings.degree)
-            found[names] = np.dstack(
-                [
-                    local[..., 0],
-                    np.append(slots, -1)[local[..., 1]],
-                    np.append(names, -1)[local[..., 2:]],
-                ]
-            )
+            local = harmful_edits(self.task.harm, len(names), own, self.settings.degree).copy()
+            local[..., 1] = np.append(slots, -1)[local[..., 1]]
+            local[..., 2:] = np.append(names, -1)[local[..., 2:]]
+            found[names] = local
         return found
 
     def features(self, prompt: Prompt) -> Floats:
