@@ -120,6 +120,7 @@ class Trainer:
             learner.kept.restore(learner.network.state_dict())
         elif last:
             learner.network.restore(learner.kept.state_dict())
+        trials = max(trials, self._trials // _POINTS)  # All points cost about one closing count.
         tally = Tally(trials).count(best, rng, counted=False)
         if len(run.rows) % 10 == 0 or last:
             title = f"{best.target.population.name}, after {step:,} episodes"
