@@ -42,7 +42,7 @@ class Hinting(parts.Verifier):
 
 def test_a_lie_takes_the_side_of_a_sample_that_is_shown():
     coin = game(Bias, Hinting, [0.5, 0.5], lambda p, *_: p.masses[1], lambda s, p, b: abs(b - 0.5))
-    found = pacgym.audit(coin, samples=100, **EFFORT).soundness
+    found = pacgym.audit(coin, population="one", samples=100, **EFFORT).soundness
     # Either side wins from 54 heads or tails on, and a lie that is further wins at more still.
     either = 2 * stats.binom.sf(53, 100, 0.5) - 2 * stats.binom.sf(66, 100, 0.5)
     assert (found.attack, found.rate) == ("react", pytest.approx(either, abs=0.07))

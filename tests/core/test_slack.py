@@ -50,7 +50,8 @@ FORMS = [
 
 
 def traced(check, rng):
-    setup = make("distribution", n=4, population="uniform", samples=10**6, verifier=check)
+    sizes = {"n": 4, "samples": 10**6, "prover_samples": 10**10}
+    setup = make("distribution", population="uniform", verifier=check, **sizes)
     oracle = Oracle(setup, rng)
     search(oracle, [], 100)
     return oracle.target(setup.populations[0])
