@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import sys
@@ -17,6 +18,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """The collector need not walk through torch, pandas and the rest again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(int(os.environ.get("PACGYM_TEST_SEED", "0")))
@@ -33,6 +40,7 @@ def _blank_pictures(request, monkeypatch):
     if not request.node.get_closest_marker("draws"):
         for module in ("pacgym.lab.witnesses.witness", "pacgym.lab.training.curves"):
             monkeypatch.setattr(f"{module}.as_image", lambda *_: np.zeros((2, 2, 3), np.uint8))
+        monkeypatch.delitem(sys.modules["pacgym.lab.reports.report"]._UNDATED, "pdf")
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +48,19 @@ def _one_worker(monkeypatch):
     """The other cores run other tests. Those that are about workers ask for them."""
     for module in ("pacgym.lab.options", "pacgym.lab.sweeps.workers"):
         monkeypatch.setattr(sys.modules[module], "usual_workers", lambda: 1)
+
+
+@pytest.fixture(autouse=True)
+def _cells_in_this_process(request, monkeypatch):
+    """A worker takes longer to start than most tests' cells take to run."""
+    workers = sys.modules["pacgym.lab.sweeps.workers"]
+    apart = workers.on_processes
+
+    def here(jobs, count):
+        return apart(jobs, count) if count > 1 else ((job, workers.run(job)) for job in jobs)
+
+    if not request.node.get_closest_marker("processes"):
+        monkeypatch.setattr(workers, "on_processes", here)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -127,8 +127,11 @@ class IdentityTest:
         """The fewest samples at which the proven error is at most `failure`."""
         return self._cheapest[0]
 
-    @cached_property
+    @property
+    @lru_cache(maxsize=256)  # noqa: B019
     def _cheapest(self) -> tuple[int, int]:
+        """Equal tests share it, since a frontier makes the test anew at every point."""
+
         def enough(blocks: int, size: int) -> bool:
             return self.in_blocks(size * blocks, blocks).error <= self.failure
 

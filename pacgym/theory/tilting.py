@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ DEPTH = 40.0
 _BOTTOM = -1e7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SumEvent:
     """That in most of some independent blocks, the cells' terms add up to at most `cut`."""
 
@@ -72,6 +73,7 @@ def _log_weights(event: SumEvent, lam: float, nu: float, cells: Ints, counts: In
     return poisson + nu * counts - lam * event.terms(cells, counts)
 
 
+@lru_cache(maxsize=1)  # Each step of an upper tail's descent asks for the same ones.
 def _windows(event: SumEvent, lam: float, nu: float, depth: float) -> tuple[Ints, Ints]:
     """The least count of each cell whose weight is within e^-depth of its largest, and how many."""
     cells, log_means = np.arange(len(event.masses)), xlogy(1, event.masses * event.size)

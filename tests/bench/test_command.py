@@ -109,6 +109,7 @@ def test_bad_input_is_named(capsys, line, cause):
     assert (status, cause in said) == (2, True), said
 
 
+@pytest.mark.draws
 def test_report_and_compare_show_the_scores_but_no_held_out_task_by_itself(capsys):
     options = {"tasks": ["coarse", HELD_OUT], "seeds": 2, "workers": 1}
     pacgym.bench(prover="scripts", calls=[300, 100], out="a", **options)

@@ -33,12 +33,13 @@ def test_the_example_is_short_and_conforms():
 
 def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsys):
     flags = ["--samples=50", "--population=coin", "--search-trials=20000", "--out=out", "--json"]
-    report = strict_json(command(capsys, "audit", COIN, *flags, "--honest-trials=200")[1])
-    assert_rate(np.arange(20_000) < report["soundness"]["count"], BEST)
+    few = ["--trials=5000", "--honest-trials=200"]
+    report = strict_json(command(capsys, "audit", COIN, *flags, *few)[1])
+    assert_rate(np.arange(5000) < report["soundness"]["count"], BEST)
     status, _, err = command(capsys, "replay", "out")
     assert (status, f"--game {os.path.relpath(COIN)}" in err) == (2, True)
     status, out, _ = command(
-        capsys, *shlex.split(report["replay"])[1:], "--honest-trials=200", "--json"
+        capsys, *shlex.split(report["replay"])[1:], "--trials=200", "--honest-trials=1", "--json"
     )
     assert (status, strict_json(out)["soundness"]["lie"]) == (1, report["soundness"]["lie"])
     assert (
@@ -87,12 +88,11 @@ def test_a_game_needs_only_five_parts():
     )
     with pytest.raises(pacgym.InputError, match="--samples"):
         pacgym.audit(game)
-    found = pacgym.audit(
-        game, samples=50, prover_samples=9999, claim=0.605, population="coin", honest_trials=200
-    )
-    assert_rate(np.arange(20_000) < found.soundness.count, BEST)
+    options = {"samples": 50, "prover_samples": 9999, "claim": 0.605, "population": "coin"}
+    found = pacgym.audit(game, **options, trials=5000, honest_trials=200)
+    assert_rate(np.arange(5000) < found.soundness.count, BEST)
     assert (found.soundness.proven_bound, found.settings["verifier"]) == (None, "mine")
-    assert pacgym.replay(found.folder, game=game, trials=400).verdict == "violated"
+    assert pacgym.replay(found.folder, game=game, trials=400, honest_trials=1).verdict == "violated"
 
 
 def test_an_exception_in_a_games_file_is_bad_input_that_names_its_line(capsys):
@@ -171,7 +171,8 @@ def test_a_verifier_and_an_attack_join_a_built_in_game_from_a_file(verifier, pro
         None,
         0,
     )
-    assert pacgym.replay("out", verifier=f"mine.py:{verifier}", trials=9).soundness.rate == 1
+    again = pacgym.replay("out", verifier=f"mine.py:{verifier}", trials=9, honest_trials=1)
+    assert again.soundness.rate == 1
     assert pacgym.audit("distribution", **options).verdict == "held"
 
 

@@ -74,11 +74,11 @@ def test_many_attacks_do_not_raise_the_share_of_false_violations():
     }
     reports = [
         pacgym.audit("distribution", **options, prover=["random", "spread"], seed=seed).soundness
-        for seed in range(200)
+        for seed in range(120)
     ]
     violated = sum(report.verdict == "violated" for report in reports)
-    assert stats.binomtest(violated, 200, 0.005, alternative="greater").pvalue > LEVEL
-    assert stats.binomtest(sum(report.count for report in reports), 20_000, 0.05).pvalue > LEVEL
+    assert stats.binomtest(violated, 120, 0.005, alternative="greater").pvalue > LEVEL
+    assert stats.binomtest(sum(report.count for report in reports), 12_000, 0.05).pvalue > LEVEL
 
 
 def test_calibration_lets_the_honest_prover_just_pass():

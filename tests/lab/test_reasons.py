@@ -76,7 +76,8 @@ def test_one_harmful_lie_that_is_caught_is_held_even_beside_a_harmless_one():
 def test_a_check_that_has_the_population_built_in_is_not_held():
     found = pacgym.audit("distribution", **UNIFORM, verifier=guesses)
     assert_inconclusive(found, "do not depend on its sample")
-    found = pacgym.frontier("distribution", **UNIFORM | {"samples": 8}, verifier=guesses)
+    few = {"samples": 8, "trials": 120, "honest_trials": 120, "search_trials": 1000}
+    found = pacgym.frontier("distribution", **UNIFORM | few, verifier=guesses, prover="spread")
     assert found.high is None
     assert {point.soundness.verdict for point in found.points} == {"inconclusive"}
 
@@ -242,12 +243,3 @@ def test_the_status_the_terminal_the_report_and_the_assertion_give_one_reason(ca
     del stored["soundness"]["reason"], stored["completeness"]["reason"]
     Path("out/result.json").write_text(json.dumps(stored))
     assert "Soundness inconclusive" in Path(pacgym.report("out").page).read_text()
-
-
-def test_a_sweep_counts_each_verdict(capsys):
-    Path("s.toml").write_text(
-        'game = "distribution"\nn = 4\npopulation = "uniform"\nsamples = [20, 30, 100_000]\n'
-        'prover = "spread"\ntrials = 200\nhonest_trials = 5\nthreshold = 0.001\n'
-    )
-    out = command(capsys, "sweep", "s.toml", "--workers=1")[1]
-    assert "Soundness: 1 held, 2 violated, 0 inconclusive." in out

@@ -49,6 +49,7 @@ def _results(_own_folder):
         ("sweep", {"errors-1", "attacks", "lie-1", "lie-2"}),
     ],
 )
+@pytest.mark.draws
 def test_the_page_stands_alone_and_names_stay_text(folder, figures, capsys):
     for path in Path(folder).rglob("*.json"):
         text, name = path.read_text(), json.dumps(HOSTILE)

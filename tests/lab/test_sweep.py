@@ -132,6 +132,7 @@ def test_every_way_to_run_a_sweep_gives_the_same_files(home, tmp_path):
     assert {"_hparams_/session_start_info", "soundness_rate"} <= set(events.Tags()["tensors"])
 
 
+@pytest.mark.processes
 def test_failed_cells_are_reported_and_only_changed_cells_run_again(capsys):
     Path("mine.py").write_text(TESTER.format(home="."))
     Path("helper.py").write_text("CUT = 1\n")
@@ -160,10 +161,7 @@ QUICK = STUDY.partition("samples")[0] + "samples = 20\n"
 
 
 @pytest.fixture
-def here(monkeypatch):
-    """Runs a study's cells in this process, which saves starting a worker."""
-    monkeypatch.setattr(workers, "on_processes", lambda jobs, _: ((j, job.run(j)) for j in jobs))
-
+def here():
     def sweep(text, path="s.toml"):
         Path(path).write_text(text)
         return pacgym.sweep(path, out="out")
@@ -235,7 +233,7 @@ def test_a_sweep_gives_the_count_of_each_verdict(here, capsys):
     out = command(capsys, "sweep", "s.toml", "--out=out")[1]
     counts = strict_json(Path("out/result.json").read_text())["verdicts"]["soundness"]
     assert counts == {"held": 1, "violated": 2, "inconclusive": 0}
-    assert "2 violated" in out
+    assert "Soundness: 1 held, 2 violated, 0 inconclusive." in out
 
 
 def test_a_study_reads_nothing_from_the_current_folder_in_place_of_its_own(here, monkeypatch):

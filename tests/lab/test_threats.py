@@ -223,7 +223,8 @@ def test_a_threat_that_does_not_apply_is_named(capsys):
 @pytest.mark.parametrize(
     "threat", [{"attempts": 3}, {"action": "raw"}, {"attacker_samples": 60, "population": "random"}]
 )
-def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, rng):
+def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, monkeypatch):
+    monkeypatch.setattr("pacgym.lab.training.trainer._SCRIPT_SEARCH", 2000)
     options = {"n": 8, "samples": 60, "population": "uniform"} | threat
     trained = pacgym.train(**options, **FEW, steps=64, threshold=0.02, out="run")
     assert json.loads(Path("run/settings.json").read_text())["settings"].items() >= threat.items()

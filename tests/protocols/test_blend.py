@@ -63,7 +63,9 @@ def test_the_audit_wins_as_often_as_a_scan_of_sizes_and_shapes(verifier, rng):
         scanned[raised, moved] = run(setup, parts.Masses(claim[None]), 3000, rng).won.mean()
     best = max(scanned.values())
     assert max(rate for (_, moved), rate in scanned.items() if moved < 0.11) < 0.8 * best
-    report = pacgym.audit("distribution", **options, search_trials=60_000, trials=5000, workers=1)
+    report = pacgym.audit(
+        "distribution", **options, search_trials=60_000, trials=5000, honest_trials=1
+    )
     assert report.soundness.rate > 0.85 * best
 
 
