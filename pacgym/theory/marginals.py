@@ -61,12 +61,12 @@ def distinct_rows(columns: Ints) -> Cells:
     return Cells(number[first], cells.size)
 
 
-def pair_distances(columns: Ints, change: Floats) -> Floats:
+def pair_distances(columns: Ints, widths: Ints, change: Floats) -> Floats:
     """Half of the total change in each pair's table, in the order of `itertools.combinations`.
 
     It takes one pass over the rows, and an array with the square of all the columns' values.
     """
-    starts = np.cumsum([0, *columns.max(axis=1) + 1])
+    starts = np.cumsum([0, *widths])
     gaps = np.abs(_pair_totals(_matrix(columns, np.int32), starts, change))
     for axis in (0, 1):
         gaps = np.add.reduceat(gaps, starts[:-1], axis)

@@ -246,4 +246,4 @@ def test_all_pairs_at_once_are_the_pairs_one_by_one(rng):
     table, change = pd.DataFrame(rng.integers([2, 5, 3, 4], size=(300, 4))), rng.normal(size=300)
     pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
     gaps = [pd.Series(change).groupby([table[a], table[b]]).sum().abs().sum() for a, b in pairs]
-    assert 2 * pair_distances(table.to_numpy().T, change) == pytest.approx(gaps)
+    assert 2 * pair_distances(table.to_numpy().T, [2, 5, 3, 4], change) == pytest.approx(gaps)

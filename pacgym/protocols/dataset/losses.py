@@ -1,5 +1,7 @@
 """The referee: how far a claimed table is from the real one."""
 
+import hashlib
+
 import numpy as np
 
 from pacgym.arrays import Floats
@@ -10,17 +12,21 @@ from pacgym.protocols.dataset.settings import DatasetSettings
 from pacgym.protocols.dataset.union import Union, union_of
 from pacgym.theory.marginals import Codes
 
+_MOST_ANSWERS = 1000
+
 
 def excess_loss(settings: DatasetSettings, population: RealTable, claim: Synthetic) -> Floats:
     found = np.full(claim.rows, -np.inf)
     for trials, codes in claim.parts():
         if union := union_of(settings, population.rows, codes):
-            weights = claim.weights[trials]
-            # One lie is played in many trials in a row, so the latest answer is kept.
-            about, before, answer = union.latest
-            if about != (settings.loss, population) or not np.array_equal(before, weights):
-                answer = _loss(settings, population, union, weights)
-                union.latest = (settings.loss, population), weights.copy(), answer
+            # One lie is played in many trials and races, and may take long to judge.
+            weights = np.ascontiguousarray(claim.weights[trials])
+            loss = settings.user_code.get("loss", settings.loss)
+            key = loss, population, hashlib.sha1(weights.data).digest()
+            if len(answers := union.answers) > _MOST_ANSWERS:
+                answers.clear()
+            if (answer := answers.get(key)) is None:
+                answer = answers[key] = _loss(settings, population, union, weights)
             found[trials] = answer
     return found
 

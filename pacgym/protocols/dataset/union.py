@@ -28,10 +28,10 @@ class Union:
         self.rows, self.codes, self.columns = rows, codes, both.take(whole.firsts(), axis=1)
         self.real = Cells(whole.of_row[:border], whole.size)
         self.claimed = Cells(whole.of_row[border:], whole.size)
-        self._kept = _KEPT_ENTRIES // whole.size
+        self._kept, self._widths = _KEPT_ENTRIES // whole.size, self.columns.max(axis=1) + 1
         self.cells = lru_cache(self._kept)(partial(ordered_cells, rows, self.columns))
-        self.latest: tuple[object, Floats, Floats] = None, np.zeros(0), np.zeros(0)
-        """The loss and population, the weights and the answer of the referee's latest call."""
+        self.answers: dict[object, Floats] = {}
+        """What the referee has said lately of weights on these rows."""
 
     def distance(self, loss: object, change: Floats, table: Table) -> Floats:
         """For each change in the rows' masses: the TV in this table, or the Kolmogorov distance."""
@@ -42,8 +42,10 @@ class Union:
 
     def distances(self, loss: object, change: Floats, tables: list[Table]) -> Iterable[Floats]:
         """The same in each of the loss's tables."""
-        if loss == "pairs" and len(tables) > self._kept and sum(self.rows.kinds) <= _FEW_VALUES:
-            return np.transpose([pair_distances(self.columns, each) for each in change])
+        if loss == "pairs" and len(tables) > self._kept and self._widths.sum() <= _FEW_VALUES:
+            return np.transpose(
+                [pair_distances(self.columns, self._widths, each) for each in change]
+            )
         return (self.distance(loss, change, table) for table in tables)
 
     def loss(self, settings: DatasetSettings, change: Floats) -> Floats:
