@@ -48,7 +48,8 @@ def search(
     """
     setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
     with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
-        _trace(setup.plain, oracle.rng)
+        if min(trials, oracle.left) > 20 * _TRACED:
+            _trace(setup.plain, oracle.rng)
         once = [attack for attack in attacks if not attack.any_threat]
         if once and single.settings != setup.settings:
             # A lie that is sent again wins at least as often as when it is sent once.

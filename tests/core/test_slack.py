@@ -53,7 +53,7 @@ def traced(check, rng):
     sizes = {"n": 4, "samples": 10**6, "prover_samples": 10**10}
     setup = make("distribution", population="uniform", verifier=check, **sizes)
     oracle = Oracle(setup, rng)
-    search(oracle, [], 100)
+    search(oracle, [], 200)
     return oracle.target(setup.populations[0])
 
 
