@@ -47,3 +47,17 @@ def test_each_limit_misses_at_most_one_time_in_two_hundred(rate):
         going[ends] = 0
     assert max(too_low, too_high) <= 0.005
     assert too_low > 0.002 or rate < 0.05
+
+
+def test_the_rate_of_a_count_that_may_end_early_is_low_by_about_a_tenth():
+    settings = SimpleNamespace(settings=SimpleNamespace(delta=0.05))
+    lie = SimpleNamespace(target=SimpleNamespace(setup=settings))
+    going, before, mean, counts = np.ones(1), 0, 0.0, np.arange(60)
+    for trials in (312, 625, 1250):
+        going = np.convolve(going, stats.binom.pmf(counts, trials - before, 0.01))[:60]
+        tally, before = Tally(20_000, until_held="won", candidate=lie, trials=trials), trials
+        ends = np.array([tally.interval(count)[1] <= 0.05 for count in counts])
+        mean += going[ends] @ counts[ends] / trials
+        going[ends] = 0
+    assert going.sum() < 1e-4
+    assert 0.0085 < mean < 0.0095
