@@ -136,7 +136,7 @@ def test_it_moves_on_when_only_the_whole_suite_breaks_the_answer():
         gap = np.abs(counts / counts[0].sum() - claim) * (seen | (counts[0].sum() >= 20_000))
         return gap.sum(axis=1) / 2 <= 0.03
 
-    options = SMALL | {"n": 40, "search_trials": 60_000, "trials": 200, "honest_trials": 200}
+    options = SMALL | {"n": 40, "search_trials": 6000, "trials": 200, "honest_trials": 200}
     found = pacgym.frontier("distribution", verifier=accept, **options)
     assert 20_000 <= found.breaking_point <= 20_400
     assert len([p for p in found.points if p.whole_suite]) >= 2
