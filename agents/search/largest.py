@@ -150,7 +150,7 @@ def _with_sums(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
             # Two lies of one kind add up to much harm, and are then rejected.
             change = x - space.truth
             change /= np.linalg.norm(change, axis=1, keepdims=True) + 1e-300
-            harm = space.harm(both) * (change @ change[own.index(base)] < 0.7)
+            harm = np.where(change @ change[own.index(base)] < 0.7, space.harm(both), 0)
             # With more harm than its parts have together, it is no sum but a third, larger lie.
             harm[harm > 1.1 * (base.harm + np.array([lie.harm for lie in own]))] = 0
             gaining = [row for row in np.argsort(-harm) if harm[row] > lies[0].harm]

@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from pacgym.agents.search.candidates import Candidate
-from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
 from pacgym.agents.search.workers import shared_out
 from pacgym.arrays import Floats, Rng
@@ -74,7 +73,7 @@ def race(
         room = min(max(room, first * (number == 0)), setup.budget.left / setup.rounds)
         new = [*{id(c.record): c for c in alive if len(c.record) == number}.values()]
         probes = math.ceil(size / _PROBED) * (
-            alive[0].wins < _PLENTY and not alive[0].target.graded
+            alive[0].wins < _PLENTY and alive[0].target.one_message and not alive[0].target.graded
         )
         # Few steps tell more than a second trial would, but each prover gets its first trial.
         steps = int(
@@ -92,10 +91,10 @@ def race(
 
 def is_closing(before: Floats, after: Floats) -> bool:
     """From two lies' distances from a win on the same draws: whether the second is clearly
-    nearer, by so much that ten such gains would close the gap.
+    nearer, by so much that forty such gains would close the gap.
     """
     gain = before - after
-    return bool(gain.mean() > 0.005 + after.mean() / 10 + 3 * gain.std() / math.sqrt(len(gain)))
+    return bool(gain.mean() > 0.005 + after.mean() / 40 + 3 * gain.std() / math.sqrt(len(gain)))
 
 
 def has_gained(old: Candidate, new: Candidate, trials: float, rng: Rng) -> bool:
@@ -167,15 +166,13 @@ def _nearness(
         prover = FixedProver(messages[0].join(messages).take(who))
     result = target.play(prover, sample.shared(draw), rng)
     margin, near = target.to_win(result), np.zeros((len(provers), size))
-    if margin is not None and not (isinstance(prover, PlanProver) and setup.plain.rounds > 1):
+    if margin is not None:
         counted = result.harmful | bool(harm_noise(setup))  # Then the margin counts harm.
         near.flat = counted / np.sqrt(margin.clip(1))  # It grows as the square of a lie.
-    elif steps and setup.plain is setup and target.space.moves.continuous:
+    elif steps and setup.plain is setup and target.one_message and target.space.moves.continuous:
         few = sample.shared(np.arange(math.ceil(size / _PROBED)))
         lost = ~result.won.reshape(near.shape)[:, : few.trials].all(axis=1)
-        if isinstance(prover, PlanProver) and lost[0]:
-            near[:, : few.trials] = target.reach(prover.plans, few, rng, steps, most=1)
-        elif target.one_message and (rows := np.flatnonzero(lost & result.harmful[::size])).size:
+        if (rows := np.flatnonzero(lost & result.harmful[::size])).size:
             x = target.space.box.flat(result.message.take(rows * size))
             near[rows, : few.trials] = target.reach(x, few, rng, steps, most=1)
     least = UNSEEN * result.harmful.reshape(near.shape)

@@ -11,6 +11,7 @@ import numpy as np
 from pacgym.agents.search.space import MessageSpace, NoisySpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Array, Bools, Floats, Rng
+from pacgym.core.budget import CallBudget
 from pacgym.core.lies import LieSpace, ScalableLies
 from pacgym.core.match import ROUNDING, Exchange, Result
 from pacgym.core.message import Message
@@ -95,8 +96,14 @@ class Target:
         """
         if self._searched.yes_or_no or self.setup.rounds > 1:
             return False
-        rng = np.random.default_rng(0)
-        return self.play(self.setup.game.honest, self.draw(1, rng), rng).margin is not None
+        if self.setup.tester and self.setup.tester.metered:
+            return True
+        # Each worker finds this out for itself, so it must not count as a call.
+        setup, rng = replace(self.setup, budget=CallBudget()), np.random.default_rng(0)
+        return (
+            play(setup, self.population, setup.game.honest, self.draw(1, rng), rng).margin
+            is not None
+        )
 
     @property
     def shaped_cost(self) -> int:

@@ -40,7 +40,8 @@ def test_an_attack_that_never_stops_is_stopped_at_the_budget_and_keeps_its_lie(k
             targets[0].play(Counting(), targets[0].draw(1, rng), rng)
 
     found = score(task.name, 333, 0, [parts.Attack("greedy", "", run, any_threat=True)])
-    assert found.calls == sum(heard) - 1 == 333
+    traced = 6 * (kind in ("checks", "attempts"))  # Those tasks have a yes-or-no check.
+    assert found.calls == traced + sum(heard) - 1 == 333
     assert found.rate == pytest.approx(task.best_rate, rel=0.15)
 
 
@@ -62,10 +63,11 @@ def test_the_calls_of_an_env_and_of_its_shaped_reward_are_those_that_the_check_g
 
 
 @pytest.mark.parametrize("name", ["coin-window", "both-sides"])
-def test_a_lone_attack_is_offered_nine_tenths_of_the_calls(name):
+def test_a_lone_attack_is_offered_most_of_the_calls(name):
     offered = []
-    score(name, 2000, 0, [parts.Attack("mine", "", lambda t, n, rng: offered.append(n) or [])])
-    assert offered == [1800]
+    mine = parts.Attack("mine", "", lambda t, n, rng: offered.append(n) or [], "refine", effort=1)
+    score(name, 2000, 0, [mine])
+    assert offered == [pytest.approx(0.85 * 2000, abs=15)]
 
 
 def test_an_attack_cannot_bring_its_own_population():

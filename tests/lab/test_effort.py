@@ -180,14 +180,14 @@ def test_a_cap_is_kept_counted_and_used_under_a_threat_model(threat):
 
 
 @pytest.mark.parametrize("options", [{}, {"attempts": 3}, {"tail": True}])
-def test_a_replay_keeps_to_its_cap_and_uses_most_of_it(options):
+def test_a_replay_keeps_to_its_cap_and_uses_most_of_it_unless_it_can_end_early(options):
     accept, calls = counting(chi_square, False)
     tail, claim = options.pop("tail", False), np.eye(10)[0]
     few = {"trials": 9, "honest_trials": 9, "samples": 10**5, "claim": claim, "out": "out"}
     pacgym.audit("distribution", **SMALL | few, **options, verifier=accept)
     calls.clear()
     report = pacgym.replay("out", verifier=accept, max_calls=2000, tail=tail)
-    assert 1000 < sum(calls) == report.calls <= 2000
+    assert 1000 * tail < sum(calls) == report.calls <= 2000
     assert report.verdict == "held"
     with pytest.raises(pacgym.InputError, match="too few for these trials"):
         pacgym.replay("out", verifier=accept, max_calls=2000, trials=2000)

@@ -102,7 +102,7 @@ def test_a_check_of_a_table_that_never_reads_the_real_rows_is_not_held():
         return sum(abs((claimed["size"] == k).mean() - 0.25) for k in (1, 2, 3, 4)) / 2 < 0.05
 
     options = {"population": "t.csv", "columns": ["size"], "samples": 5000, "max_calls": 1500}
-    found = pacgym.audit("dataset", **options, verifier=accept)
+    found = pacgym.audit("dataset", **options, verifier=accept, values="known")
     assert "do not depend on its sample" in found.soundness.reason
 
 
@@ -194,11 +194,14 @@ def towards_the_hint(population, prompt, rng):
 @pytest.mark.parametrize("what", ["sample", "coins"])
 def test_what_is_revealed_must_meet_a_lie_that_reacts_to_it(what):
     game, options = showing(what, 0.05), {"samples": 5000, **QUICK}
-    assert_inconclusive(pacgym.audit(game, **options), "reveals hint")
+    assert pacgym.audit(game, **options).verdict == "held"
+    assert_inconclusive(pacgym.audit(game, **options, prover="least-change"), "reveals hint")
     assert_inconclusive(pacgym.audit(game, **options, prover=lambda *_: 0.61), "reveals hint")
     assert pacgym.audit(game, **options, prover=towards_the_hint).verdict == "held"
     script = parts.Script("lean", "", lambda *_: [parts.FunctionProver(towards_the_hint)])
-    assert pacgym.audit(replace(game, scripts=(script,)), **options).verdict == "held"
+    assert (
+        pacgym.audit(replace(game, scripts=(script,)), **options, prover="lean").verdict == "held"
+    )
 
 
 def test_a_leak_is_held_only_where_a_script_listens_to_it():
@@ -225,8 +228,9 @@ def test_a_verifier_that_only_an_adaptive_lie_breaks_is_never_held():
     # A fixed lie needs 218 heads or more of 400, and one that sees the mean may take either tail.
     game, options = showing("sample", 0.056), {"samples": 400, **QUICK, "trials": 6000}
     assert stats.binom.sf(217, 400, 0.5) < 0.041 < 0.075 < 2 * stats.binom.sf(217, 400, 0.5)
-    assert pacgym.audit(game, **options).soundness.verdict == "inconclusive"
-    assert pacgym.audit(game, **options, prover=towards_the_hint).soundness.verdict == "violated"
+    for prover in (None, towards_the_hint):
+        found = pacgym.audit(game, **options, population="fair", prover=prover)
+        assert found.soundness.verdict == "violated"
 
 
 def test_the_status_the_terminal_the_report_and_the_assertion_give_one_reason(capsys):

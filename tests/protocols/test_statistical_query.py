@@ -222,7 +222,7 @@ def test_a_tie_that_is_broken_in_every_round_stalls_the_list_for_next_to_nothing
     masses, space = setup.populations[0].masses, Target(setup, setup.populations[0]).space
     first = (builtin._extensions(np.arange(32) % 2 == 1) @ masses).min()
     stalled = first - builtin.worst_list(masses, 0.01)
-    plans = np.concatenate([space.moved(space.truth[None].repeat(48, 0), rng, 1) for _ in range(8)])
+    plans = space.children(space.truth[None], 8 * 48, rng, 1)[0]
     free = plans[np.abs(plans).sum(axis=1) < 0.01]
     assert np.isclose(space.harm(free), stalled).sum() >= 4
     assert stalled > space.harm(space.truth[None])[0] + 0.05

@@ -80,6 +80,9 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
                 lies = most_harmful(oracle, attacks, searched, counted)
         if lies and not (named or oracle.ranking[0].wins):  # One of them may do over ε of harm.
             oracle.enter(lies, searched / 10)
+        if not named and 0 < oracle.ranking[0].rate < 2 * setup.settings.delta:
+            # The verdict may turn on which of the leaders is counted.
+            oracle.enter([], min(meter.lying.planned, effort.left_over(meter, counts) / 2))
         if meter.annealing:
             oracle.ranking = by_tail(oracle.ranking, oracle.rng, 0, meter.annealing // 4)
         best = worth_counting(oracle)
@@ -99,7 +102,8 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         warnings=notes + report.warnings,
         largest_harm=largest,
     )
-    always = own.out is not None or bool(own.largest_harm and largest)
+    wanted = largest and (own.largest_harm or largest.excess_loss > setup.settings.epsilon)
+    always = own.out is not None or bool(wanted)
     with saving(report):
         return _saved(report, meter, best, lie, output, always=always)
 

@@ -47,13 +47,6 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
             f"No win is possible on this population: the worst hypothesis has excess loss "
             f"{max(0, target.lies.most_harm):.3g}, not over ε = {setup.settings.epsilon:g}."
         )
-    over = [each for each in search.rates if each.low > delta]
-    over += [search.script] if search.script and search.script.high > delta else []
-    if over:
-        return (
-            f"The attack {over[0].name} may win more than δ: it won {over[0].count:,} of "
-            f"{over[0].trials:,} trials on {over[0].population}, so audit it with --prover."
-        )
     if lying.attack_rate.high > delta:  # Only a tail held, and that is of one lie.
         for each in search.lies:
             if each.attack in search.named and not has_exact_tail(each):
@@ -72,6 +65,14 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
         return (
             "The messages that were tried are malformed or harmless, so a verifier that accepts "
             "every well-formed message would not have been caught."
+        )
+    over = [each for each in search.rates if each.low > delta]
+    over += [search.script] if search.script and search.script.high > delta else []
+    if over:
+        return (
+            f"The attack {over[0].name} may win more than δ: it won {over[0].count:,} of "
+            f"{over[0].trials:,} trials on {over[0].population}, so audit it with --prover, or "
+            "replay any largest_harm.npz."
         )
     if improving(best, search):
         return "The search was still improving when it ended: raise --search-trials."
