@@ -9,7 +9,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Array
-from pacgym.core.settings import Settings
+from pacgym.core.settings import Settings, TableOptions
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, refuse
 from pacgym.populations.categorical import Categorical
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def read_table(
-    source: Source, columns: Sequence[str], settings: Settings, others: bool = False
+    source: Source, columns: Sequence[str], settings: TableOptions, others: bool = False
 ) -> "Table":
     """Arrow is imported only when there is a table to read."""
     from pacgym.tables import table
