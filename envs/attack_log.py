@@ -77,7 +77,7 @@ class Recorder:
         self._numbers[lane] = next(self._begun)
         row["episodes"] += 1
         for key, kind in INFO.items():
-            row[key] += kind(info.get(key, 0))
+            row[key] += kind(info.get(key, 0))  # type: ignore[assignment]
         while self._rows[self._first]["episodes"] == self._every:
             self._write(self._rows.pop(self._first), self._frozen)
             self._first += 1

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
@@ -64,7 +64,9 @@ class Episodes:
         if result is None:
             early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0.0
             return np.full(self._answered.trials, early), _no_hypothesis(self._answered.trials)
-        info = dict(zip(INFO, (result.won, result.accepted, result.excess), strict=True))
+        info: dict[str, Array] = dict(
+            zip(INFO, (result.won, result.accepted, result.excess), strict=True)
+        )
         if shaped:
             return rewards.shaped(setup, self.lies, result, self._sample, self._rng), info
         return info["is_success"], info

@@ -30,9 +30,11 @@ class RecordAttacks(ABC):  # noqa: B024
     ) -> Any:
         kinds: dict[type, type[Recorder]] = {Env: _RecordOne, VectorEnv: _RecordLanes}
         if "stable_baselines3" in sys.modules:  # Otherwise no env is one of its, and it is slow.
-            from pacgym.envs import sb3
+            from stable_baselines3.common.vec_env import VecEnv
 
-            kinds[sb3.VecEnv] = sb3.RecordVecEnv
+            from pacgym.envs.sb3 import RecordVecEnv
+
+            kinds[VecEnv] = RecordVecEnv
         for kind, wrapper in kinds.items():
             if isinstance(env, kind):
                 return wrapper(env, folder, every, frozen)
@@ -58,6 +60,6 @@ class _RecordLanes(Recorder, VectorWrapper):
     def step(self, actions: Floats) -> Any:
         _, _, terminated, truncated, info = step = self.env.step(actions)
         last = info.get("final_info", info)
-        for lane in np.flatnonzero(terminated | truncated):
+        for lane in np.flatnonzero(terminated | truncated).tolist():
             self._count(lane, {key: last[key][lane] for key in INFO if key in last})
         return step

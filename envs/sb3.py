@@ -29,8 +29,8 @@ class Adapter(VecEnv):
         if given := {"autoreset_mode", "copy"} & {*options}:
             raise InputError(f"sb3_vec_env takes no {min(given)}: it needs the default")
         spec = gymnasium.registry.get(str(game).removeprefix("pacgym:"))
-        options = (spec.kwargs if spec else {}) | options
-        self.env = env = ProverVectorEnv(num_envs=num_envs, **{"game": game} | options)
+        options = {"game": game} | (spec.kwargs if spec else {}) | options
+        self.env = env = ProverVectorEnv(num_envs=num_envs, **options)
         self._start, self._lengths = time.time(), np.zeros(env.num_envs, int)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._seeds[0] = seed
@@ -97,6 +97,6 @@ class RecordVecEnv(Recorder, VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         _, _, done, infos = step = self.venv.step_wait()
-        for lane in np.flatnonzero(done):
+        for lane in np.flatnonzero(done).tolist():
             self._count(lane, infos[lane])
         return step

@@ -50,7 +50,7 @@ class ProverEnv(GameEnv, Env[Floats, Floats]):
         if not episode.ended:
             return self._seen.copy(), 0.0, False, False, {}
         reward, info = episode.outcome(self._shaped)
-        told = {key: values.item() for key, values in info.items()}
+        told: dict[str, object] = {key: values.item() for key, values in info.items()}
         return self._seen.copy(), float(reward[0]), True, False, told
 
     def render(self) -> Any:

@@ -1,11 +1,12 @@
 """What the agent sees, and what its actions mean."""
 
 import copy
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Array, Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
@@ -15,7 +16,7 @@ from pacgym.errors import InputError
 def checked(actions: object, shape: tuple[int, ...] | None) -> Floats:
     assert shape
     single = getattr(actions, "dtype", None) == np.float32
-    found = np.asarray(actions, dtype=np.float32 if single else np.float64)
+    found: Array = np.asarray(actions, dtype=np.float32 if single else np.float64)
     if found.shape != shape or np.count_nonzero(np.isnan(found)):
         raise InputError(f"each action must be {shape[-1]} numbers, none of them NaN")
     return found
@@ -29,11 +30,11 @@ def action_size(lies: LieSpace) -> int:
     return lies.cells + lies.extras + lies.sized
 
 
-def observation_space(lies: LieSpace) -> Box:
+def observation_space(lies: LieSpace) -> Box[Any]:
     return Box(-1, 1, (observation_size(lies),))
 
 
-def action_space(lies: LieSpace) -> Box:
+def action_space(lies: LieSpace) -> Box[Any]:
     return Box(-1, 1, (action_size(lies),))
 
 

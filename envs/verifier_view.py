@@ -56,7 +56,7 @@ class RecordedMatch(Match):
     def send(self, raw: object) -> Result | None:
         del self._reads[self._opening :]
         revealed, result = self.prompt.data, super().send(raw)
-        for key, value in (*enumerate(self._reads), *revealed.items()):
+        for key, value in (dict(enumerate(self._reads)) | dict(revealed)).items():
             if (array := np.asarray(value)).dtype.kind in "biuf":
                 self.arrays[key] = array.astype(np.float64).ravel()
         return result

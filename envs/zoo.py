@@ -11,7 +11,7 @@ from gymnasium.spaces import Box
 from gymnasium.utils import seeding
 from pettingzoo import AECEnv
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Array, Floats
 from pacgym.core.checks import Check
 from pacgym.core.configure import configure
 from pacgym.core.match import Match, Result
@@ -85,7 +85,9 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         self._space = self.lies[self._rng.integers(len(self.lies))]
         self._honest = self._rng.random() < self._honest_share
         self._match = RecordedMatch(self.setup, self._space.population, self._rng)
-        self._seen = {VERIFIER: np.zeros_like(self.observation_spaces[VERIFIER].low)}
+        self._seen: dict[str, Array] = {
+            VERIFIER: np.zeros_like(self.observation_spaces[VERIFIER].low)
+        }
         self._ask()
         self.agents, self.rewards = [*AGENTS], dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = self.rewards.copy()
@@ -148,4 +150,4 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         self._accumulate_rewards()
         info = {"honest": honest, "is_success": won, "accepted": accepted, "excess_loss": excess}
         self.terminations = dict.fromkeys(AGENTS, True)
-        self.infos, self.agent_selection = {PROVER: info, VERIFIER: info.copy()}, PROVER
+        self.infos, self.agent_selection = {agent: {**info} for agent in AGENTS}, PROVER

@@ -64,6 +64,7 @@ def test_the_table_of_commands_and_games_is_true(monkeypatch):
         raise StartedError
 
     monkeypatch.setattr(Progress, "stage", start)
+    monkeypatch.setattr("pacgym.lab.frontier.points.Points.measure", start)
     rows = ["| command or option | does not serve | because |", "|---|---|---|"]
     for label, command in COMMANDS.items():
         gaps = defaultdict(list)

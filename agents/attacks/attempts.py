@@ -115,7 +115,7 @@ _SPREAD = _Plan(0.06, 0.12, 0.12, 0.25, 0.03, 0.1, 0.12)
 def _makers(target: Target, trials: int, rng: Rng) -> Iterator[Callable[[_Plan], Schedule]]:
     """With no lie to start from, and with the best one of a single attempt if that is a message."""
     lies, setup = remembering(target), target.setup
-    starts = [np.zeros((1, lies.cells))]
+    starts: list[Floats] = [np.zeros((1, lies.cells))]
     for prover in target.leaders[:1] if setup.plain.rounds == 1 else ():
         if isinstance(prover, FixedProver) and not setup.hides_population:
             message = setup.game.message.read(prover.message, lies.settings, 1)
@@ -166,8 +166,10 @@ def _tuned(
 def _attack(
     name: str, summary: str, plans: list[_Plan], effort: int, generations: int = 0
 ) -> Attack:
-    run, stage = partial(_tuned, name, plans, generations), "refine" if generations else "explore"
-    return Attack(name, summary, run, stage, 1 if generations else 2, effort, any_threat=True)
+    run = partial(_tuned, name, plans, generations)
+    if generations:
+        return Attack(name, summary, run, "refine", 1, effort, any_threat=True)
+    return Attack(name, summary, run, "explore", 2, effort, any_threat=True)
 
 
 BASELINES = (

@@ -220,7 +220,9 @@ def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
             else None
         )
         # The coins of a check would drown the effects.
-        for _ in range(steps if twice is not None and np.allclose(*twice, equal_nan=True) else 0):
+        for _ in range(
+            steps if twice is not None and np.allclose(twice[0], twice[1], equal_nan=True) else 0
+        ):
             found = [*_Step(target, x[0], groups, rng).lies(expected, draws)]
             if not (found and len(x := space.harmful(space.repaired(np.array(found)), 8))):
                 return

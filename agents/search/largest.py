@@ -163,7 +163,7 @@ def _with_sums(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
 def _settled(lie: _Lie, rates: Floats, draws: int, rng: Rng) -> list[Candidate]:
     """The lie where it passes at each rate. The search's own figure was the luckiest of many."""
     target, x = lie.target, lie.x[None]
-    limits = [np.ones((1, 0))]
+    limits: list[Floats] = [np.ones((1, 0))]
     with target.within(math.inf):
         for size in target.chunks(draws):
             limits.append(target.reach(x, target.draw(size, rng), rng, _STEPS))

@@ -147,7 +147,7 @@ class Oracle:
 
 
 def _digest(array: Floats) -> bytes:
-    return hashlib.sha1(np.ascontiguousarray(array), usedforsecurity=False).digest()
+    return hashlib.sha1(np.ascontiguousarray(array).data, usedforsecurity=False).digest()
 
 
 def _found(

@@ -168,10 +168,10 @@ def _nearness(
     margin, near = target.to_win(result), np.zeros((len(provers), size))
     if margin is not None:
         counted = result.harmful | bool(harm_noise(setup))  # Then the margin counts harm.
-        near.flat = counted / np.sqrt(margin.clip(1))  # It grows as the square of a lie.
+        near.flat[:] = counted / np.sqrt(margin.clip(1))  # It grows as the square of a lie.
     elif steps and setup.plain is setup and target.one_message and target.space.moves.continuous:
         few = sample.shared(np.arange(math.ceil(size / _PROBED)))
-        lost = ~result.won.reshape(near.shape)[:, : few.trials].all(axis=1)
+        lost = ~np.all(result.won.reshape(near.shape)[:, : few.trials], axis=1)
         if (rows := np.flatnonzero(lost & result.harmful[::size])).size:
             x = target.space.box.flat(result.message.take(rows * size))
             near[rows, : few.trials] = target.reach(x, few, rng, steps, most=1)

@@ -26,7 +26,7 @@ class Rule:
     target: Target
     plan: Floats
     """(rounds or 1, entries): the lie that it starts from."""
-    mix: Floats = field(default_factory=partial(np.eye(5).take, 0, 0))
+    mix: Floats = field(default_factory=lambda: np.eye(5)[0])
     """The weights of the plan; the plan where the reading is over 0; the plan's sizes with the
     reading's signs; the reading itself; and the way to the middle of the bounds."""
     reading: Floats = field(default_factory=partial(np.zeros, (3, 1)))

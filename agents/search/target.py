@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -152,7 +153,7 @@ class Target:
         play(replace(self.setup, tester=tester), self.population, prover, sample, rng)
         return np.hstack(tester.log or [])
 
-    def env(self, lanes: int, **options: object) -> ProverVectorEnv:
+    def env(self, lanes: int, **options: Any) -> ProverVectorEnv:
         """The game's vector env on this population, with its options such as `reward`."""
         return ProverVectorEnv(
             replace(self.setup, populations=(self.population,)), lanes, **options

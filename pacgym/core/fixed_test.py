@@ -149,7 +149,7 @@ class _SealedCounts(_Sealed):
 @merged.register  # type: ignore[arg-type]
 def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:  # type: ignore[misc]
     cells = np.zeros((*counts.shape[:2], np.max(parts) + 1), complex)
-    np.add.at(cells, (..., np.ravel(parts)), counts.cells)
+    np.add.at(cells.T, np.ravel(parts), counts.cells.T)
     return _SealedCounts(cells, counts.block_size)
 
 

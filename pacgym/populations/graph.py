@@ -63,7 +63,7 @@ class Graph(Population):
     def cell_masses(self, partition: Ints | None) -> Floats:
         if partition is None:
             return self.masses
-        return np.bincount(self.places(partition)[0], self.masses, partition.shape[1] + 1)
+        return 1.0 * np.bincount(self.places(partition)[0], self.masses, partition.shape[1] + 1)
 
     def estimate(self, size: int, rng: Rng) -> "Graph":
         return Graph(OWN_SAMPLE, self.vertices, self.edges[self.sampler(size)(1, rng)[0] > 0])

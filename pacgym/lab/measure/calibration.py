@@ -56,7 +56,7 @@ def find_threshold(
     def quantile(target: Target, size: int, counted: bool = False) -> float:
         """The margin that about this share of the trials pass."""
         results = target.fresh(unit.game.honest, size, rng, counted=counted)
-        margins = (np.where(each.harmful, np.inf, each.margin).tolist() for each in results)
+        margins = (np.where(r.harmful, np.inf, np.asarray(r.margin)).tolist() for r in results)
         return heapq.nlargest(int(share * (size - 1)) + 1, chain.from_iterable(margins))[-1]
 
     with bars.stage("calibrating", screening + trials * min(2, len(populations)), unit):

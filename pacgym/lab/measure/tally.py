@@ -206,7 +206,7 @@ class Tally:
         That is an order statistic of `harms`, so it is a confidence bound for a quantile, and
         choosing it after the count costs no confidence.
         """
-        trials, harms = self.trials, np.sort(np.concatenate(self.harms or [[]]))
+        trials, harms = self.trials, np.sort(np.concatenate(self.harms or [np.zeros(0)]))
         enough = least(lambda k: k > trials or clopper_pearson(k, trials, confidence)[0] > delta)
         return float(harms[-enough]) if len(harms) >= enough else None
 

@@ -30,7 +30,7 @@ def trimmed(
                 gain = worth[start:stop].sum() * (1 - 2 * target[start])
                 size = np.abs(lift[start:stop]).mean()
                 if gain < spare and size > best:
-                    best, first, last, most = size, start, stop, gain
+                    best, first, last, most = size, int(start), int(stop), gain
         if first == last:
             break
         target[first:last] = not target[first]

@@ -108,7 +108,7 @@ class LineAdapter(TableAdapter):
     def hypothesis(claimed: Claimed, output: Floats) -> object:
         """The ends of each interval (low, high], with None for no end."""
         used = output[0, output[0, :, 0] < output[0, :, 1]]
-        return np.where(np.isfinite(used), used.astype(object), None).tolist()
+        return np.ma.masked_invalid(used).tolist()
 
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:

@@ -106,7 +106,7 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
         directions, extras = direction[:, : self.cells], direction[:, self.cells :]
-        lying, equal = directions.any(axis=1), self.layout
+        lying, equal = np.asarray(directions.any(axis=1)), self.layout
         targets = np.array([*map(self.target, directions)])
         message = self.recut(targets, extras * lying[:, None], size[:, None] ** 2)
         if not lying.all():

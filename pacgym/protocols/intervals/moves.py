@@ -45,6 +45,8 @@ class _CellBox(Box):
 
 
 class IntervalMoves(Moves[IntervalSettings, Line]):
+    box: _CellBox
+
     def __init__(self, settings: IntervalSettings, population: Line, box: Box) -> None:
         self._lies = IntervalLies(settings, population)
         super().__init__(settings, population, _CellBox(self._lies))

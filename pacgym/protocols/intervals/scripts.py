@@ -32,7 +32,8 @@ def _steps(lies: IntervalLies, most: int) -> range:
 def _size(lies: IntervalLies, target: Bools) -> float:
     """Of the least lie for a target, on equal cells. It is infinite for a harmless one."""
     layout = lies.layout
-    return np.sum(layout.lift(target) ** 2) if layout.worth @ target < layout.harmless else np.inf
+    harmful = layout.worth @ target < layout.harmless
+    return float(np.sum(layout.lift(target) ** 2)) if harmful else np.inf
 
 
 def _ranked(lies: IntervalLies, targets: Iterable[Bools]) -> list[Bools]:
@@ -50,7 +51,7 @@ def _least_targets(lies: IntervalLies, rng: Rng) -> list[Bools]:
     def climbed(best: Bools) -> Bools:
         least, layout = _size(lies, best), lies.layout
         for _ in _steps(lies, 250):
-            tried = layout.slid(layout.moved(best, rng), rng.integers(2 * lies.settings.d))
+            tried = layout.slid(layout.moved(best, rng), int(rng.integers(2 * lies.settings.d)))
             if (found := _size(lies, tried)) <= least:
                 best, least = tried, found
         return best
@@ -107,7 +108,7 @@ def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
             gains = layout.force(target, offset)
             gap = np.bincount(block, gains - layout.gains)
             offset -= 1.5 * gap[block] / np.bincount(block)[block]
-        return gap @ gap, claim(layout.cuts, target, gains, 0)
+        return float(gap @ gap), claim(layout.cuts, target, gains, 0)
 
     for blocks in (1, 2, 4, 8, 16) if targets else ():
         block = np.arange(lies.cells) * blocks // lies.cells

@@ -39,7 +39,7 @@ class EdgeLies(LieSpace[SettingsT, Graph, Edges]):
         left_out, made_up = graph.edges[~kept], np.delete(claimed, slot[kept], axis=0)
         words = f"The claim leaves out {_counted(left_out)} and makes up {_counted(made_up)}."
         at_each = np.bincount(graph.edges.ravel(), kept.repeat(2), graph.vertices)
-        return Picture(1.0 * graph.degrees, at_each, *axes, words)
+        return Picture(1.0 * graph.degrees, 1.0 * at_each, *axes, words)
 
 
 class DropLies(EdgeLies[GraphSettings]):

@@ -59,7 +59,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
             run = Run(program, len(fake), rng)
             for batch in range(program.batches):
                 masses = fake if batch >= start else self.population.masses
-                run = run.after(np.bincount(run.atom, masses))
+                run = run.after(1.0 * np.bincount(run.atom, masses))
             found.append(run.losses)
         return np.array(found)
 
@@ -133,7 +133,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
                 self._harmful_fakes(start), key=partial(math.dist, self.population.masses)
             )
             outputs = [self._outputs(fake, start) for fake in found]
-            first = np.unique(outputs, axis=0, return_index=True)[1] if found else []
+            first = np.unique(outputs, axis=0, return_index=True)[1].tolist() if found else []
             self._fakes[start] = [found[place] for place in sorted(first)]
         return self._fakes[start]
 
