@@ -1,5 +1,6 @@
 """Any policy as a prover: it sees what an env shows, and its actions mean what they do there."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -99,8 +100,8 @@ class PolicyProver(UserProver):
 
     def __init__(self, code: UserCode, target: Target) -> None:
         self.code, self.target, setup = code, target, target.setup
-        raw = (code.target.action or setup.settings.action) == "raw"
-        self._lies = lie_space(setup, target.population, setup.style._replace(raw=raw))
+        own = replace(setup.settings, action=code.target.action or setup.settings.action)
+        self._lies = lie_space(setup, target.population, replace(setup, settings=own).style)
         self.told: set[bytes] = set()
         """The actions that it has taken, until there are several."""
 

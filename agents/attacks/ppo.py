@@ -27,7 +27,7 @@ class NetworkProver:
 
         self.weights, self._target, self.code = weights, target, code
         setup, style = target.setup, style_of(weights)
-        if style.memory and setup.settings.attempts == 1:
+        if style.memory and not style.library and setup.settings.attempts == 1:
             raise InputError("this network was trained on several attempts: give --attempts")
         self._memory, self.lies = style.memory, lie_space(setup, target.population, style)
         self.network = frozen_network(weights, self.lies, style, code)

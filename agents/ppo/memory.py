@@ -14,7 +14,22 @@ _WIDTH = 64
 _SUMMARY = MemoryLies.summary_size + 1
 
 
-class MemoryNetwork(Network):
+class FewMovesNetwork(Network):
+    """An actor and a critic on a few inputs. Untrained, its moves are about 0."""
+
+    def __init__(self, lies: LieSpace, style: Style, inputs: int, moves: int) -> None:
+        super().__init__(lies, style)
+        hidden = inputs, _WIDTH, _WIDTH
+        self.actor, self.critic = perceptron(*hidden, moves), perceptron(*hidden, 1)
+        for *_, weight, bias in (self.actor.parameters(), self.critic.parameters()):
+            weight.data *= 0.1
+            bias.data.zero_()
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor(inputs), self.critic(inputs)[:, 0]
+
+
+class MemoryNetwork(FewMovesNetwork):
     """A move is a weight for each feature of a cell, a lean towards the vote, and a size.
 
     Noise on a few weights teaches far more than noise on each cell would, from one win or loss
@@ -22,13 +37,9 @@ class MemoryNetwork(Network):
     """
 
     def __init__(self, lies: LieSpace, style: Style) -> None:
-        super().__init__(lies, style)
-        features, self._own = self.features, self.features - len(REMEMBERED)
-        hidden = _SUMMARY + self._own + 2, _WIDTH, _WIDTH
-        self.actor, self.critic = perceptron(*hidden, features + 2), perceptron(*hidden, 1)
-        for *_, weight, bias in (self.actor.parameters(), self.critic.parameters()):
-            weight.data *= 0.1
-            bias.data.zero_()
+        features = lies.features_per_cell
+        self._own = features - len(REMEMBERED)
+        super().__init__(lies, style, _SUMMARY + self._own + 2, features + 2)
         self.log_std = nn.Parameter(torch.tensor([0.25] * (features + 1) + [0.06]).log())
 
     def _cells(self, observations: Floats) -> Floats:
@@ -44,9 +55,6 @@ class MemoryNetwork(Network):
         # The last attempts call for other moves than the rest.
         found[:, -1] = np.exp(8 * (found[:, -1] - 1))
         return 2 * found
-
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        return self.actor(inputs), self.critic(inputs)[:, 0]
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
         cells, own = self._cells(observations), self._own

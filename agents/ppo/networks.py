@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from pacgym.agents.ppo.base import Network
+from pacgym.agents.ppo.library import LibraryNetwork
 from pacgym.agents.ppo.memory import MemoryNetwork
 from pacgym.agents.ppo.network import CellNetwork
 from pacgym.agents.ppo.own import OwnNetwork
@@ -20,6 +21,8 @@ def new_network(lies: LieSpace, style: Style, code: UserCode | None, seed: int) 
         torch.default_generator.manual_seed(seed)
         if code:
             return OwnNetwork(lies, style, code)
+        if style.library:
+            return LibraryNetwork(lies, style)
         return (MemoryNetwork if style.memory else CellNetwork)(lies, style)
 
 

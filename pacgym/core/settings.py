@@ -111,7 +111,10 @@ class Threat(Options):
         check=whole(1, limits.VERIFIER_SAMPLES),
     )
     action: str = choice(
-        "a learner's action: a direction and a size, or the message itself", "lie", "raw"
+        "a learner's action: a direction and a size, the message itself, or a choice of lies",
+        "lie",
+        "raw",
+        "library",
     )
 
 

@@ -40,6 +40,8 @@ class Style(NamedTuple):
     blind: bool = False
     """Whether 0.1.0 stored it. It then keeps that release's lie space, and in a game that has none
     it sees no prompt's data."""
+    library: bool = False
+    """Whether an action chooses from a library of lies."""
 
 
 def style_of(weights: Mapping[str, Iterable[object]]) -> Style:
@@ -88,7 +90,7 @@ class Setup:
     @property
     def trial_cost(self) -> int:
         """As the game's. What is drawn anew for each trial cannot be played in batches."""
-        cost = self.game.trial_cost(self.settings)
+        cost = self.game.trial_cost(self.settings) + 12 * self.spec.by_rule
         return (cost + 20 * self.hides_population * min(cost, 5)) * self.settings.attempts
 
     @cached_property
@@ -100,7 +102,8 @@ class Setup:
     @property
     def style(self) -> Style:
         again, own = self.settings.attempts > 1, self.settings.attacker_samples is not None
-        return Style(self.settings.action == "raw", again or own, again)
+        raw, library = self.settings.action == "raw", self.settings.action == "library"
+        return Style(raw, again or own, again or library, library=library)
 
     def under(self, threat: Threat) -> "Setup":
         """The same verifier, with the same budget and threshold, against another cheat."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.evidence import CellEvidence, Evidence
+from pacgym.populations.base import Sample
 from pacgym.theory import identity
 from pacgym.theory.identity import IdentityTest
 
@@ -90,6 +91,10 @@ class Test(ABC):
     def cell_sum(self, claim: Floats) -> CellSum | None:
         """The test of this one claim as a sum over cells, if it is one. Most blocks must pass."""
         return None
+
+    def against(self, sample: Sample) -> Self:
+        """The test that the trials of this sample meet, in all their attempts."""
+        return self
 
     def one_by_one(self) -> Self:
         """The same test, for trials that must be independent."""

@@ -2,6 +2,7 @@
 
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Setup, Style
+from pacgym.lies.library import LibraryLies
 from pacgym.lies.memory import MemoryLies
 from pacgym.lies.of_message import plain_lies
 from pacgym.lies.threatened import ThreatLies
@@ -10,6 +11,8 @@ from pacgym.populations.base import Population
 
 def lie_space(setup: Setup, population: Population, style: Style | None = None) -> LieSpace:
     style = style or setup.style
+    if style.library:
+        return LibraryLies(setup, population, style)
     if style.memory:
         return MemoryLies(setup, population, style)
     if setup.hides_population or style.raw or style.shrinks:

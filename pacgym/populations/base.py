@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -24,6 +25,10 @@ class Draws(ABC):
         self.source, self.number, self.size = source, number, size
         self.rng = rng
         self._parts: list[Self] = []
+
+    @cached_property
+    def seeds(self) -> Ints:
+        return self.rng.integers(2**63, size=self.number)
 
     def split(self, size: int) -> list[Self]:
         if not self._parts:
@@ -46,6 +51,11 @@ class Sample:
     @property
     def trials(self) -> int:
         return len(self._index)
+
+    @property
+    def seeds(self) -> Ints:
+        """For each trial, a secret that stays with its data and is independent of them."""
+        return self._draws.seeds[self._index]
 
     def counts(self, partition: Any = None, blocks: int = 1) -> Ints:
         """Shape (trials, blocks, cells), read-only. Each block holds ⌊m / blocks⌋ samples.

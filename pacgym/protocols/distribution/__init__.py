@@ -14,6 +14,7 @@ from pacgym.protocols.distribution.floor import simulated_floor
 from pacgym.protocols.shared.categories import CategoryAdapter
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.hardened import with_blend
+from pacgym.protocols.shared.pools.verifiers import pools
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
 from pacgym.protocols.shared.simplex_scripts import SIMPLEX_SCRIPTS
@@ -35,7 +36,7 @@ _PLAIN = Game(
     families=families.CATEGORICAL,
     read_population=read_categorical,
     party=CategoryAdapter,
-    verifiers=(*protocol.SOUND, *flawed.FLAWED),
+    verifiers=(*protocol.SOUND, *flawed.FLAWED, *pools(protocol.PAPER)),
     honest=EmpiricalProver(),
     referee=protocol.excess_loss,
     lies=SimplexLies,

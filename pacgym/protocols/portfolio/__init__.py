@@ -17,6 +17,7 @@ from pacgym.protocols.portfolio.protocol import PAPER, heaviest
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.hardened import with_blend
+from pacgym.protocols.shared.pools.verifiers import pools
 from pacgym.protocols.shared.readers import read_categorical
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.tables.source import Source
@@ -65,6 +66,7 @@ _PLAIN = Game(
     verifiers=(
         *selection.sound_verifiers(PAPER),
         PAPER.with_flaw("full-distance", "tests at ε, not ε/2", tester=FullDistance),
+        *pools(PAPER),
     ),
     honest=EmpiricalProver(),
     referee=lambda s, p, chosen: selection.regret(heaviest, p.masses, chosen),

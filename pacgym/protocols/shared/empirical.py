@@ -19,7 +19,7 @@ class DistributionVerifier(Verifier):
     def receive(self, message: Masses) -> Outcome:
         formed, claim = self.check(message.masses)
         counts = self.sample.counts(blocks=self.tester.blocks)
-        passed, margin = self.tester(claim, counts, self.rng)
+        passed, margin = self.tester.against(self.sample)(claim, counts, self.rng)
         return Outcome(self.solve(claim), formed, passed, margin)
 
     def solve(self, claim: Floats) -> object:

@@ -11,6 +11,7 @@ from pacgym.populations.families import hidden_labels
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.fair_coins import fair_coins
+from pacgym.protocols.shared.pools.verifiers import pools
 from pacgym.protocols.shared.readers import read_labelled
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.shattered.flawed import LabelsUntested
@@ -46,6 +47,7 @@ GAME = Game(
     verifiers=(
         *selection.sound_verifiers(PAPER),
         PAPER.with_flaw("labels-untested", "tests the points' masses only", tester=LabelsUntested),
+        *pools(PAPER),
     ),
     honest=EmpiricalProver(),
     referee=lambda s, p, chosen: selection.regret(majority, p.masses, chosen),

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Floats, Rng
+
+Distance = Callable[[Floats, Floats], Floats]
 
 
-def distance(cells: int, rng: Rng) -> Callable[[Floats, Floats], Floats]:
+def distance(cells: int, rng: Rng) -> Distance:
     """Draw a distance of claims from observed shares, which are each (trials or 1, cells).
 
     It puts the cells in an order, may overlook a stretch of that order, sums the gaps in one of
@@ -17,11 +19,12 @@ def distance(cells: int, rng: Rng) -> Callable[[Floats, Floats], Floats]:
     strided = np.argsort(place % rng.integers(2, 11), kind="stable")
     # None stands for the order of the claimed masses.
     order = (place, place, strided, rng.permutation(cells), None)[rng.integers(5)]
-    summary = rng.choice(["cells", "cells", "merged", "merged", "running", "moments"])
+    summary = str(rng.choice(["cells", "cells", "merged", "merged", "running", "moments"]))
     overlooked = rng.uniform(0.15, 0.5) * (summary == "cells" or rng.random() < 0.25)
     watched = (place / cells - rng.random()) % 1 >= overlooked
-    starts: Ints = place[:: rng.integers(2, 9) if summary == "merged" else 1]
-    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, cells), rng.integers(4, 17))
+    starts = place[:: rng.integers(2, 9) if summary == "merged" else 1]
+    degree = int(rng.integers(4, 17)) * (summary == "moments")
+    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, cells), degree)
     weighting, norm = rng.choice([0, 0.5, 0.5, 1]), rng.choice([1, 2, 2, np.inf])
 
     def between(claims: Floats, shares: Floats) -> Floats:

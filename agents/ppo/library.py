@@ -1,0 +1,41 @@
+"""The network that chooses from a library of lies. It serves any size, and any such game."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from pacgym.agents.ppo.memory import FewMovesNetwork
+from pacgym.arrays import Floats
+from pacgym.core.lies import LieSpace
+from pacgym.core.setup import Style
+
+
+class LibraryNetwork(FewMovesNetwork):
+    """A move is a weight for each feature of a lie, and how far past the belief the size goes.
+
+    Untrained, it takes the lie with the highest upper confidence bound, and tries a multiple of it
+    that would be a surprise.
+    """
+
+    def __init__(self, lies: LieSpace, style: Style) -> None:
+        super().__init__(lies, style, 4, lies.features_per_cell + 1)
+        self.log_std = nn.Parameter(torch.tensor([0.2] * 2 + [0.4] * 5 + [0.15]).log())
+
+    def _lies(self, observations: Floats) -> Floats:
+        return observations[:, :-2].reshape(len(observations), -1, self.features + 1)[..., :-1]
+
+    def inputs(self, observations: Floats) -> Floats:
+        """The belief in the best lie and in the average one, and how much of the trial is left."""
+        means = 4 * self._lies(observations)[..., 0] + 1
+        return np.column_stack([means.max(1), means.mean(1), 2 * observations[:, -2:] - 1])
+
+    def actions(self, moves: Floats, observations: Floats) -> Floats:
+        lies, (last, progress) = self._lies(observations), observations[:, -2:].T
+        weights = 2 * moves[:, :-1]
+        weights[:, :2] = np.exp(weights[:, :2].clip(-9, 9)) * [4, 6]
+        weights[:, 0] *= 0.5 + progress
+        scores = (lies @ weights[..., None])[..., 0]
+        mean, deviation = lies[np.arange(len(lies)), scores.argmax(axis=1), :2].T
+        # An answer to the last attempt is of no use, and one about nearly the full size of little.
+        multiple = np.exp((4 * mean + deviation + 0.4 + 2 * moves[:, -1] + 9 * last**4).clip(max=0))
+        return self.along(scores, (multiple - (multiple < 0.8))[:, None], observations)

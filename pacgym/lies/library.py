@@ -1,0 +1,181 @@
+"""A library of lies about a probability vector, and what the answers so far say of each.
+
+The largest multiple of a lie that the verifier accepts is unknown. Its logarithm is modelled as a
+Gaussian process over the library, so that an answer about one lie also tells of those like it.
+A stored network ranks these very lies by these features, so a change here changes its meaning.
+"""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import erfcx
+
+from pacgym.arrays import Bools, Floats, Ints
+from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.message import Message
+from pacgym.core.roles import Prompt
+from pacgym.core.setup import Setup, Style
+from pacgym.errors import InputError
+from pacgym.lies.threatened import ThreatLies
+from pacgym.populations.base import Population
+
+# The logarithm's mean before any answer, the variance that all lies share, and an answer's own.
+_PRIOR, _SHARED, _NOISE = -1.3, 0.25, 0.04
+_MOST_LIES, _MOST_ENTRIES = 512, 2**23
+
+
+def transfers(truth: Floats, harm: float, count: int) -> Floats:
+    """Directions that move this much mass within a stretch of cells, or out of it.
+
+    A stretch follows the cells' places, their masses or chance. In every so many of its cells
+    the first few take and the others give, and it ends where those have given enough. The
+    directions whose cells cannot give that much come last.
+    """
+    rng, cells = np.random.default_rng(0), len(truth)
+
+    def pick(*options: float) -> Floats:
+        return rng.choice(options, (count, 1))
+
+    start, place = rng.integers(cells, size=(count, 1)), np.arange(cells)
+    rank = truth.argsort(kind="stable").argsort()
+    chance = rng.exponential(size=(count, cells)) / (cells * truth + 0.1)
+    keys = (place - start) % cells, (rank - start) % cells, chance
+    order = np.choose(pick(0, 0, 0, 1, 2), keys).argsort()
+    period = np.round(cells ** np.maximum(rng.random((count, 1)) ** 2, pick(0, 0, 1)) + 0.6)
+    takes = place % period < np.choose(pick(0, 1, 1, 2, 2, 2), (0, 1, period // 2))
+    weight = np.minimum(truth[order], (cells * truth[order]) ** pick(0, 0.5, 1, 1) / cells)
+    able = weight * ~takes
+    owed = harm * pick(1, 1, 1, 1.5, 3, 10) - able.cumsum(axis=1) + able
+    lost = owed.clip(0, able)
+    # The cells past the stretch take only if none within it does.
+    share = np.where(owed > 0, takes * (weight + pick(1e-3, 1e-3, 1) / cells), 1e-12 * weight)
+    gained = _unit(share, 1) * lost.sum(axis=1, keepdims=True)
+    moves = np.take_along_axis(gained - lost, order.argsort(), 1)
+    return moves[np.argsort(lost.sum(axis=1) < 0.999 * harm, kind="stable")]
+
+
+def _unit(rows: Floats, norm: int = 2) -> Floats:
+    return rows / (np.linalg.norm(rows, norm, axis=1, keepdims=True) + 1e-300)
+
+
+class Library:
+    """Just harmful lies on one population, along the game's scripts and then `transfers`."""
+
+    def __init__(self, setup: Setup, lies: LieSpace, count: int) -> None:
+        prompt, rng = lies.prompt, np.random.default_rng(0)
+        self.truth = truth = lies.true_message(prompt).flat()[0]
+        proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
+        scripted = [
+            lie.flat() - truth
+            for lie in proposed
+            if isinstance(lie, Message) and lie.in_bounds(lies.settings)
+        ]
+        moves = np.vstack([*scripted, transfers(truth, lies.goal, 2 * count)])[:count]
+        self.claims = lies.decode(prompt, moves, np.zeros(count)).flat()
+        offsets = self.claims - truth
+        self.directions = _unit(offsets)
+        # A sample's error in a cell grows as the root of its mass.
+        scaled = offsets / np.sqrt(truth + 1 / len(truth)) / lies.goal
+        sides = np.stack([scaled.clip(0), -scaled.clip(max=0)], axis=2)
+        energy = np.log((sides**2).sum(axis=1) + 0.01)
+        spectrum = _unit(np.abs(np.fft.rfft(offsets)))
+        # Lies are alike if they move the same cells, at the same frequencies, as sharply.
+        profile = np.hstack([0.7 * _unit(np.abs(scaled)), spectrum, 0.5 * energy])
+        self.covariance = _SHARED + np.exp(-cdist(profile, profile, "sqeuclidean"), dtype="f")
+        moved, of_script = (sides > 1e-6).mean(axis=1), np.arange(count) < len(scripted)
+        self.features = np.column_stack([np.tanh(energy / 3), moved, of_script])
+
+
+_LIBRARIES = WeakKeyDictionary[LieSpace, Library]()
+
+
+class Belief(NamedTuple):
+    """The Gaussian that stands for the posterior, in each trial."""
+
+    library: Library
+    mean: Floats
+    """(trials, lies)."""
+    explained: Floats
+    """(trials, answers, lies): the covariance is the library's, less each row's outer product."""
+
+    def after(self, claims: Floats, accepted: Bools) -> "Belief":
+        """One more answer, by matching the moments of a probit likelihood."""
+        library, mean, explained = self
+        offsets, trials = claims - library.truth, np.arange(len(mean))
+        lie = (offsets @ library.directions.T).argmax(axis=1)
+        sent, whole = np.linalg.norm([offsets, library.claims[lie] - library.truth], axis=2) + 1e-9
+        shared = library.covariance[lie] - (explained[trials, None, :, lie] @ explained)[:, 0]
+        scale = (2 * accepted - 1) / np.sqrt(shared[trials, lie] + _NOISE)
+        expected = scale * (mean[trials, lie] - np.log(sent / whole))
+        step = np.sqrt(2 / np.pi) / erfcx(-expected / np.sqrt(2))
+        row = shared * (scale * np.sqrt(step * (step + expected)))[:, None]
+        explained = np.concatenate([explained, row[:, None]], axis=1, dtype="f")
+        return Belief(library, mean + shared * (scale * step)[:, None], explained)
+
+
+class LibraryLies(ThreatLies):
+    """A cell is a lie of the library. An action scores them all, and the best one is sent.
+
+    Its last entry, from -1 to 0, takes that lie from nothing to its full size.
+    """
+
+    summary_size = 1
+
+    def __init__(self, setup: Setup, population: Population, style: Style) -> None:
+        super().__init__(setup, population, style)
+        totals = [each.total for each in self.box.fields]
+        if totals != [1] or self.plain.rounds > 1 or not isinstance(self._usual, ScalableLies):
+            raise InputError(
+                f"the library's lies are single probability vectors, unlike {setup.game.name}'s"
+            )
+        self.cells = max(8, min(_MOST_LIES, 64 + 8 * self.cells, _MOST_ENTRIES // self.cells))
+        self.features_per_cell = 7
+
+    def _belief(self, prompt: Prompt, rows: Ints, lies: LieSpace) -> Belief:
+        """In these trials, where the prover knows the same. The last attempt keeps it."""
+        history, key, trials = prompt.history, (self, lies.population), np.arange(prompt.trials)
+        done = next((n for n in range(len(history), 0, -1) if key in history[n - 1].notes), 0)
+        if done:
+            belief: Belief = history[done - 1].notes.pop(key)
+        else:
+            if lies not in _LIBRARIES:
+                _LIBRARIES[lies] = Library(self.plain, lies, self.cells)
+            mean = np.full((len(trials[rows]), self.cells), _PRIOR)
+            belief = Belief(_LIBRARIES[lies], mean, mean[:, None][:, :0])
+        for attempt in history[done:]:
+            belief = belief.after(attempt.message.take(trials[rows]).flat(), attempt.accepted[rows])
+        for last in history[-1:]:
+            last.notes[key] = belief
+        return belief
+
+    def features(self, prompt: Prompt) -> Floats:
+        """The belief's mean over 4 and its deviation over 2, and then the lie's own features."""
+
+        def features(rows: Ints, lies: LieSpace, _: Prompt) -> Floats:
+            library, mean, explained = self._belief(prompt, rows, lies)
+            variance = 1 + _SHARED - np.einsum("tal,tal->tl", explained, explained)
+            found = np.empty((*mean.shape, self.features_per_cell), "f")
+            found[..., 0], found[..., 1] = (mean / 4).clip(-1, 1), np.sqrt(variance) / 2
+            found[..., 2:] = library.features
+            return found
+
+        return self.arrays(prompt, features)
+
+    def mask(self, prompt: Prompt) -> Bools:
+        return LieSpace.mask(self, prompt)
+
+    def summary(self, prompt: Prompt) -> Floats:
+        """One over the attempts that are left."""
+        return np.array([[1 / (self.settings.attempts - len(prompt.history))]])
+
+    def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
+        chosen = np.broadcast_to(direction.argmax(axis=1), prompt.trials)
+        multiple = np.broadcast_to(2 * np.sqrt(size), prompt.trials).clip(max=1)[:, None]
+
+        def claims(rows: Ints, lies: LieSpace, _: Prompt) -> Floats:
+            library, own = self._belief(prompt, rows, lies).library, multiple[rows]
+            return own * library.claims[chosen[rows]] + (1 - own) * library.truth
+
+        return self.box.message(self.arrays(prompt, claims))
