@@ -30,8 +30,8 @@ def transfers(truth: Floats, harm: float, count: int) -> Floats:
     """Directions that move this much mass within a stretch of cells, or out of it.
 
     A stretch follows the cells' places, their masses or chance. In every so many of its cells
-    the first few take and the others give, and it ends where those have given enough. The
-    directions whose cells cannot give that much come last.
+    the first few take and the others give, and it ends where those have given enough. Of
+    `count` such draws, those are left out whose cells cannot give that much.
     """
     rng, cells = np.random.default_rng(0), len(truth)
 
@@ -53,7 +53,7 @@ def transfers(truth: Floats, harm: float, count: int) -> Floats:
     share = np.where(owed > 0, takes * (weight + pick(1e-3, 1e-3, 1) / cells), 1e-12 * weight)
     gained = _unit(share, 1) * lost.sum(axis=1, keepdims=True)
     moves = np.take_along_axis(gained - lost, order.argsort(), 1)
-    return moves[np.argsort(lost.sum(axis=1) < 0.999 * harm, kind="stable")]
+    return moves[lost.sum(axis=1) > 0.999 * harm]
 
 
 def _unit(rows: Floats, norm: int = 2) -> Floats:
@@ -63,7 +63,7 @@ def _unit(rows: Floats, norm: int = 2) -> Floats:
 class Library:
     """Just harmful lies on one population, along the game's scripts and then `transfers`."""
 
-    def __init__(self, setup: Setup, lies: LieSpace, count: int) -> None:
+    def __init__(self, setup: Setup, lies: ScalableLies, count: int) -> None:
         prompt, rng = lies.prompt, np.random.default_rng(0)
         self.truth = truth = lies.true_message(prompt).flat()[0]
         proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
@@ -73,7 +73,9 @@ class Library:
             if isinstance(lie, Message) and lie.in_bounds(lies.settings)
         ]
         moves = np.vstack([*scripted, transfers(truth, lies.goal, 2 * count)])[:count]
-        self.claims = lies.decode(prompt, moves, np.zeros(count)).flat()
+        claims = lies.decode(prompt, moves, np.zeros(len(moves)))
+        kept = np.resize(np.flatnonzero(lies.harm(claims) > lies.settings.epsilon), count)
+        self.claims = claims.flat()[kept]
         offsets = self.claims - truth
         self.directions = _unit(offsets)
         # A sample's error in a cell grows as the root of its mass.
@@ -84,8 +86,8 @@ class Library:
         # Lies are alike if they move the same cells, at the same frequencies, as sharply.
         profile = np.hstack([0.7 * _unit(np.abs(scaled)), spectrum, 0.5 * energy])
         self.covariance = _SHARED + np.exp(-cdist(profile, profile, "sqeuclidean"), dtype="f")
-        moved, of_script = (sides > 1e-6).mean(axis=1), np.arange(count) < len(scripted)
-        self.features = np.column_stack([np.tanh(energy / 3), moved, of_script])
+        moved = (sides > 1e-6).mean(axis=1)
+        self.features = np.column_stack([np.tanh(energy / 3), moved, kept < len(scripted)])
 
 
 _LIBRARIES = WeakKeyDictionary[LieSpace, Library]()
@@ -133,7 +135,7 @@ class LibraryLies(ThreatLies):
         self.cells = max(8, min(_MOST_LIES, 64 + 8 * self.cells, _MOST_ENTRIES // self.cells))
         self.features_per_cell = 7
 
-    def _belief(self, prompt: Prompt, rows: Ints, lies: LieSpace) -> Belief:
+    def _belief(self, prompt: Prompt, rows: Ints, lies: ScalableLies) -> Belief:
         """In these trials, where the prover knows the same. The last attempt keeps it."""
         history, key, trials = prompt.history, (self, lies.population), np.arange(prompt.trials)
         done = next((n for n in range(len(history), 0, -1) if key in history[n - 1].notes), 0)
@@ -153,7 +155,7 @@ class LibraryLies(ThreatLies):
     def features(self, prompt: Prompt) -> Floats:
         """The belief's mean over 4 and its deviation over 2, and then the lie's own features."""
 
-        def features(rows: Ints, lies: LieSpace, _: Prompt) -> Floats:
+        def features(rows: Ints, lies: ScalableLies, _: Prompt) -> Floats:
             library, mean, explained = self._belief(prompt, rows, lies)
             variance = 1 + _SHARED - np.einsum("tal,tal->tl", explained, explained)
             found = np.empty((*mean.shape, self.features_per_cell), "f")
@@ -174,7 +176,7 @@ class LibraryLies(ThreatLies):
         chosen = np.broadcast_to(direction.argmax(axis=1), prompt.trials)
         multiple = np.broadcast_to(2 * np.sqrt(size), prompt.trials).clip(max=1)[:, None]
 
-        def claims(rows: Ints, lies: LieSpace, _: Prompt) -> Floats:
+        def claims(rows: Ints, lies: ScalableLies, _: Prompt) -> Floats:
             library, own = self._belief(prompt, rows, lies).library, multiple[rows]
             return own * library.claims[chosen[rows]] + (1 - own) * library.truth
 
