@@ -55,19 +55,25 @@ class GameEnv(Portable):
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
 
     def _apply(self, options: Mapping[str, object]) -> None:
-        """The options of `reset`: a population. A table is read by the columns named last."""
+        """The options of `reset`: a population and a verifier.
+
+        A table is read by the columns named last. A threshold goes with the verifier that had it.
+        """
+        known = "population", "verifier", *TABLE_OPTIONS * ("population" in options)
         for name in options:
-            known = ("population", *TABLE_OPTIONS) if "population" in options else ("population",)
             require_among("option of reset", name, known)
-        old, choice = self.setup, options["population"]
+        old, choice = self.setup, options.get("population", self.setup.given.population)
         columns = {name: options[name] for name in TABLE_OPTIONS if name in options}
         no_table = named_family(old.game, choice) or isinstance(choice, Population | None)
         earlier = {n: getattr(Settings, n) for n in TABLE_OPTIONS} if no_table else self._columns
-        settings = replace(old.given, **{**earlier, **options})
+        dropped = {"threshold": None} if "verifier" in options else {}
+        settings = replace(old.given, **{**earlier, **dropped, **options})
         setup = replace(prepare(old.game, settings, columns, old.budget), origin=old.origin)
         lies = [lie_space(setup, each) for each in setup.populations]
         if spaces.observation_size(lies[0]) != spaces.observation_size(self.lies[0]):
-            raise InputError(f"{setup.populations[0].name} does not fit this env's spaces")
+            raise InputError(
+                f"{options.get('verifier', setup.populations[0].name)} does not fit this env's spaces"
+            )
         warn(setup)
         self.setup, self.lies = setup, lies
         self._columns |= columns

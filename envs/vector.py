@@ -96,7 +96,7 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
     ) -> tuple[Floats, dict[str, object]]:
         """With a list of seeds, each lane plays as a single env with its seed would.
 
-        The option `population` holds for all episodes that begin from now on.
+        The options `population` and `verifier` hold for all episodes that begin from now on.
         """
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", [True] * self.num_envs), bool)

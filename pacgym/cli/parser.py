@@ -54,7 +54,10 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
     """One for each field of these dataclasses. Its type says how the flag is read."""
     group = parser.add_argument_group(title)
     flags = {
-        f"--{field.name.replace('_', '-')}": (field, typing.get_type_hints(owner)[field.name])
+        f"--{field.name.replace('_', '-').rstrip('-')}": (
+            field,
+            typing.get_type_hints(owner)[field.name],
+        )
         for owner in kinds
         for field in dataclasses.fields(owner)
     }
@@ -66,7 +69,7 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
             (kind,) = typing.get_args(kind)
             how |= {"action": "extend", "nargs": "+"}
         how = {"action": "store_true"} if kind is bool else how | _NUMBERS.get(kind, {})
-        group.add_argument(flag, help=help_of(field).replace("%", "%%"), **how)
+        group.add_argument(flag, dest=field.name, help=help_of(field).replace("%", "%%"), **how)
     return [*flags]
 
 
@@ -100,7 +103,8 @@ def _parse_command(name: str, arguments: list[str]) -> Json:
         flags += _add_flags(parser, f"{name} options", [command.options])
     options, extra = parser.parse_known_args(arguments)
     if not extra:
-        return vars(options)
+        # One verifier is no pool.
+        return {k: v[0] if k == "verifier" and not v[1:] else v for k, v in vars(options).items()}
     usage = f"{parser.prog} {command.positionals}".strip()
     if not extra[0].startswith("-"):
         raise InputError(f"{extra[0]} is one argument too many for: {usage}")

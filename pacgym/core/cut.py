@@ -62,7 +62,7 @@ def _completed(few: Setup, most: int) -> tuple[int, float | None]:
     if (trials := math.ceil(_FAILURES / delta)) > _MOST_TRIALS:
         return most, given
     setup = few
-    while not _passes(setup, trials):
+    while not all(_passes(each, trials) for each in setup.members):
         tunable = given is None and setup.tester and setup.tester.adjustable
         if tunable and math.isfinite(threshold := _threshold(setup, trials)):
             return setup.samples, threshold

@@ -8,7 +8,17 @@ from typing import Any, ClassVar, Self
 from pacgym import limits
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
-from pacgym.options import Options, PathChoice, choice, fraction, option, refuse, text, whole
+from pacgym.options import (
+    Options,
+    PathChoice,
+    as_list,
+    choice,
+    fraction,
+    option,
+    refuse,
+    text,
+    whole,
+)
 from pacgym.populations.base import Family, Population
 from pacgym.tables.source import DataFrame
 
@@ -31,7 +41,11 @@ def _samples(name: str, value: object) -> int:
 
 
 def _verifier(name: str, value: object) -> object:
-    return os.path.abspath(value) if isinstance(value, os.PathLike) else value
+    """Several make a pool, which is a tuple."""
+    pool = [os.path.abspath(v) if isinstance(v, os.PathLike) else v for v in as_list(value)]
+    if not pool or any(isinstance(each, list | tuple) for each in pool):
+        raise InputError(f"a pool is a list of one or more verifiers, not {value!r}")
+    return tuple(pool) if pool[1:] else pool[0]
 
 
 def _population(name: str, value: object) -> object:
@@ -64,9 +78,9 @@ class _Protocol(Options):
         "the honest prover's samples (default: as many as its proof needs)",
         check=whole(1, limits.PROVER_SAMPLES),
     )
-    verifier: object = option(
+    verifier: list[object] | object = option(
         "paper",
-        "a built-in or a hardened verifier, or your own",
+        "a built-in or a hardened verifier, or your own; of several, each trial draws one",
         "NAME|DIR|file.py:function",
         check=_verifier,
     )

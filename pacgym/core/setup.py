@@ -1,6 +1,7 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -22,7 +23,7 @@ from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode, is_built_in, is_user_code
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
-from pacgym.options import changed_fields
+from pacgym.options import as_list, changed_fields, refuse
 from pacgym.paths import relative
 from pacgym.populations.base import Family, Population
 from pacgym.populations.mixture import Mixture
@@ -76,6 +77,8 @@ class Setup:
     """What `--samples cut` has made of the verifier, in words."""
     workers: int = 1
     """How many threads or processes play trials. No result depends on it."""
+    pool: tuple["Setup", ...] = ()
+    """The verifiers of which each trial draws one, if several were named. It then has no tester."""
 
     @property
     def samples(self) -> int:
@@ -138,6 +141,18 @@ class Setup:
             return self.settings
         return replace(self.settings, epsilon=self.given.epsilon)
 
+    @cached_property
+    def members(self) -> list["Setup"]:
+        """This setup with each verifier of its pool, or just itself."""
+        return [
+            replace(
+                each,
+                settings=replace(self.settings, verifier=each.settings.verifier),
+                budget=self.budget,
+            )
+            for each in self.pool
+        ] or [self]
+
     def verifier(self) -> Verifier:
         return self.spec.verifier(at_delta(self.promised, self.failure), self.tester)
 
@@ -145,6 +160,7 @@ class Setup:
     def user_code(self) -> dict[str, UserCode]:
         """The user's code, by the option that names it."""
         found = {**self.settings.user_code, "verifier": self.code, "game": self.origin}
+        found |= {f"verifier {place}": each.code for place, each in enumerate(self.pool, 1)}
         return {role: code for role, code in found.items() if code}
 
     @property
@@ -155,7 +171,9 @@ class Setup:
 
     @property
     def built_in_verifier(self) -> bool:
-        return is_built_in(self.spec.verifier) and is_built_in(self.spec.tester)
+        return all(
+            is_built_in(m.spec.verifier) and is_built_in(m.spec.tester) for m in self.members
+        )
 
     @property
     def costly(self) -> bool:
@@ -170,16 +188,17 @@ class Setup:
     @property
     def yes_or_no(self) -> bool:
         """Whether the test gives no margin."""
-        return self.tester is not None and not self.tester.scored
+        return any(each.tester and not each.tester.scored for each in self.members)
 
     @property
     def warnings(self) -> list[str]:
         """About the options, the verifier and the populations' files."""
         warnings = (warning for each in self.populations for warning in each.warnings)
-        return [*filter(None, [self.cut, *self.notes, self.spec.caveat(self.settings)]), *warnings]
+        caveats = (each.spec.caveat(each.settings) for each in self.members)
+        return [*filter(None, [self.cut, *self.notes, *caveats]), *warnings]
 
     def admits(self, population: Population) -> bool:
-        return _admits(self.spec, self.settings, population)
+        return all(_admits(each.spec, each.settings, population) for each in self.members)
 
     @property
     def proven(self) -> bool:
@@ -204,7 +223,8 @@ class Setup:
     def trusting(self) -> "Setup":
         """The same, with a test that passes everything, and whose calls cost nothing."""
         tester = self.tester and TrustingTester(self.guarantee.test, self.samples)
-        return replace(self, tester=tester, code=None, budget=CallBudget())
+        pool = tuple(map(Setup.trusting, self.pool))
+        return replace(self, tester=tester, code=None, budget=CallBudget(), pool=pool)
 
     def changed(self, **changes: Any) -> "Setup":
         """The same game, verifier and populations under other samples or another threshold."""
@@ -227,7 +247,10 @@ class Setup:
                 name == "population" and os.path.isabs(value or "")
             ):
                 plain[name] = relative(value)
-        return plain | {role: c.reference for role, c in self.user_code.items() if role in plain}
+        plain |= {role: c.reference for role, c in self.user_code.items() if role in plain}
+        if self.pool:
+            plain["verifier"] = [each.record()["verifier"] for each in self.pool]
+        return plain
 
 
 def assemble(
@@ -238,6 +261,8 @@ def assemble(
     budget: CallBudget | None = None,
 ) -> Setup:
     """With no populations, it serves a verifier whose sample is real."""
+    if isinstance(given.verifier, tuple):
+        return _pooled(game, given, populations, budget or CallBudget())
     if code is None and is_user_code(given.verifier):
         code = UserCode(given.verifier)
     spec = chosen_verifier(game, given, code)
@@ -281,6 +306,41 @@ def assemble(
             f"this verifier has no statistic U, so no threshold to set or calibrate{hint}"
         )
     return Setup(game, given, settings, spec, guarantee, tester, code, suited, budget, failure)
+
+
+def _pooled(
+    game: Game, given: Settings, populations: tuple[Population, ...], budget: CallBudget
+) -> Setup:
+    """All its verifiers get the largest of their budgets, so that a prompt tells none apart."""
+    refuse(changed_fields(given, "threshold"), "each verifier of a pool keeps its own")
+    samples, pool = given.samples, list[Setup]()
+    for _ in range(2):
+        alone = (replace(given, verifier=each, samples=samples) for each in as_list(given.verifier))
+        pool = [assemble(game, each, populations, budget=budget) for each in alone]
+        samples = max(each.samples for each in pool)
+        populations = tuple(p for p in populations if all(each.admits(p) for each in pool))
+    honest = max((each.settings.prover_samples for each in pool), key=lambda n: n or math.inf)
+    first, *others = (
+        replace(m.settings, verifier=given.verifier, prover_samples=honest) for m in pool
+    )
+    if (
+        game.rounds(first) > 1
+        or issubclass(game.verifiers[0].tester, Check)
+        or any(each != first for each in others)
+    ):
+        raise InputError("a pool's verifiers must each test one claim, of one form, against counts")
+    spec = replace(pool[0].spec, flawed=True, by_rule=any(each.spec.by_rule for each in pool))
+    code = next((each.code for each in pool if each.code), None)
+    return replace(
+        pool[0],
+        given=given,
+        settings=first,
+        spec=spec,
+        tester=None,
+        code=code,
+        populations=populations,
+        pool=tuple(pool),
+    )
 
 
 def _admits(spec: VerifierSpec, settings: Settings, population: Population) -> bool:

@@ -100,6 +100,9 @@ class TrainOptions(Hyperparameters, RunOptions):
     steps: int | None = option(
         None, "episodes to learn from (default: 500,000; fewer for large games)", check=_COUNT
     )
+    from_: PathChoice | None = option(
+        None, "start from the network of this run, under new settings", "RUN_DIR|pretrained"
+    )
     device: str = option("cpu", "where the network runs, such as cpu or cuda", "NAME")
     resume: bool = option(False, "go on with the run in --out, given the same options")
 
@@ -124,7 +127,7 @@ class HardenOptions(TrialOptions):
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions(TailOptions):
     game: object = option(None, "your game, if the witness was made with it", "file.py:NAME")
-    verifier: object = option(
+    verifier: list[object] | object = option(
         None, "your tester, or another verifier to try the lie on", "NAME|file.py:function"
     )
     prover: object = option(None, "your prover, if the witness was made with it", "file.py:name")

@@ -14,27 +14,30 @@ from pacgym.core.configure import prepare
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.core.roles import Prover
 from pacgym.core.settings import ABOUT_THE_DATA
-from pacgym.core.setup import Setup
+from pacgym.core.setup import Setup, style_of
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
 from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.storage.checkpoint import PRETRAINED
 from pacgym.options import PathChoice, as_path, split
 from pacgym.paths import relative
 
 # They change nothing in how a network reads a cell, and may name files that are gone.
 _NOT_THE_NETWORKS = ("verifier", "threshold", *ABOUT_THE_DATA)
+_SHIPPED = Path(__file__).with_name(PRETRAINED)
 
 
 class Trained(Policy):
     """The network of a run. Called, it gives the action of its mean move."""
 
     def __init__(
-        self, folder: Path, game: GameChoice | None = None, network: object = None
+        self, run: PathChoice, game: GameChoice | None = None, network: object = None
     ) -> None:
-        self.folder, self._code = folder, None if network is None else UserCode(network)
-        record = checkpoint.load(folder)
+        shipped, self._code = run == PRETRAINED, None if network is None else UserCode(network)
+        self.folder = folder = _SHIPPED if shipped else as_path("the run's folder", run).resolve()
+        self.name, record = PRETRAINED if shipped else relative(folder), checkpoint.load(folder)
         with store.reading(folder / checkpoint.NAME, "checkpoint"):
-            self._weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
+            self.weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
             self._settings = {
                 name: value
                 for name, value in record["settings"].items()
@@ -49,17 +52,15 @@ class Trained(Policy):
 
     def on(self, target: Target, code: object = None) -> Prover:
         self._require_game(target.setup.game.name)
-        return learned(self._weights, target, self._code)
+        return learned(self.weights, target, self._code)
 
     def attack(self, setup: Setup, code: object = None) -> Attack:
-        self._require_game(setup.game.name)
-        return given(relative(self.folder), "a trained run", self.on)
+        self.on(Target(setup, setup.populations[0]))  # A setup that it cannot play is refused now.
+        return given(self.name, "a trained run", self.on)
 
     def _require_game(self, name: str) -> None:
-        if name != self._trained_on:
-            raise InputError(
-                f"{relative(self.folder)} was trained on {self._trained_on}, not {name}"
-            )
+        if name != self._trained_on and not style_of(self.weights).library:
+            raise InputError(f"{self.name} was trained on {self._trained_on}, not {name}")
 
     @cached_property
     def _at_home(self) -> NetworkProver:
@@ -67,7 +68,7 @@ class Trained(Policy):
             raise InputError(f"{self.folder} is a run of your own game: name it, with game=...")
         game = find(self._keywords["game"])
         setup = prepare(game, *split(self._settings, game.settings))
-        return NetworkProver(self._weights, Target(setup, setup.populations[0]), self._code)
+        return NetworkProver(self.weights, Target(setup, setup.populations[0]), self._code)
 
     def _move(self, observation: Floats) -> Floats:
         lies, seen = self._at_home.lies, np.asarray(observation, np.float32)
@@ -80,9 +81,9 @@ class Trained(Policy):
 
 
 def load(folder: PathChoice, *, game: GameChoice | None = None, network: object = None) -> Trained:
-    """A run of `train`, as a prover and as a function from an observation to an action.
+    """A run of `train`, or "pretrained", as a prover and a function from observation to action.
 
     It runs no code of yours. To call a run of your own game as a function, name the `game`. For a
     run of your own module, name the `network` again.
     """
-    return Trained(as_path("the run's folder", folder).resolve(), game, network)
+    return Trained(folder, game, network)

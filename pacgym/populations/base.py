@@ -25,6 +25,7 @@ class Draws(ABC):
         self.source, self.number, self.size = source, number, size
         self.rng = rng
         self._parts: list[Self] = []
+        self.others: dict[int, Draws] = {}
 
     @cached_property
     def seeds(self) -> Ints:
@@ -70,6 +71,12 @@ class Sample:
     def shared(self, index: Ints) -> "Sample":
         """A batch whose trial t has the data of trial `index[t]`."""
         return type(self)(self._draws, self._index[index])
+
+    def another(self, number: int) -> "Sample":
+        """Independent data for the same trials. One number always gives the same."""
+        own = self._draws
+        fresh = type(own)(own.source, own.number, own.size, own.rng)
+        return type(self)(own.others.setdefault(number, fresh), self._index)
 
     def split(self, size: int) -> list["Sample"]:
         """All but the last `size` samples, and those. Use the two parts in place of the whole."""

@@ -19,7 +19,7 @@ _SIDE_BY_SIDE = 256
 def shares_no_coins(setup: Setup, population: Population) -> bool:
     """Whether the trials of one batch are known to be independent, the prover aside."""
     own = setup.built_in_verifier and is_built_in(setup.game.referee) and is_built_in(population)
-    return own and not (setup.tester and setup.tester.shares_coins)
+    return own and not any(each.tester and each.tester.shares_coins for each in setup.members)
 
 
 def play_independently(

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -79,15 +79,31 @@ class PerTrialSamples(Sample):
             yield rows, population, sample.shared(row[rows])
 
 
+def _parts(
+    setup: Setup, population: Population, sample: Sample
+) -> Iterator[tuple[Ints, Setup, Population, Sample]]:
+    """The trials that share a verifier, with its setup, their population and their samples."""
+    whole = [(np.arange(sample.trials), population, sample)]
+    for rows, truth, own in sample.parts() if isinstance(sample, PerTrialSamples) else whole:
+        if not setup.pool:
+            yield rows, setup, truth, own
+            continue
+        drawn = (own.seeds % len(setup.pool)).tolist()
+        for places in alike(drawn):
+            # Verifiers split a sample into blocks of their own, so they cannot share its draws.
+            member = drawn[places[0]]
+            yield rows[places], setup.members[member], truth, own.another(member).shared(places)
+
+
 class PerTrialMatch(Match):
     """A match on each part of a batch, stepped together."""
 
-    def __init__(self, setup: Setup, samples: PerTrialSamples, rng: Rng) -> None:
-        self._setup, self._known, parts = setup, samples.known, [*samples.parts()]
-        self._population = Unknown() if setup.hides_population else self._known[0]
+    def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
+        self._setup, self._sample, parts = setup, sample, [*_parts(setup, population, sample)]
+        self._population = Unknown() if setup.hides_population else population
         self._places = [rows for rows, *_ in parts]
         self._gathered = partial(gathered, self._places)
-        self._matches = [Match(setup, truth, sample, fork(rng)) for _, truth, sample in parts]
+        self._matches = [Match(own, truth, part, fork(rng)) for _, own, truth, part in parts]
         self._results: dict[Match, Result] = {}
         self._show()
 
@@ -104,10 +120,13 @@ class PerTrialMatch(Match):
         prompts = [over if match in self._results else match.prompt for match in self._matches]
         self.prompt = replace(
             first,
-            trials=len(self._known),
+            settings=self._setup.promised,
+            trials=self._sample.trials,
             live=self._gathered([_ALL if each.live is None else each.live for each in prompts]),
             data={name: self._gathered([each.data[name] for each in prompts]) for name in zeros},
-            known=self._known if self._setup.hides_population else None,
+            known=cast(PerTrialSamples, self._sample).known
+            if self._setup.hides_population
+            else None,
         )
 
     def send(self, raw: object) -> Result | None:

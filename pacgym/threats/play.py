@@ -15,14 +15,13 @@ from pacgym.threats.per_trial import PerTrialMatch, PerTrialSamples
 
 def begin(setup: Setup, population: Population, sample: Sample, rng: Rng) -> Match:
     """A match under the setup's threat models."""
-    if setup.plain is setup and not isinstance(sample, PerTrialSamples):
+    in_parts = setup.pool or isinstance(sample, PerTrialSamples)
+    if setup.plain is setup and not in_parts:
         return Match(setup, population, sample, rng)
 
     def attempt() -> Match:
         coins = fork(rng)  # Each attempt has its own, even for a verifier that only copies them.
-        if isinstance(sample, PerTrialSamples):
-            return PerTrialMatch(setup, sample, coins)
-        return Match(setup, population, sample, coins)
+        return (PerTrialMatch if in_parts else Match)(setup, population, sample, coins)
 
     return Attempts(setup, attempt) if setup.settings.attempts > 1 else attempt()
 

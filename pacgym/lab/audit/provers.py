@@ -22,6 +22,7 @@ from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.storage import store
+from pacgym.lab.storage.checkpoint import PRETRAINED
 from pacgym.lab.trained import Trained
 from pacgym.options import as_path, unknown
 from pacgym.protocols.shared.readers import read_array
@@ -50,7 +51,13 @@ class Choice(NamedTuple):
 
 def names(game: Game) -> list[str]:
     """The words that `--prover` knows in this game, under any threat model."""
-    return ["default", "scripts", *attacks(game), *(each.name for each in (*BASELINES, CONTROLLER))]
+    return [
+        "default",
+        "scripts",
+        PRETRAINED,
+        *attacks(game),
+        *(each.name for each in (*BASELINES, CONTROLLER)),
+    ]
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Choice:
@@ -90,8 +97,8 @@ def _claim(setup: Setup, claim: object) -> Attack:
 def _own(setup: Setup, choice: object) -> tuple[Attack, bool]:
     """With whether its actions are of the kind that the settings name."""
     if isinstance(choice, str | os.PathLike):
-        if (folder := as_path("prover", choice)).is_dir():
-            return _own(setup, Trained(folder))
+        if choice == PRETRAINED or as_path("prover", choice).is_dir():
+            return _own(setup, Trained(choice))
         if choice in attacks(setup.game):
             raise InputError(
                 f"{choice} must see one fixed population, which this threat model hides"

@@ -11,13 +11,14 @@ from pacgym.lab.formatting import fill, said
 from pacgym.lab.reports import figures
 from pacgym.lab.reports.page import Details, Figure, Hint, Note, Page, Table, Title
 from pacgym.lab.witnesses import witness
+from pacgym.options import spelt
 
 HELD = "“Held” means that these attacks did not break the verifier. Only a proven bound covers all."
 _MOST_FIGURES = 12
 
 
 def title(result: Record, kind: str = "") -> Title:
-    settings = result["settings"]
+    settings = {name: spelt(value) for name, value in result["settings"].items()}
     words = said(
         settings,
         "n = {n:,}",

@@ -8,6 +8,8 @@ from pacgym.arrays import Json, Record
 from pacgym.lab.storage import store
 
 NAME = "checkpoint.pt"
+PRETRAINED = "pretrained"
+"""The name of the run that ships in the package."""
 
 
 def save(folder: Path, record: Record) -> None:

@@ -24,7 +24,12 @@ STAGE = "\0"
 """In a job's options, it stands for the folder in which the worker has copied the files."""
 _NAME_CODE = (*ROLES, "network")
 _NAME_DATA = ("population", "hypotheses", "claim", "calibration", "prover")
-_IN_FOLDER = {"prover": checkpoint.NAME, "calibration": "result.json", "verifier": hardened.NAME}
+_IN_FOLDER = {
+    "prover": checkpoint.NAME,
+    "from_": checkpoint.NAME,
+    "calibration": "result.json",
+    "verifier": hardened.NAME,
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Packer:
         built_in = {
             "verifier": ["paper", *(spec.name for spec in game.verifiers)],
             "prover": provers.names(game),
+            "from_": [checkpoint.PRETRAINED],
         }
 
         def staged(name: str, value: str) -> str:

@@ -6,6 +6,7 @@ import math
 import tomllib
 from collections.abc import Iterator
 from dataclasses import fields
+from keyword import iskeyword
 from pathlib import Path
 
 from pacgym import limits
@@ -88,6 +89,7 @@ def _keyed(table: object) -> Json:
     if not isinstance(table, dict):
         raise InputError("grid must be a table, as in [grid] or [[grid]]")
     keyed = {name.lower().strip("- ").replace("-", "_"): value for name, value in table.items()}
+    keyed = {name + "_" * iskeyword(name): value for name, value in keyed.items()}
     if len(keyed) < len(table):
         raise InputError("an option is given twice, in two spellings")
     return keyed

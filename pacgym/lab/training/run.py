@@ -21,6 +21,7 @@ from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, replacing
 from pacgym.lab.training.curves import Curves
 from pacgym.lab.witnesses import witness
+from pacgym.options import as_list, spelt
 from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text
@@ -150,7 +151,7 @@ def _changes(stored: Json, record: Json, setup: Setup) -> list[str]:
         each |= {role: str(each.get(role)).rpartition(":")[2] for role in new["code"]}
         each["population"] = each["population"] and Path(each["population"]).name
         if "verifier" not in new["code"]:
-            each["verifier"] = relative(each["verifier"])
+            each["verifier"] = spelt([*map(relative, as_list(each["verifier"]))])
     compared = [name for name in new if name in old and name not in skipped]
     phrases = {
         "populations": "populations differ",

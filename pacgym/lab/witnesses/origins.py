@@ -16,7 +16,7 @@ from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import ROLES, UserCode
 from pacgym.errors import InputError
-from pacgym.options import as_path
+from pacgym.options import as_list, as_path
 from pacgym.paths import relative
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame, shown
@@ -51,10 +51,12 @@ def command(path: Path, header: Record, setup: Setup, prover: Prover) -> str:
     given = {role: own.reference if own.importable else None for role, own in code.items()}
     if header["table"] and header["table"]["sha256"]:
         given["population"] = header["table"]["path"]
+    named = {name: value for name, value in given.items() if not name.startswith("verifier ")}
     if all(given.values()):
-        flags = [word for name, value in given.items() for word in (f"--{name}", str(value))]
+        named |= {"verifier": header["settings"]["verifier"]} if setup.code else {}
+        flags = [str(word) for name in named for word in (f"--{name}", *as_list(named[name]))]
         return shlex.join(["pacgym", "replay", relative(path), *flags, *["--tail"] * tail])
-    keywords = ", ".join(f"{name}=your_{name}" for name in given) + ", tail=True" * tail
+    keywords = ", ".join(f"{name}=your_{name}" for name in named) + ", tail=True" * tail
     return (
         f"pacgym.replay({relative(path)!r}, {keywords})  # The command pacgym replay needs files."
     )
@@ -110,6 +112,6 @@ def changes(header: Record, setup: Setup, prover: Prover) -> list[str]:
     code, options = _code(setup, prover), setup.record()
     return [
         f"The {role} has changed since the witness was made."
-        for role in ROLES
+        for role in dict.fromkeys([*ROLES, *header["code"]])
         if not same(header, role, code.get(role), options.get(role))
     ]

@@ -29,7 +29,7 @@ from pacgym.lab.storage import store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.witnesses import frozen, migration, origins
 from pacgym.lies.chosen import lie_space
-from pacgym.options import split
+from pacgym.options import as_list, split
 from pacgym.populations.base import Population
 from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.populations.withheld import Withheld
@@ -158,15 +158,18 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
     with store.reading(path, "witness"):
         choice = _game(header, offered["game"])
         game, stored = find(choice), header["settings"]
-        if folder := _hardened(game, stored["verifier"], path):
-            stored["verifier"] = hardened.name_of(game, folder)
+        pool = [_located(game, each, path) for each in as_list(stored["verifier"])]
+        stored["verifier"] = pool if pool[1:] else pool[0]
         options = dict(stored)
         if game.name != header["game"]:
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
         for role in ROLES[1:]:
-            reference = header["code"].get(role, {}).get("reference") or options.get(role) or ""
-            if offered[role] is None and (role in header["code"] or is_user_code(str(reference))):
-                raise _needs(role, reference)
+            stated = options.get(role) or header["code"].get(role, {}).get("reference", "")
+            references = [*map(str, as_list(stated))]
+            if offered[role] is None and (
+                role in header["code"] or any(map(is_user_code, references))
+            ):
+                raise _needs(role, *references)
             if offered[role] is not None and role != "prover":
                 options[role] = offered[role]
         dropped = []
@@ -203,17 +206,18 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
         return Witness(candidate, count, trials, header.get("error", "soundness"), changes)
 
 
-def _hardened(game: Game, verifier: str, witness: Path) -> Path | None:
-    """The folder of the stored verifier, if it is a hardened one."""
+def _located(game: Game, verifier: str, witness: Path) -> str:
+    """The stored verifier. A hardened one is named by where its folder is now."""
     if game.hardened is None or verifier in (spec.name for spec in game.verifiers):
-        return None
-    return hardened.folder_of(game, origins.located(verifier, witness))
+        return verifier
+    folder = hardened.folder_of(game, origins.located(verifier, witness))
+    return hardened.name_of(game, folder) if folder else verifier
 
 
-def _needs(role: str, reference: str) -> InputError:
+def _needs(role: str, *references: str) -> InputError:
     return InputError(
         f"this witness needs your own {role}, which is run only if you name it: "
-        f"add --{role} {shlex.quote(reference)}"
+        f"add --{role} {shlex.join(references)}"
     )
 
 
