@@ -71,9 +71,8 @@ class GameEnv(Portable):
         setup = replace(prepare(old.game, settings, columns, old.budget), origin=old.origin)
         lies = [lie_space(setup, each) for each in setup.populations]
         if spaces.observation_size(lies[0]) != spaces.observation_size(self.lies[0]):
-            raise InputError(
-                f"{options.get('verifier', setup.populations[0].name)} does not fit this env's spaces"
-            )
+            changed = options.get("verifier", setup.populations[0].name)
+            raise InputError(f"{changed} does not fit this env's spaces")
         warn(setup)
         self.setup, self.lies = setup, lies
         self._columns |= columns

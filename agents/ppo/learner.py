@@ -1,7 +1,7 @@
 """PPO for the prover. Lanes in a group share the verifier's sample, so luck cancels among them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,13 @@ class Learner:
         seed: int,
         device: str = "cpu",
         options: Hyperparameters = Hyperparameters(),  # noqa: B008
+        start: Mapping[str, Floats] | None = None,
     ) -> None:
+        """`start` holds the weights of a network to go on from."""
         self._setup, self._seed, self._device, self._options = setup, seed, device, options
-        self._build(setup.style)
+        self._build(style_of(start) if start else setup.style)
+        if start:
+            self.network.restore({name: torch.tensor(value) for name, value in start.items()})
         # Where only a few wins tell one move from another, a batch needs more of them.
         most = _LANES * (4 if setup.game.rate else 1)
         usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size

@@ -9,6 +9,9 @@ from pacgym.arrays import Floats
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 
+# Of the belief's deviation, and of being a script's lie. The mean's weight grows in a trial.
+_UNTRAINED = np.array([0, 6, 0, 0, 0, 0, 0.15], "f")
+
 
 class LibraryNetwork(FewMovesNetwork):
     """A move is a weight for each feature of a lie, and how far past the belief the size goes.
@@ -19,7 +22,7 @@ class LibraryNetwork(FewMovesNetwork):
 
     def __init__(self, lies: LieSpace, style: Style) -> None:
         super().__init__(lies, style, 4, lies.features_per_cell + 1)
-        self.log_std = nn.Parameter(torch.tensor([0.2] * 2 + [0.4] * 5 + [0.15]).log())
+        self.log_std = nn.Parameter(torch.full([self.features + 1], 0.2).log())
 
     def _lies(self, observations: Floats) -> Floats:
         return observations[:, :-2].reshape(len(observations), -1, self.features + 1)[..., :-1]
@@ -31,9 +34,9 @@ class LibraryNetwork(FewMovesNetwork):
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
         lies, (last, progress) = self._lies(observations), observations[:, -2:].T
-        weights = 2 * moves[:, :-1]
-        weights[:, :2] = np.exp(weights[:, :2].clip(-9, 9)) * [4, 6]
-        weights[:, 0] *= 0.5 + progress
+        # A strong preference would keep to one kind of lie, so these weights move slowly.
+        weights = moves[:, :-1] / 2 + _UNTRAINED
+        weights[:, 0] = np.exp(2 * moves[:, 0]) * (2 + 4 * progress)
         scores = (lies @ weights[..., None])[..., 0]
         mean, deviation = lies[np.arange(len(lies)), scores.argmax(axis=1), :2].T
         # An answer to the last attempt is of no use, and one about nearly the full size of little.

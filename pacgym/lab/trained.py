@@ -37,7 +37,7 @@ class Trained(Policy):
         self.folder = folder = _SHIPPED if shipped else as_path("the run's folder", run).resolve()
         self.name, record = PRETRAINED if shipped else relative(folder), checkpoint.load(folder)
         with store.reading(folder / checkpoint.NAME, "checkpoint"):
-            self.weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
+            self._weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
             self._settings = {
                 name: value
                 for name, value in record["settings"].items()
@@ -51,16 +51,23 @@ class Trained(Policy):
         super().__init__(self._move, keywords)
 
     def on(self, target: Target, code: object = None) -> Prover:
-        self._require_game(target.setup.game.name)
-        return learned(self.weights, target, self._code)
+        game = target.setup.game.name
+        if game != self._trained_on and not style_of(self._weights).library:
+            raise InputError(f"{self.name} was trained on {self._trained_on}, not {game}")
+        return learned(self._weights, target, self._code)
 
     def attack(self, setup: Setup, code: object = None) -> Attack:
-        self.on(Target(setup, setup.populations[0]))  # A setup that it cannot play is refused now.
+        self.on(Target(setup, setup.populations[0]))  # What it cannot play is refused at once.
         return given(self.name, "a trained run", self.on)
 
-    def _require_game(self, name: str) -> None:
-        if name != self._trained_on and not style_of(self.weights).library:
-            raise InputError(f"{self.name} was trained on {self._trained_on}, not {name}")
+    def to_train(self, setup: Setup) -> dict[str, Floats]:
+        """The weights, if they can go on learning in this setup."""
+        self.attack(setup)
+        if setup.settings.action != self.action:
+            raise InputError(f"{self.name} was trained with --action {self.action}, and keeps it")
+        if setup.style.memory != style_of(self._weights).memory:
+            raise InputError(f"{self.name} was trained on one attempt, and cannot learn on more")
+        return self._weights
 
     @cached_property
     def _at_home(self) -> NetworkProver:
@@ -68,7 +75,7 @@ class Trained(Policy):
             raise InputError(f"{self.folder} is a run of your own game: name it, with game=...")
         game = find(self._keywords["game"])
         setup = prepare(game, *split(self._settings, game.settings))
-        return NetworkProver(self.weights, Target(setup, setup.populations[0]), self._code)
+        return NetworkProver(self._weights, Target(setup, setup.populations[0]), self._code)
 
     def _move(self, observation: Floats) -> Floats:
         lies, seen = self._at_home.lies, np.asarray(observation, np.float32)

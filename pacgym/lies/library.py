@@ -61,19 +61,23 @@ def _unit(rows: Floats, norm: int = 2) -> Floats:
 
 
 class Library:
-    """Just harmful lies on one population, along the game's scripts and then `transfers`."""
+    """Just harmful lies on one population, those of the game's scripts and then `transfers`."""
 
     def __init__(self, setup: Setup, lies: ScalableLies, count: int) -> None:
         prompt, rng = lies.prompt, np.random.default_rng(0)
         self.truth = truth = lies.true_message(prompt).flat()[0]
         proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
+        # Larger ones repeat the directions of others, by which alone `Belief` tells lies apart.
         scripted = [
-            lie.flat() - truth
+            lie
             for lie in proposed
-            if isinstance(lie, Message) and lie.in_bounds(lies.settings)
+            if isinstance(lie, Message)
+            and lie.in_bounds(lies.settings)
+            and lies.harm(lie) < 1.5 * lies.goal
         ]
-        moves = np.vstack([*scripted, transfers(truth, lies.goal, 2 * count)])[:count]
-        claims = lies.decode(prompt, moves, np.zeros(len(moves)))
+        moves = transfers(truth, lies.goal, 2 * count)[:count]
+        decoded = lies.decode(prompt, moves, np.zeros(len(moves)))
+        claims = decoded.join([*scripted, decoded])
         kept = np.resize(np.flatnonzero(lies.harm(claims) > lies.settings.epsilon), count)
         self.claims = claims.flat()[kept]
         offsets = self.claims - truth

@@ -1,6 +1,8 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
 from dataclasses import dataclass, fields, replace
+from keyword import iskeyword
+from typing import cast
 
 from pacgym.arrays import Json
 from pacgym.core.configure import configure
@@ -14,7 +16,9 @@ from pacgym.lab.progress import Progress
 from pacgym.lab.results import Training
 from pacgym.lab.storage import checkpoint
 from pacgym.lab.tasks.catalogue import tasks
+from pacgym.lab.trained import Trained
 from pacgym.lab.training.run import Run
+from pacgym.options import PathChoice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +33,17 @@ def train(
     """Train PPO against a verifier. The keywords are the flags of `pacgym train`.
 
     `samples` is "cut" by default: far fewer than the proven budget, so that there is something to
-    learn, with a threshold at which the honest prover still passes.
+    learn, with a threshold at which the honest prover still passes. The keyword of `--from` is
+    `from_`.
     """
+    options = {name + "_" * iskeyword(name): value for name, value in options.items()}
+    start = None
+    if "from_" in options:
+        start = Trained(cast(PathChoice, options["from_"]), network=options.get("network"))
+        options.setdefault("action", start.action)
     setup, own = configure(game, {"samples": CUT} | options, TrainOptions)
+    if "action" not in options and setup.spec.by_rule and setup.settings.attempts > 1:
+        setup = setup.changed(action="library")
     setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
     from pacgym.lab.training.trainer import Trainer, require_device
 
@@ -48,7 +60,7 @@ def train(
         elif setup.cut and was.get("samples") == setup.samples:
             # An earlier release may have set another threshold, and a run keeps its verifier.
             setup = setup.changed(threshold=options.get("threshold", was.get("threshold")))
-        return Trainer(setup, own, run, _optimum(game, options)).finish()
+        return Trainer(setup, own, run, _optimum(game, options), start).finish()
 
 
 def _optimum(game: GameChoice, options: Json) -> float | None:

@@ -27,6 +27,7 @@ from pacgym.lab.options import TrainOptions
 from pacgym.lab.results import AtProvenBudget, AttackRate, Training
 from pacgym.lab.storage import checkpoint, store
 from pacgym.lab.storage.output import saving
+from pacgym.lab.trained import Trained
 from pacgym.lab.training.curves import TAGS
 from pacgym.lab.training.run import Run, describe_setup
 
@@ -47,7 +48,14 @@ def _scaled(setup: Setup, effort: int) -> int:
 
 
 class Trainer:
-    def __init__(self, setup: Setup, own: TrainOptions, run: Run, optimum: float | None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        own: TrainOptions,
+        run: Run,
+        optimum: float | None,
+        start: Trained | None,
+    ) -> None:
         self._setup, self._own, self._run = setup, own, run
         known = {"attack/optimum": optimum, "attack/proven_bound": setup.soundness_bound}
         self._known = {tag: level for tag, level in known.items() if level and level < 1}
@@ -60,10 +68,11 @@ class Trainer:
         # A stopped run keeps its length, whatever the default has become.
         steps = own.steps or run.stored().get("steps") or max(10, usual)
         seed = stream(own.seed, "training").integers(2**63)
-        self._learner = learner = Learner(setup, steps, int(seed), own.device, own)
+        weights = start and start.to_train(setup)
+        self._learner = learner = Learner(setup, steps, int(seed), own.device, own, weights)
         self._untrained = self._frozen(setup, "untrained")
         record = describe_setup(setup, own.seed, own.code)
-        record |= {"steps": steps, "ppo": own.hyperparameters()}
+        record |= {"steps": steps, "ppo": own.hyperparameters(), "from": start and start.name}
         run.begin(setup, record, checkpoint.load, lambda state: learner.restore(state["learner"]))
 
     def _frozen(
