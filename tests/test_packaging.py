@@ -143,6 +143,7 @@ def test_the_wheel_holds_every_module_and_nothing_outside_pacgym(built):
     source = built / "source"
     expected = files(source, "pacgym/**/*.py", "pacgym/**/*.html", "pacgym/py.typed")
     expected |= files(source, "pacgym/lab/tasks/tuning/*", "pacgym/lab/tasks/held_out/*")
+    expected.add("pacgym/lab/pretrained/checkpoint.pt")
     expected |= {f"pacgym/{name}" for name in files(source, "agents/**/*.py", "envs/**/*.py")}
     assert names == expected
 

@@ -62,7 +62,8 @@ class Learner:
         self._setup, self._seed, self._device, self._options = setup, seed, device, options
         self._build(style_of(start) if start else setup.style)
         if start:
-            self.network.restore({name: torch.tensor(value) for name, value in start.items()})
+            for each in (self.network, self.kept):
+                each.restore({name: torch.tensor(value) for name, value in start.items()})
         # Where only a few wins tell one move from another, a batch needs more of them.
         most = _LANES * (4 if setup.game.rate else 1)
         usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size
