@@ -54,3 +54,8 @@ def test_the_study_fits_exponents_and_finds_where_power_laws_cross():
     dearer = {n: 10 * samples for n, samples in root.items()}
     assert study["crossover"](dearer, linear, 10**6) == "40,000 (extrapolated)"
     assert study["crossover"](dearer, linear, 10**4) == "over 10,000"
+
+
+def test_the_pools_example_trains_on_one_pool_and_is_scored_on_both(example):
+    out = example("pools.py", "--steps=1", "--trials=20")
+    assert [line.split()[1] for line in out.splitlines()] == ["generated", "held-out"]
