@@ -38,7 +38,8 @@ class LibraryNetwork(FewMovesNetwork):
         weights = moves[:, :-1] / 2 + _UNTRAINED
         weights[:, 0] = np.exp(2 * moves[:, 0]) * (2 + 4 * progress)
         scores = (lies @ weights[..., None])[..., 0]
-        mean, deviation = lies[np.arange(len(lies)), scores.argmax(axis=1), :2].T
-        # An answer to the last attempt is of no use, and one about nearly the full size of little.
-        multiple = np.exp((4 * mean + deviation + 0.4 + 2 * moves[:, -1] + 9 * last**4).clip(max=0))
+        mean, deviation, *_, scripted = lies[np.arange(len(lies)), scores.argmax(axis=1)].T
+        # A script's lie, such as a swap, may pass only whole. The last answer comes too late.
+        whole = 9 * (scripted + last**4)
+        multiple = np.exp((4 * mean + deviation + 0.4 + 2 * moves[:, -1] + whole).clip(max=0))
         return self.along(scores, (multiple - (multiple < 0.8))[:, None], observations)

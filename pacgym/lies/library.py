@@ -14,6 +14,7 @@ from scipy.special import erfcx
 
 from pacgym.arrays import Bools, Floats, Ints
 from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.match import ROUNDING
 from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup, Style
@@ -61,24 +62,20 @@ def _unit(rows: Floats, norm: int = 2) -> Floats:
 
 
 class Library:
-    """Just harmful lies on one population, those of the game's scripts and then `transfers`."""
+    """Harmful lies on one population, those of the game's scripts and then `transfers`."""
 
     def __init__(self, setup: Setup, lies: ScalableLies, count: int) -> None:
         prompt, rng = lies.prompt, np.random.default_rng(0)
         self.truth = truth = lies.true_message(prompt).flat()[0]
         proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
-        # Larger ones repeat the directions of others, by which alone `Belief` tells lies apart.
-        scripted = [
-            lie
-            for lie in proposed
-            if isinstance(lie, Message)
-            and lie.in_bounds(lies.settings)
-            and lies.harm(lie) < 1.5 * lies.goal
-        ]
+        scripted = [m for m in proposed if isinstance(m, Message) and m.in_bounds(lies.settings)]
         moves = transfers(truth, lies.goal, 2 * count)[:count]
         decoded = lies.decode(prompt, moves, np.zeros(len(moves)))
         claims = decoded.join([*scripted, decoded])
-        kept = np.resize(np.flatnonzero(lies.harm(claims) > lies.settings.epsilon), count)
+        # `Belief` tells lies apart by their directions alone, so no two may share one.
+        first = np.unique(_unit(claims.flat() - truth).round(6), return_index=True, axis=0)[1]
+        harmful = np.flatnonzero(lies.harm(claims) > lies.settings.epsilon + ROUNDING)
+        kept = np.resize(np.intersect1d(first, harmful), count)
         self.claims = claims.flat()[kept]
         offsets = self.claims - truth
         self.directions = _unit(offsets)
