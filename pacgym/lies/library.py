@@ -9,7 +9,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import erfcx
 
 from pacgym.arrays import Bools, Floats, Ints
@@ -65,6 +64,8 @@ class Library:
     """Harmful lies on one population, those of the game's scripts and then `transfers`."""
 
     def __init__(self, setup: Setup, lies: ScalableLies, count: int) -> None:
+        from scipy.spatial.distance import cdist
+
         prompt, rng = lies.prompt, np.random.default_rng(0)
         self.truth = truth = lies.true_message(prompt).flat()[0]
         proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
