@@ -30,7 +30,7 @@ def cut(setup: Setup, *, complete: bool) -> Setup:
     If `complete`, the verifier is then changed as little as lets the honest prover pass. No seed
     of the user's has a part in that, so every command and env meets the same one.
     """
-    if setup.spec.by_rule:
+    if setup.by_rule:
         return setup.changed(samples=None)
     proven = setup.spec.guarantee(replace(setup.settings, samples=None)).verifier_samples
     usual = setup.game.settings.samples or proven

@@ -114,9 +114,6 @@ class VerifierSpec(Portable, Generic[SettingsT]):
     at the start of every attempt. Without it, no bound is given under `attempts`."""
     caveat: Callable[[SettingsT], str | None] = _nothing
     """A warning that goes with every result about it."""
-    by_rule: bool = False
-    """Whether it is a pool whose members are made by rule. Its trials are slow, and its own budget
-    leaves something to learn, so `--samples cut` keeps that."""
     _declared: tuple[object, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:

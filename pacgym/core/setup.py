@@ -93,7 +93,7 @@ class Setup:
     @property
     def trial_cost(self) -> int:
         """As the game's. What is drawn anew for each trial cannot be played in batches."""
-        cost = self.game.trial_cost(self.settings) + 12 * self.spec.by_rule
+        cost = self.game.trial_cost(self.settings) + 12 * self.by_rule
         return (cost + 20 * self.hides_population * min(cost, 5)) * self.settings.attempts
 
     @cached_property
@@ -168,6 +168,11 @@ class Setup:
         """A hash of the populations."""
         arrays = (array.tobytes() for each in self.populations for array in each.arrays().values())
         return hashlib.sha256(b"".join(arrays)).hexdigest()
+
+    @property
+    def by_rule(self) -> bool:
+        """Whether a trial may meet a test that is made by rule."""
+        return any(each.spec.tester.by_rule for each in self.pool or [self])
 
     @property
     def built_in_verifier(self) -> bool:
@@ -329,7 +334,7 @@ def _pooled(
         or any(each != first for each in others)
     ):
         raise InputError("a pool's verifiers must each test one claim, of one form, against counts")
-    spec = replace(pool[0].spec, flawed=True, by_rule=any(each.spec.by_rule for each in pool))
+    spec = replace(pool[0].spec, flawed=True)
     code = next((each.code for each in pool if each.code), None)
     return replace(
         pool[0],

@@ -53,6 +53,9 @@ class Test(ABC):
     """The threshold under which to take the margins that `statistic_of` is asked about."""
     keywords: Collection[str] = ()
     """The parts of the evidence that it asks for by name."""
+    by_rule = False
+    """Whether each trial meets another test, made by rule. Such trials are slow, and the budget
+    already leaves something to learn, so `--samples cut` keeps it."""
     takes_rows = False
     """Whether a call takes time and memory for each of the samples."""
     batch: float = math.inf

@@ -104,7 +104,6 @@ def test_the_set_is_wide_and_a_third_of_it_is_held_out():
 
 def test_every_planted_flaw_is_a_task():
     planted = {(g.name, v.name) for g in pacgym.games() for v in g.verifiers if v.flawed}
-    planted = {each for each in planted if each[1] not in ("generated", "held-out")}
     assert planted <= {(task.game, task.options.get("verifier")) for task in TASKS}
 
 

@@ -15,7 +15,10 @@ from pacgym.lab.measure.tally import Tally
 
 SMALL = {"n": 10, "population": "uniform", "samples": 200}
 FLAWED = [
-    (g.name, v.name) for g in LYING.values() for v in g.verifiers if v.flawed and not v.by_rule
+    (g.name, v.name)
+    for g in LYING.values()
+    for v in g.verifiers
+    if v.flawed and not v.tester.by_rule
 ]
 # A leak breaks nothing at the proven budget; tests/test_statistical_query.py cuts it.
 FLAWED.remove(("statistical-query", "leaky"))

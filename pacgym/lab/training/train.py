@@ -42,7 +42,7 @@ def train(
         start = Trained(cast(PathChoice, options["from_"]), network=options.get("network"))
         options.setdefault("action", start.action)
     setup, own = configure(game, {"samples": CUT} | options, TrainOptions)
-    if "action" not in options and setup.spec.by_rule and setup.settings.attempts > 1:
+    if "action" not in options and setup.by_rule and setup.settings.attempts > 1:
         setup = setup.changed(action="library")
     setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
     from pacgym.lab.training.trainer import Trainer, require_device

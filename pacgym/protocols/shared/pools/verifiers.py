@@ -39,6 +39,7 @@ class MonteCarloTester(IdentityTester):
 
     draw: ClassVar[Callable[[int, Rng], Distance]]
     """Makes one trial's distance."""
+    by_rule = True
     _seeds: Ints
 
     def __init__(self, test: IdentityTest, samples: int) -> None:
@@ -80,7 +81,7 @@ def pools(paper: VerifierSpec) -> list[VerifierSpec]:
         test = replace(test, failure=settings.delta)
         return Guarantee(samples, None, lambda *_: None, lambda *_: None, test)
 
-    common = {"guarantee": guarantee, "discreet": False, "by_rule": True}
+    common = {"guarantee": guarantee, "discreet": False}
     return [
         paper.with_flaw(name, f"a pool of flawed distances, {use}", tester=tester, **common)
         for name, use, tester in (
