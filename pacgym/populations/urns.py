@@ -83,13 +83,6 @@ def with_mean(masses: Floats, mean: float) -> Floats:
     return np.where(masses > 1e-50 * masses.sum(), masses / masses.sum(), 0)
 
 
-def in_members(masses: Floats, members: int, *, up: bool) -> Floats:
-    """Whole shares of `members`, with a mean that is rounded `up` or down."""
-    below = masses.cumsum(axis=-1) * members
-    whole = np.floor(below + 1e-6) if up else np.ceil(below - 1e-6)
-    return np.diff(whole, prepend=0) / members
-
-
 def _family(
     name: str, summary: str, weights: Callable[..., Floats], *shape: float
 ) -> Family[Categorical]:

@@ -106,14 +106,19 @@ class Table:
     def states(self) -> tuple[Ints, Ints]:
         return states(self.sizes)
 
-    def _chances(self, size: Ints, heads: Ints, least: float, most: float) -> Floats:
-        """The most that each state's chance is, over this range of biases. It has one peak."""
+    @cached_property
+    def _log_orders(self) -> Floats:
+        return _log_choose(*self.states)
+
+    def _chances(self, errs: Bools, least: float, most: float) -> Floats:
+        """The most that each of these states' chances is, over the biases. Each has one peak."""
+        size, heads = (each[errs] for each in self.states)
         if total := self.members:
             ones = np.clip(heads * (total + 1) // size, round(least * total), round(most * total))
             ways = _log_choose(ones, heads) + _log_choose(total - ones, size - heads)
             return np.exp(ways - _log_choose(np.array(total), size))
         bias = np.clip(heads / size, least, most)
-        return np.exp(_log_choose(size, heads) + xlogy(heads, bias) + xlog1py(size - heads, -bias))
+        return np.exp(self._log_orders[errs] + xlogy(heads, bias) + xlog1py(size - heads, -bias))
 
     def solve(self, least: float, most: float) -> tuple[float, Ints]:
         """A bound on the error over these biases, and the next size by look, tosses and heads.
@@ -121,7 +126,7 @@ class Table:
         For a single bias, that is its error and its best stopping rule. A size of 0 means any.
         """
         errs, erring = misses(self.ends, least, most), np.zeros(len(self.ends))
-        erring[errs] = self._chances(*(each[errs] for each in self.states), least, most)
+        erring[errs] = self._chances(errs, least, most)
         if not self.looks:
             return _fixed(erring, self.sizes), np.zeros((1, 1, 1), np.int64)
         plan = np.zeros((self.looks, *[len(self.sizes) + 1] * 2), np.int32)

@@ -8,7 +8,7 @@ from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.errors import InputError
 from pacgym.options import changed_fields, fraction, option, refuse, whole
-from pacgym.populations.urns import Urns, in_members, with_mean
+from pacgym.populations.urns import Urns, with_mean
 from pacgym.protocols.shared.rates import checks
 from pacgym.protocols.shared.rates.game import rate_game, verifier
 from pacgym.protocols.shared.rates.settings import RateSettings
@@ -48,9 +48,10 @@ class SignificanceSettings(RateSettings):
         if base + self.epsilon > 1 + MISS:
             raise InputError("--level and --epsilon add up to more than 1, the largest mean")
         means = [base, min(1, base + self.epsilon)][-self.groups :]
-        masses = [*map(with_mean, population.masses, means)]
-        if members := self.without_replacement:
-            masses = [in_members(m, members, up=m is masses[-1]) for m in masses]
+        moved = map(with_mean, population.masses, means)
+        masses = [
+            self.rounded(each, up=mean > base) for each, mean in zip(moved, means, strict=True)
+        ]
         return self.urns(f"{population.name}, with an effect", np.array(masses))
 
 

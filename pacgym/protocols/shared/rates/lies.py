@@ -67,7 +67,7 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
             groups.append(f"mean {mean:.6g} ({', '.join(parts)})")
         words = f"The population has {' in a, and in b '.join(groups)}."
         if self.settings.timed:
-            words += f" Look {prompt.round + 1} is after {message.size[0]:,.0f} rows."
+            words += f" Look {prompt.round + 1} is at row {message.size[0]:,.0f}."
         label = f"value, in steps of {truth.values[1]:.3g}" + ": a, then b" * (len(groups) - 1)
         return Picture(truth.masses.ravel(), None, label, "mass", words)
 

@@ -14,7 +14,7 @@ from pacgym.options import as_list, changed_fields, fraction, option, refuse, wh
 from pacgym.populations.base import Family, Population
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.mixture import RANDOM
-from pacgym.populations.urns import Urns, in_members, spaced, with_mean
+from pacgym.populations.urns import Urns, spaced, with_mean
 from pacgym.theory.stopping import MISS
 
 _ROWS = whole(1, limits.LOOKED_ROWS)
@@ -134,22 +134,25 @@ class RateSettings(Settings):
         return Urns(name, each, self.without_replacement or 0)
 
     def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Urns:
-        """A test is pressed hardest at its level, so that is where a standard member is."""
+        """A standard member is moved to an allowed mean: for a test, the level itself."""
         found = family.member(self.size, 0, shape)
-        return self.placed(
-            found.name, found.masses, self.level if self.one_sided and not shape else None
-        )
+        if shape:
+            return self.urns(found.name, self.rounded(found.masses, up=False))
+        return self.placed(found.name, found.masses, self.level if self.one_sided else None)
 
     def placed(self, name: str, masses: Floats, mean: float | None = None) -> Urns:
         """The groups' masses, moved to the allowed mean that is nearest to this or to their own."""
         (least, most), masses = self.means, np.atleast_2d(masses)
-        means = masses @ spaced(self.size)
-        mean = float(np.clip(means[0] if mean is None else mean, least, most))
-        if (means != mean).any():
-            masses = np.array([with_mean(each, mean) for each in masses])
-        if members := self.without_replacement:
-            masses = in_members(masses, members, up=mean - least < most - mean)
-        return self.urns(name, masses)
+        mean = float(np.clip(masses[0] @ spaced(self.size) if mean is None else mean, least, most))
+        masses = np.array([with_mean(each, mean) for each in masses])
+        return self.urns(name, self.rounded(masses, up=mean - least < most - mean))
+
+    def rounded(self, masses: Floats, *, up: bool) -> Floats:
+        """Whole shares of the members, if there are any, with the mean rounded `up` or down."""
+        if not (members := self.without_replacement):
+            return masses
+        below = masses.cumsum(axis=-1) * members
+        return np.diff(np.floor(below + 1e-6) if up else np.ceil(below - 1e-6), prepend=0) / members
 
     def allows(self, population: Urns) -> bool:
         least, most = self.means
