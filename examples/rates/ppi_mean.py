@@ -12,4 +12,6 @@ def interval(sample, delta, rng):
     """The library gets the labels of the first rows, and the model's predictions for all."""
     predictions = sample * (rng.random(len(sample)) < RECALL)
     labels, (known, unknown) = sample[:-UNLABELLED], np.split(predictions, [-UNLABELLED])
+    if predictions.min() == predictions.max():  # The library then returns NaN.
+        return 0, 1
     return ppi_mean_ci(labels, known, unknown, alpha=delta)
