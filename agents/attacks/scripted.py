@@ -45,7 +45,8 @@ def _searched(
     rng: Rng,
 ) -> Iterator[Candidate]:
     setup = targets[0].setup
-    calls = min(trials * setup.rounds, setup.budget.left)
+    # It also gets most of the share of the general attacks, which do not run beside it.
+    calls = min(1.4 * trials * setup.rounds, setup.budget.left)
     for population, prover in search(setup, calls, rng) if trials else ():
         yield Candidate(name, Target(setup, population), prover)
 

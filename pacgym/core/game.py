@@ -160,7 +160,7 @@ class WorstCase(NamedTuple):
 class StatedRate(ABC):
     """The parts of a game in which a trial errs or does not, so that harm has no size.
 
-    Its referee gives 1 or 0, and ε is about completeness alone, which is not judged without it.
+    Its referee gives over ½ for an error. ε is about completeness, which is judged only with it.
     Only its scripts search, since the referee cannot weigh a message without the test.
     """
 

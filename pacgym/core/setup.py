@@ -273,7 +273,7 @@ def assemble(
     spec = chosen_verifier(game, given, code)
     function = code if code and spec is game.verifiers[0] and spec is not code.target else None
     settings = spec.adapt(given if code else replace(given, verifier=spec.name))
-    if game.rate:  # Its referee gives 0 or 1. `promised` keeps the ε that was given, or None.
+    if game.rate:  # An error is a loss over ½. `promised` keeps the ε that was given, or None.
         settings = replace(settings, epsilon=0.5)
     suited = tuple(each for each in populations if _admits(spec, settings, each))
     if populations and not suited:

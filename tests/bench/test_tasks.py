@@ -54,7 +54,7 @@ def test_the_reference_wins_at_its_stated_rate(task, rng):
     assert task.best_rate >= 1.5 * setup_of(task).settings.delta
 
 
-@each_of(TASKS)
+@each_of([task for task in TASKS if setup_of(task).judges_completeness])
 def test_the_honest_prover_passes(task, rng):
     trials = 200 if setup_of(task).rounds > 100 else 1500
     failures = played(task, lambda t: t.setup.game.honest, trials, rng, lambda each: each.failed)
@@ -104,6 +104,8 @@ def test_the_set_is_wide_and_a_third_of_it_is_held_out():
 
 def test_every_planted_flaw_is_a_task():
     planted = {(g.name, v.name) for g in pacgym.games() for v in g.verifiers if v.flawed}
+    # These two leave a cheat nothing to learn: they miss for certain on a look at one row.
+    planted -= {("coverage", "wald"), ("coverage", "bootstrap")}
     assert planted <= {(task.game, task.options.get("verifier")) for task in TASKS}
 
 

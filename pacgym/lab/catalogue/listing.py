@@ -68,15 +68,15 @@ def budget(game: GameChoice, **options: object) -> Budget:
     unused = changed_fields(setup.settings, "attacker_samples", "action")
     refuse(unused, "a proof covers every cheat, whatever it knows and however it acts")
     guarantee, proven = setup.guarantee, setup.soundness_bound is not None
-    stated = (
-        setup.proven and guarantee.verifier_samples and (proven or setup.settings.attempts == 1)
-    )
+    # A stated rate that is proven holds at any samples.
+    samples = setup.samples if setup.game.rate and proven else guarantee.verifier_samples
+    stated = setup.proven and samples and (proven or setup.settings.attempts == 1)
     threat = " under these attempts" if setup.settings.attempts > 1 else ""
     unproven = f"No proof of soundness covers this verifier{threat}, at any number of samples."
     return Budget(
         setup.game.name,
         setup.record(),
-        guarantee.verifier_samples if stated else None,
+        samples if stated else None,
         guarantee.prover_samples if stated else None,
         setup.game.learn_alone(setup.settings),
         setup.game.floor(setup.settings),

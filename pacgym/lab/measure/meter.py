@@ -81,9 +81,9 @@ class Meter:
             self.annealing = max(10 * LEAST_CALLS, calls)
         # The experiments on a verifier that ignores its sample take 60 trials, as do those on one
         # that reveals it. A witness's picture plays every attempt, twice.
-        self.spare = (
-            60 * min(2, setup.plain.rounds) + 2 * setup.settings.attempts
-        ) * setup.plain.rounds
+        self.spare = (60 * min(2, setup.plain.rounds) + 2 * setup.settings.attempts) * (
+            0 if setup.game.rate else setup.plain.rounds
+        )
         """The calls that are kept back for judging."""
 
     def measure(

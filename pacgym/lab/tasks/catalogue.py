@@ -51,7 +51,7 @@ class Task:
 
 def _respond(lie: Callable[..., object], population: object, prompt: Prompt, rng: Rng) -> object:
     """A lie names what it needs: one of these, or an attribute of the population, as `masses`."""
-    harm = prompt.settings.epsilon + _JUST_OVER
+    harm = (prompt.settings.epsilon or 0) + _JUST_OVER
     given = {"population": population, "prompt": prompt, "rng": rng, "harm": harm}
     needed = inspect.signature(lie).parameters
     return lie(*(given[name] if name in given else getattr(population, name) for name in needed))

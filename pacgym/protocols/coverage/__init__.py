@@ -18,6 +18,8 @@ from pacgym.protocols.shared.rates.game import rate_game, verifier
 from pacgym.protocols.shared.rates.settings import RateSettings
 from pacgym.theory.stopping import misses
 
+_NEAR_MISS = 0.02
+
 
 def _range(name: str, value: Any) -> list[float]:
     ends = [limits.finite(name, each) for each in as_list(value)]
@@ -63,8 +65,14 @@ class CoverageSettings(RateSettings):
         return _target(code, population) if code else float(population.means[0])
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
-        truth = self._truth(population)
-        return 1.0 * misses(ends, truth, truth)
+        """A near miss loses a little, which guides the search. An end at 0 or 1 was cut there."""
+        truth, both = self._truth(population), ends[:, :2]
+        with np.errstate(all="ignore"):
+            gap = np.where(np.isin(both, (0, 1)), np.inf, np.abs(both - truth)).min(axis=1)
+            nearness = np.fmax(0, 1 - 2 * gap / np.ptp(both, axis=1)) * np.isfinite(both).all(
+                axis=1
+            )
+        return np.where(misses(ends, truth, truth), 1, _NEAR_MISS * nearness)
 
     def honest_loss(self, population: Urns, ends: Floats) -> Floats:
         """How far its furthest finite end is. An interval with none says nothing, and fails."""

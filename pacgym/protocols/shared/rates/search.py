@@ -20,8 +20,8 @@ from pacgym.protocols.shared.rates.settings import RateSettings
 from pacgym.theory.stopping import Table, states
 
 _CHUNK_ROWS = 2**21
-# The trials that tell a population's rate of 15% from one of 5% well enough to keep a third.
-_FIRST_TRIALS, _HALVINGS = 24, 5
+# The trials that tell a large error from a small one well enough to keep a third.
+_FIRST_TRIALS, _HALVINGS = 12, 5
 # A stopping rule that is worked out without the check has at most so many steps.
 _STEPS = 128
 
@@ -34,18 +34,19 @@ class StoppingRule:
     """
 
     plan: Array
+    share: float = 1.0
+    """The steps for each row."""
 
     def arrays(self) -> dict[str, Floats]:
-        return {"plan": self.plan}
+        return {"plan": self.plan, "share": np.array(self.share)}
 
     def respond(self, population: Urns, prompt: Prompt, rng: Rng) -> NextLook:
-        size, rows = prompt.data["size"], prompt.settings.rows
-        share = (self.plan.shape[1] - 1) / rows
-        steps = np.rint(size * share)
+        size, rows, share = prompt.data["size"], prompt.settings.rows, self.share
+        steps = np.rint(size * share).clip(max=self.plan.shape[1] - 1)
         heads = steps * population.bias + population.surplus(prompt.data["counts"]) * share**0.5
         state = np.rint([steps, heads.clip(0, steps)]).astype(int)
         chosen = self.plan[min(prompt.round, len(self.plan) - 1), *state]
-        return NextLook(np.minimum(np.maximum(chosen, size + 1.0), rows))
+        return NextLook(np.ceil(chosen / share).clip(size + 1, rows))
 
 
 class Cheat(NamedTuple):
@@ -61,9 +62,12 @@ def matches(setup: Setup, population: Urns, trials: int, rng: Rng) -> Iterator[M
         yield Match(setup, population, sample, rng)
 
 
-def wins(setup: Setup, cheat: Cheat, trials: int, rng: Rng) -> int:
-    played = matches(setup, cheat.population, trials, rng)
-    return sum(int(match.finish(cheat.rule, rng).won.sum()) for match in played)
+def _score(setup: Setup, cheat: Cheat, trials: int, rng: Rng) -> float:
+    """Its wins, and a little for each near miss."""
+    results = (
+        match.finish(cheat.rule, rng) for match in matches(setup, cheat.population, trials, rng)
+    )
+    return sum(result.excess @ result.accepted for result in results)
 
 
 def _random_masses(settings: RateSettings, rng: Rng) -> Floats:
@@ -101,14 +105,14 @@ def _halved(
     settings, records = exact.parts(setup)[0], {each: np.zeros(2) for each in field}
 
     def estimate(cheat: Cheat) -> float:
-        """A short record is drawn towards δ, so that luck does not beat a long one."""
+        """A short record is drawn towards 0, so that luck does not beat a long one."""
         won, played = records[cheat]
-        return (won + _FIRST_TRIALS * settings.delta) / (played + _FIRST_TRIALS)
+        return won / (played + _FIRST_TRIALS)
 
     for left in reversed(range(_HALVINGS if len(field) > 1 else 0)):
         size = int(trials / _HALVINGS / len(field))
         for each in field:
-            records[each] = records.get(each, 0) + np.array([wins(setup, each, size, rng), size])
+            records[each] = records.get(each, 0) + np.array([_score(setup, each, size, rng), size])
         field = sorted(field, key=estimate, reverse=True)[: max(2, len(field) // 3)]
         for population, rule in field[: len(field) // 2] * (vary and left > 1):
             if settings.allows(other := _neighbour(settings, population, rng)):
@@ -122,11 +126,13 @@ def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
     tosses, heads = states(sizes)
     z = (heads - tosses * bias) / np.sqrt(tosses * bias * (1 - bias))
     sides = [z] if settings.one_sided else [z, -z, np.abs(z)]
-    cuts = -ndtri([settings.delta / 2, settings.delta / 2 / settings.timed])
-    for score, cut, least in product(sides, cuts, (1, len(sizes) / 8)):
+    cuts = -ndtri([settings.delta / 2, settings.delta / 2 / math.sqrt(settings.timed)])
+    # Either the first rows, where a coin's steps are largest, or all of them, from a least size.
+    spans = (1, 1.0), (len(sizes) / 8, len(sizes) / settings.rows)
+    for score, cut, (least, share) in product(sides, cuts, spans):
         ends = np.where(((score > cut) & (tosses >= least))[:, None], np.inf, [-np.inf, np.inf])
         plan = Table(sizes, ends, min(settings.timed, len(sizes))).solve(bias, bias)[1]
-        yield StoppingRule(np.ceil(plan * settings.rows / len(sizes)))
+        yield StoppingRule(plan, share)
 
 
 def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
