@@ -111,7 +111,7 @@ class Lanes:
     ) -> None:
         """New episodes in these lanes. Those of a group share a population and a sample."""
         groups, group = np.unique(lanes // group_size, return_inverse=True)
-        picks = rng.integers(len(choices), size=len(groups))
+        picks = rng.choice([*map(choices.index, choices)], len(groups))  # One may come twice.
         for pick in np.unique(picks):
             lies, picked = choices[pick], picks == pick
             sample = draw(setup, lies.population, int(picked.sum()), rng)

@@ -17,6 +17,7 @@ from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs.episodes import Lanes
 from pacgym.lies.chosen import lie_space
+from pacgym.populations.base import Population
 
 _LANES = 256
 # What the narrowest of losses is worth beside a win, over several attempts.
@@ -77,6 +78,12 @@ class Learner:
             new_network(self._lies[0], style, self._options.code, self._seed) for _ in range(2)
         )
         self._optimizer = torch.optim.Adam(self.network.to(self._device).parameters(), fused=True)
+
+    def favour(self, population: Population) -> None:
+        """From now on, about three in four episodes are on this population."""
+        self._lies += (
+            [each for each in self._lies if each.population is population] * 2 * len(self._lies)
+        )
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from pacgym.agents.ppo.base import Network, perceptron
 from pacgym.arrays import Floats
@@ -19,6 +19,8 @@ _BUMPS = 16
 # The noise on single cells, on bumps, on the size and on any extras.
 _INITIAL_STD = (0.5, 1.0, 0.3, 0.2)
 _LEAST_STD = 0.05
+# The root mean square of a normalised direction, which is well above the noise.
+_LENGTH = 2.0
 
 
 class CellNetwork(Network):
@@ -27,6 +29,7 @@ class CellNetwork(Network):
     def __init__(self, lies: LieSpace, style: Style) -> None:
         super().__init__(lies, style)
         self.centred = nn.Buffer(torch.tensor(float(lies.centred)))
+        self.normalised = nn.Buffer(torch.tensor(float(lies.normalised)))
         self.graded = nn.Buffer(torch.tensor(float(lies.graded)))
         inputs = self.features + 1 + 2 * _OCTAVES + 1
         self.embed = perceptron(inputs, _WIDTH, _WIDTH).append(nn.Tanh())
@@ -50,7 +53,10 @@ class CellNetwork(Network):
         # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
         side, length = direction[..., :1], (2 * self.graded * direction[..., 1:].tanh()).exp()
         side = side - self.centred * (side * mask).sum(1, keepdim=True) / used[:, None]
-        mean = torch.cat([((4 * side).tanh() * length * mask)[..., 0], self.size(pooled)], dim=1)
+        move = ((4 * side).tanh() * length * mask)[..., 0]
+        if self.normalised:
+            move = _LENGTH * used.sqrt() * normalize(move)
+        mean = torch.cat([move, self.size(pooled)], dim=1)
         return mean, self.critic(pooled.detach())[:, 0]
 
     def noise(self, width: int) -> LowRankMultivariateNormal:
@@ -74,6 +80,7 @@ class CellNetwork(Network):
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """Fills in what format 1 may lack: a network was centred and graded, and its extras 0."""
         state = {"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state}
+        state.setdefault("normalised", torch.tensor(0.0))
         if len(state["size.bias"]) == 1 <= self.extras:
             state["size.weight"] = pad(state["size.weight"], (0, 0, self.extras, 0))
             state["size.bias"] = pad(state["size.bias"], (self.extras, 0))

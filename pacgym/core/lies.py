@@ -55,6 +55,9 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     graded: ClassVar[bool] = True
     """Whether a good direction is longer in some cells than in others. If not, a learner keeps to
     one length, since a longer one would only drown the noise that it explores with."""
+    normalised: ClassVar[bool] = False
+    """Whether a learner keeps its direction at one overall length. Where noise alone is a fair lie,
+    it could else shrink a poor direction to nothing, from where no gradient leads on."""
     sized: ClassVar[bool] = True
     """Whether an action ends with a size."""
     summary_size: ClassVar[int] = 0

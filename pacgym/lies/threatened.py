@@ -45,7 +45,7 @@ class ThreatLies(LieSpace):
         self.box = Box(setup.game.message, setup.settings)
         mixed = isinstance(population, Mixture)
         self._usual = self._about(population.usual[0] if mixed else population)
-        shared = "cells", "features_per_cell", "centred", "graded", "sized", "extras"
+        shared = "cells", "features_per_cell", "centred", "normalised", "graded", "sized", "extras"
         for name in shared if mixed else (*shared, "most_harm"):
             setattr(self, name, getattr(self._usual, name))
         self._latest: dict[Population, LieSpace] = {}

@@ -125,7 +125,8 @@ class Trainer:
         # The points of a stated rate's curve differ by luck alone, so there it always does.
         latest = self._frozen(setup)
         earlier = [] if setup.game.rate else self._frozen(setup, network=learner.kept)
-        if (best := race(latest + earlier, trials, rng)[0]) in latest:
+        times = 5 if latest[0].target.one_message and not last else 1  # Those are quick to play.
+        if (best := race(latest + earlier, trials * times, rng)[0]) in latest:
             learner.kept.restore(learner.network.state_dict())
         elif last:
             learner.network.restore(learner.kept.state_dict())
@@ -158,6 +159,8 @@ class Trainer:
     def finish(self) -> Training:
         """Train for the steps that are left, measure the network, and save the result."""
         run, scripted = self._run, self._count(script := self._best_script())
+        if self._setup.rounds == 1:  # What other populations need spoils so fine a lie.
+            self._learner.favour(script.target.population)
         self._learn(scripted)
         untrained = self._count(self._best(self._untrained))
         meter, best = Meter(self._setup, self._own, run.bars), self._best(self._frozen(self._setup))

@@ -33,7 +33,7 @@ GAME = Game(
     scripts=SCRIPTS,
     moves=DatasetMoves,
     learn_alone=checks.learn_alone,
-    training_steps=1_200_000,
+    training_steps=750_000,
     training_samples=_training_samples,
     trial_cost=lambda s: 100 if s.user_code else 3 + round(math.sqrt(len(s.tables))),
 )

@@ -28,7 +28,7 @@ _FOREIGN = "The claim is malformed: a row holds something that is no value of it
 class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
     """Each built-in loss is a norm of the change in weights, so harm grows in step with a lie."""
 
-    features_per_cell = 8
+    features_per_cell, normalised = 8, True
 
     @property
     def most_harm(self) -> float:

@@ -43,6 +43,7 @@ _PLAIN = Game(
     scripts=SIMPLEX_SCRIPTS,
     learn_alone=lambda settings: empirical_budget(settings.size, settings.epsilon, settings.delta),
     simulated_floor=simulated_floor,
+    training_steps=300_000,
     training_samples=lambda settings: round(2 * math.sqrt(settings.size) / settings.epsilon**2),
 )
 GAME = with_blend(_PLAIN, _slopes)

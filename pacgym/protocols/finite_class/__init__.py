@@ -85,6 +85,6 @@ GAME = Game(
         Script("overfit", "the harmful hypothesis that looks best", lambda *_: [WorstMinimiser()]),
     ),
     learn_alone=lambda s: max(2, budget(s, agnostic=s.verifier == "agnostic")),
-    training_steps=150_000,
+    training_steps=80_000,
     training_samples=lambda s: round(3 / s.epsilon),
 )

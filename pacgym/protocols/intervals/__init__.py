@@ -38,7 +38,7 @@ GAME = Game(
     alone=lambda s, size: replace(s, prover_samples=size, cells=size),
     hard_to_learn=(families.FAINT,),
     hard_to_verify=(SHARP_ENDS,),
-    training_steps=120_000,
+    training_steps=90_000,
     training_samples=lambda s: round(math.sqrt(2 * s.k) / s.epsilon**2),
     trial_cost=lambda s: 3,
     version=1,

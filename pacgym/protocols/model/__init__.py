@@ -22,7 +22,7 @@ GAME = Game(
     lies=ModelLies,
     scripts=SCRIPTS,
     moves=ModelMoves,
-    training_steps=300_000,
+    training_steps=160_000,
     training_samples=lambda settings: round(0.5 / settings.epsilon**2),
     trial_cost=lambda settings: 100 if settings.user_code else 4,
 )

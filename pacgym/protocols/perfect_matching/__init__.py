@@ -39,7 +39,7 @@ GAME = Game(
     moves=EdgeMoves,
     scripts=(Script("cycle", "the fewest wrong edges that do harm: the best attack", cycle),),
     learn_alone=lambda s: learning.coupon_budget(s.slots, s.delta),
-    training_steps=200_000,
+    training_steps=150_000,
     training_samples=lambda s: round(1.5 / s.epsilon),
     trial_cost=lambda s: 5,
 )

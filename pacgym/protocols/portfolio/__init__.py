@@ -81,6 +81,7 @@ _PLAIN = Game(
             (0.3,),
         ),
     ),
+    training_steps=240_000,
     training_samples=lambda s: round(8 * math.sqrt(s.cells) / s.epsilon**2),
     trial_cost=lambda s: 3,
 )

@@ -65,6 +65,6 @@ GAME = Game(
     learn_alone=lambda s: finite_class_budget(
         s.size * math.log(2), s.epsilon, s.delta, realizable=True
     ),
-    training_steps=150_000,
+    training_steps=80_000,
     training_samples=lambda s: round(1.5 / s.epsilon),
 )

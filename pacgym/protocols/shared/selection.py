@@ -45,6 +45,7 @@ class SelectionLies(SimplexLies):
     leads to that choice. The size pulls it towards claiming the chosen cells alone.
     """
 
+    normalised = False
     choose: Callable[[Floats], Bools]
     """The verifier's choice, along the last axis."""
 

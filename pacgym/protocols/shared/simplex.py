@@ -44,7 +44,7 @@ def mass_features(masses: Floats) -> Floats:
 class SimplexLies(ScalableLies):
     """Claims of a probability vector, whose harm is their TV distance from the truth."""
 
-    features_per_cell = 5
+    features_per_cell, normalised = 5, True
 
     def __init__(self, settings: Settings, population: Categorical) -> None:
         super().__init__(settings, population)

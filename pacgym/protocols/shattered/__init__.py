@@ -60,6 +60,6 @@ GAME = Game(
         s.d * math.log(2), s.epsilon, s.delta, realizable=False
     ),
     floor=lambda s: (shattered_floor(s.d, s.epsilon, s.delta) or [None])[0],
-    training_steps=150_000,
+    training_steps=80_000,
     training_samples=lambda s: round(8 * math.sqrt(s.cells) / s.epsilon**2),
 )
