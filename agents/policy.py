@@ -113,7 +113,9 @@ class PolicyProver(UserProver):
         if prompt.step == 0:
             self._memories: dict[int, object] = {}
         actions = np.zeros((prompt.trials, spaces.action_size(self._lies)))
-        for trial in range(prompt.trials) if prompt.live is None else np.flatnonzero(prompt.live):
+        for trial in (
+            range(prompt.trials) if prompt.live is None else np.flatnonzero(prompt.live).tolist()
+        ):
             own, memory = seen[trial % len(seen)].copy(), self._memories.get(trial)
             action, self._memories[trial] = code.call(code.target.act, own, memory)
             try:

@@ -50,7 +50,8 @@ class GameEnv(Portable):
                     _say_once(game.game.name, game.samples, game.settings.delta)
         elif options:
             raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
-        self.render_mode, self._shaped = render_mode, reward == "shaped"
+        self.render_mode: str | None = render_mode
+        self._shaped = reward == "shaped"
         self.setup, self.lies = game, [lie_space(game, each) for each in game.populations]
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
 

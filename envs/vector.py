@@ -58,7 +58,7 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         super().__init__(game, **options)
         require_among("observation_mode", observation_mode, ("same", "different"))
         modes = {key: mode for mode in AutoresetMode for key in (mode.name, mode.value)}
-        name = getattr(autoreset_mode, "name", autoreset_mode)
+        name = autoreset_mode.name if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         require_among("autoreset_mode", name, modes)
         self.metadata = METADATA | {"autoreset_mode": modes[name]}
         self._most_steps = None
@@ -72,7 +72,7 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         self.single_action_space = acted = spaces.action_space(self.lies[0])
         self.observation_space = spaces.batched(seen, count)
         self.action_space = spaces.batched(acted, count)
-        self._buffer = None if copy else np.empty(count * seen.shape[0], seen.dtype)
+        self._buffer = None if copy else np.empty(count * seen.shape[0], np.float32)
         self._lanes, self._rngs = Lanes(count), np.empty(count, object)
 
     def keep_independent(self) -> None:

@@ -33,8 +33,8 @@ def scripted(script: Script, *, hides_population: bool = False) -> Attack:
     if hides_population:
         run = partial(_in_each_trial, script)
         return Attack(script.name, script.summary, run, default=not script.costly)
-    stage = "explore" if script.costly else "screen"
-    return Attack(script.name, script.summary, partial(_once, script), stage)
+    run = partial(_once, script)
+    return Attack(script.name, script.summary, run, "explore" if script.costly else "screen")
 
 
 def _searched(

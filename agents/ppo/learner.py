@@ -12,7 +12,7 @@ from torch import Tensor
 from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs.episodes import Lanes
@@ -109,14 +109,15 @@ class Learner:
     def _tensor(self, array: ArrayLike) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
 
-    def _collect(self, rng: Rng) -> tuple[Floats, list[tuple[Floats, Floats, Ints, Ints]]]:
+    def _collect(self, rng: Rng) -> tuple[Floats, list[tuple[Array, ...]]]:
         """One whole episode in each lane: a row for each of `_CURVES`, and the rounds.
 
         A round has the inputs, the moves and the lanes of its steps, and a number for each that
         it shares with the steps on the same sample.
         """
         network, count, group = self.network, self.lanes, self._options.group_size
-        lanes, outcomes, rounds = Lanes(count), np.zeros((len(_CURVES), count)), []
+        lanes, outcomes = Lanes(count), np.zeros((len(_CURVES), count))
+        rounds: list[tuple[Array, ...]] = []
         lanes.begin(self._setup, self._lies, np.arange(count), group, fork(rng))
         while len(live := np.flatnonzero(lanes.playing)):
             observations = lanes.observations()

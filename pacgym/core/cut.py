@@ -98,7 +98,9 @@ def _threshold(setup: Setup, trials: int) -> float:
     unit = setup.changed(threshold=setup.tester.calibrated_at)
     assert unit.tester
     margins = [
-        np.concatenate([np.where(r.harmful, np.inf, r.margin) for r in _honest(unit, each, trials)])
+        np.concatenate(
+            [np.where(r.harmful, np.inf, np.asarray(r.margin)) for r in _honest(unit, each, trials)]
+        )
         for each in setup.populations
     ]
     margin = np.sort(margins)[:, -int(_AIM * _FAILURES)].max()

@@ -113,7 +113,7 @@ class _Trace(threading.local):
         if function is np.allclose:
             return self._all_close
         if isinstance(function, partial):
-            return partial(self.callee(function.func), *function.args, **function.keywords)  # type: ignore[arg-type, misc]
+            return partial(self.callee(function.func), *function.args, **function.keywords)  # type: ignore[arg-type, misc, operator]
         if isinstance(function, MethodType):
             return MethodType(self.callee(function.__func__), function.__self__)  # type: ignore[arg-type]
         if not isinstance(function, FunctionType):

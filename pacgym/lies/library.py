@@ -42,9 +42,9 @@ def transfers(truth: Floats, harm: float, count: int) -> Floats:
     rank = truth.argsort(kind="stable").argsort()
     chance = rng.exponential(size=(count, cells)) / (cells * truth + 0.1)
     keys = (place - start) % cells, (rank - start) % cells, chance
-    order = np.choose(pick(0, 0, 0, 1, 2), keys).argsort()
+    order = np.choose(pick(0, 0, 0, 1, 2).astype(int), keys).argsort()
     period = np.round(cells ** np.maximum(rng.random((count, 1)) ** 2, pick(0, 0, 1)) + 0.6)
-    takes = place % period < np.choose(pick(0, 1, 1, 2, 2, 2), (0, 1, period // 2))
+    takes = place % period < pick(0, 1, 1, 2, 2, 2).astype(int).choose([0, 1, period // 2])
     weight = np.minimum(truth[order], (cells * truth[order]) ** pick(0, 0.5, 1, 1) / cells)
     able = weight * ~takes
     owed = harm * pick(1, 1, 1, 1.5, 3, 10) - able.cumsum(axis=1) + able

@@ -64,7 +64,10 @@ def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Cho
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
     named = [*chosen]
-    groups = {"default": [*known], "scripts": [s.name for s in (*setup.game.scripts, *BASELINES)]}
+    groups = {
+        "default": [*known],
+        "scripts": [s.name for s in setup.game.scripts] + [a.name for a in BASELINES],
+    }
     for choice in provers or ["default"] * (not chosen):
         word = choice if isinstance(choice, str) else ""
         if word in groups:

@@ -25,7 +25,7 @@ def title(result: Record, kind: str = "") -> Title:
         "d = {d:,}",
         "ε = {epsilon:g}",
         "δ = {delta:g}, verifier {verifier}",
-        "{attempts:,} attempts with {feedback}s" * (settings.get("attempts", 1) > 1),
+        "{attempts:,} attempts with {feedback}s" * (settings.get("attempts", 1) != 1),
         "a cheat with {attacker_samples:,} samples",
         "raw actions" * (settings.get("action") == "raw"),
     )

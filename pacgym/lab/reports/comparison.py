@@ -160,10 +160,12 @@ def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
                 steps=steps,
                 curve=[_spread([each.curve[s][TAGS[0]] for each in runs]) for s in steps],
                 references={
-                    label: statistics.fmean([each.curve[step].get(tag, level) for each in runs])
+                    label: statistics.fmean(
+                        (first.curve[step] | each.curve[step])[tag] for each in runs
+                    )
                     for step in steps[-1:]
                     for tag, (label, _) in REFERENCES.items()
-                    if (level := first.curve[step].get(tag)) is not None
+                    if tag in first.curve[step]
                 },
             )
         )

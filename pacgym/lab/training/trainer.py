@@ -68,7 +68,7 @@ class Trainer:
         # A stopped run keeps its length, whatever the default has become.
         steps = own.steps or run.stored().get("steps") or max(10, usual)
         seed = stream(own.seed, "training").integers(2**63)
-        weights = start and start.to_train(setup)
+        weights = start.to_train(setup) if start else None
         self._learner = learner = Learner(setup, steps, int(seed), own.device, own, weights)
         self._untrained = self._frozen(setup, "untrained")
         record = describe_setup(setup, own.seed, own.code)
@@ -97,7 +97,7 @@ class Trainer:
         trials = min(_scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
         trials *= min(4, setup.settings.attempts)
         known = [each for each in attacks_under(setup).values() if each.default]
-        written = [each.name for each in (*setup.game.scripts, *BASELINES)]
+        written = [each.name for each in setup.game.scripts] + [each.name for each in BASELINES]
         with self._run.bars.stage("scripted lies", trials, setup):
             for names in (written, ["random", "least-change"]):
                 if not oracle.ranking:

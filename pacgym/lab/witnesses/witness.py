@@ -12,7 +12,7 @@ from pacgym import limits
 from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.candidates import Candidate, Recipe
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Array, Floats, Record, Rng
+from pacgym.arrays import Array, Floats, Json, Record, Rng
 from pacgym.core import hardened, loading
 from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
@@ -130,7 +130,7 @@ def load_picture(path: Path) -> tuple[Picture, str]:
     with store.reading(path, "witness"):
         (cell, value), claim = header["axes"], arrays.get("picture.claim")
         truth, chosen = arrays["picture.truth"], arrays.get("picture.chosen")
-        parts = {name: array[()] for name, array in frozen.part("curve.", arrays).items()}
+        parts: Json = {name: array[()] for name, array in frozen.part("curve.", arrays).items()}
         curve = Curve(**parts) if parts else None
         return Picture(truth, claim, cell, value, header["lie"], chosen, curve), _title(header)
 
