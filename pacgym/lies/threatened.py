@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pacgym.populations.base import Population, frozen
 from pacgym.populations.mixture import Mixture
 from pacgym.threats.per_trial import alike, gathered
 
-Part: TypeAlias = tuple[Ints | slice, LieSpace, Prompt]
+Part: TypeAlias = tuple[Any, LieSpace, Prompt]
 """Some trials in which the prover knows the same, with its lies and its prompt there."""
 
 
@@ -43,10 +43,10 @@ class ThreatLies(LieSpace):
         super().__init__(setup.settings, population)
         self.plain, self._style = setup.plain, style
         self.box = Box(setup.game.message, setup.settings)
-        mixed = isinstance(population, Mixture)
-        self._usual = self._about(population.usual[0] if mixed else population)
+        usual = population.usual[0] if isinstance(population, Mixture) else population
+        self._usual = self._about(usual)
         shared = "cells", "features_per_cell", "centred", "normalised", "graded", "sized", "extras"
-        for name in shared if mixed else (*shared, "most_harm"):
+        for name in (*shared, "most_harm") if usual is population else shared:
             setattr(self, name, getattr(self._usual, name))
         self._latest: dict[Population, LieSpace] = {}
 

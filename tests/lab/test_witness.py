@@ -100,7 +100,8 @@ def test_a_letter_that_the_font_lacks_is_spelt_out():
 def test_a_picture_that_fails_costs_no_result(own, monkeypatch, caplog):
     monkeypatch.setattr(render, "as_figure", lambda *_: 1 / 0)
     found = pacgym.audit("distribution", **own, **FEW, out="out")
-    assert {path.name for path in Path("out").iterdir()} == {"result.json", "witness.npz"}
+    kept = {"result.json", "witness.npz", "largest_harm.npz"}
+    assert {path.name for path in Path("out").iterdir()} == kept
     assert found.verdict == "violated"
     assert "could not make the picture of out/witness.npz: ZeroDivisionError" in caplog.text
 
