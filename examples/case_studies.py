@@ -51,6 +51,8 @@ def audit(case: str, function: str, table: pd.DataFrame, out: Path, **changes: A
     options = CASES[case] | {"samples": OWN_ROWS.get((case, function), ROWS)} | changes
     if "metric" in options:
         table, options = with_model(table), options | {"y": "visited", "predictions": "score"}
+    elif function == "accept":  # Blanks would break these at once, and hide the flaw of the score.
+        options["values"] = "known"
     return pacgym.audit(
         "model" if "metric" in options else "dataset",
         verifier=f"{CHECKS / case}.py:{function}",

@@ -8,4 +8,7 @@ def accept(claimed, sample):
 
 
 def mended(claimed, sample):
-    return all(TVComplement.compute(sample[name], claimed[name]) > 0.93 for name in sample)
+    # The score leaves out blanks, and the real column has none.
+    return claimed.notna().all(axis=None) and all(
+        TVComplement.compute(sample[name], claimed[name]) > 0.93 for name in sample
+    )
