@@ -132,6 +132,7 @@ def _ranked(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
                 # Harm need not grow with a lie's size.
                 kept = limit[row] >= 1 and before[row] > harm[row]
                 lie.x, lie.harm = (x[row], before[row]) if kept else (larger[row], harm[row])
+        lies.sort(key=_by_harm)  # The calls may run out before the last round.
 
     with lies[0].target.setup.budget.allowed() if lies else contextlib.nullcontext():
         lies = halve(lies, trials // _STEPS, stretch, lambda alive: sorted(alive, key=_by_harm))
