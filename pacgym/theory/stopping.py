@@ -20,6 +20,8 @@ MISS = 1e-12
 """An interval must miss by more than this."""
 # The search ends when its bound is within this share of an error that is attained.
 _GAP = 1e-7
+# A chance's logarithm is a difference of terms of up to ln n!, and errs by under this share of it.
+_ROUNDING = 4e-15
 MOST_WORK = 5e9
 """The steps of the longest recursion, and of the longest search: some seconds of one core."""
 
@@ -132,8 +134,11 @@ class Table:
         plan = np.zeros((self.looks, *[len(self.sizes) + 1] * 2), np.int32)
         return _timed(erring, plan), plan  # type: ignore[arg-type, return-value]
 
-    def worst(self, least: float, most: float) -> Worst:
-        """Branch and bound: the range of biases that has the highest bound is halved."""
+    def worst(self, least: float, most: float, delta: float) -> Worst:
+        """Branch and bound: the range of biases that has the highest bound is halved.
+
+        It goes on while `delta` is between the two, as when the worst error tends to that itself.
+        """
         scale, step = self.members or 1, bool(self.members)
         if step:  # It then counts the members that are 1.
             least, most = math.ceil((least - MISS) * scale), math.floor((most + MISS) * scale)
@@ -144,14 +149,17 @@ class Table:
         best = max((bound(end, end), end) for end in (least, most))
         ranges = [(-bound(least, most), least, most)]
         for _ in range(int(min(20_000, MOST_WORK / work(self.sizes, self.looks)))):
-            if min(1, -ranges[0][0]) <= best[0] * (1 + _GAP) + MISS / 10:
+            top = min(1, -ranges[0][0]) - MISS / 10
+            if top <= best[0] * (1 + _GAP) and not best[0] <= delta < top:
                 break
             _, low, high = heapq.heappop(ranges)
             middle = (low + high) // 2 if step else (low + high) / 2
             best = max(best, (bound(middle, middle), middle))
             for part in ((low, middle), (min(middle + step, high), high)):
                 heapq.heappush(ranges, (-bound(*part), *part))
-        return Worst(best[0], min(1.0, max(best[0], -ranges[0][0])), best[1] / scale)
+        rounding = _ROUNDING * math.lgamma(max(scale, self.sizes[-1]) + 1)
+        top = max(best[0], -ranges[0][0]) * (1 + rounding)
+        return Worst(best[0] * (1 - rounding), min(1.0, top), best[1] / scale)
 
 
 @cache

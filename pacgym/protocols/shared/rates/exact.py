@@ -58,5 +58,5 @@ def worst_coin(setup: Setup, calls: float, rng: Rng) -> Worst | None:
     ):
         ends = np.concatenate([answers(setup, size, rng) for size in sizes])
         table = Table(sizes, ends, looks, settings.without_replacement or 0)
-        check.table, check.worst = table, table.worst(*biases)
+        check.table, check.worst = table, table.worst(*biases, settings.delta)
     return check.worst
