@@ -80,7 +80,7 @@ def best_rule(interval, bias, samples, looks, members=0, fixed=None):
     ],
 )
 def test_known_worst_cases(found, biases, rate):
-    worst = found.worst(*biases)
+    worst = found.worst(*biases, delta=0.05)
     assert worst.rate == pytest.approx(rate, abs=1e-5 if rate == 0.04998 else 5e-5)
     assert worst.rate <= worst.bound <= worst.rate * (1 + 1e-6)
 
@@ -91,26 +91,28 @@ def test_one_look_is_worst_just_outside_an_end():
     biases = biases[(biases >= 0.2) & (biases <= 0.8), None]
     outside = (found.ends[:, 0] > biases) | (found.ends[:, 1] < biases)
     most = (stats.binom.pmf(np.arange(101), 100, biases) * outside).sum(axis=1).max()
-    assert found.worst(0.2, 0.8).bound == pytest.approx(most, rel=1e-6)
+    assert found.worst(0.2, 0.8, delta=0.05).bound == pytest.approx(most, rel=1e-6)
 
 
 def test_a_gap_that_any_grid_would_step_over_is_found():
     def holed(k, size):
         return (0, 0.3183) if k < 6 else (0.3183 + 1e-9, 1) if k < 9 else (0, 1)
 
-    worst = table(holed, [20]).worst(0.3, 0.33)
+    worst = table(holed, [20]).worst(0.3, 0.33, delta=0.05)
     assert worst.rate == pytest.approx(stats.binom.cdf(8, 20, 0.3183), rel=1e-6)
     assert 0.3183 < worst.bias < 0.3183 + 1e-9
 
 
 def test_ends_that_touch_never_miss_together():
     touching = table(lambda k, size: (0, 0.5) if k < 5 else (0.5, 1), [10])
-    assert touching.worst(0, 1).bound == pytest.approx(stats.binom.sf(4, 10, 0.5), rel=1e-6)
+    assert touching.worst(0, 1, delta=0.05).bound == pytest.approx(
+        stats.binom.sf(4, 10, 0.5), rel=1e-6
+    )
 
 
 def test_a_peak_between_the_ends_is_found():
     only_three = table(lambda k, size: (math.inf if k == 3 else -math.inf, math.inf), [10])
-    worst = only_three.worst(0, 0.5)
+    worst = only_three.worst(0, 0.5, delta=0.05)
     assert worst.rate == pytest.approx(stats.binom.pmf(3, 10, 0.3), rel=1e-6)
     assert worst.rate <= worst.bound <= worst.rate * (1 + 1e-6)
 
@@ -130,7 +132,7 @@ def test_the_bound_of_a_range_covers_each_of_its_biases_and_is_exact_for_one(mem
         bound = found.solve(biases[first], biases[last])[0]
         assert bound >= max(rates[first : last + 1]) - 1e-12
         assert first < last or bound == pytest.approx(rates[first], abs=1e-12)
-    worst = found.worst(0, 1)
+    worst = found.worst(0, 1, delta=0.05)
     assert worst.bound >= max(rates) - 1e-12
     assert worst.rate == pytest.approx(best_rule(interval, worst.bias, 7, 3, members, fixed))
 

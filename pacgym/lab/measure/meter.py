@@ -59,7 +59,7 @@ class Meter:
     def __init__(self, setup: Setup, own: TrialOptions, bars: Progress, part: int = 1) -> None:
         """A first look takes one `part` of the effort, which is enough to show a large error."""
         self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
-        self._worst = WorstCase(0, setup.soundness_bound)
+        self._worst: WorstCase | None = None
         tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
         if tail:  # It is there to spare a long count.
             usual = max(200, scaled(setup, USUAL_TRIALS, tail))
@@ -130,7 +130,7 @@ class Meter:
         if stated and not self.interrupted:
             with self.until_stopped():
                 self._worst = stated.worst_case(self.setup)
-        return self._worst
+        return self._worst or WorstCase(0, self.setup.soundness_bound)
 
     def count_lie(self, lie: Candidate) -> None:
         lying, seed = self.lying, self.own.seed

@@ -127,33 +127,42 @@ def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
     z = (heads - tosses * bias) / np.sqrt(tosses * bias * (1 - bias))
     sides = [z] if settings.one_sided else [z, -z, np.abs(z)]
     cuts = -ndtri([settings.delta / 2, settings.delta / 2 / math.sqrt(settings.timed)])
-    # Either the first rows, where a coin's steps are largest, or all of them, from a least size.
-    spans = (1, 1.0), (len(sizes) / 8, len(sizes) / settings.rows)
-    for score, cut, (least, share) in product(sides, cuts, spans):
+    for score, cut, least in product(sides, cuts, (1, len(sizes) / 8)):
         ends = np.where(((score > cut) & (tosses >= least))[:, None], np.inf, [-np.inf, np.inf])
         plan = Table(sizes, ends, min(settings.timed, len(sizes))).solve(bias, bias)[1]
-        yield StoppingRule(plan, share)
+        yield StoppingRule(plan, len(sizes) / settings.rows)
 
 
 def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
-    (settings, check), spent = exact.parts(setup), setup.budget.spent
-    if (worst := exact.worst_coin(setup, calls, rng)) and (table := check.table):
-        free = settings.population is None
+    settings, spent, tabulated = exact.parts(setup)[0], setup.budget.spent, setup
+    free, worst = settings.population is None, exact.worst_coin(setup, calls, rng)
+    # Most of the gain from timing is in the first rows, where a coin's steps are largest.
+    if (
+        not worst
+        and 0 < settings.timed < (rows := int(min(0.8 * calls, _STEPS**2) ** 0.5)) < settings.rows
+    ):
+        worst = exact.worst_coin(tabulated := setup.changed(samples=rows), calls, rng)
+    if worst and (table := exact.parts(tabulated)[1].table):
         coin = settings.member(COIN, (worst.bias,)) if free else setup.populations[0]
         yield Cheat(coin, StoppingRule(table.solve(worst.bias, worst.bias)[1]))  # type: ignore[arg-type]
         last = int(table.sizes[-1])
         # A table that comes out the same for other orders has left little to find on a coin.
-        if exact.is_exact(setup) or (
-            settings.n == 2
-            and worst.rate > settings.delta
-            and np.allclose(answers := exact.answers(setup, last, rng), table.ends[-len(answers) :])
+        if tabulated is setup and (
+            exact.is_exact(setup)
+            or (
+                settings.n == 2
+                and worst.rate > settings.delta
+                and np.allclose(
+                    answers := exact.answers(setup, last, rng), table.ends[-len(answers) :]
+                )
+            )
         ):
             return
     trials = (calls - setup.budget.spent + spent) / (1.1 * settings.rounds)
     trials /= 2 if settings.timed else 1
     sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
     rule, populations = StoppingRule(np.rint(sizes)[:, None, None]), [*setup.populations]
-    if free := settings.population is None:
+    if free:
         count = int(min(2000, trials / _HALVINGS / _FIRST_TRIALS))
         populations += filter(
             settings.allows, (_random_population(settings, rng) for _ in range(count))
