@@ -58,6 +58,8 @@ STATUS = {
     "first_cell.py": 1,
     "stopping.py": 1,
     "fragile.py": 2,
+    "intervals.py:wald": 1,
+    "--looks 4": 1,
     "cdf.py": 3,
 }
 # What these print depends on no search, so the page must show it word for word.

@@ -114,14 +114,15 @@ class RateSettings(Settings):
         if self.looks and self.look_at:
             raise InputError("give --looks or --look-at, not both")
         if self.samples is None:
-            object.__setattr__(self, "samples", max(2, *self.look_at) if self.look_at else 100)
+            return
         if max([self.timed, *(self.look_at or ())]) > self.rows:
             raise InputError(f"these looks need more than the {self.rows:,} rows of --samples")
         if self.rows > (members := self.without_replacement or self.rows):
             raise InputError(f"--samples {self.rows:,} is more than the {members:,} members")
 
     def fitted(self, population: Any) -> Self:
-        return replace(self, n=sized("n", self.n, 11, population, lambda each: len(each.values)))
+        n = sized("n", self.n, 11, population, lambda each: len(each.values))
+        return replace(self, n=n, samples=self.samples or max(2, *self.look_at or [100]))
 
     def adopted(self, population: Population) -> Population:
         if not isinstance(population, Categorical | Urns):
