@@ -38,9 +38,7 @@ COMMANDS = {
     "`train`": partial(pacgym.train, steps=64),
     "`frontier`": pacgym.frontier,
     "`--max-calls`": partial(pacgym.audit, max_calls=10**6),
-    "`--largest-harm`": lambda game, **options: pacgym.audit(
-        game, largest_harm=True, attempts=1 if find(game).rate else 2, **options
-    ),
+    "`--largest-harm`": partial(pacgym.audit, largest_harm=True, attempts=2),
     "`--attempts`": partial(pacgym.audit, attempts=2),
     "`--attacker-samples`": partial(pacgym.audit, attacker_samples=100),
     "a function as `--verifier`": partial(pacgym.audit, verifier=lambda **_: True),

@@ -132,7 +132,7 @@ class Table:
         if not self.looks:
             return _fixed(erring, self.sizes), np.zeros((1, 1, 1), np.int64)
         plan = np.zeros((self.looks, *[len(self.sizes) + 1] * 2), np.int32)
-        return _timed(erring, plan), plan  # type: ignore[arg-type, return-value]
+        return _timed(erring, plan), plan
 
     def worst(self, least: float, most: float, delta: float) -> Worst:
         """Branch and bound: the range of biases that has the highest bound is halved.

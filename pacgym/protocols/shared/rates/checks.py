@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
@@ -52,12 +53,12 @@ class UserCheck(RateCheck, UserTester):
         assert isinstance(evidence, Look)
         if self.table and self.settings.rounds > 1 and not (self.takes_rows or self.draws_coins):
             first = self.table.states[0].searchsorted(evidence.size)
-            return self.table.ends[first + evidence.counts[:, 0, -1]], None  # type: ignore[return-value]
+            return self.table.ends[first + evidence.counts[:, 0, -1]], None
         try:
             return UserTester.judge(self, evidence, rng)
         except UserCodeError as error:
-            sample = (inputs := error.inputs or {}).get("sample", inputs.get("a", ()))
-            if size := inputs.get("size", len(sample)):
+            inputs: Any = error.inputs or {}
+            if size := inputs.get("size", len(inputs.get("sample", inputs.get("a", ())))):
                 error.args = (f"{error} (at a look of {size:,} row{'s' * (size > 1)})",)
             raise
 
@@ -69,7 +70,7 @@ class UserCheck(RateCheck, UserTester):
         ).ravel()
         problem = None
         if len(ends) != 2 or not all(
-            isinstance(end, Real) and type(end) is not bool for end in ends
+            isinstance(end, Real) and not isinstance(end, bool) for end in ends
         ):
             problem = "not two numbers, (low, high)"
         elif not ends[0] <= ends[1]:

@@ -80,13 +80,12 @@ def _errors(setup: Setup, population: Urns, prover: Prover, trials: int, rng: Rn
     """The share of the trials that have erred by each look."""
     erred = np.zeros(setup.rounds)
     for match in matches(setup, population, trials, rng):
-        result, won = None, erred.copy()
+        result, before = None, erred.copy()
         while result is None:
-            look, result = (
-                match.prompt.round,
-                match.send(prover.respond(population, match.prompt, rng)),
-            )
-            erred[look:] = won[look:] + (result or match.standing).won.sum()
+            prompt = match.prompt
+            result = match.send(prover.respond(population, prompt, rng))
+            if decided := result or match.standing:
+                erred[prompt.round :] = before[prompt.round :] + decided.won.sum()
     return erred / trials
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class NextLook(Message):
 class Look(Evidence):
     """The rows so far in each trial: `counts` is (trials, groups, values)."""
 
-    keywords: tuple[str, ...] = ("sample", "successes", "size")  # type: ignore[misc]
+    keywords: ClassVar[tuple[str, ...]] = ("sample", "successes", "size")
     on_request, of_rows = ("successes", "size"), ("sample", "a", "b")
 
     def __init__(self, counts: Ints, rows: Array | None) -> None:
@@ -56,6 +57,8 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
 
     A trial ends with its rows, with a declared effect, or with a size that is not allowed.
     """
+
+    _size: Ints
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
         super().start(sample, rng)

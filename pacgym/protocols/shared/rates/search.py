@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -67,7 +67,7 @@ def _score(setup: Setup, cheat: Cheat, trials: int, rng: Rng) -> float:
     results = (
         match.finish(cheat.rule, rng) for match in matches(setup, cheat.population, trials, rng)
     )
-    return sum(result.excess @ result.accepted for result in results)
+    return sum(float(result.excess @ result.accepted) for result in results)
 
 
 def _random_masses(settings: RateSettings, rng: Rng) -> Floats:
@@ -161,7 +161,10 @@ def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
     trials = (calls - setup.budget.spent + spent) / (1.1 * settings.rounds)
     trials /= 2 if settings.timed else 1
     sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
-    rule, populations = StoppingRule(np.rint(sizes)[:, None, None]), [*setup.populations]
+    rule, populations = (
+        StoppingRule(np.rint(sizes)[:, None, None]),
+        cast(list[Urns], [*setup.populations]),
+    )
     if free:
         count = int(min(2000, trials / _HALVINGS / _FIRST_TRIALS))
         populations += filter(
