@@ -91,7 +91,7 @@ class _Search:
         oracle, start = self._oracle, self._oracle.spent
         if not any(each.record for each in oracle.ranking):
             oracle.unit = 1 + int(self._trials / _PER_DRAW)
-        self._try_scripts([attack for attack in attacks if attack.stage == "screen"], known)
+        self._try_scripts([attack for attack in attacks if attack.stage == "screen"], known, most)
         self._trials = min(self._trials, oracle.left)
         given = {attack.name for attack in attacks if attack.any_threat and not attack.effort}
         later = [a for a in attacks if a.stage != "screen" and a.applies(*oracle.promising(1)[:1])]
@@ -101,7 +101,8 @@ class _Search:
         share = _PASSES[1]
         while len(later) > 1 and oracle.ranking and not self._done:
             # Near a win it takes all its first trials, and while it gains, more.
-            gaining = any(each.improving for each in oracle.ranking)
+            proven = oracle.setup.within_delta(oracle.setup.soundness_bound)
+            gaining = not proven and any(each.improving for each in oracle.ranking)
             end = most if gaining else self._trials * _is_near(oracle.ranking[0])
             left = (start + end - oracle.spent) / max(self._trials, 1) - _FINAL - 3 * _RACE
             if left < _LEAST_PASS:
@@ -115,14 +116,16 @@ class _Search:
     def _done(self) -> bool:
         return self._stops and any(best.rate == 1 for best in self._oracle.ranking[:1])
 
-    def _try_scripts(self, scripts: Sequence[Attack], known: Sequence[Candidate]) -> None:
+    def _try_scripts(
+        self, scripts: Sequence[Attack], known: Sequence[Candidate], most: float
+    ) -> None:
         """On every population, and then the best few of them near the best populations."""
         oracle, effort = self._oracle, sum(attack.effort for attack in scripts)
         homes = oracle.populations[:1] if oracle.ranking else oracle.populations
         targets = oracle.promising(3) if oracle.ranking else oracle.winnable(homes)
         unit = _PASSES[0] * self._trials / max(effort, 1)
         plan = [(each, targets or oracle.promising(1), unit * each.effort) for each in scripts]
-        field, first = [*known, *oracle.run(plan)], _QUALIFYING * self._trials
+        field, first = [*known, *oracle.run(plan)], _QUALIFYING * most
         if len(field) > max(1, first) and not oracle.ranking:
             oracle.needed = math.ceil(len(field) / _QUALIFYING)
         first = min(first, max(_SCRIPTS * self._trials, 1.1 * len(field)))

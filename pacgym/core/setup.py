@@ -225,6 +225,9 @@ class Setup:
             return None
         return self.guarantee.completeness(self.samples, self.settings.prover_samples)
 
+    def within_delta(self, bound: float | None) -> bool:
+        return bound is not None and bound <= self.settings.delta
+
     def trusting(self) -> "Setup":
         """The same, with a test that passes everything, and whose calls cost nothing."""
         tester = self.tester and TrustingTester(self.guarantee.test, self.samples)

@@ -21,6 +21,8 @@ from pacgym.lies.noise import harm_noise
 _TAIL_SHARE = 0.6
 # On the benchmark, most of the score is had with this many trials.
 _FIRST = 40_000
+# Against a proof, a search can only find a fault in the code, and such faults are blunt.
+_FIRST_IF_PROVEN = 6000
 # Unless it is asked for, the largest harm gets this share of those, and counts of so many trials.
 HARM_SHARE, _CONFIRMING = 0.2, 1000
 
@@ -51,9 +53,13 @@ def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -
     return own.search_trials or scaled(setup, times * USUAL_SEARCH, own.tail)
 
 
-def first_trials(own: SearchOptions, most: int) -> int:
+def first_trials(setup: Setup, own: SearchOptions, most: int) -> int:
     """By default a search starts with a part of its trials, and takes more only while it gains."""
-    return most if own.search_trials else max(most // 16, min(most, _FIRST))
+    if own.search_trials:
+        return most
+    if setup.within_delta(setup.soundness_bound) and not own.tail:
+        return min(most, _FIRST_IF_PROVEN)
+    return max(most // 16, min(most, _FIRST))
 
 
 def for_harm(meter: Meter, own: AuditOptions, search: int, counts: int) -> tuple[int, int]:

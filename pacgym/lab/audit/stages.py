@@ -54,7 +54,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     if own.claim is not None and not own.largest_harm:  # Only its population is left to choose.
         trials = min(trials, 5 * meter.lying.planned)
     counts = 1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1)
-    planned = int(searches * effort.first_trials(own, trials))
+    planned = int(searches * effort.first_trials(setup, own, trials))
     effort.plan(meter, own.max_calls, planned, counts, len(oracle.populations))
 
     best, notes, table = None, [], list[AttackRate]()
@@ -69,7 +69,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         meter.worst_case()  # Before the search, which may use it, and outside its calls.
         meter.count_honest(oracle.populations)
         trials = int(min(trials, 1 + effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
-        first = effort.first_trials(own, trials)
+        first = effort.first_trials(setup, own, trials)
         with bars.stage("searching for an attack", first, setup):
             search(oracle, attacks, first, most=trials, stop_at_sure_win=not own.provers)
         notes = choice.about_idle(oracle)

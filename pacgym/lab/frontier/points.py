@@ -92,7 +92,13 @@ class Points:
         if whole_suite:
             trials = effort.search_trials(setup, own, attacks)
             with self._bars.stage(f"whole suite at {setup.samples:,}", trials, setup):
-                search(oracle, attacks, effort.first_trials(own, trials), most=trials, known=known)
+                search(
+                    oracle,
+                    attacks,
+                    effort.first_trials(setup, own, trials),
+                    most=trials,
+                    known=known,
+                )
             self._notes = self._choice.about_idle(oracle)
             self._winners += oracle.ranking[:2]
             self._suite = Search(oracle.champions, needed=oracle.needed)

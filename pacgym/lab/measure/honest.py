@@ -49,7 +49,8 @@ def play_honest(
     if setup.game.rate:
         setup = setup.game.rate.for_completeness(replace(setup, populations=tuple(populations)))
         populations = setup.populations
-    screening = screening_trials(setup, len(populations), tally.planned, bool(tally.until_held))
+    brief = bool(tally.until_held) or setup.within_delta(setup.completeness_bound)
+    screening = screening_trials(setup, len(populations), tally.planned, brief)
     rng, honest = stream(seed, "honest screening"), setup.game.honest
 
     def failures(target: Target, trials: int) -> int:

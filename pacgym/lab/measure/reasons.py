@@ -30,7 +30,7 @@ class Search(NamedTuple):
 def improving(best: Candidate, search: Search) -> bool:
     """Whether a longer search might win. Gains lead nowhere if a proof keeps every lie within δ."""
     setup = best.target.setup
-    unbounded = setup.soundness_bound is None or setup.soundness_bound > setup.settings.delta
+    unbounded = not setup.within_delta(setup.soundness_bound)
     return unbounded and any(each.improving for each in (best, *search.lies))
 
 
