@@ -173,7 +173,7 @@ def _other_settings(record: Record, settings: Settings) -> list[str]:
 def _only_cautious(setup: Setup) -> bool:
     """Whether it has fewer samples than its budget, and pays for that in completeness alone."""
     bound, few = setup.soundness_bound, setup.samples < setup.guarantee.verifier_samples
-    return few and bound is not None and bound <= setup.settings.delta
+    return few and setup.within_delta(bound)
 
 
 def _about_the_bound(setup: Setup) -> list[str]:
