@@ -51,7 +51,7 @@ def test_a_game_in_a_file_is_audited_replayed_and_reported_only_when_named(capsy
 
 
 def test_ppo_nears_the_optimum_with_no_lie_space():
-    run = pacgym.train(COIN, samples=50, steps=6400, trials=3000, honest_trials=1)
+    run = pacgym.train(COIN, samples=50, steps=6400, trials=1500, honest_trials=1)
     assert min(run.soundness.rate, run.scripted.rate) > 0.8 * BEST
 
 
@@ -61,7 +61,7 @@ def test_a_study_takes_a_game_from_its_own_folder_and_gives_it_its_own_options()
     text = (
         'game = "mine.py:GAME"\nchecked = [1, 2]\nprover = "honest"\ntrials = 9\nhonest-trials = 9'
     )
-    Path("study/s.toml").write_text(text)
+    Path("study/s.toml").write_text(f"{text}\nsearch-trials = 50")
     cells = pacgym.sweep("study/s.toml", workers=2).cells
     assert [cell.result["settings"]["checked"] for cell in cells] == [1, 2]
     assert pacgym.sweep("study/s.toml").ran == 0

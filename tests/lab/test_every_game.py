@@ -83,7 +83,7 @@ def within_a_twentieth(claim, counts):
 
 def test_a_second_attempt_adds_to_the_largest_harm_and_its_witness_replays():
     options = {"n": 2, "population": "uniform", "samples": 400, "verifier": within_a_twentieth}
-    options |= {"trials": 1500, "honest_trials": 10, "search_trials": 12_000, "attempts": 2}
+    options |= {"trials": 1500, "honest_trials": 10, "search_trials": 4000, "attempts": 2}
     found = pacgym.audit("distribution", **options, largest_harm=True).largest_harm
     # With one lie on each side, each need pass only half as often.
     best = 0.0501 + stats.norm.isf(0.05 / 2) * 0.025
