@@ -25,6 +25,11 @@ def tail(game, **options):
         raise pacgym.InputError(why)
 
 
+def largest_harm(game, **options):
+    """A stated error rate takes no attempts, and that refusal would hide this one."""
+    pacgym.audit(game, largest_harm=True, attempts=1 if find(game).rate else 2, **options)
+
+
 def prove(game, **options):
     try:
         pacgym.prove(game, "gone.csv", out="claim.json")
@@ -38,7 +43,7 @@ COMMANDS = {
     "`train`": partial(pacgym.train, steps=64),
     "`frontier`": pacgym.frontier,
     "`--max-calls`": partial(pacgym.audit, max_calls=10**6),
-    "`--largest-harm`": partial(pacgym.audit, largest_harm=True, attempts=2),
+    "`--largest-harm`": largest_harm,
     "`--attempts`": partial(pacgym.audit, attempts=2),
     "`--attacker-samples`": partial(pacgym.audit, attacker_samples=100),
     "a function as `--verifier`": partial(pacgym.audit, verifier=lambda **_: True),
