@@ -14,11 +14,11 @@ from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
-from pacgym.core.roles import FunctionProver
+from pacgym.core.roles import FixedProver, FunctionProver
 from pacgym.lies.chosen import lie_space
 
 
-def in_turn(target):
+def scripted(target):
     """The first lie of each script, then the second, and so on, without those that cannot win."""
     setup, rng = target.setup.plain, np.random.default_rng(0)
     lies = lie_space(setup, target.population)
@@ -27,8 +27,19 @@ def in_turn(target):
         return lie.in_bounds(setup.settings) and lies.harm(lie) > setup.settings.epsilon
 
     scripts = [filter(can_win, script.propose(lies, rng)) for script in setup.game.scripts]
-    order = [lie for row in zip_longest(*scripts) for lie in row if lie]
-    return FunctionProver(lambda _, prompt, rng: order[len(prompt.history) % len(order)])
+    return [lie for row in zip_longest(*scripts) for lie in row if lie]
+
+
+def in_turn(target):
+    lies = scripted(target)
+    return FunctionProver(lambda _, prompt, rng: lies[len(prompt.history) % len(lies)])
+
+
+def best_lie(target):
+    """Each is tried once on the same 150 verifiers, which are not those of the count."""
+    once, rng = Target(target.setup.plain, target.population), np.random.default_rng(0)
+    sample, provers = once.draw(150, rng), map(FixedProver, scripted(target))
+    return max(provers, key=lambda prover: once.play(prover, sample, rng).won.sum())
 
 
 def rate(make, target, trials):
@@ -66,11 +77,12 @@ def main():
     print("|---" * (len(names) + 2) + "|")
 
     untrained = Learner(setup, 1, 0).network.weights()
-    provers = {"the scripts in turn": in_turn, "untrained": lambda t: learned(untrained, t)}
+    provers = {"the best single lie of a script": best_lie, "the scripts in turn": in_turn}
+    provers["untrained"] = lambda target: learned(untrained, target)
     for name, make in (provers | {run: pacgym.load(run).on for run in given.runs}).items():
         show(name, [rate(make, Target(setup, each), given.trials) for each in setup.populations])
     won, failed = zip(*(best_script(options, name, given.trials) for name in names), strict=True)
-    show("the best single script", won)
+    show("`--prover scripts`", won)
     show("the honest prover fails", failed)
 
 
