@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import two_rounds
-from helpers import SMALL, assert_rate, assert_same_rate, command, make, run
+from helpers import LYING, SMALL, assert_rate, assert_same_rate, command, make, run
 
 import pacgym
 from pacgym import parts
@@ -190,7 +190,7 @@ def test_other_code_inherits_no_proof_unasked(part):
 
 
 def test_every_built_in_verifier_that_has_a_proof_extends_it():
-    specs = [(game.name, spec) for game in GAMES.values() for spec in game.verifiers]
+    specs = [(game.name, spec) for game in LYING.values() for spec in game.verifiers]
     assert [(name, spec.name) for name, spec in specs if not (spec.flawed or spec.discreet)] == []
     assert not {"paper", "certified", "ladder"} & {s.name for n, s in specs if s.flawed}
 
