@@ -107,7 +107,10 @@ class _Search:
             left = (start + end - oracle.spent) / max(self._trials, 1) - _FINAL - 3 * _RACE
             if left < _LEAST_PASS:
                 break
+            before = oracle.spent
             self._again(later, min(share, left))
+            if oracle.spent == before:  # Scripts alone have nothing more to try.
+                break
             share *= 2
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
         oracle.enter([], _FINAL * self._trials)

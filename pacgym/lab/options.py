@@ -98,7 +98,7 @@ class AuditOptions(CalibrationOptions, SearchOptions):
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Hyperparameters, RunOptions):
     steps: int | None = option(
-        None, "episodes to learn from (default: 500,000; fewer for large games)", check=_COUNT
+        None, "episodes to learn from (default: the game's; fewer at large sizes)", check=_COUNT
     )
     from_: PathChoice | None = option(
         None, "start from the network of this run, under new settings", "RUN_DIR|pretrained"
