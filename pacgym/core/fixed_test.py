@@ -204,6 +204,8 @@ def why_no_test(setup: Setup) -> str | None:
     """What keeps the trials of every prover from coming down to one test."""
     if issubclass(setup.spec.tester, Check):
         return "this game's check is not an identity test of counts"
+    if setup.pool or setup.by_rule:
+        return "the trials of a pool meet different tests"
     if setup.tester is None:
         return "this verifier uses no identity test"
     if setup.settings.attempts > 1 or setup.hides_population:

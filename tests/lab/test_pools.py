@@ -12,6 +12,7 @@ from scipy import stats
 
 import pacgym
 from pacgym.agents.search.target import Target
+from pacgym.core.fixed_test import why_no_test
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError
 from pacgym.lies.chosen import lie_space
@@ -108,6 +109,11 @@ def test_reset_changes_the_verifier():
 def test_what_has_no_meaning_is_refused(game, options, words):
     with pytest.raises(InputError, match=words):
         pacgym.audit(game, **options)
+
+
+@pytest.mark.parametrize("verifier", ["generated", ["paper", "coarse"]])
+def test_no_tail_method_takes_a_pool_for_one_test(verifier):
+    assert "pool" in why_no_test(make("distribution", **SMALL, verifier=verifier))
 
 
 @pytest.mark.parametrize("cells", [2, 7, 100])
