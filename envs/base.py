@@ -47,7 +47,7 @@ class GameEnv(Portable):
             warn(game)
             if (bound := game.soundness_bound) is not None and bound <= game.settings.delta:
                 with contextlib.suppress(UserWarning):  # Advice must not fail a strict checker.
-                    _say_once(game.game.name, game.samples, game.settings.delta)
+                    _say_once(game.game.name, game.samples, game.settings.delta, bool(game.cut))
         elif options:
             raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
         self.render_mode: str | None = render_mode
@@ -85,10 +85,11 @@ def warn(setup: Setup) -> None:
 
 
 @functools.cache
-def _say_once(game: str, samples: int, delta: float) -> None:
+def _say_once(game: str, samples: int, delta: float, cut: bool) -> None:
     """Trainers and checkers make many envs alike."""
     warnings.warn(
         f"At {samples:,} samples the verifier of {game} is proven sound, so no policy can win more "
-        f'than δ = {delta:g} of its episodes. For something to learn, give samples="cut".',
+        f"than δ = {delta:g} of its episodes. For something to learn, give "
+        + ("another verifier." if cut else 'samples="cut".'),
         stacklevel=4,
     )

@@ -208,6 +208,15 @@ def by_aliases(state: State, size: int, keep: Floats, cells: Ints, counts: Ints)
         state = _scatter(state, size, keep, cells, counts[row])
 
 
+@compiled
+def by_own_aliases(state: State, size: int, masses: Floats, counts: Ints) -> None:
+    """As `by_aliases`, with a table for each row of masses."""
+    for row in range(len(counts)):
+        keep, cells = alias_table(masses[row])
+        counts[row] = 0
+        state = _scatter(state, size, keep, cells, counts[row])
+
+
 def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
     """The least count and the log₂ of a number of counts that leave out under 10^-20 of the law."""
     reach = 10 * np.sqrt(means) + 15

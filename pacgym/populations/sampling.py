@@ -25,7 +25,9 @@ def _draw(
 def multinomial(size: int, masses: Floats, repeats: int, rng: Rng) -> Ints:
     """(rows, cells) masses give (rows · repeats, cells) counts. For masses that are used once."""
     rows, n = masses.shape
-    return _draw(kernels.by_binomials, (size, np.array(masses, order="C")), n, rows * repeats, rng)
+    few = repeats == 1 and n > 100 and size < 6 * n  # Then single draws beat a binomial a cell.
+    kernel = kernels.by_own_aliases if few else kernels.by_binomials
+    return _draw(kernel, (size, np.array(masses, order="C")), n, rows * repeats, rng)
 
 
 def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
