@@ -22,8 +22,8 @@ ADDED = {
     "pacgym harden": [*SEARCH, "--n=6", "--population=zipf", "--rounds=1", "--steps=2"],
     # A calibrated error lies just inside δ, and a few hundred trials tell it from δ by luck alone.
     "--out hard": ["--honest-trials=20000"],
-    "--out found": ["--trials=4000", "--honest-trials=4000"],
-    "calibration found": ["--trials=4000"],
+    "--out found": ["--trials=20000", "--honest-trials=20000"],
+    "calibration found": ["--trials=20000", "--honest-trials=20000", "--search-trials=40000"],
     "stopping.py": ["--trials=1000"],
     "pacgym bench": ["--seeds=1", "--workers=1"],
     "pacgym bench --calls": ["--tasks=coarse"],
