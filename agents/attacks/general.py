@@ -39,7 +39,7 @@ def referee_effort(target: Target, trials: int) -> int:
     most = min(30_000 * min(setup.rounds, 2), 1.2e6 / cost, 6e6 / len(target.space.box.low))
     if setup.budget.capped:
         return round(most / 4)
-    least = 100 + 3000 / cost * (not setup.within_delta(setup.soundness_bound))
+    least = 100 + min(3000 / cost, 20 * trials) * (not setup.within_delta(setup.soundness_bound))
     return round(min(most, least + trials * min(max(cost, 5), 44)) / target.space.price)
 
 

@@ -51,7 +51,9 @@ def most_harmful(
     noise = np.array([3.5, 1.2]) * math.sqrt(delta / draws) + 2.7 * math.sqrt(delta / counted)
     rates = np.minimum(delta + noise, (1 + delta) / 2)
     scalable = setup.plain is setup and first.space.scalable
-    levels = int(np.clip(trials // _LEAST_SEARCH, 0 if scalable else 5, _AIMS))
+    levels = int(
+        np.clip(trials // _LEAST_SEARCH, 0 if scalable else min(5, 1 + trials // 400), _AIMS)
+    )
     found, best, confirmed = oracle.ranking[:3], list[_Lie](), list[Candidate]()
     aim, missed, reached = setup.settings.epsilon, 1.0, 0.0
     with setup.budget.allowed((trials - scalable * draws * _STEPS) * setup.plain.rounds):
