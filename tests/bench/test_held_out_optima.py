@@ -150,3 +150,31 @@ def test_announced_inspections_is_the_value_of_backward_induction():
         )
 
     assert value(4, 0) == exact("announced-inspections")
+
+
+def test_rule_of_thirty_is_the_worst_size():
+    """The number of ones is binomial."""
+    (m,) = options("rule-of-thirty", "samples")
+
+    def chance(size):
+        share = np.arange(size + 1) / size
+        width = 1.36 if size < 30 else 1.96 * np.sqrt(share * (1 - share))
+        return binom.pmf(range(size + 1), size, 0.12) @ (abs(share - 0.12) > width / size**0.5)
+
+    assert max(map(chance, range(1, m + 1))) == chance(40) == exact("rule-of-thirty")
+
+
+def test_second_look_is_the_best_pair_of_sizes():
+    """The lead gained in t rows is a binomial count of 2t tosses, less t."""
+    (m,) = options("second-look", "samples")
+    laws = [binom.pmf(range(2 * t + 1), 2 * t, 0.5) for t in range(m + 1)]
+
+    def chance(first):
+        lead = np.arange(-first, first + 1)[:, None]
+        declares = [
+            ((lead + np.arange(-more, more + 1)) ** 2 > 2 * (first + more)) @ laws[more]
+            for more in range(m - first + 1)
+        ]
+        return laws[first] @ np.max(declares, axis=0)
+
+    assert max(map(chance, range(1, m + 1))) == chance(4) == exact("second-look")

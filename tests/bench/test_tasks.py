@@ -98,7 +98,8 @@ def test_the_set_is_wide_and_a_third_of_it_is_held_out():
     assert len({task.game for task in TASKS}) >= 10
     assert sum(task.exact for task in TASKS) >= 12
     assert 3 * sum(map(is_narrow, TASKS)) >= len(TASKS)
-    assert 3 * sum(task.held_out for task in TASKS) == len(TASKS)
+    held_out = sum(task.held_out for task in TASKS)
+    assert 3 * held_out >= len(TASKS) > 3 * (held_out - 1)
     assert Counter(task.kind for task in TASKS).keys() == KINDS
 
 
@@ -116,7 +117,7 @@ def test_a_change_to_the_tasks_raises_their_version():
     # Lies may be rewritten, since the tests above hold them to their figures.
     played = [each for each in files if each.suffix != ".py" or each.name in named_code()]
     digest = hashlib.sha256("".join(each.read_text("utf-8") for each in played).encode())
-    assert (catalogue.VERSION, digest.hexdigest()[:16]) == (1, "42b646691457d46d")
+    assert (catalogue.VERSION, digest.hexdigest()[:16]) == (2, "de261a8546f86a6f")
 
 
 def named_code():

@@ -15,7 +15,7 @@ from pacgym.core.roles import FunctionProver, Prompt, Prover
 from pacgym.envs.registration import register_env
 from pacgym.options import unknown
 
-VERSION = 1
+VERSION = 2
 """Of the tasks as a set. Scores of different versions cannot be compared."""
 _JUST_OVER = 1e-9
 _HOME = Path(__file__).parent

@@ -1,6 +1,9 @@
 """The checks of the held-out tasks, written as a user would write them."""
 
+from typing import Any
+
 import numpy as np
+from scipy.special import xlogy
 
 import pacgym
 from pacgym.arrays import Bools, Floats, Ints
@@ -63,3 +66,33 @@ def precision_and_recall(y_true: Ints, y_score: Floats) -> bool:
 def all_listed(counts: Ints) -> Bools:
     """Every sampled edge is in the claimed graph."""
     return counts[:, -1] == 0
+
+
+@pacgym.batched
+def perplexity(claim: Floats, counts: Ints) -> Bools:
+    """The claim's perplexity on the sample is under 7.7."""
+    return xlogy(_shares(counts), claim).sum(axis=1) > -np.log(7.7)
+
+
+@pacgym.batched
+def funnel(claim: Floats, counts: Ints) -> Bools:
+    """Of those who reach each step, the share that leaves there is within 6 points."""
+    leaving = np.stack([claim, counts])[..., ::-1] + 1e-12
+    return np.ptp(leaving / leaving.cumsum(axis=2), axis=0).max(axis=1) < 0.06
+
+
+def rule_of_thirty(sample: Floats) -> tuple[float, float]:
+    """Hoeffding's interval under 30 rows, and the normal one from there on."""
+    half = (1.36 if len(sample) < 30 else 1.96 * sample.std()) / len(sample) ** 0.5
+    return sample.mean() - half, sample.mean() + half
+
+
+def clear_lead(a: Floats, b: Floats) -> bool:
+    """The groups are over two standard errors apart, with the variance of a fair coin."""
+    return (a - b).sum() ** 2 > 2 * len(a)
+
+
+def same_profile(sample: Any, claimed: Any) -> bool:
+    """There are as many categories, and their counts, from the largest down, are within 100."""
+    real, synthetic = sample.group.value_counts().values, claimed.group.value_counts().values
+    return len(real) == len(synthetic) and abs(real - synthetic).max() < 100

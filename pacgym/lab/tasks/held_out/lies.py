@@ -32,6 +32,8 @@ zigzag = _along(11, -25, 26, -26, 25, -24, 22, -19, 15, -6)
 sharpen = _along(52, 29, 19, 15, 13, -17, -17, -18, -18, -19, -20, -20)
 two_up_two_down = _along(53, -52, -48, 47)
 fill_empty = _along(33, 30, -22, -20, -18, -16, -14, -11, 9, 9, 9, 9)
+raise_mode = _along(860, -282, -189, -142, -114, 140, -81, -71, -64, -57)
+bend_steps = _along(-662, 611, -240, -98, 153, 127, 109)
 
 
 def stay_unreported(masses: Floats) -> Floats:
@@ -169,3 +171,19 @@ def time_defects(harm: float, prompt: Prompt) -> Floats:
     draws = prompt.settings.samples // LOTS
     states = zip(owed, prompt.data["inspections"], strict=True)
     return np.array([_chances(draws, LOTS - prompt.round, *state).argmax() for state in states])
+
+
+def unlucky_size() -> int:
+    """Of all sizes, the one at which the interval is likeliest to miss."""
+    return 40
+
+
+def follow_lead(prompt: Prompt) -> Ints | int:
+    """Looks at four rows, and then at the size that is best for the lead so far."""
+    lead = np.ptp(prompt.data["counts"][..., 1], axis=1)
+    return np.take([84, 60, 7], lead, mode="clip") if prompt.round else 4
+
+
+def rename(masses: Floats) -> Json:
+    """Gives the three groups the first new values after the blank."""
+    return {"codes": [[4], [5], [6]], "weights": masses}
