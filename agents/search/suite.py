@@ -148,7 +148,8 @@ class _Search:
                 found = oracle.run(
                     (a, oracle.promising(a.targets), unit * a.effort) for a in chosen
                 )
-                trials = _RACE * self._trials * oracle.setup.plain.rounds**0.8
+                # Over several rounds only wins rank the lies, which takes more trials.
+                trials = _RACE * self._trials * min(oracle.setup.plain.rounds**0.8, 5)
                 oracle.enter(found, trials, first=trials)
 
     def _again(self, attacks: Sequence[Attack], share: float) -> None:
