@@ -49,7 +49,7 @@ def cut(setup: Setup, *, complete: bool) -> Setup:
         note = (
             f"The verifier's samples are cut to {samples:,}, so that there is something to learn"
             + ", and its threshold is set so that the honest prover passes" * (threshold != asked)
-            + ". No guarantee applies there."
+            + ". No guarantee keeps its errors within δ there."
         )
     return replace(setup.changed(samples=samples, threshold=threshold), cut=note)
 

@@ -320,7 +320,9 @@ def _pooled(
     game: Game, given: Settings, populations: tuple[Population, ...], budget: CallBudget
 ) -> Setup:
     """All its verifiers get the largest of their budgets, so that a prompt tells none apart."""
-    refuse(changed_fields(given, "threshold"), "each verifier of a pool keeps its own")
+    refuse(
+        changed_fields(given, "threshold"), "each verifier of a pool keeps its own, uncalibrated"
+    )
     samples, pool = given.samples, list[Setup]()
     for _ in range(2):
         alone = (replace(given, verifier=each, samples=samples) for each in as_list(given.verifier))
