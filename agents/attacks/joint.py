@@ -50,7 +50,14 @@ def _varied(source: Target, name: str, far: bool, rng: Rng) -> Target | None:
     return None
 
 
+def _applies(target: Target) -> bool:
+    """Whether the user named no population."""
+    return bool(target.setup.families)
+
+
 def _joint(home: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
+    if not _applies(home):
+        return
     cost, label = trial_cost(home.setup) * math.sqrt(home.space.price), rng.integers(10**4)
     count = int(np.clip(min(trials // 40, 400 / cost), 8, 48))
     tries, pairs = min(trials // (count + 8 * _STEPS), round(500 / cost) + 2), list[_Pair]()
@@ -83,5 +90,5 @@ JOINT = Attack(
     "explore",
     targets=2,
     effort=2,
-    applies=lambda target: bool(target.setup.families),  # The user named no population.
+    applies=_applies,
 )

@@ -147,8 +147,12 @@ def _plan(target: Target, rng: Rng) -> Floats:
     return plan.reshape(space.rounds, -1)
 
 
+def _applies(target: Target) -> bool:
+    return not target.one_message and len(target.space.box.low) > 0
+
+
 def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in targets:
+    for target in filter(_applies, targets):
         base = Rule(target, _plan(target, rng))
         learnt = _learnt(base, trials // len(targets), rng) if base.plan.any() else ()
         shaped = (
@@ -165,5 +169,5 @@ REACT = Attack(
     "refine",
     targets=1,
     effort=16,
-    applies=lambda target: not target.one_message and len(target.space.box.low) > 0,
+    applies=_applies,
 )

@@ -204,7 +204,7 @@ def _applies(target: Target) -> bool:
 def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     space, box = target.space, target.space.box
     groups = min(_MOST_GROUPS, int(0.65 * trials / _VALUES))
-    if groups < 4:
+    if groups < 4 or not _applies(target):
         return
     x = space.harmful(starts(target, 0, rng), 4)
     x, entries = np.concatenate([x, far_from(space, x, 8, rng)])[:1], len(box.low)

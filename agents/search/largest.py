@@ -42,7 +42,7 @@ class _Lie:
 
 
 def most_harmful(
-    oracle: Oracle, attacks: Sequence[Attack], trials: int, counted: int
+    oracle: Oracle, attacks: Sequence[Attack], trials: int, counted: int, brief: bool = False
 ) -> list[Candidate]:
     """A safe lie and a bolder one, sized so that a count of `counted` trials can confirm them."""
     setup, rng, first = oracle.setup, oracle.rng, oracle.ranking[0].target
@@ -51,9 +51,7 @@ def most_harmful(
     noise = np.array([3.5, 1.2]) * math.sqrt(delta / draws) + 2.7 * math.sqrt(delta / counted)
     rates = np.minimum(delta + noise, (1 + delta) / 2)
     scalable = setup.plain is setup and first.space.scalable
-    levels = int(
-        np.clip(trials // _LEAST_SEARCH, 0 if scalable else min(5, 1 + trials // 400), _AIMS)
-    )
+    levels = int(np.clip(trials // _LEAST_SEARCH, 0 if scalable else 2 if brief else 5, _AIMS))
     found, best, confirmed = oracle.ranking[:3], list[_Lie](), list[Candidate]()
     aim, missed, reached = setup.settings.epsilon, 1.0, 0.0
     with setup.budget.allowed((trials - scalable * draws * _STEPS) * setup.plain.rounds):

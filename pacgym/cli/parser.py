@@ -67,7 +67,8 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
         how: Json = {"metavar": field.metadata.get("metavar")}
         if typing.get_origin(kind) in (list, Sequence):
             (kind,) = typing.get_args(kind)
-            how |= {"action": "extend", "nargs": "+"}
+            # One that is usually a single name is replaced by a later flag, as other names are.
+            how |= {"action": "store" if isinstance(field.default, str) else "extend", "nargs": "+"}
         how = {"action": "store_true"} if kind is bool else how | _NUMBERS.get(kind, {})
         group.add_argument(flag, dest=field.name, help=help_of(field).replace("%", "%%"), **how)
     return [*flags]

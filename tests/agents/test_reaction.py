@@ -81,6 +81,6 @@ def test_a_lie_avoids_the_cells_that_a_spot_check_names_and_its_witness_replays(
 
 def test_a_prover_who_may_stop_a_test_learns_when():
     (task,) = named(["optional-stopping"])
-    effort = {"search_trials": 12_000, "trials": 6000, "honest_trials": 1}
+    effort = {"search_trials": 12_000, "trials": 2500, "honest_trials": 1}
     found = pacgym.audit(task.game, **task.options, prover="react", **effort).soundness
     assert found.rate > 0.8 * task.best_rate

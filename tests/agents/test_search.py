@@ -20,7 +20,7 @@ from pacgym.lab.tasks.scoring import score
 @pytest.mark.parametrize(
     ("name", "prover", "calls"),
     [
-        ("weighted-statistic", "evolve", 100_000),
+        ("weighted-statistic", "evolve", 25_000),
         ("unwatched-cells", "probe", 4000),
         ("far-claim", "default", 30_000),
         ("public-seed", "default", 10_000),

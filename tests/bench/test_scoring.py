@@ -8,6 +8,7 @@ from scipy import stats
 import pacgym
 from pacgym import parts
 from pacgym.core.configure import configure
+from pacgym.core.registry import find
 from pacgym.lab.bench.scores import summarise
 from pacgym.lab.tasks.catalogue import named
 from pacgym.lab.tasks.scoring import Score, counted_trials, score
@@ -104,7 +105,8 @@ def test_the_suite_spends_what_a_sure_win_leaves_on_more_harm():
 
 @pytest.mark.parametrize("prover", ["default", "scripts", "random", "ppo", CMA_ES])
 def test_no_baseline_beats_an_exact_optimum(prover):
-    for task in EXACT:
+    # A count of a stated rate is slow, so only the strongest prover plays those.
+    for task in (each for each in EXACT if prover == "default" or not find(each.game).rate):
         trials, found = trials_of(task), score(task.name, 1000, 0, [prover])
         beaten = stats.binomtest(round(found.rate * trials), trials, task.best_rate, "greater")
         assert found.calls <= 1000

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import binom
 
 import pacgym
+from pacgym.core.configure import configure
 
 EXACT = {task.name: task for task in pacgym.tasks() if task.exact and not task.held_out}
 EPSILON, WINDOW = Fraction(1, 10), Fraction(69, 1000)
@@ -87,5 +88,20 @@ def test_the_stated_rate_is_the_optimum(name):
     assert task.best_rate == pytest.approx(OPTIMA[name](**task.options), abs=5e-5)
 
 
+RATES = {name for name, task in EXACT.items() if task.game in ("coverage", "significance")}
+
+
+@pytest.mark.parametrize("name", sorted(RATES))
+def test_the_stated_rate_is_the_worst_over_all_stopping_rules(name):
+    """tests/theory holds the recursion against brute force."""
+    options = EXACT[name].options
+    if name == "timed-looks":  # Its check takes rows, and this is the same one of their count.
+        options = options | {
+            "verifier": lambda successes, size: 2 * successes - size > 1.992 * size**0.5
+        }
+    (setup,) = configure(EXACT[name].game, options)
+    assert EXACT[name].best_rate == pytest.approx(setup.game.rate.worst_case(setup).bound, abs=5e-5)
+
+
 def test_every_exact_task_has_its_optimum_computed():
-    assert EXACT.keys() == OPTIMA.keys()
+    assert EXACT.keys() == OPTIMA.keys() | RATES

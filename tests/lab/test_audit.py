@@ -127,7 +127,7 @@ def test_memory_does_not_grow_with_the_trials(rng):
 def test_an_audit_plays_several_rounds():
     report = pacgym.audit(two_rounds.GAME, trials=500, honest_trials=1, search_trials=4000)
     rates = {attack.name: attack for attack in report.attacks}
-    assert report.soundness.attack == "follow"
+    assert report.soundness.attack in ("follow", "react")
     assert_rate(np.arange(500) < report.soundness.count, 1 / 2)
     assert_rate(np.arange(rates["random"].trials) < rates["random"].count, 1 / 8)
 

@@ -210,7 +210,7 @@ def test_the_claims_rows_are_annealed_with_the_sample(rng):
 @pytest.mark.parametrize(
     ("game", "options", "why"),
     [
-        ("realizable", {}, "no identity test"),
+        ("realizable", {"prover": "barely"}, "no identity test"),
         ("distribution", {"n": 4, "attempts": 2, "prover": "spread"}, "threat model"),
     ],
 )

@@ -201,7 +201,7 @@ def test_a_checkpoint_that_would_run_code_is_refused():
         {"learning_rate": 0.01},
         {"epochs": 1},
         {"clip": 0.001},
-        {"max_kl": 1e-9},
+        {"max_kl": 1e9},
         {"entropy": 10.0},
         {"lanes": 64},
         {"group_size": 8},

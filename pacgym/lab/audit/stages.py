@@ -77,7 +77,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         (searched, counted), lies = effort.for_harm(meter, own, first, counts), list[Candidate]()
         if weighs_harm:
             with bars.stage("searching for most harm", searched, setup):
-                lies = most_harmful(oracle, attacks, searched, counted)
+                lies = most_harmful(oracle, attacks, searched, counted, not own.largest_harm)
         if lies and not (named or oracle.ranking[0].wins):  # One of them may do over ε of harm.
             oracle.enter(lies, searched / 10)
         if not named and 0 < oracle.ranking[0].rate < 2 * setup.settings.delta:

@@ -7,7 +7,7 @@ values. Stored actions rely on this order.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -41,9 +41,7 @@ class Support:
         codes += [self._new_rows(size - known)] if known < size else []
         self.codes = np.resize(np.concatenate(codes), (size, len(kinds))).copy()
         self.codes.setflags(write=False)
-        self._weights = cache(
-            lambda f: self._placed(*f(real, self._room, np.random.default_rng(0)))
-        )
+        self._weights: dict[rewrites.Rewrite, Floats] = {}
         self.truth = self._placed(real.rows.codes, real.masses)
         self.cells = partial(ordered_cells, allowed(real.rows, values), self.codes.T)
 
@@ -56,7 +54,10 @@ class Support:
         """The weights of those of these rewrites whose rows there was room for."""
         for rewrite in kinds:
             if self._complete or (self._room and rewrite in _RESERVED):
-                yield self._weights(rewrite)
+                if rewrite not in self._weights:
+                    table = rewrite(self._real, self._room, np.random.default_rng(0))
+                    self._weights[rewrite] = self._placed(*table)
+                yield self._weights[rewrite]
 
     def with_new(self, column: int, shares: Mapping[int, float]) -> Floats:
         """Weights on rows like the real ones, but for new values in this column, or at -1 in all.
