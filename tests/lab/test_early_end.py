@@ -61,3 +61,10 @@ def test_the_rate_of_a_count_that_may_end_early_is_low_by_about_a_tenth():
         going[ends] = 0
     assert going.sum() < 1e-4
     assert 0.0085 < mean < 0.0095
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lie_that_was_aimed_below_epsilon_is_no_win(seed):
+    options = OPTIONS | {"n": 30, "samples": 20_000, "search_trials": 4000, "seed": seed}
+    found = pacgym.audit("distribution", verifier=close, **options, trials=300, largest_harm=True)
+    assert (found.verdict, found.largest_harm.excess_loss < 0.06) == ("held", True)

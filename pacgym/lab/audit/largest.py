@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from pacgym.agents.search.candidates import Candidate
+from pacgym.core.match import ROUNDING
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, picture
@@ -24,6 +27,9 @@ def confirmed_harms(
     for number, lie in enumerate(lies):
         with meter.bars.stage("confirming the most harm", counted, setup):
             tally = Tally(counted, harms=[]).count(lie, stream(seed, f"largest {number}"))
+        # The lie may have been aimed at less harm than a win takes.
+        harms = np.concatenate(tally.harms or [[]])
+        tally.won = int((harms > setup.settings.epsilon + ROUNDING).sum())
         if not (found := _confirmed(tally, seed)):
             return
         yield from found
