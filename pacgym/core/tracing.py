@@ -130,9 +130,10 @@ class _Trace(threading.local):
         return copy
 
     def _side(self, value: object) -> Floats:
-        if id(value) in self._parts:
-            return self._parts[id(value)][1]
-        return np.asarray(value, np.float64)[..., None]
+        whole = np.asarray(value, np.float64)[..., None]
+        _, known = self._parts.get(id(value), (None, whole))
+        # An array may have been changed in place since its parts were taken.
+        return known if known is whole or np.array_equal(known[..., :1], whole) else whole
 
     def _with_parts(self, function: Any, /, *arguments: Any, **keywords: object) -> object:
         given = [[*each] if isinstance(each, GeneratorType) else each for each in arguments]

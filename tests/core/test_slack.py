@@ -74,6 +74,17 @@ def test_the_margin_is_the_share_of_the_allowance_that_is_used(check, share, acc
     assert result.margin == pytest.approx(share * 0.05 / 0.03, abs=0.1)
 
 
+def test_an_array_that_is_changed_in_place_is_compared_as_it_then_is(rng):
+    def accept(claim, counts):
+        sizes = np.abs(gaps(claim, counts))
+        sizes /= 0.03
+        return bool(sizes.max() < 1)
+
+    target = traced(accept, rng)
+    excess = target.excess(LIE, without_noise(target.draw(1, rng)), rng)
+    assert excess == pytest.approx(np.abs(LIE - 0.25) / 0.03 - 1)
+
+
 def test_a_check_with_no_source_is_searched_by_yes_and_no(rng):
     check = eval("lambda claim, counts: bool(abs(claim - counts / 10**6).max() < 0.08)")
     assert not traced(check, rng).has_margin
