@@ -50,7 +50,7 @@ class CallBudget:
         with _CHARGING:
             if calls > self.left:
                 raise OutOfCallsError
-            self.spent += calls
+            self.spent += int(calls)
         if self.on_charge:
             self.on_charge(calls)
 

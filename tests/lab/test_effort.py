@@ -1,6 +1,7 @@
 """An audit spends what it was asked to, where it was asked to, and keeps what it found."""
 
 import csv
+import json
 import os
 import re
 import types
@@ -12,6 +13,7 @@ import pytest
 from helpers import QUICK, warned
 
 import pacgym
+from pacgym.core.budget import CallBudget
 
 SMALL = {"n": 10, "population": "uniform", "samples": 2000}
 
@@ -240,3 +242,9 @@ def test_a_sweep_and_its_comparison_show_the_largest_harm():
     assert 0.1 < harm <= 0.7  # Two samples miss wrong edges of that share with chance 9%.
     assert Path("out", row["largest_harm_witness"]).is_file()
     assert "Largest harm" in Path(pacgym.report("out").page).read_text()
+
+
+def test_the_calls_are_a_plain_number_whatever_counted_them():
+    budget = CallBudget()
+    budget.charge(np.int64(3))
+    assert json.dumps(budget.spent) == "3"
