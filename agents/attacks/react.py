@@ -30,6 +30,8 @@ _LOOKS, _MOST_ARRAYS, _MOST_CASES = 32, 6, 16
 _LEAST_DRAWS = 20
 # What a case pays for each draw that it covers. It keeps a threshold close to the wins.
 _PRICE = 0.01
+# The most numbers of a rule that is tuned, and both its draws and the rules for each number.
+_MOST_TUNED, _TUNING = 9, 6
 # The weights of `Rule.mix` that use an array.
 _SHAPES = ((0, 1, 0, 0, 0), (0, 0, 1, 0, 0), (0, 0, 0, 1, 0), (0, 0, 1, 1, 0))
 
@@ -48,30 +50,72 @@ def _sizes(rule: Rule) -> list[int]:
     return [each.size for each in rule.arrays_shown(Prompt(rule.target.setup.settings, 1))]
 
 
-def _shaped(base: Rule, rng: Rng) -> Iterator[Rule]:
-    """Towards the middle of the bounds, and by each array that has a number for each entry."""
+def _readings(base: Rule) -> Iterator[Floats]:
+    """For each array that varies and has a number for each entry of a field: a `Rule.reading`
+    that is about 1 in size there, and 0 elsewhere.
+    """
     target, entries, seen = base.target, base.plan.shape[1], list[Floats]()
-    yield replace(base, mix=np.eye(5)[4])
     honest, draws = replace(base, plan=0 * base.plan), max(4, _LOOKS // len(base.plan))
     Referee(target.setup, target.population).play(_noting(honest, seen), draws, draws=draws)
-    numbers, span = (
-        np.concatenate(seen),
-        target.space.box.span(cast(PlanSpace, target.space).first_truth),
-    )
-    ends = itertools.pairwise(np.cumsum(_sizes(base)))
-    views = [
-        a + np.arange(entries) * (b - a) // entries
-        for a, b in ends
-        if b - a == entries or (b > a and entries % (b - a) == 0 and target.setup.rounds == 1)
-    ]
+    numbers, arrays = np.concatenate(seen), itertools.pairwise(np.cumsum(_sizes(base)))
+    for (first, end), part in itertools.product(arrays, target.space.box.slices):
+        size, width = end - first, part.stop - part.start
+        # Over several rounds, a number that stands for many entries is left to the cases.
+        if size and width % size == 0 and (size == width > 1 or target.setup.rounds == 1):
+            view, reading = first + np.arange(width) * size // width, np.zeros((3, entries))
+            usual = numbers[:, view].mean(axis=0)
+            if np.ptp(numbers[:, view], axis=0).any():
+                spread = np.abs(numbers[:, view] - usual).mean()
+                reading[:, part] = view, usual, np.full(width, 1 / spread)
+                yield reading
+
+
+def _weighted(reading: Floats, weight: float) -> Floats:
+    return reading * [[1], [1], [weight]]
+
+
+def _shaped(base: Rule, readings: list[Floats], rng: Rng) -> Iterator[Rule]:
+    """Towards the middle of the bounds, and by each reading."""
+    yield replace(base, mix=np.eye(5)[4])
+    span = base.target.space.box.span(cast(PlanSpace, base.target.space).first_truth)
     # Where only a part of a lie is told, a dense one keeps its harm better than a small one.
-    dense = rng.standard_normal((1, entries)) * span / entries
-    for view in [each for each in views if np.ptp(numbers[:, each], axis=0).any()][:_MOST_ARRAYS]:
-        usual = numbers[:, view].mean(axis=0)
-        for plan, mix, sign in itertools.product((base.plan, dense), _SHAPES, (1, -1)):
-            weight = sign * np.abs(plan).mean() / np.abs(numbers[:, view] - usual).mean()
-            reading = np.stack([view, usual, np.full(entries, weight)])
-            yield replace(base, plan=plan, mix=np.array(mix), reading=reading)
+    dense = rng.standard_normal((1, len(span))) * span / len(span)
+    for reading, plan, mix, sign in itertools.product(
+        readings, (base.plan, dense), _SHAPES, (1, -1)
+    ):
+        weighted = _weighted(reading, sign * np.abs(plan).mean())
+        yield replace(base, plan=plan, mix=np.array(mix), reading=weighted)
+
+
+def _tuned(base: Rule, reading: Floats, trials: int, rng: Rng) -> Iterator[Rule]:
+    """Where the verifier gives a margin: the best shift of each field in each round, together
+    with the weight of a reading. Such a lie can keep its later messages in step with its first.
+    """
+    from scipy.optimize import differential_evolution
+
+    target, box, epsilon = base.target, base.target.space.box, base.target.setup.settings.epsilon
+    fields = np.eye(len(box.slices)).repeat([part.stop - part.start for part in box.slices], 1)
+    fields *= box.span(cast(PlanSpace, target.space).first_truth)
+    size, coins = len(base.plan) * len(fields) + 1, rng.integers(2**63)
+    if size > _MOST_TUNED or (generations := min(80, trials // (_TUNING * _TUNING * size))) < 10:
+        return
+    sample = target.draw(_TUNING, rng)
+
+    def rule(x: Floats) -> Rule:
+        plan, weighted = x[1:].reshape(len(base.plan), -1) @ fields, _weighted(reading, x[0])
+        return replace(base, plan=plan, mix=np.array([1, 0, 0, 1, 0]), reading=weighted)
+
+    def distance(x: Floats) -> float:
+        result = target.play(rule(x), sample, np.random.default_rng(coins))
+        missing = np.nan_to_num(1 - result.excess / epsilon).clip(0, 2)
+        margin = np.arcsinh(cast(Floats, target.to_win(result)))
+        return float(np.mean(margin + ~result.harmful * (1 + 10 * missing)))
+
+    if target.play(base, sample, rng).margin is not None:
+        bounds, effort = [(-2 * epsilon, 2 * epsilon)] * size, {"popsize": _TUNING, "polish": False}
+        yield rule(
+            differential_evolution(distance, bounds, maxiter=generations, rng=rng, **effort).x
+        )
 
 
 def _changes(base: Rule, count: int, rng: Rng) -> Floats:
@@ -153,12 +197,18 @@ def _applies(target: Target) -> bool:
 
 def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
     for target in filter(_applies, targets):
-        base = Rule(target, _plan(target, rng))
-        learnt = _learnt(base, trials // len(targets), rng) if base.plan.any() else ()
-        shaped = (
-            () if any(isinstance(each, Rule) for each in target.leaders) else _shaped(base, rng)
+        base, share = Rule(target, _plan(target, rng)), trials // len(targets)
+        readings, before = (
+            [*itertools.islice(_readings(base), _MOST_ARRAYS)],
+            target.setup.budget.spent,
         )
-        for rule in itertools.chain(filter(None, map(Rule.sized, shaped)), learnt):
+        found = [
+            each for reading in readings[:1] for each in _tuned(base, reading, share * 3 // 4, rng)
+        ]
+        share -= (target.setup.budget.spent - before) // target.setup.rounds
+        if not any(isinstance(each, Rule) for each in target.leaders):
+            found += filter(None, map(Rule.sized, _shaped(base, readings, rng)))
+        for rule in itertools.chain(found, _learnt(base, share, rng) if base.plan.any() else ()):
             yield Candidate(NAME, target, rule)
 
 

@@ -1,6 +1,6 @@
 """The default audit finds lies that read the prompt, in games that give it no lie space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -84,3 +84,33 @@ def test_a_prover_who_may_stop_a_test_learns_when():
     effort = {"search_trials": 12_000, "trials": 2500, "honest_trials": 1}
     found = pacgym.audit(task.game, **task.options, prover="react", **effort).soundness
     assert found.rate > 0.8 * task.best_rate
+
+
+@dataclass(frozen=True, eq=False)
+class Account(parts.Message):
+    mean: np.ndarray = parts.bounded(0, 1)
+    each: np.ndarray = parts.bounded(0, 1, (6,))
+
+
+class Visits(parts.Verifier):
+    """It hears a mean, names two of six parts, and then hears the parts."""
+
+    def start(self, sample, rng):
+        self.named, self.mean = rng.random((sample.trials, 6)).argsort(axis=1) < 2, None
+        return parts.Prompt(self.settings, sample.trials, data={"named": 0.0 * self.named})
+
+    def receive(self, message):
+        if self.mean is None:
+            self.mean = message.mean
+            return parts.Prompt(self.settings, len(self.named), 1, data={"named": 1.0 * self.named})
+        gaps = np.abs(message.each - 0.5) / np.where(self.named, 0.03, 0.17)
+        margin = np.maximum(gaps.max(axis=1), np.abs(message.each.mean(axis=1) - self.mean) / 0.01)
+        return parts.Outcome(self.mean, np.isfinite(margin), margin <= 1, margin)
+
+
+def test_a_later_message_makes_up_the_total_in_the_parts_that_are_not_named():
+    honest = {"mean": 0.5, "each": np.full(6, 0.5)}
+    visits = game(Account, Visits, [0.5, 0.5], lambda *_: honest, lambda s, p, mean: mean - 0.5)
+    options = {"population": "one", "samples": 10, "trials": 200, "honest_trials": 1}
+    found = pacgym.audit(replace(visits, rounds=lambda s: 2), prover="react", **options)
+    assert found.soundness.rate == 1
