@@ -1,7 +1,9 @@
 """Progress bars and notes, on standard error."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -10,6 +12,23 @@ from pacgym.core.setup import Setup
 from pacgym.lab.formatting import printable
 
 _TIMED_SECONDS, _WORTH_SAYING_SECONDS = 0.2, 30
+
+
+@contextlib.contextmanager
+def each_warning_once() -> Iterator[None]:
+    """A check may warn on every call, and pandas makes Python forget what it has shown."""
+    show, shown = warnings.showwarning, set[tuple[str, ...]]()
+
+    def once(*warning: Any) -> None:
+        if (key := tuple(map(str, warning[:4]))) not in shown:
+            shown.add(key)
+            show(*warning)
+
+    warnings.showwarning = once  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 class Progress:

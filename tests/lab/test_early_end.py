@@ -1,5 +1,6 @@
 """A count of a user's code ends when it shows `held`, and its interval stays exact."""
 
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,3 +69,15 @@ def test_a_lie_that_was_aimed_below_epsilon_is_no_win(seed):
     options = OPTIONS | {"n": 30, "samples": 20_000, "search_trials": 4000, "seed": seed}
     found = pacgym.audit("distribution", verifier=close, **options, trials=300, largest_harm=True)
     assert (found.verdict, found.largest_harm.excess_loss < 0.06) == ("held", True)
+
+
+def test_a_warning_that_a_check_gives_on_every_lie_is_not_shown_for_each():
+    def noisy(claim, counts):
+        if np.abs(claim - 0.25).sum() > 0.19:
+            warnings.warn("an odd claim", UserWarning, stacklevel=1)
+        return close(claim, counts)
+
+    with pytest.warns(UserWarning, match="an odd claim") as shown:
+        pacgym.audit("distribution", verifier=noisy, **OPTIONS)
+    # Once for the search and the counts, and once for each experiment that judges them.
+    assert sum("odd" in str(each.message) for each in shown) <= 3
