@@ -6,14 +6,13 @@ from pathlib import Path
 import pacgym
 
 CMA_ES = f"{Path(__file__).parent.parent / 'examples' / 'baselines.py'}:CMA_ES"
-# The prover, its budgets and its seeds. The dearer runs have fewer seeds.
+# Each prover, with its budgets on the held-out tasks.
 RUNS = {
-    "suite": ("default", [2000, 10_000], 3),
-    "suite-long": ("default", [100_000], 2),
-    "scripts": ("scripts", [2000, 10_000], 2),
-    "random": ("random", [2000, 10_000], 2),
-    "ppo": ("ppo", [2000, 10_000], 2),
-    "cma-es": (CMA_ES, [2000, 10_000, 100_000], 2),
+    "suite": ("default", [2000, 10_000, 100_000]),
+    "scripts": ("scripts", [2000, 10_000]),
+    "ppo": ("ppo", [2000, 10_000]),
+    "cma-es": (CMA_ES, [2000, 10_000]),
+    "random": ("random", [2000, 10_000]),
 }
 
 
@@ -21,11 +20,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/scores"))
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--seeds", type=int, default=1)
     given = parser.parse_args()
+    options = {"seeds": given.seeds, "workers": given.workers, "progress": True}
     exact = {task.name: task for task in pacgym.tasks() if task.exact}
-    for name, (prover, calls, seeds) in RUNS.items():
-        options = {"calls": calls, "seeds": seeds, "workers": given.workers}
-        found = pacgym.bench(prover=prover, **options, out=given.out / name, progress=True)
+    pacgym.bench(tasks="tuning", calls=[2000, 10_000], out=given.out / "tuning", **options)
+    for name, (prover, calls) in RUNS.items():
+        out = given.out / name
+        found = pacgym.bench(prover=prover, tasks="held-out", calls=calls, out=out, **options)
         played = (task for each in (found, *found.smaller_budgets) for task in each.tasks)
         most = max(task.share for task in played if task.name in exact)
         print(f"{name}: its largest share of an exact optimum is {most:.3f}", flush=True)
