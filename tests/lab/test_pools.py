@@ -103,7 +103,7 @@ def test_reset_changes_the_verifier():
         ("distribution", {"verifier": "generated", "delta": 1e-9}, "--delta"),
         ("statistical-query", {"verifier": ["paper", "leaky"]}, "one claim"),
         ("intervals", {"verifier": "generated"}, "unknown verifier"),
-        ("intervals", {"prover": "pretrained"}, "probability vectors"),
+        ("intervals", {"prover": "pretrained"}, "is a probability vector"),
     ],
 )
 def test_what_has_no_meaning_is_refused(game, options, words):
