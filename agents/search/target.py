@@ -144,6 +144,18 @@ class Target:
         """Play each trial of the sample to its end, with a margin wherever one can be had."""
         return play(self._searched, self.population, prover, sample, rng)
 
+    @property
+    def _draws_coins(self) -> bool:
+        return bool(self.setup.tester and self.setup.tester.draws_coins)
+
+    def excess_on(self, x: Floats, one: Sample, coins: int) -> Floats:
+        """As `excess`, with the same sample and the same coins for every lie."""
+        found = [
+            self.excess(lies, one.shared(np.zeros(len(lies), int)), np.random.default_rng(coins))
+            for lies in np.array_split(x, len(x) if self._draws_coins else -(-len(x) // self.chunk))
+        ]
+        return np.vstack(found)
+
     def excess(self, x: Floats, sample: Sample, rng: Rng) -> Floats:
         """(trials, conditions): how far past each of the verifier's limits each trial is."""
         prover, tester = self.space.prover(x), self._searched.tester
@@ -209,9 +221,10 @@ class Target:
 
         With `multiples`, of that shape too, each is scaled first. No margin counts as 0 or 2.
         """
-        draws, accepted, margins = sample.trials, [], []
-        # One lie for many draws is checked and refereed only once.
-        together = 1 if draws >= 64 else max(1, self.chunk // draws)
+        draws, accepted, margins, coins = sample.trials, [], [], rng.integers(2**63)
+        # One lie for many draws is checked and refereed only once. Lies that are played one after
+        # another also meet the same coins.
+        together = 1 if draws >= 64 or self._draws_coins else max(1, self.chunk // draws)
         for first in range(0, len(x), together):
             part = slice(first, first + together)
             lies, shared = x[part], sample.shared(np.tile(np.arange(draws), len(x[part])))
@@ -221,7 +234,8 @@ class Target:
                 lies = lies.repeat(draws, axis=0)
             # A line search needs only yes or no, which the untouched check gives sooner.
             setup = self._searched if multiples is None else self.setup
-            result = play(setup, self.population, self.space.prover(lies), shared, rng)
+            prover = self.space.prover(lies)
+            result = play(setup, self.population, prover, shared, np.random.default_rng(coins))
             margin = self.to_win(result) if self.setup.rounds == 1 else None
             accepted.append(result.accepted)
             margins.append(2.0 * ~result.accepted if margin is None else margin)

@@ -60,6 +60,8 @@ class Test(ABC):
     """Whether a call takes time and memory for each of the samples."""
     batch: float = math.inf
     """The most trials that one call is about."""
+    draws_coins = False
+    """Whether its answer on one claim and sample may vary."""
     shares_coins = False
     """Whether one coin may decide several trials of a call. `one_by_one` never does."""
     traced: "Test | None" = None

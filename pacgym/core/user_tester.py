@@ -62,6 +62,7 @@ class UserTester(Check):
             self._cut = replace(self._cut, value=threshold)
         self.keywords = code.keywords((*offered.keywords, *promise, "rng"), offered.on_request)
         self.takes_rows = any(name in self.keywords for name in offered.of_rows)
+        self.draws_coins = "rng" in self.keywords or "claimed" in self.keywords
         if self.takes_rows and samples > limits.ROWS:
             raise InputError(f"{code.name} takes rows, so --samples can be at most {limits.ROWS:,}")
         if self.batched and offered is not CellEvidence:

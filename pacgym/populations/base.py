@@ -21,6 +21,8 @@ OWN_SAMPLE = "the prover's own sample"
 class Draws(ABC):
     """Independent samples of one size, known only as far as they have been asked about."""
 
+    noiseless = False
+
     def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
         self.source, self.number, self.size = source, number, size
         self.rng = rng
@@ -52,6 +54,11 @@ class Sample:
     @property
     def trials(self) -> int:
         return len(self._index)
+
+    @property
+    def noiseless(self) -> bool:
+        """Whether it has the expected counts, as a search may ask for."""
+        return self._draws.noiseless
 
     @property
     def seeds(self) -> Ints:

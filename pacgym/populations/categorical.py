@@ -78,6 +78,8 @@ class CategoricalDraws(Draws):
 
 
 class _ExpectedDraws(Draws):
+    noiseless = True
+
     def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
         totals = np.rint(self.source.masses.cumsum() * (self.size // blocks)).astype(np.int64)
         counts = np.tile(np.diff(totals, prepend=0), (len(index), blocks, 1))

@@ -65,6 +65,15 @@ def drawn_rows(masses: Floats, size: int, rng: Rng) -> Ints:
     return rng.permutation(np.searchsorted(ends, np.sort(rng.random(size)) * ends[-1], "right"))
 
 
+def rounded_rows(masses: Floats, size: int, rng: Rng) -> Ints:
+    """Each cell as often as expected, rounded at random. Under one seed, a change in some masses
+    changes the rows of those cells alone, but for the few that bring their number to `size`.
+    """
+    counts = (masses * size + rng.random(len(masses))).astype(np.int64)
+    order = rng.permutation(len(masses))
+    return np.resize(order.repeat(counts[order]), size)
+
+
 def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     """Complete the empirical distribution functions of uniform samples.
 

@@ -11,7 +11,7 @@ from pacgym.arrays import Rng
 from pacgym.core.evidence import Evidence
 from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
 from pacgym.populations.records import Rows, RowSample
-from pacgym.populations.sampling import drawn_rows, shuffled_rows
+from pacgym.populations.sampling import drawn_rows, rounded_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
 from pacgym.protocols.dataset.new_values import allowed
 from pacgym.protocols.dataset.population import RealTable
@@ -40,7 +40,8 @@ class TableEvidence(Evidence):
         claim = self.claim.take([trial])
         shuffling, drawing = np.random.default_rng([seed, trial]).spawn(2)
         real = shuffled_rows(self.sample.shared(np.array([trial])).counts()[0, 0], shuffling)
-        sent = drawn_rows(claim.weights[0], self.settings.claimed_rows or len(real), drawing)
+        rows = rounded_rows if self.sample.noiseless else drawn_rows
+        sent = rows(claim.weights[0], self.settings.claimed_rows or len(real), drawing)
         return claim.codes[0, sent].astype(np.int32), self.sample.table.codes[real]
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
