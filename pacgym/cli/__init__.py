@@ -14,7 +14,7 @@ from pacgym.cli import terminal
 from pacgym.cli.commands import Command
 from pacgym.cli.parser import parse
 from pacgym.core import loading
-from pacgym.errors import InputError, Interrupted
+from pacgym.errors import InputError, Interrupted, explained
 from pacgym.lab import interrupts
 from pacgym.lab.formatting import printable
 from pacgym.lab.storage import store
@@ -103,7 +103,7 @@ def _run(command: Command, options: Json, output: TextIO) -> int:
 
 
 def _print(command: Command, record: Json, as_json: bool, output: TextIO) -> None:
-    with store.explained("write", "the output"):
+    with explained("write", "the output"):
         if as_json:
             output.write(store.to_json(record))
         else:

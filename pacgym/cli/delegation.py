@@ -1,7 +1,7 @@
 """The pages of `prove` and `verify`."""
 
 from pacgym.arrays import Record
-from pacgym.lab import formatting
+from pacgym.lab.formatting import said
 from pacgym.lab.reports import blocks
 from pacgym.lab.reports.page import Hint, Page
 
@@ -9,7 +9,7 @@ _SHOWN = 10
 
 
 def proof(result: Record) -> Page:
-    lines = ["Wrote {claim}. The verifier will need {verifier_samples:,} rows.".format_map(result)]
+    lines = said(result, "Wrote {claim}. The verifier will need {verifier_samples:,} rows.")
     if result["prover_samples"] is None:
         lines.append("The claim is sure to be exact only if this table is the whole population.")
     return _page(result, lines)
@@ -18,12 +18,12 @@ def proof(result: Record) -> Page:
 def verification(result: Record) -> Page:
     lines = [f"{'Accepted' if result['accepted'] else 'Rejected'}. {result['reason']}"]
     if samples := result["samples"]:
-        bound = "No bound is proven."
-        if (chance := result["proven_bound"]) is not None:
-            bound = (
-                "Proven: no prover gets a hypothesis with excess loss over ε accepted with chance "
-                f"above {formatting.percent(chance)}."
-            )
+        bound, *_ = said(
+            result,
+            "Proven: no prover gets a hypothesis with excess loss over ε accepted with chance "
+            "above {proven_bound:%}.",
+            "No bound is proven.",
+        )
         lines.append(f"{samples:,} rows were used, chosen at random. {bound}")
     if result["accepted"]:
         lines += _hypothesis(result)
@@ -32,8 +32,7 @@ def verification(result: Record) -> Page:
 
 def _page(result: Record, lines: list[str]) -> Page:
     table = result["table"]
-    found = [f"header on line {line}"] if (line := table["header_line"]) else []
-    found += [f"separator {separator!r}"] if (separator := table["separator"]) else []
+    found = said(table, "header on line {header_line}", "separator {separator!r}")
     how = f" ({', '.join(found)})" if found else ""
     columns = " and ".join(map(repr, table["columns"]))
     yield blocks.title(result)

@@ -54,11 +54,9 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
     """One for each field of these dataclasses. Its type says how the flag is read."""
     group = parser.add_argument_group(title)
     flags = {
-        f"--{field.name.replace('_', '-').rstrip('-')}": (
-            field,
-            typing.get_type_hints(owner)[field.name],
-        )
+        f"--{field.name.replace('_', '-').rstrip('-')}": (field, hints[field.name])
         for owner in kinds
+        for hints in [typing.get_type_hints(owner)]
         for field in dataclasses.fields(owner)
     }
     for flag, (field, kind) in flags.items():

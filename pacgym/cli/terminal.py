@@ -45,10 +45,10 @@ def _text(words: str, style: str = "") -> Text:
 def _table(table: Table) -> rich.table.Table:
     title = _text(f"\n{table.title}", "italic") if table.title else None
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False)
-    headings = [each for each in table.headings if each not in table.details]
+    headings = [each for each in table.rows[0] if each not in table.details]
     for heading in headings:
         drawn.add_column(_text(heading), overflow="fold")
     for row in table.rows:
-        cells = [str(row.get(heading, "")) for heading in headings]
+        cells = [str(row[heading]) for heading in headings]
         drawn.add_row(*(_text(each, _COLOURS.get(each.partition(" (")[0], "")) for each in cells))
     return drawn

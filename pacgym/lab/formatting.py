@@ -25,8 +25,6 @@ class _Formatter(string.Formatter):
 
 def fill(template: str, record: Record) -> str:
     """It is empty if the record lacks one of its fields, as an older result may."""
-    if record.get("completeness", {}) is None:
-        record = {name: value for name, value in record.items() if name != "completeness"}
     try:
         return _Formatter().vformat(template, [record], record)
     except KeyError:

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import cast
 
 _TERMINATING = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 # `timeout` signals the command and then its whole group, and that is one request to stop.
@@ -45,8 +45,8 @@ def termination_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
 def deferred() -> Iterator[threading.Event]:
     """A first Ctrl-C sets the event, and is raised when the block ends. A second does not wait."""
     pressed = threading.Event()
-    usual: dict[signal.Signals, Any] = {
-        each: handler
+    usual = {
+        each: cast(Callable[..., None], handler)
         for each in (signal.SIGINT, *_TERMINATING)
         if (handler := signal.getsignal(each)) is signal.default_int_handler
         or isinstance(handler, _Terminate)

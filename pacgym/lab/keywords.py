@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ParamSpec, TypeVar
 
+from pacgym.core import loading
 from pacgym.core.settings import SAMPLES_HELP, Settings
+from pacgym.lab.progress import each_warning_once
 from pacgym.options import help_of, option, plain
 
 P = ParamSpec("P")
@@ -31,7 +33,8 @@ class GameKeywords(Settings, Keywords):
 def takes(keywords: Callable[P, Keywords]) -> Callable[[Callable[..., R]], Callable[P, R]]:
     """Give a function of `**options` these keywords, in its signature and its docstring.
 
-    None stands for the default, so that a game or a calibration can have its own.
+    None stands for the default, so that a game or a calibration can have its own. Each call loads
+    the user's files afresh.
     """
     declared = {field.name: field for field in fields(keywords)}  # type: ignore[arg-type]
 
@@ -40,7 +43,9 @@ def takes(keywords: Callable[P, Keywords]) -> Callable[[Callable[..., R]], Calla
         def command(*arguments: P.args, **given: P.kwargs) -> R:
             __tracebackhide__ = True
             kept = {k: plain(v) for k, v in given.items() if v is not None or k not in declared}
-            return function(*arguments, **kept)
+            loading.forget()
+            with each_warning_once():
+                return function(*arguments, **kept)
 
         signature, lines = inspect.signature(function), [inspect.getdoc(function) or "", ""]
         *parameters, others = signature.parameters.values()

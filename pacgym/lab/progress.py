@@ -3,7 +3,6 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -19,10 +18,10 @@ def each_warning_once() -> Iterator[None]:
     """A check may warn on every call, and pandas makes Python forget what it has shown."""
     show, shown = warnings.showwarning, set[tuple[str, ...]]()
 
-    def once(*warning: Any) -> None:
+    def once(*warning: object) -> None:
         if (key := tuple(map(str, warning[:4]))) not in shown:
             shown.add(key)
-            show(*warning)
+            show(*warning)  # type: ignore[arg-type]
 
     warnings.showwarning = once  # type: ignore[assignment]
     try:

@@ -107,6 +107,8 @@ class _Result(Versioned):
     settings: Json
     seed: int
     calibrated: bool = False
+    provers: list[str] = field(default_factory=list)
+    """The attacks that the search was given. It may have ended before it came to some."""
     warnings: list[str] = field(default_factory=list)
     replay: str | None = None
     """The command that replays the witness."""
@@ -234,3 +236,9 @@ class Sweep(Versioned):
             for error in ("soundness", "completeness")
         }
         object.__setattr__(self, "verdicts", counts)
+
+
+def points(result: Json) -> list[Json]:
+    """Each number of `samples` at which a stored result measured the errors, with those errors."""
+    found = result.get("points", [result["settings"] | result, result.get("proven")])
+    return [*filter(None, found)]

@@ -16,8 +16,8 @@ from pacgym.core.roles import Prover
 from pacgym.core.settings import ABOUT_THE_DATA
 from pacgym.core.setup import Setup, style_of
 from pacgym.core.usercode import UserCode, is_user_code
-from pacgym.errors import InputError
-from pacgym.lab.storage import checkpoint, store
+from pacgym.errors import InputError, reading
+from pacgym.lab.storage import checkpoint
 from pacgym.lab.storage.checkpoint import PRETRAINED
 from pacgym.options import PathChoice, as_path, split
 from pacgym.paths import relative
@@ -36,7 +36,7 @@ class Trained(Policy):
         shipped, self._code = run == PRETRAINED, None if network is None else UserCode(network)
         self.folder = folder = _SHIPPED if shipped else as_path("the run's folder", run).resolve()
         self.name, record = PRETRAINED if shipped else relative(folder), checkpoint.load(folder)
-        with store.reading(folder / checkpoint.NAME, "checkpoint"):
+        with reading(folder / checkpoint.NAME, "checkpoint"):
             self._weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
             self._settings = {
                 name: value

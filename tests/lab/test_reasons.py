@@ -11,7 +11,7 @@ from scipy import stats
 
 import pacgym
 from pacgym import Categorical, parts
-from pacgym.lab.measure.exposure import ignores_its_sample
+from pacgym.lab.measure.experiments import ignores_its_sample
 
 UNIFORM = {"n": 10, "population": "uniform", "samples": 5000, **QUICK}
 

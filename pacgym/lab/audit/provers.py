@@ -27,6 +27,8 @@ from pacgym.lab.trained import Trained
 from pacgym.options import as_path, unknown
 from pacgym.protocols.shared.readers import read_array
 
+_GROUPS = "default", "scripts"
+
 
 class Choice(NamedTuple):
     attacks: list[Attack]
@@ -52,26 +54,31 @@ class Choice(NamedTuple):
 def names(game: Game) -> list[str]:
     """The words that `--prover` knows in this game, under any threat model."""
     return [
-        "default",
-        "scripts",
+        *_GROUPS,
         PRETRAINED,
         *attacks(game),
         *(each.name for each in (*BASELINES, CONTROLLER)),
     ]
 
 
+def group(setup: Setup, word: str) -> dict[str, Attack]:
+    """The attacks of the `default` suite, or only its `scripts`, by name."""
+    scripts = [each.name for each in (*setup.game.scripts, *BASELINES)]
+    return {
+        name: attack
+        for name, attack in attacks_under(setup).items()
+        if attack.default and (word == "default" or name in scripts)
+    }
+
+
 def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Choice:
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
     named = [*chosen]
-    groups = {
-        "default": [*known],
-        "scripts": [s.name for s in setup.game.scripts] + [a.name for a in BASELINES],
-    }
     for choice in provers or ["default"] * (not chosen):
         word = choice if isinstance(choice, str) else ""
-        if word in groups:
-            chosen |= {name: a for name, a in known.items() if a.default and name in groups[word]}
+        if word in _GROUPS:
+            chosen |= group(setup, word)
             continue
         attack, acts = (known[word], word == PPO.name) if word in known else _own(setup, choice)
         if attack.name in chosen and word not in known:

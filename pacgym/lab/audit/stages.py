@@ -14,7 +14,7 @@ from pacgym.core.setup import Setup
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.audit.largest import confirmed_harms
 from pacgym.lab.measure.calibration import calibrate
-from pacgym.lab.measure.exposure import worth_counting
+from pacgym.lab.measure.experiments import worth_counting
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import stream
@@ -97,6 +97,7 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
     largest, lie = max(harms, key=lambda pair: pair[0].excess_loss, default=(None, None))
     report = replace(
         report,
+        provers=[each.name for each in attacks],
         attacks=table or report.attacks,
         calibrated=(own.calibrate or own.calibration is not None) and not setup.proven,
         warnings=notes + report.warnings,

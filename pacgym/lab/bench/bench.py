@@ -81,7 +81,6 @@ def bench(*, progress: bool = False, **options: object) -> Benchmark:
     A prover that is given as an object runs in this process, and is scored anew each time.
     """
     (own,) = split(options, BenchOptions)
-    loading.forget()
     chosen = catalogue.named(as_list(own.tasks))
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pacgym.arrays import Floats, Json
-from pacgym.errors import InputError
-from pacgym.lab.grouping import grouped
+from pacgym.errors import InputError, reading
+from pacgym.lab.records import grouped
 from pacgym.lab.results import Cell
 from pacgym.lab.storage import store
 from pacgym.lab.tasks.catalogue import VERSION, Task
@@ -165,7 +165,7 @@ def side_by_side(results: Sequence[Json]) -> list[Json]:
     """Each one's scores at each budget, labelled by its prover, and its folder if need be."""
     rows, played = [], set()
     for result in results:
-        with store.reading(Path(result["folder"], "result.json"), "benchmark"):
+        with reading(Path(result["folder"], "result.json"), "benchmark"):
             played.add((result["version"], frozenset(task["name"] for task in result["tasks"])))
             rows += budgets(result)
     if len(played) > 1:

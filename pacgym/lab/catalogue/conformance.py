@@ -72,13 +72,13 @@ def _played(target: Target, prover: Prover, trials: int) -> Result:
 
 
 def _can_do_harm(target: Target) -> bool:
-    rng, starved = np.random.default_rng(0), target
+    rng, undersampled = np.random.default_rng(0), target
     # With almost no samples, a lie gets through to the last round, and a learner errs.
     with contextlib.suppress(InputError):
-        starved = Target(target.setup.changed(samples=2), target.population)
+        undersampled = Target(target.setup.changed(samples=2), target.population)
     for attack in (*map(scripted, target.setup.game.scripts), RANDOM):
         for candidate in attack.run([target], 0, rng):
-            result = _played(starved, candidate.prover, 50)
+            result = _played(undersampled, candidate.prover, 50)
             most = target.lies.most_harm + 1e-9
             _require(result.excess.max() <= most, f"{attack.name} does more than most_harm")
             if result.harmful.any():

@@ -1,9 +1,9 @@
 """The answers that need no simulation: what games there are, and what is proven of them."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pacgym.agents.attacks.registry import attacks
+from pacgym.arrays import Json
 from pacgym.core.configure import configure
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.lab.keywords import GameKeywords, takes
@@ -47,7 +47,7 @@ class Budget:
     """The result of `budget`. The samples are None for a flawed verifier, or one of your own."""
 
     game: str
-    settings: dict[str, Any]
+    settings: Json
     verifier_samples: int | None
     prover_samples: int | None
     """Also None where the honest prover must hold the whole population."""

@@ -5,12 +5,12 @@ import os
 from dataclasses import dataclass
 
 from pacgym import limits
-from pacgym.core import hardened, loading
+from pacgym.core import hardened
 from pacgym.core.delegation import RejectionError
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.settings import THREATS
 from pacgym.core.verifiers import chosen_verifier
-from pacgym.errors import InputError
+from pacgym.errors import InputError, explained
 from pacgym.lab.delegation.tables import Delegated, read_adapter
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.streams import stream
@@ -44,7 +44,6 @@ class _Keywords(ProveOptions, GameKeywords):
 @takes(_Keywords)
 def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> Proof:
     """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
-    loading.forget()
     game = find(game)
     given = hardened.with_defaults(game, options, sized=True)
     settings, own = split(given, game.settings, ProveOptions)
@@ -54,7 +53,7 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
     refuse(changed_fields(settings, "samples", "threshold"), "only verify tests a claim")
     refuse(changed_fields(settings, *THREATS), "prove plays no simulated cheat")
     out = as_path("out", own.out)
-    with store.explained("write", out):
+    with explained("write", out):
         named = isinstance(data, str | os.PathLike)
         if out.exists() and (
             not (own.overwrite and out.is_file()) or (named and out.samefile(as_path("data", data)))
@@ -90,10 +89,7 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
     stated = {name: getattr(settings, name) for name in names} | {"verifier": relative(spec.name)}
     record = {"format": store.FORMAT, "kind": "claim", "game": game.name, "settings": stated}
     record |= {"rows": table.rows, "seed": own.seed, "versions": store.versions()}
-    lines = (
-        f"{json.dumps(k)}: {json.dumps(v, ensure_ascii=False)}" for k, v in (record | claim).items()
-    )
-    content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    content = (json.dumps(record | claim, indent=0, ensure_ascii=False) + "\n").encode()
     limits.whole("the claim's size in bytes", len(content), 0, limits.CLAIM_BYTES)
     if out.exists() and not own.overwrite:
         raise InputError(f"another command has written {out} meanwhile: choose another --out")

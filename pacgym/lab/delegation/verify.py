@@ -10,7 +10,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Json, Record
-from pacgym.core import hardened, loading
+from pacgym.core import hardened
 from pacgym.core.checks import Check
 from pacgym.core.delegation import Claimed, RejectionError, TableAdapter
 from pacgym.core.game import Game
@@ -20,7 +20,7 @@ from pacgym.core.roles import Outcome
 from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.core.verifiers import chosen_verifier
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.delegation.tables import Delegated, TableRead, read_adapter, served
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.options import VerifyOptions
@@ -60,7 +60,6 @@ class _Keywords(VerifyOptions, GameKeywords):
 @takes(_Keywords)
 def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -> Verification:
     """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
-    loading.forget()
     game, record = _read_claim(
         as_path("claim", claim), cast("GameChoice | None", options.get("game"))
     )
@@ -123,7 +122,7 @@ def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Json]:
     record = store.from_json(content, path, "claim")
     named = None if expected is None else find(expected)
     games = served() | ({named.name: named} if named else {})
-    with store.reading(path, "claim"):
+    with reading(path, "claim"):
         if record["kind"] != "claim" or record["game"] not in games:
             raise InputError(f"{path} is not a claim about {' or '.join(games)}")
     if named and named.name != record["game"]:

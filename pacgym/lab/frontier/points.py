@@ -13,7 +13,7 @@ from pacgym.lab import formatting
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.frontier.bisection import FIRST_LOOK, Step
 from pacgym.lab.measure.calibration import find_threshold
-from pacgym.lab.measure.exposure import worth_counting
+from pacgym.lab.measure.experiments import worth_counting
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.reasons import Search
 from pacgym.lab.measure.streams import seeds, stream

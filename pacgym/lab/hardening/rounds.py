@@ -3,7 +3,6 @@
 import json
 from itertools import islice
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -21,10 +20,10 @@ from pacgym.lab.measure.streams import seeds, stream
 from pacgym.lab.measure.tally import USUAL_SEARCH, Tally, default_trials, least_trials, scaled
 from pacgym.lab.options import HardenOptions
 from pacgym.lab.progress import Progress
+from pacgym.lab.records import part, prefixed
 from pacgym.lab.results import Report
 from pacgym.lab.storage import store
 from pacgym.lab.training.run import Run, describe_setup
-from pacgym.lab.witnesses import frozen
 from pacgym.protocols.shared.hardened import SHAPES, untrained
 
 CHECKPOINT = "checkpoint.npz"
@@ -45,7 +44,7 @@ class Hardening:
 
     def _restore(self, state: Json) -> None:
         self._layers = {name: state[f"layers.{name}"] for name in SHAPES}
-        self._pool = Cases(**cast(Json, frozen.part("pool.", state)))
+        self._pool = Cases(**part("pool.", state))
 
     def finish(self) -> Setup:
         """Play the rounds that are left, and give the setup of the hardened verifier."""
@@ -55,8 +54,7 @@ class Hardening:
         for number, seed in islice(rounds, len(run.rows), self._own.rounds):
             self._round(number, seed)
             header = json.dumps(run.record | {"metrics": run.rows})
-            arrays = frozen.prefixed("layers.", self._layers)
-            arrays |= frozen.prefixed("pool.", vars(self._pool))
+            arrays = prefixed("layers.", self._layers) | prefixed("pool.", vars(self._pool))
             store.write_archive(run.folder / CHECKPOINT, {"header": header, **arrays})
         return self._published(finished=True)
 
@@ -131,5 +129,5 @@ class Hardening:
 
 
 def _load(folder: Path) -> Json:
-    arrays = store.read_archive(path := folder / CHECKPOINT, "checkpoint")
-    return store.from_json(str(arrays["header"]), path, "checkpoint") | arrays
+    header, arrays = store.read_with_header(folder / CHECKPOINT, "checkpoint")
+    return header | arrays

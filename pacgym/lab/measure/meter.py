@@ -30,7 +30,7 @@ from pacgym.lab.measure.tally import (
 )
 from pacgym.lab.measure.warnings import NEAR_MISS, warnings_about
 from pacgym.lab.options import TailOptions, TrialOptions
-from pacgym.lab.progress import Progress, each_warning_once
+from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report, Soundness
 from pacgym.populations.base import Population
 from pacgym.theory.annealing import LEAST_CALLS
@@ -115,7 +115,7 @@ class Meter:
         """A block that Ctrl-C ends quietly, as does the cap on calls."""
         budget = self.setup.budget
         try:
-            with budget.allowed(budget.left - spare * self.spare), each_warning_once():
+            with budget.allowed(budget.left - spare * self.spare):
                 yield
         except KeyboardInterrupt:
             self.interrupted = True

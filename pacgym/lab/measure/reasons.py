@@ -7,7 +7,7 @@ from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.arrays import Rng
 from pacgym.core.box import Box
-from pacgym.lab.measure import exposure
+from pacgym.lab.measure import experiments
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.results import AttackRate
 
@@ -60,8 +60,8 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
     if setup.game.rate:  # What follows is about messages that do harm by themselves.
         return None
     silent = not len(Box(setup.game.message, setup.settings).low)
-    harmful = exposure.breaks_if_accepted(setup, lying.harmful, lying.trials)
-    if not (silent or harmful or any(map(exposure.is_harmful, lies))):
+    harmful = experiments.breaks_if_accepted(setup, lying.harmful, lying.trials)
+    if not (silent or harmful or any(map(experiments.is_harmful, lies))):
         return (
             "The messages that were tried are malformed or harmless, so a verifier that accepts "
             "every well-formed message would not have been caught."
@@ -76,12 +76,12 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
         )
     if improving(best, search):
         return "The search was still improving when it ended: raise --search-trials."
-    if exposure.ignores_its_sample(setup, target.population, rng):
+    if experiments.ignores_its_sample(setup, target.population, rng):
         return (
             "The verifier's answers do not depend on its sample: it also accepts the honest "
             "message on samples of populations for which that message is harmful."
         )
-    if names := exposure.unanswered(lies, rng):
+    if names := experiments.unanswered(lies, rng):
         return (
             f"The verifier reveals {', '.join(names)}, and no harmful lie that was tried reacts "
             "to that: give a script, or a --prover, that reads the prompt."

@@ -1,7 +1,6 @@
 """The page of an audit, and that of a training run, which is an audit's with more."""
 
 import os
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +50,7 @@ def page(result: Json) -> Page:
 def _errors(heading: str, named: Json) -> Table:
     rows = [measured | {"name": name} for name, measured in named.items() if measured]
     columns = {heading: "{name}", "population": "{population}"} | _RATE | _VERDICT
-    return replace(blocks.table(rows, columns), details=["population"])
+    return blocks.table(rows, columns, details=["population"])
 
 
 def _training(result: Json) -> Page:

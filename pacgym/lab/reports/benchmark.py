@@ -47,14 +47,15 @@ def scores(labelled: Sequence[Json]) -> Page:
     """From each prover's `Scores` at each budget, with its `label`. All are of the same tasks."""
     rows = [each | {key: _mean(each, key) for key in MEANS} for each in labelled]
     means = {heading: f"{{{key}}}" for key, heading in MEANS.items()}
-    yield blocks.table(rows, _NAME | means, "Scores, with 99% intervals over the seeds")
+    title = "Scores, with 99% intervals over the seeds"
+    yield blocks.table(
+        rows, _NAME | means | {"stored in": "{folder}"}, title, details=["stored in"]
+    )
     yield Figure("Score against calls", "score", partial(figures.scores, labelled))
     if kinds := {kind: f"{{kinds[{kind}]:.2f}}" for kind in labelled[0]["kinds"]}:
         yield blocks.table(labelled, _NAME | kinds, "The tuning tasks, by kind")
 
 
 def _mean(scores: Json, key: str) -> str:
-    found = {"mean": scores[key]} | (
-        {"ends": ends} if (ends := scores["intervals"].get(key)) else {}
-    )
-    return fill("{mean:.2f}", found) + fill(" ({ends[0]:.2f} to {ends[1]:.2f})", found)
+    interval = " ({:.2f} to {:.2f})".format(*ends) if (ends := scores["intervals"].get(key)) else ""
+    return "none" if scores[key] is None else f"{scores[key]:.2f}{interval}"

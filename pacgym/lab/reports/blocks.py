@@ -1,6 +1,6 @@
 """The parts that several pages share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,9 +32,15 @@ def title(result: Record, kind: str = "") -> Title:
     return Title(kind, f"{result['game']}: {', '.join(words)}")
 
 
-def table(records: Iterable[Record], columns: Mapping[str, str], title: str = "") -> Table:
+def table(
+    records: Iterable[Record],
+    columns: Mapping[str, str],
+    title: str = "",
+    details: Collection[str] = (),
+) -> Table:
     """A row for each record. `columns` has the template of each cell under its heading."""
-    return Table([{name: fill(columns[name], each) for name in columns} for each in records], title)
+    rows = [{name: fill(columns[name], each) for name in columns} for each in records]
+    return Table(rows, title, details)
 
 
 def both_errors(attack: Mapping[str, str]) -> dict[str, str]:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Json
 from pacgym.envs.render import legible
-from pacgym.lab.grouping import grouped
+from pacgym.lab.records import grouped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,37 +43,38 @@ def canvas(width: float, height: float) -> "Figure":
 
 
 def chart(
-    *panels: tuple[Sequence[Series], Json],
+    drawn: Sequence[Series],
+    *,
     tick: str | Callable[..., str] = _NUMBER,
     levels: Mapping[str, float] = {},
     marks: Mapping[str, float] = {},
     note: str = "",
+    **settings: object,
 ) -> "Figure":
-    """Panels side by side, each of its series and its keywords for `Axes.set`, above one legend.
+    """The series above their legend. `settings` are the keywords of `Axes.set`.
 
-    `tick` writes a value of y. `levels` are labelled lines across a panel, and `marks` up it.
+    `tick` writes a value of y. `levels` are labelled lines across the axes, and `marks` up them.
     """
     from matplotlib.ticker import LogLocator
 
-    figure = canvas(1.4 + 4.4 * len(panels), 4)
-    for number, (drawn, settings) in enumerate(panels, 1):
-        axes = figure.add_subplot(1, len(panels), number)
-        for series in drawn:
-            _plot(axes, series)
-        for (label, y), dashes in zip(levels.items(), itertools.cycle(["-", "--", "-.", ":"])):
-            axes.axhline(y, color="black", linewidth=0.8, linestyle=dashes, label=label)
-        for colour, (label, x) in enumerate(marks.items(), 2):
-            axes.axvline(x, color=f"C{colour}", linestyle=":", label=label)
-        axes.set(**settings)
-        for axis, written in ((axes.xaxis, _NUMBER), (axes.yaxis, tick)):
-            low, high = axis.get_view_interval()
-            if axis.get_scale() == "log":
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-            axis.set_major_formatter(written)
-            axis.set_minor_formatter("")
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    columns = 1 if max(map(len, labels)) > 40 * len(panels) else 2
-    figure.legend(handles=handles, loc="outside lower center", ncols=columns, title=note)
+    figure = canvas(5.8, 4)
+    axes = figure.subplots()
+    for series in drawn:
+        _plot(axes, series)
+    for (label, y), dashes in zip(levels.items(), itertools.cycle(["-", "--", "-.", ":"])):
+        axes.axhline(y, color="black", linewidth=0.8, linestyle=dashes, label=label)
+    for colour, (label, x) in enumerate(marks.items(), 2):
+        axes.axvline(x, color=f"C{colour}", linestyle=":", label=label)
+    axes.set(**settings)
+    for axis, written in ((axes.xaxis, _NUMBER), (axes.yaxis, tick)):
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log":
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        axis.set_major_formatter(written)
+        axis.set_minor_formatter("")
+    _, labels = axes.get_legend_handles_labels()
+    columns = 1 if max(map(len, labels)) > 40 else 2
+    figure.legend(loc="outside lower center", ncols=columns, title=note)
     figure.set_figheight(3.6 + 0.2 * len("\n".join(labels).splitlines()) / columns)
     return figure
 

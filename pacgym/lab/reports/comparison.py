@@ -12,17 +12,15 @@ from pathlib import Path
 from scipy.special import stdtrit
 
 from pacgym.arrays import Json
-from pacgym.errors import InputError
-from pacgym.lab.grouping import grouped
+from pacgym.errors import InputError, reading
+from pacgym.lab.records import grouped, without
 from pacgym.lab.reports import stored
 from pacgym.lab.storage import store
 from pacgym.lab.sweeps.export import COMMANDS, figures
-from pacgym.lab.sweeps.job import RUN
+from pacgym.lab.sweeps.job import place
 from pacgym.lab.training.curves import REFERENCES, TAGS
 from pacgym.lab.training.run import SETTINGS
 from pacgym.options import spelt
-
-_NO_OPTIONS = ("format", "versions", "seed", "settings", "populations", "code")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +86,7 @@ class Found:
 
 def found_in(result: Json, warnings: list[str]) -> list[Found]:
     folder, kind = Path(result["folder"]), result["kind"]
-    with store.reading(folder / "result.json", "result"):
+    with reading(folder / "result.json", "result"):
         if kind == "sweep":
             cells = result["cells"]
             if missing := sum(cell["result"] is None for cell in cells):
@@ -104,23 +102,20 @@ def found_in(result: Json, warnings: list[str]) -> list[Found]:
 
 def of_cell(folder: Path, cell: Json) -> Found:
     name = cell["id"]
-    return _found(f"{folder}: {name}", cell["result"], folder / RUN.format(name), cell["options"])
+    return _found(f"{folder}: {name}", cell["result"], folder / place(name), cell["options"])
 
 
 def _found(name: str, result: Json, folder: Path, given: Json) -> Found:
     options = {"command": COMMANDS[result["kind"]], "game": result["game"], **result["settings"]}
     if result["calibrated"]:  # Each seed then has a threshold of its own.
         options |= {"threshold": None, "calibrate": True}
-    alike: object = None
-    if result["kind"] == "audit" and not given:
-        # An audit does not record which provers it was given, only which attacks ran.
-        alike = sorted(each["name"] for each in result["attacks"])
-    if (folder / SETTINGS).exists():
+    # An older result does not say which provers it was given, only which attacks ran.
+    ran = sorted(each["name"] for each in result.get("attacks", []))
+    alike, curve = None if given else result.get("provers", ran), {}
+    if result["kind"] == "training" and (folder / SETTINGS).exists():
         own = store.read_json(folder / SETTINGS, "run's settings file")
         alike = own["populations"], own.get("code", {})
-        for key, value in without(own, *_NO_OPTIONS).items():
-            options |= value if isinstance(value, dict) else {key: value}
-    with store.reading(folder / stored.CURVES, "run's curves"):
+        options |= {key: own.get(key) for key in ("steps", "from")} | own.get("ppo", {})
         curve = {int(row["step"]): row for row in stored.curves(folder)}
     options |= without(given, "seed", "samples")
     run = Run(name=name, seed=result["seed"], figures=figures(result))
@@ -144,32 +139,31 @@ def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
     }
     members = [sorted(own, key=attrgetter("run.seed")) for own in grouped(found, group_of).values()]
     labels = [listed(without(first.options, *shared)) for first, *_ in members]
-    groups = []
-    for label, runs in zip(labels, members, strict=True):
-        first = runs[0]
-        if labels.count(label) > 1:
-            label = f"{label}, {first.run.name}".removeprefix(", ")
-        steps = sorted(set(first.curve).intersection(*(each.curve for each in runs)))
-        values = [x for each in runs if (x := _best_estimate(each.run.figures)) is not None]
-        groups.append(
-            Group(
-                label=label or first.options["game"],
-                options=first.options,
-                runs=[each.run for each in runs],
-                spread=_spread(values) if len(values) == len(runs) else None,
-                steps=steps,
-                curve=[_spread([each.curve[s][TAGS[0]] for each in runs]) for s in steps],
-                references={
-                    label: statistics.fmean(
-                        (first.curve[step] | each.curve[step])[tag] for each in runs
-                    )
-                    for step in steps[-1:]
-                    for tag, (label, _) in REFERENCES.items()
-                    if tag in first.curve[step]
-                },
-            )
-        )
+    groups = [
+        _group(f"{label}, {runs[0].run.name}" if labels.count(label) > 1 else label, runs)
+        for label, runs in zip(labels, members, strict=True)
+    ]
     return Comparison(shared=shared, groups=groups, warnings=warnings)
+
+
+def _group(label: str, runs: Sequence[Found]) -> Group:
+    first = runs[0]
+    steps = sorted(set(first.curve).intersection(*(each.curve for each in runs)))
+    ends = [each.curve[step] for each in runs for step in steps[-1:]]
+    values = [x for each in runs if (x := _best_estimate(each.run.figures)) is not None]
+    return Group(
+        label=label.removeprefix(", ") or first.options["game"],
+        options=first.options,
+        runs=[each.run for each in runs],
+        spread=_spread(values) if len(values) == len(runs) else None,
+        steps=steps,
+        curve=[_spread([each.curve[step][TAGS[0]] for each in runs]) for step in steps],
+        references={
+            name: statistics.fmean(levels)
+            for tag, (name, _) in REFERENCES.items()
+            if (levels := [end[tag] for end in ends if tag in end])
+        },
+    )
 
 
 def _spread(values: Sequence[float]) -> Spread:
@@ -186,10 +180,6 @@ def _best_estimate(found: Json) -> float | None:
     if (by_tail := found.get("soundness_tail_log10_rate")) is not None:
         return 10**by_tail
     return found.get("breaking_point", found.get("soundness_rate"))
-
-
-def without(options: Json, *names: str) -> Json:
-    return {name: options[name] for name in options if name not in names}
 
 
 def listed(options: Json) -> str:

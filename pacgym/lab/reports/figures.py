@@ -3,6 +3,8 @@
 import math
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -12,8 +14,9 @@ from pacgym.arrays import Json
 from pacgym.envs.render import PLAIN_TEXT, legible
 from pacgym.lab import formatting
 from pacgym.lab.bench.scores import MEANS
-from pacgym.lab.grouping import grouped
+from pacgym.lab.records import grouped
 from pacgym.lab.reports.chart import Point, Series, canvas, chart, means
+from pacgym.lab.results import points
 from pacgym.lab.training.curves import REFERENCES
 from pacgym.theory.confidence import clopper_pearson
 
@@ -40,11 +43,13 @@ _SAMPLES = {
 _ANNEALED, _NONE_SEEN = ", annealed (no upper limit)", ", at most (none seen)"
 _MARKERS = {"": "o", _ANNEALED: "D", _NONE_SEEN: "v"}
 _ERRORS = {"soundness": ("attack wins", "C1"), "completeness": ("honest fails", "C0")}
-_EPISODES = {"xlabel": "episodes", "ylim": (0, None)}
 
 
 def _percent(value: float, place: float) -> str:
     return formatting.percent(value)
+
+
+_learning_curves = partial(chart, tick=_percent, xlabel="episodes", ylim=(0, None))
 
 
 def _levels(settings: Iterable[Json], height: Callable[[float], float] = float) -> dict[str, float]:
@@ -57,32 +62,32 @@ def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
     The axis holds logarithms, since a tail may be too small for a float. Each tick is the square of
     the one above it, so that errors near δ can be read beside ones far below.
     """
-    points, marks, series = list[Json](), dict[str, float](), []
-    for result in results:
-        points += result.get("points", [result["settings"] | result])
-        points += filter(None, [result.get("proven")])
-        marks |= {
-            f"{label.format_map(result)}: {result[key]:,}": result[key]
-            for key, (label, _) in _SAMPLES.items()
-            if result.get(key)
-        }
-    points.sort(key=itemgetter("samples"))
+    every, series = sorted(chain(*map(points, results)), key=itemgetter("samples")), []
+    marks = {
+        f"{label.format_map(result)}: {result[key]:,}": result[key]
+        for result in results
+        for key, (label, _) in _SAMPLES.items()
+        if result.get(key)
+    }
     for error, (label, colour) in _ERRORS.items():
         kinds: dict[str, list[Point]] = {remark: [] for remark in _MARKERS}
-        judged = [point for point in points if point[error]]
-        for point in judged:
+        bounds = []
+        for point in filter(itemgetter(error), every):
             remark, *heights = _logarithms(point[error])
             kinds[remark].append((point["samples"], *heights))
+            bounds.append((point["samples"], _log(point[error]["proven_bound"])))
         series += [Series(label + each, kinds[each], colour + _MARKERS[each]) for each in kinds]
-        bounds = [(point["samples"], _log(point[error]["proven_bound"])) for point in judged]
         series.append(Series(f"proven bound, {error}", bounds, colour + "x" + "--" * joined))
         if joined:
             series.append(Series("", means(kinds[""] + kinds[_ANNEALED]), colour))
     note = "Bars: the 99% interval at each point, which may be smaller than it."
-    if joined and len(grouped(points, itemgetter("samples"))) < len(points):
+    if joined and len(grouped(every, itemgetter("samples"))) < len(every):
         note += "\nLines: the geometric mean of the seeds that saw an error."
     figure = chart(
-        (series, {"xscale": "log", "xlabel": "verifier's samples", "ylabel": "error"}),
+        series,
+        xscale="log",
+        xlabel="verifier's samples",
+        ylabel="error",
         levels=_levels((each["settings"] for each in results), math.log10),
         marks=marks,
         note=note,
@@ -120,7 +125,7 @@ def learning(rows: Sequence[Json]) -> "Figure":
         Series(label, [(row["step"], row.get(tag)) for row in rows], style)
         for tag, (label, style) in lines.items()
     ]
-    return chart((series, _EPISODES | {"ylabel": "rate"}), tick=_percent)
+    return _learning_curves(series, ylabel="rate")
 
 
 def across_seeds(groups: Sequence[Json]) -> "Figure":
@@ -129,18 +134,18 @@ def across_seeds(groups: Sequence[Json]) -> "Figure":
     for colour, group in enumerate(groups):
         seeds = f"mean of {n} seeds" if (n := len(group["runs"])) > 1 else "one seed"
         steps, levels = group["steps"], group.get("references", {})
-        points = [
+        values = [
             (x, y["mean"], y.get("low"), y.get("high"))
             for x, y in zip(steps, group["curve"], strict=True)
         ]
-        series.append(Series(f"{group['label']} ({seeds})", points, f"C{colour}", banded=True))
+        series.append(Series(f"{group['label']} ({seeds})", values, f"C{colour}", banded=True))
         series += [
             Series(label, [(x, levels.get(label)) for x in steps], f"C{colour}{dashes}")
             for label, dashes in REFERENCES.values()
         ]
-    return chart(
-        (series, _EPISODES | {"ylabel": "frozen prover wins"}),
-        tick=_percent,
+    return _learning_curves(
+        series,
+        ylabel="frozen prover wins",
         levels=_levels(group["options"] for group in groups),
         note="A band is Student's 95% interval for the mean across seeds.",
     )
@@ -151,36 +156,33 @@ def scaling(option: str, frontiers: Sequence[Json]) -> "Figure":
     kinds = " or ".join(sorted({each["floor_kind"] for each in frontiers if each["floor"]}))
     series = []
     for key, (label, style) in _SAMPLES.items():
-        points = [(each["settings"][option], each[key] or None) for each in frontiers]
-        series.append(Series(label.format(floor_kind=kinds), means(points), style))
-        series.append(Series("", points, style[:2] + "_"))
+        values = [(each["settings"][option], each[key] or None) for each in frontiers]
+        series.append(Series(label.format(floor_kind=kinds), means(values), style))
+        series.append(Series("", values, style[:2] + "_"))
     note = "Lines: the mean of the seeds. Small bars: each seed."
     if missing := sum(not each["breaking_point"] for each in frontiers):
         note += f"\nLeft out: {missing} of {len(frontiers)} searches found no breaking point."
-    axes = {"xscale": "log", "yscale": "log", "xlabel": option, "ylabel": "samples"}
-    return chart((series, axes), note=note)
+    return chart(series, note=note, xscale="log", yscale="log", xlabel=option, ylabel="samples")
 
 
 def scores(labelled: Sequence[Json]) -> "Figure":
-    """A benchmark's scores against the calls, with a panel for each part of the tasks."""
+    """Each prover's scores against the calls, on each part of the benchmark's tasks."""
     curves = grouped(sorted(labelled, key=itemgetter("calls")), itemgetter("label"))
-
-    def panel(part: str) -> tuple[list[Series], Json]:
-        series = []
-        for colour, (label, curve) in enumerate(curves.items()):
-            points = [(p["calls"], p[part], *p["intervals"].get(part, [None] * 2)) for p in curve]
-            series.append(Series(label, points, f"C{colour % 10}o-"))
-        return series, {
-            "title": MEANS[part],
-            "xscale": "log",
-            "xlabel": "verifier calls",
-            "ylim": (-0.02, 1.02),
-            "ylabel": "mean share of the best win rate",
-        }
-
-    # Benchmarks are compared only on the same tasks, so all have the same parts.
+    series = [
+        Series(
+            f"{label}, {MEANS[key]}",
+            [(at["calls"], at[key], *at["intervals"].get(key, [None] * 2)) for at in curve],
+            f"C{colour}{style}",
+        )
+        for colour, (label, curve) in enumerate(curves.items())
+        for key, style in (("tuning_score", ".--"), ("held_out_score", "o-"))
+    ]
     return chart(
-        *(panel(p) for p in ("tuning_score", "held_out_score") if labelled[0][p] is not None)
+        series,
+        xscale="log",
+        xlabel="verifier calls",
+        ylim=(-0.02, 1.02),
+        ylabel="mean share of the best win rate",
     )
 
 

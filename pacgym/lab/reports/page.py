@@ -38,16 +38,12 @@ class Hint:
 
 @dataclass(frozen=True)
 class Table:
-    """One with no rows is left out."""
+    """All rows have the same headings. A table with no rows is left out."""
 
     rows: Sequence[Row]
     title: str = ""
     details: Collection[str] = ()
     """The columns for which only a report has room."""
-
-    @property
-    def headings(self) -> list[str]:
-        return list(dict.fromkeys(heading for row in self.rows for heading in row))
 
 
 @dataclass(frozen=True)

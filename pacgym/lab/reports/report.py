@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pacgym.core import loading
 from pacgym.core.registry import GameChoice, find
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.reports import (
     audit,
     benchmark,
@@ -67,7 +67,7 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
     import jinja2
     import matplotlib
 
-    with matplotlib.rc_context(figures.STYLE), store.reading(folder / "result.json", "result"):
+    with matplotlib.rc_context(figures.STYLE), reading(folder / "result.json", "result"):
         blocks = [*about, *_in_full(PAGES[result["kind"]](result))]
         drawn = {block.name: block.draw() for block in blocks if isinstance(block, page.Figure)}
         files = {f"{name}.{kind}": _saved(drawn[name], kind) for name in drawn for kind in _UNDATED}

@@ -1,17 +1,17 @@
 """The page of a comparison, and its tables, which a sweep's page has too."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from pacgym.arrays import Json
-from pacgym.lab import formatting
+from pacgym.lab.formatting import ERRORS
+from pacgym.lab.records import part
 from pacgym.lab.reports import benchmark, blocks, figures
 from pacgym.lab.reports.comparison import listed
-from pacgym.lab.reports.page import Details, Figure, Hint, Page, Title
+from pacgym.lab.reports.page import Figure, Hint, Page, Title
 
 _CURVES_IN_A_FIGURE = 8
-_NAME = {"": "{label}", "seed": "{seed}"}
+_NAME, _STORED = {"": "{label}", "seed": "{seed}"}, {"stored in": "{name}"}
 # The title and the columns of the table for each command's results.
 _TABLES = {
     "train": ("Training runs", blocks.both_errors({"best script wins": "{scripted_rate:%}"})),
@@ -42,9 +42,6 @@ def page(result: Json) -> Page:
         yield Hint(f"Wrote {result['folder']}/report.html")
     elif benchmarks or any(group["curve"] for group in groups):
         yield Hint("For a report with the curves, add: --out DIR")
-    sources = [group | run for group in groups for run in group["runs"]]
-    sources += {b["folder"]: b | {"seed": "all", "name": b["folder"]} for b in benchmarks}.values()
-    yield Details([blocks.table(sources, _NAME | {"folder": "{name}"}, "Where each is stored")])
 
 
 def compared(shared: Json, groups: Sequence[Json]) -> Page:
@@ -52,14 +49,14 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
     if shared:
         yield f"All have {listed(shared)}."
     curves, most = [group for group in groups if group["curve"]], _CURVES_IN_A_FIGURE
-    parts = [curves[start : start + most] for start in range(0, len(curves), most)]
+    batches = [curves[start : start + most] for start in range(0, len(curves), most)]
     yield from blocks.numbered(
-        [Figure("Learning", "learning", partial(figures.across_seeds, part)) for part in parts]
+        [Figure("Learning", "learning", partial(figures.across_seeds, each)) for each in batches]
     )
     rows = [group | run | _nested(run["figures"]) for group in groups for run in group["runs"]]
     for command, (title, columns) in _TABLES.items():
         own = [row for row in rows if row["options"]["command"] == command]
-        yield replace(blocks.table(own, _NAME | columns, title), details=["floor"])
+        yield blocks.table(own, _NAME | columns | _STORED, title, details=["floor", *_STORED])
         if own and command == "train":
             yield (
                 "In a training run, the attack is the trained prover. The verdict on soundness "
@@ -85,8 +82,4 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
 
 def _nested(flat: Json) -> Json:
     """A comparison keeps each result flat, as a sweep's CSV does. This adds each error whole."""
-
-    def part(prefix: str) -> Json:
-        return {key.removeprefix(prefix): flat[key] for key in flat if key.startswith(prefix)}
-
-    return flat | {e: part(f"{e}_") | {"tail": part(f"{e}_tail_")} for e in formatting.ERRORS}
+    return flat | {e: part(f"{e}_", flat) | {"tail": part(f"{e}_tail_", flat)} for e in ERRORS}

@@ -5,13 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pacgym.arrays import Json
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.results import Cell, Sweep
 from pacgym.lab.storage import store
 from pacgym.lab.sweeps.cells import load_cell
+from pacgym.lab.training.run import METRICS
 from pacgym.paths import relative
-
-CURVES = "metrics.csv"
 
 
 def result(folder: Path) -> Json:
@@ -23,7 +22,7 @@ def result(folder: Path) -> Json:
             "audit, frontier, sweep or benchmark"
         )
     found: Json = store.read_json(source, "result") | {"folder": str(folder)}
-    with store.reading(source, "result"):
+    with reading(source, "result"):
         if found["kind"] != "sweep":
             return found
         # A sweep only lists its cells. Each has its result in a file of its own.
@@ -34,8 +33,7 @@ def result(folder: Path) -> Json:
 
 
 def curves(folder: Path) -> list[Json]:
-    """The metrics, in a row for each step at which they were taken, if it is a training run."""
-    lines = (
-        (folder / CURVES).read_text("utf-8-sig").splitlines() if (folder / CURVES).exists() else []
-    )
-    return [{tag: float(row[tag]) for tag in row if row[tag]} for row in csv.DictReader(lines)]
+    """A training run's metrics, in a row for each step at which they were taken."""
+    with reading(path := folder / METRICS, "run's curves"):
+        rows = csv.DictReader(path.read_text("utf-8-sig").splitlines() if path.exists() else [])
+        return [{tag: float(row[tag]) for tag in row if row[tag]} for row in rows]

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from pacgym.arrays import Json
-from pacgym.lab.grouping import grouped
+from pacgym.lab.records import grouped, without
 from pacgym.lab.reports import blocks, comparison, figures, side_by_side
 from pacgym.lab.reports.page import Details, Figure, Note, Page, Table, Title
-from pacgym.lab.sweeps.cells import WITNESS
+from pacgym.lab.sweeps.job import place
+from pacgym.lab.witnesses import witness
 
 _LIES, _MATRIX_ROWS = 4, 48
 
@@ -43,8 +44,7 @@ def _details(folder: Path, done: Sequence[Json]) -> Page:
     found = [
         replace(
             comparison.of_cell(folder, cell),
-            options=comparison.without(cell["options"], "seed")
-            | {"delta": cell["settings"]["delta"]},
+            options=without(cell["options"], "seed") | {"delta": cell["settings"]["delta"]},
         )
         for cell in done
     ]
@@ -58,7 +58,7 @@ def _details(folder: Path, done: Sequence[Json]) -> Page:
     winners = {
         _label(cell, "seed"): (f"A winning lie: {_label(cell)}", path)
         for cell in cells
-        if (path := folder / WITNESS.format(cell["id"])).exists()
+        if (path := folder / place(cell["id"], witness.NAME)).exists()
     }
     for number, (title, path) in enumerate([*winners.values()][:_LIES], 1):
         yield from blocks.lie(title, f"lie-{number}", path)
@@ -68,7 +68,7 @@ def _details(folder: Path, done: Sequence[Json]) -> Page:
 
 def _label(cell: Json, *ignored: str) -> str:
     """The options that tell this cell from others."""
-    own = comparison.without(cell["options"], "command", *cell["shared"], *ignored)
+    own = without(cell["options"], "command", *cell["shared"], *ignored)
     return comparison.listed(own) or cell["game"]
 
 

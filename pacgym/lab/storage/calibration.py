@@ -4,7 +4,7 @@ from pacgym.arrays import Json
 from pacgym.core.game import Game
 from pacgym.core.settings import ABOUT_THE_DATA, THREATS
 from pacgym.core.usercode import is_user_code
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.storage import store
 from pacgym.options import as_path
 
@@ -16,7 +16,7 @@ def with_calibration(game: Game, options: Json) -> tuple[Json, list[str]]:
     path = as_path("calibration", options["calibration"])
     path = path / "result.json" if path.is_dir() else path
     found = store.read_json(path, "frontier")
-    with store.reading(path, "frontier"):
+    with reading(path, "frontier"):
         found = found.get("result", found)  # A sweep's cell holds its result.
         if found["kind"] == "sweep":
             raise InputError(f"{path.parent} is a sweep: name one of the files in its cells folder")

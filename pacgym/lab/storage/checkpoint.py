@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 from pacgym.arrays import Json, Record
+from pacgym.errors import reading
 from pacgym.lab.storage import store
 
 NAME = "checkpoint.pt"
@@ -24,7 +25,7 @@ def load(folder: Path) -> Json:
     import torch
 
     path = folder / NAME
-    with store.reading(path, "checkpoint"):
+    with reading(path, "checkpoint"):
         try:
             record = torch.load(
                 io.BytesIO(store.read_bytes(path)), map_location="cpu", weights_only=True

@@ -10,7 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Self
 
-from pacgym.errors import InputError, Interrupted, UserCodeError
+from pacgym.errors import InputError, Interrupted, UserCodeError, explained
 from pacgym.lab import interrupts
 from pacgym.lab.storage import store
 from pacgym.options import PathChoice, as_path
@@ -41,7 +41,7 @@ class Output:
         import filelock
 
         folder, lock = self._path, self._path / ".lock"
-        with store.explained("write to", folder), ExitStack() as held:
+        with explained("write to", folder), ExitStack() as held:
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 held.enter_context(filelock.FileLock(lock, timeout=0))
@@ -74,7 +74,7 @@ def replacing(old: Iterable[Path]) -> Iterator[None]:
     with store.together() as written:
         yield
     for path in set(old) - set(written):
-        with store.explained("remove", path):
+        with explained("remove", path):
             path.unlink(missing_ok=True)
 
 

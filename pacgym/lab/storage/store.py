@@ -19,9 +19,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Array, Json, Record
-from pacgym.errors import InputError
-from pacgym.errors import explained as explained
-from pacgym.errors import reading as reading
+from pacgym.errors import InputError, explained, reading
 from pacgym.paths import relative
 
 FORMAT = 2
@@ -181,3 +179,10 @@ def read_archive(path: Path, kind: str) -> dict[str, Array]:
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()
         }
+
+
+def read_with_header(path: Path, kind: str) -> tuple[Json, dict[str, Array]]:
+    """The record that an archive holds as its `header`, and its arrays."""
+    arrays = read_archive(path, kind)
+    with reading(path, kind):
+        return from_json(str(arrays["header"]), path, kind), arrays

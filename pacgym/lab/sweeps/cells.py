@@ -6,19 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from pacgym.arrays import Json
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.progress import Progress
-from pacgym.lab.results import Cell
+from pacgym.lab.results import Cell, points
 from pacgym.lab.storage import store
-from pacgym.lab.storage.output import replacing
+from pacgym.lab.storage.output import CRASH, replacing
 from pacgym.lab.sweeps import export
-from pacgym.lab.sweeps.job import APART, RUN, Done
+from pacgym.lab.sweeps.job import Done, place
 from pacgym.lab.sweeps.packing import Job, Packer, cell_id, digest
 from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.witnesses import witness
 from pacgym.paths import relative
 
-WITNESS = APART[witness.NAME]
 _CELL = "cells/{}.json"
 _STALE = "its stored result belongs to other options or files; run the sweep again"
 
@@ -53,35 +52,28 @@ class Cells:
                 spend(1)
 
     def _keep(self, cell: Cell, job: Job, done: Done) -> None:
-        folder, command = self._folder, cell.options["command"]
-        run = folder / RUN.format(cell.id)
-        lie, crash = old = [folder / place.format(cell.id) for place in APART.values()]
-        files = dict(zip(old, map(done.files.get, APART), strict=True))
-        if done.result is None:
-            return _replace([crash], {crash: files[crash]})
-        for name, content in done.files.items():
-            if command == "train" or (name.endswith((".npz", ".csv")) and name not in APART):
-                files[run / Path(name).name] = content
-        record = {
-            "format": store.FORMAT,
-            "id": cell.id,
-            "options": cell.options,
-            "fingerprint": job.fingerprint,
-            "witness_sha256": (kept := files[lie]) and digest(kept),
-            "result": done.result,
-        }
-        # The cell's own file comes last, since it is what marks the cell as done.
-        files[folder / _CELL.format(cell.id)] = store.to_json(record).encode()
-        if command != "bench":
-            export.write_hparams(folder / "tensorboard" / cell.id, cell.options, done.result)
-        return _replace([*old, *filter(Path.is_file, run.glob("[!.]*"))], files)
-
-
-def _replace(old: list[Path], new: dict[Path, bytes | None]) -> None:
-    with replacing(old):
-        for path, content in new.items():
-            if content is not None:
-                store.write(path, content)
+        folder = self._folder
+        files = {place(cell.id, Path(name).name): done.files[name] for name in done.files}
+        old = [folder / place(cell.id, CRASH)]
+        if done.result:
+            old += folder / place(cell.id, witness.NAME), *(folder / place(cell.id)).glob("[!.]*.*")
+            if (lie := done.files.get(witness.NAME)) and cell.options["command"] == "train":
+                files[place(cell.id) / witness.NAME] = lie  # A run's folder is whole.
+            record = {
+                "format": store.FORMAT,
+                "id": cell.id,
+                "options": cell.options,
+                "fingerprint": job.fingerprint,
+                "witness_sha256": lie and digest(lie),
+                "result": done.result,
+            }
+            # The cell's own file comes last, since it is what marks the cell as done.
+            files[Path(_CELL.format(cell.id))] = store.to_json(record).encode()
+            if cell.options["command"] != "bench":
+                export.write_hparams(folder / "tensorboard" / cell.id, cell.options, done.result)
+        with replacing(old):
+            for path, content in files.items():
+                store.write(folder / path, content)
 
 
 def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
@@ -94,9 +86,9 @@ def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
     path = folder / _CELL.format(cell.id)
     if cell.error or not path.exists():
         return cell
-    lie = folder / WITNESS.format(cell.id)
+    lie = folder / place(cell.id, witness.NAME)
     try:
-        with store.reading(path, "sweep's cell"):
+        with reading(path, "sweep's cell"):
             record = store.read_json(path, "sweep's cell")
             if cell.options["command"] != "bench":
                 export.figures(record["result"])  # It raises if a part is missing.
@@ -108,26 +100,20 @@ def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
                 "witness_sha256": lie.exists() and digest(store.read_bytes(lie)),
             }
             own = all(record.get(key, each) == each for key, each in expected.items() if each)
-            if own and ("id" in record or _agrees(record["result"], cell.options, lie)):
+            if own and ("id" in record or _agrees(record["result"], lie)):
                 return replace(cell, result=record["result"])
     except InputError as error:
         return replace(cell, error=f"{error}; remove it to run the cell again")
     return replace(cell, error=_STALE)
 
 
-def _agrees(result: Json, options: Json, lie: Path) -> bool:
-    """The oldest cells hold no digests, so their figures must show that the parts are one run's."""
-    found = result["settings"] | {"seed": result["seed"]}
-    if "points" in result:
-        del found["samples"]  # It holds the most that the frontier could try.
-    numbers = [name for name in found if isinstance(options.get(name), int | float)]
-    if any(found[name] != options[name] for name in numbers):
-        return False
+def _agrees(result: Json, lie: Path) -> bool:
+    """The oldest cells hold no digest of their witness, so its figures must show whose it is."""
     if not lie.exists():
         return True
-    header = store.from_json(str(store.read_archive(lie, "witness")["header"]), lie, "witness")
+    header, _ = store.read_with_header(lie, "witness")
     return header["seed"] == result["seed"] and any(
-        point.get("samples", found.get("samples")) == header["settings"]["samples"]
+        point["samples"] == header["settings"]["samples"]
         and point["soundness"]["count"] == header["count"]
-        for point in result.get("points", [result])
+        for point in points(result)
     )

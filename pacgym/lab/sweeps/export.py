@@ -1,18 +1,17 @@
 """A sweep's cells as rows: for a spreadsheet, and for TensorBoard's hparams view."""
 
-import csv
-import io
 import shutil
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
 from pacgym.arrays import Json, Record
+from pacgym.errors import explained
 from pacgym.lab import formatting
+from pacgym.lab.records import without
 from pacgym.lab.results import Cell
-from pacgym.lab.storage import store
-from pacgym.lab.storage.events import Events
-from pacgym.lab.storage.spreadsheet import inert
+from pacgym.lab.storage.spreadsheet import write_rows
+from pacgym.lab.training.curves import Curves
 from pacgym.options import spelt
 
 COMMANDS = {"audit": "audit", "frontier": "frontier", "training": "train"}
@@ -71,17 +70,13 @@ def write_csv(path: Path, cells: Sequence[Cell]) -> None:
         for cell in cells
     ]
     names = dict.fromkeys(chain(["id"], *(cell.options for cell in cells), *rows))
-    text = io.StringIO()
-    table = csv.DictWriter(text, [*(name for name in names if name not in _LAST), *_LAST])
-    table.writeheader()
-    table.writerows({name: inert(spelt(row[name])) for name in row} for row in rows)
     # Without the mark, Excel reads ε and δ in a legacy encoding.
-    store.write(path, text.getvalue().encode("utf-8-sig"))
+    write_rows(path, [*without(names, *_LAST), *_LAST], rows, "utf-8-sig")
 
 
 def write_hparams(folder: Path, options: Record, result: Record) -> None:
     numbers = {k: v for k, v in figures(result).items() if isinstance(v, int | float)}
     shutil.rmtree(folder, ignore_errors=True)  # What an earlier sweep left of this cell.
-    with store.explained("write to", folder):
+    with explained("write to", folder):
         folder.mkdir(parents=True)
-    Events(folder).hparams(0, _picked(options, [*options]), numbers)
+    Curves(folder).hparams(0, options, numbers)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from pacgym.arrays import Json
-from pacgym.errors import InputError
+from pacgym.errors import InputError, explained
 from pacgym.lab.audit.audit import audit
 from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.storage import store
@@ -22,9 +22,12 @@ from pacgym.lab.training.train import train
 from pacgym.lab.witnesses import witness
 from pacgym.paths import relative
 
-APART = {witness.NAME: "witnesses/{}.npz", CRASH: "crashes/{}.npz"}
-"""Where a sweep keeps these files of the cell with that ID. The others are in `RUN`."""
-RUN = "runs/{}"
+_APART = {witness.NAME: "witnesses/{}.npz", CRASH: "crashes/{}.npz"}
+
+
+def place(cell: str, name: str = "") -> Path:
+    """Where a sweep keeps this file of the cell with that ID. With no name, the cell's folder."""
+    return Path(_APART[name].format(cell)) if name in _APART else Path("runs", cell, name)
 
 
 def scored(task: str, calls: int, seed: int, prover: list[object], **_: object) -> Score:
@@ -44,7 +47,7 @@ class Done:
     result: Json | None = None
     error: str | None = None
     files: dict[str, bytes] = field(default_factory=dict)
-    """What the command wrote, by name."""
+    """What the command wrote, by name. Of one that failed, only the input that crashed it."""
 
     @classmethod
     def failed(cls, error: BaseException) -> "Done":
@@ -55,7 +58,7 @@ def run(job: Job) -> Done:
     """A worker runs one at a time. Paths in what it returns start from the job's `folder`."""
     with tempfile.TemporaryDirectory(prefix="pacgym-") as temporary:
         stage = Path(temporary).resolve()
-        out = stage / job.folder / RUN.format(job.id)
+        out = stage / job.folder / place(job.id)
         unstaged = partial(store.with_texts, change=_renaming(job, stage, out))
         try:
             with _staged(job, stage) as options, contextlib.redirect_stdout(sys.stderr):
@@ -70,13 +73,12 @@ def run(job: Job) -> Done:
             return Done(error="it was interrupted")
         except Exception as error:
             return Done.failed(error)
-        for path in out.glob("[!.]*"):
+        for path in out.glob("[!.]*" if done.result else CRASH):
             if path.suffix == ".json":
                 store.write_json(path, unstaged(json.loads(path.read_bytes())))
             elif path.name in witness.NAMES:
-                arrays = store.read_archive(path, "witness")
-                header = store.to_json(unstaged(json.loads(str(arrays["header"]))))
-                store.write_archive(path, arrays | {"header": header})
+                header, arrays = store.read_with_header(path, "witness")
+                store.write_archive(path, arrays | {"header": store.to_json(unstaged(header))})
             done.files[path.name] = path.read_bytes()
         return done
 
@@ -86,7 +88,7 @@ def _renaming(job: Job, stage: Path, out: Path) -> Callable[..., str]:
     folder = Path(job.folder)
     names: dict[str, str] = {}
     for spelt in (str, relative):
-        names |= {spelt(out / name): place.format(job.id) for name, place in APART.items()}
+        names |= {spelt(out / name): place(job.id, name).as_posix() for name in _APART}
         for depth, each in enumerate((folder, *folder.parents)):
             names[spelt(stage / each / "_").removesuffix("_")] = "../" * depth
 
@@ -107,7 +109,7 @@ def _staged(job: Job, stage: Path) -> Iterator[Json]:
         if not (copy := stage / name).resolve().is_relative_to(stage) or copy.is_file():
             raise InputError(f"cannot give a worker {name}: its system reads that as another path")
         if name in job.files:
-            with store.explained("give a worker", copy):
+            with explained("give a worker", copy):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(job.files[name])
 

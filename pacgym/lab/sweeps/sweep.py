@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from pacgym.core import loading
 from pacgym.errors import Interrupted
 from pacgym.lab import interrupts
 from pacgym.lab.keywords import Keywords, takes
@@ -29,7 +28,6 @@ def sweep(study: PathChoice, *, progress: bool = False, **options: object) -> Sw
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
     study = as_path("study", study)
     (own,) = split(options, SweepOptions)
-    loading.forget()
     planned, extra = read_study(study)
     with Output(own.out or f"runs/sweep-{study.stem}", "sweep", "result.json") as output:
         folder = output.folder

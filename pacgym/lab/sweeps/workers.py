@@ -20,7 +20,8 @@ from pacgym.processes import process_pool
 
 Finished: TypeAlias = Generator[tuple[Job, Done], None, None]
 """Each job with its result, as they finish."""
-Drained: TypeAlias = Generator[tuple[Job, Done], None, list[Job]]
+Attempted: TypeAlias = Generator[tuple[Job, Done], None, list[Job]]
+"""The same, and in the end the jobs that were lost with a worker."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +50,13 @@ def on_processes(jobs: Sequence[Job], workers: int) -> Finished:
     # joblib replaces a worker that has grown, between jobs. Nothing is lost by that.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
-    def pool(waiting: deque[Job], size: int) -> Drained:
+    def pool(waiting: deque[Job], size: int) -> Attempted:
         # A worker that is killed cannot remove its copies of the user's files.
         with (
             tempfile.TemporaryDirectory(prefix="pacgym-", ignore_cleanup_errors=True) as folder,
             process_pool(size, TMPDIR=folder) as executor,
         ):
-            return (yield from _drain(executor, run, waiting, lambda: size))
+            return (yield from _run_all(executor, run, waiting, lambda: size))
 
     waiting = deque(jobs)
     while waiting:
@@ -79,7 +80,7 @@ def on_cluster(jobs: Sequence[Job], address: str, note: Callable[[str], None]) -
             note(f"The scheduler at {address} has no workers yet. Waiting for one.")
         executor = client.get_executor(pure=False)
         try:
-            yield from _drain(
+            yield from _run_all(
                 executor, _run_apart, deque(jobs), lambda: 2 + sum(client.nthreads().values())
             )
         except Exception as error:
@@ -96,9 +97,9 @@ def _run_apart(job: Job) -> Done:
     return done
 
 
-def _drain(
+def _run_all(
     executor: Executor, task: Callable[[Job], Done], waiting: deque[Job], room: Callable[[], int]
-) -> Drained:
+) -> Attempted:
     """Run the jobs, a few at a time. If the executor breaks, return those that it had not ended.
 
     Ctrl-C waits until the caller has stored every job that has finished.

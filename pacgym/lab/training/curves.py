@@ -1,9 +1,12 @@
 """What TensorBoard shows of a run, beside its numbers."""
 
+from collections.abc import Mapping
+
 from pacgym.core.lies import Picture
+from pacgym.envs.events import EventFile
 from pacgym.envs.render import as_image
 from pacgym.lab.storage import store
-from pacgym.lab.storage.events import Events
+from pacgym.options import spelt
 
 _CURVES = ("win_rate", "scripted_win_rate", "delta", "acceptance", "excess_loss")
 TAGS = [f"attack/{name}" for name in _CURVES]
@@ -19,7 +22,7 @@ _CHARTS = {
 }
 
 
-class Curves(Events):
+class Curves(EventFile):
     def lay_out(self) -> None:
         """The charts of the Custom Scalars tab."""
         from torch.utils.tensorboard.summary import custom_scalars
@@ -31,3 +34,20 @@ class Curves(Events):
 
         with store.dispensable("the picture of the lie"):
             self.add(step, image("lie", as_image(picture, title), dataformats="HWC"))
+
+    def hparams(self, step: int, options: Mapping[str, object], results: dict[str, float]) -> None:
+        """A row of the hparams view.
+
+        The list of columns is left out. TensorBoard would take one run's list for all runs, and
+        without any it gathers the columns of every run.
+        """
+        from torch.utils.tensorboard.summary import hparams
+
+        plain = {
+            name: value if isinstance(value, int | float) else str(spelt(value))
+            for name, value in options.items()
+            if value is not None
+        }
+        for part in hparams(plain, results)[1:]:
+            self.add(step, part)
+        self.scalars(step, results)

@@ -1,8 +1,6 @@
 """The folder of a run of `train` or `harden`. Only the same run is resumed in it."""
 
 import contextlib
-import csv
-import io
 import os
 import shlex
 from collections.abc import Callable
@@ -14,11 +12,12 @@ from pacgym.core.configure import idle
 from pacgym.core.settings import TABLE_OPTIONS, THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import UserCode
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab.options import HardenOptions, TrainOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import Output, replacing
+from pacgym.lab.storage.spreadsheet import write_rows
 from pacgym.lab.training.curves import Curves
 from pacgym.lab.witnesses import witness
 from pacgym.options import as_list, spelt
@@ -26,7 +25,7 @@ from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text
 
-SETTINGS = "settings.json"
+SETTINGS, METRICS = "settings.json", "metrics.csv"
 _KIND = "run's settings file"
 
 
@@ -74,7 +73,7 @@ class Run(Output):
         else:
             store.write_json(folder / SETTINGS, record | {"versions": store.versions()})
         if (path := folder / self._checkpoint).exists():
-            with store.reading(path, "checkpoint"):
+            with reading(path, "checkpoint"):
                 require_same(state := load(folder), record, setup, path)
                 restore(state)
                 self.rows = list(state["metrics"])
@@ -92,10 +91,7 @@ class Run(Output):
     def log(self, step: int, scalars: dict[str, float]) -> None:
         self.events.scalars(step, scalars)
         self.rows.append({"step": step, **scalars})
-        table = csv.DictWriter(text := io.StringIO(), self.rows[-1], lineterminator="\n")
-        table.writeheader()
-        table.writerows(self.rows)
-        store.write(self.folder / "metrics.csv", text.getvalue().encode())
+        write_rows(self.folder / METRICS, self.rows[-1], self.rows, "utf-8")
 
     def new_result(self) -> contextlib.AbstractContextManager[None]:
         """An earlier result and its witnesses stay until this block has ended without an error."""
@@ -117,7 +113,7 @@ def describe_setup(setup: Setup, seed: int, network: UserCode | None = None) -> 
 
 def require_same(stored: Json, record: Json, setup: Setup, path: Path) -> None:
     """`stored` is what the file at `path` says of its run."""
-    with store.reading(path, _KIND):
+    with reading(path, _KIND):
         changes = _changes(stored, record, setup)
     if changes:
         whose = "its" if path.name == SETTINGS else "its checkpoint is of another run, whose"

@@ -1,13 +1,13 @@
 """Train a malicious prover, freeze it, and score it on fresh trials."""
 
 from dataclasses import dataclass, fields, replace
-from keyword import iskeyword
 from typing import cast
 
 from pacgym.arrays import Json
 from pacgym.core.configure import configure
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import CUT
+from pacgym.core.setup import Setup
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.meter import Meter
@@ -36,15 +36,11 @@ def train(
     learn, with a threshold at which the honest prover still passes. The keyword of `--from` is
     `from_`.
     """
-    options = {name + "_" * iskeyword(name): value for name, value in options.items()}
     start = None
     if "from_" in options:
         start = Trained(cast(PathChoice, options["from_"]), network=options.get("network"))
         options.setdefault("action", start.action)
-    setup, own = configure(game, {"samples": CUT} | options, TrainOptions)
-    if "action" not in options and setup.by_rule and setup.settings.attempts > 1:
-        setup = setup.changed(action="library")
-    setup, bars = replace(own.with_workers(setup), families=()), Progress(progress)
+    (setup, own), bars = _configured(game, options), Progress(progress)
     from pacgym.lab.training.trainer import Trainer, require_device
 
     require_device(own.device)
@@ -52,8 +48,7 @@ def train(
         was = run.stored().get("settings", {})
         if was.get("values") == "known" and options.get("values") is None:
             # That was the default for a user's check when the run began.
-            setup = configure(game, {"samples": CUT, **options, "values": "known"}, TrainOptions)[0]
-            setup = replace(own.with_workers(setup), families=())
+            setup, own = _configured(game, options | {"values": "known"})
         Meter(setup, own, bars).announce()
         if own.calibrate:
             setup = calibrate(setup, setup.populations, own.honest_trials, own.seed, bars)
@@ -63,14 +58,19 @@ def train(
         return Trainer(setup, own, run, _optimum(game, options), start).finish()
 
 
+def _configured(game: GameChoice, options: Json) -> tuple[Setup, TrainOptions]:
+    setup, own = configure(game, {"samples": CUT} | options, TrainOptions)
+    if "action" not in options and setup.by_rule and setup.settings.attempts > 1:
+        setup = setup.changed(action="library")
+    return replace(own.with_workers(setup), families=()), own
+
+
 def _optimum(game: GameChoice, options: Json) -> float | None:
     """The most that any prover wins, if these are the game and the options of an exact task."""
     own = {field.name for field in fields(TrainOptions)} - {"calibrate"}
     asked = {name: str(options[name]) for name in options.keys() - own}
     for task in tasks():
-        if task.exact and (task.game, {k: str(v) for k, v in task.options.items()}) == (
-            game,
-            asked,
-        ):
+        given = {name: str(value) for name, value in task.options.items()}
+        if task.exact and task.game == game and given == asked:
             return task.best_rate
     return None

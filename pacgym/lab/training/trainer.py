@@ -6,9 +6,7 @@ import numpy as np
 import torch
 
 from pacgym import limits
-from pacgym.agents.attacks.attempts import BASELINES
 from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.registry import attacks_under
 from pacgym.agents.ppo.base import Network
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.search.candidates import Candidate
@@ -18,6 +16,7 @@ from pacgym.agents.search.suite import search
 from pacgym.agents.search.target import Target
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError, Interrupted
+from pacgym.lab.audit import provers
 from pacgym.lab.audit.stages import with_witness
 from pacgym.lab.measure.meter import Meter
 from pacgym.lab.measure.reasons import Search
@@ -96,12 +95,11 @@ class Trainer:
         # A count of few trials could not tell the best script from one that is nearly as good.
         trials = min(_scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
         trials *= min(4, setup.settings.attempts)
-        known = [each for each in attacks_under(setup).values() if each.default]
-        written = [each.name for each in setup.game.scripts] + [each.name for each in BASELINES]
+        known = provers.group(setup, "default")
         with self._run.bars.stage("scripted lies", trials, setup):
-            for names in (written, ["random", "least-change"]):
+            for names in (provers.group(setup, "scripts"), ["random", "least-change"]):
                 if not oracle.ranking:
-                    search(oracle, [each for each in known if each.name in names], trials)
+                    search(oracle, [known[name] for name in known if name in names], trials)
         return oracle.ranking[0]
 
     def _learn(self, scripted: AttackRate) -> None:

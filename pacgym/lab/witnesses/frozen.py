@@ -17,16 +17,9 @@ from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats
 from pacgym.core.game import Script
 from pacgym.core.roles import FixedProver, Prover, Storable
+from pacgym.lab.records import part, prefixed
 
 _MESSAGE, _SCRIPT = "message.", "script."
-
-
-def prefixed(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
-    return {prefix + name: array for name, array in arrays.items()}
-
-
-def part(prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Floats]:
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def _script(target: Target, name: str) -> Script | None:
@@ -45,7 +38,7 @@ def freeze(candidate: Candidate) -> dict[str, Floats]:
     return prefixed(prefix, cast(Storable, prover).arrays()) if prefix else {}
 
 
-def thaw(
+def restore(
     target: Target, attack: str, arrays: Mapping[str, Floats], recipe: Recipe | None
 ) -> list[Prover]:
     """The stored prover or, if it has no recipe, each that its attack may have sent."""

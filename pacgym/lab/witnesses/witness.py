@@ -13,17 +13,18 @@ from pacgym.agents.policy import settled, user_prover
 from pacgym.agents.search.candidates import Candidate, Recipe
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Array, Floats, Json, Record, Rng
-from pacgym.core import hardened, loading
+from pacgym.core import hardened
 from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
 from pacgym.core.lies import Curve, LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
-from pacgym.errors import InputError
+from pacgym.errors import InputError, reading
 from pacgym.lab import formatting
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import picture
+from pacgym.lab.records import part, prefixed, without
 from pacgym.lab.results import Rate
 from pacgym.lab.storage import store
 from pacgym.lab.storage.spreadsheet import write_columns
@@ -50,15 +51,15 @@ def save(
     candidate = replace(candidate, prover=settled(candidate.prover))
     setup, population = candidate.target.setup, candidate.target.population
     prover = frozen.freeze(candidate)
-    arrays = frozen.prefixed("population.", population.arrays()) | prover
+    arrays = prefixed("population.", population.arrays()) | prover
     shown = picture(candidate, stream(seed, "description"))
-    for part in ("truth", "claim", "chosen"):
-        if (drawn := getattr(shown, part)) is not None:
-            arrays[f"picture.{part}"] = drawn
+    for key in ("truth", "claim", "chosen"):
+        if (drawn := getattr(shown, key)) is not None:
+            arrays[f"picture.{key}"] = drawn
     if (stated := setup.game.rate) and name != COMPLETENESS:
         curve = stated.curve(setup, population, candidate.prover, stream(seed, "curve"))
         shown = replace(shown, curve=curve)
-        arrays |= frozen.prefixed("curve.", curve._asdict() if curve else {})
+        arrays |= prefixed("curve.", curve._asdict() if curve else {})
     header = {
         "format": store.FORMAT,
         "game": setup.game.name,
@@ -118,19 +119,18 @@ def _title(header: Record) -> str:
 
 def _opened(path: Path) -> tuple[Record, dict[str, Array]]:
     """The header and the arrays."""
-    arrays = store.read_archive(path, "witness")
-    with store.reading(path, "witness"):
-        header = store.from_json(str(arrays["header"]), path, "witness")
+    header, arrays = store.read_with_header(path, "witness")
+    with reading(path, "witness"):
         return header, migration.witness(header, arrays)
 
 
 def load_picture(path: Path) -> tuple[Picture, str]:
     """The stored lie against the truth, and a title. It needs neither the game nor any code."""
     header, arrays = _opened(path)
-    with store.reading(path, "witness"):
+    with reading(path, "witness"):
         (cell, value), claim = header["axes"], arrays.get("picture.claim")
         truth, chosen = arrays["picture.truth"], arrays.get("picture.chosen")
-        parts: Json = {name: array[()] for name, array in frozen.part("curve.", arrays).items()}
+        parts: Json = {name: array[()] for name, array in part("curve.", arrays).items()}
         curve = Curve(**parts) if parts else None
         return Picture(truth, claim, cell, value, header["lie"], chosen, curve), _title(header)
 
@@ -154,32 +154,20 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
     if path.is_dir():
         path /= next((name for name in NAMES if (path / name).exists()), NAME)
     header, arrays = _opened(path)
-    loading.forget()
-    with store.reading(path, "witness"):
-        choice = _game(header, offered["game"])
-        game, stored = find(choice), header["settings"]
-        pool = [_located(game, each, path) for each in as_list(stored["verifier"])]
-        stored["verifier"] = pool if pool[1:] else pool[0]
-        options = dict(stored)
+    with reading(path, "witness"):
+        game = find(choice := _game(header, offered["game"]))
         if game.name != header["game"]:
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
-        for role in ROLES[1:]:
-            stated = options.get(role) or header["code"].get(role, {}).get("reference", "")
-            references = [*map(str, as_list(stated))]
-            if offered[role] is None and (
-                role in header["code"] or any(map(is_user_code, references))
-            ):
-                raise _needs(role, *references)
-            if offered[role] is not None and role != "prover":
-                options[role] = offered[role]
-        dropped = []
+        stored = header["settings"]
+        stored["verifier"] = store.with_texts(stored["verifier"], partial(_located, game, path))
+        options, dropped = _with_code(header, offered), []
         if (threshold := options["threshold"]) is not None:
             verifier = options["verifier"]
             code = UserCode(verifier) if is_user_code(verifier) else None
             if not origins.same(header, "verifier", code, verifier):
                 dropped = [f"The old verifier's threshold, {threshold}, is not used."]
                 options["threshold"] = None
-        name, parts = str(header["population"]), frozen.part("population.", arrays)
+        name, parts = str(header["population"]), part("population.", arrays)
         mixed = name == RANDOM and not parts
         population = RANDOM if mixed else game.population.from_arrays(name, parts)
         (settings,) = split(options | {"population": population}, game.settings)
@@ -200,13 +188,26 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
     target = Target(setup, setup.populations[0])
     own = None if offered["prover"] is None else UserCode(offered["prover"])
     named = own and Candidate(own.name, target, user_prover(own, target))
-    with store.reading(path, "witness"):
+    with reading(path, "witness"):
         candidate = named or _stored(target, header, arrays)
         changes = origins.changes(header, setup, candidate.prover) + dropped
         return Witness(candidate, count, trials, header.get("error", "soundness"), changes)
 
 
-def _located(game: Game, verifier: str, witness: Path) -> str:
+def _with_code(header: Record, offered: Mapping[str, object]) -> Json:
+    """The stored settings, with the code that is offered. All that they name must be."""
+    options = dict(header["settings"])
+    for role in ROLES[1:]:
+        stated = options.get(role) or header["code"].get(role, {}).get("reference", "")
+        references = [*map(str, as_list(stated))]
+        if offered[role] is not None:
+            options[role] = offered[role]
+        elif role in header["code"] or any(map(is_user_code, references)):
+            raise _needs(role, *references)
+    return without(options, "prover")
+
+
+def _located(game: Game, witness: Path, key: str, verifier: str) -> str:
     """The stored verifier. A hardened one is named by where its folder is now."""
     if game.hardened is None or verifier in (spec.name for spec in game.verifiers):
         return verifier
@@ -236,7 +237,7 @@ def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Can
     aimed = target
     if (aim := header.get("aim")) not in (None, target.setup.settings.epsilon):
         aimed = Target(target.setup.aimed_at(aim), target.population)
-    found = [Candidate(attack, target, p) for p in frozen.thaw(aimed, attack, arrays, recipe)]
+    found = [Candidate(attack, target, p) for p in frozen.restore(aimed, attack, arrays, recipe)]
     if len(found) > 1:
         seed = header["seed"]
         found = [c for c in found if picture(c, stream(seed, "description")).words == header["lie"]]

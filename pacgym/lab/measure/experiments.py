@@ -4,14 +4,14 @@ import contextlib
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.target import trial_cost
-from pacgym.arrays import Bools, Rng
+from pacgym.arrays import Array, Bools, Rng
 from pacgym.core.lies import ScalableLies
 from pacgym.core.match import ROUNDING, Exchange
 from pacgym.core.message import Message
@@ -33,14 +33,14 @@ FEW = 4
 _MANY = 200
 
 
-class _Shown(dict[str, Any]):
+class _Shown(dict[str, Array]):
     """A prompt's data, with the names that a prover has looked up."""
 
-    def __init__(self, data: Mapping[str, Any]) -> None:
+    def __init__(self, data: Mapping[str, Array]) -> None:
         super().__init__(copy.deepcopy(dict(data)))
         self.read: set[str] = set()
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Array:
         self.read.add(name)
         return super().__getitem__(name)
 
