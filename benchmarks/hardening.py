@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import pacgym
-from pacgym.agents.attacks.registry import attacks_under
 from pacgym.core.configure import configure
-from pacgym.lab.audit.effort import default_search
+from pacgym.lab.audit import effort, provers
+from pacgym.lab.options import SearchOptions
 from pacgym.lab.results import Report
 from pacgym.theory.blend import Blend
 
@@ -20,7 +20,7 @@ SEED = 7
 
 def attacks(folder: Path, table: Path, columns: list[str]) -> Iterator[tuple[str, Report]]:
     (setup,) = configure("distribution", {"verifier": folder})
-    search = default_search(setup, [each for each in attacks_under(setup).values() if each.default])
+    search = effort.search_trials(setup, SearchOptions(), provers.choose(setup, []).attacks)
     options = {"verifier": folder, "seed": SEED}
     with tempfile.TemporaryDirectory() as out:
         for name, changes in (

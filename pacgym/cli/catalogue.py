@@ -36,6 +36,9 @@ def budget(result: Json) -> Page:
         if (bound := result[f"{error}_bound"]) is None
         else f"the {error} error is proven to be at most {formatting.percent(bound)}"
         for error in formatting.ERRORS
+        if error == "soundness" or result["settings"]["epsilon"]
     )
     yield f"When the {formatting.sample_sizes(result['settings'])}, {bounds}."
+    if not result["settings"]["epsilon"]:
+        yield "Completeness is judged only with --epsilon."
     yield from blocks.warnings(result)

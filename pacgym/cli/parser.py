@@ -29,15 +29,17 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
-def _integer(text: str) -> int | str:
-    """Takes 2000, 2,000, 2_000 and 2e3 alike. An option's own check says if it can be `CUT`."""
-    if text == CUT:
-        return text
+def _integer(text: str, otherwise: str = "") -> int:
+    """Takes 2000, 2,000, 2_000 and 2e3 alike."""
     if re.fullmatch(r"[+-]?(\d{1,3}(,\d{3})+|\d[\d_]*(\.\d*)?([eE]\+?\d{1,2})?)", text):
         number = Decimal(re.sub("[,_]", "", text))
         if number == int(number):
             return int(number)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number{otherwise}")
+
+
+def _samples(text: str) -> int | str:
+    return text if text == CUT else _integer(text, f", nor the word {CUT}")
 
 
 def _number(text: str) -> float:
@@ -68,6 +70,8 @@ def _add_flags(parser: _Parser, title: str, kinds: Iterable[type]) -> list[str]:
             # One that is usually a single name is replaced by a later flag, as other names are.
             how |= {"action": "store" if isinstance(field.default, str) else "extend", "nargs": "+"}
         how = {"action": "store_true"} if kind is bool else how | _NUMBERS.get(kind, {})
+        if flag == "--samples":
+            how |= {"type": _samples, "metavar": f"N|{CUT}"}
         group.add_argument(flag, dest=field.name, help=help_of(field).replace("%", "%%"), **how)
     return [*flags]
 
@@ -89,6 +93,8 @@ def _parse_command(name: str, arguments: list[str]) -> Json:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
+    # Before Python 3.14, a number such as the threshold -1e-05 is otherwise taken for a flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     flags, games = ["--json"], command.games()
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     helps = {"GAME": ", ".join([*games, "or yours, as file.py:NAME"])}

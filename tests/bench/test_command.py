@@ -92,6 +92,18 @@ def test_a_prover_that_raises_wins_nothing_there_and_the_status_says_so(capsys):
     assert bench(capsys, f"{line} full-distance")[0] == 2
 
 
+def test_a_prover_that_raises_at_one_budget_keeps_its_score_at_another():
+    def run(targets, trials, rng):
+        if trials < 200:
+            raise ValueError
+        yield pacgym.parts.Candidate("mine", targets[0], task.reference)
+
+    (task,) = (each for each in pacgym.tasks() if each.name == "coarse")
+    attack = pacgym.parts.Attack("mine", "", run, "refine", effort=1)
+    found = pacgym.bench(prover=attack, tasks="coarse", calls=[100, 1000], seeds=1)
+    assert (found.smaller_budgets[0].score, found.score, len(found.errors)) == (0, 1, 1)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

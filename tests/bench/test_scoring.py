@@ -134,6 +134,13 @@ def test_a_score_is_the_mean_of_capped_shares_and_the_parts_are_apart():
     assert scores_of(np.ones((3, 1)), tasks).intervals == {}
 
 
+def test_the_interval_holds_the_score_where_shares_lie_about_the_cap():
+    found = scores_of(np.tile([0.9, 1.1], (len(TUNING), 1)), TUNING)
+    low, high = found.intervals["score"]
+    assert (found.score, high) == pytest.approx((1, 1))
+    assert 0.95 < low < 1
+
+
 @pytest.mark.parametrize("seeds", [2, 3])
 def test_the_interval_has_the_width_of_the_normal_one_at_few_seeds(seeds, rng):
     widths = [

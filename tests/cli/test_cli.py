@@ -30,6 +30,8 @@ from pacgym.cli import main
         ("audit distribution --epsilon 0,1", "not a number"),
         ("audit distribution --epsilon 1", "below 1"),
         ("audit distribution --delta 1e-13", "at least 1e-12"),
+        ("audit distribution --samples cutt", "'cutt' is not a whole number, nor the word cut"),
+        ("audit distribution --trials cut", "not a whole number"),
         ("audit distribution --samples 1", "samples must be"),
         ("audit distribution --samples 1e14", "samples must be"),
         ("audit distribution --trials 0", "trials must be"),
@@ -164,3 +166,14 @@ def test_a_game_whose_honest_prover_draws_no_sample_names_none(capsys):
     said = " ".join(capsys.readouterr().out.split())
     assert "the honest prover none" in said
     assert "honest prover 1" not in said
+
+
+def test_a_negative_threshold_can_be_given_as_a_result_prints_it(capsys):
+    out = command(capsys, "budget", "distribution", "--threshold", -1e-05, "--json")[1]
+    assert strict_json(out)["settings"]["threshold"] == -1e-05
+
+
+def test_a_budget_gives_no_completeness_error_where_none_is_judged(capsys):
+    without, given = (command(capsys, "budget", "coverage", *f)[1] for f in ([], ["--epsilon=0.2"]))
+    assert ("completeness" in without, "only with --epsilon" in without) == (False, True)
+    assert "completeness" in given

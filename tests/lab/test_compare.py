@@ -83,6 +83,8 @@ def test_stored_results_of_every_kind_are_compared(capsys):
     status, out, _ = command(capsys, "compare", *folders, folders[0], "--out", "all")
     assert status == 0
     assert all(title in out for title in ("Training runs", "Audits", "Frontiers"))
+    rate = json.loads((STORED / "audit" / "result.json").read_text())["soundness"]["rate"]
+    assert f"{100 * rate:.4g}%" in out
     assert sum(len(group.runs) for group in pacgym.compare(*folders, folders[0]).groups) == 5
 
 
@@ -94,6 +96,16 @@ def test_audits_with_other_provers_are_not_seeds_of_one_experiment():
     groups = pacgym.compare("0", "1", "2").groups
     assert [[run.seed for run in group.runs] for group in groups] == [[0], [1, 2]]
     assert groups[0].label != groups[1].label
+
+
+def test_audits_whose_searches_ended_at_other_attacks_are_seeds_of_one_experiment():
+    record = asdict(pacgym.audit("distribution", **TINY, search_trials=99, prover="scripts"))
+    for seed in (0, 1):
+        Path(f"{seed}").mkdir()
+        changed = record | {"seed": seed, "attacks": record["attacks"][seed:]}
+        Path(f"{seed}/result.json").write_text(json.dumps(changed))
+    (group,) = pacgym.compare("0", "1").groups
+    assert len(group.runs) == 2
 
 
 def test_what_cannot_be_compared_is_named(swept):

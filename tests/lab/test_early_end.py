@@ -81,3 +81,14 @@ def test_a_warning_that_a_check_gives_on_every_lie_is_not_shown_for_each():
         pacgym.audit("distribution", verifier=noisy, **OPTIONS)
     # Once for the search and the counts, and once for each experiment that judges them.
     assert sum("odd" in str(each.message) for each in shown) <= 3
+
+
+def test_completeness_that_held_early_has_no_reason_after_ctrl_c():
+    def stopped(claim, counts):
+        if np.abs(claim - 0.25).sum() > 0.19:
+            raise KeyboardInterrupt
+        return close(claim, counts)
+
+    found = pacgym.audit("distribution", verifier=stopped, **OPTIONS)
+    assert (found.interrupted, found.soundness.verdict) == (True, "inconclusive")
+    assert (found.completeness.verdict, found.completeness.reason) == ("held", None)

@@ -51,6 +51,13 @@ def test_the_search_finds_a_narrow_window_between_two_rungs_and_sees_it_close():
     assert found.violated_above(answer)[0].violated == ["completeness"]
 
 
+def test_a_violation_between_the_answer_and_where_it_holds_is_not_passed_over():
+    found = search(error=lambda m: 1 if m < 1000 else 0.05 if m < 1300 else m < 1600)
+    answer = found.least_passing()
+    assert answer < 1300 < 1600 <= found.held_from(answer, None) < 2048
+    assert 1300 <= found.violated_above(answer)[0].samples < 1600
+
+
 def test_the_search_takes_the_first_of_two_windows_and_may_find_none():
     assert search(error=lambda m: not (100 <= m < 300 or m > 10**5)).least_passing() in (100, 101)
     assert search(one=lambda m: m < 5000, other=lambda m: m > 3000).least_passing() is None

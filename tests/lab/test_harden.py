@@ -60,6 +60,12 @@ def test_the_verdict_is_an_audits_on_another_seed_and_ends_the_curves(finished):
     assert float(rows[-1]["errors/completeness"]) == finished.completeness.rate
 
 
+def test_its_folder_is_compared_as_its_closing_audit(finished, capsys):
+    out = command(capsys, "compare", finished.folder)[1]
+    assert f"{100 * finished.soundness.rate:.4g}%" in out
+    assert pacgym.compare(finished.folder).groups[0].curve == []
+
+
 def test_a_run_that_was_stopped_goes_on_to_the_same_verifier(finished, monkeypatch):
     whole = Hardening._round
 

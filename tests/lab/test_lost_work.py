@@ -16,6 +16,8 @@ import pytest
 from helpers import command, strict_json
 
 import pacgym
+from pacgym import limits
+from pacgym.lab.frontier.points import Points
 from pacgym.lab.storage import checkpoint
 
 SMALL = {"n": 4, "population": "uniform", "samples": 50, "trials": 400, "honest_trials": 400}
@@ -66,6 +68,19 @@ def test_a_frontier_that_is_stopped_keeps_its_points(error):
     assert [point["samples"] for point in kept["points"]] == [2, 4, 8]
     assert (kept["interrupted"], kept["breaking_point"]) == (True, None)
     assert "stopped after 3 points" in Path(pacgym.report("out").page).read_text()
+
+
+def test_a_frontier_that_meets_a_limit_keeps_its_points(monkeypatch):
+    measure = Points.measure
+
+    def limited(points, samples, *others):
+        limits.whole("rows", samples, 0, 8)
+        return measure(points, samples, *others)
+
+    monkeypatch.setattr(Points, "measure", limited)
+    with pytest.raises(pacgym.InputError, match="rows must be") as caught:
+        pacgym.frontier("distribution", **SMALL, search_trials=100)
+    assert [point.samples for point in caught.value.result.points] == [2, 4, 8]
 
 
 def test_a_replay_that_is_stopped_prints_what_it_has(capsys):

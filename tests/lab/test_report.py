@@ -165,3 +165,10 @@ def test_a_folder_without_a_whole_result_is_refused():
     ):
         with pytest.raises(pacgym.InputError, match=cause):
             pacgym.report(folder)
+
+
+def test_the_trained_provers_share_is_of_rates_since_its_count_may_end_early():
+    record = stored.result(Path("run"))
+    record["soundness"] |= {"count": 5, "trials": 625, "rate": 0.008}
+    record["scripted"] |= {"count": 320, "trials": 20_000, "rate": 0.016}
+    assert any("is 50% of the best script's" in str(each) for each in PAGES["training"](record))

@@ -226,3 +226,20 @@ def test_a_table_is_refused_where_the_witness_needs_none(own):
     pacgym.audit("distribution", **own, **FEW, out="out")
     with pytest.raises(InputError, match="--population does not apply"):
         pacgym.replay("out", verifier="lax.py:accept", population="t.csv")
+
+
+def test_a_replay_at_the_audits_seed_does_not_repeat_its_samples():
+    seen = []
+
+    def accept(counts):
+        seen.append(tuple(counts))
+        return True
+
+    options = {"verifier": accept, "trials": 20, "honest_trials": 20}
+    claim = {"n": 9, "population": "uniform", "samples": 1000, "claim": np.eye(9)[0]}
+    pacgym.audit("distribution", **claim, **options, out="out")
+    audited = {*seen}
+    seen.clear()
+    assert pacgym.replay("out", **options).seed == 0
+    assert len({*seen}) >= 40
+    assert not audited & {*seen}

@@ -8,6 +8,7 @@ from pacgym.errors import Interrupted
 from pacgym.lab.audit.effort import plan
 from pacgym.lab.keywords import Keywords, takes
 from pacgym.lab.measure.meter import Meter
+from pacgym.lab.measure.streams import seeds
 from pacgym.lab.options import ReplayOptions
 from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
@@ -35,6 +36,8 @@ def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Re
     stored = witness.load(path, own.code, own.population)
     setup = own.with_workers(stored.candidate.target.setup)
     meter = Meter(setup, own, bars)
+    # The command that stored the lie may have had this seed, and its trials would come again.
+    meter.seed = next(seeds(own.seed, "replay"))
     plan(meter, own.max_calls)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         report = meter.measure(stored.candidate.entered(Target(setup, setup.populations[0])))

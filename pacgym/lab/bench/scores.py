@@ -78,7 +78,7 @@ class Benchmark(Scores, store.Versioned):
 def benchmark(prover: str, tasks: Sequence[Task], cells: Sequence[Cell], folder: Path) -> Benchmark:
     """From a cell for each budget, task and seed, in that order. One that failed won nothing."""
     found = defaultdict[int, defaultdict[str, list[Score]]](lambda: defaultdict(list))
-    errors, skipped = {}, {}
+    errors, skipped, played = {}, {}, False
     for cell in cells:
         task, score = cell.options["task"], Score(**cell.result or {})
         found[cell.options["calls"]][task].append(score)
@@ -86,8 +86,9 @@ def benchmark(prover: str, tasks: Sequence[Task], cells: Sequence[Cell], folder:
             errors[task] = cell.error
         if score.skipped:
             skipped[task] = score.skipped
-    if len(failed := errors | skipped) == len(tasks):
-        raise InputError(next(iter(failed.values())))
+        played |= not (cell.error or score.skipped)
+    if not played:
+        raise InputError(next(iter((errors | skipped).values())))
     *smaller, largest = (summarise(tasks, n, [*scores.values()]) for n, scores in found.items())
     return Benchmark(
         **vars(largest),
@@ -144,12 +145,14 @@ def _mean(shares: Floats) -> Floats:
 def _interval(shares: Floats) -> list[float]:
     """Each task's seeds are drawn anew, since the tasks are fixed and the seeds are not.
 
-    Drawing one fewer than there are gives the mean its right variance, however few they are.
+    Drawing one fewer than there are gives the mean its right variance, however few they are. The
+    cap lowers the noisier means of those draws, so they are moved back to lie about the score.
     """
     tasks, seeds = shares.shape
     drawn = np.random.default_rng(0).integers(seeds, size=(_RESAMPLES, tasks, seeds - 1))
     means = _mean(shares[np.arange(tasks)[:, None], drawn])
-    return np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+    ends = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return np.clip(ends - means.mean() + _mean(shares), 0, 1).tolist()
 
 
 def budgets(result: Json) -> list[Json]:

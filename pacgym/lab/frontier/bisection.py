@@ -48,6 +48,10 @@ class SampleSearch(Generic[S]):
         self.steps[samples] = step
         return step
 
+    def _from(self, start: int) -> list[int]:
+        """The samples of the grid and of the steps so far."""
+        return sorted({m for m in (*self._grid, *self.steps) if m >= start})
+
     def _failing(self, step: Step) -> set[str]:
         """The errors that are clearly over δ or, if none is, those that were measured over it."""
         over = (name for name, error in step.errors.items() if self._measured_over(error))
@@ -64,7 +68,7 @@ class SampleSearch(Generic[S]):
 
         It climbs, and halves each gap unless one error fails at both of its ends.
         """
-        waiting, below = sorted({m for m in (*self._grid, *self.steps) if m >= start})[::-1], 0
+        waiting, below = self._from(start)[::-1], 0
         while waiting:
             errors = failing(self._step(samples := waiting[-1], thorough=True))
             wide = below and samples > max(below + 1, below * _PRECISION)
@@ -98,6 +102,6 @@ class SampleSearch(Generic[S]):
         return self._first(not_held, samples)
 
     def violated_above(self, samples: int) -> list[S]:
-        """Take a first look at the rest of the grid."""
-        rest = (self._step(m, thorough=False) for m in self._grid if m > samples)
+        """Among the steps so far, and first looks at the rest of the grid."""
+        rest = (self._step(m, thorough=False) for m in self._from(samples + 1))
         return [step for step in rest if step.violated]

@@ -9,7 +9,7 @@ from pacgym.core.budget import OutOfCallsError
 from pacgym.core.configure import configure
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.setup import Setup
-from pacgym.errors import InputError, Interrupted, UserCodeError
+from pacgym.errors import InputError, Interrupted
 from pacgym.lab import formatting
 from pacgym.lab.frontier.bisection import SampleSearch
 from pacgym.lab.frontier.learning_alone import learn_alone
@@ -76,6 +76,7 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
     with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
         points = Points(setup, own, bars)
         search = SampleSearch(points.measure, delta, top, _fewest(setup, top))
+        result = replace(result, provers=[each.name for each in points.choice.attacks])
         try:
             result = _located(result, search, points, top)
             if takes_rows and not result.breaking_point:
@@ -86,9 +87,9 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
             counted = meter.honest.planned >= least_trials(delta)  # These have no tail method.
             result = _with_floor(result, setup, counted)
             alone = learn_alone(setup, meter.honest.planned, own.seed) if counted else None
-        except (KeyboardInterrupt, UserCodeError, OutOfCallsError) as error:
+        except (KeyboardInterrupt, InputError, OutOfCallsError) as error:
             stop: InputError | Interrupted
-            stop = error if isinstance(error, UserCodeError) else Interrupted(None)
+            stop = error if isinstance(error, InputError) else Interrupted(None)
             if isinstance(error, OutOfCallsError):
                 stop = InputError(f"--max-calls {own.max_calls:,} ran out before the search ended")
             if search.steps:

@@ -43,7 +43,7 @@ class Measured(Step):
 class Points:
     def __init__(self, setup: Setup, own: SearchOptions, bars: Progress) -> None:
         self._setup, self._own, self._bars = setup, own, bars
-        self._seeds, self._choice = seeds(own.seed, "points"), provers.choose(setup, own.provers)
+        self._seeds, self.choice = seeds(own.seed, "points"), provers.choose(setup, own.provers)
         self._populations = Oracle(setup, stream(own.seed, "populations")).populations
         self._leaders: dict[int, list[Candidate]] = {}
         # What the whole suite found, wherever it has run.
@@ -84,7 +84,7 @@ class Points:
 
     def _search(self, oracle: Oracle, thorough: bool, whole_suite: bool) -> None:
         """Race the suite's winners, the nearest points' leaders and, far from those, scripts."""
-        setup, own, attacks = oracle.setup, self._own, self._choice.attacks
+        setup, own, attacks = oracle.setup, self._own, self.choice.attacks
         apart = sorted((abs(math.log(m / setup.samples)), m) for m in self._leaders)[:_KEPT]
         known = self._winners + [each for _, m in apart for each in self._leaders[m]]
         known = [*{(id(each.prover), each.target.population): each for each in known}.values()]
@@ -99,7 +99,7 @@ class Points:
                     most=trials,
                     known=known,
                 )
-            self._notes = self._choice.about_idle(oracle)
+            self._notes = self.choice.about_idle(oracle)
             self._winners += oracle.ranking[:2]
             self._suite = Search(oracle.champions, needed=oracle.needed)
         elif apart and apart[0][0] < _NEAR:

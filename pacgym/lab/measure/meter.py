@@ -42,6 +42,11 @@ _NO_SEARCH = Search()
 _SURE = 1 - 1e-6
 
 
+def _decided(found: Soundness, verdict: Verdict) -> Soundness:
+    """By something other than the count."""
+    return replace(found, verdict=verdict, reason=None, trials_needed=None)
+
+
 def _by_worst_case(found: Soundness, worst: WorstCase, delta: float) -> Soundness | None:
     """The verdict of a bound. A 99% interval passes a true bound now and then, so it takes more."""
     if worst.bound is None or worst.least <= delta + ROUNDING < worst.bound:
@@ -49,8 +54,7 @@ def _by_worst_case(found: Soundness, worst: WorstCase, delta: float) -> Soundnes
     if clopper_pearson(found.count, found.trials, _SURE)[0] > worst.bound:
         unsure = replace(found, verdict="inconclusive", reason="The bound and the count disagree.")
         return found if found.verdict == "violated" else unsure
-    verdict: Verdict = "violated" if worst.least > delta + ROUNDING else "held"
-    return replace(found, verdict=verdict, reason=None, trials_needed=None)
+    return _decided(found, "violated" if worst.least > delta + ROUNDING else "held")
 
 
 class Meter:
@@ -59,6 +63,8 @@ class Meter:
     def __init__(self, setup: Setup, own: TrialOptions, bars: Progress, part: int = 1) -> None:
         """A first look takes one `part` of the effort, which is enough to show a large error."""
         self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
+        self.seed = own.seed
+        """That of the counts."""
         self._worst: WorstCase | None = None
         tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
         if tail:  # It is there to spare a long count.
@@ -122,7 +128,7 @@ class Meter:
 
     def count_honest(self, populations: Sequence[Population]) -> None:
         if self.setup.judges_completeness:
-            play_honest(self.setup, populations, self.honest, self.own.seed, self.bars)
+            play_honest(self.setup, populations, self.honest, self.seed, self.bars)
 
     def worst_case(self) -> WorstCase:
         """What the game computes of the soundness error, if it is one that does."""
@@ -133,7 +139,7 @@ class Meter:
         return self._worst or WorstCase(0, self.setup.soundness_bound)
 
     def count_lie(self, lie: Candidate) -> None:
-        lying, seed = self.lying, self.own.seed
+        lying, seed = self.lying, self.seed
         if self._may_end_early and (self.setup.user_code or isinstance(lie.prover, UserProver)):
             lying.until_held = "won"
         with self.bars.stage("counting the lie", lying.planned, self.setup):
@@ -150,7 +156,7 @@ class Meter:
         completeness = self.honest.completeness(setup) if setup.judges_completeness else None
         unused = "--honest-trials did nothing: completeness is judged only with --epsilon."
         notes = [unused] * bool(self.own.honest_trials and not completeness)
-        if completeness and self.interrupted and self.honest.trials < self.honest.planned:
+        if completeness and self.interrupted and completeness.reason == OUT_OF_CALLS:
             completeness = replace(completeness, reason=_INTERRUPTED)
         return Report(
             game=setup.game.name,
@@ -185,7 +191,7 @@ class Meter:
         if found.verdict == "violated":
             return found
         if script and script.low > setup.settings.delta:
-            return replace(found, verdict="violated", reason=None, broken_by=script.name)
+            return replace(_decided(found, "violated"), broken_by=script.name)
         reason, rng = found.reason, stream(self.own.seed, "exposure")
         if lie and not self.interrupted:
             found = replace(found, improving=reasons.improving(lie, search))

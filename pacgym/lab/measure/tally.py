@@ -193,7 +193,7 @@ class Tally:
         return too_few(setup, self.trials, flags) or (
             f"Too few trials to tell the rate from δ: raise {flags} to about {needed:,}."
             if needed
-            else f"The rate is too near δ to tell within the limit of {limits.TRIALS:,} trials."
+            else f"The rate that was counted is too near δ to tell: raise {flags}."
         )
 
     def completeness(self, setup: Setup) -> Completeness:

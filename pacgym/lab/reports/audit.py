@@ -68,7 +68,7 @@ def _training(result: Json) -> Page:
         rows = {"trained wins": proven["soundness"], "honest fails": proven["completeness"]}
         yield _errors(f"proven: {proven['samples']:,}", rows)
         yield from blocks.alerts("At the proven budget: ", formatting.reasons(proven))
-    share = f"{trained['count'] / script['count']:.0%} of" if script["count"] else "beside"
+    share = f"{(trained['rate'] or 0) / script['rate']:.0%} of" if script["count"] else "beside"
     yield from said(
         result | {"share": share},
         "After {steps:,} episodes the prover's win rate is {share} the best script's "
