@@ -47,7 +47,8 @@ class GameEnv(Portable):
             warn(game)
             if (bound := game.soundness_bound) is not None and bound <= game.settings.delta:
                 with contextlib.suppress(UserWarning):  # Advice must not fail a strict checker.
-                    _say_once(game.game.name, game.samples, game.settings.delta, bool(game.cut))
+                    cut = bool(game.cut or game.game.rate)  # A stated rate is owed at any size.
+                    _say_once(game.game.name, game.samples, game.settings.delta, cut)
         elif options:
             raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
         self.render_mode: str | None = render_mode

@@ -143,7 +143,7 @@ def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
 
 def as_list(value: Sequence[T] | T) -> list[T]:
     """For an option that takes a list, or one value in place of a list."""
-    return list(value) if isinstance(value, list | tuple) else [cast(T, value)]
+    return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [cast(T, value)]
 
 
 def spelt(value: object) -> object:

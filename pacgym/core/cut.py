@@ -73,7 +73,9 @@ def _completed(few: Setup, most: int) -> tuple[int, float | None]:
 
 
 def _honest(setup: Setup, population: Population, trials: int) -> Iterator[Result]:
-    rng, chunk = np.random.default_rng(0), max(1, _CHUNK_CELLS // max(100, setup.settings.size))
+    # A game on a user's table has no size.
+    cells = setup.settings.size or sum(map(math.prod, setup.game.message.shapes(setup.settings)))
+    rng, chunk = np.random.default_rng(0), max(1, _CHUNK_CELLS // max(100, cells))
     for first in range(0, trials, chunk):
         sample = population.sample(setup.samples, min(chunk, trials - first), fork(rng))
         yield Match(setup, population, sample, fork(rng)).finish(setup.game.honest, rng)

@@ -11,6 +11,7 @@ import numpy as np
 
 from pacgym.arrays import Array, Bools, Floats, Ints
 from pacgym.errors import InputError
+from pacgym.options import as_list
 from pacgym.populations.categorical import SUM_TOLERANCE
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Bounds:
 def bounded(
     low: Declared[float] = -math.inf,
     high: Declared[float] = math.inf,
-    shape: Declared[Shape] = (),
+    shape: Declared[Shape | int] = (),
     *,
     whole: bool = False,
     total: float | None = None,
@@ -60,11 +61,12 @@ class Message:
     def shapes(cls, settings: Any) -> tuple[Shape, ...]:
         """The shape of each field in one trial. A message whose fields are `bounded` has them."""
         try:
-            return tuple(_at(each.metadata["shape"], settings) for each in _fields(cls))
+            given = [_at(each.metadata["shape"], settings) for each in _fields(cls)]
         except KeyError:
             raise InputError(
                 f"{cls.__name__} needs `shapes`, or fields made by `parts.bounded`"
             ) from None
+        return tuple(tuple(as_list(shape)) for shape in given)
 
     @classmethod
     def bounds(cls, settings: object) -> tuple[Bounds, ...]:

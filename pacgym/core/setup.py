@@ -309,9 +309,9 @@ def assemble(
     else:
         tester = spec.tester.made(at_delta(settings, failure), test, tested)
     if settings.threshold is not None and not (tester and tester.adjustable):
-        hint = ": a tester that returns a score can have one, with @pacgym.scored" * bool(function)
+        hint = ". A tester that returns a score has one, with @pacgym.scored" * bool(function)
         raise InputError(
-            f"this verifier has no statistic U, so no threshold to set or calibrate{hint}"
+            f"--threshold and --calibrate do not apply: this verifier has no threshold{hint}"
         )
     return Setup(game, given, settings, spec, guarantee, tester, code, suited, budget, failure)
 
@@ -320,9 +320,8 @@ def _pooled(
     game: Game, given: Settings, populations: tuple[Population, ...], budget: CallBudget
 ) -> Setup:
     """All its verifiers get the largest of their budgets, so that a prompt tells none apart."""
-    refuse(
-        changed_fields(given, "threshold"), "each verifier of a pool keeps its own, uncalibrated"
-    )
+    if given.threshold is not None:
+        refuse(["threshold", "calibrate"], "each verifier of a pool keeps its own threshold")
     samples, pool = given.samples, list[Setup]()
     for _ in range(2):
         alone = (replace(given, verifier=each, samples=samples) for each in as_list(given.verifier))
@@ -338,7 +337,9 @@ def _pooled(
         or issubclass(game.verifiers[0].tester, Check)
         or any(each != first for each in others)
     ):
-        raise InputError("a pool's verifiers must each test one claim, of one form, against counts")
+        raise InputError(
+            "--verifier takes a pool only if each member tests one claim, of one form, on counts"
+        )
     spec = replace(pool[0].spec, flawed=True)
     code = next((each.code for each in pool if each.code), None)
     return replace(

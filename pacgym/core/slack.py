@@ -1,5 +1,6 @@
 """A graded answer from a user's yes-or-no check: how far each of its conditions is from failing."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -106,11 +107,10 @@ class TracedTester(UserTester):
 
     def _call(self, arguments: Mapping[str, object]) -> object:
         """Whether the check fails on these arguments is for the untouched one to say."""
-        try:
+        with contextlib.suppress(UserCodeError):
             return self.code.call(TRACE.run(self.code.target, self._forced), **arguments)
-        except UserCodeError:
-            self._budget.charge(1)
-            return super()._call(arguments)
+        self._budget.charge(1)
+        return super()._call(arguments)
 
     def judge(self, evidence: Evidence, rng: Rng) -> Decision:
         seed, answers, rows = int(rng.integers(2**62)), [], []

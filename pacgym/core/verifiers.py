@@ -21,7 +21,7 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
         if isinstance(own, VerifierSpec):
             return own
         if not callable(own):
-            raise InputError(f"verifier must be a name or a function, not {own!r}")
+            raise InputError(f"--verifier must be one name or function here, not {own!r}")
         is_class = isinstance(own, type) and issubclass(own, Verifier | Test)
         return _with_class(game, own) if is_class else first
     specs = {Settings.verifier: first} | {spec.name: spec for spec in game.verifiers}

@@ -118,6 +118,8 @@ class PerTrialMatch(Match):
         zeros = {name: 0 * array[:1] for name, array in first.data.items()}
         over = replace(first, live=np.zeros(1, np.bool_), data=zeros)
         prompts = [over if match in self._results else match.prompt for match in self._matches]
+        if any(each.data.keys() != zeros.keys() for each in prompts):
+            raise InputError("the verifiers that --verifier pools must reveal the same data")
         self.prompt = replace(
             first,
             settings=self._setup.promised,

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import LYING, make, run, warned
 from scipy import stats
@@ -44,6 +45,14 @@ def test_so_it_does_under_other_options(game, options, rng):
     assert setup.samples < make(game, **options).samples
     assert setup.settings.threshold == options.get("threshold", setup.settings.threshold)
     assert most_failures(setup, rng, 10_000) <= setup.settings.delta
+
+
+@pytest.mark.parametrize(
+    ("game", "options"), [("dataset", {}), ("model", {"y": "label", "predictions": "score"})]
+)
+def test_so_it_does_on_a_users_table(game, options, rng):
+    table = pd.DataFrame({"score": [0.1, 0.4, 0.6, 0.9] * 5, "label": [0, 1, 0, 1, 1] * 4})
+    assert most_failures(default(game, population=table, **options), rng) <= 0.05
 
 
 def test_where_the_two_errors_are_one_event_the_samples_are_only_cut(rng):

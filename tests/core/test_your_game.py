@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -200,3 +200,25 @@ def test_mypy_checks_a_users_call():
 def test_every_flag_of_a_command_is_a_named_keyword_of_its_function(name):
     named = inspect.signature(getattr(pacgym, name)).parameters
     assert {field.name for field in fields(COMMANDS[name].options)} <= named.keys()
+
+
+def test_a_fields_shape_may_be_a_length():
+    @dataclass(frozen=True, eq=False)
+    class Guess(parts.Message):
+        fixed: np.ndarray = parts.bounded(0, 1, 4)
+        sized: np.ndarray = parts.bounded(0, 1, lambda settings: settings.samples)
+
+    assert Guess.shapes(parts.Settings(samples=3)) == ((4,), (3,))
+
+
+def test_a_pool_whose_verifiers_reveal_different_data_is_refused():
+    game = parts.find(COIN)
+    usual = game.verifiers[0]
+
+    class Telling(usual.verifier):
+        def start(self, sample, rng):
+            return replace(super().start(sample, rng), data={"hint": np.zeros(sample.trials)})
+
+    game = replace(game, verifiers=(usual, usual.with_flaw("telling", "", verifier=Telling)))
+    with pytest.raises(pacgym.InputError, match="reveal the same data"):
+        pacgym.audit(game, verifier=["paper", "telling"], **QUICK)

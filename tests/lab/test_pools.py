@@ -95,6 +95,7 @@ def test_reset_changes_the_verifier():
     [
         ("distribution", {"verifier": []}, "one or more"),
         ("distribution", {"verifier": ["paper", "coarse"], "threshold": 1}, "--threshold"),
+        ("distribution", {"verifier": ["paper", "coarse"], "calibrate": True}, "--calibrate"),
         (
             "distribution",
             {"verifier": ["paper", "chi-square"], "attempts": 2, "feedback": "score"},

@@ -38,6 +38,14 @@ def test_grids_share_the_top_and_an_option_goes_to_the_games_that_have_it():
     }
 
 
+def test_an_option_whose_value_is_a_list_takes_a_list_of_lists_for_an_axis():
+    found = cells('game = "coverage"\nlook-at = [5, 20]\nmean-range = [[0, 0.5], [0.2, 0.8]]')
+    assert [(each["look_at"], each["mean_range"]) for each in found] == [
+        ([5, 20], [0, 0.5]),
+        ([5, 20], [0.2, 0.8]),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -164,7 +164,7 @@ def test_a_failure_on_new_values_alone_is_a_refusal(name, words, rng):
     assert any(report.first_refusal in warning for warning in report.warnings)
     stored = json.loads(Path("out/result.json").read_text())["first_refusal"]
     assert stored == report.first_refusal
-    assert "Traceback" in stored
+    assert stored.count("Traceback") == 1
     assert "/" not in stored
 
 

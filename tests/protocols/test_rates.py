@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import LEVEL, ROOT, assert_rate, assert_same_rate, command, make, run, strict_json
 from scipy import stats
@@ -255,6 +256,7 @@ def test_a_bad_check_is_named_with_its_look(answer, words):
         ("coverage", {"without_replacement": 50}, "more than the 50 members"),
         ("coverage", {"mean_range": [0.8, 0.2]}, "a low and a high end"),
         ("coverage", {"mean_range": [0, 0.2], "population": "coin(0.5)"}, "outside --mean-range"),
+        ("coverage", {"population": "random"}, "--population random does not apply"),
         ("coverage", {"target": max}, "--target does not apply"),
         ("coverage", {"largest_harm": True}, "--largest-harm does not apply"),
         ("significance", {"groups": 2, "level": 0.3}, "--level does not apply"),
@@ -264,6 +266,18 @@ def test_a_bad_check_is_named_with_its_look(answer, words):
 def test_bad_options_are_named(game, options, words):
     with pytest.raises(pacgym.InputError, match=words):
         pacgym.audit(game, **options)
+
+
+@pytest.mark.parametrize("pair", [pd.Series([0.0, 0.6]), (np.array(0.0), np.array(0.6))])
+def test_an_interval_and_the_lists_of_options_may_be_any_kind_of_sequence(pair):
+    options = {"n": 2, "look_at": range(2, 5, 2), "mean_range": np.array([0.2, 0.7]), **FEW}
+    found = pacgym.audit("coverage", verifier=lambda size: pair, **options)
+    assert (found.settings["look_at"], found.soundness.proven_bound) == ([2, 4], 1)
+
+
+def test_a_frontier_asks_for_its_most_samples_whatever_the_looks():
+    with pytest.raises(pacgym.InputError, match="give the most to try"):
+        pacgym.frontier("coverage", epsilon=0.3, looks=3)
 
 
 def test_the_calls_are_the_real_ones_and_keep_to_their_cap():

@@ -55,7 +55,9 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
     that takes rows gets over 32,768 only if `samples` asks for that. On Ctrl-C, or if a tester
     fails, it saves the points that it has measured before it raises.
     """
-    usual = find(game).settings.samples or 2
+    chosen = find(game)
+    # The looks of a stated rate would not fit in two rows.
+    usual = chosen.settings.samples or (None if chosen.rate else 2)
     setup, own = configure(game, {"samples": usual} | options, SearchOptions, complete=False)
     setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
     meter, delta = Meter(setup, own, bars), setup.settings.delta
@@ -63,7 +65,7 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
     takes_rows = setup.tester and setup.tester.takes_rows
     most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
-    if top == 2 and "samples" not in options:
+    if (top == 2 or chosen.rate) and "samples" not in options:
         raise InputError("this verifier has no proven budget: give the most to try with --samples")
     result = Frontier(
         game=setup.game.name,

@@ -191,7 +191,7 @@ class Tally:
             return f"The tail is too near δ to tell: raise {flag} past {USUAL_TRIALS}."
         flags = "--max-calls or " * setup.budget.capped + flag
         return too_few(setup, self.trials, flags) or (
-            f"Too few trials to tell the rate from δ: raise {flags} to about {needed:,}."
+            f"It takes about {needed:,} trials to tell the rate from δ: raise {flags}."
             if needed
             else f"The rate that was counted is too near δ to tell: raise {flags}."
         )

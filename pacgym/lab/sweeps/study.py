@@ -21,6 +21,8 @@ from pacgym.options import as_list, unknown
 
 _COMMANDS = {"audit": AuditOptions, "frontier": SearchOptions, "train": TrainOptions}
 _OF_COMMANDS = {field.name for kind in _COMMANDS.values() for field in fields(kind)}
+# A value of these is itself a list, so it takes a list of lists to make an axis.
+_LISTS = ("columns", "look_at", "mean_range")
 _THE_SWEEPS = ("out", "workers", "resume")
 
 
@@ -107,7 +109,7 @@ def _axis(name: str, values: object) -> list[object]:
 
     if not (axis := as_list(values)):
         raise InputError(f"{name} is an empty list")
-    if name == "columns" and list not in map(type, axis):
-        axis = [axis]  # Nobody who lists a table's columns means one at a time.
+    if name in _LISTS and list not in map(type, axis):
+        axis = [axis]
     # A list within the list is one value, such as several provers that run together.
     return [[*map(plain, v)] if isinstance(v, list) else plain(v) for v in axis]

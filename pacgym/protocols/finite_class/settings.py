@@ -30,8 +30,8 @@ class Hypotheses(list[str]):
         try:
             table = read_table(source, [], TableOptions(encoding=encoding), others=True)
         except InputError as error:
-            problem = f"--hypotheses must be a table with a header, even with --no-header: {error}"
-            raise InputError(problem) from None
+            note = "--hypotheses takes a table with a header, even with --no-header"
+            raise InputError(f"{error} ({note})") from None
         limits.whole("the class's entries", table.rows * len(table.columns), 0, limits.ROWS)
         for column in table.columns:
             column.refuse(column.values.data.is_null(), "is a gap: a hypothesis labels every point")

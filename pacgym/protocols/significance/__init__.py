@@ -52,7 +52,7 @@ class SignificanceSettings(RateSettings):
         masses = [
             self.rounded(each, up=mean > base) for each, mean in zip(moved, means, strict=True)
         ]
-        return self.urns(f"{population.name}, with an effect", np.array(masses))
+        return self.urns(f"{population.name} with an effect", np.array(masses))
 
 
 class Pocock(checks.ZTest):

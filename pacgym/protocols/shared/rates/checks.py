@@ -16,6 +16,7 @@ from pacgym.core.testers import Decision
 from pacgym.core.user_tester import UserTester
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError, UserCodeError
+from pacgym.options import plain
 from pacgym.protocols.shared.rates.protocol import Look, TwoGroups
 from pacgym.protocols.shared.rates.settings import RateSettings
 from pacgym.theory.line_search import bisect
@@ -65,9 +66,9 @@ class UserCheck(RateCheck, UserTester):
     def _checked(self, answer: object, trials: int) -> Array:
         if self.settings.declares:
             return super()._checked(answer, trials)
-        ends = np.array(
-            answer if isinstance(answer, tuple | list | np.ndarray) else (), object
-        ).ravel()
+        pair = plain(answer)  # A Series, or an end that is an array of no axes, counts too.
+        listed = isinstance(pair, tuple | list | np.ndarray)
+        ends = np.array([*map(plain, pair)] if listed else (), object).ravel()
         problem = None
         if len(ends) != 2 or not all(
             isinstance(end, Real) and not isinstance(end, bool) for end in ends

@@ -108,7 +108,8 @@ class RateSettings(Settings):
         chosen = "the cheat chooses the population, and with --looks when the check runs"
         refuse(
             threats
-            + ["population"] * (isinstance(self.population, str) and self.population == RANDOM),
+            + ["population random"]
+            * (isinstance(self.population, str) and self.population == RANDOM),
             chosen,
         )
         if self.looks and self.look_at:
