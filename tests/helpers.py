@@ -12,6 +12,7 @@ from pacgym.core.configure import prepare
 from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver
 from pacgym.populations.line import Line
+from pacgym.theory import identity
 from pacgym.threats.play import draw, play
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -95,3 +96,10 @@ PIECES = [(0, 0, 0.3, 0.8), (0, 1, 0.3, 0.2), (1, 1, 0.2, 1.0), (2, 3, 0.2, 0.5)
 def line_of(pieces):
     left, right, mass, rate = np.array(pieces).T
     return Line("pieces", left, right, np.stack([mass * (1 - rate), mass * rate], axis=1))
+
+
+def u_of(weight, claim, counts):
+    """The tester's U, for one claim and for counts of any shape."""
+    blocks = np.ascontiguousarray(counts).reshape(1, -1, len(claim))
+    found = identity.statistic(np.array([[weight]]), np.array([[claim]]), blocks)
+    return found.reshape(counts.shape[:-1])

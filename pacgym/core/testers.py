@@ -151,7 +151,7 @@ class TolerantTester(IdentityTester):
 
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         """(trials or 1, 1, cells) and (trials, blocks, cells) give (trials, blocks)."""
-        return identity.block_statistics(np.array(claim[:, 0]), counts, self.test.smoothing)
+        return identity.statistic(self._weights(claim), np.array(claim), counts)
 
     def passes(self, statistic: Floats) -> Bools:
         return statistic <= self.threshold

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,37 +17,44 @@ from pacgym.populations.withheld import Withheld
 
 OWN_SAMPLE = "the prover's own sample"
 
+P = TypeVar("P", covariant=True)
+Partition: TypeAlias = Any
+"""A verifier's cells. Each class of population, a user's too, says how they are given."""
 
-class Draws(ABC):
+
+class Draws(ABC, Generic[P]):
     """Independent samples of one size, known only as far as they have been asked about."""
 
-    noiseless = False
-
-    def __init__(self, source: Any, number: int, size: int, rng: Rng) -> None:
-        self.source, self.number, self.size = source, number, size
-        self.rng = rng
+    def __init__(self, source: P, number: int, size: int, rng: Rng) -> None:
+        self.source, self.number, self.size, self.rng = source, number, size, rng
         self._parts: list[Self] = []
-        self.others: dict[int, Draws] = {}
+        self._others: dict[int, Self] = {}
 
     @cached_property
     def seeds(self) -> Ints:
         return self.rng.integers(2**63, size=self.number)
 
+    def _fresh(self, size: int) -> Self:
+        return type(self)(self.source, self.number, size, self.rng)
+
+    def another(self, number: int) -> Self:
+        if number not in self._others:
+            self._others[number] = self._fresh(self.size)
+        return self._others[number]
+
     def split(self, size: int) -> list[Self]:
-        if not self._parts:
-            sizes = self.size - size, size
-            self._parts = [type(self)(self.source, self.number, each, self.rng) for each in sizes]
+        self._parts = self._parts or [self._fresh(self.size - size), self._fresh(size)]
         return self._parts
 
     @abstractmethod
-    def counts(self, partition: Any, blocks: int, index: Ints) -> Ints:
+    def counts(self, partition: Partition, blocks: int, index: Ints) -> Ints:
         """Shape (len(index), blocks, cells): trial t's counts, from draw `index[t]`."""
 
 
 class Sample:
     """The verifier's private data for a batch of trials. It shows counts, never the population."""
 
-    def __init__(self, draws: Draws, index: Ints | None = None) -> None:
+    def __init__(self, draws: Draws[object], index: Ints | None = None) -> None:
         self._draws = draws
         self._index = np.arange(draws.number) if index is None else index
 
@@ -65,7 +72,7 @@ class Sample:
         """For each trial, a secret that stays with its data and is independent of them."""
         return self._draws.seeds[self._index]
 
-    def counts(self, partition: Any = None, blocks: int = 1) -> Ints:
+    def counts(self, partition: Partition = None, blocks: int = 1) -> Ints:
         """Shape (trials, blocks, cells), read-only. Each block holds ⌊m / blocks⌋ samples.
 
         Asked again, on any partition, it answers from the same draw. The number of blocks is
@@ -81,13 +88,11 @@ class Sample:
 
     def another(self, number: int) -> "Sample":
         """Independent data for the same trials. One number always gives the same."""
-        own = self._draws
-        fresh = type(own)(own.source, own.number, own.size, own.rng)
-        return type(self)(own.others.setdefault(number, fresh), self._index)
+        return type(self)(self._draws.another(number), self._index)
 
     def split(self, size: int) -> list["Sample"]:
         """All but the last `size` samples, and those. Use the two parts in place of the whole."""
-        return [Sample(part, self._index) for part in self._draws.split(size)]
+        return [type(self)(part, self._index) for part in self._draws.split(size)]
 
 
 class Population(ABC):
@@ -108,7 +113,7 @@ class Population(ABC):
         if "cell_masses" not in nearest:
             cls.cell_masses = Population.cell_masses  # type: ignore[method-assign]
 
-    def cell_masses(self, partition: Any) -> Floats | None:
+    def cell_masses(self, partition: Partition) -> Floats | None:
         """The masses from which `sample` draws one trial's multinomial counts on this partition.
 
         `--tail` needs them. None says that they are not known.
@@ -142,9 +147,6 @@ class Population(ABC):
     @abstractmethod
     def arrays(self) -> dict[str, Floats]:
         """The keywords, beside the name, from which the constructor makes it again."""
-
-
-P = TypeVar("P", bound=Population, covariant=True)
 
 
 @dataclass(frozen=True)

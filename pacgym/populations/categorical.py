@@ -1,6 +1,7 @@
 """Populations on finitely many cells."""
 
-from functools import lru_cache, partial, singledispatch
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial, singledispatch
 from typing import Self
 
 import numpy as np
@@ -11,14 +12,38 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen
 from pacgym.populations.extremes import varied_masses
-from pacgym.populations.sampling import multinomial, sampler
+from pacgym.populations.sampling import Sampler, multinomial, sampler
 from pacgym.theory.marginals import Cells
 
 SUM_TOLERANCE = 1e-6
 """How far from its total a vector of masses may add up: float32 rounding passes."""
 
 
-class Categorical(Population):
+class Finite(Population):
+    """A sample falls in cell i with chance `masses[i]`. A partition of None keeps them apart."""
+
+    masses: Floats
+
+    @cached_property
+    def sampler(self) -> Callable[[int], Sampler]:
+        """From a size. A sampler's tables are worth keeping, but not worth copying."""
+        return lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "sampler"}
+
+    def parts(self, partition: Ints) -> Cells:
+        """By default a partition gives each cell's part, as (n,) or (trials, n)."""
+        return _parts(partition)
+
+    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
+        return Sample(FiniteDraws(self, trials, size, rng))
+
+    def cell_masses(self, partition: Ints | None) -> Floats:
+        return self.masses if partition is None else self.parts(partition).totals(self.masses)
+
+
+class Categorical(Finite):
     """A distribution on cells 0 to n - 1, with probabilities `masses`."""
 
     def __init__(self, name: str, masses: ArrayLike) -> None:
@@ -37,16 +62,6 @@ class Categorical(Population):
         self.name = name
         # A stored population must come back bit for bit, so rounding alone is left as it is.
         self.masses = frozen(vector if abs(total - 1) < 1e-14 else vector / total)
-        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Categorical, (self.name, self.masses), {"warnings": self.warnings}
-
-    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
-        return Sample(CategoricalDraws(self, trials, size, rng))
-
-    def cell_masses(self, partition: Ints | None) -> Floats:
-        return self.masses if partition is None else merged_masses(self.masses, partition)
 
     def estimate(self, size: int, rng: Rng) -> "Categorical":
         return Categorical(OWN_SAMPLE, multinomial(size, self.masses[None], 1, rng)[0] / size)
@@ -60,35 +75,33 @@ class Categorical(Population):
         )
 
 
-class CategoricalDraws(Draws):
-    """A partition gives each cell's part, (n,) or (trials, n); None keeps the cells apart."""
-
+class FiniteDraws(Draws[Finite]):
     _counts: Ints | None = None
+
+    def _drawn(self, size: int, samples: int) -> Ints:
+        return self.source.sampler(size)(samples, self.rng)
 
     def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
         if self._counts is None:
-            drawn = self.source.sampler(self.size // blocks)(self.number * blocks, self.rng)
+            drawn = self._drawn(self.size // blocks, self.number * blocks)
             self._counts = drawn.reshape(self.number, blocks, -1)
         if self._counts.shape[1] != blocks:
             raise ValueError("a sample keeps the number of blocks that it was first asked for")
         # To leave out the copy is a large part of the speed of independent trials.
         whole = np.array_equal(index, np.arange(self.number))
         counts = self._counts if whole else self._counts[index]
-        return counts if partition is None else merged(counts, partition)
+        return counts if partition is None else self.source.parts(partition).counts(counts)
 
 
-class _ExpectedDraws(Draws):
-    noiseless = True
-
-    def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
-        totals = np.rint(self.source.masses.cumsum() * (self.size // blocks)).astype(np.int64)
-        counts = np.tile(np.diff(totals, prepend=0), (len(index), blocks, 1))
-        return counts if partition is None else merged(counts, partition)
+class _ExpectedDraws(FiniteDraws):
+    def _drawn(self, size: int, samples: int) -> Ints:
+        totals = np.rint(self.source.masses.cumsum() * size).astype(np.int64)
+        return np.tile(np.diff(totals, prepend=0), (samples, 1))
 
 
 def without_noise(sample: Sample) -> Sample:
     """One with the expected counts, rounded, if it is a sample of cells. It is for a search."""
-    if not isinstance(draws := vars(sample).get("_draws"), CategoricalDraws):
+    if not isinstance(draws := vars(sample).get("_draws"), FiniteDraws):
         return sample
     return type(sample)(_ExpectedDraws(draws.source, 1, draws.size, draws.rng))
 
@@ -99,8 +112,11 @@ def merged(counts: Ints, parts: Ints) -> Ints:
 
     A verifier that merges cells by this function before it tests them keeps its `--tail`.
     """
-    # Counts stay below 2⁵³, so floats add them exactly.
-    return Cells(np.asarray(parts), np.max(parts) + 1).totals(counts).astype(np.int64)
+    return _parts(parts).counts(counts)
+
+
+def _parts(parts: Ints) -> Cells:
+    return Cells(np.asarray(parts), np.max(parts) + 1)
 
 
 def merged_masses(masses: Floats, parts: Ints) -> Floats:

@@ -31,7 +31,7 @@ class SpanSample(Sample):
         return self._draws.spans[self._index]
 
 
-class _SpanDraws(Draws):
+class _SpanDraws(Draws[Concept]):
     def __init__(self, concept: Concept, number: int, size: int, rng: Rng) -> None:
         super().__init__(concept, number, size, rng)
         zeros, ones = concept.masses.T

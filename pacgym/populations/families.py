@@ -13,46 +13,45 @@ from pacgym.populations.line import Line
 Shape = tuple[float, ...]
 
 
-def _categorical(
-    name: str, summary: str, weigh: Callable[[int, float, float], Floats], shape: Shape
+def weighted(
+    name: str, summary: str, weigh: Callable[..., Floats], *shape: float
 ) -> Family[Categorical]:
-    """The last entry of a shape arranges the cells: falling, rising or shuffled."""
+    """Masses in proportion to a function of the number of cells and the entries of a shape."""
 
     def make(label: str, n: int, epsilon: float, shape: Shape) -> Categorical:
-        weights = weigh(n, *shape[:2])
-        if shape[2] > 2 / 3:
-            weights = np.random.default_rng(0).permutation(weights)
-        elif shape[2] > 1 / 3:
-            weights = weights[::-1]
+        weights = weigh(n, *shape)
         return Categorical(label, weights / weights.sum())
 
     return Family(name, summary, make, shape)
 
 
-def _zipf(n: int, exponent: float, offset: float) -> Floats:
-    return (np.arange(1.0, n + 1) + offset**3 * n / 4) ** (-2 * exponent)
+def _arranged(weights: Floats, order: float) -> Floats:
+    """Falling, rising or shuffled."""
+    if order > 2 / 3:
+        return np.random.default_rng(0).permutation(weights)
+    return weights[::-1] if order > 1 / 3 else weights
 
 
-def _sparse(n: int, support: float, slope: float) -> Floats:
+def _zipf(n: int, exponent: float, offset: float, order: float) -> Floats:
+    return _arranged((np.arange(1.0, n + 1) + offset**3 * n / 4) ** (-2 * exponent), order)
+
+
+def _sparse(n: int, support: float, slope: float, order: float) -> Floats:
     used = max(1, round(n * 0.01**support))
-    return np.pad(1 - slope * np.arange(used) / used, (0, n - used))
+    return _arranged(np.pad(1 - slope * np.arange(used) / used, (0, n - used)), order)
 
 
-def _heavy_light(n: int, few: float, mass: float) -> Floats:
+def _heavy_light(n: int, few: float, mass: float, order: float) -> Floats:
     heavy = min(n - 1, max(1, round(n**few / 2)))
     mass = 0.05 + 0.9 * mass
-    return np.repeat([mass / heavy, (1 - mass) / (n - heavy)], [heavy, n - heavy])
+    return _arranged(np.repeat([mass / heavy, (1 - mass) / (n - heavy)], [heavy, n - heavy]), order)
 
 
 CATEGORICAL = (
-    Family(
-        "uniform",
-        "all cells alike",
-        lambda label, n, epsilon, shape: Categorical(label, np.full(n, 1 / n)),
-    ),
-    _categorical("zipf", "the i-th cell has mass in proportion to 1/i", _zipf, (0.5, 0, 0)),
-    _categorical("sparse", "uniform on a tenth of the cells", _sparse, (0.5, 0, 0)),
-    _categorical("heavy-light", "√n/2 cells hold half the mass", _heavy_light, (0.5, 0.5, 0)),
+    weighted("uniform", "all cells alike", np.ones),
+    weighted("zipf", "the i-th cell has mass in proportion to 1/i", _zipf, 0.5, 0, 0),
+    weighted("sparse", "uniform on a tenth of the cells", _sparse, 0.5, 0, 0),
+    weighted("heavy-light", "√n/2 cells hold half the mass", _heavy_light, 0.5, 0.5, 0),
 )
 
 

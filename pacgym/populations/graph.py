@@ -1,7 +1,7 @@
 """A graph as a population: a sample is one of its edges, each with equal chance."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 from pacgym import limits
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import OWN_SAMPLE, Family, Population, Sample
-from pacgym.populations.categorical import CategoricalDraws, padded
-from pacgym.populations.sampling import sampler
+from pacgym.populations.base import OWN_SAMPLE, Family
+from pacgym.populations.categorical import Finite
 from pacgym.theory import graphs
 from pacgym.theory.edits import edit
+from pacgym.theory.marginals import Cells
 
 _Piece = list[tuple[int, int]]
 
 
-class Graph(Population):
+class Graph(Finite):
     """`edges` are pairs of vertices from 0 to `vertices` - 1. They are kept sorted."""
 
     def __init__(self, name: str, vertices: ArrayLike, edges: ArrayLike) -> None:
@@ -33,10 +33,6 @@ class Graph(Population):
         self.edges = np.unique(np.sort(pairs.astype(np.int64), axis=1), axis=0)
         self.edges.setflags(write=False)
         self.masses = np.full(len(pairs), 1 / len(pairs))
-        self.sampler = lru_cache(maxsize=4)(partial(sampler, masses=self.masses))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Graph, (self.name, self.vertices, self.edges), {"warnings": self.warnings}
 
     @cached_property
     def degrees(self) -> Ints:
@@ -57,13 +53,9 @@ class Graph(Population):
         places[row, edge[row, slot]] = slot
         return places
 
-    def sample(self, size: int, trials: int, rng: Rng) -> Sample:
-        return Sample(_GraphDraws(self, trials, size, rng))
-
-    def cell_masses(self, partition: Ints | None) -> Floats:
-        if partition is None:
-            return self.masses
-        return 1.0 * np.bincount(self.places(partition)[0], self.masses, partition.shape[1] + 1)
+    def parts(self, partition: Ints) -> Cells:
+        """A partition is a claimed edge list: a part for each slot, and one for all other edges."""
+        return Cells(self.places(partition), partition.shape[1] + 1)
 
     def estimate(self, size: int, rng: Rng) -> "Graph":
         return Graph(OWN_SAMPLE, self.vertices, self.edges[self.sampler(size)(1, rng)[0] > 0])
@@ -81,16 +73,6 @@ class Graph(Population):
         size, branching = max(2, round(n ** rng.random())), rng.choice([0, 0.2, 0.8])
         tree = [(v - 1 - (v % 2 == 0 and rng.random() < branching), v) for v in range(1, size)]
         return _copies(name, n, size, [tree, *[[]] * rng.choice([0, 0, 1, 3])])
-
-
-class _GraphDraws(CategoricalDraws):
-    """A partition is a claimed edge list: a cell for each slot, and a last for all other edges."""
-
-    def counts(self, partition: Ints | None, blocks: int, index: Ints) -> Ints:
-        if partition is None:
-            return super().counts(None, blocks, index)
-        counts = super().counts(self.source.places(partition), blocks, index)
-        return padded(counts, partition.shape[1] + 1)
 
 
 def _copies(name: str, n: int, size: int, pieces: Sequence[_Piece]) -> Graph:

@@ -8,18 +8,19 @@ import math
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacgym.arrays import Floats, Ints
 from pacgym.theory.jit import compiled, inlined
 from pacgym.theory.numerics import aliases
 
 _U = np.uint64
-# So many entries of each working array stay in the first cache.
-_TILE = 1024
+# So many binomials at a time stay in the first cache.
+_BINOMIALS = 4096
 
 State: TypeAlias = tuple[np.uint64, ...]
 """The generator's four words, which are not all 0."""
-Tables: TypeAlias = tuple[Ints, Floats]
+Words: TypeAlias = NDArray[np.uint64]
 
 
 @inlined
@@ -63,7 +64,7 @@ def _log_ratio(n: float, p: float, k: float) -> float:
 
 
 @inlined
-def _stands(n: float, p: float, k: float, height: float) -> bool:
+def _accepts(n: float, p: float, k: float, height: float) -> bool:
     """Whether the height is at most P(k)/P(mode).
 
     Kachitvichyanukul and Schmeiser's bound on the normal curve's error nearly always settles it.
@@ -80,7 +81,7 @@ def _stands(n: float, p: float, k: float, height: float) -> bool:
 def _proposal(n: float, p: float, u: float, v: float) -> tuple[float, float]:
     """Hörmann's transformed rejection (BTRS), for np ≥ 10 and p ≤ ½, from two uniforms.
 
-    It gives a count k and a height. The count stands if the height is at most P(k)/P(mode).
+    It gives a count k and a height. The count is accepted if the height is at most P(k)/P(mode).
     """
     spread = math.sqrt(n * p * (1 - p))
     b = 1.15 + 2.53 * spread
@@ -128,7 +129,7 @@ def _binomials(state: State, n: Floats, p: Floats) -> tuple[State, Floats]:
         proposed, wanted = wanted, 0
         for i in range(proposed):
             out[places[i]] = u[i]
-            if v[i] > 0 and not _stands(n[i], p[i], u[i], v[i]):
+            if v[i] > 0 and not _accepts(n[i], p[i], u[i], v[i]):
                 n[wanted], p[wanted], places[wanted] = n[i], p[i], places[i]
                 wanted += 1
     return state, out
@@ -162,7 +163,7 @@ def by_binomials(state: State, size: int, masses: Floats, counts: Ints) -> None:
     independent, and can be drawn together.
     """
     splits, (samples, n) = _splits(masses), counts.shape
-    rows = 4 * _TILE // n + 1
+    rows = _BINOMIALS // n + 1
     for first in range(0, samples, rows):
         batch = counts[first : first + rows]
         # These two run cell by cell, so that a step takes one stretch of them for the whole batch.
@@ -179,124 +180,95 @@ def by_binomials(state: State, size: int, masses: Floats, counts: Ints) -> None:
                 new[i] = drawn[i] - count if np.signbit(side[i]) else count
                 drawn[i] -= new[i]
             done *= 2
-        for j in range(len(batch)):
-            for cell in range(n):
-                batch[j, cell] = drawn[_U(cell * len(batch) + j)]
+        for j, cell in np.ndindex(batch.shape):
+            batch[j, cell] = drawn[_U(cell * len(batch) + j)]
 
 
 @compiled
-def alias_table(masses: Floats) -> tuple[Floats, Ints]:
-    """On the support alone: slot s gives cell `cells[s, u ≥ keep[s]]`."""
-    support = np.flatnonzero(masses)
-    keep = masses[support]
-    return keep, np.stack((support, support[aliases(keep)]), axis=1).astype(np.int32)
+def alias_table(weights: Floats) -> Words:
+    """A word for each of 2^b slots. Its low b bits are the slot's alias, and the others the chance
+    that the slot gives itself.
+    """
+    keep = np.zeros(1 << math.ceil(math.log2(len(weights))))
+    keep[: len(weights)] = weights
+    other = aliases(keep).astype(_U)
+    return (keep.clip(0, 1 - 2.0**-53) * 2.0**64).astype(_U) & ~_U(len(keep) - 1) | other
 
 
 @inlined
-def _scatter(state: State, draws: int, keep: Floats, cells: Ints, counts: Ints) -> State:
+def _look_up(state: State, table: Words, start: int, mask: int) -> tuple[State, np.uint64]:
+    """A draw from the alias table that runs from `start` to `start + mask`."""
+    state, word = _word(state)
+    slot = word & _U(mask)
+    entry = table[_U(start) + slot]
+    return state, slot if word | _U(mask) < entry else entry & _U(mask)
+
+
+@inlined
+def _add_draws(state: State, draws: int, table: Words, counts: Ints) -> State:
     for _ in range(draws):
-        state, u = _uniform(state)
-        slot = np.uint32(u * len(keep))
-        counts[np.uint32(cells[slot, np.uint8(u * len(keep) - slot >= keep[slot])])] += 1
+        state, cell = _look_up(state, table, 0, len(table) - 1)
+        counts[cell] += 1
     return state
 
 
 @compiled
-def by_aliases(state: State, size: int, keep: Floats, cells: Ints, counts: Ints) -> None:
-    for row in range(len(counts)):
-        counts[row] = 0
-        state = _scatter(state, size, keep, cells, counts[row])
+def by_aliases(state: State, size: int, table: Words, counts: Ints) -> None:
+    for row in counts:
+        row[:] = 0
+        state = _add_draws(state, size, table, row)
 
 
 @compiled
 def by_own_aliases(state: State, size: int, masses: Floats, counts: Ints) -> None:
     """As `by_aliases`, with a table for each row of masses."""
-    for row in range(len(counts)):
-        keep, cells = alias_table(masses[row])
-        counts[row] = 0
-        state = _scatter(state, size, keep, cells, counts[row])
+    for j, row in enumerate(counts):
+        row[:] = 0
+        state = _add_draws(state, size, alias_table(masses[j]), row)
 
 
-def poisson_windows(means: Floats) -> tuple[Ints, Ints]:
-    """The least count and the log₂ of a number of counts that leave out under 10^-20 of the law."""
+def poisson_windows(means: Floats) -> Ints:
+    """For each mean: where its table starts, its slots less one, and the count of its first slot.
+
+    A table leaves out under 10^-20 of its law.
+    """
     reach = 10 * np.sqrt(means) + 15
-    least = np.maximum(means - reach, 0).astype(np.int64)
-    return least, np.ceil(np.log2(means + reach + 1 - least)).astype(np.int64)
+    least = np.maximum(means - reach, 0) // 1
+    slots = 2 ** np.ceil(np.log2(means + reach + 1 - least))
+    return np.stack([slots.cumsum() - slots, slots - 1, least], axis=1).astype(np.int64)
 
 
 @compiled
-def poisson_tables(means: Floats, least: Ints, bits: Ints, starts: Ints) -> Tables:
-    """Alias tables that 16 random bits r nearly always settle. The top `bits` of r are the slot.
-
-    An entry's low half is the r below which the slot gives itself, and its high half is what it
-    gives above that. At that r itself, it gives itself with the chance in the second array.
-    """
-    entries, rest = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
-    for table, mean in enumerate(means):
-        keep, width = np.ones(1 << bits[table]), 1 << (16 - bits[table])
-        for k in range(1, len(keep)):
-            keep[k] = keep[k - 1] * (mean / (least[table] + k))
-        other = aliases(keep)
-        for slot in range(len(keep)):
-            whole, place = min(int(keep[slot] * width), width - 1), starts[table] + slot
-            entries[place] = (other[slot] << 16) + slot * width + whole
-            rest[place] = keep[slot] * width - whole
-    return entries, rest
-
-
-@inlined
-def _poissons(
-    state: State, layout: Ints, start: int, tables: Tables, work: tuple[Ints, ...], out: Ints
-) -> tuple[State, int]:
-    """Fill `out` with independent Poisson counts for the cells from `start`, and give their total.
-
-    The look-ups have a loop of their own, so that the others can use vector instructions.
-    """
-    (entries, rest), (words, randoms, slots, found), total = tables, work, 0
-    for j in range(len(out) // 4 + 1):
-        state, words[j] = _word(state)
-    for i in range(len(out)):
-        slots[i] = randoms[i] >> (layout[1, _U(start + i)] & 15)
-    for i in range(len(out)):
-        place = layout[0, _U(start + i)] + slots[i]
-        found[i] = entry = entries[place]
-        if np.uint16(entry) == randoms[i]:
-            state, u = _uniform(state)
-            if u < rest[place]:
-                found[i] = slots[i] << 16
-    for i in range(len(out)):
-        slot, other = slots[i], np.uint32(found[i] >> 16)
-        chosen = slot if randoms[i] < np.uint16(found[i]) else other
-        out[i] = count = np.int64(layout[2, _U(start + i)] + chosen)
-        total += int(count)
-    return state, total
+def poisson_tables(means: Floats, windows: Ints) -> Words:
+    """Their alias tables, end to end."""
+    tables = np.empty((windows[:, 1] + 1).sum(), _U)
+    for place, (start, mask, least) in enumerate(windows):
+        weights = np.ones(mask + 1)
+        for k in range(mask):
+            weights[k + 1] = weights[k] * means[place] / (least + k + 1)
+        tables[start : start + mask + 1] = alias_table(weights)
+    return tables
 
 
 @compiled
 def by_poissons(
-    state: State, size: int, layout: Ints, tables: Tables, keep: Floats, cells: Ints, counts: Ints
+    state: State, size: int, windows: Ints, tables: Words, rest: Words, whole: Words, counts: Ints
 ) -> None:
     """Independent Poisson counts are multinomial given their total. So those that total at most
-    `size`, topped up with single draws, are a multinomial sample of exactly `size`.
+    `size`, topped up with single draws from `whole`, are a multinomial sample of exactly `size`.
 
-    The rows of `layout` are each cell's first entry, its 16 - `bits`, and its least count.
+    A cell's table may have too small a mean. The last window is for the sum of what they lack, and
+    single draws from `rest` share out its count.
     """
-    repeats, n = counts.shape
-    words = np.empty(_TILE // 4 + 1, np.uint64)
-    work = words, words.view(np.uint16), np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32)
-    # With many cells, several samples use each stretch of the tables while it is in the cache.
-    totals, done = np.empty(32 if n > _TILE else 1, np.int64), 0
-    while done < repeats:
-        first, rows = done, min(len(totals), repeats - done)
-        totals[:] = 0
-        for start in range(0, n, _TILE):
-            for j in range(rows):
-                out = counts[first + j, start : start + _TILE]
-                state, total = _poissons(state, layout, start, tables, work, out)
-                totals[j] += total
-        for j in range(rows):
-            if totals[j] <= size:
-                if done < first + j:
-                    counts[done] = counts[first + j]
-                state = _scatter(state, size - totals[j], keep, cells, counts[done])
-                done += 1
+    start, mask, least = windows[-1]
+    for row in counts:
+        total = size + 1
+        while total > size:
+            state, slot = _look_up(state, tables, start, mask)
+            total = lacking = least + np.int64(slot)
+            for i in range(len(row)):
+                state, slot = _look_up(state, tables, windows[i, 0], windows[i, 1])
+                row[i] = windows[i, 2] + slot
+                total += row[i]
+        state = _add_draws(state, lacking, rest, row)
+        state = _add_draws(state, size - total, whole, row)

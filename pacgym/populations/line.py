@@ -1,7 +1,6 @@
 """Labelled populations on the real line, made of flat pieces and point masses."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -71,14 +70,7 @@ class Line(Population):
         if not ((self.masses >= 0).all() and abs(self.masses.sum() - 1) < 1e-12):
             raise InputError(f"{name}: the masses must be non-negative and add up to 1")
         self._before = cumulative(self.masses)
-        self.least_loss = cache(self._least_loss)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return (
-            type(self),
-            (self.name, self.left, self.right, self.masses),
-            {"warnings": self.warnings},
-        )
+        self._least_losses: dict[int, float] = {}
 
     @property
     def grain(self) -> float:
@@ -121,11 +113,13 @@ class Line(Population):
         inside = np.diff(self.below(intervals), axis=-2)[..., 0, :]
         return self._before[-1, 1] + (inside[..., 0] - inside[..., 1]).sum(axis=-1)
 
-    def _least_loss(self, d: int) -> float:
+    def least_loss(self, d: int) -> float:
         """The loss of the best union of at most d intervals."""
-        zeros, ones = self.masses.T
-        labels = best_runs(ones - zeros, np.zeros(len(ones) - 1, dtype=np.bool_), d)
-        return float(np.where(labels, zeros, ones).sum())
+        if d not in self._least_losses:
+            zeros, ones = self.masses.T
+            labels = best_runs(ones - zeros, np.zeros(len(ones) - 1, dtype=np.bool_), d)
+            self._least_losses[d] = float(np.where(labels, zeros, ones).sum())
+        return self._least_losses[d]
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
         return Sample(_LineDraws(self, trials, size, rng))
@@ -160,7 +154,7 @@ class Line(Population):
         )
 
 
-class _LineDraws(Draws):
+class _LineDraws(Draws[Line]):
     """A partition is `Cuts`, and the counts run (cell 0, label 0), (cell 0, label 1), and so on.
 
     Measured by its own mass, each label's sample is uniform. So a draw is two empirical

@@ -9,8 +9,8 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Population, Sample
-from pacgym.populations.categorical import Categorical, CategoricalDraws
+from pacgym.populations.base import Sample
+from pacgym.populations.categorical import Categorical, Finite, FiniteDraws
 from pacgym.theory.marginals import Codes
 from pacgym.values import Values, pandas
 
@@ -80,7 +80,7 @@ class RowSample(Sample, Generic[T]):
         return self._draws.source.table
 
 
-class Records(Population):
+class Records(Finite):
     """Each row has a weight, and is drawn with a chance in proportion to it."""
 
     table: object
@@ -92,15 +92,14 @@ class Records(Population):
             raise InputError(f"{name}: the weights do not fit the rows")
         self.name, self.weights = name, weights
         self.rows = self.table = rows
-        cells = Categorical(name, weights / weights.sum())
-        self.masses, self.sampler = cells.masses, cells.sampler
+        self.masses = Categorical(name, weights / weights.sum()).masses
 
     def __reduce__(self) -> tuple[object, ...]:
         state = {"warnings": self.warnings, "withheld": self.withheld}
         return self.from_arrays, (self.name, self.arrays()), state
 
     def sample(self, size: int, trials: int, rng: Rng) -> RowSample[object]:
-        return RowSample(CategoricalDraws(self, trials, size, rng))
+        return RowSample(FiniteDraws(self, trials, size, rng))
 
     def arrays(self) -> dict[str, Array]:
         return self.rows.arrays() | {"weights": self.weights}

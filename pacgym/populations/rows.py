@@ -22,7 +22,7 @@ Key: TypeAlias = tuple[int, ...]
 """A seed, followed by the path to one part of the rows."""
 
 
-def _coins(key: Key) -> Rng:
+def _generator(key: Key) -> Rng:
     return np.random.default_rng(np.random.SeedSequence(key[0], spawn_key=key[1:]))
 
 
@@ -37,7 +37,7 @@ def _slices(counts: Ints, ends: Ints, key: Key) -> Iterator[tuple[int, Ints, Int
         kinds, counts = kinds[counts > 0], counts[counts > 0]
         first, last = np.searchsorted(ends, [rank, rank + counts.sum() - 1], side="right")
         if first < last:
-            early = _coins(key).binomial(counts, 0.5)
+            early = _generator(key).binomial(counts, 0.5)
             parts.append((kinds, early, rank, (*key, 0)))
             parts.append((kinds, counts - early, rank + int(early.sum()), (*key, 1)))
         elif len(kinds) and 0 < first < len(ends):
@@ -52,7 +52,7 @@ def subset(counts: Ints, size: int, rng: Rng) -> Ints:
     return taken
 
 
-class _Rows(Draws):
+class _Rows(Draws[Callable[..., Ints]]):
     """One draw. Its source counts some rows, given by kind, in the cells of a partition."""
 
     def __init__(self, source: Callable[..., Ints], counts: Ints, size: int, rng: Rng) -> None:
@@ -121,8 +121,8 @@ def _ties_below(count: int, u: Floats, key: Key) -> Ints:
     if not len(u):
         return np.zeros(0, dtype=np.int64)
     if count <= _LISTED:
-        return np.searchsorted(np.sort(_coins(key).random(count)), u)
-    low, early = int(_coins(key).binomial(count, 0.5)), u < 0.5
+        return np.searchsorted(np.sort(_generator(key).random(count)), u)
+    low, early = int(_generator(key).binomial(count, 0.5)), u < 0.5
     below = np.empty(len(u), dtype=np.int64)
     below[early] = _ties_below(low, 2 * u[early], (*key, 0))
     below[~early] = low + _ties_below(count - low, 2 * u[~early] - 1, (*key, 1))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,12 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.populations import kernels
 
 # Larger Poisson tables cost more to build and to keep than they save.
-_TABLE_ENTRIES = 2**23
+_SLOTS = 2**22
+# The roots of Poisson means are rounded to this part of 1, which leaves √mean / 64 draws a cell.
+_STEPS = 64
+
+Sampler: TypeAlias = Callable[[int, Rng], Ints]
+"""From a number of samples to their counts."""
 
 
 def _draw(
@@ -30,27 +36,29 @@ def multinomial(size: int, masses: Floats, repeats: int, rng: Rng) -> Ints:
     return _draw(kernel, (size, np.array(masses, order="C")), n, rows * repeats, rng)
 
 
-def sampler(size: int, masses: Floats) -> Callable[[int, Rng], Ints]:
-    """The fastest way to draw many multinomial samples: from their number to their counts."""
+def sampler(size: int, masses: Floats) -> Sampler:
+    """The fastest way to draw many multinomial samples."""
     n, support = len(masses), np.count_nonzero(masses)
-    distinct, kind = np.unique(masses, return_inverse=True)
     # With the mean 1.6 deviations short, one Poisson draw in 18 is too large and is made again.
     short = 1.6 * math.sqrt(size)
-    means = distinct * max(size - short, 0)
-    least, bits = kernels.poisson_windows(means)
-    starts = np.concatenate([[0], np.cumsum(2**bits)])
+    means = masses * max(size - short, 0)
+    # Means are rounded down, so that cells share their tables and those stay in the cache.
+    rounded = (np.floor(np.sqrt(means) * _STEPS) / _STEPS) ** 2
+    rest = (means - rounded).clip(0)
+    distinct, kind = np.unique(np.append(rounded, rest.sum()), return_inverse=True)
+    windows = kernels.poisson_windows(distinct)
     # In units of one alias draw, tables cost about 40 and 1 a cell, and a binomial 10.
     # A draw costs more once its table is out of the cache.
-    aliases, binomials = size * (3 if support > 2**14 else 1), 10 * support + n
-    poissons = 40 + n + short if starts[-1] <= _TABLE_ENTRIES and bits.max() <= 13 else math.inf
+    aliases, binomials = size * (3 if n > 2**14 else 1), 10 * support + n
+    poissons = 40 + n + short + rest.sum() if windows[:, 1].sum() < _SLOTS else math.inf
     if binomials < aliases and binomials <= poissons:
         return partial(_draw, kernels.by_binomials, (size, np.array([masses])), n)
-    alias = kernels.alias_table(masses.copy())
+    whole = kernels.alias_table(masses.copy())
     if aliases <= poissons:
-        return partial(_draw, kernels.by_aliases, (size, *alias), n)
-    tables = kernels.poisson_tables(means, least, bits, starts)
-    layout = np.array([starts[:-1], 16 - bits, least], np.uint32).take(kind, axis=1)
-    return partial(_draw, kernels.by_poissons, (size, layout, tables, *alias), n)
+        return partial(_draw, kernels.by_aliases, (size, whole), n)
+    own, tables = windows[kind].astype(np.uint32), kernels.poisson_tables(distinct, windows)
+    arguments = size, own, tables, kernels.alias_table(rest), whole
+    return partial(_draw, kernels.by_poissons, arguments, n)
 
 
 def shuffled_rows(counts: Ints, rng: Rng) -> Ints:

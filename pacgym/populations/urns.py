@@ -1,15 +1,16 @@
 """One or two groups on evenly spaced values from 0 to 1, drawn with or without replacement."""
 
 import math
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
-from pacgym.populations.base import Draws, Family, Population, Sample, frozen
+from pacgym.populations.base import Draws, Population, Sample, frozen
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.families import weighted
 
 
 def spaced(n: int) -> Floats:
@@ -23,8 +24,8 @@ class Urns(Population):
         self.masses = frozen([Categorical(name, each).masses for each in np.atleast_2d(masses)])
         self.name, self.members, self.values = name, members, spaced(self.masses.shape[1])
         self.means: Floats = self.masses @ self.values
-        self._urns = np.rint(self.masses * members).astype(np.int64)
-        if np.abs(self._urns - self.masses * members).max() > 1e-6:
+        self.counts = np.rint(self.masses * members).astype(np.int64)
+        if np.abs(self.counts - self.masses * members).max() > 1e-6:
             raise InputError(f"{name}: its masses are not whole shares of {members:,} members")
         self._signs, gaps = np.array([1, -1][: len(self.masses)]), self.values - self.means[:, None]
         self.deviation = math.sqrt((self.masses * gaps**2).sum() + 1e-30)
@@ -39,20 +40,23 @@ class Urns(Population):
         return gaps / self.deviation * math.sqrt(self.bias * (1 - self.bias))
 
     def sample(self, size: int, trials: int, rng: Rng) -> Sample:
-        if self.members:
-            urns = np.tile(self._urns, (trials, 1, 1))
-            return Sample(_Counts(drawn(urns, size, rng), trials, size, rng))
-        counts = rng.multinomial(size, self.masses, (trials, len(self.masses)))
-        return Sample(_Counts(counts, trials, size, rng))
+        return Sample(_UrnDraws(self, trials, size, rng))
 
     def arrays(self) -> dict[str, Floats]:
         return {"masses": self.masses}
 
 
-class _Counts(Draws):
+class _UrnDraws(Draws[Urns]):
+    @cached_property
+    def _counts(self) -> Ints:
+        urns = self.source
+        if urns.members:
+            return drawn(np.tile(urns.counts, (self.number, 1, 1)), self.size, self.rng)
+        return self.rng.multinomial(self.size, urns.masses, (self.number, len(urns.masses)))
+
     def counts(self, partition: None, blocks: int, index: Ints) -> Ints:
         """A block for each group."""
-        return self.source[index]
+        return self._counts[index]
 
 
 def drawn(counts: Ints, size: Ints | int, rng: Rng) -> Ints:
@@ -83,23 +87,18 @@ def with_mean(masses: Floats, mean: float) -> Floats:
     return np.where(masses > 1e-50 * masses.sum(), masses / masses.sum(), 0)
 
 
-def _family(
-    name: str, summary: str, weights: Callable[..., Floats], *shape: float
-) -> Family[Categorical]:
-    def make(label: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
-        found = weights(spaced(n), *shape)
-        return Categorical(label, found / found.sum())
-
-    return Family(name, summary, make, shape)
-
-
-COIN = _family(
-    "coin", "only 0 and 1, at a bias", lambda x, p: (x == 0) * (1 - p) + (x == 1) * p, 0.5
+COIN = weighted(
+    "coin", "only 0 and 1, at a bias", lambda n, p: np.r_[1 - p, np.zeros(n - 2), p], 0.5
 )
 FAMILIES = (
     COIN,
-    _family(
-        "bell", "a normal curve, by its peak", lambda x, peak: np.exp(-20 * (x - peak) ** 2), 0.5
+    weighted(
+        "bell",
+        "a normal curve, by its peak",
+        lambda n, peak: np.exp(-20 * (spaced(n) - peak) ** 2),
+        0.5,
     ),
-    _family("skewed", "masses that fall at a rate", lambda x, rate: np.exp(-20 * rate * x), 0.3),
+    weighted(
+        "skewed", "masses that fall at a rate", lambda n, rate: np.exp(-20 * rate * spaced(n)), 0.3
+    ),
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pacgym.arrays import Floats, Ints
-from pacgym.theory.jit import cheap
+from pacgym.theory.jit import compiled_once_loaded
 
 
 def keys(edges: Ints, n: int) -> Ints:
@@ -25,7 +25,7 @@ def listed(slots: Floats | Ints, n: int) -> Ints | None:
     return None if (edges[:, 0] == edges[:, 1]).any() or (key[1:] == key[:-1]).any() else edges
 
 
-@cheap
+@compiled_once_loaded
 def _cover(n: int, edges: Ints) -> Ints:
     """(n, 2): for each vertex and colour, the least 2u + colour of u that they force.
 
@@ -55,11 +55,11 @@ def two_colouring(n: int, edges: Ints) -> Ints | None:
     return None if (one == other).any() else 1 + one % 2
 
 
-@cheap
-def _augmented(n: int, edges: Ints, liked: Ints, roots: Ints, enough: int) -> Ints:
+@compiled_once_loaded
+def _augmented(n: int, edges: Ints, preferred: Ints, roots: Ints, enough: int) -> Ints:
     """Each free root of a bipartite graph in turn takes the alternating path that gains most.
 
-    An edge weighs n, and one more if it is `liked`. A search ends at a path that gains `enough`.
+    An edge weighs n, and one more if `preferred`. A search ends at a path that gains `enough`.
     """
     ends, first, following = edges.ravel(), np.full(n, -1), np.empty(edges.size, np.int64)
     for end in range(edges.size - 1, -1, -1):
@@ -73,12 +73,12 @@ def _augmented(n: int, edges: Ints, liked: Ints, roots: Ints, enough: int) -> In
             while end >= 0:
                 w = ends[end ^ 1]
                 end = following[end]
-                found = gain[v] + n + (liked[v] == w)
+                found = gain[v] + n + (preferred[v] == w)
                 if w != partner[v] and (seen[w] != root or found > gain[w]):
                     seen[w], parent[w], gain[w] = root, v, found
                     mate = partner[w]
                     if mate >= 0:
-                        found -= n + (liked[mate] == w)
+                        found -= n + (preferred[mate] == w)
                         gain[mate] = found
                         stack.append(mate)
                     if found > best:
@@ -93,22 +93,22 @@ def _augmented(n: int, edges: Ints, liked: Ints, roots: Ints, enough: int) -> In
     return partner
 
 
-def maximum_matching(n: int, edges: Ints, liked: Ints | None = None) -> Ints:
-    """Each vertex's partner, or -1, in a largest matching with the most `liked` partners.
+def maximum_matching(n: int, edges: Ints, preferred: Ints | None = None) -> Ints:
+    """Each vertex's partner, or -1, in a largest matching with the most `preferred` partners.
 
-    With none liked, a bipartite graph gets the very matching that rustworkx gives, many times
+    With none preferred, a bipartite graph gets the very matching that rustworkx gives, many times
     faster. Stored lies rely on how it settles ties.
     """
     if (colours := two_colouring(n, edges)) is not None:
-        if liked is None:
+        if preferred is None:
             return _augmented(n, edges, np.full(n, -1), np.arange(n - 1, -1, -1), n)
-        return _augmented(n, edges, liked, np.flatnonzero(colours == 1), 2 * n)
+        return _augmented(n, edges, preferred, np.flatnonzero(colours == 1), 2 * n)
     import rustworkx
 
     graph = rustworkx.PyGraph()
     graph.add_nodes_from(range(n))
     graph.add_edges_from(
-        (a, b, 1 + (liked is not None and liked[a] == b)) for a, b in edges.tolist()
+        (a, b, 1 + (preferred is not None and preferred[a] == b)) for a, b in edges.tolist()
     )
     matched = rustworkx.max_weight_matching(graph, max_cardinality=True, weight_fn=int)
     pairs, partner = np.array(list(matched)), np.full(n, -1)

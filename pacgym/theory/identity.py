@@ -18,25 +18,18 @@ def weights(claim: Floats, smoothing: float) -> Floats:
     return 1 / (claim + smoothing / claim.shape[-1])
 
 
-def statistic(weight: Floats, claim: Floats, counts: Ints) -> Floats:
-    """U, the unbiased estimate of D² = Σ w (p - q)², along the last axis.
-
-    It works on shares in float64, since the usual form with N(N - 1) overflows int64.
-    """
-    samples = counts.sum(axis=-1, keepdims=True)
-    share = counts / samples
-    return (weight * ((share - claim) ** 2 - share * (1 - share) / (samples - 1))).sum(axis=-1)
-
-
 @vectorised
-def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
-    """U with the tester's weights: (trials or 1, n) and (trials, r, n) give (trials, r)."""
+def statistic(weight: Floats, claim: Floats, counts: Ints | Floats) -> Floats:
+    """U, the unbiased estimate of D² = Σ w (p - q)², with shape (trials, blocks).
+
+    `weight` and `claim` are (trials or 1, 1, n), and `counts` is (trials, blocks, n). It works on
+    shares in float64, since the usual form with N(N - 1) overflows int64.
+    """
     trials, blocks, n = counts.shape
-    found, weight = np.empty((trials, blocks)), np.empty(n)
+    found = np.empty((trials, blocks))
     for trial in range(trials):
-        q = claim[min(trial, len(claim) - 1)]
-        if trial < len(claim):
-            weight = 1 / (q + smoothing / n)
+        own = min(trial, len(claim) - 1)
+        w, q = weight[own, 0], claim[own, 0]
         for block in range(blocks):
             row, samples, gaps, noise = counts[trial, block], 0, 0.0, 0.0
             for i in range(n):
@@ -44,8 +37,8 @@ def block_statistics(claim: Floats, counts: Ints, smoothing: float) -> Floats:
             unit = 1 / samples
             for i in range(n):
                 share = row[i] * unit
-                gaps += weight[i] * (share - q[i]) ** 2
-                noise += weight[i] * share * (1 - share)
+                gaps += w[i] * (share - q[i]) ** 2
+                noise += w[i] * share * (1 - share)
             found[trial, block] = gaps - noise / (samples - 1)
     return found
 

@@ -4,19 +4,22 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from numba.core.dispatcher import Dispatcher
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
 class _Lazy:
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    def __init__(self, function: Callable[..., object], **options: object) -> None:
         self._function = function
         self._options = {"nogil": True, "error_model": "numpy", **options}
         functools.update_wrapper(self, function)
 
     @functools.cached_property
-    def _dispatcher(self) -> Any:
+    def _dispatcher(self) -> "Dispatcher":
         import numba
 
         from pacgym.theory.jit_cache import SafeCache
@@ -28,11 +31,11 @@ class _Lazy:
         return dispatcher
 
     @property
-    def _numba_type_(self) -> Any:
+    def _numba_type_(self) -> object:
         """Lets one compiled function call another."""
         return self._dispatcher._numba_type_
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> object:
         return self._dispatcher(*args)
 
 
@@ -41,7 +44,7 @@ def compiled(function: F) -> F:
     return cast(F, _Lazy(function))
 
 
-def cheap(function: F) -> F:
+def compiled_once_loaded(function: F) -> F:
     """As `compiled`, but plain Python until numba is loaded, so that `gym.make` can call it."""
     fast = compiled(function)
     return cast(F, lambda *args: (fast if "numba" in sys.modules else function)(*args))

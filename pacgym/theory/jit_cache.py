@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import pickle
 from collections.abc import Callable
-from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
@@ -37,7 +36,7 @@ class _CheckedFiles(IndexDataCacheFile):
 class SafeCache(FunctionCache):
     """It raises RuntimeError if no folder for the cache is writable."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         # Entries have a form of their own, so their files have names of their own.
         name, stamp = f"{self._impl.filename_base}.checked", self._impl.locator.get_source_stamp()

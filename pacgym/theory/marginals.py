@@ -13,6 +13,9 @@ from pacgym.theory.jit import compiled
 
 Codes: TypeAlias = NDArray[np.int32]
 
+# 2^64 over the golden ratio, as a signed word: the multiplier of Fibonacci hashing.
+_GOLDEN = -0x61C8864680B583EB
+
 
 class Cells(NamedTuple):
     """A partition of rows."""
@@ -26,6 +29,12 @@ class Cells(NamedTuple):
         found = _totals(_matrix(self.of_row, np.int32), _matrix(weights, np.float64), self.size)
         return found.reshape(*weights.shape[:-1], -1)
 
+    def counts(self, counts: Ints) -> Ints:
+        """The same for counts. They stay below 2⁵³, so floats add them exactly."""
+        if self.of_row.shape[-1] != counts.shape[-1] or self.of_row.min() < 0:
+            raise ValueError(f"each of the {counts.shape[-1]:,} cells needs a part, from 0 up")
+        return self.totals(counts).astype(np.int64)
+
     def firsts(self) -> Ints:
         """The first row of each cell. None may be empty."""
         first = np.full(self.size, len(self.of_row))
@@ -33,32 +42,24 @@ class Cells(NamedTuple):
         return first
 
 
-def joint_cells(columns: Ints) -> Cells:
-    """Rows share a cell if they agree in all of these (columns, rows). No cell is empty."""
-    cells = whole = np.zeros(columns.shape[1], np.int32)
-    size = 1
+def distinct_rows(columns: Ints) -> Cells:
+    """Rows share a cell if they agree in all of these (columns, rows).
+
+    The cells are numbered as they first appear, so none is empty.
+    """
+    keys, size = np.zeros(columns.shape[1], np.int64), 1
     for column in columns:
-        keys, width = column.astype(np.int32), int(column.max()) + 1
-        if size * width <= 2 * len(keys):  # So few pairs can be looked up in one table.
-            cells, keys = whole, cells * width + keys
-        cells, size = _refined(cells, keys)
-        if size == len(keys):
-            break
-    return Cells(cells, size)
+        width = int(column.max()) + 1
+        if size * width >= 2**63:
+            keys[:], size = _numbered(keys)
+        keys, size = keys * width + column, size * width
+    return Cells(*_numbered(keys))
 
 
 def marginal(columns: Ints, chosen: tuple[int, ...]) -> Cells:
     """By the values in the chosen columns. The cells of one column are its values, in order."""
     own = columns[[*chosen]]
-    return joint_cells(own) if len(own) > 1 else Cells(own[0], own.max() + 1)
-
-
-def distinct_rows(columns: Ints) -> Cells:
-    """The joint cells, numbered as they first appear."""
-    cells = joint_cells(columns)
-    first = cells.firsts()[cells.of_row]
-    number = np.cumsum(first == np.arange(len(first)), dtype=np.int32) - 1
-    return Cells(number[first], cells.size)
+    return distinct_rows(own) if len(own) > 1 else Cells(own[0], own.max() + 1)
 
 
 def pair_distances(columns: Ints, widths: Ints, change: Floats) -> Floats:
@@ -102,17 +103,15 @@ def _pair_totals(columns: Codes, starts: Ints, weights: Floats) -> Floats:
 
 
 @compiled
-def _refined(cells: Codes, keys: Codes) -> tuple[Codes, int]:
-    """Each cell is split by the keys, as its linked list of rows is walked."""
-    heads, following = np.full(cells.max() + 1, -1), np.empty_like(cells)
-    for row in range(len(cells) - 1, -1, -1):
-        following[row], heads[cells[row]] = heads[cells[row]], row
-    latest, found, size = np.full(keys.max() + 1, -1), np.empty_like(cells), 0
-    for row in heads:
-        earlier = size
-        while row >= 0:
-            if latest[keys[row]] < earlier:
-                latest[keys[row]], size = size, size + 1
-            found[row] = latest[keys[row]]
-            row = following[row]
+def _numbered(keys: Ints) -> tuple[Codes, int]:
+    """By a hash table of each key's first row, which is several times faster than numba's dict."""
+    bits = int(np.log2(len(keys))) + 2
+    firsts, found, size = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32), 0
+    for row, key in enumerate(keys):
+        slot = key * _GOLDEN >> (64 - bits)
+        while firsts[slot] >= 0 and keys[firsts[slot]] != key:
+            slot = (slot + 1) % len(firsts)
+        if firsts[slot] < 0:
+            firsts[slot], found[row], size = row, size, size + 1
+        found[row] = found[firsts[slot]]
     return found, size

@@ -35,16 +35,16 @@ def aliases(keep: Floats) -> Ints:
     what it gives otherwise.
     """
     keep *= len(keep) / keep.sum()
-    other, tall = np.arange(len(keep)), 0
+    other, large = np.arange(len(keep)), 0
     for slot in range(len(keep)):
-        # A slot that fell short after its turn had passed is filled at once.
-        short = slot
-        while short <= slot and keep[short] < 1:
-            while tall < len(keep) and keep[tall] < 1:
-                tall += 1
-            if tall == len(keep):
+        # A slot that fell below 1 after its turn had passed is filled at once.
+        small = slot
+        while small <= slot and keep[small] < 1:
+            while large < len(keep) and keep[large] < 1:
+                large += 1
+            if large == len(keep):
                 return other
-            other[short] = tall
-            keep[tall] -= 1 - keep[short]
-            short = tall
+            other[small] = large
+            keep[large] -= 1 - keep[small]
+            small = large
     return other

@@ -10,7 +10,7 @@ from pacgym.theory.jit import vectorised
 def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
     """Project truth + s · direction onto the simplex, with s such that TV is the given distance.
 
-    (n,), (rows, n) and (rows,) give (rows, n). Cells that run dry are exactly 0. A direction that
+    (n,), (rows, n) and (rows,) give (rows, n). Emptied cells are exactly 0. A direction that
     cannot reach its distance goes as far as it can, and a constant one stays at the truth.
 
     The projection adds s · (direction - level) to each cell and stops at 0. The level fixes s, as
@@ -35,7 +35,7 @@ def shift(truth: Floats, directions: Floats, distances: Floats) -> Floats:
             step = distances[row] / above
             for i in range(n):
                 lost += min(step * max(level - direction[i], 0.0), truth[i])
-            if attempt == 0 and lost >= distances[row] * (1 - 1e-13):  # No cell runs dry.
+            if attempt == 0 and lost >= distances[row] * (1 - 1e-13):  # No cell is emptied.
                 break
             low, high = (level, high) if lost < distances[row] else (low, level)
         for i in range(n):

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import erfcx, gammaln, log_ndtr, logsumexp, xlogy
 
 from pacgym.arrays import Bools, Floats, Ints
+from pacgym.theory.line_search import bisect
 
 DEPTH = 40.0
 """A cell's window ends where its weight is below e^-DEPTH of its largest."""
@@ -59,12 +60,8 @@ class SumEvent:
 
 def _first(holds: Callable[[Ints], Bools], high: Ints) -> Ints:
     """For each entry, the least count at which `holds`, or `high` if there is none before."""
-    low = np.zeros_like(high)
-    while (open_ := low < high).any():
-        middle = (low + high) // 2
-        found = holds(middle)
-        low, high = np.where(open_ & ~found, middle + 1, low), np.where(found, middle, high)
-    return low
+    steps = int(high.max()).bit_length()
+    return bisect(lambda x: holds(x.astype(np.int64)), 0, high, steps).astype(np.int64)
 
 
 def _log_weights(event: SumEvent, lam: float, nu: float, cells: Ints, counts: Ints) -> Floats:

@@ -1,6 +1,6 @@
 """Shattering, growth functions and VC dimension.
 
-A finite class is a 0/1 matrix with a row for each hypothesis and a column for each point.
+A finite class is a matrix of 0/1 or ±1, with a row for each hypothesis and a column for each point.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from pacgym.theory.numerics import least
 
 
 def _patterns(hypotheses: ArrayLike, points: Sequence[int]) -> int:
-    return len({row.tobytes() for row in np.asarray(hypotheses, dtype=np.bool_)[:, list(points)]})
+    return len({row.tobytes() for row in np.asarray(hypotheses)[:, list(points)] > 0})
 
 
 def shatters(hypotheses: ArrayLike, points: Sequence[int]) -> bool:

@@ -1,12 +1,17 @@
+import copy
+import pickle
+
 import literal
 import numpy as np
 import pytest
 from helpers import LEVEL, PIECES, assert_same_law, line_of, make, outcomes
 from scipy import stats
 
-from pacgym import Categorical, InputError
+from pacgym import Categorical, Graph, InputError
 from pacgym.lies.chosen import lie_space
+from pacgym.populations.categorical import merged, without_noise
 from pacgym.populations.line import Cuts
+from pacgym.populations.urns import Urns
 
 
 def cuts_of(*points):
@@ -19,8 +24,8 @@ def test_counts_are_multinomial(rng):
     counts, chances = outcomes(5, masses)
     seen = np.array([(drawn == each).all(axis=1).sum() for each in counts])
     common = chances > 1e-3
-    merged = [np.append(each[common], each[~common].sum()) for each in (seen, 40_000 * chances)]
-    assert stats.chisquare(*merged).pvalue > LEVEL
+    pooled = [np.append(each[common], each[~common].sum()) for each in (seen, 40_000 * chances)]
+    assert stats.chisquare(*pooled).pvalue > LEVEL
 
 
 @pytest.mark.parametrize("size", [10**13, 10**15])
@@ -116,3 +121,37 @@ def test_only_fair_coins_leave_no_room_for_harm():
 def test_a_vector_that_is_no_distribution_is_refused(masses):
     with pytest.raises(InputError):
         Categorical("p", masses)
+
+
+class Bent(Categorical):
+    def sample(self, size, trials, rng):
+        return Categorical("bent", [1, 0]).sample(size, trials, rng)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_of_a_users_subclass_draws_as_the_subclass_does(copied, rng):
+    own = Bent("fair", [0.5, 0.5])
+    own.sampler(10)
+    assert copied(own).sample(50, 1, rng).counts().tolist() == [[[50, 0]]]
+
+
+@pytest.mark.parametrize("parts", [[0, 1], [0, 1, 1, 0], [0, -5, 1]])
+def test_a_partition_that_does_not_fit_the_cells_is_refused(parts, rng):
+    sample = Categorical("p", [0.2, 0.3, 0.5]).sample(10, 2, rng)
+    with pytest.raises(ValueError, match="each of the 3 cells needs a part"):
+        sample.counts(np.array(parts))
+    with pytest.raises(ValueError, match="each of the 3 cells needs a part"):
+        merged(sample.counts(), parts)
+
+
+@pytest.mark.parametrize("members", [0, 10**6])
+def test_the_parts_of_an_urns_sample_have_their_sizes_and_another_is_new(members, rng):
+    sample = Urns("coin", [0.5, 0.5], members).sample(1000, 20, rng)
+    assert [{*part.counts().sum(axis=2).flat} for part in sample.split(100)] == [{900}, {100}]
+    assert (sample.another(0).counts() != sample.counts()).any()
+    assert (sample.another(0).counts() == sample.another(0).counts()).all()
+
+
+def test_a_graphs_sample_without_noise_is_counted_by_the_claimed_edges(rng):
+    sample = without_noise(Graph("path", 4, [(0, 1), (1, 2), (2, 3)]).sample(30, 1, rng))
+    assert sample.counts(np.array([[(2, 1), (0, 3)]])).tolist() == [[[10, 0, 20]]]

@@ -101,7 +101,7 @@ def test_a_mass_rounded_to_below_zero_gets_no_count(rng):
 
 
 @pytest.mark.parametrize("size", [5000, 10**9])
-def test_many_cells_drawn_a_stretch_at_a_time_are_multinomial(size, rng):
+def test_many_cells_are_multinomial(size, rng):
     masses = rng.dirichlet(np.ones(2500))
     counts = sampler(size, masses)(8000, rng)
     starts = [0, 1, 1000, 1024, 1025, 2048, 2499]
@@ -148,18 +148,38 @@ def test_the_checks_catch_a_sampler_that_is_slightly_wrong(wrong, fault, rng):
     assert fault in faults(wrong(rng), 2000, MASSES)
 
 
+def law_of(table):
+    """The chance of each result of an alias table, over all 2^64 words."""
+    slots = len(table)
+    own = (table // slots) / 2.0**64
+    return own + np.bincount((table % slots).astype(int), 1 / slots - own, slots)
+
+
 @pytest.mark.parametrize("mean", [0.0, 1e-9, 0.7, 5.0, 400.0, 50_000.0])
 def test_the_poisson_tables_hold_the_exact_law_far_into_its_tails(mean):
-    means = np.array([mean])
-    least, bits = kernels.poisson_windows(means)
-    slots = np.arange(2 ** bits[0])
-    entries, rest = kernels.poisson_tables(means, least, bits, np.array([0, len(slots)]))
-    width = 2**16 // len(slots)
-    own = (entries % 2**16 - slots * width + rest) / 2**16
-    law = own + np.bincount(entries >> 16, 1 / len(slots) - own, len(slots))
-    exact = stats.poisson(mean)
-    assert law == pytest.approx(exact.pmf(least[0] + slots), rel=1e-8, abs=1e-25)
-    assert exact.cdf(least[0] - 1) + exact.sf(least[0] + slots[-1]) < 1e-20
+    means, exact = np.array([mean]), stats.poisson(mean)
+    windows = kernels.poisson_windows(means)
+    (_, mask, least), law = windows[0], law_of(kernels.poisson_tables(means, windows))
+    # A word has 64 bits, so each slot's chance is a multiple of 2^-64.
+    assert law == pytest.approx(exact.pmf(least + np.arange(mask + 1)), rel=1e-8, abs=2.0**-64)
+    assert exact.cdf(least - 1) + exact.sf(least + mask) < 1e-20
+
+
+def test_an_alias_table_has_its_weights_and_never_gives_an_empty_cell(rng):
+    masses = rng.dirichlet(np.full(1000, 0.3)) * (rng.random(1000) < 0.5)
+    masses[:2] = -1e-16, 0
+    law, exact = law_of(kernels.alias_table(masses)), np.pad(masses.clip(0), (0, 24))
+    assert law == pytest.approx(exact / exact.sum(), rel=1e-9, abs=1e-15)
+    assert not law[exact == 0].any()
+
+
+def test_cells_whose_means_are_rounded_down_to_nothing_keep_their_law(rng):
+    masses = np.concatenate([np.full(8, 0.125 - 2.5e-6), np.full(100, 2e-7)])
+    draw = sampler(500, masses)
+    assert draw.args[0] is kernels.by_poissons
+    starts = np.arange(9)
+    counts, merged = np.add.reduceat(draw(100_000, rng), starts, 1), np.add.reduceat(masses, starts)
+    assert faults(counts, 500, merged) == set()
 
 
 BINOMIALS = [(20, 0.5), (33, 0.31), (100, 0.1), (1000, 0.45), (10**4, 0.013), (10**7, 0.5)]
@@ -186,9 +206,9 @@ def test_a_count_stands_only_under_the_exact_ratio_far_into_the_tails(n, p):
     exact = ratios(n, p, counts)
     # At n = 10^15, the reference has about seven digits.
     for k, ratio in zip(counts, exact, strict=True):
-        assert ratio < 1e-200 or kernels._stands(float(n), p, k, ratio * (1 - 1e-6))
-        assert not kernels._stands(float(n), p, k, ratio * (1 + 1e-6) + 1e-200)
-    assert not any(kernels._stands(float(n), p, k, 1e-300) for k in (-1.0, n + 1.0))
+        assert ratio < 1e-200 or kernels._accepts(float(n), p, k, ratio * (1 - 1e-6))
+        assert not kernels._accepts(float(n), p, k, ratio * (1 + 1e-6) + 1e-200)
+    assert not any(kernels._accepts(float(n), p, k, 1e-300) for k in (-1.0, n + 1.0))
     found = np.exp([kernels._log_ratio(float(n), p, k) for k in counts])
     assert found == pytest.approx(exact, rel=1e-6, abs=1e-200)
 
@@ -213,16 +233,3 @@ def test_a_proposal_is_as_high_as_it_is_likely():
     counts, heights = np.transpose([kernels._proposal(1e15, 0.3, u, 1.0) for u in points])
     products = (heights * np.gradient(counts, points))[1:-1]
     assert products == pytest.approx(np.median(products), rel=5e-4)
-
-
-def test_poisson_counts_are_exact_when_no_draw_is_settled_by_its_16_bits(rng):
-    # In a table of 2^16 slots, every draw ties with its entry.
-    tables = kernels.poisson_tables(np.array([3.0]), *np.array([[0], [16]]), np.array([0, 2**16]))
-    draws, law = 4 * 10**6, stats.poisson(3)
-    words, counts = np.empty(draws // 4 + 1, np.uint64), np.empty(draws, np.int64)
-    work = words, words.view(np.uint16), *np.empty((2, draws), np.uint32)
-    state = tuple(rng.bit_generator.random_raw(4))
-    kernels._poissons(state, np.zeros((3, draws), np.uint32), 0, tables, work, counts)
-    chances = np.append(law.pmf(np.arange(15)), law.sf(14))
-    seen = np.bincount(np.minimum(counts, 15), minlength=16)
-    assert stats.chisquare(seen, chances * draws).pvalue > LEVEL

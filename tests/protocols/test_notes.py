@@ -125,3 +125,7 @@ def test_an_epsilon_sample_for_thresholds_is_one_by_the_exact_law():
     assert stats.kstwo.sf(0.2, size) <= 0.05
     bounds = [4 * 2 * math.e * m * math.exp(-m * 0.04 / 8) for m in (size, size - 1)]
     assert bounds[0] <= 0.05 < bounds[1]
+
+
+def test_a_class_may_be_written_with_signs():
+    assert vc.vc_dimension(2 * vc.interval_labellings(5, 1) - 1) == 2

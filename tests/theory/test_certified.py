@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import make, run
+from helpers import make, run, u_of
 from scipy import optimize, special, stats
 
 from pacgym.populations.line import Cuts
@@ -53,7 +53,7 @@ def test_the_statistic_is_the_average_of_the_poisson_one_over_subsamples():
     chance = stats.poisson.pmf(size, Subsample.of(7).mean) / fits / special.comb(7, size)
     chance *= special.comb(counts, parts).prod(axis=1)
     average = chance @ (((parts - kappa * claim) ** 2 - parts) @ weight)
-    expected = pairs * identity.statistic(weight, claim, counts)
+    expected = pairs * u_of(weight, claim, counts)
     assert average == pytest.approx(expected - (pairs - kappa**2) * (weight @ claim**2))
 
 
@@ -154,7 +154,7 @@ def test_no_population_wins_more_often_than_is_certified(cells, distance, sample
     wins, chernoff = [], []
     for claim in (np.full(cells, 1 / cells), np.eye(cells)[0], rng.dirichlet(np.ones(cells))):
         passed, _ = tester(claim[None], counts[:, None], rng)
-        statistic = identity.statistic(identity.weights(claim, 0.5), claim, counts)
+        statistic = u_of(identity.weights(claim, 0.5), claim, counts)
         excess = scale * (certificate.thresholds(claim) - statistic)
         for found, log in ((wins, np.where(passed, 0, -1e4)), (chernoff, excess)):
 
@@ -188,7 +188,7 @@ def test_no_close_claim_is_rejected_more_often_than_is_proven(cells, distance, f
         rates.append(np.exp(log_chance(truth)) @ ~passed)
         # Theorem 2 bounds Markov's inequality for a cut series, here at its best scale and order.
         weight, r = identity.weights(claim, 0.5), np.arange(81)
-        mean = pairs * identity.statistic(weight, claim, counts)
+        mean = pairs * u_of(weight, claim, counts)
         mean -= (pairs - kappa**2) * (weight @ claim**2)
         powers = np.exp(log_chance(truth)) @ np.vander(mean / (sub.mean**2 * room), 81, True)
         series = np.geomspace(0.2, 200, 100)[:, None] ** r / special.factorial(r)

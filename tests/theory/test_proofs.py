@@ -5,7 +5,7 @@ import math
 import literal
 import numpy as np
 import pytest
-from helpers import LEVEL, make, outcomes, run
+from helpers import LEVEL, make, outcomes, run, u_of
 from scipy import stats
 
 from pacgym.populations.line import Cuts, Line
@@ -46,7 +46,7 @@ def test_u_is_unbiased_and_its_variance_is_within_the_bound(rng):
         n, m, c = rng.integers(2, 5), rng.integers(2, 7), rng.choice([0.3, 1, 5])
         p, q = random_pair(rng, n)
         counts, chances = outcomes(m, p)
-        values = identity.statistic(identity.weights(q, c), q, counts)
+        values = u_of(identity.weights(q, c), q, counts)
         d_squared = ((p - q) ** 2 / (q + c / n)).sum()
         assert chances @ values == pytest.approx(d_squared, abs=1e-9)
         bound = IdentityTest(n, 0.1, 0, 0.05, c).variance(d_squared, m)
@@ -72,7 +72,7 @@ def test_exact_errors_on_two_cells_are_within_the_proven_bound(samples):
     counts = np.stack([first, size - first], axis=1)
     for q in np.linspace(0, 0.89, 12):
         claim = np.array([q, 1 - q])
-        passes = identity.statistic(identity.weights(claim, 5), claim, counts) <= plan.threshold
+        passes = u_of(identity.weights(claim, 5), claim, counts) <= plan.threshold
         for gap, wrong in ((test.distance, passes), (test.tolerance, ~passes)):
             one = stats.binom.pmf(first, size, q + gap)[wrong].sum()
             assert stats.binom.sf(plan.blocks // 2, plan.blocks, min(one, 1)) <= plan.error
@@ -80,10 +80,8 @@ def test_exact_errors_on_two_cells_are_within_the_proven_bound(samples):
 
 def test_u_does_not_overflow_at_the_limit_of_samples():
     claim, counts = np.array([0.5, 0.5]), np.array([7 * 10**12, 3 * 10**12])
-    value = identity.statistic(identity.weights(claim, 5), claim, counts)
+    value = u_of(identity.weights(claim, 5), claim, counts)
     assert value == pytest.approx(2 * 0.2**2 / 3)
-    compiled = identity.block_statistics(claim[None], counts[None, None], 5.0)
-    assert compiled[0, 0] == pytest.approx(value)
 
 
 def test_the_empirical_bound_holds_exactly_on_small_cases():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import LEVEL, outcomes
+from helpers import LEVEL, outcomes, u_of
 from scipy import stats
 
 from pacgym.theory import annealing, identity
@@ -29,7 +29,7 @@ def u_event(claim, truth, size, threshold, above=False):
 
 def enumerated(claim, truth, size, threshold, above=False):
     counts, chances = outcomes(size, truth)
-    passed = identity.statistic(identity.weights(claim, 1.0), claim, counts) <= threshold
+    passed = u_of(identity.weights(claim, 1.0), claim, counts) <= threshold
     return math.log(chances[passed != above].sum())
 
 
@@ -127,7 +127,7 @@ def test_the_annealed_limit_covers_an_enumerated_chance_over_500_runs(rng):
     known = enumerated(claim, truth, 20, 0.03) + math.log(0.8)
 
     def accepts(counts):
-        passed = identity.statistic(weight, claim, counts[:, 0]) <= 0.03
+        passed = u_of(weight, claim, counts[:, 0]) <= 0.03
         return passed & (rng.random(len(counts)) < 0.8)
 
     runs = [annealing.log_weights(accepts, claim, truth[None], 20, 400, rng) for _ in range(500)]

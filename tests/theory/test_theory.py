@@ -10,6 +10,7 @@ from scipy import optimize, stats
 from pacgym.theory import confidence
 from pacgym.theory.erm import best_intervals, best_runs
 from pacgym.theory.forcing import force
+from pacgym.theory.marginals import distinct_rows
 from pacgym.theory.numerics import cumulative
 from pacgym.theory.simplex import shift
 
@@ -106,3 +107,13 @@ def test_running_totals_of_a_million_masses_are_inside_the_margin():
     masses = np.full(10**6, 1e-6)
     assert abs(np.cumsum(masses)[-1] - math.fsum(masses)) > 1e-12
     assert abs(cumulative(masses)[-1] - math.fsum(masses)) < 1e-15
+
+
+@pytest.mark.parametrize(("columns", "values"), [(1, 5), (3, 2), (30, 3), (8, 10**6)])
+def test_distinct_rows_are_numbered_as_they_first_appear(columns, values, rng):
+    rows = rng.integers(values, size=(300, columns), dtype=np.int32)[rng.integers(300, size=1000)]
+    rows[::2, 0] = 0
+    numbers = {}
+    expected = [numbers.setdefault(row.tobytes(), len(numbers)) for row in rows]
+    cells = distinct_rows(rows.T)
+    assert (cells.of_row.tolist(), cells.size) == (expected, len(numbers))

@@ -5,7 +5,7 @@ import math
 import literal
 import numpy as np
 import pytest
-from helpers import LEVEL, make, outcomes, run
+from helpers import LEVEL, make, outcomes, run, u_of
 from scipy import optimize, stats
 
 import pacgym
@@ -34,7 +34,7 @@ def test_a_far_claims_exact_variance_is_within_the_sharper_bound(rng):
         if distance < 1e-6:
             continue
         test, (counts, chances) = SharpTest(n, distance, 0, 0.05, c), outcomes(m, p)
-        values = identity.statistic(identity.weights(q, c), q, counts)
+        values = u_of(identity.weights(q, c), q, counts)
         d_squared = ((p - q) ** 2 / (q + c / n)).sum()
         bound = test.far_variance(np.sqrt(max(d_squared - test.far, 0)), m)
         ratios.append(chances @ (values - d_squared) ** 2 / bound)
@@ -110,7 +110,7 @@ def test_exact_errors_on_two_cells_are_within_the_proven_bound(samples):
     assert plan.blocks == 1
     for q in np.linspace(0, 0.89, 12):
         claim = np.array([q, 1 - q])
-        passes = identity.statistic(identity.weights(claim, 1), claim, counts) <= plan.threshold
+        passes = u_of(identity.weights(claim, 1), claim, counts) <= plan.threshold
         for gap, wrong in ((test.distance, passes), (test.tolerance, ~passes)):
             assert stats.binom.pmf(first, samples, q + gap)[wrong].sum() <= plan.error
 

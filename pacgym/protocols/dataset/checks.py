@@ -67,7 +67,7 @@ class TableCheck(Gate):
         for cells in map(union.cells, self.tables()):
             claimed = cells.totals(claim)
             weight = 1 / (claimed + test.smoothing / test.cells)
-            each.append(statistic(weight, claimed, cells.totals(counts)))  # type: ignore[arg-type]
+            each.append(statistic(weight, claimed, cells.totals(counts)))
         return np.median(each, axis=2).max(axis=0)
 
 

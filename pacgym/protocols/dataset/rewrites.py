@@ -8,7 +8,7 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.protocols.dataset.population import RealTable
-from pacgym.theory.marginals import Cells, Codes, joint_cells
+from pacgym.theory.marginals import Cells, Codes, distinct_rows
 
 Weighted: TypeAlias = tuple[Codes, Floats]
 Rewrite: TypeAlias = Callable[[RealTable, int, Rng], Weighted]
@@ -90,7 +90,7 @@ def other_columns(left_out: Bools, real: RealTable, room: int) -> Weighted:
 
 def _merged(moved: Codes, weights: Floats, room: int) -> Weighted:
     """The distinct rows of these columns or, if there is no room for all, a sample of them."""
-    cells = joint_cells(moved)
+    cells = distinct_rows(moved)
     rows, masses = cells.firsts(), cells.totals(weights)
     if len(rows) > room:
         rows, masses = rows[_evenly(masses, room)], np.full(room, 1 / room)

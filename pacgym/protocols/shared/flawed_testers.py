@@ -7,22 +7,16 @@ from scipy.special import chdtri, kolmogi, rel_entr
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.testers import CellSum, Decision, IdentityTester, TolerantTester
-from pacgym.theory import identity
 
 
-class _Reweighted(TolerantTester):
-    def statistic(self, claim: Floats, counts: Ints) -> Floats:
-        return identity.statistic(self._weights(claim), claim, counts)
-
-
-class Unweighted(_Reweighted):
+class Unweighted(TolerantTester):
     cell_sum = TolerantTester.cell_sum
 
     def _weights(self, claim: Floats) -> Floats:
         return np.ones_like(claim)
 
 
-class SkipSmall(_Reweighted):
+class SkipSmall(TolerantTester):
     cell_sum = TolerantTester.cell_sum
 
     def _weights(self, claim: Floats) -> Floats:
