@@ -25,6 +25,8 @@ Partition: TypeAlias = Any
 class Draws(ABC, Generic[P]):
     """Independent samples of one size, known only as far as they have been asked about."""
 
+    noiseless = False
+
     def __init__(self, source: P, number: int, size: int, rng: Rng) -> None:
         self.source, self.number, self.size, self.rng = source, number, size, rng
         self._parts: list[Self] = []

@@ -94,6 +94,8 @@ class FiniteDraws(Draws[Finite]):
 
 
 class _ExpectedDraws(FiniteDraws):
+    noiseless = True
+
     def _drawn(self, size: int, samples: int) -> Ints:
         totals = np.rint(self.source.masses.cumsum() * size).astype(np.int64)
         return np.tile(np.diff(totals, prepend=0), (samples, 1))
