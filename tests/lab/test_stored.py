@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, assert_same_rate, make
+from helpers import QUICK, ROOT, assert_same_rate, make, warned
 
 import pacgym
 from pacgym.core import hardened
@@ -228,3 +228,20 @@ def test_a_benchmark_is_reported_and_compared():
     stored = record("bench/result.json")
     assert f"{stored['score']:.2f}" in Path(pacgym.report("bench").page).read_text()
     assert pacgym.compare("bench").benchmarks[-1]["tasks"] == stored["tasks"]
+
+
+def test_a_calibration_of_your_own_tester_says_when_it_meets_another():
+    found = record("frontier/result.json")
+    found["settings"]["verifier"] = "old/mine.py:score"
+    Path("own.json").write_text(json.dumps(found))
+    Path("mine.py").write_text(
+        "import pacgym\n"
+        "score, other = (pacgym.scored(accept_below=1)(lambda counts: 0.0) for _ in range(2))\n"
+    )
+    options = {"calibration": "own.json", "prover": "spread", "search_trials": 10}
+    options |= {"trials": 1, "honest_trials": 1}
+    for name in ("score", "other"):
+        again = pacgym.audit("distribution", verifier=f"mine.py:{name}", **options)
+        assert warned(again, "calibrated with another verifier") == (name == "other")
+    with pytest.raises(pacgym.InputError, match="with your own verifier"):
+        pacgym.audit("distribution", verifier="tight", **options)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from pacgym.agents.search.candidates import Candidate
 from pacgym.core.match import ROUNDING
 from pacgym.lab.measure.meter import Meter
@@ -28,8 +26,7 @@ def confirmed_harms(
         with meter.bars.stage("confirming the most harm", counted, setup):
             tally = Tally(counted, harms=[]).count(lie, stream(seed, f"largest {number}"))
         # The lie may have been aimed at less harm than a win takes.
-        harms = np.concatenate(tally.harms or [[]])
-        tally.won = int((harms > setup.settings.epsilon + ROUNDING).sum())
+        tally.won = int((tally.accepted_harms > setup.settings.epsilon + ROUNDING).sum())
         if not (found := _confirmed(tally, seed)):
             return
         yield from found
@@ -40,6 +37,6 @@ def _confirmed(tally: Tally, seed: int) -> list[tuple[LargestHarm, Tally]]:
     assert lie
     if (harm := tally.confirmed_harm(lie.target.setup.settings.delta, _CONFIDENCE)) is None:
         return []
-    rate = tally.rate(sum(int((each >= harm).sum()) for each in tally.harms or ()))
+    rate = tally.rate(int((tally.accepted_harms >= harm).sum()))
     words = picture(lie, stream(seed, "description")).words
     return [(LargestHarm(**rate, excess_loss=harm, attack=lie.attack, lie=words), tally)]

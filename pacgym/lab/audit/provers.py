@@ -63,7 +63,7 @@ def names(game: Game) -> list[str]:
 
 def group(setup: Setup, word: str) -> dict[str, Attack]:
     """The attacks of the `default` suite, or only its `scripts`, by name."""
-    scripts = [each.name for each in (*setup.game.scripts, *BASELINES)]
+    scripts = [each.name for each in setup.game.scripts] + [each.name for each in BASELINES]
     return {
         name: attack
         for name, attack in attacks_under(setup).items()

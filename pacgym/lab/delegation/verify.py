@@ -44,7 +44,7 @@ class Verification(Delegated):
     accepted: bool
     reason: str
     hypothesis: Any
-    """None unless the claim is accepted."""
+    """A JSON value, whose form is the game's. None unless the claim is accepted."""
     samples: int
     """The rows that were used: none, if the claim is malformed."""
     proven_bound: float | None

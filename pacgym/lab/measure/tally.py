@@ -200,13 +200,17 @@ class Tally:
         judged = self.judged(self.failed, setup, "--honest-trials")
         return Completeness(**judged, proven_bound=setup.completeness_bound)
 
+    @property
+    def accepted_harms(self) -> Floats:
+        return np.concatenate(self.harms or [np.zeros(0)])
+
     def confirmed_harm(self, delta: float, confidence: float = CONFIDENCE) -> float | None:
         """The largest h for which the count shows "accepted with harm at least h" to be over δ.
 
         That is an order statistic of `harms`, so it is a confidence bound for a quantile, and
         choosing it after the count costs no confidence.
         """
-        trials, harms = self.trials, np.sort(np.concatenate(self.harms or [np.zeros(0)]))
+        trials, harms = self.trials, np.sort(self.accepted_harms)
         enough = least(lambda k: k > trials or clopper_pearson(k, trials, confidence)[0] > delta)
         return float(harms[-enough]) if len(harms) >= enough else None
 

@@ -77,7 +77,10 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
             own, {"": "{label}", "seeds": "{seeds}"} | spread, f"Across seeds: {figure}"
         )
     if several:
-        yield "Each seed has a prover of its own. The interval is Student's, for the seeds' mean."
+        yield (
+            "Each seed has a prover of its own. The interval is Student's, for the seeds' mean. If "
+            "the seeds agree it has no width and shows nothing, so read each seed's own."
+        )
 
 
 def _nested(flat: Json) -> Json:

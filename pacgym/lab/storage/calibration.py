@@ -3,8 +3,9 @@
 from pacgym.arrays import Json
 from pacgym.core.game import Game
 from pacgym.core.settings import ABOUT_THE_DATA, THREATS
-from pacgym.core.usercode import is_user_code
+from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, reading
+from pacgym.lab.records import without
 from pacgym.lab.storage import store
 from pacgym.options import as_path
 
@@ -25,21 +26,19 @@ def with_calibration(game: Game, options: Json) -> tuple[Json, list[str]]:
         if found["game"] != game.name:
             raise InputError(f"{path} was calibrated for {found['game']}, not {game.name}")
         stored = found["settings"] | {"samples": found["high"], "threshold": found["threshold"]}
-        where = stored["population"] or "the built-in populations"
-        inherited = [f"The frontier warned: {warning}" for warning in found["warnings"]]
-    for name, value in stored.items():
+        warnings = [
+            f"The threshold was calibrated on {stored['population'] or 'the built-in populations'}"
+            ". It is measured, not proven, and either error may be larger on another population.",
+            *(f"The frontier warned: {warning}" for warning in found["warnings"]),
+        ]
+    for name, value in without(stored, *ABOUT_THE_DATA, *THREATS).items():
         given = options.get(name)
-        if name in ABOUT_THE_DATA or name in THREATS:
-            continue
-        if isinstance(value, str) and is_user_code(value):  # A stored file never gets code run.
-            if given is None:
-                raise InputError(f"{path} was calibrated with your own {name}: name it again")
-        elif given in (None, value):
+        if not (isinstance(value, str) and is_user_code(value)):
+            if given not in (None, value):
+                raise InputError(f"{path} was calibrated at {name} = {value}, not {given}")
             options = options | {name: value}
-        else:
-            raise InputError(f"{path} was calibrated at {name} = {value}, not {given}")
-    return options, [
-        f"The threshold was calibrated on {where}. It is measured, not proven, and either error "
-        "may be larger on another population.",
-        *inherited,
-    ]
+        elif given is None or not is_user_code(given):  # A stored file never gets code run.
+            raise InputError(f"{path} was calibrated with your own {name}: name it again")
+        elif not value.endswith(UserCode(given).name):
+            warnings.append(f"The threshold was calibrated with another {name}, {value}.")
+    return options, warnings
