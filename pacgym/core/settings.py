@@ -37,6 +37,8 @@ def _samples(name: str, value: object) -> int:
         refuse(
             [name], f"{CUT} is measured on a population, so give what `pacgym budget` says of it"
         )
+    if isinstance(value, str):
+        raise InputError(f"{name} must be a whole number or {CUT!r}, not {value!r}")
     return limits.whole(name, value, 2, limits.VERIFIER_SAMPLES)
 
 

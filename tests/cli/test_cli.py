@@ -177,3 +177,8 @@ def test_a_budget_gives_no_completeness_error_where_none_is_judged(capsys):
     without, given = (command(capsys, "budget", "coverage", *f)[1] for f in ([], ["--epsilon=0.2"]))
     assert ("completeness" in without, "only with --epsilon" in without) == (False, True)
     assert "completeness" in given
+
+
+def test_in_python_too_a_misspelt_cut_is_told_the_word():
+    with pytest.raises(pacgym.InputError, match="a whole number or 'cut', not 'cutt'"):
+        pacgym.budget("distribution", samples="cutt")
