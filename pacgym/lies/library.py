@@ -132,8 +132,8 @@ class LibraryLies(ThreatLies):
         totals = [each.total for each in self.box.fields]
         if totals != [1] or self.plain.rounds > 1 or not isinstance(self._usual, ScalableLies):
             raise InputError(
-                "--action library, which pretrained plays, needs a game whose one message is a "
-                f"probability vector, such as distribution, and not {setup.game.name}"
+                "--action library, which pretrained plays, needs a built-in game whose one message "
+                f"is a probability vector, such as distribution, and not {setup.game.name}"
             )
         self.cells = max(8, min(_MOST_LIES, 64 + 8 * self.cells, _MOST_ENTRIES // self.cells))
         self.features_per_cell = 7
