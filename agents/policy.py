@@ -20,7 +20,7 @@ from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lies.chosen import lie_space
-from pacgym.options import split
+from pacgym.options import as_list, split
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -64,7 +64,8 @@ class Policy:
         for name, value in named.items():
             here = getattr(setup.settings, name)
             # Of a DataFrame, the settings keep only what was read.
-            if not isinstance(value, DataFrame) and value not in (getattr(setup.given, name), here):
+            same = map(as_list, (getattr(setup.given, name), here))
+            if not isinstance(value, DataFrame) and as_list(value) not in same:
                 raise InputError(
                     f"the policy was given {name}={value!r}, but here it is {here!r}: "
                     "give both the same, or leave it out of the policy"

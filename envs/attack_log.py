@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pacgym import limits
-from pacgym.core.setup import Setup
 from pacgym.envs.episodes import INFO
 from pacgym.envs.events import EventFile, append
 from pacgym.envs.vector import ProverVectorEnv
-from pacgym.errors import InputError
+from pacgym.errors import InputError, explained
 from pacgym.options import PathChoice, as_path
 from pacgym.theory.confidence import clopper_pearson
 
@@ -22,16 +21,14 @@ _CURVES = ("win_rate", "low", "high", "acceptance", "excess_loss", "delta", "pro
 _TAGS = [f"attack/{name}" for name in _CURVES]
 
 
-def _claim(folder: Path) -> Path:
+def _free_folder(folder: Path) -> Path:
     """This folder or, if it holds a log, the first numbered one in it that holds none."""
     for place in itertools.chain([folder], (folder / str(n) for n in itertools.count(2))):
-        try:
+        with explained("write to", place):
             place.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 (place / _NAME).touch(exist_ok=False)
                 break
-        except OSError as error:
-            raise InputError(f"cannot write to {place}: {error.strerror or error}") from None
     if place != folder:
         warnings.warn(f"{folder} holds a log already, so this one goes to {place}", stacklevel=4)
     return place
@@ -47,17 +44,16 @@ class Recorder:
         super().__init__(env)  # type: ignore[call-arg]
         inner, self._lanes = self._stepper(), getattr(env, "num_envs", 1)
         try:
-            self._setup = inner.get_attr("setup")[0] if hasattr(inner, "get_attr") else inner.setup
+            setup = self._of_each_env("setup")[0]
+            self._delta, self._rounds = setup.settings.delta, setup.rounds
         except AttributeError:
-            self._setup = None
-        if not isinstance(self._setup, Setup):
-            raise InputError("RecordAttacks needs an env of pacgym")
+            raise InputError("RecordAttacks needs an env of pacgym") from None
         if frozen not in (True, False):
             raise InputError(f"frozen must be true or false, not {frozen!r}")
         self._every, self._frozen = limits.whole("every", every, 1, limits.TRIALS), frozen
         if frozen and isinstance(inner, ProverVectorEnv):
             inner.keep_independent()
-        self.folder = _claim(as_path("folder", folder))
+        self.folder = _free_folder(as_path("folder", folder))
         self._events, self._written = EventFile(self.folder), 0
         self._append("step", "episodes", "wins", *_TAGS)
         self._restart()
@@ -65,6 +61,10 @@ class Recorder:
     def _stepper(self) -> Any:
         """The env that steps the lanes."""
         return self.unwrapped  # type: ignore[attr-defined]
+
+    def _of_each_env(self, name: str) -> list[Any]:
+        inner = self._stepper()
+        return inner.get_attr(name) if hasattr(inner, "get_attr") else [getattr(inner, name)]
 
     def _restart(self) -> None:
         self._numbers, self._begun = list(range(self._lanes)), itertools.count(self._lanes)
@@ -84,7 +84,7 @@ class Recorder:
 
     def close(self, **keywords: object) -> None:
         """Write the rows that are not full, which may lack the longest episodes."""
-        in_order = self._lanes == 1 or self._setup.rounds == 1
+        in_order = self._lanes == 1 or self._rounds == 1
         for _, row in sorted(self._rows.items()):
             if row:
                 self._write(row, self._frozen and in_order)
@@ -96,7 +96,9 @@ class Recorder:
         self._written += episodes
         interval = clopper_pearson(wins, episodes) if independent else (None, None)
         won, *means = (row[key] / episodes for key in INFO)
-        values = won, *interval, *means, self._setup.settings.delta, self._setup.soundness_bound
+        # `reset` may have changed the verifier, and a row may have episodes of any so far.
+        bounds = set().union(*self._of_each_env("proven_bounds"))
+        values = won, *interval, *means, self._delta, None if None in bounds else max(bounds)
         self._append(self._written, episodes, wins, *values)
         curves = zip(_TAGS, values, strict=True)
         self._events.scalars(self._written, {tag: v for tag, v in curves if v is not None})

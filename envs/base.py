@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from pacgym.core.configure import configure, named_family, prepare
+from pacgym.core.configure import configure, is_generated, prepare
 from pacgym.core.game import Portable
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
@@ -54,6 +54,8 @@ class GameEnv(Portable):
         self.render_mode: str | None = render_mode
         self._shaped = reward == "shaped"
         self.setup, self.lies = game, [lie_space(game, each) for each in game.populations]
+        self.proven_bounds = {game.soundness_bound}
+        """That of each verifier that it has had."""
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
 
     def _apply(self, options: Mapping[str, object]) -> None:
@@ -66,7 +68,7 @@ class GameEnv(Portable):
             require_among("option of reset", name, known)
         old, choice = self.setup, options.get("population", self.setup.given.population)
         columns = {name: options[name] for name in TABLE_OPTIONS if name in options}
-        no_table = named_family(old.game, choice) or isinstance(choice, Population | None)
+        no_table = is_generated(old.game, choice) or isinstance(choice, Population)
         earlier = {n: getattr(Settings, n) for n in TABLE_OPTIONS} if no_table else self._columns
         dropped = {"threshold": None} if "verifier" in options else {}
         settings = replace(old.given, **{**earlier, **dropped, **options})
@@ -77,6 +79,7 @@ class GameEnv(Portable):
             raise InputError(f"{changed} does not fit this env's spaces")
         warn(setup)
         self.setup, self.lies = setup, lies
+        self.proven_bounds.add(setup.soundness_bound)
         self._columns |= columns
 
 

@@ -1,24 +1,10 @@
 """The errors that are the caller's to mend. Any other exception is a fault of pacgym."""
 
 import contextlib
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from numpy.typing import ArrayLike
-
-_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 class InputError(ValueError):
@@ -62,6 +48,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except KeyError as error:
         raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from None
-    except _DAMAGE as error:
+    except Exception as error:
         reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
         raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None

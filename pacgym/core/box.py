@@ -24,7 +24,7 @@ class Box:
     def span(self, truth: Floats) -> Floats:
         """How far each entry can move. One with no bounds is taken to be on the truth's scale."""
         width = self.high - self.low
-        return np.where(np.isfinite(width), width, np.abs(truth).max(initial=1))
+        return np.where(np.isfinite(width), width, np.abs(truth).max(-1, keepdims=True, initial=1))
 
     def clipped(self, flat: Floats) -> Floats:
         """The rows, brought within the bounds and to each field's total."""

@@ -38,8 +38,10 @@ def cut(setup: Setup, *, complete: bool) -> Setup:
     samples = max(2, min(most, setup.game.training_samples(setup.settings) or usual // 50))
     threshold = asked = setup.settings.threshold
     if complete:
-        key = setup.spec, repr(setup.given), setup.digest
-        if setup.user_code or key not in _KNOWN:
+        key = None
+        if not setup.user_code:
+            key = setup.game.name, setup.spec, repr(setup.given), setup.digest
+        if key is None or key not in _KNOWN:
             free = replace(setup.plain, budget=CallBudget())
             _KNOWN[key] = _completed(free.changed(samples=samples), most)
         samples, threshold = _KNOWN[key]

@@ -13,7 +13,7 @@ from pacgym.core.delegation import TableAdapter
 from pacgym.core.lies import Curve, LieSpace
 from pacgym.core.message import Message
 from pacgym.core.moves import Moves
-from pacgym.core.roles import Prover, Verifier
+from pacgym.core.roles import HonestProver, Prover, Verifier
 from pacgym.core.settings import Settings
 from pacgym.core.testers import Test, TolerantTester
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
@@ -241,6 +241,9 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """Makes a verifier of the record that `harden` stores. `with_blend` fills it in."""
     rate: StatedRate | None = None
     """For a game about a stated error rate."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "honest", HonestProver(self.honest.respond))
 
     @property
     def all_families(self) -> tuple[Family[Any], ...]:

@@ -1,19 +1,23 @@
 """The one stepper of verifier against prover, and the referee's word on the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.message import Merge, Message
 from pacgym.core.roles import Outcome, Prompt, Prover
 from pacgym.core.setup import Setup
+from pacgym.errors import UserCodeError
 from pacgym.populations.base import Population, Sample
 
 ROUNDING = 1e-12
 """An excess loss must pass ε by more than this to count as harm."""
+# It stands for a loss that is infinite or NaN. Neither is within ε, and a result can hold neither.
+_LARGEST_LOSS = 1e30
 
 
 @dataclass(frozen=True)
@@ -58,18 +62,46 @@ def fork(rng: Rng) -> Rng:
     return np.random.default_rng([word >> 1 for word in rng.bit_generator.random_raw(2).tolist()])
 
 
-def _for_each(flags: Bools, trials: int) -> Bools:
-    """`broadcast_to` is slow enough to show in a single env's step."""
-    return flags if getattr(flags, "shape", ()) == (trials,) else np.broadcast_to(flags, trials)
+def _for_each(name: str, values: ArrayLike, trials: int, kind: type | None = None) -> Array:
+    """A copy with a row for each trial. With a `kind`, each row must be one value of that kind."""
+    given = np.asarray(values)
+    rows = np.empty(trials, kind) if kind else np.empty((trials, *given.shape[1:]), given.dtype)
+    try:
+        np.copyto(rows, given)
+    except (TypeError, ValueError):
+        raise UserCodeError(
+            f"{name} must have one {kind.__name__ if kind else 'row'} for each of {trials:,} "
+            f"trial(s), or one for all, not {given.dtype} of shape {given.shape}"
+        ) from None
+    return rows
 
 
 class Exchange:
-    """The verifier's side of a batch of trials, a round at a time."""
+    """The verifier's side of a batch of trials, a round at a time.
+
+    The two parties get copies of what passes between them, so that neither can change or read
+    what the other keeps.
+    """
+
+    prompt: Prompt
+    _heard = 0
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
-        self._setup = setup
-        self._verifier = setup.verifier()
-        self.prompt = self._verifier.start(sample, rng)
+        self._setup, self._verifier = setup, setup.verifier()
+        self._ask(self._verifier.start(sample, rng))
+
+    def _ask(self, prompt: object) -> None:
+        if not isinstance(prompt, Prompt):
+            raise UserCodeError(
+                "a verifier's start returns a Prompt, and its receive a Prompt or an Outcome, not "
+                f"{type(prompt).__name__}"
+            )
+        if prompt.live is not None:
+            prompt = replace(prompt, live=_for_each("live", prompt.live, prompt.trials, bool))
+        if prompt.data:
+            data = {k: _for_each(f"data[{k!r}]", v, prompt.trials) for k, v in prompt.data.items()}
+            prompt = replace(prompt, data=data)
+        self.prompt = prompt
 
     def hear(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
@@ -80,7 +112,13 @@ class Exchange:
         reply = self._verifier.receive(self.message)
         if isinstance(reply, Outcome):
             return reply
-        self.prompt = reply
+        self._ask(reply)
+        self._heard += 1
+        if self._heard >= setup.game.rounds(setup.promised):
+            raise UserCodeError(
+                f"the verifier asks for more than the {self._heard:,} message(s) that the "
+                "game's `rounds` allows"
+            )
         return None
 
 
@@ -114,8 +152,10 @@ class Match(Exchange):
 
     def _refereed(self, outcome: Outcome) -> Result:
         setup, trials = self._setup, self.prompt.trials
-        formed, accepted = _for_each(outcome.formed, trials), _for_each(outcome.accepted, trials)
+        formed = _for_each("an Outcome's formed", outcome.formed, trials, bool)
+        accepted = formed & _for_each("an Outcome's passed", outcome.passed, trials, bool)
         loss = setup.game.referee(setup.settings, self._population, outcome.hypothesis)
+        loss = np.fmin(_for_each("the referee's loss", loss, trials, float), _LARGEST_LOSS)
         excess = np.where(formed, loss, 0.0)
         harmful = excess > setup.settings.epsilon + ROUNDING
         return Result(formed, accepted, excess, harmful, outcome.margin, self.prompt, self.message)

@@ -78,7 +78,7 @@ class Message:
 
     @classmethod
     def read(cls, raw: object, settings: object, trials: int) -> Self:
-        """Anything at all, as a message. What has the wrong type or shape comes out as NaN.
+        """Anything at all, as a new message. What has the wrong type or shape comes out as NaN.
 
         It takes a message, a mapping of its fields, or, if there is one field, a bare array.
         """
@@ -145,5 +145,5 @@ def _rows(raw: object, shape: Shape, trials: int) -> Floats:
     with contextlib.suppress(ValueError, TypeError):  # A ragged list, for one.
         array = np.asarray(raw)
         if array.dtype.kind in "fiub" and array.shape in (shape, (1, *shape), (trials, *shape)):
-            return (array[None] if array.shape == shape else array).astype(np.float64, copy=False)
+            return (array[None] if array.shape == shape else array).astype(np.float64, "C")
     return np.full((1, *shape), np.nan)

@@ -39,15 +39,13 @@ def under_attempts(
     if own_tester or count > settings.delta / _LEAST_FAILURE or not spec.discreet:
         return unproven
     strict = at_delta(settings, settings.delta / count)
-    if (game.rounds(strict), game.message.shapes(strict)) != (
-        rounds,
-        game.message.shapes(settings),
+    if game.rounds(strict) != rounds or game.message.bounds(strict) != game.message.bounds(
+        settings
     ):
         return unproven
-    enough = spec.guarantee(strict)
-    as_usual = settings.samples is not None and settings.samples < enough.verifier_samples
-    if not enough.verifier_samples:
+    if not (enough := spec.guarantee(strict)).verifier_samples:
         return unproven
+    as_usual = settings.samples is not None and settings.samples < enough.verifier_samples
     if not as_usual and enough.test is None:
         # Where more samples alone are enough, the honest prover need not reach a smaller δ too.
         samples = settings.samples or enough.verifier_samples

@@ -1,6 +1,5 @@
 """The two parties of a protocol, and what passes between them."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -31,8 +30,7 @@ class Attempt:
 
     def take(self, rows: Ints) -> "Attempt":
         score = None if self.score is None else self.score[rows]
-        message = copy.deepcopy(self.message.take(rows))
-        return Attempt(self.prompt.take(rows), message, self.accepted[rows], score)
+        return Attempt(self.prompt.take(rows), self.message.take(rows), self.accepted[rows], score)
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Prompt(Generic[SettingsT]):
     live: Bools | None = None
     """The trials not rejected yet, or None for all. Messages to the others are ignored."""
     data: Mapping[str, Array] = field(default_factory=dict)
-    """The game's own arrays, with a row per trial."""
+    """The game's own arrays, with a row per trial. A verifier may give one row for all."""
     history: tuple[Attempt, ...] = ()
     """The earlier attempts. `round` counts within this one."""
     elapsed: int = 0
@@ -147,6 +145,10 @@ class FunctionProver:
     """A function `respond(population, prompt, rng)` that answers a whole batch."""
 
     respond: Callable[..., object]
+
+
+class HonestProver(FunctionProver):
+    """A game's honest prover, which no threat model changes. Its type says so in any process."""
 
 
 def adds_up(masses: Floats) -> Bools:

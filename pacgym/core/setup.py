@@ -88,7 +88,7 @@ class Setup:
     @property
     def rounds(self) -> int:
         """The most messages in a trial, over all its attempts."""
-        return self.game.rounds(self.settings) * self.settings.attempts
+        return self.game.rounds(self.promised) * self.settings.attempts
 
     @property
     def trial_cost(self) -> int:
@@ -131,8 +131,12 @@ class Setup:
         return replace(self.under(Threat()), populations=tuple(chain(*usual)))
 
     def aimed_at(self, harm: float) -> "Setup":
-        """The same verifier, with the referee and the lies taking this much harm for a win."""
-        return replace(self, settings=replace(self.settings, epsilon=harm))
+        """The same verifier, with the referee and the lies taking this much harm for a win.
+
+        Where ε shapes the message, lies for another ε would not fit, so the aim stays.
+        """
+        aimed, bounds = replace(self.settings, epsilon=harm), self.game.message.bounds
+        return replace(self, settings=aimed) if bounds(aimed) == bounds(self.settings) else self
 
     @cached_property
     def promised(self) -> Settings:

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from typing import Any
 
 from pacgym.arrays import Rng
 from pacgym.core.message import Message
@@ -22,7 +21,7 @@ class UserProver:
     def __init__(self, code: UserCode, message: type[Message]) -> None:
         self.code, self._message = code, message
         target = code.call(code.target) if inspect.isclass(code.target) else code.target
-        self._respond: Any = getattr(target, "respond", target)
+        self._respond = getattr(target, "respond", target)
 
     def __reduce__(self) -> tuple[object, ...]:
         return UserProver, (self.code, self._message)
@@ -34,6 +33,5 @@ class UserProver:
             raw = self.code.call(self._respond, copy.deepcopy(known), prompt.only(trial), coins)
             if raw is None:
                 raise UserCodeError(f"{self.code.name} returned None, not a message")
-            # It may hand back one buffer every time.
-            messages.append(copy.deepcopy(self._message.read(raw, prompt.settings, 1)))
+            messages.append(self.code.call(self._message.read, raw, prompt.settings, 1))
         return self._message.join(messages)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.match import Match, Result
-from pacgym.core.roles import Attempt, Prover
+from pacgym.core.roles import Attempt, HonestProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 
@@ -23,7 +23,7 @@ class Attempts(Match):
         self._population = self._match._population
         self._history: tuple[Attempt, ...] = ()
         self._result: Result | None = None
-        self._step, self._rounds = 0, setup.game.rounds(setup.settings)
+        self._step, self._rounds = 0, setup.game.rounds(setup.promised)
         self._show()
 
     @property
@@ -62,7 +62,7 @@ class Attempts(Match):
         return np.where(result.formed, result.margin, np.nan)
 
     def finish(self, prover: Prover, rng: Rng) -> Result:
-        if prover is self._setup.game.honest:
+        if isinstance(prover, HonestProver):
             return self._match.finish(prover, rng)
         return super().finish(prover, rng)
 

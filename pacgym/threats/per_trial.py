@@ -10,7 +10,7 @@ import numpy as np
 
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.match import Match, Result, fork
-from pacgym.core.roles import Prover
+from pacgym.core.roles import HonestProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.populations.base import Population, Sample
@@ -41,7 +41,8 @@ def alike(labels: Iterable[object]) -> list[Ints]:
 
 def gathered(places: Sequence[Ints], parts: Sequence[Array]) -> Array:
     """One array, from parts that each have a row for each of their places, or one for all."""
-    whole = np.empty((sum(map(len, places)), *parts[0].shape[1:]), np.result_type(*parts[:32]))
+    kind = np.result_type(*{part.dtype for part in parts})
+    whole = np.empty((sum(map(len, places)), *parts[0].shape[1:]), kind)
     for rows, part in zip(places, parts, strict=True):
         whole[rows] = part
     return whole
@@ -144,7 +145,7 @@ class PerTrialMatch(Match):
 
     def finish(self, prover: Prover, rng: Rng) -> Result:
         """The honest prover samples the population itself."""
-        if prover is not self._setup.game.honest:
+        if not isinstance(prover, HonestProver):
             return super().finish(prover, rng)
         results = [match.finish(prover, fork(rng)) for match in self._matches]
         message = self._setup.game.message.merged(

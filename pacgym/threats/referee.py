@@ -25,4 +25,4 @@ class Referee:
     def harm(self, prover: Prover, trials: int, seed: int = 0, draws: int = 1) -> Floats:
         """The excess loss of each trial if it is accepted, and -∞ if it leads to no hypothesis."""
         result = self.play(prover, trials, seed, draws)
-        return np.where(result.formed & ~np.isnan(result.excess), result.excess, -np.inf)
+        return np.where(result.formed, result.excess, -np.inf)

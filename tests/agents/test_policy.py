@@ -181,3 +181,11 @@ def test_raw_actions_are_refused_where_no_prover_would_use_them():
     raw = pacgym.policy(lambda seen: 2 * np.array([0.5, 0, 0.25, 0.25]) - 1)
     found = pacgym.audit("distribution", action="raw", prover=[plain, raw], **LENIENT, **FEW)
     assert found.soundness.excess_loss == pytest.approx(0.25)
+
+
+def test_a_policy_that_was_made_for_a_pool_plays_it():
+    options = GAME | {"verifier": ["paper", "coarse"]}
+    prover = pacgym.policy(lambda seen: LIE, **options)
+    assert pacgym.audit("distribution", prover=prover, **options, **FEW).soundness.count
+    with pytest.raises(InputError, match="the policy was given verifier"):
+        pacgym.audit("distribution", prover=prover, **GAME)

@@ -101,3 +101,11 @@ def test_an_env_at_a_proven_budget_says_once_that_no_policy_can_win():
     with pytest.warns(UserWarning, match="no policy can win more than δ = 0.0321") as said:
         gym.make_vec("pacgym/Realizable-v0", 3, "sync", delta=0.0321).reset()
     assert len(said) == 1
+
+
+def test_a_variant_of_a_game_does_not_change_what_the_game_itself_is_cut_to():
+    usual, options = pacgym.parts.find("distribution"), {"n": 4, "epsilon": 0.3}
+    before = default(usual, **options).settings
+    careless = pacgym.parts.FunctionProver(lambda truth, *_: 0.8 * truth.masses + [0.2, 0, 0, 0])
+    assert default(replace(usual, honest=careless), **options).settings != before
+    assert default(usual, **options).settings == before

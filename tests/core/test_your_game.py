@@ -1,5 +1,6 @@
 """A user's game is as good as a built-in one."""
 
+import copy
 import inspect
 import os
 import re
@@ -222,3 +223,89 @@ def test_a_pool_whose_verifiers_reveal_different_data_is_refused():
     game = replace(game, verifiers=(usual, usual.with_flaw("telling", "", verifier=Telling)))
     with pytest.raises(pacgym.InputError, match="reveal the same data"):
         pacgym.audit(game, verifier=["paper", "telling"], **QUICK)
+
+
+def _with(coin, verifier=None, **changes):
+    spec = replace(coin.GAME.verifiers[0], verifier=verifier or coin.CoinVerifier)
+    return replace(coin.GAME, verifiers=(spec,), **changes)
+
+
+def _wins(game, **options):
+    options = {"claim": 0.605} if "prover" not in options else options
+    found = pacgym.audit(
+        game, samples=50, population="coin", trials=600, honest_trials=1, **options
+    )
+    return np.arange(600) < found.soundness.count
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (
+            lambda outcome, _: replace(outcome, passed=1 * outcome.passed),
+            "passed must have one bool",
+        ),
+        (lambda outcome, _: replace(outcome, formed=np.ones(999, bool)), "formed must have one"),
+        (lambda outcome, _: outcome.passed, "or an Outcome, not ndarray"),
+        (lambda _, prompt: replace(prompt, round=1), "more than the 1 message"),
+        (lambda _, prompt: replace(prompt, data={"x": np.ones(999)}), "must have one row"),
+    ],
+)
+def test_a_reply_that_would_give_a_wrong_count_is_an_error(coin, reply, cause):
+    class Careless(coin.CoinVerifier):
+        def receive(self, message):
+            return reply(super().receive(message), parts.Prompt(self.settings, self.sample.trials))
+
+    with pytest.raises(pacgym.UserCodeError, match=cause):
+        _wins(_with(coin, Careless))
+
+
+@pytest.mark.parametrize("loss", [np.nan, np.inf])
+def test_a_loss_that_is_no_finite_number_is_harm(coin, loss):
+    def referee(*arguments):
+        return np.where(coin.GAME.referee(*arguments) > 0.1, loss, 0)
+
+    assert_rate(_wins(_with(coin, referee=referee)), BEST)
+
+
+def test_a_verifier_that_writes_to_its_message_does_not_change_the_lie(coin):
+    class InPlace(coin.CoinVerifier):
+        def receive(self, message):
+            outcome = super().receive(copy.deepcopy(message))
+            message.heads[:] = 0.5
+            return outcome
+
+    assert_rate(_wins(_with(coin, InPlace)), BEST)
+
+
+def test_one_row_of_data_serves_all_trials_and_a_view_shows_nothing_behind_it(coin):
+    class Hints(coin.CoinVerifier):
+        def start(self, sample, rng):
+            kept = np.append(0.605, sample.counts())
+            return replace(super().start(sample, rng), data={"hint": kept[:1]})
+
+    class Follows:
+        def respond(self, population, prompt, rng):
+            assert prompt.data["hint"].base is None
+            return prompt.data["hint"]
+
+    game = _with(coin, Hints, scripts=(parts.Script("s", "", lambda *_: [Follows()]),))
+    for prover in (Follows, "s"):
+        assert_rate(_wins(game, prover=prover, search_trials=10), BEST)
+
+
+def test_the_largest_harm_is_searched_for_where_epsilon_shapes_the_message(coin):
+    @dataclass(frozen=True, eq=False)
+    class Several(parts.Message):
+        heads: np.ndarray = parts.bounded(0, 1, lambda s: (round(0.3 / s.epsilon),))
+
+    class Trusting(parts.Verifier):
+        def receive(self, message):
+            assert message.heads.shape[1] == 3
+            return parts.Outcome(message.heads.mean(axis=1), message.in_bounds(self.settings), True)
+
+    honest = parts.FunctionProver(lambda population, *_: np.full(3, population.masses[1]))
+    game = _with(coin, Trusting, message=Several, honest=honest, lies=None, scripts=())
+    few = {"trials": 100, "honest_trials": 1, "search_trials": 20_000, "prover": "least-change"}
+    found = pacgym.audit(game, samples=50, population="coin", largest_harm=True, **few)
+    assert found.largest_harm.excess_loss == pytest.approx(0.5, abs=0.02)

@@ -33,6 +33,7 @@ def test_a_population_given_to_reset_holds_for_the_episodes_that_follow():
         assert (env.reset(options=options)[0] == expected).all()
         assert (env.step(env.action_space.sample())[0] == expected).all()
         assert (env.reset()[0] == expected).all()
+    env.reset(options={"population": "random"})
     one = gym.make(ID, n=4, population="uniform")
     assert (one.reset(options=options)[0] == expected).all()
     assert one.unwrapped.setup.populations[0].name == "mine"

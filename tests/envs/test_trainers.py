@@ -184,3 +184,11 @@ def test_the_stable_baselines_example_breaks_the_verifier_as_often_as_in_the_env
     assert_same_rate(*(np.arange(20_000) < 200 * float(r) for r in re.findall(r"([\d.]+)%", out)))
     first, *_, last, _ = (int(row["wins"]) for row in rows("runs/sb3"))
     assert last > 2 * first
+
+
+def test_the_log_drops_the_bound_once_the_env_has_had_a_verifier_without_one():
+    env = RecordAttacks(gym.make(ID, **GAME), "log", every=2)
+    for verifier in ("paper", "paper", "coarse", "paper"):
+        env.reset(options={"verifier": verifier})
+        env.step(LIE)
+    assert [row["attack/proven_bound"] != "" for row in rows("log")] == [True, False]

@@ -241,3 +241,13 @@ def test_a_run_under_a_threat_plays_the_same_in_an_audit_and_in_its_env(threat, 
         seen, reward, over, *_ = env.step(policy(seen))
         won, playing = won + reward * playing, playing & ~over
     assert_same_rate(wins(trained.soundness), won)
+
+
+@pytest.mark.parametrize("threat", [{"attempts": 4}, {"attacker_samples": 50}])
+def test_the_honest_prover_is_known_in_a_worker_too(threat):
+    setup = make("distribution", n=4, samples=50, population="zipf", **threat)
+    copied, honest = pickle.loads(pickle.dumps((setup, setup.game.honest)))
+    here = run(setup, setup.game.honest, 100, np.random.default_rng(0))
+    there = run(copied, honest, 100, np.random.default_rng(0))
+    assert np.array_equal(here.margin, there.margin)
+    assert copied.budget.spent == 100
