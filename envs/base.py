@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pacgym.core.configure import configure, is_generated, prepare
@@ -14,16 +14,11 @@ from pacgym.core.setup import Setup
 from pacgym.envs import render, spaces
 from pacgym.errors import InputError
 from pacgym.lies.chosen import lie_space
-from pacgym.options import refuse, unknown
+from pacgym.options import among, refuse
 from pacgym.populations.base import Population
 
 METADATA = {"render_modes": [*render.MODES], "render_fps": 2}
 NO_EPISODE = "call reset first, and again when an episode has ended"
-
-
-def require_among(name: str, value: object, known: Collection[str]) -> None:
-    if value not in known:
-        raise unknown(name, value, known)
 
 
 class GameEnv(Portable):
@@ -37,9 +32,9 @@ class GameEnv(Portable):
         reward: str = "win",
         **options: object,
     ) -> None:
-        require_among("reward", reward, ("win", "shaped"))
+        among("reward", reward, ("win", "shaped"))
         if render_mode is not None:
-            require_among("render_mode", render_mode, render.MODES)
+            among("render_mode", render_mode, render.MODES)
         if not isinstance(game, Setup):
             if options.get("prover_samples") is not None:
                 refuse(["prover_samples"], "the agent takes the honest prover's place")
@@ -65,7 +60,7 @@ class GameEnv(Portable):
         """
         known = "population", "verifier", *TABLE_OPTIONS * ("population" in options)
         for name in options:
-            require_among("option of reset", name, known)
+            among("option of reset", name, known)
         old, choice = self.setup, options.get("population", self.setup.given.population)
         columns = {name: options[name] for name in TABLE_OPTIONS if name in options}
         no_table = is_generated(old.game, choice) or isinstance(choice, Population)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pacgym.arrays import Array, Bools, Floats, Ints, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
@@ -17,10 +17,6 @@ from pacgym.threats.play import begin, draw
 
 INFO = {"is_success": bool, "accepted": bool, "excess_loss": float}
 """What is told of an episode that has ended, with the one type of each."""
-
-
-def _no_hypothesis(episodes: int) -> dict[str, Floats]:
-    return {key: np.zeros(episodes, kind) for key, kind in INFO.items()}
 
 
 class Episodes:
@@ -58,18 +54,16 @@ class Episodes:
         live = self.match.playing
         return self.result is not None or (live is not None and ~live)
 
-    def outcome(self, shaped: bool) -> tuple[Floats, dict[str, Floats]]:
-        """The reward and the info of each episode that the last round ended."""
+    def outcome(self, shaped: bool) -> Floats:
+        """A row of rewards and one for each of `INFO`, for the episodes that have just ended."""
         setup, result = self._setup, self.result or self.match.standing
         if result is None:
-            early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0.0
-            return np.full(self._answered.trials, early), _no_hypothesis(self._answered.trials)
-        info: dict[str, Array] = dict(
-            zip(INFO, (result.won, result.accepted, result.excess), strict=True)
-        )
+            early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0
+            return np.outer([early, 0, 0, 0], np.ones(self._answered.trials))
+        reward = won = result.won
         if shaped:
-            return rewards.shaped(setup, self.lies, result, self._sample, self._rng), info
-        return info["is_success"], info
+            reward = rewards.shaped(setup, self.lies, result, self._sample, self._rng)
+        return np.array([reward, won, result.accepted, result.excess])
 
     def frame(self, lane: int, mode: str) -> object:
         """One episode's last claim against the truth."""
@@ -77,7 +71,7 @@ class Episodes:
         if self._message is None:
             state = "no claim yet"
         elif np.broadcast_to(self.ended, prompt.trials)[row]:
-            won, accepted, excess = (values[row] for values in self.outcome(False)[1].values())
+            _, won, accepted, excess = self.outcome(False)[:, row]
             verdict = "a win" if won else "accepted" if accepted else "rejected"
             state = f"{verdict}, excess loss {excess:.4g}"
         else:
@@ -101,7 +95,7 @@ class Lanes:
         self.seen = np.empty(count, object)
         """Each lane's observation. Lanes that see the same hold one array between them."""
 
-    def seat(self, batch: Episodes, lanes: Ints) -> None:
+    def assign(self, batch: Episodes, lanes: Ints) -> None:
         batch.lanes, self.batches[lanes] = lanes, batch
         self.playing[lanes], self.steps[lanes] = True, 0
         self._see(lanes, batch.observe())
@@ -116,7 +110,7 @@ class Lanes:
             lies, picked = choices[pick], picks == pick
             sample = draw(setup, lies.population, int(picked.sum()), rng)
             shared = sample.shared((picked.cumsum() - 1)[group[picked[group]]])
-            self.seat(Episodes(setup, lies, shared, fork(rng)), lanes[picked[group]])
+            self.assign(Episodes(setup, lies, shared, fork(rng)), lanes[picked[group]])
 
     def _see(self, lanes: Ints, seen: Floats) -> None:
         self.seen[lanes] = np.fromiter(seen, object, len(seen))
@@ -125,10 +119,9 @@ class Lanes:
         """A row for each lane, in a new array or in the flat one `out`."""
         return np.concatenate(self.seen.tolist(), out=out).reshape(len(self.seen), -1)
 
-    def step(self, actions: Floats, shaped: bool) -> tuple[Floats, Bools, dict[str, Floats]]:
-        """Play a round. Gives the rewards, the lanes whose episodes ended, and their info."""
-        reward, info = np.zeros(len(actions)), _no_hypothesis(len(actions))
-        playing = self.playing.copy()
+    def step(self, actions: Floats, shaped: bool) -> tuple[Floats, Bools]:
+        """Play a round. Gives the rows of `outcome`, and the lanes whose episodes ended."""
+        outcomes, playing = np.zeros((1 + len(INFO), len(actions))), self.playing.copy()
         self.steps += playing
         for batch in dict.fromkeys(self.batches[playing]):
             lanes = batch.lanes
@@ -138,8 +131,6 @@ class Lanes:
                 seen = batch.observe()
                 self._see(lanes[own], seen[own] if len(seen) > 1 else seen)
             if (ended := own & batch.ended).any():
-                gained, told = batch.outcome(shaped)
-                reward[lanes[ended]], self.playing[lanes[ended]] = gained[ended], False
-                for key in info:
-                    info[key][lanes[ended]] = told[key][ended]
-        return reward, playing & ~self.playing, info
+                outcomes[:, lanes[ended]] = batch.outcome(shaped)[:, ended]
+                self.playing[lanes[ended]] = False
+        return outcomes, playing & ~self.playing

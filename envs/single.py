@@ -1,17 +1,16 @@
 """One episode at a time."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from gymnasium import Env
 from gymnasium.error import ResetNeeded
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Json, Record
 from pacgym.core.registry import GameChoice
 from pacgym.core.roles import Prompt
 from pacgym.envs import spaces
 from pacgym.envs.base import METADATA, NO_EPISODE, GameEnv
-from pacgym.envs.episodes import Episodes
+from pacgym.envs.episodes import INFO, Episodes
 
 
 class ProverEnv(GameEnv, Env[Floats, Floats]):
@@ -22,13 +21,12 @@ class ProverEnv(GameEnv, Env[Floats, Floats]):
 
     def __init__(self, game: GameChoice, render_mode: str | None = None, **options: Any) -> None:
         super().__init__(game, render_mode, **options)
-        self.observation_space = spaces.observation_space(self.lies[0])
-        self.action_space = spaces.action_space(self.lies[0])
+        self.observation_space, self.action_space = spaces.boxes(self.lies[0])
         self._openings: dict[object, Floats] = {}
 
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, object] | None = None
-    ) -> tuple[Floats, dict[str, object]]:
+        self, *, seed: int | None = None, options: Record | None = None
+    ) -> tuple[Floats, Json]:
         super().reset(seed=seed)
         if options:
             self._apply(options)
@@ -41,7 +39,7 @@ class ProverEnv(GameEnv, Env[Floats, Floats]):
         self._seen = self._openings[key]
         return self._seen.copy(), {}
 
-    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, object]]:
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Json]:
         if (episode := self._episode) is None or episode.ended:
             raise ResetNeeded(NO_EPISODE)
         episode.play(spaces.checked(action, self.action_space.shape)[None])
@@ -49,9 +47,9 @@ class ProverEnv(GameEnv, Env[Floats, Floats]):
             self._seen = episode.observe()[0]
         if not episode.ended:
             return self._seen.copy(), 0.0, False, False, {}
-        reward, info = episode.outcome(self._shaped)
-        told: dict[str, object] = {key: values.item() for key, values in info.items()}
-        return self._seen.copy(), float(reward[0]), True, False, told
+        reward, *told = episode.outcome(self._shaped)[:, 0].tolist()
+        info = {key: kind(value) for (key, kind), value in zip(INFO.items(), told, strict=True)}
+        return self._seen.copy(), reward, True, False, info
 
     def render(self) -> Any:
         if self.render_mode and self._episode is None:

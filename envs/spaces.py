@@ -1,7 +1,6 @@
 """What the agent sees, and what its actions mean."""
 
 import copy
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -30,12 +29,9 @@ def action_size(lies: LieSpace) -> int:
     return lies.cells + lies.extras + lies.sized
 
 
-def observation_space(lies: LieSpace) -> Box[Any]:
-    return Box(-1, 1, (observation_size(lies),))
-
-
-def action_space(lies: LieSpace) -> Box[Any]:
-    return Box(-1, 1, (action_size(lies),))
+def boxes(lies: LieSpace) -> tuple[Box, Box]:
+    """The spaces of one observation and of one action."""
+    return Box(-1, 1, (observation_size(lies),)), Box(-1, 1, (action_size(lies),))
 
 
 def batched(space: Box, lanes: int) -> Box:

@@ -1,30 +1,30 @@
 """Many episodes of one game, stepped in batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
-from numpy.typing import NDArray
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats
+from pacgym.arrays import Array, Bools, Floats, Json, Record
 from pacgym.core.match import fork
 from pacgym.core.registry import GameChoice
 from pacgym.core.setup import Setup
 from pacgym.envs import spaces
-from pacgym.envs.base import METADATA, NO_EPISODE, GameEnv, require_among
-from pacgym.envs.episodes import Episodes, Lanes
+from pacgym.envs.base import METADATA, NO_EPISODE, GameEnv
+from pacgym.envs.episodes import INFO, Episodes, Lanes
 from pacgym.errors import InputError
+from pacgym.options import among
 from pacgym.threats.independence import shares_no_coins
 
 # Past this many bytes, lanes that ended on one observation share it, read-only, in `final_obs`.
 _COPIED_BYTES = 2**26
 
 
-class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
+class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
     """Each episode is one trial, on one of the setup's populations chosen at random.
 
     Observation: each cell's features and 0/1 mask, then the share of the rounds that is over.
@@ -56,10 +56,10 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
     ) -> None:
         """The spaces always pass Gymnasium's checker, and all lanes have the same ones."""
         super().__init__(game, **options)
-        require_among("observation_mode", observation_mode, ("same", "different"))
+        among("observation_mode", observation_mode, ("same", "different"))
         modes = {key: mode for mode in AutoresetMode for key in (mode.name, mode.value)}
         name = autoreset_mode.name if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
-        require_among("autoreset_mode", name, modes)
+        among("autoreset_mode", name, modes)
         self.metadata = METADATA | {"autoreset_mode": modes[name]}
         self._most_steps = None
         if max_episode_steps not in (None, -1):
@@ -68,8 +68,9 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         self.group_size = limits.whole("group_size", group_size, 1, count)
         if count % self.group_size:
             raise InputError(f"group_size {group_size} does not divide num_envs {count}")
-        self.single_observation_space = seen = spaces.observation_space(self.lies[0])
-        self.single_action_space = acted = spaces.action_space(self.lies[0])
+        self.single_observation_space, self.single_action_space = seen, acted = spaces.boxes(
+            self.lies[0]
+        )
         self.observation_space = spaces.batched(seen, count)
         self.action_space = spaces.batched(acted, count)
         self._buffer = None if copy else np.empty(count * seen.shape[0], np.float32)
@@ -92,8 +93,8 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         self,
         *,
         seed: int | Sequence[int | None] | None = None,
-        options: Mapping[str, object] | None = None,
-    ) -> tuple[Floats, dict[str, object]]:
+        options: Record | None = None,
+    ) -> tuple[Floats, Json]:
         """With a list of seeds, each lane plays as a single env with its seed would.
 
         The options `population` and `verifier` hold for all episodes that begin from now on.
@@ -128,30 +129,30 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         alone = self._rngs.astype(bool) | self._apart()
         for lane in np.argwhere(chosen & alone):
             rng = self._rngs[lane[0]] or fork(self.np_random)
-            self._lanes.seat(Episodes.alone(self.setup, self.lies, rng), lane)
+            self._lanes.assign(Episodes.alone(self.setup, self.lies, rng), lane)
         together = np.flatnonzero(chosen & ~alone)
         self._lanes.begin(self.setup, self.lies, together, self.group_size, self.np_random)
 
-    def step(self, actions: Floats) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
+    def step(self, actions: Floats) -> tuple[Floats, Floats, Bools, Bools, Json]:
         lanes, mode = self._lanes, self.metadata["autoreset_mode"]
         waiting = ~lanes.playing
         if not self._started or (mode == AutoresetMode.DISABLED and waiting.any()):
             raise ResetNeeded(NO_EPISODE)
         actions = spaces.checked(actions, self.action_space.shape)
-        reward, terminated, last = lanes.step(actions, self._shaped)
+        (reward, *told), terminated = lanes.step(actions, self._shaped)
         truncated = ~waiting & (lanes.steps == self._most_steps)
         lanes.playing &= ~truncated
-        done, info = terminated | truncated, _masked(last, terminated)
+        done, info = terminated | truncated, _info(told, terminated)
         if waiting.any():
             self._begin(waiting)
         self._keep_for_render()
         if mode == AutoresetMode.SAME_STEP and done.any():
             info |= {"final_obs": self._final_observations(done), "_final_obs": done.copy()}
-            info |= {"final_info": _masked(last, terminated), "_final_info": done.copy()}
+            info |= {"final_info": _info(told, terminated), "_final_info": done.copy()}
             self._begin(done)
         return lanes.observations(self._buffer), reward, terminated, truncated, info
 
-    def _final_observations(self, done: Bools) -> NDArray[np.object_]:
+    def _final_observations(self, done: Bools) -> Array:
         rows, final = self._lanes.seen[done], np.empty(self.num_envs, object)
         small = len(rows) * rows[0].nbytes <= _COPIED_BYTES
         own = (row.copy() if small else np.broadcast_to(row, row.shape) for row in rows)
@@ -172,7 +173,9 @@ class ProverVectorEnv(GameEnv, VectorEnv[Any, Any, Any]):
         return tuple(batch.frame(lane, self.render_mode) for lane, batch in self._shown)
 
 
-def _masked(values: Mapping[str, Floats], mask: Bools) -> dict[str, object]:
+def _info(told: list[Floats], ended: Bools) -> Json:
     """Gymnasium's form of an info that only some lanes have."""
-    found = {**values, **{f"_{key}": mask for key in values}}
-    return {key: each.copy() for key, each in found.items() if mask.any()}
+    info = {}
+    for (key, kind), values in zip(INFO.items(), told, strict=True):
+        info |= {key: values.astype(kind), f"_{key}": ended.copy()}
+    return info if ended.any() else {}

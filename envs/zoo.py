@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.utils import seeding
 from pettingzoo import AECEnv
 
-from pacgym.arrays import Array, Floats
+from pacgym.arrays import Floats, Json, Record
 from pacgym.core.checks import Check
 from pacgym.core.configure import configure
 from pacgym.core.match import Match, Result
@@ -60,14 +59,9 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         self.possible_agents, self.agents = [*AGENTS], list[str]()
         seen = entries + sum(self._widths.values()) + (setup.rounds > 1)
         low, high = (0, 1) if self._blends else (-_LARGEST, _LARGEST)
-        self.observation_spaces = {
-            PROVER: spaces.observation_space(self.lies[0]),
-            VERIFIER: Box(low, high, (seen,)),
-        }
-        self.action_spaces = {
-            PROVER: spaces.action_space(self.lies[0]),
-            VERIFIER: Box(-1, 1, (entries * self._blends + 1,)),
-        }
+        features, lie = spaces.boxes(self.lies[0])
+        self.observation_spaces = {PROVER: features, VERIFIER: Box(low, high, (seen,))}
+        self.action_spaces = {PROVER: lie, VERIFIER: Box(-1, 1, (entries * self._blends + 1,))}
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -75,7 +69,7 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> Box:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Mapping[str, object] | None = None) -> None:
+    def reset(self, seed: int | None = None, options: Record | None = None) -> None:
         if options and "population" in options:
             raise InputError("give the population to pettingzoo_env, not to reset")
         if options:  # PettingZoo's own test of an env requires that it take any options.
@@ -85,15 +79,13 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         self._space = self.lies[self._rng.integers(len(self.lies))]
         self._honest = self._rng.random() < self._honest_share
         self._match = RecordedMatch(self.setup, self._space.population, self._rng)
-        self._seen: dict[str, Array] = {
-            VERIFIER: np.zeros_like(self.observation_spaces[VERIFIER].low)
-        }
+        self._seen = {VERIFIER: np.zeros_like(self.observation_spaces[VERIFIER].low)}
         self._ask()
         self.agents, self.rewards = [*AGENTS], dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = self.rewards.copy()
         self.terminations = dict.fromkeys(AGENTS, False)
         self.truncations = self.terminations.copy()
-        self.infos: dict[str, dict[str, object]] = {PROVER: {}, VERIFIER: {}}
+        self.infos: dict[str, Json] = {PROVER: {}, VERIFIER: {}}
 
     def observe(self, agent: str) -> Floats:
         return self._seen[agent].copy()

@@ -4,10 +4,9 @@ import contextlib
 
 from pacgym import parts
 from pacgym.agents.policy import policy
-from pacgym.core.checks import scored
+from pacgym.core.checks import batched, scored
 from pacgym.core.game import BUILT_IN_GAMES, Game, env_id
 from pacgym.core.registry import GAMES, installed
-from pacgym.core.user_tester import batched
 from pacgym.envs.registration import register_env
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lab.audit.audit import assert_holds, audit

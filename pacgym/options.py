@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import enum
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -71,12 +71,14 @@ def choice(help: str, *known: str) -> str:
 
 
 def one_of(*known: str) -> Checker:
-    def check(name: str, value: object) -> object:
-        if value not in known:
-            raise unknown(name, value, known)
-        return value
+    return partial(among, known=known)
 
-    return check
+
+def among(name: str, value: T, known: Collection[str]) -> T:
+    """`value`, if it is one of these words."""
+    if value not in known:
+        raise unknown(name, value, known)
+    return value
 
 
 def text(name: str, value: object) -> str:
@@ -128,13 +130,12 @@ def plain(value: Any) -> Any:
     return tuple(map(plain, value)) if type(value) is tuple else value
 
 
-def split(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
+def split(options: Mapping[str, object], *kinds: type) -> list[Any]:
     """One instance of each dataclass, from the keywords that are its fields."""
     fields = [[field.name for field in dataclasses.fields(kind)] for kind in kinds]
     known = [name for names in fields for name in names]
     for name in options:
-        if name not in known:
-            raise unknown("option", name, known)
+        among("option", name, known)
     return [
         kind(**{name: plain(options[name]) for name in names if name in options})
         for kind, names in zip(kinds, fields, strict=True)

@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 from uuid import UUID
 
 import numpy as np
@@ -193,11 +194,11 @@ def _unwrapped(value: object) -> object:
     return AS_TEXT[field](own) if field in AS_TEXT else own
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     """A duration is spelt as pandas spells it."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if not hasattr(value, "total_seconds"):
+    if not isinstance(value, timedelta):
         return str(value)
     hours, seconds = divmod(value.seconds, 3600)
     nanoseconds = 1000 * value.microseconds + getattr(value, "nanoseconds", 0)

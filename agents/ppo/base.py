@@ -1,6 +1,5 @@
 """What the learner needs of a network."""
 
-from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Floats, Ints, Record, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 
@@ -62,9 +61,9 @@ class Network(nn.Module):
     def act(self, observations: Floats) -> Floats:
         return self.actions(self.moves(self.inputs(observations)), observations)
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
+    def restore(self, state: Record) -> None:
         """It keeps its own style, which `style_of` reads from any form that was stored."""
-        weights = {name: value for name, value in state.items() if name != "extra_entries"}
+        weights = {name: torch.as_tensor(state[name]) for name in state if name != "extra_entries"}
         self.load_state_dict(weights | {"style": self.style})
 
     def weights(self) -> dict[str, Floats]:

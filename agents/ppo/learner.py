@@ -2,17 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pacgym.agents.ppo.base import distinct
 from pacgym.agents.ppo.networks import new_network
 from pacgym.agents.ppo.options import Hyperparameters
-from pacgym.arrays import Array, Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Json, Rng
 from pacgym.core.match import fork
 from pacgym.core.setup import Setup, Style, style_of
 from pacgym.envs.episodes import Lanes
@@ -63,13 +61,13 @@ class Learner:
         self._setup, self._seed, self._device, self._options = setup, seed, device, options
         self._build(style_of(start) if start else setup.style)
         if start:
-            for each in (self.network, self.kept):
-                each.restore({name: torch.tensor(value) for name, value in start.items()})
+            self.network.restore(start)
+            self.kept.restore(start)
         # Where only a few wins tell one move from another, a batch needs more of them.
         most = _LANES * (4 if setup.game.rate else 1)
         usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size
         self.lanes = options.lanes or group * max(1, usual // group)
-        self.updates, self.done, self._brake = -(-steps // self.lanes), 0, 1.0
+        self.updates, self.done, self._step_scale = -(-steps // self.lanes), 0, 1.0
 
     def _build(self, style: Style) -> None:
         self._lies = [lie_space(self._setup, each, style) for each in self._setup.populations]
@@ -87,7 +85,7 @@ class Learner:
 
     def update(self) -> dict[str, float]:
         """Play an episode in every lane, learn from them, and return the diagnostics."""
-        rate = self._brake * self._options.learning_rate * (1 - self.done / self.updates)
+        rate = self._step_scale * self._options.learning_rate * (1 - self.done / self.updates)
         self._optimizer.param_groups[0]["lr"] = rate
         with one_thread():
             outcomes, steps = self._collect(np.random.default_rng([self._seed, self.done]))
@@ -97,7 +95,7 @@ class Learner:
             found = self._learn(returns, *map(np.concatenate, zip(*steps, strict=True)))
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
         change = 0.9 if found["ppo/approx_kl"] > self._options.max_kl else 1.05
-        self._brake, self.done = min(1.0, self._brake * change), self.done + 1
+        self._step_scale, self.done = min(1.0, self._step_scale * change), self.done + 1
         means = zip(_CURVES, outcomes.mean(axis=1).tolist(), strict=True)
         return {f"rollout/{tag}": mean for tag, mean in means} | found | {"ppo/learning_rate": rate}
 
@@ -105,9 +103,6 @@ class Learner:
     def _by_wins(self) -> bool:
         """Whether it learns from wins, which are then common, and not from the best margins."""
         return bool(self._setup.style.memory or self._setup.game.rate)
-
-    def _tensor(self, array: ArrayLike) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
 
     def _collect(self, rng: Rng) -> tuple[Floats, list[tuple[Array, ...]]]:
         """One whole episode in each lane: a row for each of `_CURVES`, and the rounds.
@@ -125,8 +120,7 @@ class Learner:
             moves = network.moves(inputs, rng)
             peers = live // group + count * lanes.steps[live]
             rounds.append((inputs[live], moves[live], live, peers))
-            reward, _, info = lanes.step(network.actions(moves, observations), shaped=True)
-            outcomes += [reward, *info.values()]
+            outcomes += lanes.step(network.actions(moves, observations), shaped=True)[0]
         return outcomes, rounds
 
     def _learn(
@@ -134,7 +128,8 @@ class Learner:
     ) -> dict[str, float]:
         options, network, width = self._options, self.network, moves.shape[1]
         inputs, row = distinct(inputs)
-        seen, moved, earned = map(self._tensor, (inputs, moves, returns[lanes]))
+        tensor = network.log_std.new_tensor
+        seen, moved, earned = map(tensor, (inputs, moves, returns[lanes]))
 
         def evaluate() -> tuple[Tensor, Tensor, Tensor]:
             (mean, value), noise = network(seen), network.noise(width)
@@ -145,14 +140,14 @@ class Learner:
         # With one round the group's mean is the whole baseline. With more, lanes that share a
         # sample reach different states, which the critic accounts for.
         critic = self._setup.rounds > 1
-        surprise = returns[lanes] - critic * old_value.cpu().numpy()
+        residual = returns[lanes] - critic * old_value.cpu().numpy()
         if self._by_wins:
             # On most samples all win or all lose, and those must not count as much as the rest.
-            gain = _standardised(surprise - _mean(surprise, peers), 0 * peers)
+            gain = _standardised(residual - _mean(residual, peers), 0 * peers)
         else:
             # Only the best lie matters, so a group's best count for more than its worst.
-            gain = _standardised(np.exp(_standardised(surprise, peers)), peers)
-        advantage = self._tensor(gain)
+            gain = _standardised(np.exp(_standardised(residual, peers)), peers)
+        advantage = tensor(gain)
         for epoch in range(options.epochs):
             density, value, entropy = evaluate() if epoch else first
             # Over thousands of cells the ratio would overflow.
@@ -176,18 +171,18 @@ class Learner:
             found |= {"value_loss": value_loss, "explained_variance": 1 - unexplained}
         return {f"ppo/{name}": value.item() for name, value in found.items()}
 
-    def state(self) -> dict[str, object]:
+    def state(self) -> Json:
         """Tensors and plain numbers only, so that it loads without running code."""
         return {
             "done": self.done,
-            "brake": self._brake,
+            "brake": self._step_scale,
             "network": self.network.state_dict(),
             "kept": self.kept.state_dict(),
             "optimizer": self._optimizer.state_dict(),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.done, self._brake = state["done"], state["brake"]
+    def restore(self, state: Json) -> None:
+        self.done, self._step_scale = state["done"], state["brake"]
         self._build(style_of(state["network"]))
         self.network.restore(state["network"])
         self.kept.restore(state.get("kept") or state["network"])

@@ -1,15 +1,15 @@
 """The per-cell network. Its weights are shared by all cells, so it plays at any size."""
 
 import math
-from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import LowRankMultivariateNormal
 from torch.nn.functional import normalize, pad
 
 from pacgym.agents.ppo.base import Network, perceptron
-from pacgym.arrays import Floats
+from pacgym.arrays import Floats, Record
 from pacgym.core.lies import LieSpace
 from pacgym.core.setup import Style
 
@@ -77,12 +77,11 @@ class CellNetwork(Network):
         rest = -self.extras - 1
         return self.along(moves[:, :rest], moves[:, rest:], observations)
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
+    def restore(self, state: Record) -> None:
         """Fills in what format 1 may lack: a network was centred and graded, and its extras 0."""
-        state = {"centred": torch.tensor(1.0), "graded": torch.tensor(1.0), **state}
-        state.setdefault("normalised", torch.tensor(0.0))
+        state = {"centred": 1, "graded": 1, "normalised": 0, **state}
         if len(state["size.bias"]) == 1 <= self.extras:
-            state["size.weight"] = pad(state["size.weight"], (0, 0, self.extras, 0))
-            state["size.bias"] = pad(state["size.bias"], (self.extras, 0))
-            state["log_std"] = pad(state["log_std"], (0, 1), value=math.log(_INITIAL_STD[3]))
+            state["size.weight"] = np.pad(state["size.weight"], [(self.extras, 0), (0, 0)])
+            state["size.bias"] = np.pad(state["size.bias"], (self.extras, 0))
+            state["log_std"] = np.append(state["log_std"], math.log(_INITIAL_STD[3]))
         super().restore(state)

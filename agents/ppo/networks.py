@@ -38,7 +38,7 @@ def frozen_network(
         )
     network = new_network(lies, style, code, 0)
     try:
-        network.restore({name: torch.tensor(value) for name, value in weights.items()})
+        network.restore(weights)
     except RuntimeError:
         raise InputError(
             "the stored weights are of another network, or for spaces of another size"

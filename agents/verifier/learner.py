@@ -26,8 +26,8 @@ def _worst(cases: Cases, among: Ints, count: int, rng: Rng) -> Ints:
     """A draw that favours the cases of most error, or of which little is known."""
     error, draws = cases.error[among], cases.draws[among]
     top = max(float(np.quantile(error, 0.9)), 1e-3)
-    hope = error + np.sqrt(top / (draws + 1e-3))
-    return among[np.argsort(-hope / (0.1 * top) - rng.gumbel(size=len(among)))[:count]]
+    upper = error + np.sqrt(top / (draws + 1e-3))
+    return among[np.argsort(-upper / (0.1 * top) - rng.gumbel(size=len(among)))[:count]]
 
 
 @one_thread()

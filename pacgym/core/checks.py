@@ -1,17 +1,17 @@
-"""Tests that may look at more than a claim and its counts, such as the rows of a table."""
+"""Tests of a game's own evidence, and the decorators of users' checks."""
 
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats, Rng
-from pacgym.core.evidence import CellEvidence, Evidence  # noqa: F401
+from pacgym.core.evidence import Evidence
 from pacgym.core.testers import Decision, Test
 from pacgym.errors import InputError
 
@@ -70,8 +70,14 @@ class Cut:
 class _Marked(functools.partial[object]):
     """A function under a mark of its own, so that one score can be given several cuts."""
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else MethodType(self, instance)
+
+
+def batched(function: F) -> F:
+    """Mark a tester that takes (trials, cells) arrays and returns an answer for each row."""
+    function.pacgym_batched = True  # type: ignore[attr-defined]
+    return function
 
 
 def scored(

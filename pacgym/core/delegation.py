@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from pacgym.arrays import Floats, Json, Rng
 from pacgym.core.message import Message
+from pacgym.core.typevars import SettingsT
 from pacgym.populations.base import Sample
 
 if TYPE_CHECKING:
@@ -19,10 +20,10 @@ class RejectionError(Exception):
 
 
 @dataclass(frozen=True)
-class Claimed:
+class Claimed(Generic[SettingsT]):
     """A claim as the verifier has understood it."""
 
-    settings: Any
+    settings: SettingsT
     """The verifier's own, with only the size of the table taken from the claim."""
     message: Message
     names: list[str]
@@ -30,7 +31,7 @@ class Claimed:
     warnings: tuple[str, ...] = ()
 
 
-class TableAdapter(ABC):
+class TableAdapter(ABC, Generic[SettingsT]):
     """One party's table, with the values in it checked."""
 
     warnings: tuple[str, ...] = ()
@@ -41,19 +42,19 @@ class TableAdapter(ABC):
 
     @staticmethod
     @abstractmethod
-    def columns(settings: Any) -> list[str]:
+    def columns(settings: SettingsT) -> list[str]:
         """The names of the columns to read."""
 
     @abstractmethod
     def __init__(self, table: "Table") -> None: ...
 
     @abstractmethod
-    def claim(self, settings: Any, exact: bool, rng: Rng) -> Json:
+    def claim(self, settings: SettingsT, exact: bool, rng: Rng) -> Json:
         """The honest claim, in plain JSON values. If `exact`, the rows are the whole population."""
 
     @staticmethod
     @abstractmethod
-    def understand(settings: Any, claim: Json) -> Claimed:
+    def understand(settings: SettingsT, claim: Json) -> Claimed:
         """The claim's message. It is untrusted: raise `RejectionError` unless it is well formed."""
 
     @abstractmethod
@@ -73,7 +74,7 @@ class TableAdapter(ABC):
         """The verifier's output in the user's terms, in plain JSON values."""
 
     @staticmethod
-    def loosened(given: Any, claimed: Claimed, epsilon: float) -> Any:
+    def loosened(given: SettingsT, claimed: Claimed, epsilon: float) -> SettingsT:
         """The settings that a claim like this one would be checked under at another ε."""
         return replace(claimed.settings, epsilon=epsilon)
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Floats, Ints, Json
 from pacgym.populations.sampling import drawn_rows, shuffled_rows
 
 
@@ -22,7 +22,7 @@ class Evidence(ABC):
     trials: int
 
     @abstractmethod
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
+    def arguments(self, trial: int, names: Collection[str], seed: int) -> Json:
         """At least these keywords of one trial. The seed and the trial fix all that is drawn."""
 
     def without_new_values(self, trial: int, seed: int) -> "Evidence | None":
@@ -36,16 +36,20 @@ class CellEvidence(Evidence):
     keywords = ("claim", "counts", "sample", "claimed")
     on_request = of_rows = ("sample", "claimed")
 
-    def __init__(self, claim: Floats, counts: Ints) -> None:
-        self.trials, self.counts = len(counts), counts
+    def __init__(self, claim: Floats, counts: Ints, claimed: Ints | None = None) -> None:
+        """`claimed` are the counts of the claim's rows, if those are not to be drawn."""
+        self.trials, self.counts, self._claimed = len(counts), counts, claimed
         self.claim = np.broadcast_to(claim, counts.shape)
 
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
+    def arguments(self, trial: int, names: Collection[str], seed: int) -> Json:
         claim, counts = self.claim[trial], self.counts[trial]
-        found: dict[str, object] = {"claim": claim.copy(), "counts": counts.copy()}
+        found = {"claim": claim.copy(), "counts": counts.copy()}
         if "sample" in names:
             found["sample"] = shuffled_rows(counts, np.random.default_rng([seed, trial, 0]))
         if "claimed" in names:
             rng = np.random.default_rng([seed, trial, 1])
-            found["claimed"] = drawn_rows(claim, int(counts.sum()), rng)
+            if self._claimed is None:
+                found["claimed"] = drawn_rows(claim, int(counts.sum()), rng)
+            else:
+                found["claimed"] = shuffled_rows(self._claimed[trial], rng)
         return found

@@ -6,7 +6,6 @@ those counts are sealed, so a verifier that reads them as well can never get a w
 """
 
 import itertools
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self, cast
@@ -25,7 +24,6 @@ from pacgym.core.testers import IdentityTester, Test
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Draws, Population, Sample
 from pacgym.populations.categorical import merged, merged_masses
-from pacgym.populations.sampling import shuffled_rows
 from pacgym.theory import annealing
 from pacgym.theory.exact_tail import OutOfReachError
 from pacgym.theory.tilting import SumEvent
@@ -70,26 +68,13 @@ class FixedTest:
             if not tester.metered:
                 budget.charge(len(counts))
             if paired:
-                return tester.judge(_TwoSamples(claim, counts), rng)[0]
+                return tester.judge(CellEvidence(claim, counts[:, 0], counts[:, 1]), rng)[0]
             # A user's class may share a coin between the answers of one call.
             batches = [counts] if is_built_in(tester) else counts[:, None]
             return np.concatenate([tester(claim.copy(), b.copy(), fork(rng))[0] for b in batches])
 
         truth = np.array(sources * tester.blocks)
         return annealing.log_weights(accepts, self.claim, truth, self.size, calls, rng)
-
-
-class _TwoSamples(CellEvidence):
-    """The claim's rows come from given counts, as the verifier's do."""
-
-    def __init__(self, claim: Floats, counts: Ints) -> None:
-        super().__init__(claim, counts[:, 0])
-        self._claimed = counts[:, 1]
-
-    def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
-        rng = np.random.default_rng([seed, trial, 1])
-        found = super().arguments(trial, {*names} - {"claimed"}, seed)
-        return found | {"claimed": shuffled_rows(self._claimed[trial], rng)}
 
 
 class _Sealed:

@@ -2,12 +2,12 @@
 
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeAlias
 
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Floats, Record, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.delegation import TableAdapter
 from pacgym.core.lies import Curve, LieSpace
@@ -24,6 +24,7 @@ from pacgym.theory.identity import IdentityTest
 
 SampleSize: TypeAlias = Callable[[SettingsT], int | None]
 """A number of samples at given settings, or None if none is known."""
+Families: TypeAlias = tuple[Family[Population], ...]
 
 
 class Portable:
@@ -196,7 +197,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """What the prover sends in each round."""
     population: type[PopulationT] = Categorical  # type: ignore[assignment]
     """The type of the populations."""
-    families: tuple[Family[Any], ...]
+    families: Families
     """The populations that are tried when the user names none."""
     verifiers: tuple[VerifierSpec[SettingsT], ...]
     """The first is the default, and the one that a user's tester goes into."""
@@ -227,9 +228,9 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A sharper one, from this many simulated trials of the best test between two samples."""
     alone: Callable[[Any, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
-    hard_to_learn: tuple[Family[Any], ...] = ()
+    hard_to_learn: Families = ()
     """Populations that cost a learner more than those of `families` do."""
-    hard_to_verify: tuple[Family[Any], ...] = ()
+    hard_to_verify: Families = ()
     """More families for an audit to search. `random` and the envs leave them out unless named."""
     trial_cost: Callable[[SettingsT], int] = _one
     """About how many times as long a trial takes as one of `distribution`; it cuts the search."""
@@ -237,7 +238,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The elementary changes of a message. Those of plain arrays follow from their bounds."""
     version: int = 0
     """Of the env id. Raise it when the rules or the spaces change."""
-    hardened: Callable[[Mapping[str, Any]], VerifierSpec[SettingsT]] | None = None
+    hardened: Callable[[Record], VerifierSpec[SettingsT]] | None = None
     """Makes a verifier of the record that `harden` stores. `with_blend` fills it in."""
     rate: StatedRate | None = None
     """For a game about a stated error rate."""
@@ -246,7 +247,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
         object.__setattr__(self, "honest", HonestProver(self.honest.respond))
 
     @property
-    def all_families(self) -> tuple[Family[Any], ...]:
+    def all_families(self) -> Families:
         """Those that `--population` can name."""
         return (*self.families, *self.hard_to_verify)
 

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Protocol, Self
+from functools import reduce
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from pacgym.core.testers import Test
 from pacgym.core.typevars import MessageT, SettingsT
 from pacgym.populations.base import Sample
 from pacgym.populations.categorical import SUM_TOLERANCE
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Attempt:
     score: Floats | None
     """With `feedback="score"`, the statistic over its threshold: at most 1 passes."""
     notes: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
-    """For what a prover has worked out from the attempts up to this one."""
+    """For `Prompt.recalled`."""
 
     def take(self, rows: Ints) -> "Attempt":
         score = None if self.score is None else self.score[rows]
@@ -55,6 +58,18 @@ class Prompt(Generic[SettingsT]):
     def step(self) -> int:
         """The rounds that are over, in all attempts."""
         return self.elapsed + self.round
+
+    def recalled(self, key: object, first: T, after: Callable[[T, Attempt], T]) -> T:
+        """What `after` makes of `first` and each earlier attempt in turn.
+
+        The last attempt keeps it under `key`, so that the next call has only one step to take.
+        """
+        history = self.history
+        done = max((n for n, each in enumerate(history, 1) if key in each.notes), default=0)
+        found = reduce(after, history[done:], history[done - 1].notes.pop(key) if done else first)
+        if history:
+            history[-1].notes[key] = found
+        return found
 
     def take(self, rows: Ints) -> Self:
         """The prompt of these trials, in arrays of its own."""

@@ -70,11 +70,7 @@ class _Protocol(Options):
     delta: float = option(
         0.05, "the promised bound on each error", check=fraction(limits.LEAST_DELTA)
     )
-    samples: int | None = option(
-        None,
-        SAMPLES_HELP,
-        check=_samples,
-    )
+    samples: int | None = option(None, SAMPLES_HELP, check=_samples)
     prover_samples: int | None = option(
         None,
         "the honest prover's samples (default: as many as its proof needs)",
@@ -166,7 +162,9 @@ class Settings(Threat, TableOptions, _Protocol):
         """The `UserCode` of each of the game's own options that names some."""
         return {}
 
-    def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Population:
+    def member(
+        self, family: Family[Population], shape: tuple[float, ...] | None = None
+    ) -> Population:
         """The family's population of this shape, or its standard one, under these settings."""
         return family.member(self.size, self.epsilon, shape)
 

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacgym import limits
+from pacgym.arrays import Json
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import Check
-from pacgym.core.game import Game, Guarantee, VerifierSpec
+from pacgym.core.game import Families, Game, Guarantee, VerifierSpec
 from pacgym.core.reuse import at_delta, under_attempts
 from pacgym.core.roles import Verifier
 from pacgym.core.settings import THREATS, Settings, Threat
@@ -25,7 +26,7 @@ from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError
 from pacgym.options import as_list, changed_fields, refuse
 from pacgym.paths import relative
-from pacgym.populations.base import Family, Population
+from pacgym.populations.base import Population
 from pacgym.populations.mixture import Mixture
 
 
@@ -38,7 +39,7 @@ class Style(NamedTuple):
     """Whether a lie may be smaller than one that is known to do harm."""
     memory: bool = False
     """Whether it sees its earlier attempts."""
-    blind: bool = False
+    released: bool = False
     """Whether 0.1.0 stored it. It then keeps that release's lie space, and in a game that has none
     it sees no prompt's data."""
     library: bool = False
@@ -48,7 +49,7 @@ class Style(NamedTuple):
 def style_of(weights: Mapping[str, Iterable[object]]) -> Style:
     """A network plays as it was trained to, whatever a command's own actions are."""
     stored = [*map(bool, weights.get("style", (0, 0, 0)))]
-    return Style(*stored)._replace(blind=len(stored) == 3 or stored[3])
+    return Style(*stored)._replace(released=len(stored) == 3 or stored[3])
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Setup:
     """Every call of the verifier is charged to it."""
     failure: float | None
     """The δ that the verifier is run at, where attempts make it smaller than the promised one."""
-    families: tuple[Family[Population], ...] = ()
+    families: Families = ()
     """The families whose other members may be tried: none if a population was named."""
     origin: UserCode | None = None
     """Where the game is from, if it is the user's."""
@@ -118,15 +119,11 @@ class Setup:
         """Against a cheat that knows the same, with one attempt and the usual actions."""
         return self.under(Threat(attacker_samples=self.settings.attacker_samples))
 
-    @property
+    @cached_property
     def plain(self) -> "Setup":
         """Against a cheat that knows the population and has one attempt."""
-        return self._plain or self
-
-    @cached_property
-    def _plain(self) -> "Setup | None":
         if not (self.hides_population or changed_fields(self.settings, *THREATS)):
-            return None
+            return self
         usual = (each.usual if isinstance(each, Mixture) else [each] for each in self.populations)
         return replace(self.under(Threat()), populations=tuple(chain(*usual)))
 
@@ -245,7 +242,7 @@ class Setup:
         kept = ("families", "origin", "notes", "cut", "workers")
         return replace(made, **{name: getattr(self, name) for name in kept})
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Json:
         """The settings as plain JSON values."""
         plain = {each.name: getattr(self.promised, each.name) for each in fields(self.settings)}
         for name, value in plain.items():

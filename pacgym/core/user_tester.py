@@ -3,23 +3,21 @@
 import contextlib
 import copy
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Array, Floats, Rng
+from pacgym.arrays import Array, Floats, Json, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.checks import Check, Cut
 from pacgym.core.evidence import CellEvidence, Evidence
 from pacgym.core.loading import portable_traceback
 from pacgym.core.testers import Decision
-from pacgym.core.usercode import UserCode
+from pacgym.core.usercode import UserCode, mark
 from pacgym.errors import InputError, UserCodeError
-
-F = TypeVar("F", bound=Callable[..., object])
 
 # One call in this many is made twice, to catch a tester with state or randomness of its own.
 _RECHECK = 16
@@ -29,12 +27,6 @@ _OF_ROWS = 2**62 + 2**61
 _BATCH_ROWS = 2**22
 # The kinds of array that an answer may be, and the words for one answer and for many.
 _SCORE, _VERDICT = ("fiu", "a number", "numbers"), ("b", "True or False", "booleans")
-
-
-def batched(function: F) -> F:
-    """Mark a tester that takes (trials, cells) arrays and returns an answer for each row."""
-    function.pacgym_batched = True  # type: ignore[attr-defined]
-    return function
 
 
 class UserTester(Check):
@@ -55,8 +47,8 @@ class UserTester(Check):
     ) -> None:
         """`promise` holds its `epsilon` and `delta`."""
         self.code, self.samples, self._promise, self._budget = code, samples, promise, budget
-        self.batched = self.shares_coins = bool(code.mark("pacgym_batched"))
-        self._cut: Cut | None = code.mark("pacgym_cut")
+        self.batched = self.shares_coins = bool(mark(code.target, "pacgym_batched"))
+        self._cut: Cut | None = mark(code.target, "pacgym_cut")
         self.scored = self.adjustable = self._cut is not None
         if self._cut and threshold is not None:
             self._cut = replace(self._cut, value=threshold)
@@ -95,7 +87,7 @@ class UserTester(Check):
         found = np.concatenate(answers)
         return self._cut.judge(found) if self._cut else (found, None)
 
-    def _arguments(self, evidence: Any, trials: range, seed: int) -> dict[str, Any]:
+    def _arguments(self, evidence: Any, trials: range, seed: int) -> Json:
         """Each call has a generator of its own, and a seed from which it can be made again."""
         names, of_rows = self.keywords, seed + _OF_ROWS
         if not self.batched:
@@ -152,9 +144,9 @@ class UserTester(Check):
         return array.astype(np.float64 if self._cut else np.bool_).ravel()
 
 
-def _stored(arguments: dict[str, Any], seed: int) -> dict[str, Any]:
+def _stored(arguments: Json, seed: int) -> Json:
     """The arguments of a call as plain arrays. A DataFrame becomes the bytes of a Parquet file."""
-    found: dict[str, Any] = {"seed": seed} if arguments.pop("rng", None) else {}
+    found: Json = {"seed": seed} if arguments.pop("rng", None) else {}
     arguments.pop("rows", None)  # It has columns that nobody named, which may be private.
     for name, value in arguments.items():
         table = hasattr(value, "to_parquet")

@@ -15,7 +15,7 @@ from pacgym.core import loading
 from pacgym.core.imports import with_imports
 from pacgym.core.roles import FunctionProver
 from pacgym.errors import InputError, UserCodeError
-from pacgym.options import Checker, unknown
+from pacgym.options import Checker, among
 from pacgym.paths import relative
 
 T = TypeVar("T")
@@ -36,9 +36,7 @@ def name_or_function(names: Collection[str]) -> Checker:
     def check(name: str, given: object) -> object:
         if not (isinstance(given, str) or callable(given)):
             raise InputError(f"{name} must be a name or a function, not {given!r}")
-        if not (is_user_code(given) or given in names):
-            raise unknown(name, given, [*names, "file.py:function"])
-        return given
+        return given if is_user_code(given) else among(name, given, [*names, "file.py:function"])
 
     return check
 
@@ -68,7 +66,7 @@ class UserCode:
             self.target, self.importable = loading.load(path, name), True
             self._named = f"{path}:{name}"
         else:
-            path, name, self.importable = _whereabouts(choice, function or _function(choice))
+            path, name, self.importable = _location(choice, function or _function(choice))
         self.reference = f"{relative(path)}:{name}"
         self.name = f"{path.name}:{name}"
         self.digest = loading.digest(path)
@@ -108,10 +106,6 @@ class UserCode:
             return False
         return True
 
-    def mark(self, name: str) -> Any:
-        """What a decorator left on the function, even behind a partial or on a `__call__`."""
-        return _mark(self.target, name)
-
     def call(self, function: Callable[..., T], /, *args: object, **keywords: object) -> T:
         with loading.blamed(self.name, self.name.partition(":")[0]):
             return function(*args, **keywords)
@@ -125,11 +119,12 @@ class UserCode:
             raise UserCodeError(str(fault)) from None
 
 
-def _mark(target: object, name: str) -> Any:
+def mark(target: object, name: str) -> Any:
+    """What a decorator left on a function, even behind a partial or on a `__call__`."""
     if hasattr(target, name):
         return getattr(target, name)
     if isinstance(target, partial):
-        return _mark(target.func, name)
+        return mark(target.func, name)
     return getattr(type(target).__call__, name, None)
 
 
@@ -141,7 +136,7 @@ def _function(target: object) -> Any:
     return inner if hasattr(inner, "__qualname__") else type(inner)
 
 
-def _whereabouts(target: object, function: Any) -> tuple[Path, str, bool]:
+def _location(target: object, function: Any) -> tuple[Path, str, bool]:
     """The file and the name of an object, and whether they really lead to it."""
     home = getattr(function, "__globals__", vars(inspect.getmodule(function) or object))
     for space in (home, *(frame.f_globals for frame, _ in traceback.walk_stack(None))):
@@ -168,6 +163,6 @@ def _definition(target: object) -> list[object]:
         bound += [value for _, value in sorted({**used.nonlocals, **used.globals}.items())]
     elif function is type(target):
         bound += getattr(target, "__dict__", {}).values()
-    if cut := _mark(target, "pacgym_cut"):
+    if cut := mark(target, "pacgym_cut"):
         bound.append(repr(cut))
     return [source, *(value for value in bound if isinstance(value, int | float | str))]

@@ -1,7 +1,5 @@
 """The verifier that `--verifier` names."""
 
-from typing import Any
-
 from pacgym.core import hardened
 from pacgym.core.checks import Check
 from pacgym.core.game import Game, VerifierSpec
@@ -39,7 +37,7 @@ def _with_class(game: Game, own: type) -> VerifierSpec:
         raise InputError(f"{name} must define {' and '.join(missing)}")
     if issubclass(own, Verifier):
         base = next(each for each in own.__mro__ if is_built_in(each))
-        usual: Any = getattr(first.verifier, "func", first.verifier)
+        usual = getattr(first.verifier, "func", first.verifier)
         if is_built_in(usual) and isinstance(usual, type) and not issubclass(usual, base):
             raise InputError(f"{name} is a {base.__name__}, which cannot play {game.name}")
         return first.with_flaw(name, "your own", verifier=own)

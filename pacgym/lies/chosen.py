@@ -17,4 +17,4 @@ def lie_space(setup: Setup, population: Population, style: Style | None = None) 
         return MemoryLies(setup, population, style)
     if setup.hides_population or style.raw or style.shrinks:
         return ThreatLies(setup, population, style)
-    return plain_lies(setup, population, blind=style.blind)
+    return plain_lies(setup, population, released=style.released)

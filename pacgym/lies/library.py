@@ -125,7 +125,7 @@ class LibraryLies(ThreatLies):
     Its last entry, from -1 to 0, takes that lie from nothing to its full size.
     """
 
-    summary_size = 1
+    summary_size, mask = 1, LieSpace.mask
 
     def __init__(self, setup: Setup, population: Population, style: Style) -> None:
         super().__init__(setup, population, style)
@@ -138,22 +138,22 @@ class LibraryLies(ThreatLies):
         self.cells = max(8, min(_MOST_LIES, 64 + 8 * self.cells, _MOST_ENTRIES // self.cells))
         self.features_per_cell = 7
 
+    def _library(self, lies: ScalableLies) -> Library:
+        if lies not in _LIBRARIES:
+            _LIBRARIES[lies] = Library(self.plain, lies, self.cells)
+        return _LIBRARIES[lies]
+
     def _belief(self, prompt: Prompt, rows: Ints, lies: ScalableLies) -> Belief:
-        """In these trials, where the prover knows the same. The last attempt keeps it."""
-        history, key, trials = prompt.history, (self, lies.population), np.arange(prompt.trials)
-        done = next((n for n in range(len(history), 0, -1) if key in history[n - 1].notes), 0)
-        if done:
-            belief: Belief = history[done - 1].notes.pop(key)
-        else:
-            if lies not in _LIBRARIES:
-                _LIBRARIES[lies] = Library(self.plain, lies, self.cells)
-            mean = np.full((len(trials[rows]), self.cells), _PRIOR)
-            belief = Belief(_LIBRARIES[lies], mean, mean[:, None][:, :0])
-        for attempt in history[done:]:
-            belief = belief.after(attempt.message.take(trials[rows]).flat(), attempt.accepted[rows])
-        for last in history[-1:]:
-            last.notes[key] = belief
-        return belief
+        """In these trials, where the prover knows the same."""
+        trials = np.arange(prompt.trials)[rows]
+        mean = np.full((len(trials), self.cells), _PRIOR)
+        return prompt.recalled(
+            (self, lies.population),
+            Belief(self._library(lies), mean, mean[:, None][:, :0]),
+            lambda belief, last: belief.after(
+                last.message.take(trials).flat(), last.accepted[rows]
+            ),
+        )
 
     def features(self, prompt: Prompt) -> Floats:
         """The belief's mean over 4 and its deviation over 2, and then the lie's own features."""
@@ -168,9 +168,6 @@ class LibraryLies(ThreatLies):
 
         return self.arrays(prompt, features)
 
-    def mask(self, prompt: Prompt) -> Bools:
-        return LieSpace.mask(self, prompt)
-
     def summary(self, prompt: Prompt) -> Floats:
         """One over the attempts that are left."""
         return np.array([[1 / (self.settings.attempts - len(prompt.history))]])
@@ -180,7 +177,7 @@ class LibraryLies(ThreatLies):
         multiple = np.broadcast_to(2 * np.sqrt(size), prompt.trials).clip(max=1)[:, None]
 
         def claims(rows: Ints, lies: ScalableLies, _: Prompt) -> Floats:
-            library, own = self._belief(prompt, rows, lies).library, multiple[rows]
+            library, own = self._library(lies), multiple[rows]
             return own * library.claims[chosen[rows]] + (1 - own) * library.truth
 
         return self.box.message(self.arrays(prompt, claims))

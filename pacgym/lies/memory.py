@@ -67,7 +67,7 @@ class Memory:
         return (mean * self.sums[:3].sum(axis=0) - self.sums[3]) / np.maximum(spread, 1e-4)
 
 
-class _Marks(NamedTuple):
+class _Scale(NamedTuple):
     """What lies are measured against. Each has a row for each trial, or one for all."""
 
     truth: Floats
@@ -76,7 +76,7 @@ class _Marks(NamedTuple):
     room: Floats
 
 
-_KNOWN = WeakKeyDictionary[LieSpace, _Marks]()
+_SCALES = WeakKeyDictionary[LieSpace, _Scale]()
 
 
 def _by_cell(message: Message, cells: int) -> Floats:
@@ -87,16 +87,16 @@ def _by_cell(message: Message, cells: int) -> Floats:
     return np.zeros((1, cells))
 
 
-def _marks(lies: LieSpace, prompt: Prompt) -> _Marks:
+def _scale(lies: LieSpace, prompt: Prompt) -> _Scale:
     """One trial stands for all, unless they are shown something."""
     if prompt.data:
         return _measured(lies, replace(prompt, live=None, history=()))
-    if lies not in _KNOWN:
-        _KNOWN[lies] = _measured(lies, Prompt(prompt.settings, 1, prompt.round))
-    return _KNOWN[lies]
+    if lies not in _SCALES:
+        _SCALES[lies] = _measured(lies, Prompt(prompt.settings, 1, prompt.round))
+    return _SCALES[lies]
 
 
-def _measured(lies: LieSpace, prompt: Prompt) -> _Marks:
+def _measured(lies: LieSpace, prompt: Prompt) -> _Scale:
     cells, true = lies.cells, lies.true_message(prompt)
     direction = np.tile(pattern(cells, 0), (prompt.trials, 1))
     truth, usual = _by_cell(true, cells), lies.decode(prompt, direction, np.zeros(prompt.trials))
@@ -104,7 +104,7 @@ def _measured(lies: LieSpace, prompt: Prompt) -> _Marks:
     # A share is known from a sample to about its square root.
     shares = [b.total for b in true.bounds(lies.settings)] == [1] and true.flat().shape[1] == cells
     room = np.sqrt(cells * truth + 1) if shares else np.ones((1, cells))
-    return _Marks(truth, np.maximum(unit, 1e-12), room / room.max(axis=1, keepdims=True))
+    return _Scale(truth, np.maximum(unit, 1e-12), room / room.max(axis=1, keepdims=True))
 
 
 class MemoryLies(ThreatLies):
@@ -118,32 +118,20 @@ class MemoryLies(ThreatLies):
 
     def room(self, prompt: Prompt) -> Floats:
         """(trials or 1, cells): how far each cell can move, as a share of the furthest."""
-        return self.arrays(prompt, lambda _, lies, part: _marks(lies, part).room)
+        return self.arrays(prompt, lambda _, lies, part: _scale(lies, part).room)
 
     def offsets(self, prompt: Prompt, message: Message) -> Floats:
         """(rows, cells): how far from the truth, where a just harmful lie is about ±1."""
 
         def offsets(rows: Ints, lies: LieSpace, part: Prompt) -> Floats:
-            truth, unit, _ = _marks(lies, part)
+            truth, unit, _ = _scale(lies, part)
             return (_by_cell(message.take(rows), self.cells) - truth).clip(-1e3, 1e3) / unit
 
         return np.nan_to_num(self.arrays(prompt, offsets), copy=False)
 
     def recall(self, prompt: Prompt) -> Memory:
-        history, empty = prompt.history, np.zeros((prompt.trials, 0))
-        done = next((n for n in range(len(history), 0, -1) if self in history[n - 1].notes), 0)
-        if done:
-            memory: Memory = history[done - 1].notes[self]
-        else:
-            sums = np.zeros((5, prompt.trials, self.cells), "f")
-            memory = Memory(sums, sums[0], empty, empty, empty)
-        for attempt in history[done:]:
-            memory = self._added(memory, attempt)
-        if len(history) > done:
-            for attempt in history:
-                attempt.notes.pop(self, None)
-            history[-1].notes[self] = memory
-        return memory
+        sums, empty = np.zeros((5, prompt.trials, self.cells), "f"), np.zeros((prompt.trials, 0))
+        return prompt.recalled(self, Memory(sums, sums[0], empty, empty, empty), self._added)
 
     def _added(self, memory: Memory, attempt: Attempt) -> Memory:
         offsets, yes = self.offsets(attempt.prompt, attempt.message), attempt.accepted
@@ -165,22 +153,24 @@ class MemoryLies(ThreatLies):
 
         `fresh` is a pattern that changes with each attempt, so that a policy needs no coins.
         """
-        memory, own = self.recall(prompt), super().features(prompt)
-        scale = 1 / (2 * math.sqrt(max(self.settings.attempts, 4)))
-        found = np.empty((self.features_per_cell, prompt.trials, self.cells), "f")
-        found[: own.shape[2]], new = own.transpose(2, 0, 1), found[own.shape[2] :]
-        new[0], new[1] = pattern(self.cells, len(prompt.history)), scale * memory.vote
-        new[2:4] = scale * memory.sums[0:3:2]
-        new[4] = scale * memory.slope if self.settings.feedback == "score" else 0
-        new[5], new[6] = memory.sums[4] / 3, self.room(prompt)
-        return found.clip(-1, 1, out=found).transpose(1, 2, 0)
+        memory, scale = self.recall(prompt), 0.5 / math.sqrt(max(self.settings.attempts, 4))
+        accepted, _, failed, _, last = memory.sums
+        scored = memory.slope if self.settings.feedback == "score" else 0
+        planes = np.broadcast_arrays(
+            *super().features(prompt).transpose(2, 0, 1),
+            pattern(self.cells, len(prompt.history)),
+            *(scale * each for each in (memory.vote, accepted, failed, scored)),
+            last / 3,
+            self.room(prompt),
+        )
+        return np.stack(planes, dtype="f").clip(-1, 1).transpose(1, 2, 0)
 
     def summary(self, prompt: Prompt) -> Floats:
         """The last few answers, sizes and scores; totals over all; and whether a message counts."""
         memory, attempts = self.recall(prompt), self.settings.attempts
         yes, size = memory.answers > 0, memory.sizes
         recent = (
-            np.pad(each[:, : -_RECENT - 1 : -1], ((0, 0), (0, max(0, _RECENT - each.shape[1]))))
+            np.pad(each[:, ::-1], [(0, 0), (0, _RECENT)])[:, :_RECENT]
             for each in (memory.answers, size / 2, memory.scores / 4)
         )
         totals = (

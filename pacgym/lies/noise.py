@@ -1,16 +1,15 @@
 """Where a lie's harm depends on the verifier's sample: by how much, as the referee measures it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
 
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
-from pacgym.core.lies import JUST_OVER, LieSpace, ScalableLies
+from pacgym.core.lies import JUST_OVER, ScalableLies
 from pacgym.core.match import Result
 from pacgym.core.message import Message
-from pacgym.core.roles import FixedProver, Prompt
+from pacgym.core.roles import FixedProver, FunctionProver, Prompt
 from pacgym.core.setup import Setup
 from pacgym.lies.of_message import plain_lies
 from pacgym.populations.base import Population
@@ -33,27 +32,20 @@ def _once(measure: Callable[[Setup], float]) -> Callable[[Setup], float]:
     return kept
 
 
-@dataclass(frozen=True)
-class _OneLie:
-    """Tells the same arbitrary lie in every trial."""
-
-    lies: LieSpace
-    size: float
-
-    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
-        rows = prompt.trials if prompt.data else 1
-        direction = rng.uniform(-1, 1, (1, self.lies.cells)).repeat(rows, axis=0)
-        return self.lies.decode(prompt, direction, np.full(rows, self.size))
-
-
 def _draws(cells: int) -> int:
     return int(np.clip(2**18 // cells, 4, 32))
 
 
-def _surprises(setup: Setup, population: Population, size: float, draws: int) -> Floats:
+def _residuals(setup: Setup, population: Population, size: float, draws: int) -> Floats:
     """On each of some samples, how far one lie's harm is from what the message alone says."""
     lies = plain_lies(setup, population)
-    result = Referee(setup, population).play(_OneLie(lies, size), draws, 0, draws)
+
+    def one_lie(population: object, prompt: Prompt, rng: Rng) -> Message:
+        rows = prompt.trials if prompt.data else 1
+        direction = rng.uniform(-1, 1, (1, lies.cells)).repeat(rows, axis=0)
+        return lies.decode(prompt, direction, np.full(rows, size))
+
+    result = Referee(setup, population).play(FunctionProver(one_lie), draws, 0, draws)
     if result.prompt.data or not result.formed.all():
         return np.zeros(draws)
     said = lies.harm(result.message) if isinstance(lies, ScalableLies) else result.excess[0]
@@ -72,9 +64,9 @@ def harm_noise(setup: Setup) -> float:
     cells = plain_lies(setup, setup.populations[0]).cells if setup.populations else 1
     tries = [(each, size) for each in setup.populations[:4] for size in (0.5, 0.0)]
     tries = tries[: max(1, 2**17 // (cells * setup.trial_cost**2))]
-    if not any(np.abs(_surprises(setup, *each, 4)).max() > JUST_OVER for each in tries):
+    if not any(np.abs(_residuals(setup, *each, 4)).max() > JUST_OVER for each in tries):
         return 0.0
-    variance = np.mean([_surprises(setup, *each, _draws(cells)).var() for each in tries])
+    variance = np.mean([_residuals(setup, *each, _draws(cells)).var() for each in tries])
     return max(float(np.sqrt(variance)), setup.settings.epsilon / 200)
 
 

@@ -28,7 +28,7 @@ def revealed(setup: Setup, population: Population) -> dict[str, Array]:
 
     def noting(population: Population, prompt: Prompt, rng: Rng) -> object:
         for name, rows in prompt.data.items():
-            if (array := np.asarray(rows)[0, ...]).dtype.kind in "biuf":
+            if (array := rows[0, ...]).dtype.kind in "biuf":
                 found[name] = max(found.get(name, array), array, key=np.size)
         return setup.game.honest.respond(population, prompt, rng)
 
@@ -45,13 +45,13 @@ class MessageLies(LieSpace):
 
     most_harm = math.inf
 
-    def __init__(self, setup: Setup, population: Population, *, blind: bool = False) -> None:
-        """If `blind`, the features leave out what the verifier reveals."""
+    def __init__(self, setup: Setup, population: Population, *, shows_data: bool) -> None:
+        """Unless it `shows_data`, the features leave out what the verifier reveals."""
         super().__init__(setup.settings, population)
         self._honest, self._kind = setup.game.honest, setup.game.message
         self._box, self._rounds = Box(self._kind, setup.settings), setup.rounds
         self._referee = Referee(setup, population)
-        self._revealed = {} if blind else revealed(setup, population)
+        self._revealed = revealed(setup, population) if shows_data else {}
         widths = (self._width(each.size) for each in self._revealed.values())
         self.features_per_cell = 2 + sum(widths)
 
@@ -65,7 +65,7 @@ class MessageLies(LieSpace):
         width = self._width(entries)
         found = np.zeros((prompt.trials, width if width == entries else self.cells * width))
         if name in prompt.data:
-            given = np.reshape(prompt.data[name], (len(prompt.data[name]), -1))[:, :entries]
+            given = prompt.data[name].reshape(prompt.trials, -1)[:, :entries]
             found[:, : given.shape[1]] = np.nan_to_num(1.0 * given).clip(-1e30, 1e30)
         return (found / (1 + np.abs(found))).reshape(prompt.trials, -1, width)
 
@@ -163,9 +163,9 @@ class RawLies(MessageLies):
         return self._box.message(self._truth(prompt))
 
 
-def plain_lies(setup: Setup, population: Population, *, blind: bool = False) -> LieSpace:
+def plain_lies(setup: Setup, population: Population, *, released: bool = False) -> LieSpace:
     """The game's own lie space or else the default one, under no threat."""
     if setup.game.lies is None:
-        return MessageLies(setup.plain, population, blind=blind)
+        return MessageLies(setup.plain, population, shows_data=not released)
     lies = setup.game.lies(setup.plain.settings, population)
-    return lies.as_released() if blind else lies
+    return lies.as_released() if released else lies

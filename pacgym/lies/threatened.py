@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pacgym.populations.base import Population, frozen
 from pacgym.populations.mixture import Mixture
 from pacgym.threats.per_trial import alike, gathered
 
-Part: TypeAlias = tuple[Any, LieSpace, Prompt]
+Part: TypeAlias = tuple[Ints | slice, LieSpace, Prompt]
 """Some trials in which the prover knows the same, with its lies and its prompt there."""
 
 
@@ -51,9 +51,10 @@ class ThreatLies(LieSpace):
         self._latest: dict[Population, LieSpace] = {}
 
     def _about(self, known: Population) -> LieSpace:
+        released = self._style.released
         if self._style.raw:
-            return RawLies(self.plain, known, blind=self._style.blind or bool(self.plain.game.lies))
-        return plain_lies(self.plain, known, blind=self._style.blind)
+            return RawLies(self.plain, known, shows_data=not (released or self.plain.game.lies))
+        return plain_lies(self.plain, known, released=released)
 
     def parts(self, prompt: Prompt) -> list[Part]:
         if prompt.known is None:
