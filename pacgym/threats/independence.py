@@ -7,6 +7,7 @@ from pacgym.arrays import Rng
 from pacgym.core.match import Result, fork
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
+from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Population
 from pacgym.threats.per_trial import PerTrialSamples
@@ -32,10 +33,12 @@ def play_independently(
     """
     if setup.tester and setup.tester.shares_coins:
         setup = replace(setup, tester=setup.tester.one_by_one())
-    if not is_built_in(prover):
+    together = shares_no_coins(setup, population)
+    # Side by side, a user's prover would gain no speed, and might see its data filled up.
+    if not is_built_in(prover) or (type(prover) is UserProver and not together):
         for _ in range(trials):
             yield play(setup, population, prover, draw(setup, population, 1, rng), rng)
-    elif shares_no_coins(setup, population):
+    elif together:
         yield play(setup, population, prover, draw(setup, population, trials, rng), rng)
     else:
         for first in range(0, trials, _SIDE_BY_SIDE):

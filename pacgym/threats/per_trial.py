@@ -40,11 +40,15 @@ def alike(labels: Iterable[object]) -> list[Ints]:
 
 
 def gathered(places: Sequence[Ints], parts: Sequence[Array]) -> Array:
-    """One array, from parts that each have a row for each of their places, or one for all."""
+    """One array, from parts that each have a row for each of their places, or one for all.
+
+    A part that is narrower than the others is filled up with zeros.
+    """
+    _, *widths = map(max, zip(*{part.shape for part in parts}, strict=True))
     kind = np.result_type(*{part.dtype for part in parts})
-    whole = np.empty((sum(map(len, places)), *parts[0].shape[1:]), kind)
+    whole = np.zeros((sum(map(len, places)), *widths), kind)
     for rows, part in zip(places, parts, strict=True):
-        whole[rows] = part
+        whole[rows, *map(slice, part.shape[1:])] = part
     return whole
 
 
@@ -116,7 +120,7 @@ class PerTrialMatch(Match):
     def _show(self) -> None:
         """A part that is over shows zeros."""
         first = next(match for match in self._matches if match not in self._results).prompt
-        zeros = {name: 0 * array[:1] for name, array in first.data.items()}
+        zeros = {name: np.zeros_like(array[:1]) for name, array in first.data.items()}
         over = replace(first, live=np.zeros(1, np.bool_), data=zeros)
         prompts = [over if match in self._results else match.prompt for match in self._matches]
         if any(each.data.keys() != zeros.keys() for each in prompts):

@@ -14,7 +14,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, assert_rate, command, strict_json
+from helpers import QUICK, ROOT, assert_rate, command, make, run, strict_json
 from scipy import stats
 
 import pacgym
@@ -294,18 +294,32 @@ def test_one_row_of_data_serves_all_trials_and_a_view_shows_nothing_behind_it(co
         assert_rate(_wins(game, prover=prover, search_trials=10), BEST)
 
 
-def test_the_largest_harm_is_searched_for_where_epsilon_shapes_the_message(coin):
+def test_a_search_for_more_harm_keeps_the_message_and_the_rounds_that_epsilon_gave(coin, rng):
     @dataclass(frozen=True, eq=False)
     class Several(parts.Message):
         heads: np.ndarray = parts.bounded(0, 1, lambda s: (round(0.3 / s.epsilon),))
 
     class Trusting(parts.Verifier):
         def receive(self, message):
-            assert message.heads.shape[1] == 3
             return parts.Outcome(message.heads.mean(axis=1), message.in_bounds(self.settings), True)
 
-    honest = parts.FunctionProver(lambda population, *_: np.full(3, population.masses[1]))
-    game = _with(coin, Trusting, message=Several, honest=honest, lies=None, scripts=())
-    few = {"trials": 100, "honest_trials": 1, "search_trials": 20_000, "prover": "least-change"}
-    found = pacgym.audit(game, samples=50, population="coin", largest_harm=True, **few)
-    assert found.largest_harm.excess_loss == pytest.approx(0.5, abs=0.02)
+    aimed = make(_with(coin, Trusting, message=Several)).aimed_at(0.3)
+    assert run(aimed, np.ones(3), 2, rng).won.all()
+    assert make(_with(coin, rounds=lambda s: round(0.3 / s.epsilon))).aimed_at(0.3).rounds == 3
+
+
+def test_a_verifier_may_reveal_arrays_whose_width_depends_on_its_sample(coin):
+    class Lists(coin.CoinVerifier):
+        def start(self, sample, rng):
+            heads = sample.counts()[:, 0, 1:]
+            data = {"tosses": np.arange(heads.max()) < heads}
+            return replace(super().start(sample, rng), data=data)
+
+    def reads(population, prompt, rng):
+        (tosses,) = prompt.data["tosses"]
+        return len(tosses) / 50 + 0.049
+
+    game = _with(coin, Lists)
+    assert_rate(_wins(game), BEST)
+    law = stats.binom(50, 0.5)
+    assert_rate(_wins(game, prover=reads, search_trials=1), law.sf(27) + law.cdf(17))
