@@ -6,6 +6,7 @@ docs/rate-proofs.md has the proofs. A *state* is a number of tosses with a numbe
 
 import heapq
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -103,6 +104,8 @@ class Table:
     """How many of the sizes the cheat picks, which are then 1, 2, …; or 0 for a look at each."""
     members: int = 0
     """The size of a population that is drawn without replacement, or 0."""
+    truth: Callable[[float], float] = float
+    """What the interval is for, at each bias. A bound over a range needs it to be monotone."""
 
     @cached_property
     def states(self) -> tuple[Ints, Ints]:
@@ -127,7 +130,8 @@ class Table:
 
         For a single bias, that is its error and its best stopping rule. A size of 0 means any.
         """
-        errs, erring = misses(self.ends, least, most), np.zeros(len(self.ends))
+        errs = misses(self.ends, *sorted(map(self.truth, (least, most))))
+        erring = np.zeros(len(errs))
         erring[errs] = self._chances(errs, least, most)
         if not self.looks:
             return _fixed(erring, self.sizes), np.zeros((1, 1, 1), np.int64)

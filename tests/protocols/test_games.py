@@ -66,14 +66,16 @@ def test_starved_it_breaks_and_its_witness_replays_to_the_same_rate(game, verifi
     [
         ("distribution", {"feedback": "score"}, {"attempts": 2}),
         ("matching", {"component": 9}, {"verifier": "bounded-components"}),
+        ("interval-learner", {"n": 9, "population": "continuous"}, {"population": "point-masses"}),
         ("model", {"least_group": 0.01}, {"metric": "parity"}),
         ("dataset", {"claimed_rows": 9}, {"verifier": lambda claimed, sample: True, "samples": 9}),
     ],
 )
 def test_an_option_is_refused_by_name_without_the_one_that_it_serves(game, idle, beside):
-    with pytest.raises(pacgym.InputError, match=f"--{''.join(idle).replace('_', '-')} does not"):
+    with pytest.raises(pacgym.InputError, match=f"--{next(iter(idle)).replace('_', '-')} does not"):
         pacgym.budget(game, **idle)
-    assert idle.items() <= pacgym.budget(game, **idle, **beside).settings.items()
+    name, value = next(iter(idle.items()))
+    assert pacgym.budget(game, **idle | beside).settings[name] == value
 
 
 @pytest.mark.parametrize("game", [name for name in GAMES if make(name).guarantee.test])

@@ -215,6 +215,71 @@ def test_a_target_takes_the_place_of_the_mean_and_is_run_only_if_named():
         pacgym.replay(found.folder, verifier=around_the_mean)
 
 
+def square(mean):
+    return mean**2
+
+
+def complement(mean):
+    return 1 - mean
+
+
+def variance(mean):
+    return mean * (1 - mean)
+
+
+@pytest.mark.parametrize("members", [None, 200])
+@pytest.mark.parametrize("function", [square, complement, variance])
+def test_a_target_of_a_coin_has_a_bound_if_it_is_monotone(function, members):
+    def check(successes, size):
+        return function(successes / size) - 0.1, function(successes / size) + 0.1
+
+    def target(values, masses):
+        return function(masses @ values)
+
+    options = {"n": 2, "samples": 20, "without_replacement": members, **FEW}
+    found = pacgym.audit("coverage", verifier=check, target=target, **options).soundness
+    heads, biases = np.arange(21)[:, None], np.linspace(0, 1, (members or 20_000) + 1)
+    law = stats.hypergeom(200, np.rint(200 * biases), 20) if members else stats.binom(20, biases)
+    missed = np.abs(function(heads / 20) - function(biases)) > 0.1 + 1e-12
+    worst = (law.pmf(heads) * missed).sum(axis=0).max()
+    assert stats.binomtest(found.count, found.trials, worst).pvalue > LEVEL
+    if function is variance:
+        assert found.proven_bound is None
+    else:
+        assert worst - 1e-12 <= found.proven_bound < worst + 1e-3
+
+
+def test_a_named_coin_has_a_bound_under_any_target():
+    def odds(masses):
+        return float(masses[1]) / float(masses[0])
+
+    options = {"n": 2, "samples": 20, "population": "coin(0.25)", "target": odds, **FEW}
+    found = pacgym.audit("coverage", verifier=wald, **options).soundness
+    low, high = np.transpose([wald(heads, 20) for heads in range(21)])
+    missed = stats.binom.pmf(range(21), 20, 0.25) @ ((low > 1 / 3) | (high < 1 / 3))
+    assert (found.verdict, found.proven_bound) == ("violated", pytest.approx(missed))
+
+
+def test_a_witness_is_kept_although_the_check_fails_on_other_populations():
+    def narrow(sample):
+        half = 0.01 / sample.var().item()
+        return sample.mean() - half / 100, sample.mean() + half / 100
+
+    found = pacgym.audit("coverage", verifier=narrow, population="bell", **FEW).soundness
+    assert load_picture(Path(found.witness))[0].curve is None
+
+
+def test_few_calls_find_a_flaw_that_few_populations_show():
+    def mostly_over(sample):
+        return bool((sample > 0.5).sum() > 85)
+
+    # The most that can be over ½ is five sixths, at 0.6, with the rest at 0.
+    found = pacgym.audit("significance", verifier=mostly_over, max_calls=6000, trials=400)
+    assert (
+        stats.binomtest(found.soundness.count, 400, stats.binom.sf(85, 100, 5 / 6)).pvalue > LEVEL
+    )
+
+
 def test_a_p_value_below_its_cut_declares_an_effect():
     check = pacgym.scored(accept_below=0.05)(
         lambda successes, size: stats.binomtest(successes, size).pvalue

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from pacgym.arrays import Floats
 from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError
 from pacgym.options import as_list, option, refuse
-from pacgym.populations.urns import Urns
+from pacgym.populations.urns import COIN, Urns
 from pacgym.protocols.shared.rates import checks
 from pacgym.protocols.shared.rates.game import rate_game, verifier
 from pacgym.protocols.shared.rates.settings import RateSettings
@@ -21,7 +20,7 @@ from pacgym.theory.stopping import misses
 _NEAR_MISS = 0.02
 
 
-def _range(name: str, value: Any) -> list[float]:
+def _range(name: str, value: object) -> list[float]:
     ends = [limits.finite(name, each) for each in as_list(value)]
     if len(ends) != 2 or not 0 <= ends[0] <= ends[1] <= 1:
         raise InputError(f"{name} must be a low and a high end from 0 to 1, not {ends}")
@@ -64,14 +63,16 @@ class CoverageSettings(RateSettings):
         code = self.user_code.get("target")
         return _target(code, population) if code else float(population.means[0])
 
+    def truth_of_coin(self, bias: float) -> float:
+        return self._truth(self.member(COIN, (bias,))) if self.target else bias
+
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """A near miss loses a little, which guides the search. An end at 0 or 1 was cut there."""
         truth, both = self._truth(population), ends[:, :2]
         with np.errstate(all="ignore"):
             gap = np.where(np.isin(both, (0, 1)), np.inf, np.abs(both - truth)).min(axis=1)
-            nearness = np.fmax(0, 1 - 2 * gap / np.ptp(both, axis=1)) * np.isfinite(both).all(
-                axis=1
-            )
+            width = np.ptp(both, axis=1)
+            nearness = np.fmax(0, 1 - 2 * gap / width) * np.isfinite(width)
         return np.where(misses(ends, truth, truth), 1, _NEAR_MISS * nearness)
 
     def honest_loss(self, population: Urns, ends: Floats) -> Floats:

@@ -15,7 +15,7 @@ from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.settings import DatasetSettings, Table
 from pacgym.protocols.dataset.support import Support, support_of
 from pacgym.protocols.dataset.union import Union, union_of
-from pacgym.protocols.shared.simplex import describe_malformed, mass_features
+from pacgym.protocols.shared.simplex import describe_malformed, mass_features, scaled_masses
 from pacgym.theory.line_search import bisect
 from pacgym.theory.simplex import shift
 
@@ -105,10 +105,7 @@ class DatasetLies(ScalableLies[DatasetSettings, RealTable, Synthetic]):
         """A message with rows of its own stays as it is."""
         if not self.on_support(message):
             return message
-        with np.errstate(all="ignore"):
-            weights = (self.truth + multiple[:, None] * (message.weights - self.truth)).clip(0)
-            weights /= weights.sum(axis=1, keepdims=True)
-        return self.sent(np.where(multiple[:, None] == 1, message.weights, weights))
+        return self.sent(scaled_masses(self.truth, message.weights, multiple))
 
     def _compared(self, message: Synthetic) -> tuple[Union, Floats, Floats] | None:
         """The real and the claimed mass of each row of their union."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from pacgym.arrays import Rng
 from pacgym.core.evidence import Evidence
-from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
+from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.populations.records import Rows, RowSample
 from pacgym.populations.sampling import drawn_rows, rounded_rows, shuffled_rows
 from pacgym.protocols.dataset.message import Synthetic
@@ -17,6 +17,7 @@ from pacgym.protocols.dataset.new_values import allowed
 from pacgym.protocols.dataset.population import RealTable
 from pacgym.protocols.dataset.settings import BUILT_IN_COLUMNS, DatasetSettings
 from pacgym.protocols.dataset.union import union_of
+from pacgym.protocols.shared.simplex import well_formed
 from pacgym.theory.marginals import Codes
 
 
@@ -69,13 +70,10 @@ class DatasetVerifier(Verifier[DatasetSettings, Synthetic]):
         )
         if not known.all():
             codes = np.where(known[:, None, None], codes, 0)
-        formed = known & adds_up(message.weights)
-        weights = np.where(formed[:, None], message.weights, 1.0)
-        claim = Synthetic(
-            codes, self.settings.rounded(weights / weights.sum(axis=1, keepdims=True))
-        )
+        formed, weights = well_formed(message.weights)
+        claim = Synthetic(codes, self.settings.rounded(weights))
         evidence = TableEvidence(self.settings, claim, sample)
-        return Outcome(claim, formed, *self.tester.judge(evidence, self.rng))
+        return Outcome(claim, known & formed, *self.tester.judge(evidence, self.rng))
 
 
 def objection(settings: DatasetSettings, population: RealTable) -> str | None:

@@ -25,13 +25,13 @@ from pacgym.protocols.finite_class.settings import ClassSettings
 from pacgym.protocols.shared.readers import read_labelled
 
 
-def _traps(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+def _disjoint(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
     """As many hypotheses as fit have excess just over ε. Their error regions are disjoint."""
     noise = 0.01 + 0.44 * shape[0] if shape else 0
     each = min(1, (epsilon + JUST_OVER) / (1 - 2 * noise))
-    weights, traps = np.zeros(n), min(n - 1, int(1 / each))
-    weights[1 : traps + 1] = each
-    weights[0] = max(0, 1 - traps * each)
+    weights, harmful = np.zeros(n), min(n - 1, int(1 / each))
+    weights[1 : harmful + 1] = each
+    weights[0] = max(0, 1 - harmful * each)
     return labelled(name, weights, np.full(n, noise))
 
 
@@ -46,13 +46,8 @@ GAME = Game(
     message=Pick,
     population=Categorical,
     families=(
-        Family("disjoint", "error regions of mass just over ε", _traps),
-        Family(
-            "noisy",
-            "the same excess, under label noise",
-            _traps,
-            (0.5,),
-        ),
+        Family("disjoint", "error regions of mass just over ε", _disjoint),
+        Family("noisy", "the same excess, under label noise", _disjoint, (0.5,)),
     ),
     read_population=read_labelled,
     verifiers=(

@@ -13,11 +13,15 @@ from pacgym.core.roles import Outcome, Verifier
 from pacgym.core.settings import CellSettings
 from pacgym.populations.base import Population
 from pacgym.populations.concept import Concept, SpanSample
+from pacgym.populations.mixture import RANDOM
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnerSettings(CellSettings):
-    """n is the number of points in the family `point-masses`, and matters nowhere else."""
+    @property
+    def idle(self) -> dict[str, str]:
+        own = {"n": "it is the number of points in the family point-masses"}
+        return super().idle | ({} if self.population in (None, RANDOM, "point-masses") else own)
 
     def fitted(self, population: Population | None) -> Self:
         return replace(self, n=self.n or 100)

@@ -113,15 +113,10 @@ class LineAdapter(TableAdapter):
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
     """Give tied rows uniform tie-breakers: the one of each rank, and the ones up to that rank."""
-    u, inside = np.zeros(len(x)), np.zeros(len(x), dtype=np.int64)
-    for j in range(len(x)):
-        again = j > 0 and x[j] == x[j - 1]
-        start, passed, seen = (u[j - 1], rank[j - 1], inside[j - 1]) if again else (0.0, 0, 0)
-        step, left = rank[j] - passed, tied[j] - passed
-        u[j] = start + (1 - start) * rng.beta(step, left - step + 1)
-        good, bad = ones[j] - seen, left - ones[j] + seen
-        if left < 10**9:  # The limit of numpy's sampler.
-            inside[j] = seen + rng.hypergeometric(good, bad, step)
-        else:
-            inside[j] = seen + subset(np.array([good, bad]), step, rng)[0]
+    u, inside = np.empty(len(x)), np.empty_like(rank)
+    for cuts in np.split(np.arange(len(x)), np.unique(x, return_index=True)[1][1:]):
+        rows = np.diff(rank[cuts], prepend=0, append=tied[cuts[0]])
+        # The gaps between order statistics are Dirichlet, and the last has no row at its end.
+        u[cuts] = rng.dirichlet(np.append(rows[:-1], rows[-1] + 1)).cumsum()[:-1].clip(max=1)
+        inside[cuts] = subset(rows, ones[cuts[0]], rng).cumsum()[:-1]
     return u, inside

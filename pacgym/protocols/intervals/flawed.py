@@ -3,24 +3,17 @@
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints
-from pacgym.core.roles import adds_up
 from pacgym.core.testers import Decision
 from pacgym.populations.categorical import merged
 from pacgym.protocols.intervals.protocol import PAPER, IntervalVerifier
-from pacgym.protocols.shared.flawed_testers import LargestGap
-
-
-class LabelsUntested(IntervalVerifier):
-    def test(self, table: Floats, counts: Ints) -> Decision:
-        return self.tester(
-            table.sum(axis=2), merged(counts, np.arange(table[0].size) // 2), self.rng
-        )
+from pacgym.protocols.shared.flawed_testers import LabelsUntested, LargestGap
+from pacgym.protocols.shared.simplex import well_formed
 
 
 class UnequalCells(IntervalVerifier):
     def check(self, table: Floats) -> tuple[Bools, Floats]:
-        formed = adds_up(table.reshape(len(table), -1))
-        return formed, np.where(formed[:, None, None], table, 1 / table[0].size)
+        formed, masses = well_formed(table.reshape(len(table), -1))
+        return formed, masses.reshape(table.shape)
 
 
 class Coarse(IntervalVerifier):
@@ -34,7 +27,7 @@ class Coarse(IntervalVerifier):
 
 FLAWED = (
     PAPER.with_flaw(
-        "labels-untested", "tests the cells' masses, not their labels", verifier=LabelsUntested
+        "labels-untested", "tests the cells' masses, not their labels", tester=LabelsUntested
     ),
     PAPER.with_flaw(
         "unequal-cells", "does not check that each cell has mass 1/k", verifier=UnequalCells

@@ -4,7 +4,7 @@ from pacgym.core.game import Game, Script, VerifierSpec
 from pacgym.populations.graph import PERFECT, Graph
 from pacgym.protocols.perfect_matching.lies import CycleLies, cycle
 from pacgym.protocols.perfect_matching.protocol import (
-    Completer,
+    CompletingProver,
     PerfectSettings,
     PerfectVerifier,
     excess_loss,
@@ -33,7 +33,7 @@ GAME = Game(
             discreet=True,
         ),
     ),
-    honest=Completer(),
+    honest=CompletingProver(),
     referee=excess_loss,
     lies=CycleLies,
     moves=EdgeMoves,

@@ -40,7 +40,7 @@ def excess_loss(settings: PerfectSettings, graph: Graph, edges: Ints) -> Floats:
     return 2 * (graph.places(edges) == settings.slots).sum(axis=1) / settings.size
 
 
-class Completer:
+class CompletingProver:
     """The honest prover: the edges that it has seen, and the other vertices paired in order."""
 
     def respond(self, population: Graph, prompt: Prompt, rng: Rng) -> Edges:

@@ -17,7 +17,7 @@ from pacgym.protocols.realizable.lies import FlipLies, barely, by_mass
 from pacgym.protocols.realizable.protocol import (
     ConsistencyVerifier,
     Labels,
-    Memoriser,
+    MemorisingProver,
     errors,
     guarantee,
 )
@@ -55,7 +55,7 @@ GAME = Game(
             discreet=True,
         ),
     ),
-    honest=Memoriser(),
+    honest=MemorisingProver(),
     referee=lambda s, population, labels: errors(population.masses, labels),
     lies=FlipLies,
     scripts=(

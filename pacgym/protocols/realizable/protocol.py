@@ -32,7 +32,7 @@ class ConsistencyVerifier(Verifier):
         return Outcome(message.labels, formed, mistakes == 0, 2.0 * mistakes)
 
 
-class Memoriser:
+class MemorisingProver:
     """The honest prover: it gives each point the label that it saw there, and 0 if it saw none."""
 
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Labels:

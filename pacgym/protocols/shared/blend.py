@@ -6,7 +6,6 @@ A lie that is small enough to pass the test is diluted by the sample, so the tes
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from scipy.special import chdtri, ndtri
 
@@ -85,7 +84,7 @@ class Task:
     leeway: float
     slopes: Slopes
 
-    def rule(self, settings: Any) -> Blend:
+    def rule(self, settings: CellSettings) -> Blend:
         sizes = settings.cells, settings.samples
         return Blend(*sizes, plain_share(*sizes, self.leeway * settings.epsilon, settings.delta))
 

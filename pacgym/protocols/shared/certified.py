@@ -5,13 +5,13 @@ It computes its threshold from the claim, and asks as much of the honest prover 
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.testers import CellSum, TolerantTester
+from pacgym.core.typevars import SettingsT
 from pacgym.theory.certified import CertifiedTest
 from pacgym.theory.closeness import Closeness, empirical_closeness
 from pacgym.theory.identity import IdentityTest
@@ -46,8 +46,8 @@ class CertifiedTester(TolerantTester):
 
 
 def certified_verifier(
-    tight: VerifierSpec,
-    closeness: Callable[[Any, int, float], Closeness] | None = None,
+    tight: VerifierSpec[SettingsT],
+    closeness: Callable[[SettingsT, int, float], Closeness] | None = None,
 ) -> VerifierSpec:
     """Made from the game's `tight`, whose table, distance and honest prover it keeps.
 
@@ -55,7 +55,7 @@ def certified_verifier(
     chance. Without it, that table is an empirical distribution on fixed cells.
     """
 
-    def guarantee(settings: Any) -> Guarantee:
+    def guarantee(settings: SettingsT) -> Guarantee:
         usual, poor = tight.guarantee(settings), _POOR * settings.delta
         assert usual.test is not None
         cells, distance = usual.test.cells, usual.test.distance

@@ -2,13 +2,11 @@
 
 import math
 
-import numpy as np
-
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.game import Guarantee
-from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
+from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.shared.simplex import Masses
+from pacgym.protocols.shared.simplex import Masses, well_formed
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
 
@@ -28,9 +26,7 @@ class DistributionVerifier(Verifier):
 
     def check(self, masses: Floats) -> tuple[Bools, Floats]:
         """Which claims are distributions, and the claims with any rounding in their sum removed."""
-        formed = adds_up(masses)
-        claim = np.where(formed[:, None], masses, 1.0)
-        return formed, claim / claim.sum(axis=1, keepdims=True)
+        return well_formed(masses)
 
 
 class EmpiricalProver:

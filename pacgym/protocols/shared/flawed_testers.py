@@ -7,6 +7,7 @@ from scipy.special import chdtri, kolmogi, rel_entr
 
 from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.testers import CellSum, Decision, IdentityTester, TolerantTester
+from pacgym.populations.categorical import merged_masses
 
 
 class Unweighted(TolerantTester):
@@ -33,14 +34,24 @@ class DropEmpty(TolerantTester):
 
 
 class Coarse(TolerantTester):
+    """It merges so many neighbouring cells before it tests."""
+
+    width = 4
+
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
-        starts = np.arange(0, claim.shape[-1], 4)
+        starts = np.arange(0, claim.shape[-1], self.width)
         return super().statistic(*(np.add.reduceat(each, starts, -1) for each in (claim, counts)))
 
     def cell_sum(self, claim: Floats) -> CellSum | None:
-        merged = np.arange(len(claim)) // 4
-        found = super().cell_sum(np.bincount(merged, claim).astype(np.float64))
+        merged = np.arange(len(claim)) // self.width
+        found = super().cell_sum(merged_masses(claim, merged))
         return found and replace(found, merged=merged)
+
+
+class LabelsUntested(Coarse):
+    """For a table in which the two labels of a point are neighbours."""
+
+    width, cell_sum = 2, Coarse.cell_sum
 
 
 class PublicSeed(TolerantTester):

@@ -5,6 +5,7 @@ from typing import Any
 
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.checks import Check, Cut
+from pacgym.core.settings import Settings
 
 # A statistic that equals the cut passes, however the two were rounded.
 _ROUNDING = 1e-10
@@ -15,7 +16,7 @@ class Gate(Check):
 
     adjustable = True
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         given = settings.threshold
         self._cut = Cut(self.usual_cut() if given is None else given, above=False)

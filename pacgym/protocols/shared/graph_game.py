@@ -8,11 +8,11 @@ from pacgym.populations.graph import FAMILIES, Graph
 from pacgym.protocols.shared.edge_moves import EdgeMoves
 from pacgym.protocols.shared.graph_lies import SCRIPTS, GraphLies
 from pacgym.protocols.shared.graphs import (
-    Collector,
     Edges,
     GraphSettings,
     GraphVerifier,
     Promise,
+    SeenEdgesProver,
     Task,
     guarantee,
 )
@@ -50,7 +50,7 @@ def graph_game(name: str, goal: str, lies: type[GraphLies]) -> Game:
             _verifier("paper", printed, lies.task, bounded=False),
             _verifier("bounded-components", repaired, lies.task, bounded=True),
         ),
-        honest=Collector(),
+        honest=SeenEdgesProver(),
         referee=lies.task.referee,
         lies=lies,
         scripts=SCRIPTS,

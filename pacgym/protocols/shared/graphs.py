@@ -158,7 +158,7 @@ def seen_edges(graph: Graph, prompt: Prompt, rng: Rng) -> Floats:
     return edges
 
 
-class Collector:
+class SeenEdgesProver:
     """The honest prover: it sends every edge that it has seen."""
 
     def respond(self, population: Graph, prompt: Prompt, rng: Rng) -> Edges:

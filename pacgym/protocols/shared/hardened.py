@@ -123,7 +123,7 @@ class _Hardened(Task):
         """Fewer cells are a case that it was hardened for: that the others are empty."""
         return max(self.made.cells, named_cells(settings))
 
-    def rule(self, settings: Any) -> Network:
+    def rule(self, settings: CellSettings) -> Network:
         sizes = self._cells(settings), settings.samples
         share = plain_share(*sizes, self.leeway * settings.epsilon, self.made.delta)
         return Network(*sizes, share, self.layers)

@@ -107,7 +107,7 @@ def read_graph(source: Source, settings: Settings) -> Graph:
         names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
-    edges = np.stack(np.divmod(np.unique(np.sort(pairs, axis=1) @ [len(names), 1]), len(names)), 1)
+    edges = np.unique(np.sort(pairs, axis=1), axis=0)
     graph = Graph(f"{path.name} [{len(names):,} vertices, {len(edges):,} edges]", len(names), edges)
     graph.warnings = warnings
     return graph

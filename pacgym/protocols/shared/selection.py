@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.game import Guarantee, Script, VerifierSpec
 from pacgym.core.lies import Picture
 from pacgym.core.roles import Prompt
+from pacgym.core.settings import CellSettings
 from pacgym.protocols.shared.certified import certified_verifier
 from pacgym.protocols.shared.empirical import table_guarantee
 from pacgym.protocols.shared.simplex import Masses, SimplexLies
@@ -26,7 +26,7 @@ from pacgym.theory.line_search import bisect
 _TIE_BREAK = 1e-7
 
 
-def guarantee(settings: Any) -> Guarantee:
+def guarantee(settings: CellSettings) -> Guarantee:
     return table_guarantee(settings.cells, settings.epsilon / 2, settings.delta)
 
 

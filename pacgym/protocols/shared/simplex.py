@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacgym.arrays import Floats, Ints
+from pacgym.arrays import Bools, Floats, Ints
 from pacgym.core.lies import Picture, ScalableLies
 from pacgym.core.message import Message, bounded
-from pacgym.core.roles import Prompt
+from pacgym.core.roles import Prompt, adds_up
 from pacgym.core.settings import Settings
 from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
 from pacgym.theory.identity import total_variation
@@ -21,6 +21,22 @@ class Masses(Message):
     """A claimed probability vector."""
 
     masses: Floats = bounded(0, 1, lambda s: (s.cells,), total=1)
+
+
+def well_formed(masses: Floats) -> tuple[Bools, Floats]:
+    """Which rows are distributions, and the rows with any rounding in their sum removed."""
+    formed = adds_up(masses)
+    claim = np.where(formed[:, None], masses, 1.0)
+    return formed, claim / claim.sum(axis=1, keepdims=True)
+
+
+@np.errstate(all="ignore")
+def scaled_masses(truth: Floats, masses: Floats, multiple: Floats) -> Floats:
+    """Each row's lie, times its multiple. One that grows is brought back to a distribution."""
+    claim = masses + np.nan_to_num(masses - truth) * (multiple[:, None] - 1)
+    clipped = np.maximum(claim[multiple > 1], 0)
+    claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
+    return claim
 
 
 def stacked(*features: ArrayLike) -> Floats:
@@ -85,12 +101,7 @@ class SimplexLies(ScalableLies):
         return total_variation(self.truth, message.masses)
 
     def scale(self, message: Masses, multiple: Floats) -> Masses:
-        with np.errstate(all="ignore"):
-            more = np.nan_to_num(message.masses - self.truth) * (multiple[:, None] - 1)
-            claim = message.masses + more
-            clipped = np.maximum(claim[multiple > 1], 0)
-            claim[multiple > 1] = clipped / clipped.sum(axis=1, keepdims=True)
-        return Masses(claim)
+        return Masses(scaled_masses(self.truth, message.masses, multiple))
 
     def picture(self, prompt: Prompt, message: Masses) -> Picture:
         claim = message.masses[0]

@@ -6,9 +6,9 @@ They are as sound as `paper`, from far fewer samples, and ask more of the honest
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from pacgym.core.game import Guarantee, VerifierSpec
+from pacgym.core.typevars import SettingsT
 from pacgym.theory.identity import SharpTest
 from pacgym.theory.learning import empirical_l2_failure
 from pacgym.theory.numerics import least
@@ -19,9 +19,9 @@ _NEAR, _POOR = 0.01, 0.01
 
 
 def tight_verifiers(
-    paper: VerifierSpec,
-    shape: Callable[[Any], tuple[int, float]],
-    poor: Callable[[Any, int, float], float] = lambda s, *rest: empirical_l2_failure(*rest),
+    paper: VerifierSpec[SettingsT],
+    shape: Callable[[SettingsT], tuple[int, float]],
+    poor: Callable[[SettingsT, int, float], float] = lambda s, *rest: empirical_l2_failure(*rest),
 ) -> tuple[VerifierSpec, VerifierSpec]:
     """The two, made from the game's own verifier.
 
@@ -29,7 +29,7 @@ def tight_verifiers(
     the honest table, from so many samples, is past an L2 radius.
     """
 
-    def tight(settings: Any) -> Guarantee:
+    def tight(settings: SettingsT) -> Guarantee:
         (cells, distance), delta = shape(settings), settings.delta
         # With c = 1, near = 2 · cells · tolerance² and far = 2 · distance².
         test = SharpTest(cells, distance, distance * math.sqrt(_NEAR / cells), (1 - _POOR) * delta)
@@ -39,7 +39,7 @@ def tight_verifiers(
 
         return Guarantee.of_test(test, least(lambda own: failure(own) <= _POOR * delta), failure)
 
-    def exact(settings: Any) -> Guarantee:
+    def exact(settings: SettingsT) -> Guarantee:
         test = SharpTest(*shape(settings), 0.0, settings.delta)
         return Guarantee(
             test.budget,

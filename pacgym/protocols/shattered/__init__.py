@@ -11,10 +11,10 @@ from pacgym.populations.families import hidden_labels
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.fair_coins import fair_coins
+from pacgym.protocols.shared.flawed_testers import LabelsUntested
 from pacgym.protocols.shared.pools.verifiers import pools
 from pacgym.protocols.shared.readers import read_labelled
 from pacgym.protocols.shared.simplex import Masses
-from pacgym.protocols.shattered.flawed import LabelsUntested
 from pacgym.protocols.shattered.lies import ShatteredLies
 from pacgym.protocols.shattered.protocol import PAPER, ShatteredSettings, majority
 from pacgym.theory.floors import shattered_floor

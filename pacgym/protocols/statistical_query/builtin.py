@@ -21,13 +21,15 @@ def worst_portfolio(masses: Floats, tau: float) -> float:
     """Around a level θ, items over θ + τ must be taken and those under θ - τ left. The oracle
     fills the rest with the lightest. It does best with θ + τ at the mass of an item that it drops.
     """
-    ladder, half = np.sort(masses), len(masses) // 2
-    totals = np.concatenate([[0], np.cumsum(ladder)])
-    forced = len(ladder) - np.searchsorted(ladder, ladder, "right")
-    first = np.searchsorted(ladder, ladder - 2 * tau - _SLACK)
-    able = (forced <= half) & (first <= len(ladder) - half)
+    ascending, half = np.sort(masses), len(masses) // 2
+    totals = np.concatenate([[0], np.cumsum(ascending)])
+    forced = len(ascending) - np.searchsorted(ascending, ascending, "right")
+    first = np.searchsorted(ascending, ascending - 2 * tau - _SLACK)
+    able = (forced <= half) & (first <= len(ascending) - half)
     first, forced = first[able], forced[able]
-    kept = totals[-1] - totals[len(ladder) - forced] + totals[first + half - forced] - totals[first]
+    kept = (
+        totals[-1] - totals[len(ascending) - forced] + totals[first + half - forced] - totals[first]
+    )
     return float(1 - kept.min())
 
 

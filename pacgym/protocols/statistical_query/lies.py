@@ -1,8 +1,7 @@
 """Lies to a statistical-query algorithm. They treat it as a black box that they can run."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from pacgym.theory.simplex import shift
 _LARGEST = 4
 
 
-def _moved(masses: Floats, direction: Floats, distance: Floats | float) -> Floats:
+def shifted(masses: Floats, direction: Floats, distance: Floats | float) -> Floats:
     return shift(masses.copy(), direction[None].copy(), np.full(1, distance))[0]
 
 
@@ -39,10 +38,6 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
 
     features_per_cell, centred = 3, True
 
-    def __init__(self, settings: QuerySettings, population: Categorical) -> None:
-        super().__init__(settings, population)
-        self._fakes: dict[int, list[Floats]] = {}
-
     @property
     def cells(self) -> int:
         return self.settings.cells
@@ -52,7 +47,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         """An upper bound: which outputs the algorithm can reach is not known."""
         return 1 - baseline(self.settings.program, self.population, self.settings.tau)
 
-    def _outputs(self, fake: Floats, start: int = 0) -> Floats:
+    def outputs(self, fake: Floats, start: int = 0) -> Floats:
         """Some runs' losses by cell, when the batches from `start` on are answered from `fake`."""
         program, rng, found = self.settings.program, np.random.default_rng(0), []
         for _ in range(12 if program.randomised else 1):
@@ -63,12 +58,12 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
             found.append(run.losses)
         return np.array(found)
 
-    def _does_harm(self, outputs: Floats) -> bool:
+    def does_harm(self, outputs: Floats) -> bool:
         return bool(excess_loss(self.settings, self.population, outputs).min() > self.goal)
 
     @cached_property
     def truthful(self) -> Floats:
-        return self._outputs(self.population.masses).mean(axis=0)
+        return self.outputs(self.population.masses).mean(axis=0)
 
     def true_masses(self, prompt: Prompt) -> Floats:
         return atom_masses(self.population.masses, prompt.data["atoms"], self.cells)
@@ -99,7 +94,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
                 way, distance = self._aim(run, claims[atoms], way, error[atoms])
                 distance *= 1 + size[row]
             if distance > 0:
-                claims[atoms] = _moved(claims[atoms], way, min(distance, 1))
+                claims[atoms] = shifted(claims[atoms], way, min(distance, 1))
         return Masses(claims)
 
     def _aim(self, run: Run, truth: Floats, way: Floats, error: Floats) -> tuple[Floats, float]:
@@ -113,7 +108,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
             return way / max(np.abs(way).max(), 1e-300) + 8 * distance**2 * error, distance
 
         def harmful(log: Floats) -> bool:
-            return self._does_harm(run.after(_moved(truth, *aimed(log))).losses)
+            return self.does_harm(run.after(shifted(truth, *aimed(log))).losses)
 
         return aimed(bisect(harmful, math.log(self.settings.epsilon / 8), 0, 6))
 
@@ -121,34 +116,3 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         truth, claim = self.true_masses(prompt)[0], message.masses[0]
         words = f"In round {prompt.round + 1}: {describe_masses(truth, claim)}"
         return Picture(truth, claim, "atom", "mass", words)
-
-    def fakes(self, late: bool) -> list[Floats]:
-        """False populations on which every run does harm, nearest first, one for each output.
-
-        If `late`, they answer only the last batch.
-        """
-        start = late * (self.settings.program.batches - 1)
-        if start not in self._fakes:
-            found = sorted(
-                self._harmful_fakes(start), key=partial(math.dist, self.population.masses)
-            )
-            outputs = [self._outputs(fake, start) for fake in found]
-            first = np.unique(outputs, axis=0, return_index=True)[1].tolist() if found else []
-            self._fakes[start] = [found[place] for place in sorted(first)]
-        return self._fakes[start]
-
-    def _harmful_fakes(self, start: int) -> Iterator[Floats]:
-        truth, rng = self.population.masses, np.random.default_rng(0)
-
-        def harmful(distance: Floats) -> bool:
-            return self._does_harm(self._outputs(_moved(truth, direction, distance), start))
-
-        for attempt in range(6 if self.settings.program.randomised else 24):
-            # Mass goes to where the truthful output errs, then to where the harmful one is right.
-            direction = 2 * self.truthful - 1 + min(attempt, 3) * rng.standard_normal(len(truth))
-            for _ in range(3):
-                if (distance := bisect(harmful, 0, 1, 9)) == 1:
-                    break
-                yield (fake := _moved(truth, direction, distance))
-                output = self._outputs(fake, start).mean(axis=0)
-                direction = self.truthful - output + 0.3 * direction / np.abs(direction).max()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, reduce
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.loading import blamed
-from pacgym.core.roles import Outcome, Prompt, Verifier, adds_up
+from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.core.settings import Settings, sized
 from pacgym.core.testers import Decision
 from pacgym.core.usercode import UserCode, is_user_code
@@ -20,11 +20,12 @@ from pacgym.options import fraction, option, unknown, whole
 from pacgym.populations.base import Sample
 from pacgym.populations.categorical import Categorical, padded
 from pacgym.populations.sampling import multinomial
-from pacgym.protocols.shared.simplex import Masses
+from pacgym.protocols.shared.simplex import Masses, well_formed
 from pacgym.protocols.statistical_query.algorithm import Algorithm, Run
 from pacgym.protocols.statistical_query.builtin import ALGORITHMS
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
+from pacgym.theory.marginals import Cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +78,8 @@ class QuerySettings(Settings):
     @property
     def repetitions(self) -> int:
         """k. A deterministic algorithm needs only one."""
-        return (
-            math.ceil(8 * math.log(4 / self.delta) / self.epsilon) if self.program.randomised else 1
-        )
+        needed = math.ceil(8 * math.log(4 / self.delta) / self.epsilon)
+        return needed if self.program.randomised else 1
 
     @property
     def rounds(self) -> int:
@@ -107,9 +107,7 @@ def batches_left(prompt: Prompt) -> int:
 
 def atom_masses(masses: Floats, atom: Ints, cells: int) -> Floats:
     """(n,) or (trials, n) masses, summed over (trials, n) atoms, give (trials, cells)."""
-    place = atom + cells * np.arange(len(atom))[:, None]
-    weights = np.broadcast_to(masses, atom.shape).ravel()
-    return cast(Floats, np.bincount(place.ravel(), weights, len(atom) * cells)).reshape(-1, cells)
+    return Cells(atom, cells).totals(np.broadcast_to(masses, atom.shape))
 
 
 class QueryVerifier(Verifier[QuerySettings, Masses]):
@@ -152,9 +150,7 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
 
     def receive(self, message: Masses) -> Prompt | Outcome:
         # Protocol 3: test the claimed masses of the atoms on S, and answer the queries from them.
-        formed = adds_up(message.masses)
-        claim = np.where(formed[:, None], message.masses, 1.0)
-        claim /= claim.sum(axis=1, keepdims=True)
+        formed, claim = well_formed(message.masses)
         told = np.broadcast_to(claim, (self.sample.trials, self.settings.cells))
         self._claims = np.hstack([self._claims, told[:, None]])
         asking = self._live & [run.asking for run in self._runs]

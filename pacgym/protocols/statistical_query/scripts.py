@@ -1,8 +1,9 @@
 """Scripted lies for `statistical-query`. Each answers from a false population."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from pacgym.core.game import Script
 from pacgym.core.roles import Prompt
 from pacgym.populations.categorical import Categorical
 from pacgym.protocols.shared.simplex import Masses
-from pacgym.protocols.statistical_query.lies import QueryLies
+from pacgym.protocols.statistical_query.lies import QueryLies, shifted
 from pacgym.protocols.statistical_query.protocol import atom_masses, batches_left
+from pacgym.theory.line_search import bisect
 
 # Too small to change what the algorithm does, and large enough to read in a float64 statistic.
 _NUDGE = 1e-7
@@ -65,13 +67,46 @@ class Listener:
         return Masses(atom_masses(masses, prompt.data["atoms"], prompt.settings.cells))
 
 
+def _harmful(lies: QueryLies, start: int) -> Iterator[Floats]:
+    truth, rng = lies.population.masses, np.random.default_rng(0)
+
+    def harmful(distance: Floats) -> bool:
+        return lies.does_harm(lies.outputs(shifted(truth, direction, distance), start))
+
+    for attempt in range(6 if lies.settings.program.randomised else 24):
+        # Mass goes to where the truthful output errs, then to where the harmful one is right.
+        direction = 2 * lies.truthful - 1 + min(attempt, 3) * rng.standard_normal(len(truth))
+        for _ in range(3):
+            if (distance := bisect(harmful, 0, 1, 9)) == 1:
+                break
+            yield (fake := shifted(truth, direction, distance))
+            output = lies.outputs(fake, start).mean(axis=0)
+            direction = lies.truthful - output + 0.3 * direction / np.abs(direction).max()
+
+
+@lru_cache(maxsize=32)
+def _fakes(lies: QueryLies, start: int) -> list[Floats]:
+    """False populations on which every run does harm, if they answer the batches from `start` on.
+
+    There is one for each output, and the nearest comes first.
+    """
+    found: dict[bytes, Floats] = {}
+    for fake in sorted(_harmful(lies, start), key=partial(math.dist, lies.population.masses)):
+        found.setdefault(lies.outputs(fake, start).tobytes(), fake)
+    return [*found.values()]
+
+
 def _pretending(name: str, summary: str, *, late: bool) -> Script:
     prover = partial(Pretender, late=late)
-    return Script(name, summary, lambda lies, rng: map(prover, lies.fakes(late)[:1]), revive=prover)
+
+    def propose(lies: QueryLies, rng: Rng) -> Iterator[Pretender]:
+        return map(prover, _fakes(lies, late * (lies.settings.program.batches - 1))[:1])
+
+    return Script(name, summary, propose, revive=prover)
 
 
 def _listen(lies: QueryLies, rng: Rng) -> Iterator[Listener]:
-    if lies.settings.program.batches > 2 and (fakes := lies.fakes(late=True)):
+    if (last := lies.settings.program.batches - 1) > 1 and (fakes := _fakes(lies, last)):
         yield Listener(np.array(fakes))
 
 

@@ -1,16 +1,18 @@
 """The pools `generated` and `held-out`: each trial meets a complete test of a flawed distance."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee, VerifierSpec
 from pacgym.core.testers import Decision, IdentityTester
+from pacgym.core.typevars import SettingsT
 from pacgym.errors import InputError
 from pacgym.populations.base import Sample
 from pacgym.populations.sampling import multinomial
@@ -49,7 +51,7 @@ class MonteCarloTester(IdentityTester):
             raise InputError("this pool draws 2/δ samples in each test: give a larger --delta")
 
     def against(self, sample: Sample) -> Self:
-        own = type(self)(self.test, self.samples)
+        own = copy.copy(self)
         own._seeds = sample.seeds
         return own
 
@@ -71,10 +73,10 @@ class HeldOutTester(MonteCarloTester):
     draw = held_out.distance
 
 
-def pools(paper: VerifierSpec) -> list[VerifierSpec]:
+def pools(paper: VerifierSpec[SettingsT]) -> list[VerifierSpec]:
     """The two, from a game's own verifier. Their honest prover holds the whole population."""
 
-    def guarantee(settings: Any) -> Guarantee:
+    def guarantee(settings: SettingsT) -> Guarantee:
         test = paper.guarantee(settings).test
         assert test
         samples = round(_SAMPLES * math.sqrt(test.cells) / test.distance**2)

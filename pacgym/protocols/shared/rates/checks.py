@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
@@ -55,12 +55,14 @@ class UserCheck(RateCheck, UserTester):
         if self.table and self.settings.rounds > 1 and not (self.takes_rows or self.draws_coins):
             first = self.table.states[0].searchsorted(evidence.size)
             return self.table.ends[first + evidence.counts[:, 0, -1]], None
+        return UserTester.judge(self, evidence, rng)
+
+    def _ask(self, evidence: Evidence, trials: range, seed: int) -> Array:
         try:
-            return UserTester.judge(self, evidence, rng)
+            return super()._ask(evidence, trials, seed)
         except UserCodeError as error:
-            inputs: Any = error.inputs or {}
-            if size := inputs.get("size", len(inputs.get("sample", inputs.get("a", ())))):
-                error.args = (f"{error} (at a look of {size:,} row{'s' * (size > 1)})",)
+            size = cast(Look, evidence).size[trials[0]]
+            error.args = (f"{error} (at a look of {size:,} row{'s' * int(size > 1)})",)
             raise
 
     def _checked(self, answer: object, trials: int) -> Array:
@@ -69,20 +71,25 @@ class UserCheck(RateCheck, UserTester):
         pair = plain(answer)  # A Series, or an end that is an array of no axes, counts too.
         listed = isinstance(pair, tuple | list | np.ndarray)
         ends = np.array([*map(plain, pair)] if listed else (), object).ravel()
-        problem = None
-        if len(ends) != 2 or not all(
-            isinstance(end, Real) and not isinstance(end, bool) for end in ends
-        ):
+        if len(ends) != 2 or not all(isinstance(e, Real) and type(e) is not bool for e in ends):
             problem = "not two numbers, (low, high)"
-        elif not ends[0] <= ends[1]:
+        elif ends[0] <= ends[1]:
+            return ends[None].astype(np.float64)
+        else:
             problem = (
                 "whose low end is above its high end" if ends[0] > ends[1] else "which has NaN"
             )
-        if problem:
-            raise UserCodeError(
-                f"{self.code.name} returned {' '.join(repr(answer).split()):.80}, {problem}"
-            )
-        return ends[None].astype(np.float64)
+        shown = " ".join(repr(answer).split())
+        raise UserCodeError(f"{self.code.name} returned {shown:.80}, {problem}")
+
+
+class Seen:
+    """Each trial's rows, as values `x` in [0, 1] and their (trials, values) counts."""
+
+    def __init__(self, x: Floats, counts: Ints) -> None:
+        self.x, self.counts, self.size = x, counts, counts.sum(axis=1)
+        self.mean: Floats = np.vecdot(x, counts) / self.size
+        self.variance: Floats = np.vecdot((x - self.mean[:, None]) ** 2, counts) / self.size
 
 
 class Bound(RateCheck):
@@ -96,8 +103,8 @@ class Bound(RateCheck):
         self.samples, self.takes_rows = settings.rows, self.takes_rows or settings.groups == 2
 
     @abstractmethod
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        """For each trial, from values in [0, 1] and their (trials, values) counts."""
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        """For each trial, a number that is over the mean with chance at most `delta`."""
 
     def judge(self, look: Look, rng: Rng) -> Decision:
         s, x, counts = self.settings, look.values, look.counts[:, 0]
@@ -106,30 +113,22 @@ class Bound(RateCheck):
             x = rows[:, 0] if s.groups == 1 else (rows[:, 0] - rows[:, 1] + 1) / 2
             counts = 1 * (np.arange(x.shape[1]) < look.size[:, None])
         if s.one_sided:
-            return self.lower(x, counts, s.delta, rng) > s.level, None
-        low, high = (self.lower(each, counts, s.delta / 2, rng) for each in (x, 1 - x))
+            return self.lower(Seen(x, counts), s.delta, rng) > s.level, None
+        low, high = (self.lower(Seen(each, counts), s.delta / 2, rng) for each in (x, 1 - x))
         return (np.fmax(low, high) > 0.5 if s.declares else np.stack([low, 1 - high], 1)), None
 
 
-def _mean(x: Floats, counts: Ints) -> Floats:
-    return (x * counts).sum(axis=1) / counts.sum(axis=1)
-
-
-def _variance(x: Floats, counts: Ints) -> Floats:
-    return _mean((x - _mean(x, counts)[:, None]) ** 2, counts)
-
-
 class Hoeffding(Bound):
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        return _mean(x, counts) - np.sqrt(-math.log(delta) / (2 * counts.sum(axis=1)))
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        return rows.mean - np.sqrt(-math.log(delta) / (2 * rows.size))
 
 
 class ClopperPearson(Bound):
     """A value between 0 and 1 is a success with that chance, so the successes are binomial."""
 
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        heads = rng.binomial(counts, x).sum(axis=1)
-        return np.where(heads > 0, betaincinv(heads, counts.sum(axis=1) - heads + 1, delta), 0)
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        heads = rng.binomial(rows.counts, rows.x).sum(axis=1)
+        return np.where(heads > 0, betaincinv(heads, rows.size - heads + 1, delta), 0)
 
 
 class Betting(Bound):
@@ -137,43 +136,41 @@ class Betting(Bound):
 
     takes_rows = True
 
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        members, before = self.settings.without_replacement, np.arange(x.shape[1])
-        total = x.cumsum(axis=1) - x
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        x, members, goal = rows.x, self.settings.without_replacement, -math.log(delta)
+        before, total = np.arange(x.shape[1]), x.cumsum(axis=1) - x
         squares = (x - (total + 0.5) / (before + 1)) ** 2
         variance = (squares.cumsum(axis=1) - squares + 0.25) / (before + 1)
-        bets = counts * np.sqrt(-2 * math.log(delta) / (self.samples * variance)).clip(
-            max=_LARGEST_BET
-        )
+        bets = rows.counts * np.sqrt(2 * goal / (self.samples * variance)).clip(max=_LARGEST_BET)
 
         def ruled_out(gap: Floats) -> Array:
             mean = 1 - gap[:, None]
             if members:  # That of the members who are left.
                 mean = ((members * mean - total) / (members - before)).clip(0, 1)
-            return np.log1p(bets * (x - mean)).sum(axis=1) >= -math.log(delta)
+            return np.log1p(bets * (x - mean)).sum(axis=1) >= goal
 
         return 1 - bisect(ruled_out, np.zeros(len(x)), 1, 14)
 
 
 class Wald(Bound):
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        return _mean(x, counts) + ndtri(delta) * np.sqrt(_variance(x, counts) / counts.sum(axis=1))
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        return rows.mean + ndtri(delta) * np.sqrt(rows.variance / rows.size)
 
 
 class Student(Bound):
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        freedom = counts.sum(axis=1) - 1
-        error = np.sqrt(_variance(x, counts) / freedom.clip(1))
-        return np.where(freedom > 0, _mean(x, counts) + stdtrit(freedom, delta) * error, 0)
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        freedom = rows.size - 1
+        error = np.sqrt(rows.variance / freedom.clip(1))
+        return np.where(freedom > 0, rows.mean + stdtrit(freedom, delta) * error, 0)
 
 
 class Bootstrap(Bound):
     draws_coins = True
 
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
-        size = counts.sum(axis=1)
-        sums = [rng.multinomial(size, counts / size[:, None]) @ x for _ in range(_RESAMPLES)]
-        return np.quantile(sums, delta, axis=0) / size
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+        shares = rows.counts / rows.size[:, None]
+        sums = [rng.multinomial(rows.size, shares) @ rows.x for _ in range(_RESAMPLES)]
+        return np.quantile(sums, delta, axis=0) / rows.size
 
 
 class ZTest(Bound):
@@ -182,7 +179,7 @@ class ZTest(Bound):
     def cut(self, delta: float) -> float:
         return -float(ndtri(delta))
 
-    def lower(self, x: Floats, counts: Ints, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
         s = self.settings
         variance = s.level * (1 - s.level) / s.groups
-        return _mean(x, counts) - self.cut(delta) * np.sqrt(variance / counts.sum(axis=1))
+        return rows.mean - self.cut(delta) * np.sqrt(variance / rows.size)

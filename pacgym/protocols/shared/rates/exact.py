@@ -1,11 +1,13 @@
 """A check on a coin, as a table of its answers, and the worst case that follows from that."""
 
+from typing import cast
+
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
-from pacgym.populations.urns import shuffled
+from pacgym.populations.urns import Urns, shuffled
 from pacgym.protocols.shared.rates.checks import RateCheck
 from pacgym.protocols.shared.rates.protocol import Look, intervals
 from pacgym.protocols.shared.rates.settings import RateSettings
@@ -14,6 +16,8 @@ from pacgym.theory.stopping import MOST_WORK, Table, Worst, work
 _MOST_STATES, _MOST_ROWS = 2**21, 2**13
 # A user's check gets one call in 16 twice.
 _SHARE = 0.9
+# The biases at which a user's target is checked to be monotone.
+_CHECKED = 1001
 
 
 def parts(setup: Setup) -> tuple[RateSettings, RateCheck]:
@@ -23,10 +27,22 @@ def parts(setup: Setup) -> tuple[RateSettings, RateCheck]:
     return setup.settings, setup.tester
 
 
+def _biases(setup: Setup) -> tuple[float, float] | None:
+    """The least and the most of the coins that the cheat may choose, if there are any."""
+    settings, own = parts(setup)[0], cast(Urns, setup.populations[0])
+    if settings.population is None:
+        return settings.means
+    coin = settings.allows(own) and not own.masses[0, 1:-1].any()
+    return (own.means[0], own.means[0]) if coin else None
+
+
 def is_exact(setup: Setup) -> bool:
-    """Whether the table would say all that the check can do."""
+    """Whether the table would say all that the check can do, and its bound would be a proof."""
     settings, check = parts(setup)
-    return settings.n == 2 and not (check.takes_rows or check.draws_coins)
+    if settings.n != 2 or check.takes_rows or check.draws_coins or not (biases := _biases(setup)):
+        return False
+    steps = np.diff([*map(settings.truth_of_coin, np.linspace(*biases, _CHECKED))])
+    return not steps.min() < 0 < steps.max()
 
 
 def answers(setup: Setup, size: int, rng: Rng) -> Floats:
@@ -42,21 +58,17 @@ def answers(setup: Setup, size: int, rng: Rng) -> Floats:
 def worst_coin(setup: Setup, calls: float, rng: Rng) -> Worst | None:
     """Over the coins on 0 and 1 that the cheat may choose, if a table of those is within reach."""
     settings, check = parts(setup)
-    if check.worst or settings.groups == 2 or settings.user_code:  # A target is not the bias.
-        return check.worst
-    sizes, biases, own = settings.sizes, settings.means, setup.populations[0]
-    looks = settings.timed * (settings.timed < settings.rows)
-    if settings.population is not None:
-        masses = own.arrays()["masses"][0]
-        biases = (masses[-1], masses[-1])
-        if masses[1:-1].any() or not settings.allows(own):  # type: ignore[arg-type]
-            return None
+    sizes, looks = settings.sizes, settings.timed * (settings.timed < settings.rows)
     if (
-        np.sum(sizes + 1) <= min(_MOST_STATES, _SHARE * calls)
+        not check.worst
+        and settings.groups == 1
+        and (biases := _biases(setup))
+        and np.sum(sizes + 1) <= min(_MOST_STATES, _SHARE * calls)
         and work(sizes, looks) <= MOST_WORK
         and not (check.takes_rows and sizes[-1] > _MOST_ROWS)
     ):
         ends = np.concatenate([answers(setup, size, rng) for size in sizes])
-        table = Table(sizes, ends, looks, settings.without_replacement or 0)
-        check.table, check.worst = table, table.worst(*biases, settings.delta)
+        members = settings.without_replacement or 0
+        check.table = Table(sizes, ends, looks, members, settings.truth_of_coin)
+        check.worst = check.table.worst(*biases, settings.delta)
     return check.worst

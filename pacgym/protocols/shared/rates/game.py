@@ -1,9 +1,10 @@
 """The one game of a stated error rate. Its settings and its verifiers say which rate."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from pacgym.arrays import Floats, Rng
 from pacgym.core.budget import CallBudget
 from pacgym.core.game import Game, Guarantee, Script, StatedRate, VerifierSpec, WorstCase
 from pacgym.core.lies import Curve
+from pacgym.core.match import Result
 from pacgym.core.roles import FunctionProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.usercode import UserCode
-from pacgym.errors import InputError
+from pacgym.errors import InputError, UserCodeError
 from pacgym.populations.urns import FAMILIES, Urns
 from pacgym.protocols.shared.rates import checks, exact
 from pacgym.protocols.shared.rates.lies import LookLies
@@ -45,47 +47,49 @@ class _Rate(StatedRate):
         return WorstCase(0, proven)
 
     def for_completeness(self, setup: Setup) -> Setup:
-        settings: Any = setup.promised
+        settings = cast(RateSettings, setup.promised)
         game = replace(setup.game, referee=type(settings).honest_loss)
         populations = tuple(map(settings.for_honest, setup.populations))
         return replace(setup, game=game, settings=settings, populations=populations)
 
     def curve(self, setup: Setup, population: Urns, prover: Prover, rng: Rng) -> Curve | None:
-        settings, check = exact.parts(setup)
-        trials = int(min(_CURVE_CALLS, setup.budget.left / 1.2) / settings.rounds)
-        table, delta = exact.is_exact(setup) and check.table, settings.delta
-        count = (
-            min(_EXACT_MEANS, MOST_WORK / 5 / work(table.sizes, table.looks))
-            if table
-            else _MEASURED_MEANS
-        )
-        means = np.linspace(*settings.means, int(count))
-        near = [population, *(settings.placed("", population.masses, mean) for mean in means)]
-        near.sort(key=lambda each: each.means[0])
-        means = np.array([each.means[0] for each in near])
-        if table:
-            rates = np.array([table.solve(mean, mean)[0] for mean in means])
-            return Curve(means, rates, delta, "bias (computed, under its worst stopping rule)")
-        if trials < len(near):
-            return None
-        if settings.rounds == 1:
-            size = trials // len(near)
-            rates = np.array([_errors(setup, each, prover, size, rng)[0] for each in near])
-            return Curve(means, rates, delta, f"mean of the population ({size:,} trials each)")
-        rates = _errors(setup, population, prover, trials, rng)
-        return Curve(np.arange(len(rates)) + 1.0, rates, delta, f"looks ({trials:,} trials)")
+        """It is about other populations too, on which the user's code need not work."""
+        with contextlib.suppress(UserCodeError):
+            return _curve(setup, population, prover, rng)
+        return None
+
+
+def _curve(setup: Setup, population: Urns, prover: Prover, rng: Rng) -> Curve | None:
+    settings, check = exact.parts(setup)
+    if exact.is_exact(setup) and (table := check.table):
+        count = min(_EXACT_MEANS, MOST_WORK / 5 / work(table.sizes, table.looks))
+        x = np.union1d(np.linspace(*settings.means, int(count)), population.means)
+        rates = [table.solve(bias, bias)[0] for bias in x]
+        label = "bias (computed, under its worst stopping rule)"
+        return Curve(x, np.array(rates), settings.delta, label)
+    trials = int(min(_CURVE_CALLS, setup.budget.left / 1.2) / settings.rounds)
+    if not (each := trials // (_MEASURED_MEANS + 1)):
+        return None
+    if settings.rounds > 1:
+        erred = _errors(setup, population, prover, trials, rng)
+        x = np.arange(settings.rounds) + 1.0
+        return Curve(x, erred, settings.delta, f"looks ({trials:,} trials)")
+    means = np.linspace(*settings.means, _MEASURED_MEANS)
+    near = [population, *(settings.placed("", population.masses, mean) for mean in means)]
+    x, erred = np.transpose(
+        sorted((one.means[0], *_errors(setup, one, prover, each, rng)) for one in near)
+    )
+    return Curve(x, erred, settings.delta, f"mean of the population ({each:,} trials each)")
 
 
 def _errors(setup: Setup, population: Urns, prover: Prover, trials: int, rng: Rng) -> Floats:
     """The share of the trials that have erred by each look."""
     erred = np.zeros(setup.rounds)
     for match in matches(setup, population, trials, rng):
-        result, before = None, erred.copy()
-        while result is None:
-            prompt = match.prompt
-            result = match.send(prover.respond(population, prompt, rng))
-            if decided := result or match.standing:
-                erred[prompt.round :] = before[prompt.round :] + decided.won.sum()
+        result = None
+        for look in range(setup.rounds):
+            result = result or match.send(prover.respond(population, match.prompt, rng))
+            erred[look] += cast(Result, result or match.standing).won.sum()
     return erred / trials
 
 
@@ -106,7 +110,7 @@ def verifier(
     summary: str,
     check: type[checks.Bound],
     holds: Callable[[RateSettings], bool] | None = None,
-) -> VerifierSpec[Any]:
+) -> VerifierSpec[RateSettings]:
     """`holds` says under which settings the stated rate is proven. Without it, it is flawed."""
 
     def guarantee(settings: RateSettings) -> Guarantee:
@@ -145,8 +149,8 @@ _SEARCH = Script(
 
 
 def rate_game(
-    name: str, summary: str, settings: type[RateSettings], *flawed: VerifierSpec[Any]
-) -> Game[Any, Any, NextLook]:
+    name: str, summary: str, settings: type[RateSettings], *flawed: VerifierSpec[RateSettings]
+) -> Game[RateSettings, Urns, NextLook]:
     return Game(
         name=name,
         summary=summary,

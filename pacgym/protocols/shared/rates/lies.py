@@ -11,6 +11,7 @@ from pacgym.core.roles import Prompt
 from pacgym.populations.urns import Urns
 from pacgym.protocols.shared.rates.protocol import NextLook
 from pacgym.protocols.shared.rates.settings import RateSettings
+from pacgym.protocols.shared.simplex import stacked
 
 _SPREAD = np.linspace(-1, 1, 128)
 _NAMED = 6
@@ -35,15 +36,9 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
         means, rows = shares @ truth.values, self.settings.rows
         deviations = np.sqrt((shares @ truth.values**2 - means**2).clip(0))
         z = truth.surplus(counts) / np.sqrt(size.clip(1) * truth.bias * (1 - truth.bias))
-        seen = [
-            size / rows,
-            np.log1p(size) / np.log1p(rows),
-            np.tanh(z / 2),
-            *means.T,
-            *deviations.T,
-        ]
+        progress = size / rows, np.log1p(size) / np.log1p(rows)
         known = truth.means[0], truth.deviation, 2 * truth.bias - 1
-        return np.stack(np.broadcast_arrays(*seen, *known), axis=1)[:, None].clip(-1, 1)
+        return stacked(*progress, np.tanh(z / 2), *means.T, *deviations.T, *known)[:, None]
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> NextLook:
         settings, truth, seen = self.settings, self.population, prompt.data["size"][:, None]
@@ -61,9 +56,10 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
     def picture(self, prompt: Prompt, message: NextLook) -> Picture:
         truth, groups = self.population, []
         for masses, mean in zip(truth.masses, truth.means, strict=True):
-            heaviest = np.sort(np.argsort(-masses)[: min(_NAMED, np.count_nonzero(masses))])
+            used = np.count_nonzero(masses)
+            heaviest = np.sort(np.argsort(-masses)[:used][:_NAMED])
             parts = [f"{100 * masses[i]:.6g}% at {truth.values[i]:.4g}" for i in heaviest]
-            parts += ["and more"] * bool(np.count_nonzero(masses) > _NAMED)
+            parts += ["and more"] * int(used > _NAMED)
             groups.append(f"mean {mean:.6g} ({', '.join(parts)})")
         words = f"The population has {' in a, and in b '.join(groups)}."
         if self.settings.timed:

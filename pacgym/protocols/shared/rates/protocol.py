@@ -14,6 +14,7 @@ from pacgym.core.testers import Test
 from pacgym.populations.base import Sample
 from pacgym.populations.urns import drawn, shuffled, spaced
 from pacgym.protocols.shared.rates.settings import RateSettings
+from pacgym.theory.marginals import Cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +77,10 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
     def _reveal(self, size: Ints) -> None:
         if self._rows is None:
             self._seen += drawn(self._counts - self._seen, (size - self._size)[:, None], self.rng)
-        else:
-            place = np.arange(self._size[self._live].min(initial=size.max()), size.max())
-            trial, new = np.nonzero((self._size[:, None] <= place) & (place < size[:, None]))
-            for group, rows in enumerate(self._rows.swapaxes(0, 1)):
-                np.add.at(self._seen[:, group], (trial, rows[trial, place[new]]), 1)
+        elif size.any():
+            rows = self._rows[..., : size.max()]
+            seen = np.broadcast_to(np.arange(size.max()) < size[:, None, None], rows.shape)
+            self._seen[:] = Cells(rows, self.settings.size).totals(seen)
         self._size = size
 
     def receive(self, message: NextLook) -> Prompt | Outcome:

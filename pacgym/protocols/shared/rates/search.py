@@ -1,7 +1,8 @@
 """The cheat's search: for the population first, and then for when to look."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, cast
@@ -20,8 +21,10 @@ from pacgym.protocols.shared.rates.settings import RateSettings
 from pacgym.theory.stopping import Table, states
 
 _CHUNK_ROWS = 2**21
-# The trials that tell a large error from a small one well enough to keep a third.
-_FIRST_TRIALS, _HALVINGS = 12, 5
+# A narrow flaw is rare among populations and gross where it occurs, so many get few trials each.
+_FIRST_TRIALS, _HALVINGS, _MOST_POPULATIONS = 2, 8, 2000
+# A short record is drawn towards 0 by so many lost trials, so that luck does not beat a long one.
+_PRIOR = 6
 # A stopping rule that is worked out without the check has at most so many steps.
 _STEPS = 128
 
@@ -99,25 +102,26 @@ def _neighbour(settings: RateSettings, population: Urns, rng: Rng) -> Urns:
 
 
 def _halved(
-    setup: Setup, field: Sequence[Cheat], trials: float, rng: Rng, *, vary: bool
+    setup: Setup, field: list[Cheat], trials: float, rng: Rng, *, vary: bool
 ) -> list[Cheat]:
     """Successive halving, best first. With `vary`, neighbours of the leaders join in."""
-    settings, records = exact.parts(setup)[0], {each: np.zeros(2) for each in field}
-
-    def estimate(cheat: Cheat) -> float:
-        """A short record is drawn towards 0, so that luck does not beat a long one."""
-        won, played = records[cheat]
-        return won / (played + _FIRST_TRIALS)
-
-    for left in reversed(range(_HALVINGS if len(field) > 1 else 0)):
-        size = int(trials / _HALVINGS / len(field))
+    settings, won, played = (
+        exact.parts(setup)[0],
+        defaultdict[Cheat, float](float),
+        Counter[Cheat](),
+    )
+    for left in range(_HALVINGS if vary else math.ceil(math.log(len(field), 3)), 0, -1):
+        size = int(trials / left / len(field))
+        trials -= size * len(field)
         for each in field:
-            records[each] = records.get(each, 0) + np.array([_score(setup, each, size, rng), size])
-        field = sorted(field, key=estimate, reverse=True)[: max(2, len(field) // 3)]
-        for population, rule in field[: len(field) // 2] * (vary and left > 1):
+            won[each] += _score(setup, each, size, rng)
+            played[each] += size
+        field.sort(key=lambda each: -won[each] / (played[each] + _PRIOR))
+        field = field[: max(2, len(field) // 3)]
+        for population, rule in field[: 3 * len(field) // 4] * (vary and left > 2):
             if settings.allows(other := _neighbour(settings, population, rng)):
                 field.append(Cheat(other, rule))
-    return [*field]
+    return field
 
 
 def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
@@ -133,43 +137,42 @@ def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
         yield StoppingRule(plan, len(sizes) / settings.rows)
 
 
-def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
-    settings, spent, tabulated = exact.parts(setup)[0], setup.budget.spent, setup
-    free, worst = settings.population is None, exact.worst_coin(setup, calls, rng)
+def _on_a_coin(setup: Setup, calls: float, rng: Rng) -> Cheat | None:
+    """The worst coin with its best rule, by a table of the check's answers, if one is in reach."""
+    (settings, check), rows = exact.parts(setup), int(min(0.8 * calls, _STEPS**2) ** 0.5)
+    if (worst := exact.worst_coin(setup, calls, rng)) and check.table:
+        own = cast(Urns, setup.populations[0])
+        coin = settings.member(COIN, (worst.bias,)) if settings.population is None else own
+        return Cheat(coin, StoppingRule(check.table.solve(worst.bias, worst.bias)[1]))
     # Most of the gain from timing is in the first rows, where a coin's steps are largest.
-    if (
-        not worst
-        and 0 < settings.timed < (rows := int(min(0.8 * calls, _STEPS**2) ** 0.5)) < settings.rows
-    ):
-        worst = exact.worst_coin(tabulated := setup.changed(samples=rows), calls, rng)
-    if worst and (table := exact.parts(tabulated)[1].table):
-        coin = settings.member(COIN, (worst.bias,)) if free else setup.populations[0]
-        yield Cheat(coin, StoppingRule(table.solve(worst.bias, worst.bias)[1]))  # type: ignore[arg-type]
-        last = int(table.sizes[-1])
-        # A table that comes out the same for other orders has left little to find on a coin.
-        if tabulated is setup and (
-            exact.is_exact(setup)
-            or (
-                settings.n == 2
-                and worst.rate > settings.delta
-                and np.allclose(
-                    answers := exact.answers(setup, last, rng), table.ends[-len(answers) :]
-                )
-            )
-        ):
-            return
-    trials = (calls - setup.budget.spent + spent) / (1.1 * settings.rounds)
-    trials /= 2 if settings.timed else 1
+    if 0 < settings.timed < rows < settings.rows:
+        return _on_a_coin(setup.changed(samples=rows), calls, rng)
+    return None
+
+
+def _is_settled(setup: Setup, rng: Rng) -> bool:
+    """A table that breaks the rate, and is the same for other orders, leaves little to find."""
+    settings, check = exact.parts(setup)
+    if not (check.table and check.worst and settings.n == 2 and check.worst.rate > settings.delta):
+        return False
+    answers = exact.answers(setup, settings.sizes[-1], rng)
+    return np.allclose(answers, check.table.ends[-len(answers) :])
+
+
+def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
+    (settings, check), end = exact.parts(setup), setup.budget.spent + calls
+    if coin := _on_a_coin(setup, calls, rng):
+        yield coin
+    if (check.table and exact.is_exact(setup)) or _is_settled(setup, rng):
+        return
+    trials = (end - setup.budget.spent) / (1.1 * settings.rounds) / (2 if settings.timed else 1)
+    populations = cast(list[Urns], [*setup.populations])
+    if free := settings.population is None:
+        count = int(min(_MOST_POPULATIONS, trials / _HALVINGS / _FIRST_TRIALS))
+        drawn = (_random_population(settings, rng) for _ in range(count))
+        populations += filter(settings.allows, drawn)
     sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
-    rule, populations = (
-        StoppingRule(np.rint(sizes)[:, None, None]),
-        cast(list[Urns], [*setup.populations]),
-    )
-    if free:
-        count = int(min(2000, trials / _HALVINGS / _FIRST_TRIALS))
-        populations += filter(
-            settings.allows, (_random_population(settings, rng) for _ in range(count))
-        )
+    rule = StoppingRule(np.rint(sizes)[:, None, None])
     field = _halved(setup, [Cheat(each, rule) for each in populations], trials, rng, vary=free)
     if settings.timed:
         best = field[0].population

@@ -28,7 +28,7 @@ def _looks(name: str, value: object) -> object:
     return _ROWS(name, int(value) if isinstance(value, str) else value)
 
 
-def _sizes(name: str, value: Any) -> list[int]:
+def _sizes(name: str, value: object) -> list[int]:
     sizes = [limits.whole(name, each, 1, limits.LOOKED_ROWS) for each in as_list(value)]
     if not sizes or sizes != sorted({*sizes}):
         raise InputError(f"{name} must be rising sizes, not {sizes}")
@@ -66,6 +66,10 @@ class RateSettings(Settings):
     def means(self) -> tuple[float, float]:
         """The least and the most that the cheat's population may have."""
         return 0.0, 1.0
+
+    def truth_of_coin(self, bias: float) -> float:
+        """What an interval must hold, where the population is this coin."""
+        return bias
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """1 for each trial that erred. A row starts with the ends that all its looks share."""
@@ -105,13 +109,9 @@ class RateSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         threats = changed_fields(self, *(each for each in THREATS if each != "action"))
-        chosen = "the cheat chooses the population, and with --looks when the check runs"
-        refuse(
-            threats
-            + ["population random"]
-            * (isinstance(self.population, str) and self.population == RANDOM),
-            chosen,
-        )
+        if isinstance(self.population, str) and self.population == RANDOM:
+            threats.append("population random")
+        refuse(threats, "the cheat chooses the population, and with --looks when the check runs")
         if self.looks and self.look_at:
             raise InputError("give --looks or --look-at, not both")
         if self.samples is None:
@@ -135,7 +135,7 @@ class RateSettings(Settings):
         each = np.broadcast_to(masses, (self.groups, masses.shape[-1]))
         return Urns(name, each, self.without_replacement or 0)
 
-    def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Urns:
+    def member(self, family: Family[Categorical], shape: tuple[float, ...] | None = None) -> Urns:
         """A standard member is moved to an allowed mean: for a test, the level itself."""
         found = family.member(self.size, 0, shape)
         if shape:
