@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,13 @@ class Column:
     """One for each row."""
     line_of: Callable[[int], int]
     """Where a row is, as the user counts."""
+
+    @cached_property
+    def words(self) -> pa.Array:
+        """Its values, some perhaps more than once, if they are text or a mixture of types."""
+        data = self.values.data
+        found = Values(getattr(data, "dictionary", data), self.values.dtype).plain
+        return found if is_text(found) else pa.array([], "string")
 
     def distinct(self, missing: str) -> tuple[Values, Ints]:
         """The values that occur, ascending and with a missing one last, and each row's place."""

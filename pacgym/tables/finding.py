@@ -40,8 +40,8 @@ def find_header(
         header.place(column)
 
     labels, first = header.labels, next(iter(_below(header, rows)), header)
-    # As Markdown and the shells of databases draw it. Lone dashes are a way to write "none".
-    if header.width > 1 and re.fullmatch("[+: -]*---[+: -]*", " ".join(first.labels)):
+    # As Markdown and the shells of databases draw it. Single dashes are a way to write "none".
+    if re.fullmatch("[+: -]*---[+: -]*", " ".join(first.labels)):
         raise InputError(f"{header.at(first.line)}: it is a rule under the header: remove it")
     fits = not any(labels[len(first.labels) :] + first.labels[len(labels) :])
     header.fields = len(first.labels if fits else labels)

@@ -1,13 +1,12 @@
 """The names of a table's columns, and where they stand in its source."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pacgym.errors import InputError
-from pacgym.tables.spelling import BYTE_ORDER_MARK, bare, is_number, key
+from pacgym.tables.spelling import is_number, key
 
 SEPARATORS = ",;\t|"
 
@@ -57,31 +56,13 @@ class Header:
         """A name as the table spells it comes before one in another case."""
         among, name = (self.labels, column) if column in self.labels else (self.names, key(column))
         if among.count(name) > 1:
-            raise InputError(f"{self.path}: two columns are named {column!r}")
+            raise InputError(
+                f"{self.path}: two columns are named {column!r}; rename one, or give --no-header "
+                "if the table has no header"
+            )
         if name not in among:
             raise InputError(f"{self.path} has no column {column!r}, but {self.listing}")
         return among.index(name)
 
-    def others(self, places: set[int]) -> list[str]:
-        """Those of the remaining columns that have a name."""
-        rest = [label for n, label in enumerate(self.labels) if label and n not in places]
-        for label, count in Counter(rest).items():
-            if count > 1:
-                raise InputError(
-                    f"{self.path}: two columns are named {label!r}; rename one, or give "
-                    "--no-header if the table has no header"
-                )
-        return rest
-
     def at(self, line: int) -> str:
         return f"{self.path}, {'line' if self.separator else 'row'} {line}"
-
-    def refuse_repeat(self, rows: Iterable[tuple[int, Sequence[object]]]) -> None:
-        """Refuse a header that is repeated among these rows, as when files are joined."""
-        names = self.names
-        for line, row in rows if self.line else ():
-            if [key(bare(str(cell).removeprefix(BYTE_ORDER_MARK))) for cell in row] == names:
-                raise InputError(
-                    f"{self.at(line)} repeats the header: remove it, or rename the column if it "
-                    "is a value, or give --no-header if the file has none"
-                )

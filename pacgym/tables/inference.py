@@ -59,7 +59,9 @@ def _numbers(texts: pa.Array, semicolons: bool) -> pa.Array | None:
         return numbers
     # As floats, codes such as 12E3 and identifiers that are written out past 2⁵³ could merge.
     whole = texts.filter(pc.equal(pc.floor(numbers), numbers))
-    odd = whole.filter(matches(whole, r"(?-i:\d+E\d+)|[+-]?\d{16,}(\.\d*)?")).to_pylist()
+    odd = whole.filter(
+        matches(whole, r"(?-i:\d+E\d+)|\d+e\d{3,9}|[+-]?\d{16,}(\.\d*)?")
+    ).to_pylist()
     merge = any("E" in each or Decimal(each) != float(each) for each in odd)
     return None if merge else plain_floats(numbers)
 

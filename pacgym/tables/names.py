@@ -59,10 +59,10 @@ def _changed(names: pa.Array, which: pa.Array, change: Callable[[str], str]) -> 
 
 
 def lookalikes(names: list[str]) -> str | None:
-    """Two that differ only in case, spaces or a full stop. The user may mean them as one."""
-    loose = pc.replace_substring(pc.replace_substring(pc.utf8_lower(names), "_", ""), " ", "")
+    """Two that differ only in case, spaces, a full stop or a character that does not show."""
+    loose = pc.replace_substring_regex(pc.utf8_lower(names), r"[_ \pC]|\.+$", "")
     # Up to the first repeat, each code is its own place.
-    first = pc.utf8_rtrim(loose, ".").dictionary_encode().indices.to_numpy()
+    first = loose.dictionary_encode().indices.to_numpy()
     if not (repeats := np.flatnonzero(first != np.arange(len(first)))).size:
         return None
     return f"{names[first[repeats[0]]]!r} and {names[repeats[0]]!r} are different categories."

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from uuid import UUID
 
 import numpy as np
@@ -21,10 +22,8 @@ def of_objects(objects: Sequence[object]) -> pa.Array:
     types = {*map(type, objects)} - {type(None)}
     if types <= {str} or types in ({bool}, {float}):
         return plain_floats(pa.array(objects, None if types else pa.string()))
-    seen: dict[tuple[type, object], int] = {}
-    index = [seen.setdefault((type(each), each), len(seen)) for each in objects]
-    own = [None if each is None else _key(each) for _, each in seen]
-    places = {key: n for n, key in enumerate(sorted(filter(None, dict.fromkeys(own))))}
+    keys = [*map(lru_cache(None, typed=True)(_key), objects)]
+    places = {key: n for n, key in enumerate(sorted(filter(None, dict.fromkeys(keys))))}
     fields = defaultdict[str, list[object]](lambda: [None] * len(places))
     for (*_, value), place in places.items():
         name = _field(value)
@@ -32,11 +31,14 @@ def of_objects(objects: Sequence[object]) -> pa.Array:
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
     single = len(fields) == 1 and name not in AS_TEXT
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    codes = pa.array([key and places[key] for key in own])
-    return pa.DictionaryArray.from_arrays(codes.take(index), levels)
+    return pa.DictionaryArray.from_arrays([*map(places.get, keys)], levels)
 
 
-def _key(value: object) -> tuple[int, bool, object]:
+def _key(value: object) -> tuple[int, bool, object] | None:
+    if value is None:
+        return None
+    if isinstance(value, time) and value.tzinfo:
+        raise TypeError("it holds a time of day with a zone")
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     for rank, kind in enumerate(_KINDS):

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pacgym.arrays import Bools, Ints
 from pacgym.tables.column import Column
 from pacgym.tables.header import Header
@@ -16,10 +18,8 @@ class Reader(ABC):
     """Rows are counted from 0, below the header. Only those that are asked for decide a type."""
 
     header: Header
-
-    @abstractmethod
-    def load(self, places: list[int]) -> Bools:
-        """Get ready to read these columns. It tells which rows are the table's, and no spacing."""
+    rows: Ints
+    """Those that are the table's, and no spacing."""
 
     @abstractmethod
     def values(self, place: int, rows: Ints) -> Values:
@@ -28,14 +28,13 @@ class Reader(ABC):
     def column(self, name: str, rows: Ints) -> Column:
         """For a game, so a form that can be misread refuses what looks like a mistake."""
         values = self.values(self.header.place(name), rows)
-        return Column(self.header, name, values, lambda at: self.line_of(int(rows[at])))
+        return Column(self.header, name, values, lambda at: self.line_of(rows[at]))
 
     def gaps(self, name: str, rows: Ints) -> Bools:
-        values = self.values(self.header.place(name), rows)
-        return values.data.is_null().to_numpy(zero_copy_only=False)
+        return np.asarray(self.values(self.header.place(name), rows).data.is_null())
 
     def series(self, place: int, rows: Ints) -> "pd.Series":
         return self.values(place, rows).series
 
     def line_of(self, row: int) -> int:
-        return self.header.last_line + row + 1
+        return row + 1

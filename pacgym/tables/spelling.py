@@ -10,12 +10,7 @@ NUMBER = r"[+−-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 EMPTY_TEXT = '""'
 """The name of the empty string, where a missing value has taken the name ""."""
-BYTE_ORDER_MARK = "\ufeff"
-"""Excel begins a file with it, so it stands before each header in files that were joined."""
-ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
-"""What a spreadsheet shows for a formula that has failed."""
 
-FAILED = "is a spreadsheet's error: mend the formula, or empty the cell to make it a missing value"
 
 SHORT_TIMES = {
     r"^((?:\d{4}-\d\d-\d\d |-?\d+ days \+?)?\d\d:\d\d:\d\d)(?:\.0+|(\.\d*[1-9])0+)(Z?)$": r"\1\2\3",

@@ -68,31 +68,32 @@ class Table:
 
 def read_table(source: Source, named: Sequence[str], how: Reading, others: bool = False) -> Table:
     """The columns `named`, and then all `others` that have a name, but for the weights."""
-    reader, rest, rows = _open(source, named, how, others)
+    reader, rest = _open(source, named, how, others)
     header, wanted = reader.header, [*named, *rest]
     if others and "" in header.labels[: max(map(header.place, wanted))]:
         header.warnings.append(f"{header.file}: a column that has no name was left out.")
-    rows, weights = _counted(reader, wanted, rows, how)
+    rows, weights = _counted(reader, wanted, how)
     columns = [reader.column(name, rows) for name in wanted]
     if weights is not None:
         _refuse_total(columns, weights)
-    for place in [*map(header.place, wanted), *_margin(header)]:
+    # In text or a workbook, the first column may call a row a total though it is not read.
+    for place in [*map(header.place, wanted), *[0] * bool(header.line)]:
         _refuse_last_total(reader, place, rows)
     return Table(header, columns, weights, how.missing)
 
 
 def read_others(source: Source, named: Sequence[str], how: Reading) -> "pd.DataFrame":
     """The other columns of the rows that `read_table` gives for `named`, as a DataFrame."""
-    reader, rest, rows = _open(source, named, how, others=True)
-    rows, _ = _counted(reader, named, rows, how)
+    reader, rest = _open(source, named, how, others=True)
+    rows, _ = _counted(reader, named, how)
     columns = {name: reader.series(reader.header.place(name), rows) for name in rest}
     return pandas().DataFrame(columns, index=range(len(rows)))
 
 
 def _open(
     source: Source, named: Sequence[str], how: Reading, others: bool
-) -> tuple[Reader, list[str], Ints]:
-    """A reader, the names of the other columns, and the rows that are no spacing."""
+) -> tuple[Reader, list[str]]:
+    """A reader, and the names of the other columns."""
     asked = [name for name in (*named, how.weight) if name is not None]
     if suffix(source) == ".npy":
         raise InputError(f"this game needs a table, not the vector {source}")
@@ -106,28 +107,24 @@ def _open(
             "--x, --y, --weight and the like must name different columns, "
             f"not {' and '.join(map(repr, asked))}"
         )
-    rest = header.others(places) if others else []
+    rest = [label for n, label in enumerate(header.labels) if others and label and n not in places]
     if not (named or rest):
         raise InputError(f"{header.path} has no column to read")
-    if not len(
-        rows := np.flatnonzero(reader.load([*map(header.place, asked + rest), *_margin(header)]))
-    ):
+    if not len(reader.rows):
         raise InputError(f"{header.path} has no rows")
     # Some programs end each row with a separator, and only a header could say that it is spare.
     if (
         how.no_header
         and header.labels[-1] in rest[not named :]
-        and reader.gaps(rest[-1], rows).all()
+        and reader.gaps(rest[-1], reader.rows).all()
     ):
         rest.pop()
-    return reader, rest, rows
+    return reader, rest
 
 
-def _counted(
-    reader: Reader, wanted: Sequence[str], rows: Ints, how: Reading
-) -> tuple[Ints, Ints | None]:
+def _counted(reader: Reader, wanted: Sequence[str], how: Reading) -> tuple[Ints, Ints | None]:
     """The rows that are left after --weight and --missing, and their weights."""
-    header, weights = reader.header, None
+    header, rows, weights = reader.header, reader.rows, None
 
     def complete(*names: str) -> Bools:
         gaps = np.any([reader.gaps(name, rows) for name in names], axis=0)
@@ -158,18 +155,13 @@ def _counted(
     return rows[kept], None if weights is None else weights[kept]
 
 
-def _margin(header: Header) -> list[int]:
-    """In text or a workbook, the first column may call a row a total, and so is looked at."""
-    return [0] if header.line else []
-
-
 def _refuse_last_total(reader: Reader, place: int, rows: Ints) -> None:
     """A word that other rows have too is a value."""
     last = reader.values(place, rows[-1:]).plain
     called = is_text(last) and key(str(last[0])).strip(":") in _TOTALS
     if called and pc.equal(reader.values(place, rows).plain, last[0]).true_count == 1:
         raise InputError(
-            f"{reader.header.at(reader.line_of(int(rows[-1])))}: the last row is called a total. "
+            f"{reader.header.at(reader.line_of(rows[-1]))}: the last row is called a total. "
             "If it is one, remove it; otherwise move it up"
         )
 

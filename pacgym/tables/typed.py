@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pacgym.arrays import Bools, Ints
+from pacgym.arrays import Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import taken
 from pacgym.tables.finding import numbers_for
 from pacgym.tables.header import Header
-from pacgym.tables.inference import plain_floats
+from pacgym.tables.inference import all_match, plain_floats
 from pacgym.tables.objects import of_objects
 from pacgym.tables.reader import Reader
 from pacgym.tables.source import DataFrame, Reading, Source, opening, shown, within_limit
@@ -42,14 +42,11 @@ class _Typed(Reader):
     def __init__(self, source: Source, labels: list[str], rows: int, how: Reading) -> None:
         within_limit(source, 2 * rows * len(labels))
         self.header = Header(shown(source), numbers_for(labels) if how.no_header else labels)
-        self._source, self._rows, self._sizes = source, rows, dict[int, int]()
+        self.rows, self._source, self._sizes = np.arange(rows), source, dict[int, int]()
         self._kept = cache(self._whole)
 
     @abstractmethod
     def _whole(self, place: int) -> Values: ...
-
-    def load(self, places: list[int]) -> Bools:
-        return np.ones(self._rows, dtype=np.bool_)
 
     def values(self, place: int, rows: Ints) -> Values:
         try:
@@ -160,10 +157,16 @@ def _of_arrow(data: pa.Array, kind: pa.DataType, dtype: str) -> Values:
         raise TypeError(f"it holds nested values, of type {data.type}")
     if pa.types.is_decimal(kind) and kind.bit_width < 128:
         data = data.cast(pa.decimal128(kind.precision, kind.scale))
-    # Python's times of day have no nanoseconds, and "string[pyarrow]" is a dtype of pandas' own.
-    precise = kind == "time64[ns]" and pc.max(pc.nanosecond(data)).as_py()
-    if precise or re.fullmatch(r"(?!string).*\[pyarrow\]", dtype):
+    # "string[pyarrow]" is a dtype of pandas' own.
+    if _beyond_python(data) or re.fullmatch(r"(?!string).*\[pyarrow\]", dtype):
         dtype = ARROW
     wider, undone = _WIDER.get(str(kind), (data.type, ""))
     dtype = undone or (dtype if _NAMED.fullmatch(dtype) else "")
     return Values(plain_floats(data.cast(wider)), dtype)
+
+
+def _beyond_python(data: pa.Array) -> bool:
+    """Python's times of day have no nanoseconds, and its dates no `infinity`, as databases' do."""
+    if data.type == "date32":
+        return not all_match(data.unique().cast("string"), r"\d{4}-.*")
+    return data.type == "time64[ns]" and bool(pc.max(pc.nanosecond(data)).as_py())

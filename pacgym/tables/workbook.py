@@ -12,15 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from pacgym import limits
-from pacgym.arrays import Bools, Ints
+from pacgym.arrays import Ints
 from pacgym.errors import InputError
-from pacgym.tables.column import Column
 from pacgym.tables.finding import WITHIN, find_header
+from pacgym.tables.grid import Grid, non_value
 from pacgym.tables.header import Header
 from pacgym.tables.objects import of_objects
-from pacgym.tables.reader import Reader
 from pacgym.tables.source import Reading, opening, within_limit
-from pacgym.tables.spelling import ERRORS, FAILED, MISSING
+from pacgym.tables.spelling import MISSING
 from pacgym.values import OBJECT_NAN, Values
 
 if TYPE_CHECKING:
@@ -35,14 +34,11 @@ _NO_RESULT = re.compile(
     rb'<c( r="\w+"(?: s="\d+")?)(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
 _UNCALCULATED = rb'<c\1 t="str"><v>#UNCALCULATED!</v></c>'
-_FAILURES: dict[object, str] = {error: f"{error!r} {FAILED}" for error in ERRORS} | {
-    "#UNCALCULATED!": "its formula has no stored result: open the workbook and save it"
-}
 # What calamine takes for each cell of the rectangle around a sheet's values, filled or not.
 _CELL_BYTES = 32
 
 
-class Workbook(Reader):
+class Workbook(Grid):
     """The first sheet that has the named columns."""
 
     def __init__(self, path: Path, columns: Sequence[str], how: Reading) -> None:
@@ -62,20 +58,18 @@ class Workbook(Reader):
                     "make its sheet the first"
                 )
             self.header.warnings += warnings
-            self._rows, self._keep_gaps = cells[self.header.last_line :], how.missing == "category"
+            self._cells = cells[self.header.last_line :]
+            keep_empty = self.header.fields == 1 or how.missing == "category"
+            self.rows = np.flatnonzero([keep_empty or {*row} != {""} for row in self._cells])
             return
         raise faults[0] if faults else InputError(f"{path} has no rows")
 
-    def load(self, places: list[int]) -> Bools:
-        header, first = self.header, places[0]
-        numbered = enumerate(self._rows, header.last_line + 1)
-        header.refuse_repeat(each for each in numbered if each[1][first] == header.labels[first])
-        filled = np.array([row.count("") < len(row) for row in self._rows], dtype=np.bool_)
-        return filled | (header.fields == 1 or self._keep_gaps)
+    def lines(self) -> Iterator[tuple[int, list[str]]]:
+        return enumerate(map(labels, self._cells), self.header.last_line + 1)
 
     def values(self, place: int, rows: Ints, failed: Iterable[object] = ()) -> Values:
         """A formula that has failed is no gap, since which rows it failed in is not chance."""
-        cells, gaps = [self._rows[row][place] for row in rows.tolist()], {"", "#N/A", *failed}
+        cells, gaps = [self._cells[row][place] for row in rows.tolist()], {"", "#N/A", *failed}
         words = {cell for cell in cells if isinstance(cell, str)} - gaps
         # Among numbers or dates, NA is how a program has written a missing value.
         if {*map(type, cells)} - {str} and all(word.strip().lower() in MISSING for word in words):
@@ -87,14 +81,9 @@ class Workbook(Reader):
         return Values(of_objects(cells), OBJECT_NAN)
 
     def series(self, place: int, rows: Ints) -> "pd.Series":
-        return self.values(place, rows, _FAILURES).series
-
-    def column(self, name: str, rows: Ints) -> Column:
-        column, place = super().column(name, rows), self.header.place(name)
-        for at, row in enumerate(rows.tolist()):
-            if problem := _FAILURES.get(self._rows[row][place]):
-                raise column.fault(at, problem)
-        return column
+        words = {row[place] for row in self._cells}
+        failed = [word for word in words if isinstance(word, str) and non_value(word)]
+        return self.values(place, rows, failed).series
 
 
 def _as_pandas_reads(cell: object) -> object:
