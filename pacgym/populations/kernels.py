@@ -1,41 +1,16 @@
-"""Compiled samplers. Each is exact in distribution, up to the rounding of float64.
-
-They draw bits from xoshiro256++ (Blackman and Vigna), seeded from the caller's generator: its state
-stays in registers, which makes a word several times cheaper than one from numpy.
-"""
+"""Compiled samplers. Each is exact in distribution, up to the rounding of float64."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pacgym.arrays import Floats, Ints
 from pacgym.theory.jit import compiled, inlined
-from pacgym.theory.numerics import aliases
+from pacgym.theory.random_draws import State, Words, alias_table, look_up, uniform
 
 _U = np.uint64
 # So many binomials at a time stay in the first cache.
 _BINOMIALS = 4096
-
-State: TypeAlias = tuple[np.uint64, ...]
-"""The generator's four words, which are not all 0."""
-Words: TypeAlias = NDArray[np.uint64]
-
-
-@inlined
-def _word(state: State) -> tuple[State, np.uint64]:
-    a, b, c, d = state
-    total = a + d
-    word = ((total << _U(23)) | (total >> _U(41))) + a
-    c, d = c ^ a, d ^ b
-    return (a ^ d, b ^ c, c ^ (b << _U(17)), (d << _U(45)) | (d >> _U(19))), word
-
-
-@inlined
-def _uniform(state: State) -> tuple[State, float]:
-    state, word = _word(state)
-    return state, np.int64(word >> _U(11)) * 2.0**-53
 
 
 @compiled
@@ -96,7 +71,7 @@ def _proposal(n: float, p: float, u: float, v: float) -> tuple[float, float]:
 def _by_inversion(state: State, n: float, p: float) -> tuple[State, float]:
     odds = p / (1 - p)
     while n * p > 0:
-        state, u = _uniform(state)
+        state, u = uniform(state)
         k, chance = 0.0, math.exp(n * math.log1p(-p))
         while u >= chance > 0:
             u, k = u - chance, k + 1
@@ -122,8 +97,8 @@ def _binomials(state: State, n: Floats, p: Floats) -> tuple[State, Floats]:
             wanted += 1
     while wanted:
         for i in range(wanted):
-            state, u[i] = _uniform(state)
-            state, v[i] = _uniform(state)
+            state, u[i] = uniform(state)
+            state, v[i] = uniform(state)
         for i in range(wanted):  # Now u becomes the count, and v the height.
             u[i], v[i] = _proposal(n[i], p[i], u[i], v[i])
         proposed, wanted = wanted, 0
@@ -184,30 +159,10 @@ def by_binomials(state: State, size: int, masses: Floats, counts: Ints) -> None:
             batch[j, cell] = drawn[_U(cell * len(batch) + j)]
 
 
-@compiled
-def alias_table(weights: Floats) -> Words:
-    """A word for each of 2^b slots. Its low b bits are the slot's alias, and the others the chance
-    that the slot gives itself.
-    """
-    keep = np.zeros(1 << math.ceil(math.log2(len(weights))))
-    keep[: len(weights)] = weights
-    other = aliases(keep).astype(_U)
-    return (keep.clip(0, 1 - 2.0**-53) * 2.0**64).astype(_U) & ~_U(len(keep) - 1) | other
-
-
-@inlined
-def _look_up(state: State, table: Words, start: int, mask: int) -> tuple[State, np.uint64]:
-    """A draw from the alias table that runs from `start` to `start + mask`."""
-    state, word = _word(state)
-    slot = word & _U(mask)
-    entry = table[_U(start) + slot]
-    return state, slot if word | _U(mask) < entry else entry & _U(mask)
-
-
 @inlined
 def _add_draws(state: State, draws: int, table: Words, counts: Ints) -> State:
     for _ in range(draws):
-        state, cell = _look_up(state, table, 0, len(table) - 1)
+        state, cell = look_up(state, table, 0, len(table) - 1)
         counts[cell] += 1
     return state
 
@@ -264,10 +219,10 @@ def by_poissons(
     for row in counts:
         total = size + 1
         while total > size:
-            state, slot = _look_up(state, tables, start, mask)
+            state, slot = look_up(state, tables, start, mask)
             total = lacking = least + np.int64(slot)
             for i in range(len(row)):
-                state, slot = _look_up(state, tables, windows[i, 0], windows[i, 1])
+                state, slot = look_up(state, tables, windows[i, 0], windows[i, 1])
                 row[i] = windows[i, 2] + slot
                 total += row[i]
         state = _add_draws(state, lacking, rest, row)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacgym import limits
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import OWN_SAMPLE, Draws, Population, Sample, frozen, label_table
 from pacgym.populations.extremes import extreme_masses, varied_masses
@@ -162,56 +162,45 @@ class _LineDraws(Draws[Line]):
     """
 
     _answers: tuple[tuple[Floats, Ints], ...] = ()
+    """Borders, (draws or 1, turns, k + 1, 2), and their counts, (draws, blocks, turns, k, 2)."""
 
     def counts(self, partition: Cuts, blocks: int, index: Ints) -> Ints:
-        distinct, row = partition.distinct()
+        distinct, turn = partition.distinct()
         edges = self.source.edges(distinct)
-        if len(edges) == 1:
-            return self._answer(edges, blocks)[index]
-        if len(edges) * self.number <= len(index):  # A few partitions, each on all the draws.
-            return np.stack([self._answer(each[None], blocks) for each in edges])[row, index]
-        order, turn = np.argsort(index, kind="stable"), np.empty_like(index)
-        turn[order] = np.arange(len(index)) - np.searchsorted(index[order], index[order])
-        asked = np.tile(edges[0], (self.number, turn.max() + 1, 1, 1))
-        asked[index, turn] = edges[row]
-        if not turn.any():
-            return self._answer(asked[:, 0], blocks)[index]
-        # Trials that share a draw but not their cuts are counted at once, on all their borders.
-        merged = asked.reshape(self.number, -1, 2)
-        place = np.argsort(merged, axis=1, kind="stable")
-        counts = self._answer(np.take_along_axis(merged, place, 1), blocks)
-        running = counts.reshape(self.number, blocks, -1, 2)
-        running = np.cumulative_sum(running, axis=2, include_initial=True)
-        below = np.empty_like(running)
-        np.put_along_axis(below, place[:, None], running, 2)
-        below = below.reshape(self.number, blocks, *asked.shape[1:])[index, :, turn]
-        return np.diff(below, axis=2).reshape(len(index), blocks, -1)
+        asked = edges[None]
+        if len(edges) > 1 and len(edges) * self.number > len(index):
+            # Each draw is asked only about the cuts of its own trials, which take turns.
+            own, order = edges[turn], np.argsort(index, kind="stable")
+            turn[order] = np.arange(len(index)) - np.searchsorted(index[order], index[order])
+            asked = np.tile(edges[0], (self.number, turn.max() + 1, 1, 1))
+            asked[index, turn] = own
+        return self._answer(asked, blocks)[index, :, turn].reshape(len(index), blocks, -1)
 
-    def _answer(self, edges: Floats, blocks: int) -> Ints:
-        if self._answers and self._answers[0][1].shape[1] != blocks:
-            raise ValueError("a sample keeps the number of blocks that it was first asked for")
-        for asked, counts in self._answers:
-            if np.array_equal(asked, edges):
-                return counts
-        if self._answers:
-            counts = self._refine(edges, blocks)
-        else:
-            masses = np.diff(edges, axis=1).reshape(len(edges), -1)
-            repeats = self.number * blocks // len(edges)
+    def _answer(self, asked: Floats, blocks: int) -> Ints:
+        if not self._answers:
+            masses = np.diff(asked[:, 0], axis=1).reshape(len(asked), -1)
+            repeats = self.number * blocks // len(asked)
             counts = multinomial(self.size // blocks, masses, repeats, self.rng)
-            counts = counts.reshape(self.number, blocks, -1)
-        self._answers += ((edges, counts),)
+            self._answers = ((asked[:, :1], counts.reshape(self.number, blocks, 1, -1, 2)),)
+        if self._answers[0][1].shape[1] != blocks:
+            raise ValueError("a sample keeps the number of blocks that it was first asked for")
+        for borders, counts in self._answers:
+            if np.array_equal(borders, asked):
+                return counts
+        self._answers += ((asked, counts := self._bridged(asked, blocks)),)
         return counts
 
-    def _refine(self, edges: Floats, blocks: int) -> Ints:
-        rows, new = (self.number, blocks), edges.shape[1]
-        borders = [edges, *(asked for asked, _ in self._answers)]
-        points = [np.broadcast_to(each[:, None], rows + each.shape[1:]) for each in borders]
-        known = [
-            np.cumulative_sum(counts.reshape(*rows, -1, 2), axis=2, include_initial=True)
-            for _, counts in self._answers
-        ]
-        below = np.concatenate([np.full(points[0].shape, -1), *known], axis=2)
-        below[:, :, 0] = 0
-        filled = bridge(np.concatenate(points, axis=2).mT, below.mT, self.rng).mT
-        return np.diff(filled[:, :, :new], axis=2).reshape(*rows, -1)
+    def _bridged(self, asked: Floats, blocks: int) -> Ints:
+        new = np.full((self.number, blocks, *asked.shape[1:]), -1)
+        new[..., 0, :] = 0
+        borders, below = [asked], [new]
+        for known, counts in self._answers:
+            borders.append(known)
+            below.append(np.cumulative_sum(counts, axis=3, include_initial=True))
+
+        def by_label(parts: list[Array]) -> Array:
+            return np.concatenate([each.reshape(*each.shape[:-3], -1, 2) for each in parts], -2).mT
+
+        borders = [np.broadcast_to(each, (self.number, *each.shape[1:])) for each in borders]
+        filled = bridge(by_label(borders)[:, None], by_label(below), self.rng).mT
+        return np.diff(filled[:, :, : asked[0].size // 2].reshape(new.shape), axis=3)

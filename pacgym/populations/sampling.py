@@ -9,6 +9,7 @@ import numpy as np
 
 from pacgym.arrays import Floats, Ints, Rng
 from pacgym.populations import kernels
+from pacgym.theory.random_draws import alias_table, seeded
 
 # Larger Poisson tables cost more to build and to keep than they save.
 _SLOTS = 2**22
@@ -24,7 +25,7 @@ def _draw(
 ) -> Ints:
     # Unlike numba, numpy asks for huge pages, which make a large array far cheaper to fill.
     counts = np.empty((repeats, n), np.int64)
-    kernel(tuple(rng.bit_generator.random_raw(4) | 1), *arguments, counts)
+    kernel(seeded(rng), *arguments, counts)
     return counts
 
 
@@ -53,11 +54,11 @@ def sampler(size: int, masses: Floats) -> Sampler:
     poissons = 40 + n + short + rest.sum() if windows[:, 1].sum() < _SLOTS else math.inf
     if binomials < aliases and binomials <= poissons:
         return partial(_draw, kernels.by_binomials, (size, np.array([masses])), n)
-    whole = kernels.alias_table(masses.copy())
+    whole = alias_table(masses.copy())
     if aliases <= poissons:
         return partial(_draw, kernels.by_aliases, (size, whole), n)
     own, tables = windows[kind].astype(np.uint32), kernels.poisson_tables(distinct, windows)
-    arguments = size, own, tables, kernels.alias_table(rest), whole
+    arguments = size, own, tables, alias_table(rest), whole
     return partial(_draw, kernels.by_poissons, arguments, n)
 
 
@@ -89,7 +90,7 @@ def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
     known yet. In a stable sort, both ends of a row are known. Between two known points the sample
     is uniform, so the count at the middle unknown is binomial.
     """
-    order = np.argsort(points, kind="stable")
+    order = np.broadcast_to(np.argsort(points, kind="stable"), below.shape)
     points = np.take_along_axis(points, order, -1).ravel()
     below = np.take_along_axis(below, order, -1).ravel()
     known = np.flatnonzero(below >= 0)
@@ -100,6 +101,6 @@ def bridge(points: Floats, below: Ints, rng: Rng) -> Ints:
         share = (points[middle] - points[left]) / np.maximum(points[right] - points[left], 1e-300)
         below[middle] = below[left] + rng.binomial(below[right] - below[left], share)
         left, right = np.concatenate([left, middle]), np.concatenate([middle, right])
-    filled = np.empty_like(order)
+    filled = np.empty(order.shape, np.int64)
     np.put_along_axis(filled, order, below.reshape(order.shape), -1)
     return filled

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints, Rng
+from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.theory.confidence import LogRate, clopper_pearson, log
 from pacgym.theory.jit import compiled
-from pacgym.theory.numerics import aliases
+from pacgym.theory.random_draws import State, Words, alias_table, look_up, seeded, uniform
 from pacgym.theory.tilting import SumEvent, Tilt, best_tilt
 
 # A draw is doubtful after so many tries of a group, or within this share of its terms of the cut.
@@ -30,8 +29,8 @@ class OutOfReachError(Exception):
 @compiled
 def _hits(
     draws: int,
-    rng: Rng,
-    cells: tuple[Ints, Ints, Floats, Ints, Floats],
+    state: State,
+    cells: tuple[Ints, Words, Ints, Floats],
     groups: tuple[Ints, Ints, Ints, Floats],
     total: int,
     lam: float,
@@ -39,7 +38,7 @@ def _hits(
     rounding: float,
 ) -> tuple[int, int]:
     """The sure hits, and the doubtful ones. Counts are taken from their windows' low ends."""
-    order, starts, keep, other, values = cells
+    slots, tables, starts, values = cells
     ends, rest_low, rest_starts, rest = groups
     sure = doubtful = 0
     for _ in range(draws):
@@ -47,24 +46,25 @@ def _hits(
         for group in range(len(ends) - 1):
             for _ in range(_REDRAWS if group else 1):
                 later, part, size = left, 0.0, 0.0
-                for cell in order[ends[group] : ends[group + 1]]:
-                    first = starts[cell]
-                    u = rng.random() * (starts[cell + 1] - first)
-                    count = int(u)
-                    count = count if u - count < keep[first + count] else other[first + count]
-                    value = values[first + count]
+                for cell in range(ends[group], ends[group + 1]):
+                    first = slots[cell]
+                    state, slot = look_up(state, tables, first, slots[cell + 1] - first - 1)
+                    count = np.int64(slot)
+                    value = values[starts[cell] + count]
                     later, part, size = later - count, part + value, size + abs(value)
                 at = rest_starts[group] + later - rest_low[group]
-                if rest_starts[group] <= at < rest_starts[group + 1] and rng.random() < rest[at]:
+                state, u = uniform(state)
+                if rest_starts[group] <= at < rest_starts[group + 1] and u < rest[at]:
                     left, excess, scale = later, excess + part, scale + size
                     break
             else:
                 doubtful += group > 0
                 break
         else:
-            last = values[starts[order[-1]] + left]
+            last = values[starts[-1] + left]
             excess, doubt = excess + last, _TIE * (scale + abs(last)) + rounding
-            if excess <= doubt and rng.random() < math.exp(lam * excess):
+            state, u = uniform(state)
+            if excess <= doubt and u < math.exp(lam * excess):
                 sure += excess <= -doubt
                 doubtful += excess > -doubt
     return sure, doubtful
@@ -80,6 +80,11 @@ def _added(laws: Sequence[Floats]) -> Law:
     law = fftconvolve(first, second)
     start, end = np.flatnonzero(law > 1e-15 * law.max())[[0, -1]]
     return a + b + start, law[start : end + 1].clip(0)
+
+
+def _end_to_end(parts: Sequence[Array]) -> tuple[Ints, Array]:
+    """Where each starts, and all of them as one array."""
+    return np.cumsum([0, *map(len, parts)]), np.concatenate(parts)
 
 
 class TiltedSampler:
@@ -99,19 +104,13 @@ class TiltedSampler:
         order = np.argsort(variances)
         later = np.cumsum(variances[order[::-1]])
         ends = np.unique(n - np.searchsorted(later, _LEFT * later[-1], "right").clip(1))
-        laws = np.split(tilt.chances, tilt.starts[1:-1])
-        lows, rests = zip(*(_added([laws[i] for i in order[end:]]) for end in ends), strict=True)
-        keep = tilt.chances.copy()
-        other = np.concatenate([aliases(keep[a:b]) for a, b in pairwise(tilt.starts)])
+        laws = [tilt.chances[tilt.starts[cell] : tilt.starts[cell + 1]] for cell in order]
+        lows, rests = zip(*(_added(laws[end:]) for end in ends), strict=True)
+        tables = [*map(alias_table, laws)]
 
         self._tables = (
-            (order, tilt.starts, keep, other, tilt.values),
-            (
-                np.append(0, ends),
-                np.array(lows),
-                np.cumsum([0, *map(len, rests)]),
-                np.concatenate([law / law.max() for law in rests]),
-            ),
+            (*_end_to_end(tables), tilt.starts[order], tilt.values),
+            (np.append(0, ends), np.array(lows), *_end_to_end([law / law.max() for law in rests])),
             event.size - tilt.low.sum(),
         )
         self._test = tilt.lam, event.cut, event.rounding
@@ -124,7 +123,9 @@ class TiltedSampler:
         """The sure hits and the doubtful ones."""
         chunk = 2**24 // self.cost + 1  # Ctrl-C waits for a chunk.
         sizes = (min(chunk, draws - done) for done in range(0, draws, chunk))
-        return np.sum([_hits(size, rng, *self._tables, *self._test) for size in sizes], axis=0)
+        return np.sum(
+            [_hits(size, seeded(rng), *self._tables, *self._test) for size in sizes], axis=0
+        )
 
     def rate(self, hits: Ints, draws: int) -> LogRate:
         """The event's chance, from a number of draws that was fixed before they were made."""

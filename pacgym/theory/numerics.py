@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pacgym.arrays import Floats, Ints
-from pacgym.theory.jit import compiled
+from pacgym.arrays import Floats
 
 
 def least(holds: Callable[[int], bool], start: int = 1) -> int:
@@ -27,24 +26,3 @@ def cumulative(masses: Floats) -> Floats:
     """
     coarse = np.floor(masses * 2.0**40) / 2.0**40
     return np.cumulative_sum([coarse, masses - coarse], axis=1, include_initial=True).sum(axis=0)
-
-
-@compiled
-def aliases(keep: Floats) -> Ints:
-    """Walker's method. Turns weights into the chance that each slot gives itself, and returns
-    what it gives otherwise.
-    """
-    keep *= len(keep) / keep.sum()
-    other, large = np.arange(len(keep)), 0
-    for slot in range(len(keep)):
-        # A slot that fell below 1 after its turn had passed is filled at once.
-        small = slot
-        while small <= slot and keep[small] < 1:
-            while large < len(keep) and keep[large] < 1:
-                large += 1
-            if large == len(keep):
-                return other
-            other[small] = large
-            keep[large] -= 1 - keep[small]
-            small = large
-    return other

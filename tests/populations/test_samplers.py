@@ -8,6 +8,7 @@ from scipy import stats
 from pacgym import limits
 from pacgym.populations import kernels
 from pacgym.populations.sampling import multinomial, sampler
+from pacgym.theory.random_draws import alias_table
 
 MASSES = np.array([0.55, 0.3, 0, 0.1, 0.03, 0.015, 0.004, 0.001, 0])
 WIDE = np.concatenate([MASSES[:-1], np.zeros(32)])
@@ -168,7 +169,7 @@ def test_the_poisson_tables_hold_the_exact_law_far_into_its_tails(mean):
 def test_an_alias_table_has_its_weights_and_never_gives_an_empty_cell(rng):
     masses = rng.dirichlet(np.full(1000, 0.3)) * (rng.random(1000) < 0.5)
     masses[:2] = -1e-16, 0
-    law, exact = law_of(kernels.alias_table(masses)), np.pad(masses.clip(0), (0, 24))
+    law, exact = law_of(alias_table(masses)), np.pad(masses.clip(0), (0, 24))
     assert law == pytest.approx(exact / exact.sum(), rel=1e-9, abs=1e-15)
     assert not law[exact == 0].any()
 
