@@ -141,7 +141,9 @@ def _ranked(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
 
 def _with_sums(lies: list[_Lie], trials: int, rng: Rng) -> list[_Lie]:
     """A check may be blind to one lie and tolerate a little of another, so sums are tried too."""
-    for _ in range(2 if lies else 0):
+    for _ in range(2):
+        if not lies:  # Ranking drops those that do no harm.
+            break
         target, space, sums = lies[0].target, lies[0].target.space, []
         own = [lie for lie in lies if lie.target is target]
         bases = {lie.attack: lie for lie in reversed(own)}.values()

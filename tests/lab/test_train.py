@@ -233,7 +233,9 @@ def test_ppo_reaches_three_quarters_of_a_known_optimum():
     """On two fair cells the best lies are ½ ± ε, and their chance is a binomial sum."""
     counts, chances = outcomes(60, [0.5, 0.5])
     claims = np.array([[q, 1 - q] for q in np.linspace(0.6 + 1e-9, 1, 400)])
-    passing = [statistic(weights(q, 1), q, counts) <= 0.004 for q in claims]
+    passing = [
+        statistic(weights(q, 1), q, counts[:, None])[:, 0] <= 0.004 for q in claims[:, None, None]
+    ]
     optimum = max(chances[each].sum() for each in passing)
     options = {"n": 2, "samples": 60, "threshold": 0.004, "verifier": "exact-claim"}
     setup = make("distribution", population="uniform", **options)

@@ -157,7 +157,7 @@ def test_an_edge_list_reads_with_or_without_a_header():
 
 class TestPerfectMatching:
     def test_the_audit_finds_the_best_attack(self):
-        options = {"n": 1000, "honest_trials": 200, "search_trials": 6000}
+        options = {"n": 1000, "honest_trials": 200, "search_trials": 24_000}
         # So few trials cannot tell 51 wrong edges from 54, which the search also offers.
         assert pacgym.audit("perfect-matching", **options, trials=100).soundness.excess_loss < 0.11
         report = pacgym.audit("perfect-matching", **options, prover="cycle")
