@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.lies import LieSpace
 from pacgym.core.match import Result, fork
 from pacgym.core.message import Message
@@ -60,10 +60,10 @@ class Episodes:
         if result is None:
             early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0
             return np.outer([early, 0, 0, 0], np.ones(self._answered.trials))
-        reward = won = result.won
+        reward: Array = result.won
         if shaped:
             reward = rewards.shaped(setup, self.lies, result, self._sample, self._rng)
-        return np.array([reward, won, result.accepted, result.excess])
+        return np.array([reward, result.won, result.accepted, result.excess])
 
     def frame(self, lane: int, mode: str) -> object:
         """One episode's last claim against the truth."""

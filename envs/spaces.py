@@ -1,6 +1,7 @@
 """What the agent sees, and what its actions mean."""
 
 import copy
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -29,7 +30,7 @@ def action_size(lies: LieSpace) -> int:
     return lies.cells + lies.extras + lies.sized
 
 
-def boxes(lies: LieSpace) -> tuple[Box, Box]:
+def boxes(lies: LieSpace) -> "tuple[Box[Any], Box[Any]]":
     """The spaces of one observation and of one action."""
     return Box(-1, 1, (observation_size(lies),)), Box(-1, 1, (action_size(lies),))
 

@@ -175,7 +175,7 @@ class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
 
 def _info(told: list[Floats], ended: Bools) -> Json:
     """Gymnasium's form of an info that only some lanes have."""
-    info = {}
+    info: Json = {}
     for (key, kind), values in zip(INFO.items(), told, strict=True):
         info |= {key: values.astype(kind), f"_{key}": ended.copy()}
     return info if ended.any() else {}

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.utils import seeding
 from pettingzoo import AECEnv
 
-from pacgym.arrays import Floats, Json, Record
+from pacgym.arrays import Array, Floats, Json, Record
 from pacgym.core.checks import Check
 from pacgym.core.configure import configure
 from pacgym.core.match import Match, Result
@@ -87,7 +87,7 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         self.truncations = self.terminations.copy()
         self.infos: dict[str, Json] = {PROVER: {}, VERIFIER: {}}
 
-    def observe(self, agent: str) -> Floats:
+    def observe(self, agent: str) -> Array:
         return self._seen[agent].copy()
 
     def step(self, action: Floats | None) -> None:

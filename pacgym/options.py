@@ -144,7 +144,8 @@ def split(options: Mapping[str, object], *kinds: type) -> list[Any]:
 
 def as_list(value: Sequence[T] | T) -> list[T]:
     """For an option that takes a list, or one value in place of a list."""
-    return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [cast(T, value)]
+    several = isinstance(value, list | tuple | range | np.ndarray)
+    return list(cast(Sequence[T], value if several else [value]))
 
 
 def spelt(value: object) -> object:

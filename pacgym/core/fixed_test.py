@@ -138,7 +138,7 @@ def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:  # type: ignore[misc
     return _SealedCounts(cells, counts.block_size)
 
 
-class _SealedDraws(Draws):
+class _SealedDraws(Draws[Population]):
     def counts(self, partition: object, blocks: int, index: Ints) -> Ints:
         if (masses := self.source.cell_masses(partition)) is None:
             raise OutOfReachError(f"{type(self.source).__name__} declares no cell_masses")

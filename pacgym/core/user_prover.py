@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+from collections.abc import Callable
+from typing import cast
 
 from pacgym.arrays import Rng
 from pacgym.core.message import Message
@@ -21,7 +23,7 @@ class UserProver:
     def __init__(self, code: UserCode, message: type[Message]) -> None:
         self.code, self._message = code, message
         target = code.call(code.target) if inspect.isclass(code.target) else code.target
-        self._respond = getattr(target, "respond", target)
+        self._respond = cast(Callable[..., object], getattr(target, "respond", target))
 
     def __reduce__(self) -> tuple[object, ...]:
         return UserProver, (self.code, self._message)

@@ -68,7 +68,7 @@ class ThreatLies(LieSpace):
         """What `ask` gives for each of the `parts`, as one."""
         parts = self.parts(prompt)
         found = [ask(*part) for part in parts]
-        return found[0] if len(found) == 1 else gathered([rows for rows, *_ in parts], found)
+        return found[0] if len(found) == 1 else gathered([rows for rows, *_ in parts], found)  # type: ignore[misc]
 
     def messages(self, prompt: Prompt, ask: Callable[..., Message]) -> Message:
         """Likewise."""

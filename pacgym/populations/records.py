@@ -77,7 +77,7 @@ class RowSample(Sample, Generic[T]):
 
     @property
     def table(self) -> T:
-        return self._draws.source.table
+        return self._draws.source.table  # type: ignore[attr-defined]
 
 
 class Records(Finite):

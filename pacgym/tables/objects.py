@@ -31,7 +31,7 @@ def of_objects(objects: Sequence[object]) -> pa.Array:
     arrays = [pa.array(each, _unit(each)) for each in fields.values()]
     single = len(fields) == 1 and name not in AS_TEXT
     levels = arrays[0] if single else pa.StructArray.from_arrays(arrays, [*fields])
-    return pa.DictionaryArray.from_arrays([*map(places.get, keys)], levels)
+    return pa.DictionaryArray.from_arrays([key and places[key] for key in keys], levels)
 
 
 def _key(value: object) -> tuple[int, bool, object] | None:

@@ -49,7 +49,7 @@ def _hits(
                 for cell in range(ends[group], ends[group + 1]):
                     first = slots[cell]
                     state, slot = look_up(state, tables, first, slots[cell + 1] - first - 1)
-                    count = np.int64(slot)
+                    count = int(np.int64(slot))
                     value = values[starts[cell] + count]
                     later, part, size = later - count, part + value, size + abs(value)
                 at = rest_starts[group] + later - rest_low[group]

@@ -4,22 +4,19 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, cast
-
-if TYPE_CHECKING:
-    from numba.core.dispatcher import Dispatcher
+from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
 class _Lazy:
-    def __init__(self, function: Callable[..., object], **options: object) -> None:
+    def __init__(self, function: Callable[..., object], **options: Any) -> None:
         self._function = function
         self._options = {"nogil": True, "error_model": "numpy", **options}
         functools.update_wrapper(self, function)
 
     @functools.cached_property
-    def _dispatcher(self) -> "Dispatcher":
+    def _dispatcher(self) -> Any:
         import numba
 
         from pacgym.theory.jit_cache import SafeCache

@@ -48,7 +48,7 @@ def gathered(places: Sequence[Ints], parts: Sequence[Array]) -> Array:
     kind = np.result_type(*{part.dtype for part in parts})
     whole = np.zeros((sum(map(len, places)), *widths), kind)
     for rows, part in zip(places, parts, strict=True):
-        whole[rows, *map(slice, part.shape[1:])] = part
+        whole[rows, *map(slice, part.shape[1:])] = part  # type: ignore[index]
     return whole
 
 

@@ -25,7 +25,8 @@ from pacgym.paths import relative
 from pacgym.populations.records import Records
 from pacgym.tables.source import is_text
 
-SETTINGS, METRICS = "settings.json", "metrics.csv"
+SETTINGS = "settings.json"
+METRICS = "metrics.csv"
 _KIND = "run's settings file"
 
 

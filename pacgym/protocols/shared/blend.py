@@ -6,6 +6,7 @@ A lie that is small enough to pass the test is diluted by the sample, so the tes
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 from scipy.special import chdtri, ndtri
 
@@ -85,7 +86,7 @@ class Task:
     slopes: Slopes
 
     def rule(self, settings: CellSettings) -> Blend:
-        sizes = settings.cells, settings.samples
+        sizes = settings.cells, cast(int, settings.samples)
         return Blend(*sizes, plain_share(*sizes, self.leeway * settings.epsilon, settings.delta))
 
     def guarantee(self, settings: CellSettings) -> Guarantee:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -124,7 +124,7 @@ class _Hardened(Task):
         return max(self.made.cells, named_cells(settings))
 
     def rule(self, settings: CellSettings) -> Network:
-        sizes = self._cells(settings), settings.samples
+        sizes = self._cells(settings), cast(int, settings.samples)
         share = plain_share(*sizes, self.leeway * settings.epsilon, self.made.delta)
         return Network(*sizes, share, self.layers)
 

@@ -71,7 +71,7 @@ class UserCheck(RateCheck, UserTester):
         pair = plain(answer)  # A Series, or an end that is an array of no axes, counts too.
         listed = isinstance(pair, tuple | list | np.ndarray)
         ends = np.array([*map(plain, pair)] if listed else (), object).ravel()
-        if len(ends) != 2 or not all(isinstance(e, Real) and type(e) is not bool for e in ends):
+        if len(ends) != 2 or not all(type(e) is not bool and isinstance(e, Real) for e in ends):
             problem = "not two numbers, (low, high)"
         elif ends[0] <= ends[1]:
             return ends[None].astype(np.float64)

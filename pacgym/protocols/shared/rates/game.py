@@ -49,7 +49,7 @@ class _Rate(StatedRate):
     def for_completeness(self, setup: Setup) -> Setup:
         settings = cast(RateSettings, setup.promised)
         game = replace(setup.game, referee=type(settings).honest_loss)
-        populations = tuple(map(settings.for_honest, setup.populations))
+        populations = tuple(map(settings.for_honest, cast(tuple[Urns], setup.populations)))
         return replace(setup, game=game, settings=settings, populations=populations)
 
     def curve(self, setup: Setup, population: Urns, prover: Prover, rng: Rng) -> Curve | None:

@@ -135,7 +135,7 @@ class RateSettings(Settings):
         each = np.broadcast_to(masses, (self.groups, masses.shape[-1]))
         return Urns(name, each, self.without_replacement or 0)
 
-    def member(self, family: Family[Categorical], shape: tuple[float, ...] | None = None) -> Urns:
+    def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Urns:
         """A standard member is moved to an allowed mean: for a test, the level itself."""
         found = family.member(self.size, 0, shape)
         if shape:
