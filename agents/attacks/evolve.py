@@ -12,17 +12,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pacgym.agents.attacks.general import on_each, referee_effort, starts
+from pacgym.agents.attacks.general import STEPS, followed, on_each, referee_effort, starts
 from pacgym.agents.attacks.least_change import least_changed
 from pacgym.agents.search.candidates import Attack, Candidate
-from pacgym.agents.search.race import is_closing
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
 NAME = "evolve"
-_STEPS, _FINALISTS = 11, 5
-# A search that goes on gaining often has a lull of several generations, but seldom of so many.
-_LULL = 16
+_FINALISTS = 5
 # After so many generations in a row in which every draw accepted, there is no more to gain.
 _ENOUGH = 25
 
@@ -50,13 +47,13 @@ def _finalists(target: Target, x: Floats, offspring: int, draws: int, rng: Rng) 
     if not len(children := children[(children != x).any(axis=1)]):
         return children
     if target.graded:
-        distance = target.distance(np.concatenate([x, children]), draws, rng, _STEPS)
+        distance = target.distance(np.concatenate([x, children]), draws, rng, STEPS)
         scores = _scores(distance, target.setup.settings.delta)[1:]
     else:
         # Asked where the parent just fails, each yes or no is a comparison near even odds.
         sample = target.draw(draws, rng)
-        limit = target.reach(x, sample, rng, _STEPS).repeat(len(children), axis=0)
-        passes = target.tried(children, sample, rng, limit * 1.003 + 0.5**_STEPS)[0].sum(axis=1)
+        limit = target.reach(x, sample, rng, STEPS).repeat(len(children), axis=0)
+        passes = target.tried(children, sample, rng, limit * 1.003 + 0.5**STEPS)[0].sum(axis=1)
         passes += target.tried(children, target.draw(1, rng), rng)[0][:, 0]
         scores = rng.random(len(children)) / 2 - passes
     best = children[np.argsort(scores)[:_FINALISTS]]
@@ -74,14 +71,14 @@ def _generations(target: Target, x: Floats, trials: int, rng: Rng) -> Iterator[F
     draws = fewest = 1.0
     if (most := max(1, trials / (offspring * 80))) >= 4:
         # Where luck decides the wins, a few draws would lead it away from a good start.
-        distance = target.distance(x, 32, rng, _STEPS)
+        distance = target.distance(x, 32, rng, STEPS)
         if abs(distance.mean()) < 4 * distance.std():
             draws = fewest = max(2, most / 5)
     streak = 0
     while streak < _ENOUGH:
         field = np.concatenate([x, _finalists(target, x, offspring, round(draws), rng)])
         if len(field) > 1:
-            distance = target.distance(field, 4 * round(draws), rng, _STEPS)
+            distance = target.distance(field, 4 * round(draws), rng, STEPS)
             gains = -_scores(distance, target.setup.settings.delta)
             gains, noise = gains - gains[0], (distance - distance[0]).std(axis=1)
             best, count = int(gains.argmax()), distance.shape[1]
@@ -102,25 +99,17 @@ def _start(target: Target, trials: int, rng: Rng) -> Floats:
     if len(found := space.harmful(starts(target, 0, rng), 8)):
         return found[:1]
     found = least_changed(target, referee_effort(target, trials) // 4, rng)
-    if draws := len(found) and min(16, trials // (20 * _STEPS * len(found))):
-        return found[[target.distance(found, draws, rng, _STEPS).mean(axis=1).argmin()]]
+    if draws := len(found) and min(16, trials // (20 * STEPS * len(found))):
+        return found[[target.distance(found, draws, rng, STEPS).mean(axis=1).argmin()]]
     return found[:1]
 
 
-def _evolve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
-    path, check, improving = [_start(target, trials, rng)], min(48, trials // 440), False
-    if not len(path[0]):
-        return
-    with target.within(trials - 2 * check * _STEPS):
-        generations = max(8, referee_effort(target, trials) // 80)
-        for x in itertools.islice(_generations(target, path[0], trials, rng), generations):
-            path.append(x)
-    with target.within(math.inf):
-        if check > 1:
-            earlier = path[min(len(path) * 3 // 4, max(len(path) // 2, len(path) - _LULL))]
-            both = target.distance(np.concatenate([earlier, path[-1]]), check, rng, _STEPS)
-            improving = is_closing(*both.clip(0))
-    yield Candidate(NAME, target, target.space.prover(path[-1]), improving)
+def _evolve(target: Target, trials: int, rng: Rng) -> list[Candidate]:
+    if not len(x := _start(target, trials, rng)):
+        return []
+    most = max(8, referee_effort(target, trials) // 80)
+    steps = itertools.chain([x], itertools.islice(_generations(target, x, trials, rng), most))
+    return followed(NAME, target, steps, trials, rng)[-1:]
 
 
 EVOLVE = Attack(

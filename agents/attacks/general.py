@@ -1,5 +1,6 @@
 """What the attacks that serve in every game share: they search among a target's points."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,11 +8,16 @@ from functools import partial
 import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.race import is_closing
 from pacgym.agents.search.space import PlanProver
-from pacgym.agents.search.target import Acting, Target, trial_cost
+from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.core.box import Box
-from pacgym.core.roles import Prompt
+
+STEPS = 11
+"""Of a line search for the largest multiple of a lie that passes."""
+# A search that goes on gaining often has a lull of several steps, but seldom of so many.
+_LULL = 16
 
 
 def on_each(
@@ -45,11 +51,23 @@ def referee_effort(target: Target, trials: int) -> int:
 
 def starts(target: Target, count: int, rng: Rng) -> Floats:
     """The well-formed lies of the leaders, and of so many random actions."""
-    found = target.space.points(target.leaders)
-    if not (target.setup.game.lies and target.one_message and count):
-        return found
-    message = Acting(target.lies).respond(None, Prompt(target.setup.settings, count), rng)
-    return np.concatenate([found, target.space.box.flat(message)])
+    return np.concatenate([target.space.points(target.leaders), target.space.guesses(count, rng)])
+
+
+def followed(
+    name: str, target: Target, steps: Iterable[Floats], trials: int, rng: Rng
+) -> list[Candidate]:
+    """The lie after each of the steps that the trials allow. The last may still be improving."""
+    path, draws = list[Floats](), min(48, trials // 440)
+    with target.within(trials - 2 * draws * STEPS):
+        path.extend(steps)
+    found = [Candidate(name, target, target.space.prover(x)) for x in path]
+    with target.within(math.inf):
+        if draws > 1 and path:
+            earlier = path[min(len(path) * 3 // 4, max(len(path) // 2, len(path) - _LULL))]
+            both = target.distance(np.concatenate([earlier, path[-1]]), draws, rng, STEPS)
+            found[-1].improving = is_closing(*both.clip(0))
+    return found
 
 
 def from_sample(attack: Attack) -> Attack:

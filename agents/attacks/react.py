@@ -87,6 +87,17 @@ def _shaped(base: Rule, readings: list[Floats], rng: Rng) -> Iterator[Rule]:
         yield replace(base, plan=plan, mix=np.array(mix), reading=weighted)
 
 
+def _hiding(base: Rule, rng: Rng) -> Iterator[Rule]:
+    """A lie that leaves the shown sums as they are, and changes every entry a little."""
+    target = base.target
+    truth, prompt = cast(PlanSpace, target.space).first_truth, target.space.recorded(base)[0][0]
+    for place, power in itertools.product(range(len(target.revealed))[:_MOST_ARRAYS], (0, 0.5, 1)):
+        if (sums := base.sums(prompt, place)) is not None and sums.shape[1] < len(truth) - 1:
+            sizes = np.abs(truth) ** power * rng.choice([-1, 1], (1, len(truth)))
+            plan = sizes * np.abs(truth).sum() / np.abs(sizes).sum().clip(1e-300) / 10
+            yield replace(base, plan=plan, hidden_from=np.array([place]))
+
+
 def _tuned(base: Rule, reading: Floats, trials: int, rng: Rng) -> Iterator[Rule]:
     """Where the verifier gives a margin: the best shift of each field in each round, together
     with the weight of a reading. Such a lie can keep its later messages in step with its first.
@@ -198,16 +209,15 @@ def _applies(target: Target) -> bool:
 def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
     for target in filter(_applies, targets):
         base, share = Rule(target, _plan(target, rng)), trials // len(targets)
-        readings, before = (
-            [*itertools.islice(_readings(base), _MOST_ARRAYS)],
-            target.setup.budget.spent,
-        )
+        readings = [*itertools.islice(_readings(base), _MOST_ARRAYS)]
+        before = target.setup.budget.spent
         found = [
             each for reading in readings[:1] for each in _tuned(base, reading, share * 3 // 4, rng)
         ]
         share -= (target.setup.budget.spent - before) // target.setup.rounds
         if not any(isinstance(each, Rule) for each in target.leaders):
-            found += filter(None, map(Rule.sized, _shaped(base, readings, rng)))
+            rules = *_shaped(base, readings, rng), *_hiding(base, rng)
+            found += filter(None, map(Rule.sized, rules))
         for rule in itertools.chain(found, _learnt(base, share, rng) if base.plan.any() else ()):
             yield Candidate(NAME, target, rule)
 

@@ -3,17 +3,20 @@
 from dataclasses import replace
 
 from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
+from pacgym.agents.attacks.combine import COMBINE
 from pacgym.agents.attacks.evolve import EVOLVE
 from pacgym.agents.attacks.general import from_sample
 from pacgym.agents.attacks.gradient import GRADIENT, has_gradient
 from pacgym.agents.attacks.joint import JOINT
 from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import ppo
+from pacgym.agents.attacks.pretend import PRETEND
 from pacgym.agents.attacks.probe import PROBE
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.react import REACT
 from pacgym.agents.attacks.reverse import REVERSE
 from pacgym.agents.attacks.scripted import scripted
+from pacgym.agents.attacks.sift import SIFT
 from pacgym.agents.attacks.solve import SOLVE
 from pacgym.agents.search.candidates import Attack, given
 from pacgym.core.game import Game
@@ -32,10 +35,23 @@ PPO = Attack(
     together=True,
     any_threat=True,
 )
+WITH_ATTEMPTS = [*BASELINES, CONTROLLER, SIFT]
 
 
 def attacks(game: Game) -> dict[str, Attack]:
-    general = [RANDOM, REVERSE, LEAST_CHANGE, PROBE, JOINT, SOLVE, EVOLVE, REACT, PPO]
+    general = [
+        RANDOM,
+        REVERSE,
+        LEAST_CHANGE,
+        PROBE,
+        JOINT,
+        SOLVE,
+        EVOLVE,
+        COMBINE,
+        REACT,
+        PRETEND,
+        PPO,
+    ]
     if game.rate:
         general = [replace(RANDOM, default=False), PPO]
     general += [GRADIENT] * bool(game.hardened)
@@ -51,7 +67,7 @@ def attacks_under(setup: Setup) -> dict[str, Attack]:
         found = scripts + [each for each in found if each.any_threat]
         if not isinstance(setup.populations[0], Mixture):  # A search needs one population.
             found += map(from_sample, (LEAST_CHANGE, PROBE, EVOLVE))
-    return _by_name(found + [*BASELINES, CONTROLLER] * (setup.settings.attempts > 1))
+    return _by_name(found + WITH_ATTEMPTS * (setup.settings.attempts > 1))
 
 
 def _by_name(found: list[Attack]) -> dict[str, Attack]:

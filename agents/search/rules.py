@@ -17,6 +17,21 @@ from pacgym.threats.referee import Referee
 
 # A rule's lie is scaled by e to the power of at most this, either way.
 _LOG_RANGE, _STEPS = 6, 15
+_TURNS = 20
+
+
+def _hidden(lie: Floats, sums: Floats | None) -> Floats:
+    """Much like each lie, with no entry much larger, but 0 in these sums and in its total."""
+    if sums is None:
+        return lie
+    size, share = np.abs(lie)[:, None], np.sign(lie)[..., None]
+    sums = np.pad(sums, ((0, 0), (0, 1), (0, 0)), constant_values=1) * size
+    inverse = np.linalg.pinv(sums)
+    # Each turn pushes more entries to their limits, and then makes the sums 0 again.
+    for _ in range(_TURNS):
+        share = np.clip(1.5 * share, -1, 1)
+        share -= inverse @ (sums @ share)
+    return size[:, 0] * share[..., 0]
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,8 @@ class Rule:
     cases: Floats = field(default_factory=partial(np.zeros, (0, 2)))
     """Each has a place among the `numbers` and then their negatives, a threshold, and a change.
     The last whose number is over its threshold adds its change."""
+    hidden_from: Floats = field(default_factory=partial(np.zeros, 0))
+    """The place of a shown array, if the lie is to change none of its `sums`."""
     multiple: Floats = field(default_factory=partial(np.ones, ()))
     """Of the whole lie. NaN asks for the least that does harm, which is found for each prompt."""
 
@@ -68,6 +85,19 @@ class Rule:
         """The same, side by side."""
         return np.nan_to_num(np.hstack(self.arrays_shown(prompt)))
 
+    def sums(self, prompt: Prompt, place: int) -> Floats | None:
+        """(trials, sums, entries): the weights of the sums that a shown array may stand for.
+
+        Those are its rows or, if it gives each entry one of a few labels, each label's entries.
+        """
+        array, entries = prompt.data.get([*self.target.revealed][place]), self.plan.shape[1]
+        if array is None or entries not in array.shape[1:]:
+            return None
+        if array.ndim == 2 and len(labels := np.unique(array)) <= entries / 2:
+            return 1.0 * (array[:, None] == labels[:, None])
+        array = np.moveaxis(array, -1 - array.shape[::-1].index(entries), -1)
+        return np.nan_to_num(1.0 * array).reshape(len(array), -1, entries)
+
     def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
         box, numbers = self.target.space.box, self.numbers(prompt)
         truth, plan = (
@@ -83,6 +113,8 @@ class Rule:
         for case in self.cases:
             added[signed[:, int(case[0])] > case[1]] = case[2:]
         lie += added
+        for place in self.hidden_from:
+            lie = _hidden(lie, self.sums(prompt, int(place)))
         for part in (s for s, bounds in zip(box.slices, box.fields, strict=True) if bounds.total):
             size = np.abs(lie[:, part])
             lie[:, part] -= (

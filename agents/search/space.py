@@ -15,9 +15,25 @@ from pacgym.core.message import Message
 from pacgym.core.moves import Moves
 from pacgym.core.roles import FixedProver, FunctionProver, Prompt, Prover
 from pacgym.core.setup import Setup
+from pacgym.envs.spaces import decode
 from pacgym.threats.referee import Referee
 
 _MOST_ROUNDS = 64
+
+
+@dataclass(frozen=True)
+class Acting:
+    """Takes the same action of the env in every trial or, with none, a random one in each."""
+
+    lies: LieSpace
+    action: Floats | None = None
+    adaptive = False
+
+    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
+        if self.action is not None:
+            return decode(self.lies, prompt, np.tile(self.action, (prompt.trials, 1)))
+        shape = prompt.trials, self.lies.cells + self.lies.sized
+        return decode(self.lies, prompt, rng.uniform(-1, 1, shape))
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,9 @@ class MessageSpace:
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         self._lies, self._kind = lies, setup.game.message
+        self._scalable = lies if isinstance(lies, ScalableLies) else None
+        self._actions = bool(setup.game.lies)
+        """Whether the game has a lie space of its own, whose actions lead to points."""
         whole = Box(self._kind, setup.settings)
         self.moves = setup.game.moves(setup.settings, lies.population, whole)
         self.box = self.moves.box
@@ -92,6 +111,13 @@ class MessageSpace:
         x = x[np.isfinite(x).all(axis=1)]
         return x[self.harm(x) > -np.inf] if len(x) else x
 
+    def guesses(self, count: int, rng: Rng) -> Floats:
+        """The lies of so many random actions, if actions lead to points."""
+        if not (self._actions and count):
+            return self.truth[None][:0]
+        prompt = Prompt(self._prompt.settings, count)
+        return self.box.flat(Acting(self._lies).respond(None, prompt, rng))
+
     def recorded(self, prover: Prover) -> list[tuple[Prompt, Message]]:
         """Each prompt of one trial, with the message that answered it."""
         rounds = []
@@ -106,8 +132,8 @@ class MessageSpace:
 
     def harm(self, x: Floats) -> Floats:
         """By the referee alone. It is -∞ for messages that lead to no hypothesis."""
-        if isinstance(self._lies, ScalableLies) and type(self) is MessageSpace:
-            return self._lies.harm(self.box.message(x))
+        if self._scalable:
+            return self._scalable.harm(self.box.message(x))
         return self._referee.harm(self.prover(x), len(x), next(self._seeds))
 
     def children(
@@ -124,11 +150,7 @@ class MessageSpace:
             before[::2] = self.truth
             x[crossed] = self.carried(pool[parent[crossed]], before, after)
         # The game's own decoding may know the least lie that has the same effect.
-        if (
-            isinstance(self._lies, ScalableLies)
-            and self._lies.cells == x.shape[1]
-            and rng.random() < 0.3
-        ):
+        if self._scalable and self._lies.cells == x.shape[1] and rng.random() < 0.3:
             change = x[::3] - self.truth
             change /= np.abs(change).max(axis=1, keepdims=True).clip(1e-300)
             x[::3] = self.box.flat(self._lies.decode(self._prompt, change, np.zeros(len(change))))
@@ -199,7 +221,7 @@ class PlanSpace(MessageSpace):
 
     def __init__(self, setup: Setup, lies: LieSpace) -> None:
         super().__init__(setup, lies)
-        self.rounds = setup.rounds
+        self.rounds, self._scalable, self._actions = setup.rounds, None, False
         self.truth = np.zeros(self.rounds * len(self.box.low))
 
     def prover(self, x: Floats) -> Prover:

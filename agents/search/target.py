@@ -3,26 +3,24 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from pacgym.agents.search.space import MessageSpace, NoisySpace, PlanSpace
+from pacgym.agents.search.space import Acting, MessageSpace, NoisySpace, PlanSpace
 from pacgym.agents.search.workers import in_processes, in_threads
 from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.budget import CallBudget
-from pacgym.core.lies import LieSpace, ScalableLies
+from pacgym.core.lies import ScalableLies
 from pacgym.core.match import ROUNDING, Exchange, Result
-from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.setup import Setup
 from pacgym.core.slack import TracedTester
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import is_built_in
 from pacgym.envs.rewards import REACH_STEPS
-from pacgym.envs.spaces import decode
 from pacgym.envs.vector import ProverVectorEnv
 from pacgym.lies.chosen import lie_space
 from pacgym.lies.noise import harm_noise, margin_to_win
@@ -36,21 +34,6 @@ _CHUNK_ENTRIES = 2**17
 _CHUNK_ROWS = 2**22
 _FAR = 1e6
 """The margin of a lie that is nowhere near."""
-
-
-@dataclass(frozen=True)
-class Acting:
-    """Takes the same action of the env in every trial or, with none, a random one in each."""
-
-    lies: LieSpace
-    action: Floats | None = None
-    adaptive = False
-
-    def respond(self, population: object, prompt: Prompt, rng: Rng) -> Message:
-        if self.action is not None:
-            return decode(self.lies, prompt, np.tile(self.action, (prompt.trials, 1)))
-        shape = prompt.trials, self.lies.cells + self.lies.sized
-        return decode(self.lies, prompt, rng.uniform(-1, 1, shape))
 
 
 class Target:
@@ -95,7 +78,7 @@ class Target:
 
         Over several rounds that is no guide, since an early rejection hides the later lies.
         """
-        if self._searched.yes_or_no or self.setup.rounds > 1:
+        if self._searched.yes_or_no or self.space.rounds > 1:
             return False
         if self.setup.tester and self.setup.tester.metered:
             return True
@@ -145,14 +128,15 @@ class Target:
         return play(self._searched, self.population, prover, sample, rng)
 
     @property
-    def _draws_coins(self) -> bool:
+    def draws_coins(self) -> bool:
+        """Whether lies must be played one after another, so that they meet the same coins."""
         return bool(self.setup.tester and self.setup.tester.draws_coins)
 
     def excess_on(self, x: Floats, one: Sample, coins: int) -> Floats:
         """As `excess`, with the same sample and the same coins for every lie."""
         found = [
             self.excess(lies, one.shared(np.zeros(len(lies), int)), np.random.default_rng(coins))
-            for lies in np.array_split(x, len(x) if self._draws_coins else -(-len(x) // self.chunk))
+            for lies in np.array_split(x, len(x) if self.draws_coins else -(-len(x) // self.chunk))
         ]
         return np.vstack(found)
 
@@ -222,9 +206,8 @@ class Target:
         With `multiples`, of that shape too, each is scaled first. No margin counts as 0 or 2.
         """
         draws, accepted, margins, coins = sample.trials, [], [], rng.integers(2**63)
-        # One lie for many draws is checked and refereed only once. Lies that are played one after
-        # another also meet the same coins.
-        together = 1 if draws >= 64 or self._draws_coins else max(1, self.chunk // draws)
+        # One lie for many draws is checked and refereed only once.
+        together = 1 if draws >= 64 or self.draws_coins else max(1, self.chunk // draws)
         for first in range(0, len(x), together):
             part = slice(first, first + together)
             lies, shared = x[part], sample.shared(np.tile(np.arange(draws), len(x[part])))
@@ -236,7 +219,7 @@ class Target:
             setup = self._searched if multiples is None else self.setup
             prover = self.space.prover(lies)
             result = play(setup, self.population, prover, shared, np.random.default_rng(coins))
-            margin = self.to_win(result) if self.setup.rounds == 1 else None
+            margin = self.to_win(result) if self.space.rounds == 1 else None
             accepted.append(result.accepted)
             margins.append(2.0 * ~result.accepted if margin is None else margin)
         return np.concatenate(accepted).reshape(-1, draws), np.hstack(margins).reshape(-1, draws)

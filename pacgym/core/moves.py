@@ -41,6 +41,11 @@ class Moves(Generic[SettingsT, PopulationT]):
                 found[rows, part] = moves.moved(x[rows, part], truth[part], span, rng)
         return self.repaired(found, truth)
 
+    @property
+    def traits(self) -> Floats:
+        """(entries, traits): what a check may tell entries apart by, where 1 is a clear gap."""
+        return np.zeros((len(self.box.low), 0))
+
     def repaired(self, x: Floats, truth: Floats) -> Floats:
         """The rows, brought within the bounds."""
         x = np.clip(np.where(self.box.whole, np.round(x), x), self.box.low, self.box.high)

@@ -18,7 +18,8 @@ Run: TypeAlias = Mapping[Site, list[Comparison]]
 
 # A check that makes more comparisons loops over its rows, and a trace would slow it too much.
 _MOST_COMPARISONS = 1000
-# A condition on more numbers is known only by the one that is nearest to failing.
+# A condition on more numbers, on a varying number or on rows, which come in a random order, is
+# known only by the one that is nearest to failing.
 _MOST_PARTS = 4096
 # A number from 0 to 1 that must be above a constant this small is taken for a p-value.
 _LEVEL = 0.2
@@ -46,13 +47,13 @@ class Condition:
             apart = gaps.shape[-1] > 1 and (gaps[..., 1:].max(axis=-1) == gaps[..., 0]).all()
             found.append((gaps[..., 1:] if apart else gaps[..., 0]).ravel())
         parts = np.concatenate(found or [[np.nan]])
-        size = self.size or (len(parts) if len(parts) <= _MOST_PARTS else 1)
-        return parts if len(parts) == size else np.full(size, parts.max(initial=-np.inf))
+        whole = self.size in (None, len(parts))
+        return parts if whole else np.full(self.size or 1, parts.max(initial=-np.inf))
 
 
-def _conditions(runs: Sequence[Run]) -> dict[Site, Condition]:
+def _conditions(runs: Sequence[Run], most_parts: int) -> dict[Site, Condition]:
     found = {}
-    for site, first in runs[0].items():
+    for site in list(runs[0]):
         made = [each for run in runs for each in run[site]]
         outcomes = np.concatenate([np.ravel(each.outcome) for each in made])  # type: ignore[call-overload]
         widths = {each.low.shape[-1] > 1 and each.high.shape[-1] > 1 for each in made}
@@ -64,7 +65,8 @@ def _conditions(runs: Sequence[Run]) -> dict[Site, Condition]:
             for side in ((1, 2) if outcome else (2, 1))
         )
         p_value = 0 < small.min() == small.max() < _LEVEL and large.min() < large.max() <= 1
-        found[site] = Condition(outcome, p_value, len(Condition(outcome, p_value).excess(first)))
+        size, *others = {len(Condition(outcome, p_value).excess(run[site])) for run in runs}
+        found[site] = Condition(outcome, p_value, 1 if others or size > most_parts else size)
     return found
 
 
@@ -88,7 +90,8 @@ class TracedTester(UserTester):
         play_honest(self)
         self._accepted = None
         if runs and sum(map(len, runs[0].values())) <= _MOST_COMPARISONS:
-            self._conditions = _conditions(runs)
+            most = min(_MOST_PARTS, self.samples - 1 if self.takes_rows else _MOST_PARTS)
+            self._conditions = _conditions(runs, most)
         if not self._conditions:
             return None
         self._usual = np.abs(np.nan_to_num([*map(self._excess, runs)], neginf=0)).mean(axis=0)

@@ -114,3 +114,70 @@ def test_a_later_message_makes_up_the_total_in_the_parts_that_are_not_named():
     options = {"population": "one", "samples": 10, "trials": 200, "honest_trials": 1}
     found = pacgym.audit(replace(visits, rounds=lambda s: 2), prover="react", **options)
     assert found.soundness.rate == 1
+
+
+def assert_replays(found, played):
+    again = pacgym.replay("out", game=played, trials=found.trials, honest_trials=1).soundness
+    assert_same_rate(np.arange(found.trials) < found.count, np.arange(found.trials) < again.count)
+
+
+class Subtotals(parts.Verifier):
+    """It names four random sets of cells, whose totals must be right."""
+
+    def start(self, sample, rng):
+        self.sets = 1.0 * (rng.random((sample.trials, 4, 30)) < 0.5)
+        return parts.Prompt(self.settings, sample.trials, data={"sets": self.sets})
+
+    def receive(self, message):
+        gaps = (self.sets * (message.masses[:, None] - 1 / 30)).sum(axis=2)
+        formed = message.in_bounds(self.settings)
+        return parts.Outcome(message.masses, formed, np.abs(gaps).max(axis=1) < 1e-6)
+
+
+def test_a_lie_leaves_the_sums_that_are_named_as_they_are():
+    def distance(settings, population, claim):
+        return np.abs(claim - population.masses).sum(axis=1) / 2
+
+    named_sums = game(Table, Subtotals, np.full(30, 1 / 30), lambda p, *_: p.masses, distance)
+    effort = {"search_trials": 2000, "trials": 200, "honest_trials": 1}
+    found = pacgym.audit(named_sums, samples=10, prover="react", out="out", **effort).soundness
+    assert found.rate > 0.9
+    assert_replays(found, named_sums)
+
+
+class Ledger(parts.Verifier):
+    """It hears the mass of four cells, and then of each of two random halves, which must add up.
+
+    A half may be off by the room of its cells, so a lie that ignores the halves wins half the time.
+    """
+
+    ROOM = np.array([0.02, 0.02, 0.02, 0.2])
+
+    def start(self, sample, rng):
+        self.half, self.said = 1.0 * (rng.random((sample.trials, 4)).argsort(axis=1) < 2), []
+        return self.ask(np.ones((1, 4)))
+
+    def ask(self, cells):
+        return parts.Prompt(self.settings, len(self.half), len(self.said), data={"cells": cells})
+
+    def receive(self, message):
+        self.said.append(message.bias)
+        if len(self.said) < 3:
+            return self.ask(self.half if len(self.said) == 1 else 1 - self.half)
+        whole, first, second = self.said
+        room = np.stack([self.half, 1 - self.half]) @ self.ROOM
+        off = np.abs(np.stack(np.broadcast_arrays(first, second)) - 0.2) / room
+        margin = np.maximum(off.max(axis=0), np.abs(whole - first - second) / 1e-9)
+        return parts.Outcome(whole, np.isfinite(margin), margin <= 1, margin)
+
+
+def test_the_honest_answers_for_a_false_population_agree_with_each_other():
+    def honest(population, prompt, rng):
+        return prompt.data["cells"] @ population.masses[:4]
+
+    ledger = game(Bias, Ledger, [0.1] * 4 + [0.6], honest, lambda s, p, whole: whole - 0.4)
+    ledger = replace(ledger, rounds=lambda s: 3)
+    options = {"population": "one", "samples": 10, "trials": 200, "honest_trials": 1}
+    found = pacgym.audit(ledger, prover="pretend", search_trials=8000, out="out", **options)
+    assert found.soundness.rate > 0.9
+    assert_replays(found.soundness, ledger)

@@ -13,7 +13,8 @@ from helpers import LEVEL
 from scipy import stats
 
 import pacgym
-from pacgym.agents.search.target import Acting, Target
+from pacgym.agents.search.space import Acting
+from pacgym.agents.search.target import Target
 from pacgym.core.configure import configure
 from pacgym.core.roles import FunctionProver
 from pacgym.lab.tasks import catalogue

@@ -1,6 +1,7 @@
 import json
 import pickle
 from dataclasses import replace
+from math import comb
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,29 @@ def test_a_witness_replays_under_its_threats(threat):
     assert found.soundness.verdict == "violated"
     assert again.settings | {"population": 0} == found.settings | {"population": 0}
     assert_same_rate(wins(found.soundness), wins(again.soundness))
+
+
+def at_least_unseen(wanted, cells, samples):
+    """The chance that so many equal cells get no draw, by inclusion and exclusion."""
+    return sum(
+        (-1) ** (k - wanted) * comb(k - 1, wanted - 1) * comb(cells, k) * (1 - k / cells) ** samples
+        for k in range(wanted, cells + 1)
+    )
+
+
+def test_a_labelling_is_built_from_the_flips_that_pass_and_its_witness_replays():
+    """One attempt for each point finds all that the sample lacks, and three of them do harm."""
+    options = {"n": 10, "population": "uniform", "samples": 16, "epsilon": 0.25, "attempts": 10}
+    counts = FEW | {"trials": 1500}
+    found = pacgym.audit("realizable", **options, search_trials=6000, out="audit", **counts)
+    assert_rate(wins(found.soundness), at_least_unseen(3, 10, 16))
+    assert_rate(wins(pacgym.replay("audit", **counts).soundness), at_least_unseen(3, 10, 16))
+
+
+def test_scores_show_which_edges_the_sample_lacks():
+    options = {"n": 16, "samples": 11, "epsilon": 0.35, "attempts": 10, "feedback": "score"}
+    found = pacgym.audit("perfect-matching", **options, prover="sift", **FEW | {"trials": 1500})
+    assert 0.6 < found.soundness.rate / at_least_unseen(3, 8, 11) < 1.2
 
 
 def test_the_suite_is_as_strong_with_more_attempts_where_only_one_lie_wins():

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from pacgym.agents.attacks.attempts import BASELINES, CONTROLLER
-from pacgym.agents.attacks.registry import PPO, attacks, attacks_under
+from pacgym.agents.attacks.attempts import BASELINES
+from pacgym.agents.attacks.registry import PPO, WITH_ATTEMPTS, attacks, attacks_under
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.policy import Policy
 from pacgym.agents.search.candidates import Attack, Candidate, given
@@ -53,12 +53,7 @@ class Choice(NamedTuple):
 
 def names(game: Game) -> list[str]:
     """The words that `--prover` knows in this game, under any threat model."""
-    return [
-        *_GROUPS,
-        PRETRAINED,
-        *attacks(game),
-        *(each.name for each in (*BASELINES, CONTROLLER)),
-    ]
+    return [*_GROUPS, PRETRAINED, *attacks(game), *(each.name for each in WITH_ATTEMPTS)]
 
 
 def group(setup: Setup, word: str) -> dict[str, Attack]:

@@ -10,7 +10,9 @@ from pacgym.agents.attacks.attempts import Schedule, remembering
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import PerTrial, known_lies
+from pacgym.agents.attacks.sift import Sifter, single
 from pacgym.agents.search.candidates import Candidate, Recipe
+from pacgym.agents.search.pretence import Pretender
 from pacgym.agents.search.rules import Rule
 from pacgym.agents.search.space import PlanProver
 from pacgym.agents.search.target import Target
@@ -48,8 +50,12 @@ def restore(
     if PlanProver.stored_as in arrays:
         space = Target(setup.single, target.population).space
         return [space.prover(np.reshape(arrays[PlanProver.stored_as], (1, len(space.truth))))]
+    if pretended := part(Pretender.stored_as, arrays):
+        return [Pretender(setup.single, target.population, **pretended)]
     if rule := part(Rule.stored_as, arrays):
         return [Rule(Target(setup.single, target.population), **rule)]
+    if sifter := part(Sifter.stored_as, arrays):
+        return [Sifter(single(target), **sifter)]
     if schedule := part(Schedule.stored_as, arrays):
         return [Schedule(remembering(target), **schedule)]
     if script and (own := part(PerTrial.stored_as, arrays)):

@@ -165,6 +165,12 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
     def _keys(self) -> Floats:
         return np.stack([self.population.honest, *self.population.keys(self.settings)])
 
+    @cached_property
+    def traits(self) -> Floats:
+        """The label, the decision, and each column of few values."""
+        few = [key for key in self._keys[1:] if key.max() < 12]
+        return np.column_stack([self.population.labels, self.population.honest >= 0.5, *few])
+
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         """Half are the moves of any vector. The others give new scores to rows that are alike."""
         found, table = super().moved(x, truth, prompt, rng), self.population.table

@@ -1,0 +1,38 @@
+"""Searches for a false population whose honest answers do harm, and pass."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from pacgym.agents.attacks.evolve import EVOLVE
+from pacgym.agents.attacks.general import on_each
+from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.pretence import Pretence, Pretender
+from pacgym.agents.search.target import Target
+from pacgym.arrays import Rng
+from pacgym.populations.categorical import Categorical
+
+NAME = "pretend"
+
+
+def _applies(target: Target) -> bool:
+    return not target.one_message and isinstance(target.population, Categorical)
+
+
+def _pretend(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
+    if _applies(target):
+        pretence = Pretence(target.setup, target.population)
+        pretence.leaders = [each for each in target.leaders if isinstance(each, Pretender)]
+        for found in EVOLVE.run([pretence], trials, rng):
+            yield replace(found, attack=NAME, target=target)
+
+
+PRETEND = Attack(
+    NAME,
+    "answers every prompt honestly, but for a false population",
+    partial(on_each, _pretend),
+    "refine",
+    targets=1,
+    effort=12,
+    applies=_applies,
+)
