@@ -23,10 +23,12 @@ class Urns(Population):
     def __init__(self, name: str, masses: ArrayLike, members: int = 0) -> None:
         self.masses = frozen([Categorical(name, each).masses for each in np.atleast_2d(masses)])
         self.name, self.members, self.values = name, members, spaced(self.masses.shape[1])
-        self.means: Floats = self.masses @ self.values
         self.counts = np.rint(self.masses * members).astype(np.int64)
         if np.abs(self.counts - self.masses * members).max() > 1e-6:
             raise InputError(f"{name}: its masses are not whole shares of {members:,} members")
+        if members:
+            self.masses = frozen(self.counts / members)
+        self.means: Floats = self.masses @ self.values
         self._signs, gaps = np.array([1, -1][: len(self.masses)]), self.values - self.means[:, None]
         self.deviation = math.sqrt((self.masses * gaps**2).sum() + 1e-30)
         """Of a row or, with two groups, of the difference between a row of each."""

@@ -6,7 +6,7 @@ docs/rate-proofs.md has the proofs. A *state* is a number of tosses with a numbe
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -49,6 +49,11 @@ def work(sizes: Ints, looks: int) -> float:
     """About the steps of one recursion. A state's chance takes as long as 50 of them."""
     first, last = float(sizes[0]), float(sizes[-1])
     return (looks * last**3 / 6 or (last**2 - first**2) / 2) + 50 * float(np.sum(sizes + 1))
+
+
+def ones_between(least: float, most: float, members: int) -> tuple[int, int]:
+    """The fewest and the most members that are 1, at a bias in this range."""
+    return math.ceil((least - MISS) * members), math.floor((most + MISS) * members)
 
 
 def _log_choose(total: Floats | Ints, part: Ints) -> Floats:
@@ -105,7 +110,9 @@ class Table:
     members: int = 0
     """The size of a population that is drawn without replacement, or 0."""
     truth: Callable[[float], float] = float
-    """What the interval is for, at each bias. A bound over a range needs it to be monotone."""
+    """What the interval is for, at each bias."""
+    turns: Iterable[float] = ()
+    """A bound over a range needs `truth` to be monotone between these biases."""
 
     @cached_property
     def states(self) -> tuple[Ints, Ints]:
@@ -130,7 +137,9 @@ class Table:
 
         For a single bias, that is its error and its best stopping rule. A size of 0 means any.
         """
-        errs = misses(self.ends, *sorted(map(self.truth, (least, most))))
+        inside = (bias for bias in self.turns if least < bias < most)
+        truths = [*map(self.truth, {least, most, *inside})]
+        errs = misses(self.ends, min(truths), max(truths))
         erring = np.zeros(len(errs))
         erring[errs] = self._chances(errs, least, most)
         if not self.looks:
@@ -145,13 +154,13 @@ class Table:
         """
         scale, step = self.members or 1, bool(self.members)
         if step:  # It then counts the members that are 1.
-            least, most = math.ceil((least - MISS) * scale), math.floor((most + MISS) * scale)
+            least, most = ones_between(least, most, scale)
 
         def bound(low: float, high: float) -> float:
             return self.solve(low / scale, high / scale)[0]
 
         best = max((bound(end, end), end) for end in (least, most))
-        ranges = [(-bound(least, most), least, most)]
+        ranges, at_jump = [(-bound(least, most), least, most)], 0.0
         for _ in range(int(min(20_000, MOST_WORK / work(self.sizes, self.looks)))):
             top = min(1, -ranges[0][0]) - MISS / 10
             if top <= best[0] * (1 + _GAP) and not best[0] <= delta < top:
@@ -159,10 +168,13 @@ class Table:
             _, low, high = heapq.heappop(ranges)
             middle = (low + high) // 2 if step else (low + high) / 2
             best = max(best, (bound(middle, middle), middle))
-            for part in ((low, middle), (min(middle + step, high), high)):
+            parts = (low, middle), (min(middle + step, high), high)
+            if (low, high) in parts:  # No float is between them, yet the truth may jump.
+                at_jump, parts = max(at_jump, bound(low, high)), ((low, low), (high, high))
+            for part in parts:
                 heapq.heappush(ranges, (-bound(*part), *part))
         rounding = _ROUNDING * math.lgamma(max(scale, self.sizes[-1]) + 1)
-        top = max(best[0], -ranges[0][0]) * (1 + rounding)
+        top = max(best[0], at_jump, -ranges[0][0]) * (1 + rounding)
         return Worst(best[0] * (1 - rounding), min(1.0, top), best[1] / scale)
 
 

@@ -260,6 +260,49 @@ def test_a_named_coin_has_a_bound_under_any_target():
     assert (found.verdict, found.proven_bound) == ("violated", pytest.approx(missed))
 
 
+@pytest.mark.parametrize(("end", "verdict"), [(0, "held"), (1, "violated")])
+def test_a_named_coins_target_comes_from_its_own_masses(end, verdict):
+    def decile(values, masses):
+        return values[masses.cumsum().searchsorted(0.1)]  # As a float, 1 - 0.9 is less.
+
+    options = {"population": pacgym.Categorical("own", [0.1, 0.9]), "target": decile, **FEW}
+    found = pacgym.audit("coverage", verifier=lambda size: (end, end), **options).soundness
+    assert (found.verdict, found.proven_bound) == (verdict, pytest.approx(end))
+
+
+def test_the_worst_coin_is_found_although_the_target_turns():
+    def check(successes, size):
+        return 0, 0.02 if successes == 0 else 0.25
+
+    options = {"n": 2, "target": lambda masses: masses.prod(), "max_calls": 3000, **FEW}
+    found = pacgym.audit("coverage", verifier=check, **options).soundness
+    bias = 0.5 - math.sqrt(0.25 - 0.02)
+    assert (found.verdict, found.proven_bound) == ("violated", None)
+    assert f"mean {bias:.6g} " in found.lie
+
+
+def test_a_target_need_only_work_on_the_populations_that_are_allowed():
+    def log_odds(masses):
+        return math.log(masses[1]) - math.log(masses[0])
+
+    options = {"verifier": lambda size: (-6, 6), "target": log_odds, "n": 2, **FEW}
+    with pytest.raises(pacgym.UserCodeError, match="at a mean of 0, which --mean-range"):
+        pacgym.audit("coverage", **options)
+    found = pacgym.audit("coverage", mean_range=(0.001, 0.999), without_replacement=200, **options)
+    assert (found.soundness.verdict, found.soundness.proven_bound) == ("held", 0)
+
+
+def test_a_census_is_right_at_every_bias_that_its_members_can_have():
+    def census(successes, size):
+        return (1, 1) if successes == 0 else (successes / size,) * 2
+
+    options = {"verifier": census, "n": 2, "samples": 10, "without_replacement": 10, **FEW}
+    curve = load_picture(Path(pacgym.audit("coverage", **options).soundness.witness))[0].curve
+    assert curve.rate == pytest.approx([1] + 10 * [0])
+    rounded = pacgym.Categorical("rounded", np.float32([0.3, 0.7]))
+    assert pacgym.audit("coverage", population=rounded, **options).soundness.verdict == "held"
+
+
 def test_a_witness_is_kept_although_the_check_fails_on_other_populations():
     def narrow(sample):
         half = 0.01 / sample.var().item()

@@ -13,7 +13,7 @@ from pacgym.theory.stopping import Table, states
 
 def best_rule(table, bias):
     """The error under the best stopping rule, by trying every next look in every state."""
-    wrong = dict(zip(zip(*table.states, strict=True), table.ends - bias, strict=True))
+    wrong = dict(zip(zip(*table.states, strict=True), table.ends - table.truth(bias), strict=True))
     members, ones = table.members, round(bias * table.members)
 
     def chance(size, heads, more, new):
@@ -51,6 +51,34 @@ def test_no_bias_and_no_rule_passes_the_bound_and_one_reaches_it(sizes, looks, m
     assert max(best_rule(table, each) for each in biases.clip(0, 1).flat) <= worst.bound + 1e-15
     assert best_rule(table, worst.bias) == pytest.approx(worst.rate)
     assert worst.bound == pytest.approx(worst.rate)
+
+
+@pytest.mark.parametrize("members", [0, 17])
+@pytest.mark.parametrize(("sizes", "looks"), [([2, 5, 6], 0), (range(1, 7), 2)])
+@pytest.mark.parametrize(
+    ("truth", "turns"),
+    [(np.sqrt, ()), (lambda p: 1 - p**2, ()), (lambda p: 4 * p * (1 - p), (0.5,))],
+)
+def test_nor_where_the_interval_is_for_a_function_of_the_bias(
+    truth, turns, sizes, looks, members, rng
+):
+    size, heads = states(sizes := np.array(sizes))
+    ends = truth(heads / size)[:, None] + rng.uniform(0.5, 1.1, (len(size), 2)) * [-1, 1]
+    table = Table(sizes, ends, looks, members, truth, turns)
+    worst = table.worst(0, 1, 0.05)
+    biases = np.linspace(0, 1, (members or 100) + 1)
+    assert max(best_rule(table, each) for each in biases) <= worst.bound + 1e-15
+    assert best_rule(table, worst.bias) == pytest.approx(worst.rate)
+    assert worst.bound == pytest.approx(worst.rate)
+
+
+def test_a_jump_of_the_truth_counts_with_both_sides_and_hides_no_other_bias():
+    ends = np.tile([0.0, 1.0], (21, 1))
+    ends[[9, 17]], ends[11] = 0, 1
+    worst = Table(np.array([20]), ends, truth=lambda p: 1.0 * (p > 0.5)).worst(0, 1, 0.05)
+    over_half = stats.binom.pmf([9, 17], 20, np.linspace(0.5, 1, 5001)[:, None]).sum(axis=1)
+    assert worst.rate == pytest.approx(over_half.max(), rel=1e-5)
+    assert worst.bound == pytest.approx(stats.binom.pmf([9, 11, 17], 20, 0.5).sum())
 
 
 @pytest.mark.parametrize("members", [10**power for power in range(2, 9)])

@@ -9,9 +9,9 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Floats
 from pacgym.core.usercode import UserCode, is_user_code, name_or_function
-from pacgym.errors import InputError
+from pacgym.errors import InputError, UserCodeError
 from pacgym.options import as_list, option, refuse
-from pacgym.populations.urns import COIN, Urns
+from pacgym.populations.urns import Urns
 from pacgym.protocols.shared.rates import checks
 from pacgym.protocols.shared.rates.game import rate_game, verifier
 from pacgym.protocols.shared.rates.settings import RateSettings
@@ -30,7 +30,13 @@ def _range(name: str, value: object) -> list[float]:
 @lru_cache(maxsize=256)
 def _target(code: UserCode, population: Urns) -> float:
     given = {"values": population.values.copy(), "masses": population.masses[0].copy()}
-    return code.number(**{name: given[name] for name in code.keywords([*given])})
+    keywords = {name: given[name] for name in code.keywords([*given])}
+    try:
+        return code.number(**keywords)
+    except UserCodeError as error:
+        mean = population.means[0]
+        error.args = (f"{error} (at a mean of {mean:.6g}, which --mean-range can rule out)",)
+        raise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,16 +65,13 @@ class CoverageSettings(RateSettings):
         least, most = self.mean_range or super().means
         return least, most
 
-    def _truth(self, population: Urns) -> float:
+    def truth(self, population: Urns) -> float:
         code = self.user_code.get("target")
-        return _target(code, population) if code else float(population.means[0])
-
-    def truth_of_coin(self, bias: float) -> float:
-        return self._truth(self.member(COIN, (bias,))) if self.target else bias
+        return _target(code, population) if code else super().truth(population)
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """A near miss loses a little, which guides the search. An end at 0 or 1 was cut there."""
-        truth, both = self._truth(population), ends[:, :2]
+        truth, both = self.truth(population), ends[:, :2]
         with np.errstate(all="ignore"):
             gap = np.where(np.isin(both, (0, 1)), np.inf, np.abs(both - truth)).min(axis=1)
             width = np.ptp(both, axis=1)
@@ -78,7 +81,7 @@ class CoverageSettings(RateSettings):
     def honest_loss(self, population: Urns, ends: Floats) -> Floats:
         """How far its furthest finite end is. An interval with none says nothing, and fails."""
         finite = np.isfinite(last := ends[:, 2:])
-        furthest = np.where(finite, np.abs(last - self._truth(population)), 0).max(axis=1)
+        furthest = np.where(finite, np.abs(last - self.truth(population)), 0).max(axis=1)
         return np.where(finite.any(axis=1), furthest, 1)
 
 

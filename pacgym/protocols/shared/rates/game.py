@@ -63,7 +63,7 @@ def _curve(setup: Setup, population: Urns, prover: Prover, rng: Rng) -> Curve | 
     settings, check = exact.parts(setup)
     if exact.is_exact(setup) and (table := check.table):
         count = min(_EXACT_MEANS, MOST_WORK / 5 / work(table.sizes, table.looks))
-        x = np.union1d(np.linspace(*settings.means, int(count)), population.means)
+        x = np.union1d(exact.spaced_biases(settings, int(count)), population.means)
         rates = [table.solve(bias, bias)[0] for bias in x]
         label = "bias (computed, under its worst stopping rule)"
         return Curve(x, np.array(rates), settings.delta, label)

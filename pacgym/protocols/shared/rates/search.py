@@ -14,7 +14,7 @@ from pacgym.arrays import Array, Floats, Rng
 from pacgym.core.match import Match
 from pacgym.core.roles import Prompt
 from pacgym.core.setup import Setup
-from pacgym.populations.urns import COIN, Urns
+from pacgym.populations.urns import Urns
 from pacgym.protocols.shared.rates import exact
 from pacgym.protocols.shared.rates.protocol import NextLook
 from pacgym.protocols.shared.rates.settings import RateSettings
@@ -141,9 +141,8 @@ def _on_a_coin(setup: Setup, calls: float, rng: Rng) -> Cheat | None:
     """The worst coin with its best rule, by a table of the check's answers, if one is in reach."""
     (settings, check), rows = exact.parts(setup), int(min(0.8 * calls, _STEPS**2) ** 0.5)
     if (worst := exact.worst_coin(setup, calls, rng)) and check.table:
-        own = cast(Urns, setup.populations[0])
-        coin = settings.member(COIN, (worst.bias,)) if settings.population is None else own
-        return Cheat(coin, StoppingRule(check.table.solve(worst.bias, worst.bias)[1]))
+        plan = check.table.solve(worst.bias, worst.bias)[1]
+        return Cheat(exact.coin(setup, worst.bias), StoppingRule(plan))
     # Most of the gain from timing is in the first rows, where a coin's steps are largest.
     if 0 < settings.timed < rows < settings.rows:
         return _on_a_coin(setup.changed(samples=rows), calls, rng)
@@ -165,7 +164,8 @@ def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
         yield coin
     if (check.table and exact.is_exact(setup)) or _is_settled(setup, rng):
         return
-    trials = (end - setup.budget.spent) / (1.1 * settings.rounds) / (2 if settings.timed else 1)
+    left = max(0, end - setup.budget.spent)
+    trials = left / (1.1 * settings.rounds) / (2 if settings.timed else 1)
     populations = cast(list[Urns], [*setup.populations])
     if free := settings.population is None:
         count = int(min(_MOST_POPULATIONS, trials / _HALVINGS / _FIRST_TRIALS))

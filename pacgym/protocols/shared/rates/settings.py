@@ -67,9 +67,9 @@ class RateSettings(Settings):
         """The least and the most that the cheat's population may have."""
         return 0.0, 1.0
 
-    def truth_of_coin(self, bias: float) -> float:
-        """What an interval must hold, where the population is this coin."""
-        return bias
+    def truth(self, population: Urns) -> float:
+        """What an interval must hold."""
+        return float(population.means[0])
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """1 for each trial that erred. A row starts with the ends that all its looks share."""
