@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from pacgym.arrays import Ints
 from pacgym.errors import InputError
 from pacgym.tables.column import Column
-from pacgym.tables.inference import matches
+from pacgym.tables.inference import all_match, matches
 from pacgym.tables.reader import Reader
-from pacgym.tables.spelling import bare, is_number, key
+from pacgym.tables.spelling import NUMBER, bare, is_number, key
 
 # Excel begins a file with it, so it stands before each header in files that were joined.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -51,7 +51,8 @@ class Grid(Reader):
         column, header = super().column(name, rows), self.header
         label = header.labels[header.place(name)]
         pattern = "|".join([f'{_BYTE_ORDER_MARK}?"?{re.escape(label)}"?', *_NON_VALUES])
-        odd = column.words.filter(matches(column.words, pattern)).to_pylist()
+        words = column.words
+        odd = words.filter(matches(words, pattern)).to_pylist()
         # Among numbers a repeated name leaves no word, but the names of other columns show it.
         if (odd or (is_number(label) and not all(header.numeric))) and self._repeat:
             raise InputError(
@@ -61,6 +62,9 @@ class Grid(Reader):
         for word in odd:
             if problem := non_value(word):
                 raise column.fault(pc.index(column.values.plain, word).as_py(), problem)
+        if not all_match(words, NUMBER) and pc.mean(matches(words[:1000], NUMBER)).as_py() > 0.5:
+            word = words[pc.index(matches(words, NUMBER), False).as_py()].as_py()
+            column.warn(f"it was not read as numbers, since it holds {word[:60]!r}.")
         return column
 
     @cached_property

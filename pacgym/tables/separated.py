@@ -76,11 +76,7 @@ class Separated(Grid):
 
     def column(self, name: str, rows: Ints) -> Column:
         words = (column := super().column(name, rows)).words
-        if not all_match(words, NUMBER):
-            if pc.mean(matches(words[:1000], NUMBER)).as_py() > 0.5:
-                word = words[pc.index(matches(words, NUMBER), False).as_py()].as_py()
-                column.warn(f"it was read as text, since it holds {word[:60]!r}.")
-        elif len(words) and not has_codes(words):
+        if len(words) and all_match(words, NUMBER) and not has_codes(words):
             column.refuse(*ambiguous(column.values.plain, self.header.separator == ";"))
         return column
 

@@ -168,5 +168,5 @@ def _of_arrow(data: pa.Array, kind: pa.DataType, dtype: str) -> Values:
 def _beyond_python(data: pa.Array) -> bool:
     """Python's times of day have no nanoseconds, and its dates no `infinity`, as databases' do."""
     if data.type == "date32":
-        return not all_match(data.unique().cast("string"), r"\d{4}-.*")
+        return not all_match(data.unique().cast("string"), r"0{0,3}[1-9]\d{0,3}-\d\d-\d\d")
     return data.type == "time64[ns]" and bool(pc.max(pc.nanosecond(data)).as_py())

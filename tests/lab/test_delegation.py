@@ -6,13 +6,15 @@ import literal
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, assert_rate, assert_same_law, command, make, strict_json
+from helpers import LEVEL, ROOT, assert_rate, assert_same_law, command, make, strict_json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import pacgym
 from pacgym.populations.line import Cuts, Line
 from pacgym.populations.rows import category_rows, line_rows, tally
+from pacgym.protocols.intervals.delegation import _break_ties
 
 EXACT = {"x": "item", "verifier": "exact-claim"}
 LINE = {"x": "x", "y": "y", "d": 1, "epsilon": 0.3, "verifier": "exact-claim"}
@@ -270,6 +272,18 @@ class TestIntervals:
         assert "same --d" in pacgym.verify("claim.json", own, **LINE | {"d": 2}).reason
         with pytest.raises(pacgym.InputError, match=r"smallest ε that they can prove is 0\.\d"):
             pacgym.verify("claim.json", "all.csv", **LINE)
+
+    @pytest.mark.parametrize("tied", [12, 4 * 10**9])
+    def test_cuts_among_tied_rows_are_order_statistics_with_a_random_share_of_ones(self, tied, rng):
+        ranks, ones = np.array([tied // 4, tied // 2]), tied // 3
+        given = np.zeros(2), ranks, np.full(2, tied), np.full(2, ones)
+        u, inside = np.swapaxes([_break_ties(*given, rng) for _ in range(150)], 0, 1)
+        for cut, rows in enumerate(np.diff(ranks, prepend=0)):
+            gaps, found = (np.diff(each, prepend=0)[:, cut] for each in (u, inside))
+            assert stats.kstest(gaps, stats.beta(rows, tied + 1 - rows).cdf).pvalue > LEVEL
+            z = (found - rows / 3) / np.sqrt(rows * 2 / 9 * (tied - rows) / (tied - 1))
+            assert abs(z.mean()) < 0.35
+            assert 0.75 < z.std() < 1.25
 
     def test_a_claim_from_a_sample_has_the_law_of_the_literal_prover(self, rng):
         pieces = [(0, 0, 0.6, 0.3), (0, 1, 0.4, 0.8)]

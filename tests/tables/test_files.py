@@ -64,6 +64,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
         (CLEAN + CLEAN, "line 7 repeats the header"),
         ("dose,cured,trial\n" + CLEAN, "lines 1 and 2 both name"),
         ("dose;cured\n999;1\n1,000;0\n", "decimal or thousands"),
+        (CLEAN + "\x1a", "line 7: .* marks the end of a DOS file"),
         ("id,dose,cured\n", "no rows"),
         ("", "is empty"),
     ],
@@ -88,8 +89,14 @@ def test_files_that_excel_saved_are_not_joined_in_silence(top):
         read(2 * (f"\ufeff{top}\n" + 60 * "low,a\nhigh,b\n"), "distribution")
 
 
+def test_a_repeated_header_is_found_from_a_column_whose_name_is_a_number():
+    with pytest.raises(InputError, match="line 4 repeats the header"):
+        read(2 * "land,2020\na,7\nb,8\n", "distribution", x="2020")
+
+
 @pytest.mark.parametrize(
-    "text", ["| dose | id |\n|:---|---:|\n| low | 1 |\n", "dose,id\n----,--\nlow,1\n"]
+    "text",
+    ["| dose | id |\n|:---|---:|\n| low | 1 |\n", "dose,id\n----,--\nlow,1\n", "dose\n----\nlow\n"],
 )
 def test_a_rule_under_the_header_is_no_row(text):
     with pytest.raises(InputError, match="line 2: it is a rule"):
@@ -196,6 +203,13 @@ def test_accents_have_one_spelling_and_lookalikes_are_pointed_out():
     assert sorted(population.masses) == [0.25, 0.25, 0.5]
     report = pacgym.audit("distribution", population=population, **QUICK)
     assert "'Tea.' and 'tea' are different" in report.warnings[0]
+
+
+@pytest.mark.parametrize("hidden", ["\u200b", "\u00ad", "\x00"])
+def test_names_that_differ_in_a_character_that_does_not_show_are_pointed_out(hidden):
+    population = read(f"dose\ntea\nte{hidden}a\n", "distribution")
+    assert len(population.masses) == 2
+    assert repr(f"te{hidden}a") in population.warnings[0]
 
 
 def test_a_space_that_does_not_break_is_a_space():

@@ -168,7 +168,9 @@ def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
 def test_a_word_among_numbers_makes_text_as_in_pandas_and_is_named():
     found = text("a\n1\n2\n3+\n")
     assert listed(found) == [(("1",), 1), (("2",), 1), (("3+",), 1)]
-    assert found.warnings == ("t.csv, column 'a': it was read as text, since it holds '3+'.",)
+    assert found.warnings == (
+        "t.csv, column 'a': it was not read as numbers, since it holds '3+'.",
+    )
 
 
 def test_options_for_tables_are_never_ignored():

@@ -1,7 +1,7 @@
 """A table reaches a check, and a claim, with its own types and values. pandas is the reference."""
 
 import json
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
@@ -115,6 +115,58 @@ def test_a_parquet_file_from_another_program_keeps_its_values():
     assert as_a_check_gets(path).to_dict("list") == expected | {"k": [1, 2]}
     assert read_others(path, Settings(), ["k"]).to_dict("list") == expected
     assert categories(path) == sorted(map(str, identifiers))
+
+
+@pytest.mark.parametrize(
+    ("kind", "far"),
+    [(pa.date32(), 2**31 - 1), (pa.date32(), 719_163), (pa.timestamp("us"), 2**63 - 1)],
+    ids=["infinite dates", "the year 0", "infinite times"],
+)
+def test_a_time_that_python_cannot_hold_is_a_value_like_any_other(kind, far):
+    values = pa.array([far, 0, -far], f"int{kind.bit_width}").view(kind)
+    pq.write_table(pa.table({"v": values}), path := Path("t.pq"))
+    assert pa.array(as_a_check_gets(path)["v"]).equals(values)
+    assert categories(path).index("1970-01-01") == 1
+    options = {"verifier": lambda claimed, sample: True, "samples": 5, "prover": "scripts"}
+    found = pacgym.audit("dataset", population=path, loss="kolmogorov", **options, **QUICK)
+    assert found.soundness.verdict == "violated"
+
+
+def test_a_time_of_day_with_a_zone_is_refused_since_arrow_would_drop_the_zone():
+    with pytest.raises(InputError, match=r"column 'v'.*a time of day with a zone"):
+        categories(pd.DataFrame({"v": [time(9, tzinfo=UTC), time(9)]}))
+
+
+def test_codes_that_look_like_huge_numbers_stay_apart():
+    Path("t.csv").write_text("v,w\n12e345,1e+300\n13e345,2\n")
+    expected = {"v": ["12e345", "13e345"], "w": [1e300, 2]}
+    assert as_a_check_gets(Path("t.csv")).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("Err:502", "a spreadsheet's error"),
+        ("#ERROR!", "a spreadsheet's error"),
+        ("(2 rows affected)", "a database's count"),
+        ("2 rows selected.", "a database's count"),
+        ("2 rows in set (0.01 sec)", "a database's count"),
+        ("[2 rows x 1 columns]", "a database's count"),
+        ("```", "ends a Markdown block"),
+        ("V", "repeats the header"),
+    ],
+)
+def test_text_and_a_workbook_refuse_the_same_cells(last, cause):
+    Path("t.csv").write_text(f"v\n1\n2\n{last}\n")
+    for path in (Path("t.csv"), workbook([["v"], [1], [2], [last]])):
+        with pytest.raises(InputError, match=f"(line|row) 4.*{cause}"):
+            categories(path)
+
+
+def test_text_and_a_workbook_point_out_a_word_among_numbers():
+    Path("t.csv").write_text("v\n1\n2.5\nabout 3\n")
+    for path in (Path("t.csv"), workbook([["v"], [1], [2.5], ["about 3"]])):
+        assert "since it holds 'about 3'" in read_frame(path, Settings(), ["v"]).warnings[0]
 
 
 def test_intervals_that_nobody_named_are_read_from_parquet():

@@ -17,7 +17,7 @@ from pacgym.arrays import Ints
 from pacgym.populations.records import Rows
 from pacgym.protocols.dataset.settings import MOST_NEW
 from pacgym.theory.marginals import Cells, marginal
-from pacgym.values import CATEGORY, Values, pandas
+from pacgym.values import CATEGORY, Values, is_text, pandas
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +107,7 @@ def _extended(own: Values) -> "pa.Array":
             part = pa.array([dict.fromkeys(fields, candidate) or candidate], kind)
             part.validate(full=True)
             tried = Values(pa.concat_arrays([own.data[:1], part]), own.dtype)
-            tried.objects()
+            Values(part, own.dtype).objects()
             if tried.series.notna()[1] and (own.numbers is None or tried.numbers is not None):
                 parts.append(part)
     whole = Values(pa.concat_arrays(parts), own.dtype)
@@ -132,7 +132,8 @@ def _candidates(own: Values) -> Iterator[object]:
             yield from (end if exact else round(end) for end in (high + step, low - step))
         yield from (math.inf, middle) if exact else (round(middle),)
     yield from (*_SENTINELS, True, False)
-    if isinstance(first := own.data[0].as_py(), str) and points:
+    if points and is_text(own.data):
+        first = own.data[0].as_py()
         yield from (start + first[len(start) :] for start in _STARTS)
     yield from ("unknown", "", "-1", *(f"new {number}" for number in range(MOST_NEW)))
     # These are also UUIDs, and whole numbers too long for Arrow.

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -114,9 +114,11 @@ class LineAdapter(TableAdapter):
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
     """Give tied rows uniform tie-breakers: the one of each rank, and the ones up to that rank."""
     u, inside = np.empty(len(x)), np.empty_like(rank)
-    for cuts in np.split(np.arange(len(x)), np.unique(x, return_index=True)[1][1:]):
+    for cuts in np.split(np.arange(len(x)), np.unique(x, return_index=True)[1])[1:]:
         rows = np.diff(rank[cuts], prepend=0, append=tied[cuts[0]])
         # The gaps between order statistics are Dirichlet, and the last has no row at its end.
         u[cuts] = rng.dirichlet(np.append(rows[:-1], rows[-1] + 1)).cumsum()[:-1].clip(max=1)
-        inside[cuts] = subset(rows, ones[cuts[0]], rng).cumsum()[:-1]
+        # numpy's sampler is far faster, but has this limit.
+        draw = rng.multivariate_hypergeometric if rows.sum() < 10**9 else partial(subset, rng=rng)
+        inside[cuts] = draw(rows, ones[cuts[0]]).cumsum()[:-1]
     return u, inside
