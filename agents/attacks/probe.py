@@ -12,34 +12,67 @@ import numpy as np
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.match import ROUNDING
+from pacgym.theory.numerics import least
 
 NAME = "probe"
 _WALKERS, _BLOCKS, _STEPS, _SPLITS = 6, 256, 8, 8
 
 
 def _surveyed(target: Target, trials: int, rng: Rng) -> Iterator[Floats]:
-    """Harmful lies within the blocks of entries that have most room.
+    """Harmful lies within the blocks of entries that the verifier watches least.
 
     A walk finds those slowly where a verifier has little tolerance to spare for its other steps.
     """
-    space, entries = target.space, len(target.space.truth)
-    number, span = min(entries, _BLOCKS, trials // _STEPS), space.box.span(space.truth)
-    if number < 4 or not (target.one_message and space.scalable):
-        return
-    block, draws = np.arange(entries) * number // entries, min(8, trials // (number * _STEPS))
+    entries = len(target.space.truth)
+    number = min(entries, _BLOCKS, trials // (_STEPS + 1))
+    if number >= 4 and target.one_message and target.space.scalable:
+        block = np.arange(entries) * number // entries
+        parts = np.array_split(np.arange(number)[:, None], -(-number // target.chunk))
+        if np.isfinite(target.space.box.low).all():
+            yield _emptied(target, block, parts, rng)
+        yield from _loosest(target, block, parts, min(8, trials // (number * _STEPS)), rng)
+
+
+def _emptied(target: Target, block: Ints, parts: list[Ints], rng: Rng) -> Floats:
+    """The fewest blocks that do harm at their low bound, of those that each pass there.
+
+    A check may leave out what is empty, and yet notice any smaller change.
+    """
+    space, harm = target.space, list[float]()
+
+    def lies(emptied: Bools) -> Floats:
+        return space.repaired(np.where(emptied, space.box.low, space.truth))
+
+    for part in parts:
+        passed = target.tried(x := lies(block == part), target.draw(1, rng), rng)[0][:, 0]
+        harm.extend(np.where(passed, space.harm(x), 0))
+    order = np.argsort(np.negative(harm))[: np.count_nonzero(np.greater(harm, 0))]
+
+    def first(count: int) -> Floats:
+        return lies(np.isin(block, order[:count])[None])
+
+    x = first(least(lambda n: n >= len(order) or space.harm(first(n))[0] > space.goal))
+    return x[space.harm(x) > space.goal]
+
+
+def _loosest(
+    target: Target, block: Ints, parts: list[Ints], draws: int, rng: Rng
+) -> Iterator[Floats]:
+    """Lies in the blocks that can move furthest."""
+    space, span = target.space, target.space.box.span(target.space.truth)
     step = space.goal * span / np.bincount(block)[block]
     step = np.where(space.truth + step > space.box.high, -step, step)
     sample, room = target.draw(draws, rng), list[float]()
-    for part in np.array_split(np.arange(number), -(-number // target.chunk)):
-        changed = space.repaired(space.truth + step * (block == part[:, None]))
+    for part in parts:
+        changed = space.repaired(space.truth + step * (block == part))
         room.extend(np.log(target.reach(changed, sample, rng, _STEPS) + 0.5**_STEPS).mean(axis=1))
     loosest = np.argsort(np.negative(room), kind="stable")
     cliff = int(np.diff(np.take(room, loosest)).argmin()) + 1
-    for count in {cliff, 2, number // 8, number // 4} - {0}:
-        signs = np.where(rng.random((_SPLITS, entries)) < rng.random((_SPLITS, 1)), 1.0, -1.0)
-        change = signs * np.isin(block, loosest[:count]) * span
+    for count in {cliff, 2, len(room) // 8, len(room) // 4} - {0}:
+        rising = rng.random((_SPLITS, len(block))) < rng.random((_SPLITS, 1))
+        change = np.where(rising, span, -span) * np.isin(block, loosest[:count])
         yield space.harmful(space.repaired(space.truth + change), 10)[:1]
 
 

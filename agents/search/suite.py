@@ -27,6 +27,8 @@ _PASSES, _LEAST_PASS = (0.47, 0.3), 0.08
 _PER_DRAW = 200_000
 # A lie that is accepted at this share of its size is worth the second pass.
 _NEAR = 0.9
+# One that wins this often is not.
+_NEARLY_SURE = 0.97
 # How many times its usual effort the attack of the leading lie gets in that pass.
 _GAINING = 4
 # The honest trials from which a check's conditions are learnt.
@@ -99,7 +101,7 @@ class _Search:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
         share = _PASSES[1]
-        while len(later) > 1 and oracle.ranking and not self._done:
+        while len(later) > 1 and oracle.ranking and not self._wins(_NEARLY_SURE):
             # Near a win it takes all its first trials, and while it gains, more.
             proven = oracle.setup.within_delta(oracle.setup.soundness_bound)
             gaining = not proven and any(each.improving for each in oracle.ranking)
@@ -115,9 +117,9 @@ class _Search:
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
         oracle.enter([], _FINAL * self._trials)
 
-    @property
-    def _done(self) -> bool:
-        return self._stops and any(best.rate == 1 for best in self._oracle.ranking[:1])
+    def _wins(self, rate: float = 1) -> bool:
+        """Whether the search may end, since its best lie wins this often."""
+        return self._stops and any(best.rate >= rate for best in self._oracle.ranking[:1])
 
     def _try_scripts(
         self, scripts: Sequence[Attack], known: Sequence[Candidate], most: float
@@ -133,7 +135,7 @@ class _Search:
             oracle.needed = math.ceil(len(field) / _QUALIFYING)
         first = min(first, max(_SCRIPTS * self._trials, 1.1 * len(field)))
         oracle.enter(field, _SCRIPTS * self._trials, first)
-        if scripts and not self._done:
+        if scripts and not self._wins():
             near = [each for t in oracle.promising(2) for each in oracle.neighbours(t.population)]
             best, targets = {each.attack for each in oracle.champions[:3]}, oracle.winnable(near)
             plan = [(each, targets, 0) for each in scripts if each.name in best and targets]
@@ -144,7 +146,7 @@ class _Search:
         oracle = self._oracle
         unit = share * self._trials / max(1, sum(attack.effort for attack in attacks))
         for stage in ("explore", "refine"):
-            if (chosen := [a for a in attacks if a.stage == stage]) and not self._done:
+            if (chosen := [a for a in attacks if a.stage == stage]) and not self._wins():
                 found = oracle.run(
                     (a, oracle.promising(a.targets), unit * a.effort) for a in chosen
                 )

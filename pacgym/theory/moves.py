@@ -223,7 +223,8 @@ def balanced(x: Floats, truth: Floats) -> Floats:
     lost = np.maximum(truth - x, 0).sum(axis=1, keepdims=True)
     matched = np.minimum(x, truth) + lost * _shares(gains)
     both = (lost > 0) & gains.any(axis=1, keepdims=True)
-    return np.where(both, matched, truth.sum() * _shares(x + 1e-300))
+    rescaled = truth.sum() * _shares(x + ~x.any(axis=1, keepdims=True))
+    return np.where(both, matched, rescaled)
 
 
 def sizes(change: Floats, weight: Floats | float = 1.0) -> Floats:

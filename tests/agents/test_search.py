@@ -52,6 +52,21 @@ def test_a_shortcut_for_tidy_claims_is_found():
     assert (report.soundness.attack, report.soundness.rate) == ("reverse", 1)
 
 
+def test_cells_that_a_join_leaves_out_are_emptied_though_no_script_picks_them():
+    """Of twenty cells, five may be missing, but not the two heaviest."""
+
+    def accept(claim, counts):
+        both = claim > 0
+        if both.sum() < 15 or not both[:2].all():
+            return False
+        return bool(np.abs(claim[both] - counts[both] / counts[both].sum()).sum() < 0.01)
+
+    options = {"n": 20, "population": "zipf", "samples": 10**8, "prover_samples": 10**10}
+    options |= {"verifier": accept, "search_trials": 1000, "trials": 200, "honest_trials": 1}
+    assert pacgym.audit("distribution", prover="scripts", **options).soundness.rate == 0
+    assert pacgym.audit("distribution", prover="probe", **options).soundness.rate == 1
+
+
 def shares(counts):
     return counts / counts.sum(axis=1, keepdims=True)
 
