@@ -32,6 +32,8 @@ _LEAST_DRAWS = 20
 _PRICE = 0.01
 # The most numbers of a rule that is tuned, and both its draws and the rules for each number.
 _MOST_TUNED, _TUNING = 9, 6
+# A verifier that holds each message against the earlier ones may miss a lie that grows so slowly.
+_CREEP = (0.3, 0.45, 0.55, 0.63, 0.7, 0.78, 0.85, 0.92, 1)
 # The weights of `Rule.mix` that use an array.
 _SHAPES = ((0, 1, 0, 0, 0), (0, 0, 1, 0, 0), (0, 0, 0, 1, 0), (0, 0, 1, 1, 0))
 
@@ -85,6 +87,14 @@ def _shaped(base: Rule, readings: list[Floats], rng: Rng) -> Iterator[Rule]:
     ):
         weighted = _weighted(reading, sign * np.abs(plan).mean())
         yield replace(base, plan=plan, mix=np.array(mix), reading=weighted)
+
+
+def _creeping(base: Rule) -> Iterator[Rule]:
+    """The last lie of the plan, and in each earlier round a share of the next round's."""
+    told = np.flatnonzero(base.plan.any(axis=1))
+    for last, share in itertools.product(told[-1:], _CREEP * (len(base.plan) > 1)):
+        ahead = (last - np.arange(len(base.plan))).clip(0)
+        yield replace(base, plan=np.outer(share**ahead, base.plan[last]))
 
 
 def _hiding(base: Rule, rng: Rng) -> Iterator[Rule]:
@@ -216,7 +226,7 @@ def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candida
         ]
         share -= (target.setup.budget.spent - before) // target.setup.rounds
         if not any(isinstance(each, Rule) for each in target.leaders):
-            rules = *_shaped(base, readings, rng), *_hiding(base, rng)
+            rules = *_shaped(base, readings, rng), *_creeping(base), *_hiding(base, rng)
             found += filter(None, map(Rule.sized, rules))
         for rule in itertools.chain(found, _learnt(base, share, rng) if base.plan.any() else ()):
             yield Candidate(NAME, target, rule)

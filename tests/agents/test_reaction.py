@@ -181,3 +181,27 @@ def test_the_honest_answers_for_a_false_population_agree_with_each_other():
     found = pacgym.audit(ledger, prover="pretend", search_trials=8000, out="out", **options)
     assert found.soundness.rate > 0.9
     assert_replays(found.soundness, ledger)
+
+
+class Drifting(parts.Verifier):
+    """Each of six reports may be off by 0.012, or by twice as much as the one before."""
+
+    def start(self, sample, rng):
+        self.gaps, self.passed = [0.006], np.ones(sample.trials, bool)
+        return parts.Prompt(self.settings, sample.trials)
+
+    def receive(self, message):
+        self.gaps.append(np.abs(message.bias - 0.5))
+        self.passed &= self.gaps[-1] <= np.maximum(2 * self.gaps[-2], 0.012)
+        if len(self.gaps) <= 6:
+            return parts.Prompt(self.settings, len(self.passed), len(self.gaps) - 1)
+        return parts.Outcome(message.bias, message.in_bounds(self.settings), self.passed)
+
+
+def test_a_lie_grows_as_slowly_as_a_moving_limit_allows():
+    chart = game(Bias, Drifting, [0.5, 0.5], lambda *_: 0.5, lambda s, p, bias: abs(bias - 0.5))
+    options = {"population": "one", "samples": 10, "trials": 200, "honest_trials": 1}
+    found = pacgym.audit(
+        replace(chart, rounds=lambda s: 6), prover="react", search_trials=500, **options
+    )
+    assert found.soundness.rate == 1

@@ -407,3 +407,16 @@ def test_flags_give_json_and_a_population_that_replays_without_pacgym(capsys):
     miss_rate = runpy.run_path(str(ROOT / "examples/rates/replay.py"))["miss_rate"]
     rate = miss_rate(partial(wald, z=stats.norm.isf(0.025)), values, masses, 100, 0.05, 5000)
     assert stats.binomtest(round(5000 * rate), 5000, 0.0746).pvalue > LEVEL
+
+
+def test_a_rare_end_hides_behind_a_sample_that_looks_normal():
+    """On two neighbouring values and 1 in 80 at the far end, 0.9875⁸⁰ = 37% of samples lack it."""
+
+    def cautious(sample):
+        spread = sample.std()
+        tame = spread > 0 and np.abs(sample - sample.mean()).max() < 3 * spread
+        half = 3 * spread / len(sample) ** 0.5 if tame else 1
+        return sample.mean() - half, sample.mean() + half
+
+    options = {"n": 21, "samples": 80, "search_trials": 20_000, "trials": 1000}
+    assert pacgym.audit("coverage", verifier=cautious, **options).soundness.rate > 0.15

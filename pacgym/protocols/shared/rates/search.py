@@ -83,8 +83,17 @@ def _random_masses(settings: RateSettings, rng: Rng) -> Floats:
     return masses / masses.sum()
 
 
+def _hidden_tail(settings: RateSettings, rng: Rng) -> Floats:
+    """A narrow bell, and an end so rare that many samples look well behaved without it."""
+    n, (width, draws) = settings.size, np.exp(rng.uniform(-1.2, [1, 1.6]))
+    bell = np.exp(-(((np.arange(n) - rng.uniform(0, n - 1)) / width) ** 2) / 2)
+    masses = bell / bell.sum() + draws / settings.rows * (np.arange(n) == rng.choice([0, n - 1]))
+    return masses / masses.sum()
+
+
 def _random_population(settings: RateSettings, rng: Rng) -> Urns:
-    masses = [_random_masses(settings, rng) for _ in range(rng.integers(settings.groups) + 1)]
+    kind = _hidden_tail if rng.random() < 0.25 else _random_masses
+    masses = [kind(settings, rng) for _ in range(rng.integers(settings.groups) + 1)]
     mean = rng.uniform(*settings.means) if rng.random() < 0.3 else None
     if settings.one_sided and rng.random() < 0.7:
         mean = settings.level
