@@ -63,7 +63,7 @@ def too_few(setup: Setup, trials: int, flags: str) -> str | None:
     if trials >= fewest:
         return None
     return (
-        f"Too few trials for δ = {delta:g}: an error cannot hold on fewer than {fewest:,} trials, "
+        f"Too few trials for δ = {delta:g}: a verdict of held takes at least {fewest:,} trials, "
         f"so raise {flags}{', or see --tail' * (fewest > USUAL_TRIALS)}."
     )
 
