@@ -16,7 +16,11 @@ NAME = "pretend"
 
 
 def _applies(target: Target) -> bool:
-    return not target.one_message and isinstance(target.population, Categorical)
+    """Where the honest message is the same in every round, a fixed change to it agrees too."""
+    space = target.space
+    if space.rounds == 1 or not (space.searchable and isinstance(target.population, Categorical)):
+        return False
+    return len({said.flat().tobytes() for _, said in space.recorded(space.prover(space.truth))}) > 1
 
 
 def _pretend(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:

@@ -96,7 +96,8 @@ def prepare(
     else:
         source = Path(choice).expanduser()
         if game.read_population is None or not (source.suffix or source.exists()):
-            raise unknown("population", str(choice), [*(f.name for f in game.all_families), RANDOM])
+            known = [f.name for f in game.all_families] + [RANDOM] * (not game.rate)
+            raise unknown("population", str(choice), known)
         own = game.read_population(source, settings)
     asked, settings = settings, settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
