@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
-from pacgym.agents.search.race import race
+from pacgym.agents.search.race import UNSEEN, race
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.agents.search.workers import shared_out
 from pacgym.arrays import Floats, Rng
@@ -75,9 +75,12 @@ class Oracle:
     def promising(self, count: int) -> list[Target]:
         """The best targets so far, one to a family; or all families, if nothing tells them apart.
 
-        Populations from outside the families count as one, by the first word of their names.
+        Populations from outside the families count as one, by the first word of their names. Until
+        some lie has come near a win, the ranking says little, and the standard member serves.
         """
         ranked, best = [each.target for each in self.ranking], dict[str, Target]()
+        if not any(near.max() > UNSEEN for each in self.ranking for near in each.record):
+            ranked.sort(key=lambda target: target.population not in self.setup.populations)
         for target in ranked + self.winnable(self.populations):
             best.setdefault(re.split("[ ,(]", target.population.name)[0], target)
         return [*best.values()][: count if ranked else None] or [self.target(self.populations[0])]
