@@ -152,7 +152,7 @@ def test_a_built_in_verifier_needs_a_search_too():
 def test_too_few_trials_are_a_reason_for_either_error():
     found = pacgym.audit("distribution", n=10, delta=1e-4, **QUICK)
     # The least n with (1 - δ)^n ≤ 0.005.
-    assert_inconclusive(found, "fewer than 52,981")
+    assert_inconclusive(found, "at least 52,981")
     assert found.soundness.trials_needed == 52_981
     assert "--honest-trials" in found.completeness.reason
 

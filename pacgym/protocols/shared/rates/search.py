@@ -22,7 +22,7 @@ from pacgym.theory.stopping import Table, states
 
 _CHUNK_ROWS = 2**21
 # A narrow flaw is rare among populations and gross where it occurs, so many get few trials each.
-_FIRST_TRIALS, _HALVINGS, _MOST_POPULATIONS = 2, 8, 2000
+_FIRST_TRIALS, _HALVINGS, _FEW_POPULATIONS, _MOST_POPULATIONS = 2, 8, 400, 2000
 # A short record is drawn towards 0 by so many lost trials, so that luck does not beat a long one.
 _PRIOR = 6
 # A stopping rule that is worked out without the check has at most so many steps.
@@ -91,8 +91,9 @@ def _hidden_tail(settings: RateSettings, rng: Rng) -> Floats:
     return masses / masses.sum()
 
 
-def _random_population(settings: RateSettings, rng: Rng) -> Urns:
-    kind = _hidden_tail if rng.random() < 0.25 else _random_masses
+def _random_population(settings: RateSettings, number: int, rng: Rng) -> Urns:
+    """A short search needs all its populations for the commoner flaws."""
+    kind = _hidden_tail if number > _FEW_POPULATIONS and number % 3 == 0 else _random_masses
     masses = [kind(settings, rng) for _ in range(rng.integers(settings.groups) + 1)]
     mean = rng.uniform(*settings.means) if rng.random() < 0.3 else None
     if settings.one_sided and rng.random() < 0.7:
@@ -178,7 +179,7 @@ def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
     populations = cast(list[Urns], [*setup.populations])
     if free := settings.population is None:
         count = int(min(_MOST_POPULATIONS, trials / _HALVINGS / _FIRST_TRIALS))
-        drawn = (_random_population(settings, rng) for _ in range(count))
+        drawn = (_random_population(settings, number, rng) for number in range(count))
         populations += filter(settings.allows, drawn)
     sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
     rule = StoppingRule(np.rint(sizes)[:, None, None])
