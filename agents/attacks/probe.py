@@ -4,7 +4,7 @@ So it finds the cells that go unwatched and the room that each has, and adds the
 neither a margin nor a lie that can be scaled.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.match import ROUNDING
 from pacgym.theory.numerics import least
 
@@ -35,7 +35,7 @@ def _surveyed(target: Target, trials: int, rng: Rng) -> Iterator[Floats]:
         yield from _loosest(target, block, parts, min(8, trials // (number * _STEPS)), rng)
 
 
-def _emptied(target: Target, block: Ints, parts: list[Ints], rng: Rng) -> Floats:
+def _emptied(target: Target, block: Ints, parts: Sequence[Array], rng: Rng) -> Floats:
     """The fewest blocks that do harm at their low bound, of those that each pass there.
 
     A check may leave out what is empty, and yet notice any smaller change.
@@ -58,7 +58,7 @@ def _emptied(target: Target, block: Ints, parts: list[Ints], rng: Rng) -> Floats
 
 
 def _loosest(
-    target: Target, block: Ints, parts: list[Ints], draws: int, rng: Rng
+    target: Target, block: Ints, parts: Sequence[Array], draws: int, rng: Rng
 ) -> Iterator[Floats]:
     """Lies in the blocks that can move furthest."""
     space, span = target.space, target.space.box.span(target.space.truth)
