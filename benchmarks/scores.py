@@ -6,14 +6,14 @@ from pathlib import Path
 import pacgym
 
 CMA_ES = f"{Path(__file__).parent.parent / 'examples' / 'baselines.py'}:CMA_ES"
-# Each prover, with its budgets on the held-out tasks.
-RUNS = {
-    "suite": ("default", [2000, 10_000, 100_000]),
-    "scripts": ("scripts", [2000, 10_000]),
-    "ppo": ("ppo", [2000, 10_000]),
-    "cma-es": (CMA_ES, [2000, 10_000]),
-    "random": ("random", [2000, 10_000]),
+PROVERS = {
+    "suite": "default",
+    "scripts": "scripts",
+    "ppo": "ppo",
+    "cma-es": CMA_ES,
+    "random": "random",
 }
+CALLS = [2000, 10_000, 100_000]
 
 
 def main() -> None:
@@ -24,14 +24,14 @@ def main() -> None:
     given = parser.parse_args()
     options = {"seeds": given.seeds, "workers": given.workers, "progress": True}
     exact = {task.name: task for task in pacgym.tasks() if task.exact}
-    pacgym.bench(tasks="tuning", calls=[2000, 10_000], out=given.out / "tuning", **options)
-    for name, (prover, calls) in RUNS.items():
+    pacgym.bench(tasks="tuning", calls=CALLS[:2], out=given.out / "tuning", **options)
+    for name, prover in PROVERS.items():
         out = given.out / name
-        found = pacgym.bench(prover=prover, tasks="held-out", calls=calls, out=out, **options)
+        found = pacgym.bench(prover=prover, tasks="held-out", calls=CALLS, out=out, **options)
         played = (task for each in (found, *found.smaller_budgets) for task in each.tasks)
         most = max(task.share for task in played if task.name in exact)
         print(f"{name}: its largest share of an exact optimum is {most:.3f}", flush=True)
-    pacgym.compare([given.out / name for name in RUNS], out=given.out / "all")
+    pacgym.compare([given.out / name for name in PROVERS], out=given.out / "all")
     print(f"See {given.out / 'all' / 'report.html'}")
 
 
