@@ -26,14 +26,11 @@ _RECENT, _SWEEPS = 12, 8
 _HASTES = (1, 2, 4)
 
 
-def single(target: Target) -> Target:
-    return Target(target.setup.single, target.population)
-
-
 def _changed(target: Target, x: Floats) -> Bools:
     """(rows, cells): where each message is not the truth."""
     differs, cells = x != target.space.truth, target.lies.cells
-    return differs if x.shape[1] % cells else differs.reshape(len(x), cells, -1).any(axis=2)
+    each, rest = divmod(x.shape[1], cells)
+    return differs if rest else differs.reshape(len(x), cells, each).any(axis=2)
 
 
 class _Known(NamedTuple):
@@ -128,14 +125,14 @@ def _pieces(target: Target, rng: Rng) -> Floats:
 
 
 def _applies(target: Target) -> bool:
-    once = single(target)
+    once = target.single
     whole = once.space.searchable and not once.space.scalable
     return whole and once.one_message and not target.setup.hides_population
 
 
 def _sift(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
     for target in filter(_applies, targets):
-        if len(pieces := _pieces(once := single(target), rng)):
+        if len(pieces := _pieces(once := target.single, rng)):
             some = pieces[: 1 + trials // 20]
             scores = once.tried(some, once.draw(4, rng), rng)[1].mean(axis=1)
             usual = np.array(np.median(scores / _changed(once, some).sum(axis=1)) + 1e-6)

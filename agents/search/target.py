@@ -48,6 +48,11 @@ class Target:
     def __reduce__(self) -> tuple[object, ...]:
         return Target, (self.setup, self.population), {"leaders": self.leaders}
 
+    @property
+    def single(self) -> "Target":
+        """The same population, with one attempt."""
+        return Target(self.setup.single, self.population)
+
     @cached_property
     def space(self) -> MessageSpace:
         """The lies that can be told here, as vectors, with the referee's word on them."""

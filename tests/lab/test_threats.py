@@ -275,3 +275,10 @@ def test_the_honest_prover_is_known_in_a_worker_too(threat):
     there = run(copied, honest, 100, np.random.default_rng(0))
     assert np.array_equal(here.margin, there.margin)
     assert copied.budget.spent == 100
+
+
+def test_attempts_are_audited_where_no_piece_of_a_lie_does_harm():
+    game = replace(GAMES["realizable"], referee=lambda settings, population, labels: 0.0)
+    options = {"n": 6, "population": "uniform", "attempts": 2, "search_trials": 400, **FEW}
+    found = pacgym.audit(game, **options, prover=["random", "sift"])
+    assert "The attack sift has nothing to try here, so it did not run." in found.warnings

@@ -10,7 +10,7 @@ from pacgym.agents.attacks.attempts import Schedule, remembering
 from pacgym.agents.attacks.ppo import NetworkProver, learned
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import PerTrial, known_lies
-from pacgym.agents.attacks.sift import Sifter, single
+from pacgym.agents.attacks.sift import Sifter
 from pacgym.agents.search.candidates import Candidate, Recipe
 from pacgym.agents.search.pretence import Pretender
 from pacgym.agents.search.rules import Rule
@@ -48,14 +48,14 @@ def restore(
     if message := part(_MESSAGE, arrays):
         return [FixedProver(setup.game.message.read(message, setup.settings, 1))]
     if PlanProver.stored_as in arrays:
-        space = Target(setup.single, target.population).space
+        space = target.single.space
         return [space.prover(np.reshape(arrays[PlanProver.stored_as], (1, len(space.truth))))]
     if pretended := part(Pretender.stored_as, arrays):
         return [Pretender(setup.single, target.population, **pretended)]
     if rule := part(Rule.stored_as, arrays):
-        return [Rule(Target(setup.single, target.population), **rule)]
+        return [Rule(target.single, **rule)]
     if sifter := part(Sifter.stored_as, arrays):
-        return [Sifter(single(target), **sifter)]
+        return [Sifter(target.single, **sifter)]
     if schedule := part(Schedule.stored_as, arrays):
         return [Schedule(remembering(target), **schedule)]
     if script and (own := part(PerTrial.stored_as, arrays)):
@@ -69,7 +69,7 @@ def restore(
         return []
     if recipe:
         rng.bit_generator.state = dict(recipe.state)
-    home = target if known[attack].any_threat else Target(setup.single, target.population)
+    home = target if known[attack].any_threat else target.single
     found = known[attack].run([home], 0, rng)
     return [
         each.prover for each in (islice(found, recipe.place, recipe.place + 1) if recipe else found)
