@@ -15,7 +15,7 @@ from pacgym.arrays import Array, Bools, Rng
 from pacgym.core.lies import ScalableLies
 from pacgym.core.match import ROUNDING, Exchange
 from pacgym.core.message import Message
-from pacgym.core.roles import FunctionProver, Prover
+from pacgym.core.roles import FunctionProver, HonestProver, Prover
 from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lies.chosen import lie_space
@@ -80,7 +80,7 @@ def is_harmful(lie: Candidate) -> bool:
     result = Referee(setup, population).play(lie.prover, trials, draws=trials)
     if result.harmful.all() or breaks_if_accepted(setup, int(result.harmful.sum()), trials):
         return True
-    if lie.prover is setup.game.honest:
+    if isinstance(lie.prover, HonestProver):
         return False
     if harm_noise(setup) and result.formed.all():
         # Such a verifier is meant to make a lie harmless, so the claim is judged as it was sent.
