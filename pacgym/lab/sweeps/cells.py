@@ -100,15 +100,21 @@ def load_cell(folder: Path, cell: Cell, fingerprint: str | None = None) -> Cell:
                 "witness_sha256": lie.exists() and digest(store.read_bytes(lie)),
             }
             own = all(record.get(key, each) == each for key, each in expected.items() if each)
-            if own and ("id" in record or _agrees(record["result"], lie)):
+            if own and ("id" in record or _agrees(record["result"], cell.options, lie)):
                 return replace(cell, result=record["result"])
     except InputError as error:
         return replace(cell, error=f"{error}; remove it to run the cell again")
     return replace(cell, error=_STALE)
 
 
-def _agrees(result: Json, lie: Path) -> bool:
-    """The oldest cells hold no digest of their witness, so its figures must show whose it is."""
+def _agrees(result: Json, options: Json, lie: Path) -> bool:
+    """The oldest cells hold no digests, so their figures must show that the parts are one run's."""
+    found = result["settings"] | {"seed": result["seed"]}
+    if "points" in result:
+        del found["samples"]  # It holds the most that the frontier could try.
+    numbers = [name for name in found if isinstance(options.get(name), int | float)]
+    if any(found[name] != options[name] for name in numbers):
+        return False
     if not lie.exists():
         return True
     header, _ = store.read_with_header(lie, "witness")
