@@ -20,7 +20,7 @@ import gymnasium as gym
 import numpy as np
 
 from pacgym.agents.attacks.ppo import learned
-from pacgym.agents.attacks.scripted import scripts
+from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
@@ -131,7 +131,8 @@ def learning() -> None:
 
     options = {"n": 100, "samples": 2000, "population": "uniform"}
     target = arena_of(**options)
-    best = race([e for script in scripts(GAME) for e in script.run([target], 0, RNG)], 50_000, RNG)
+    lies = [lie for script in GAME.scripts for lie in scripted(script).run([target], 0, RNG)]
+    best = race(lies, 50_000, RNG)
     goal = wins(target, best[0].prover, 40_000) / 20
 
     def until_half(step: Callable[[], object], prover: Callable[[], Prover]) -> float:
