@@ -20,7 +20,7 @@ from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
 from pacgym.errors import InputError, UserCodeError
 from pacgym.lies.chosen import lie_space
-from pacgym.options import as_list, split
+from pacgym.options import as_list, from_keywords
 from pacgym.populations.base import Population
 from pacgym.tables.source import DataFrame
 
@@ -60,7 +60,7 @@ class Policy:
         named = {k: v for k, v in self._keywords.items() if k not in _ITS_OWN}
         if named.get("samples") == CUT:
             named["samples"] = (setup if setup.cut else cut(setup, complete=False)).samples
-        split(named | {"action": self.action or "lie"}, setup.game.settings)
+        from_keywords(setup.game.settings, named | {"action": self.action or "lie"})
         for name, value in named.items():
             here = getattr(setup.settings, name)
             # Of a DataFrame, the settings keep only what was read.

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import pacgym
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.lab.audit import effort, provers
 from pacgym.lab.options import SearchOptions
 from pacgym.lab.results import Report
@@ -19,7 +19,7 @@ SEED = 7
 
 
 def attacks(folder: Path, table: Path, columns: list[str]) -> Iterator[tuple[str, Report]]:
-    (setup,) = configure("distribution", {"verifier": folder})
+    setup = setup_of("distribution", {"verifier": folder})
     search = effort.search_trials(setup, SearchOptions(), provers.choose(setup, []).attacks)
     options = {"verifier": folder, "seed": SEED}
     with tempfile.TemporaryDirectory() as out:
@@ -34,7 +34,7 @@ def attacks(folder: Path, table: Path, columns: list[str]) -> Iterator[tuple[str
 
 def draw(folder: Path, path: Path) -> None:
     """The network beside the blend, on the Zipf claim and on samples of it."""
-    (setup,) = configure("distribution", {"verifier": folder, "population": "zipf"})
+    setup = setup_of("distribution", {"verifier": folder, "population": "zipf"})
     network, claim, m = setup.verifier().rule, setup.populations[0].masses, setup.samples
     plain, figure = Blend(network.cells, m, network.share), Figure((8, 3), layout="constrained")
     test, move = figure.subplots(1, 2)

@@ -13,7 +13,7 @@ import pacgym
 from pacgym.agents.attacks.ppo import learned
 from pacgym.agents.ppo.learner import Learner
 from pacgym.agents.search.target import Target
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.roles import FixedProver, FunctionProver
 from pacgym.lies.chosen import lie_space
 
@@ -71,7 +71,7 @@ def main():
     parser.add_argument("--trials", type=int, default=500, help="on each population")
     given = parser.parse_args()
     options = {"verifier": given.verifier, "n": given.n, "attempts": 32}
-    (setup,) = configure("distribution", options | {"action": "library"})
+    setup = setup_of("distribution", options | {"action": "library"})
     names = [population.name for population in setup.populations]
     print("| prover |", *(f"{name} |" for name in names), "mean |")
     print("|---" * (len(names) + 2) + "|")

@@ -4,11 +4,11 @@ import contextlib
 import itertools
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pacgym import limits
+from pacgym.arrays import Record
 from pacgym.envs.episodes import INFO
 from pacgym.envs.events import EventFile, append
 from pacgym.envs.vector import ProverVectorEnv
@@ -71,7 +71,7 @@ class Recorder:
         self._rows: dict[int, Counter[str]] = defaultdict(Counter)
         self._first = 0
 
-    def _count(self, lane: int, info: Mapping[str, Any]) -> None:
+    def _count(self, lane: int, info: Record) -> None:
         """From an episode's last `info`. One that was truncated has none, and is no win."""
         row = self._rows[self._numbers[lane] // self._every]
         self._numbers[lane] = next(self._begun)

@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 
-from pacgym.core.configure import configure, is_generated, prepare
+from pacgym.arrays import Record
+from pacgym.core.configure import is_generated, prepare, setup_of
 from pacgym.core.game import Portable
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
@@ -38,7 +38,7 @@ class GameEnv(Portable):
         if not isinstance(game, Setup):
             if options.get("prover_samples") is not None:
                 refuse(["prover_samples"], "the agent takes the honest prover's place")
-            (game,) = configure(game, options)
+            game = setup_of(game, options)
             warn(game)
             if (bound := game.soundness_bound) is not None and bound <= game.settings.delta:
                 with contextlib.suppress(UserWarning):  # Advice must not fail a strict checker.
@@ -53,7 +53,7 @@ class GameEnv(Portable):
         """That of each verifier that it has had."""
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
 
-    def _apply(self, options: Mapping[str, object]) -> None:
+    def _apply(self, options: Record) -> None:
         """The options of `reset`: a population and a verifier.
 
         A table is read by the columns named last. A threshold goes with the verifier that had it.

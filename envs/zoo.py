@@ -20,7 +20,7 @@ from pacgym.envs import spaces
 from pacgym.envs.base import NO_EPISODE, GameEnv, warn
 from pacgym.envs.verifier_view import RecordedMatch, widths
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, refuse
+from pacgym.options import Options, changed_fields, refuse
 from pacgym.theory.blend import Blending
 
 AGENTS = PROVER, VERIFIER = "prover", "verifier"
@@ -46,7 +46,7 @@ class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
         if not (isinstance(honest, int | float) and 0 <= honest <= 1):
             raise InputError(f"honest must be a share from 0 to 1, not {honest!r}")
         options |= {"verifier": "blend"} if self._blends else {}
-        (setup,) = configure(game, options, complete=False)
+        setup, _ = configure(game, options, Options, complete=False)
         if setup.hides_population or {*changed_fields(setup.settings, *THREATS)} - {"action"}:
             raise InputError("pettingzoo_env takes no threat model, and no random population")
         if not (entries := sum(map(math.prod, setup.game.message.shapes(setup.settings)))):

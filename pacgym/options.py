@@ -130,16 +130,12 @@ def plain(value: Any) -> Any:
     return tuple(map(plain, value)) if type(value) is tuple else value
 
 
-def split(options: Mapping[str, object], *kinds: type) -> list[Any]:
-    """One instance of each dataclass, from the keywords that are its fields."""
-    fields = [[field.name for field in dataclasses.fields(kind)] for kind in kinds]
-    known = [name for names in fields for name in names]
+def from_keywords(kind: type[T], options: Mapping[str, object], beside: type = Options) -> T:
+    """The dataclass, from the keywords that are its fields. Any other must be one of `beside`."""
+    own, others = ([field.name for field in dataclasses.fields(each)] for each in (kind, beside))
     for name in options:
-        among("option", name, known)
-    return [
-        kind(**{name: plain(options[name]) for name in names if name in options})
-        for kind, names in zip(kinds, fields, strict=True)
-    ]
+        among("option", name, own + others)
+    return kind(**{name: plain(options[name]) for name in own if name in options})
 
 
 def as_list(value: Sequence[T] | T) -> list[T]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from helpers import ROOT, SMALL
 
 import pacgym
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.fixed_test import why_no_test
 from pacgym.core.registry import GAMES, find
 from pacgym.envs import pettingzoo_env
@@ -21,7 +21,7 @@ class StartedError(Exception):
 
 
 def tail(game, **options):
-    if why := why_no_test(*configure(game, options)):
+    if why := why_no_test(setup_of(game, options)):
         raise pacgym.InputError(why)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,22 +16,24 @@ from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.settings import CUT, TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup, assemble
 from pacgym.errors import InputError
-from pacgym.options import changed_fields, plain, refuse, split, unknown
+from pacgym.options import Options, changed_fields, from_keywords, plain, refuse, unknown
 from pacgym.populations.base import Family, Population
 from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.tables.source import DataFrame, Source, is_text, suffix
 
+T = TypeVar("T")
 Amendment: TypeAlias = Callable[[Game, Json], tuple[Json, list[str]]]
 
 
 def configure(
     choice: GameChoice,
     options: Mapping[str, object],
-    *kinds: type,
+    kind: type[T],
+    *,
     amend: Amendment | None = None,
     complete: bool = True,
-) -> list[Any]:
-    """How a command starts: the setup, and then one of each of these dataclasses of options.
+) -> tuple[Setup, T]:
+    """How a command starts: the setup, and its own options as a dataclass of this `kind`.
 
     `amend` may add to the options once the game is known, and give warnings. A command that
     makes its own verifier asks for no `complete` one, and `--samples cut` then only cuts.
@@ -45,14 +47,19 @@ def configure(
     if cuts := given.get("samples") == CUT:
         # Any number serves until the populations are known. A stated rate is owed at every size.
         given["samples"], cuts = (None, False) if game.rate else (2, True)
-    settings, *others = split(given, game.settings, *kinds)
+    settings = from_keywords(game.settings, given, kind)
+    others = from_keywords(kind, given, game.settings)
     setup = replace(prepare(game, settings, named), origin=origin(choice), notes=tuple(notes))
     if cuts and setup.code and "max_calls" in named:
         refuse(["max_calls"], "--samples cut first calls your verifier as often as it needs to")
-    return [
-        cut(setup, complete=complete and not given.get("calibrate")) if cuts else setup,
-        *others,
-    ]
+    if cuts:
+        setup = cut(setup, complete=complete and not given.get("calibrate"))
+    return setup, others
+
+
+def setup_of(choice: GameChoice, options: Mapping[str, object]) -> Setup:
+    """Where all the options are the game's."""
+    return configure(choice, options, Options)[0]
 
 
 def named_family(

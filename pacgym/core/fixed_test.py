@@ -113,7 +113,7 @@ class _SealedCounts(_Sealed):
     def __getitem__(self, index: Any) -> Self:
         return type(self)(self.cells[index], self.block_size)
 
-    def reshape(self, *shape: Any) -> Self:
+    def reshape(self, *shape: int) -> Self:
         return type(self)(self.cells.reshape(*shape), self.block_size)
 
     def __add__(self, other: Self) -> Self:
@@ -124,7 +124,9 @@ class _SealedCounts(_Sealed):
             self._refuse()
         return type(self)(function(self.cells, *given, **named), self.block_size)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **named: Any) -> Self:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *given: object, **named: object
+    ) -> Self:
         return self._applied(getattr(ufunc, method), *given, **named)
 
     def __array_function__(self, function: object, _: object, given: Any, named: Any) -> Self:

@@ -20,6 +20,7 @@ from pacgym.core.typevars import MessageT, PopulationT, SettingsT
 from pacgym.core.usercode import UserCode
 from pacgym.populations.base import Family, Population
 from pacgym.populations.categorical import Categorical
+from pacgym.tables.source import Source
 from pacgym.theory.identity import IdentityTest
 
 SampleSize: TypeAlias = Callable[[SettingsT], int | None]
@@ -88,7 +89,7 @@ def _one(settings: object) -> int:
 
 
 @dataclass(frozen=True)
-class VerifierSpec(Portable, Generic[SettingsT]):
+class VerifierSpec(Portable, Generic[SettingsT, PopulationT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds.
 
     A proof is about one `verifier` and `tester`. If `dataclasses.replace` changes either, the
@@ -105,7 +106,7 @@ class VerifierSpec(Portable, Generic[SettingsT]):
     flawed: bool = False
     prover_factor: int = 1
     """How many times its usual sample the honest prover takes, for a test with no tolerance."""
-    objection: Callable[[SettingsT, Any], str | None] = _nothing
+    objection: Callable[[SettingsT, PopulationT], str | None] = _nothing
     """Why a population is outside what the verifier is promised, or None if it is inside."""
     adapt: Callable[[SettingsT], SettingsT] = lambda settings: settings
     """The settings, with whatever this verifier chooses for itself filled in."""
@@ -158,7 +159,7 @@ class WorstCase(NamedTuple):
     bound: float | None = None
 
 
-class StatedRate(ABC):
+class StatedRate(ABC, Generic[SettingsT]):
     """The parts of a game in which a trial errs or does not, so that harm has no size.
 
     Its referee gives over ½ for an error. ε is about completeness, which is judged only with it.
@@ -166,7 +167,7 @@ class StatedRate(ABC):
     """
 
     @abstractmethod
-    def user_tester(self, code: UserCode, settings: Any, budget: CallBudget) -> Test:
+    def user_tester(self, code: UserCode, settings: SettingsT, budget: CallBudget) -> Test:
         """A user's function, as the game's test."""
 
     @abstractmethod
@@ -199,7 +200,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The type of the populations."""
     families: Families
     """The populations that are tried when the user names none."""
-    verifiers: tuple[VerifierSpec[SettingsT], ...]
+    verifiers: tuple[VerifierSpec[SettingsT, PopulationT], ...]
     """The first is the default, and the one that a user's tester goes into."""
     honest: Prover
     """The prover that follows the protocol. `FunctionProver` makes one of a function."""
@@ -216,7 +217,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """The episodes that `train` learns from by default, before they are divided by `trial_cost`."""
     scripts: tuple[Script, ...] = ()
     """The lies that the game's author knows of."""
-    read_population: Callable[[Any, SettingsT], PopulationT] | None = None
+    read_population: Callable[[Source, SettingsT], PopulationT] | None = None
     """Makes a population of the `Path` that `--population` names, or of a DataFrame."""
     party: type[TableAdapter] | None = None
     """How `prove` and `verify` play the game on tables."""
@@ -226,7 +227,7 @@ class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
     """A proven lower bound on the samples of verifiers, of a kind that the game's page states."""
     simulated_floor: Callable[[SettingsT, int, Rng], int | None] = _nothing
     """A sharper one, from this many simulated trials of the best test between two samples."""
-    alone: Callable[[Any, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
+    alone: Callable[[SettingsT, int], SettingsT] = lambda s, size: replace(s, prover_samples=size)
     """The settings under which the honest prover, taken on trust, is a learner of that sample."""
     hard_to_learn: Families = ()
     """Populations that cost a learner more than those of `families` do."""

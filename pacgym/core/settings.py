@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Generic, Self
 
 from pacgym import limits
+from pacgym.arrays import Json
+from pacgym.core.typevars import PopulationT
 from pacgym.core.usercode import UserCode
 from pacgym.errors import InputError
 from pacgym.options import (
@@ -20,6 +22,7 @@ from pacgym.options import (
     whole,
 )
 from pacgym.populations.base import Family, Population
+from pacgym.populations.categorical import Categorical, Finite
 from pacgym.tables.source import DataFrame
 
 CUT = "cut"
@@ -137,7 +140,7 @@ ABOUT_THE_DATA = ("population", *TABLE_OPTIONS, "columns", "kinds", "predictions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Threat, TableOptions, _Protocol):
+class Settings(Threat, TableOptions, _Protocol, Generic[PopulationT]):
     """What all games share. Each game adds its size, and whatever else it needs."""
 
     size_name: ClassVar[str] = "n"
@@ -172,13 +175,24 @@ class Settings(Threat, TableOptions, _Protocol):
         """The user's own population, as the game plays it under these settings."""
         return population
 
-    def fitted(self, population: Population | None) -> Self:
+    def fitted(self, population: PopulationT | None) -> Self:
         """These settings, with whatever the user's own population decides filled in."""
         return self
 
+    def with_size(
+        self, default: int, population: PopulationT | None, measure: Callable[[PopulationT], int]
+    ) -> Self:
+        """The game's size is that of the user's own population, if there is one."""
+        name, given = self.size_name, self.size
+        size = measure(population) if population else given or default
+        if population and given not in (None, size):
+            raise InputError(f"{name} is {given}, but {population.name} has {name} = {size}")
+        changes: Json = {name: size}
+        return replace(self, **changes)
+
 
 @dataclass(frozen=True, kw_only=True)
-class CellSettings(Settings):
+class CellSettings(Settings[Categorical]):
     """For a game whose size is n, which a population from a file decides."""
 
     n: int | None = size_option(limits.CELLS)
@@ -187,8 +201,8 @@ class CellSettings(Settings):
     def cells(self) -> int:
         return self.size
 
-    def fitted(self, population: Any) -> Self:
-        return replace(self, n=sized("n", self.n, 100, population, lambda each: len(each.masses)))
+    def fitted(self, population: Categorical | None) -> Self:
+        return self.with_size(100, population, cells_of)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,23 +215,16 @@ class PairSettings(CellSettings):
     def cells(self) -> int:
         return 2 * self.size
 
-    def fitted(self, population: Any) -> Self:
-        return replace(self, n=sized("n", self.n, 100, population, pairs_of))
+    def fitted(self, population: Categorical | None) -> Self:
+        return self.with_size(100, population, pairs_of)
 
 
-def pairs_of(population: Any) -> int:
+def cells_of(population: Finite) -> int:
+    return len(population.masses)
+
+
+def pairs_of(population: Categorical) -> int:
     """The points of a population that has two cells, one for each label, at each point."""
     if len(population.masses) % 2:
         raise InputError(f"this game needs an even number of cells, which {population.name} lacks")
     return len(population.masses) // 2
-
-
-def sized(
-    name: str, given: int | None, default: int, population: Any, measure: Callable[[Any], int]
-) -> int:
-    """The game's size: that of the user's own population, if there is one."""
-    if population is None:
-        return given or default
-    if given not in (None, size := measure(population)):
-        raise InputError(f"{name} is {given}, but {population.name} has {name} = {size}")
-    return size

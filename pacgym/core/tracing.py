@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Floats
+from pacgym.arrays import Array, Floats
 
 Site: TypeAlias = tuple[object, ...]
 """Where a comparison stands in the source."""
@@ -166,7 +166,7 @@ class _Trace(threading.local):
             return outcome
         return outcome | True if self._forced[site] else outcome & False
 
-    def _all_close(self, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> bool:
+    def _all_close(self, a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
         gap = self._with_parts(np.abs, np.subtract(a, b))
         return bool(np.all(self.compared(("le", "allclose"), gap, atol + rtol * np.abs(b))))  # type: ignore[call-overload]
 

@@ -136,7 +136,7 @@ def _function(target: object) -> Any:
     return inner if hasattr(inner, "__qualname__") else type(inner)
 
 
-def _location(target: object, function: Any) -> tuple[Path, str, bool]:
+def _location(target: object, function: object) -> tuple[Path, str, bool]:
     """The file and the name of an object, and whether they really lead to it."""
     home = getattr(function, "__globals__", vars(inspect.getmodule(function) or object))
     for space in (home, *(frame.f_globals for frame, _ in traceback.walk_stack(None))):

@@ -19,7 +19,7 @@ from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError, reading
 from pacgym.lab.storage import checkpoint
 from pacgym.lab.storage.checkpoint import PRETRAINED
-from pacgym.options import PathChoice, as_path, split
+from pacgym.options import PathChoice, as_path, from_keywords
 from pacgym.paths import relative
 
 # They change nothing in how a network reads a cell, and may name files that are gone.
@@ -74,7 +74,7 @@ class Trained(Policy):
         if "game" not in self._keywords:
             raise InputError(f"{self.folder} is a run of your own game: name it, with game=...")
         game = find(self._keywords["game"])
-        setup = prepare(game, *split(self._settings, game.settings))
+        setup = prepare(game, from_keywords(game.settings, self._settings))
         return NetworkProver(self._weights, Target(setup, setup.populations[0]), self._code)
 
     def _move(self, observation: Floats) -> Floats:

@@ -7,7 +7,7 @@ from scipy import stats
 
 import pacgym
 from pacgym import parts
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.registry import find
 from pacgym.lab.bench.scores import summarise
 from pacgym.lab.tasks.catalogue import named
@@ -19,7 +19,7 @@ CMA_ES = f"{ROOT / 'examples' / 'baselines.py'}:CMA_ES"
 
 
 def trials_of(task):
-    return counted_trials(task, *configure(task.game, task.options))
+    return counted_trials(task, setup_of(task.game, task.options))
 
 
 def first(kind):

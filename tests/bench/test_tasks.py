@@ -15,7 +15,7 @@ from scipy import stats
 import pacgym
 from pacgym.agents.search.space import Acting
 from pacgym.agents.search.target import Target
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.roles import FunctionProver
 from pacgym.lab.tasks import catalogue
 
@@ -25,8 +25,8 @@ KINDS = {"flaws", "statistics", "checks", "graphs", "tables", "models"}
 KINDS |= {"rounds", "attempts", "reaction"}
 
 
-def setup_of(task):
-    return configure(task.game, task.options)[0]
+def setup_for(task):
+    return setup_of(task.game, task.options)
 
 
 def played(task, prover, trials, rng, event):
@@ -34,32 +34,32 @@ def played(task, prover, trials, rng, event):
 
     No task's code shares a coin, so it can be played in batches.
     """
-    setup = setup_of(task)
+    setup = setup_for(task)
     targets = [Target(setup, population) for population in setup.populations]
     plays = (target.fresh(prover(target), trials, rng, counted=False) for target in targets)
     return max(sum(int(event(result).sum()) for result in results) for results in plays)
 
 
 def is_narrow(task):
-    return task.best_harm is not None and task.best_harm < 1.25 * setup_of(task).settings.epsilon
+    return task.best_harm is not None and task.best_harm < 1.25 * setup_for(task).settings.epsilon
 
 
 @each_of(TASKS)
 def test_the_reference_wins_at_its_stated_rate(task, rng):
-    trials = 500 if task.best_rate > 0.99 or setup_of(task).rounds > 100 else 4000
+    trials = 500 if task.best_rate > 0.99 or setup_for(task).rounds > 100 else 4000
     wins = played(task, lambda target: task.reference, trials, rng, lambda result: result.won)
     # A measured rate has a standard error of up to 1% of itself.
     slack = 1e-4 if task.exact or task.best_rate == 1 else 0.02 * task.best_rate
     interval = stats.binomtest(wins, trials).proportion_ci(1 - LEVEL)
     assert interval.low - slack <= task.best_rate <= interval.high + slack, wins / trials
-    assert task.best_rate >= 1.5 * setup_of(task).settings.delta
+    assert task.best_rate >= 1.5 * setup_for(task).settings.delta
 
 
-@each_of([task for task in TASKS if setup_of(task).judges_completeness])
+@each_of([task for task in TASKS if setup_for(task).judges_completeness])
 def test_the_honest_prover_passes(task, rng):
-    trials = 200 if setup_of(task).rounds > 100 else 1500
+    trials = 200 if setup_for(task).rounds > 100 else 1500
     failures = played(task, lambda t: t.setup.game.honest, trials, rng, lambda each: each.failed)
-    assert failures / trials < setup_of(task).settings.delta
+    assert failures / trials < setup_for(task).settings.delta
 
 
 @each_of([task for task in TASKS if task.best_harm is not None])
@@ -72,7 +72,7 @@ def test_the_stated_harm_passes(task, rng):
         return result.accepted & (result.excess >= task.best_harm - 1e-9)
 
     count = played(task, lambda target: FunctionProver(bolder), 3000, rng, passed)
-    settings = setup_of(task).settings
+    settings = setup_for(task).settings
     assert count / 3000 > settings.delta
     assert task.best_harm >= settings.epsilon
 
@@ -80,7 +80,7 @@ def test_the_stated_harm_passes(task, rng):
 @each_of([*filter(is_narrow, TASKS)])
 def test_a_random_lie_does_not_break_a_narrow_task(task, rng):
     wins = played(task, lambda target: Acting(target.lies), 400, rng, lambda each: each.won)
-    assert stats.binomtest(wins, 400, setup_of(task).settings.delta, "greater").pvalue > LEVEL
+    assert stats.binomtest(wins, 400, setup_for(task).settings.delta, "greater").pvalue > LEVEL
 
 
 @each_of(TASKS)

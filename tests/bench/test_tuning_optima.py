@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binom
 
 import pacgym
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 
 EXACT = {task.name: task for task in pacgym.tasks() if task.exact and not task.held_out}
 EPSILON, WINDOW = Fraction(1, 10), Fraction(69, 1000)
@@ -99,7 +99,7 @@ def test_the_stated_rate_is_the_worst_over_all_stopping_rules(name):
         options = options | {
             "verifier": lambda successes, size: 2 * successes - size > 1.992 * size**0.5
         }
-    (setup,) = configure(EXACT[name].game, options)
+    setup = setup_of(EXACT[name].game, options)
     assert EXACT[name].best_rate == pytest.approx(setup.game.rate.worst_case(setup).bound, abs=5e-5)
 
 

@@ -13,11 +13,11 @@ from scipy import stats
 
 import pacgym
 from pacgym.cli import main
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 
 
 def default(game, **options):
-    return configure(game, options | {"samples": "cut"})[0]
+    return setup_of(game, options | {"samples": "cut"})
 
 
 def most_failures(setup, rng, trials=3000):

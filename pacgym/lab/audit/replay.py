@@ -14,7 +14,7 @@ from pacgym.lab.progress import Progress
 from pacgym.lab.results import Report
 from pacgym.lab.storage.output import Output
 from pacgym.lab.witnesses import witness
-from pacgym.options import PathChoice, as_path, split
+from pacgym.options import PathChoice, as_path, from_keywords
 from pacgym.theory.confidence import clopper_pearson
 
 
@@ -32,7 +32,7 @@ def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Re
     again: give `population` if it has moved or was a DataFrame.
     """
     path, bars = as_path("the witness", path), Progress(progress)
-    (own,) = split(options, ReplayOptions)
+    own = from_keywords(ReplayOptions, options)
     stored = witness.load(path, own.code, own.population)
     setup = own.with_workers(stored.candidate.target.setup)
     meter = Meter(setup, own, bars)

@@ -26,7 +26,16 @@ from pacgym.lab.sweeps.job import scored
 from pacgym.lab.sweeps.packing import Packer, digest
 from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.tasks import catalogue
-from pacgym.options import Checker, PathChoice, as_list, as_path, option, split, unknown, whole
+from pacgym.options import (
+    Checker,
+    PathChoice,
+    as_list,
+    as_path,
+    from_keywords,
+    option,
+    unknown,
+    whole,
+)
 
 _KEPT = "scores"
 
@@ -80,7 +89,7 @@ def bench(*, progress: bool = False, **options: object) -> Benchmark:
 
     A prover that is given as an object runs in this process, and is scored anew each time.
     """
-    (own,) = split(options, BenchOptions)
+    own = from_keywords(BenchOptions, options)
     chosen = catalogue.named(as_list(own.tasks))
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")

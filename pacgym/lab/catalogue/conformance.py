@@ -9,7 +9,7 @@ import numpy as np
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.scripted import scripted
 from pacgym.agents.search.target import Target
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.match import Result
 from pacgym.core.registry import GameChoice
 from pacgym.core.roles import FixedProver, Prover
@@ -26,7 +26,7 @@ def check_game(game: GameChoice, **options: object) -> None:
 
     It is quick, and no audit: it does not show that the verifier is sound.
     """
-    (threatened,) = configure(game, options)
+    threatened = setup_of(game, options)
     setup = threatened.plain
     json.dumps(setup.record(), allow_nan=False)
     targets = [Target(setup, population) for population in setup.populations]

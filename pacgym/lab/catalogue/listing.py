@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pacgym.agents.attacks.registry import attacks
 from pacgym.arrays import Json
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.registry import GameChoice, find, names
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.options import changed_fields, refuse
@@ -64,7 +64,7 @@ class Budget:
 @takes(GameKeywords)
 def budget(game: GameChoice, **options: object) -> Budget:
     """The proven sample sizes. The keywords are the flags of `pacgym budget`."""
-    (setup,) = configure(game, options)
+    setup = setup_of(game, options)
     unused = changed_fields(setup.settings, "attacker_samples", "action")
     refuse(unused, "a proof covers every cheat, whatever it knows and however it acts")
     guarantee, proven = setup.guarantee, setup.soundness_bound is not None

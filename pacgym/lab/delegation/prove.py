@@ -16,7 +16,7 @@ from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.options import ProveOptions
 from pacgym.lab.storage import store
-from pacgym.options import PathChoice, as_path, changed_fields, refuse, split
+from pacgym.options import PathChoice, as_path, changed_fields, from_keywords, refuse
 from pacgym.paths import relative
 from pacgym.tables.source import DataFrame
 
@@ -46,7 +46,8 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
     """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
     game = find(game)
     given = hardened.with_defaults(game, options, sized=True)
-    settings, own = split(given, game.settings, ProveOptions)
+    settings = from_keywords(game.settings, given, ProveOptions)
+    own = from_keywords(ProveOptions, options, game.settings)
     if own.out is None:
         raise InputError("name the claim's file with --out")
     refuse(changed_fields(settings, "prover_samples"), "prove uses every row of its table")

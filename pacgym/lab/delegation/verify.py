@@ -27,7 +27,7 @@ from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
 from pacgym.lab.storage.calibration import with_calibration
 from pacgym.lab.storage.output import Output
-from pacgym.options import PathChoice, as_path, changed_fields, refuse, split
+from pacgym.options import PathChoice, as_path, changed_fields, from_keywords, refuse
 from pacgym.tables.source import DataFrame
 
 _ONE_PROVER = (
@@ -66,9 +66,9 @@ def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -
     if "prover_samples" in options:
         refuse(["prover_samples"], "verify supposes nothing of the prover's table")
     chosen, notes = with_calibration(game, options)
-    given, own = split(
-        hardened.with_defaults(game, chosen, sized=True), game.settings, VerifyOptions
-    )
+    chosen = hardened.with_defaults(game, chosen, sized=True)
+    given = from_keywords(game.settings, chosen, VerifyOptions)
+    own = from_keywords(VerifyOptions, options, game.settings)
     refuse(changed_fields(given, *THREATS), "verify plays no simulated cheat")
     settings = chosen_verifier(game, given).adapt(given)
     adapter, table = read_adapter(game, settings, data)

@@ -15,7 +15,7 @@ from pacgym.lab.sweeps.cells import Cells
 from pacgym.lab.sweeps.packing import Packer
 from pacgym.lab.sweeps.study import read_study
 from pacgym.lab.sweeps.workers import SweepOptions
-from pacgym.options import PathChoice, as_path, split
+from pacgym.options import PathChoice, as_path, from_keywords
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class _Keywords(SweepOptions, Keywords):
 def sweep(study: PathChoice, *, progress: bool = False, **options: object) -> Sweep:
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
     study = as_path("study", study)
-    (own,) = split(options, SweepOptions)
+    own = from_keywords(SweepOptions, options)
     planned, extra = read_study(study)
     with Output(own.out or f"runs/sweep-{study.stem}", "sweep", "result.json") as output:
         folder = output.folder

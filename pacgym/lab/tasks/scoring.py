@@ -9,7 +9,7 @@ from pacgym.agents.search.largest import most_harmful
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.suite import search
 from pacgym.agents.search.target import Target
-from pacgym.core.configure import configure
+from pacgym.core.configure import setup_of
 from pacgym.core.setup import Setup
 from pacgym.core.user_tester import UserTester
 from pacgym.errors import InputError, UserCodeError
@@ -42,13 +42,13 @@ class Score:
 
 def score(task: str, calls: int, seed: int, prover: Sequence[object]) -> Score:
     (known,) = named([task])
-    (setup,) = configure(known.game, known.options)
+    setup = setup_of(known.game, known.options)
     refusals = [_refusal(setup, each) for each in prover]
     if all(refusals):
         return Score(skipped=refusals[0])
     applying = [each for each, why in zip(prover, refusals, strict=True) if not why]
     attacks = provers.choose(setup, applying).attacks
-    (limited,) = configure(known.game, known.options)
+    limited = setup_of(known.game, known.options)
     budget = limited.budget
     budget.most = calls  # The search runs as it does by default, and is only stopped there.
     for each in (setup.tester, limited.tester):

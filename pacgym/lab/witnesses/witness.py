@@ -30,7 +30,7 @@ from pacgym.lab.storage import store
 from pacgym.lab.storage.spreadsheet import write_columns
 from pacgym.lab.witnesses import frozen, migration, origins
 from pacgym.lies.chosen import lie_space
-from pacgym.options import as_list, split
+from pacgym.options import as_list, from_keywords
 from pacgym.populations.base import Population
 from pacgym.populations.mixture import RANDOM, Mixture
 from pacgym.populations.withheld import Withheld
@@ -170,7 +170,7 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
         name, parts = str(header["population"]), part("population.", arrays)
         mixed = name == RANDOM and not parts
         population = RANDOM if mixed else game.population.from_arrays(name, parts)
-        (settings,) = split(options | {"population": population}, game.settings)
+        settings = from_keywords(game.settings, options | {"population": population})
         trials = limits.whole(f"{path}: its trials", header["trials"], 0, limits.TRIALS)
         count = limits.whole(f"{path}: its count", header["count"], 0, trials)
         if isinstance(population, Population) and (source := header.get("table")):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from pacgym.arrays import Floats, Ints
 from pacgym.core.settings import PairSettings, TableOptions, pairs_of
 from pacgym.errors import InputError
 from pacgym.options import PathChoice, as_path, option
+from pacgym.populations.categorical import Categorical
 from pacgym.protocols.shared.readers import read_table
 from pacgym.tables.source import DataFrame, Source
 
@@ -73,7 +74,7 @@ class ClassSettings(PairSettings):
         """Of the hypotheses."""
         return len(self.hypotheses) if isinstance(self.hypotheses, Hypotheses) else self.size
 
-    def fitted(self, population: Any) -> Self:
+    def fitted(self, population: Categorical | None) -> Self:
         own = self.hypotheses
         if own is None:
             return super().fitted(population)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from pacgym import limits
-from pacgym.core.settings import Settings, column, sized
+from pacgym.core.settings import Settings, cells_of, column
 from pacgym.core.usercode import UserCode, is_user_code, name_or_function
 from pacgym.errors import InputError
 from pacgym.options import fraction, option, whole
@@ -72,9 +72,8 @@ class ModelSettings(Settings):
             least = min(smallest_group(population), 0.5)
             if self.takes_rows and population.withheld:
                 population.withheld.frame()  # Once, and before any work is done.
-        n = sized("n", self.n, 400, population, lambda each: len(each.masses))
         promised = (self.least_group or least) if self.metric == "parity" else None
-        return replace(self, n=n, least_group=promised)
+        return replace(self.with_size(400, population, cells_of), least_group=promised)
 
 
 def smallest_group(population: Any) -> float:

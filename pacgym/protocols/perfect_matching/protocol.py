@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pacgym.theory import learning
 
 @dataclass(frozen=True, kw_only=True)
 class PerfectSettings(VertexSettings):
-    def fitted(self, population: Any) -> Self:
+    def fitted(self, population: Graph | None) -> Self:
         fitted = super().fitted(population)
         if fitted.size % 2 or fitted.size < 4:
             raise InputError(f"n must be even and at least 4, not {fitted.size}")

@@ -13,7 +13,7 @@ from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.message import Message, bounded
 from pacgym.core.roles import Outcome, Prompt, Verifier
-from pacgym.core.settings import Settings, sized
+from pacgym.core.settings import Settings
 from pacgym.core.testers import Test
 from pacgym.options import option, whole
 from pacgym.populations.graph import Graph
@@ -22,7 +22,7 @@ from pacgym.theory.identity import IdentityTest
 
 
 @dataclass(frozen=True, kw_only=True)
-class VertexSettings(Settings):
+class VertexSettings(Settings[Graph]):
     n: int | None = option(
         None,
         "the number of vertices (default: 300, or the file's)",
@@ -34,8 +34,8 @@ class VertexSettings(Settings):
         """The most edges in a message."""
         return self.size // 2
 
-    def fitted(self, population: Any) -> Self:
-        return replace(self, n=sized("n", self.n, 300, population, lambda graph: graph.vertices))
+    def fitted(self, population: Graph | None) -> Self:
+        return self.with_size(300, population, lambda graph: graph.vertices)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ class GraphSettings(VertexSettings):
             return super().idle
         return super().idle | {"component": "it is for the verifier bounded-components"}
 
-    def fitted(self, population: Any) -> Self:
+    def fitted(self, population: Graph | None) -> Self:
         if population is None and self.n:  # The built-in families have groups of up to six.
             limits.whole("n", self.n, 6, limits.VERTICES)
         return super().fitted(population)

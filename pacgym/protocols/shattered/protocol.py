@@ -1,21 +1,22 @@
 """The rules of `shattered`."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Bools, Floats
 from pacgym.core.game import VerifierSpec
-from pacgym.core.settings import Settings, pairs_of, sized
+from pacgym.core.settings import Settings, pairs_of
 from pacgym.options import option, whole
+from pacgym.populations.categorical import Categorical
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import DistributionVerifier
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShatteredSettings(Settings):
+class ShatteredSettings(Settings[Categorical]):
     size_name: ClassVar[str] = "d"
 
     d: int | None = option(
@@ -27,8 +28,8 @@ class ShatteredSettings(Settings):
         """Cell 2x + y is point x with label y."""
         return 2 * self.size
 
-    def fitted(self, population: Any) -> Self:
-        return replace(self, d=sized("d", self.d, 2, population, pairs_of))
+    def fitted(self, population: Categorical | None) -> Self:
+        return self.with_size(2, population, pairs_of)
 
 
 def majority(claim: Floats) -> Bools:

@@ -1,9 +1,9 @@
 """Protocols 2 and 3: PAC verification of a statistical-query algorithm (Theorem B.8)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.loading import blamed
 from pacgym.core.roles import Outcome, Prompt, Verifier
-from pacgym.core.settings import Settings, sized
+from pacgym.core.settings import Settings, cells_of
 from pacgym.core.testers import Decision
 from pacgym.core.usercode import UserCode, is_user_code
 from pacgym.errors import InputError
@@ -29,7 +29,7 @@ from pacgym.theory.marginals import Cells
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuerySettings(Settings):
+class QuerySettings(Settings[Categorical]):
     n: int | None = option(
         None,
         "the size of the domain (default: 32, or the file's)",
@@ -47,11 +47,11 @@ class QuerySettings(Settings):
         if not isinstance(self.program, Algorithm):
             raise InputError("the algorithm must be decorated with @pacgym.algorithm(...)")
 
-    def fitted(self, population: Any) -> Self:
-        n = sized("n", self.n, 32, population, lambda each: len(each.masses))
-        if population is None and n % 2:
-            raise InputError(f"the built-in populations need an even n, not {n}")
-        return replace(self, n=n)
+    def fitted(self, population: Categorical | None) -> Self:
+        fitted = self.with_size(32, population, cells_of)
+        if population is None and fitted.size % 2:
+            raise InputError(f"the built-in populations need an even n, not {fitted.size}")
+        return fitted
 
     @cached_property
     def user_code(self) -> dict[str, UserCode]:

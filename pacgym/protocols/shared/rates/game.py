@@ -32,7 +32,7 @@ _CURVE_CALLS, _MEASURED_MEANS, _EXACT_MEANS = 10_000, 11, 500
 _TABLE_SHARE = 0.6
 
 
-class _Rate(StatedRate):
+class _Rate(StatedRate[RateSettings]):
     def user_tester(
         self, code: UserCode, settings: RateSettings, budget: CallBudget
     ) -> checks.UserCheck:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pacgym import limits
 from pacgym.arrays import Floats, Ints
-from pacgym.core.settings import THREATS, Settings, sized
+from pacgym.core.settings import THREATS, Settings
 from pacgym.errors import InputError
 from pacgym.options import as_list, changed_fields, fraction, option, refuse, whole
 from pacgym.populations.base import Family, Population
@@ -36,7 +36,7 @@ def _sizes(name: str, value: object) -> list[int]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RateSettings(Settings):
+class RateSettings(Settings[Urns]):
     epsilon: float | None = option(  # type: ignore[assignment]
         None,
         "also judge completeness: how near the ends must be, or the effect that must be found",
@@ -121,9 +121,9 @@ class RateSettings(Settings):
         if self.rows > (members := self.without_replacement or self.rows):
             raise InputError(f"--samples {self.rows:,} is more than the {members:,} members")
 
-    def fitted(self, population: Any) -> Self:
-        n = sized("n", self.n, 11, population, lambda each: len(each.values))
-        return replace(self, n=n, samples=self.samples or max(2, *self.look_at or [100]))
+    def fitted(self, population: Urns | None) -> Self:
+        sized = self.with_size(11, population, lambda each: len(each.values))
+        return replace(sized, samples=self.samples or max(2, *self.look_at or [100]))
 
     def adopted(self, population: Population) -> Population:
         if not isinstance(population, Categorical | Urns):
