@@ -40,14 +40,14 @@ def explained(action: str, path: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Whatever goes wrong while a stored file is taken apart is that file's fault."""
+    """Whatever goes wrong while a stored file is taken apart, but for memory, is its fault."""
     try:
         with explained("read", path):
             yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except KeyError as error:
-        raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from None
+        raise InputError(f"{path} is not a {kind}, or is damaged (it has no {error})") from error
     except Exception as error:
         reason = f"{type(error).__name__}: {error}".splitlines()[0][:100]
-        raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from None
+        raise InputError(f"{path} is not a {kind}, or is damaged ({reason})") from error

@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import logging
+import math
 import os
 import platform
 import zipfile
@@ -175,10 +176,16 @@ def read_archive(path: Path, kind: str) -> dict[str, Array]:
         most = max(limits.STORED_BYTES, path.stat().st_size)
         if sum(entry.file_size for entry in archive.infolist()) > most:
             raise InputError(f"{path} unpacks to more than {most:,} bytes")
-        return {
-            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-            for name in archive.namelist()
-        }
+        try:
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                for name in archive.namelist()
+            }
+        except MemoryError as error:
+            # numpy asks for the memory of whatever shape an array's header states.
+            if math.prod(getattr(error, "shape", ())) > most:
+                raise ValueError("an array's shape is larger than the file") from error
+            raise
 
 
 def read_with_header(path: Path, kind: str) -> tuple[Json, dict[str, Array]]:
