@@ -12,7 +12,9 @@ from helpers import QUICK, ROOT, assert_same_rate, make, warned
 
 import pacgym
 from pacgym.core import hardened
+from pacgym.lab.results import Cell
 from pacgym.lab.storage import checkpoint, store
+from pacgym.lab.sweeps.cells import load_cell
 from pacgym.lab.training import run
 
 STORED = ROOT / "tests" / "stored"
@@ -173,6 +175,26 @@ def test_a_sweep_has_nothing_left_to_run_and_its_table_keeps_every_value():
     assert (again.ran, [cell.error for cell in again.cells]) == (0, [None, None])
     for old, new in zip(stored, table(), strict=True):
         assert old.items() <= new.items()
+
+
+@pytest.mark.parametrize("mixed", ["settings", "seed", "witness"])
+def test_a_cell_without_digests_is_stale_if_its_parts_are_of_different_runs(mixed):
+    first, second = sorted(Path("sweep/cells").iterdir())
+    cell = record(first)
+    assert "id" not in cell
+    if mixed == "witness":
+        shutil.copy(*(f"sweep/witnesses/{each.stem}.npz" for each in (second, first)))
+    elif mixed == "seed":
+        cell["options"]["seed"] = cell["result"]["seed"] = 1
+    else:
+        cell["result"]["settings"]["n"] += 1
+    first.write_text(json.dumps(cell))
+    mixed_up, whole = (
+        load_cell(Path("sweep"), Cell(each.stem, record(each)["options"]))
+        for each in (first, second)
+    )
+    assert (mixed_up.result, whole.error) == (None, None)
+    assert "belongs to other options or files" in mixed_up.error
 
 
 @pytest.mark.parametrize(
