@@ -77,10 +77,11 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
     def _reveal(self, size: Ints) -> None:
         if self._rows is None:
             self._seen += drawn(self._counts - self._seen, (size - self._size)[:, None], self.rng)
-        elif size.any():
-            rows = self._rows[..., : size.max()]
-            seen = np.broadcast_to(np.arange(size.max()) < size[:, None, None], rows.shape)
-            self._seen[:] = Cells(rows, self.settings.size).totals(seen)
+        elif (moved := size > self._size).any():
+            first, last = self._size[moved].min(), size[moved].max()
+            rows, place = self._rows[..., first:last], np.arange(first, last)
+            new = (self._size[:, None, None] <= place) & (place < size[:, None, None])
+            self._seen += Cells(rows, self.settings.size).counts(np.broadcast_to(new, rows.shape))
         self._size = size
 
     def receive(self, message: NextLook) -> Prompt | Outcome:
