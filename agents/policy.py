@@ -14,7 +14,7 @@ from pacgym.core.message import Message
 from pacgym.core.registry import GAMES, find
 from pacgym.core.roles import FixedProver, Prompt, Prover
 from pacgym.core.settings import CUT
-from pacgym.core.setup import Setup, assemble
+from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.core.usercode import UserCode
 from pacgym.envs import spaces
@@ -80,7 +80,7 @@ class Policy:
         if len(fit) != 1:
             raise InputError("this policy cannot tell which game it is in: give it game=NAME")
         if prompt.step == 0:
-            setup, code = assemble(fit[0], prompt.settings, (population,)), UserCode(self)
+            setup, code = Setup.assemble(fit[0], prompt.settings, (population,)), UserCode(self)
             (self._playing,) = self.attack(setup, code).run([Target(setup, population)], 0, rng)
         return self._playing.prover.respond(population, prompt, rng)
 

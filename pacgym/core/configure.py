@@ -14,7 +14,7 @@ from pacgym.core.cut import cut
 from pacgym.core.game import Game
 from pacgym.core.registry import GameChoice, find, origin
 from pacgym.core.settings import CUT, TABLE_OPTIONS, Settings
-from pacgym.core.setup import Setup, assemble
+from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.options import Options, changed_fields, from_keywords, plain, refuse, unknown
 from pacgym.populations.base import Family, Population
@@ -111,7 +111,7 @@ def prepare(
     made = [own] if own else [settings.member(*each) for each in members]
     if not all(isinstance(each, game.population) for each in made):
         raise InputError(f"{game.name} must give the type of its populations as `population`")
-    setup = assemble(game, settings, tuple(made), budget=budget)
+    setup = Setup.assemble(game, settings, tuple(made), budget=budget)
     if settings.attacker_samples is not None:
         _require_estimates(setup)
     if choice is None:

@@ -18,7 +18,7 @@ from pacgym.core.match import Exchange, fork
 from pacgym.core.registry import GameChoice, find
 from pacgym.core.roles import Outcome
 from pacgym.core.settings import THREATS, Settings
-from pacgym.core.setup import Setup, assemble
+from pacgym.core.setup import Setup
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError, reading
 from pacgym.lab.delegation.tables import Delegated, TableRead, read_adapter, served
@@ -77,7 +77,7 @@ def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -
         claimed = adapter.understand(settings, record)
     except RejectionError as error:
         return result(
-            settings=assemble(game, settings.fitted(None)).record(),
+            settings=Setup.assemble(game, settings.fitted(None)).record(),
             accepted=False,
             reason=str(error),
             hypothesis=None,
@@ -86,7 +86,7 @@ def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -
             warnings=[*adapter.warnings, *_other_settings(record, settings)],
         )
 
-    setup = assemble(game, claimed.settings)
+    setup = Setup.assemble(game, claimed.settings)
     if table.rows < setup.samples:
         raise InputError(_too_few(setup, given, adapter, claimed, table))
     # Coins that a retry or another claim could change would give a prover many tries at the bound.
