@@ -64,7 +64,7 @@ def sampler(size: int, masses: Floats) -> Sampler:
 
 def shuffled_rows(counts: Ints, rng: Rng) -> Ints:
     """The cell of each sample of these counts, in random order."""
-    seen = np.flatnonzero(counts)
+    seen = np.flatnonzero(counts > 0)  # Several times faster than on the counts themselves.
     return rng.permutation(np.repeat(seen, counts[seen]))
 
 

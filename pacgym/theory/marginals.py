@@ -15,6 +15,8 @@ Codes: TypeAlias = NDArray[np.int32]
 
 # 2^64 over the golden ratio, as a signed word: the multiplier of Fibonacci hashing.
 _GOLDEN = -0x61C8864680B583EB
+# With more cells to a group of columns, the table of two groups falls out of the cache.
+_GROUP_CELLS = 400
 
 
 class Cells(NamedTuple):
@@ -47,13 +49,7 @@ def distinct_rows(columns: Ints) -> Cells:
 
     The cells are numbered as they first appear, so none is empty.
     """
-    keys, size = np.zeros(columns.shape[1], np.int64), 1
-    for column in columns:
-        width = int(column.max()) + 1
-        if size * width >= 2**63:
-            keys[:], size = _numbered(keys)
-        keys, size = keys * width + column, size * width
-    return Cells(*_numbered(keys))
+    return Cells(*_numbered(np.asarray(columns, np.int32)))
 
 
 def marginal(columns: Ints, chosen: tuple[int, ...]) -> Cells:
@@ -62,16 +58,28 @@ def marginal(columns: Ints, chosen: tuple[int, ...]) -> Cells:
     return distinct_rows(own) if len(own) > 1 else Cells(own[0], own.max() + 1)
 
 
-def pair_distances(columns: Ints, widths: Ints, change: Floats) -> Floats:
-    """Half of the total change in each pair's table, in the order of `itertools.combinations`.
+class PairTables:
+    """The table of every pair among these (columns, rows), of up to 1,000 values each.
 
-    It takes one pass over the rows, and an array with the square of all the columns' values.
+    Columns of few values are grouped, so that one pass over the rows fills several tables.
     """
-    starts = np.cumsum([0, *widths])
-    gaps = np.abs(_pair_totals(_matrix(columns, np.int32), starts, change))
-    for axis in (0, 1):
-        gaps = np.add.reduceat(gaps, starts[:-1], axis)
-    return gaps.T[np.triu_indices(len(columns), 1)] / 2
+
+    def __init__(self, columns: Ints) -> None:
+        count, rows = columns.shape
+        for together in (8, 4, 2, 1):
+            starts = range(0, count, together)
+            groups = [distinct_rows(columns[start : start + together]) for start in starts]
+            if (size := max(cells.size for cells in groups)) <= min(_GROUP_CELLS, rows**0.5):
+                break
+        self._together = together
+        self._cells = np.array([cells.of_row for cells in groups], np.uint16)
+        firsts = [np.resize(cells.firsts(), size) for cells in groups]
+        self._values = np.take_along_axis(columns, np.repeat(firsts, together, 0)[:count], 1)
+
+    def distances(self, change: Floats) -> Floats:
+        """Half of the total change in each table, in the order of `itertools.combinations`."""
+        found = _pair_distances(self._cells, self._together, self._values, change)
+        return found[np.triu_indices_from(found, 1)]
 
 
 def _matrix(array: Array, kind: type) -> Array:
@@ -91,26 +99,46 @@ def _totals(cells: Codes, weights: Floats, size: int) -> Floats:
 
 
 @compiled
-def _pair_totals(columns: Codes, starts: Ints, weights: Floats) -> Floats:
-    found, places = np.zeros((starts[-1], starts[-1])), np.empty(len(columns), np.uint64)
-    for row in np.flatnonzero(weights):
-        for column in range(len(columns)):
-            places[column] = starts[column] + columns[column, row]
-            line, weight = found[places[column]], weights[row]
-            for other in range(column):
-                line[places[other]] += weight
+def _by_value(table: Floats, values: Codes) -> Floats:
+    """The sum of the table's lines that have each value."""
+    found = np.zeros((values.max() + 1, table.shape[1]))
+    for line, entries in enumerate(table):
+        found[values[line]] += entries
     return found
 
 
 @compiled
-def _numbered(keys: Ints) -> tuple[Codes, int]:
-    """By a hash table of each key's first row, which is several times faster than numba's dict."""
-    bits = int(np.log2(len(keys))) + 2
-    firsts, found, size = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32), 0
-    for row, key in enumerate(keys):
-        slot = key * _GOLDEN >> (64 - bits)
-        while firsts[slot] >= 0 and keys[firsts[slot]] != key:
-            slot = (slot + 1) % len(firsts)
+def _pair_distances(cells: Ints, together: int, values: Codes, change: Floats) -> Floats:
+    """`cells` has each group's cell in each row, and `values` each column's value in each cell."""
+    found, sizes = np.zeros((len(values), len(values))), [each.max() + 1 for each in cells]
+    for a, first in enumerate(cells):
+        for b in range(a + (together == 1), len(cells)):
+            second, joint = cells[b], np.zeros((sizes[a], sizes[b]))
+            for row in range(len(change)):
+                joint[first[row], second[row]] += change[row]
+            for i in range(a * together, min((a + 1) * together, len(values))):
+                half = _by_value(joint, values[i]).T
+                for j in range(b * together, min((b + 1) * together, len(values))):
+                    found[i, j] = np.abs(_by_value(half, values[j])).sum() / 2
+    return found
+
+
+@compiled
+def _numbered(columns: Codes) -> tuple[Codes, int]:
+    """By a hash table of each cell's first row, which is several times faster than numba's dict."""
+    count, rows = columns.shape
+    bits = int(np.log2(rows)) + 2
+    firsts, found, size = np.full(1 << bits, -1, np.int32), np.empty(rows, np.int32), 0
+    for row in range(rows):
+        key = agreed = 0
+        for column in range(count):
+            key = (key + columns[column, row]) * _GOLDEN
+        slot = key >> (64 - bits)
+        while firsts[slot] >= 0 and agreed < count:
+            if columns[agreed, firsts[slot]] == columns[agreed, row]:
+                agreed += 1
+            else:
+                slot, agreed = (slot + 1) % len(firsts), 0
         if firsts[slot] < 0:
             firsts[slot], found[row], size = row, size, size + 1
         found[row] = found[firsts[slot]]

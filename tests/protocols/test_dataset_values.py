@@ -1,6 +1,7 @@
 """New values and a user's loss in `dataset`, against pandas."""
 
 import datetime
+import itertools
 import json
 import uuid
 from decimal import Decimal
@@ -13,7 +14,7 @@ from helpers import make, run
 
 import pacgym
 from pacgym.protocols.dataset.new_values import widened
-from pacgym.theory.marginals import pair_distances
+from pacgym.theory.marginals import PairTables
 
 FEW = {"samples": 200, "trials": 60, "honest_trials": 60, "search_trials": 300}
 AGES = pd.DataFrame({"age": np.arange(20, 60, 2).repeat(10)})
@@ -242,8 +243,13 @@ def test_nothing_is_proven_of_a_users_loss():
     assert make("dataset", loss=lambda: 0, samples=10**6).soundness_bound is None
 
 
-def test_all_pairs_at_once_are_the_pairs_one_by_one(rng):
-    table, change = pd.DataFrame(rng.integers([2, 5, 3, 4], size=(300, 4))), rng.normal(size=300)
-    pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
+@pytest.mark.parametrize(
+    ("widths", "rows"),
+    [([2, 5, 30, 4], 300), ([2, 5, 3, 4, 3], 300), ([2] * 7, 300), ([1, 2] * 5, 300), ([3, 3], 99)],
+    ids=["alone", "in twos", "in fours", "in eights", "one group"],
+)
+def test_all_pairs_at_once_are_the_pairs_one_by_one(widths, rows, rng):
+    table = pd.DataFrame(rng.integers(widths, size=(rows, len(widths)), dtype=np.int32))
+    change, pairs = rng.normal(size=rows), itertools.combinations(table, 2)
     gaps = [pd.Series(change).groupby([table[a], table[b]]).sum().abs().sum() for a, b in pairs]
-    assert 2 * pair_distances(table.to_numpy().T, [2, 5, 3, 4], change) == pytest.approx(gaps)
+    assert 2 * PairTables(table.to_numpy().T).distances(change) == pytest.approx(gaps)

@@ -167,7 +167,12 @@ def write_archive(path: Path, arrays: Record) -> None:
     """One that `read_archive` would refuse to unpack is not packed."""
     buffer = io.BytesIO()
     large = sum(np.asarray(each).nbytes for each in arrays.values()) > limits.STORED_BYTES // 2
-    (np.savez if large else np.savez_compressed)(buffer, **arrays)
+    method = zipfile.ZIP_STORED if large else zipfile.ZIP_DEFLATED
+    # The level of `savez_compressed` takes several times as long on a large table.
+    with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array)
     write(path, buffer.getvalue())
 
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from pacgym.populations.records import Rows
 from pacgym.protocols.dataset.message import same
 from pacgym.protocols.dataset.new_values import allowed, ordered_cells
 from pacgym.protocols.dataset.settings import DatasetSettings, Table
-from pacgym.theory.marginals import Cells, distinct_rows, pair_distances
+from pacgym.theory.marginals import Cells, PairTables, distinct_rows
 
 # The partitions that a union keeps take up to 64 MiB.
 _KEPT_ENTRIES = 2**24
-# With no more values than these in all columns together, one array holds the table of every pair.
+# With more values than these in a column, most of a pair's table would be empty.
 _FEW_VALUES = 1000
 
 
@@ -28,10 +28,15 @@ class Union:
         self.rows, self.codes, self.columns = rows, codes, both.take(whole.firsts(), axis=1)
         self.real = Cells(whole.of_row[:border], whole.size)
         self.claimed = Cells(whole.of_row[border:], whole.size)
-        self._kept, self._widths = _KEPT_ENTRIES // whole.size, self.columns.max(axis=1) + 1
+        self._kept = _KEPT_ENTRIES // whole.size
         self.cells = lru_cache(self._kept)(partial(ordered_cells, rows, self.columns))
         self.answers: dict[object, Floats] = {}
         """What the referee has said lately of weights on these rows."""
+
+    @cached_property
+    def _pairs(self) -> PairTables | None:
+        few = self.columns.max() < min(_FEW_VALUES, 2 * self.real.size**0.5)
+        return PairTables(self.columns) if few else None
 
     def distance(self, loss: object, change: Floats, table: Table) -> Floats:
         """For each change in the rows' masses: the TV in this table, or the Kolmogorov distance."""
@@ -42,10 +47,8 @@ class Union:
 
     def distances(self, loss: object, change: Floats, tables: list[Table]) -> Iterable[Floats]:
         """The same in each of the loss's tables."""
-        if loss == "pairs" and len(tables) > self._kept and self._widths.sum() <= _FEW_VALUES:
-            return np.transpose(
-                [pair_distances(self.columns, self._widths, each) for each in change]
-            )
+        if loss == "pairs" and len(tables) > self._kept and self._pairs:
+            return np.transpose([*map(self._pairs.distances, change)])
         return (self.distance(loss, change, table) for table in tables)
 
     def loss(self, settings: DatasetSettings, change: Floats) -> Floats:
