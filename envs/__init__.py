@@ -23,15 +23,15 @@ def pettingzoo_env(game: GameChoice, **options: Any) -> "AECEnv":
     """
     if importlib.util.find_spec("pettingzoo") is None:
         raise InputError('pettingzoo_env needs PettingZoo: install the extra "pettingzoo"')
-    from pacgym.envs.zoo import BothSides
+    from pacgym.envs.zoo import TwoAgentEnv
 
-    return BothSides(game, **options)
+    return TwoAgentEnv(game, **options)
 
 
 def sb3_vec_env(game: GameChoice, num_envs: int, **options: Any) -> "VecEnv":
     """The vector env as a `VecEnv` of Stable-Baselines3. `game` may also be an env id."""
     if importlib.util.find_spec("stable_baselines3") is None:
         raise InputError('sb3_vec_env needs Stable-Baselines3: install the extra "sb3"')
-    from pacgym.envs.sb3 import Adapter
+    from pacgym.envs.sb3 import VecEnvAdapter
 
-    return Adapter(game, num_envs, **options)
+    return VecEnvAdapter(game, num_envs, **options)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pacgym.arrays import Record
 from pacgym.core.configure import is_generated, prepare, setup_of
-from pacgym.core.game import Portable
+from pacgym.core.game import CloudPickled
 from pacgym.core.registry import GameChoice
 from pacgym.core.settings import TABLE_OPTIONS, Settings
 from pacgym.core.setup import Setup
@@ -21,7 +21,7 @@ METADATA = {"render_modes": [*render.MODES], "render_fps": 2}
 NO_EPISODE = "call reset first, and again when an episode has ended"
 
 
-class GameEnv(Portable):
+class GameEnv(CloudPickled):
     """Each episode is one trial, on one of the setup's populations chosen at random."""
 
     def __init__(

@@ -17,7 +17,7 @@ from pacgym.envs.vector import ProverVectorEnv
 from pacgym.errors import InputError
 
 
-class Adapter(VecEnv):
+class VecEnvAdapter(VecEnv):
     """All lanes are one env: they have one seed, and the same options and attributes.
 
     It gives `Monitor`'s statistics itself, since `VecMonitor` would take a fifth of the time.
@@ -90,7 +90,7 @@ class Adapter(VecEnv):
 class RecordVecEnv(Recorder, VecEnvWrapper):
     def _stepper(self) -> object:
         inner = self.venv.unwrapped
-        return inner.env if isinstance(inner, Adapter) else inner
+        return inner.env if isinstance(inner, VecEnvAdapter) else inner
 
     def reset(self) -> VecEnvObs:
         return self.venv.reset()

@@ -27,7 +27,7 @@ AGENTS = PROVER, VERIFIER = "prover", "verifier"
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class BothSides(GameEnv, AECEnv):  # type: ignore[misc]
+class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
     """An episode is one trial. In each round the prover acts, and then the verifier.
 
     In a share `honest` of the episodes, the honest prover's claim takes the place of the agent's.

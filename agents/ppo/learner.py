@@ -77,7 +77,7 @@ class Learner:
         )
         self._optimizer = torch.optim.Adam(self.network.to(self._device).parameters(), fused=True)
 
-    def favour(self, population: Population) -> None:
+    def oversample(self, population: Population) -> None:
         """From now on, about three in four episodes are on this population."""
         self._lies += (
             [each for each in self._lies if each.population is population] * 2 * len(self._lies)

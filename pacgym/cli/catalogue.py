@@ -25,7 +25,9 @@ def budget(result: Json) -> Page:
         ("learning alone, with no prover", "learn_alone", "learn_alone"),
     ):
         samples, proven = result[key], result[proof]
-        shown = "none" if samples == 1 or not (samples or proven) else formatting.held(samples)
+        shown = (
+            "none" if samples == 1 or not (samples or proven) else formatting.prover_data(samples)
+        )
         rows.append({"for": name, "samples": shown, "": "proven" if proven else "no proof"})
     yield blocks.title(result)
     yield Table(rows)

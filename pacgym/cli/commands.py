@@ -14,7 +14,7 @@ from pacgym.lab.audit.replay import replay
 from pacgym.lab.bench.bench import BenchOptions, bench
 from pacgym.lab.catalogue import listing
 from pacgym.lab.delegation.prove import prove
-from pacgym.lab.delegation.tables import served
+from pacgym.lab.delegation.tables import games_with_adapter
 from pacgym.lab.delegation.verify import verify
 from pacgym.lab.frontier.frontier import frontier
 from pacgym.lab.hardening.harden import harden
@@ -163,7 +163,7 @@ COMMANDS = {
         delegation.proof,
         ProveOptions,
         "GAME DATA",
-        served,
+        games_with_adapter,
     ),
     "verify": Command(
         "check a claim against your own table",
@@ -171,7 +171,7 @@ COMMANDS = {
         delegation.verification,
         VerifyOptions,
         "CLAIM DATA",
-        served,
+        games_with_adapter,
         status=lambda result: int(not result.accepted),
     ),
 }

@@ -1,7 +1,7 @@
 """The pages of `prove` and `verify`."""
 
 from pacgym.arrays import Record
-from pacgym.lab.formatting import said
+from pacgym.lab.formatting import sentences
 from pacgym.lab.reports import blocks
 from pacgym.lab.reports.page import Hint, Page
 
@@ -9,7 +9,7 @@ _SHOWN = 10
 
 
 def proof(result: Record) -> Page:
-    lines = said(result, "Wrote {claim}. The verifier will need {verifier_samples:,} rows.")
+    lines = sentences(result, "Wrote {claim}. The verifier will need {verifier_samples:,} rows.")
     if result["prover_samples"] is None:
         lines.append("The claim is sure to be exact only if this table is the whole population.")
     return _page(result, lines)
@@ -18,7 +18,7 @@ def proof(result: Record) -> Page:
 def verification(result: Record) -> Page:
     lines = [f"{'Accepted' if result['accepted'] else 'Rejected'}. {result['reason']}"]
     if samples := result["samples"]:
-        bound, *_ = said(
+        bound, *_ = sentences(
             result,
             "Proven: no prover gets a hypothesis with excess loss over ε accepted with chance "
             "above {proven_bound:%}.",
@@ -32,7 +32,7 @@ def verification(result: Record) -> Page:
 
 def _page(result: Record, lines: list[str]) -> Page:
     table = result["table"]
-    found = said(table, "header on line {header_line}", "separator {separator!r}")
+    found = sentences(table, "header on line {header_line}", "separator {separator!r}")
     how = f" ({', '.join(found)})" if found else ""
     columns = " and ".join(map(repr, table["columns"]))
     yield blocks.title(result)

@@ -38,7 +38,7 @@ def configure(
     `amend` may add to the options once the game is known, and give warnings. A command that
     makes its own verifier asks for no `complete` one, and `--samples cut` then only cuts.
     """
-    loading.forget()
+    loading.unload()
     choice = plain(choice)
     game, given = find(choice), {k: plain(v) for k, v in options.items() if k != "game"}
     named = [name for name, value in given.items() if value is not None]

@@ -2,7 +2,7 @@
 
 The population declares the masses of its cells, by `cell_masses`, and the tester its sum, by
 `cell_sum`. The verifier names the claim and the cells by handing its counts to its tester. Here
-those counts are sealed, so a verifier that reads them as well can never get a wrong tail.
+those counts are opaque, so a verifier that reads them as well can never get a wrong tail.
 """
 
 import itertools
@@ -28,7 +28,7 @@ from pacgym.theory import annealing
 from pacgym.theory.exact_tail import OutOfReachError
 from pacgym.theory.tilting import SumEvent
 
-_MORE = "the verifier uses its sample for more than one identity test"
+_NOT_ONE_TEST = "the verifier uses its sample for more than one identity test"
 # No two readings of a sample have the same tags, so that their cells cannot be mixed.
 _TAG_SEEDS = itertools.count()
 
@@ -77,10 +77,10 @@ class FixedTest:
         return annealing.log_weights(accepts, self.claim, truth, self.size, calls, rng)
 
 
-class _Sealed:
+class _Opaque:
     """Stands for something random, which cannot be read."""
 
-    def __init__(self, why: str = _MORE) -> None:
+    def __init__(self, why: str = _NOT_ONE_TEST) -> None:
         self._why = why
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
@@ -93,7 +93,7 @@ class _Sealed:
         return [self] * children
 
 
-class _SealedCounts(_Sealed):
+class _OpaqueCounts(_Opaque):
     """Its cells may be moved, added and padded, but not read.
 
     Their real parts are the masses. Their imaginary parts are arbitrary tags that add up to each
@@ -134,19 +134,19 @@ class _SealedCounts(_Sealed):
 
 
 @merged.register  # type: ignore[arg-type]
-def _(counts: _SealedCounts, parts: Ints) -> _SealedCounts:  # type: ignore[misc]
+def _(counts: _OpaqueCounts, parts: Ints) -> _OpaqueCounts:  # type: ignore[misc]
     cells = np.zeros((*counts.shape[:2], np.max(parts) + 1), complex)
     np.add.at(cells.T, np.ravel(parts), counts.cells.T)
-    return _SealedCounts(cells, counts.block_size)
+    return _OpaqueCounts(cells, counts.block_size)
 
 
-class _SealedDraws(Draws[Population]):
+class _OpaqueDraws(Draws[Population]):
     def counts(self, partition: object, blocks: int, index: Ints) -> Ints:
         if (masses := self.source.cell_masses(partition)) is None:
             raise OutOfReachError(f"{type(self.source).__name__} declares no cell_masses")
         tags = np.random.default_rng(next(_TAG_SEEDS)).dirichlet(np.full(len(masses), 9), 1)
         cells = masses.clip(0) + 1j * tags * np.arange(1, blocks + 1)[:, None]
-        return cast(Ints, _SealedCounts(cells[None], self.size // blocks))
+        return cast(Ints, _OpaqueCounts(cells[None], self.size // blocks))
 
 
 class _Recorder(IdentityTester):
@@ -158,13 +158,13 @@ class _Recorder(IdentityTester):
         self.asked: list[tuple[Floats, Floats, int]] = []
 
     def __call__(self, claim: Floats, counts: object, rng: Rng) -> tuple[Bools, Floats]:
-        if not isinstance(counts, _SealedCounts) or counts.shape != (1, self.blocks, claim.size):
-            raise OutOfReachError(_MORE)
+        if not isinstance(counts, _OpaqueCounts) or counts.shape != (1, self.blocks, claim.size):
+            raise OutOfReachError(_NOT_ONE_TEST)
         masses, tags = counts.cells[0].real, counts.cells[0].imag.sum(axis=1)
         if np.ptp(masses, axis=0).any() or abs(tags - range(1, self.blocks + 1)).max() > 1e-10:
-            raise OutOfReachError(_MORE)
+            raise OutOfReachError(_NOT_ONE_TEST)
         self.asked.append((np.array(claim[0]), masses[0] / masses[0].sum(), counts.block_size))
-        return np.array([self._answer]), cast(Floats, _Sealed())
+        return np.array([self._answer]), cast(Floats, _Opaque())
 
 
 def _played(setup: Setup, population: Population, prover: Prover, answer: bool) -> FixedTest:
@@ -172,18 +172,18 @@ def _played(setup: Setup, population: Population, prover: Prover, answer: bool) 
     assert setup.tester is not None
     recorder = _Recorder(setup.tester, answer)
     own, provers = (
-        cast(Rng, _Sealed(f"the claim is not fixed, since the {who} draws at random"))
+        cast(Rng, _Opaque(f"the claim is not fixed, since the {who} draws at random"))
         for who in ("verifier", "prover")
     )
-    sample = Sample(_SealedDraws(population, 1, setup.samples, own))
+    sample = Sample(_OpaqueDraws(population, 1, setup.samples, own))
     try:
         match = Match(replace(setup, tester=recorder, budget=CallBudget()), population, sample, own)
         result = match.finish(prover, provers)
     except Exception as error:  # It needed real counts. Any other fault shows in plain trials.
         causes = (each for each in (error, error.__cause__) if isinstance(each, OutOfReachError))
-        raise OutOfReachError(next(causes, _MORE)) from error
+        raise OutOfReachError(next(causes, _NOT_ONE_TEST)) from error
     if len(recorder.asked) != 1 or (result.accepted[0] and not answer):
-        raise OutOfReachError(_MORE)
+        raise OutOfReachError(_NOT_ONE_TEST)
     return FixedTest(setup.tester, *recorder.asked[0], result.accepted[0], result.harmful[0])
 
 
@@ -197,7 +197,7 @@ def why_no_test(setup: Setup) -> str | None:
         return "this verifier uses no identity test"
     if setup.settings.attempts > 1 or setup.hides_population:
         return "under this threat model the claim is not fixed"
-    return _MORE if setup.rounds > 1 else None
+    return _NOT_ONE_TEST if setup.rounds > 1 else None
 
 
 def fixed_test(setup: Setup, population: Population, prover: Prover) -> FixedTest:

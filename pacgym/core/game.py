@@ -28,7 +28,7 @@ SampleSize: TypeAlias = Callable[[SettingsT], int | None]
 Families: TypeAlias = tuple[Family[Population], ...]
 
 
-class Portable:
+class CloudPickled:
     """Its parts may be a user's lambdas and local classes, which pickle itself refuses."""
 
     def __getstate__(self) -> bytes:
@@ -41,7 +41,7 @@ class Portable:
 
 
 @dataclass(frozen=True)
-class Guarantee(Portable):
+class Guarantee(CloudPickled):
     """What is proven for one verifier at one size, ε and δ."""
 
     verifier_samples: int
@@ -89,7 +89,7 @@ def _one(settings: object) -> int:
 
 
 @dataclass(frozen=True)
-class VerifierSpec(Portable, Generic[SettingsT, PopulationT]):
+class VerifierSpec(CloudPickled, Generic[SettingsT, PopulationT]):
     """One of a game's verifiers. A flawed one has its sound twin's budgets, but not its bounds.
 
     A proof is about one `verifier` and `tester`. If `dataclasses.replace` changes either, the
@@ -184,7 +184,7 @@ class StatedRate(ABC, Generic[SettingsT]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Game(Portable, Generic[SettingsT, PopulationT, MessageT]):
+class Game(CloudPickled, Generic[SettingsT, PopulationT, MessageT]):
     """A protocol with its populations and its referee.
 
     Beside a name it needs `message`, `families`, `verifiers`, `honest` and `referee`.

@@ -30,7 +30,7 @@ def digest(path: Path) -> str | None:
 
 
 def load(path: Path, name: str) -> object:
-    """What this file calls `name`. A file runs once, until `forget` is called."""
+    """What this file calls `name`. A file runs once, until `unload` is called."""
     if path not in _loaded:
         _loaded[path] = _run(path)
     if not hasattr(_loaded[path], name):
@@ -38,7 +38,7 @@ def load(path: Path, name: str) -> object:
     return getattr(_loaded[path], name)
 
 
-def forget() -> None:
+def unload() -> None:
     """Drop the loaded files, and the modules beside them that they imported or that changed."""
     _loaded.clear()
     for folder, known in _callers.items():

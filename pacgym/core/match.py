@@ -84,7 +84,7 @@ class Exchange:
     """
 
     prompt: Prompt
-    _heard = 0
+    _delivered = 0
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
         self._setup, self._verifier = setup, setup.verifier()
@@ -103,7 +103,7 @@ class Exchange:
             prompt = replace(prompt, data=data)
         self.prompt = prompt
 
-    def hear(self, raw: object) -> Outcome | None:
+    def deliver(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
         setup, trials, live = self._setup, self.prompt.trials, self.prompt.live
         self.message = setup.game.message.read(raw, setup.settings, trials)
@@ -113,10 +113,10 @@ class Exchange:
         if isinstance(reply, Outcome):
             return reply
         self._ask(reply)
-        self._heard += 1
-        if self._heard >= setup.game.rounds(setup.promised):
+        self._delivered += 1
+        if self._delivered >= setup.game.rounds(setup.promised):
             raise UserCodeError(
-                f"the verifier asks for more than the {self._heard:,} message(s) that the "
+                f"the verifier asks for more than the {self._delivered:,} message(s) that the "
                 "game's `rounds` allows"
             )
         return None
@@ -143,8 +143,8 @@ class Match(Exchange):
         return self
 
     def send(self, raw: object) -> Result | None:
-        """As `hear`, with the referee's word on the outcome."""
-        if outcome := self.hear(raw):
+        """As `deliver`, with the referee's word on the outcome."""
+        if outcome := self.deliver(raw):
             return self._refereed(outcome)
         if self._verifier.standing:
             self.standing = self._refereed(self._verifier.standing)

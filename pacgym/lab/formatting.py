@@ -31,7 +31,7 @@ def fill(template: str, record: Record) -> str:
         return ""
 
 
-def said(record: Record, *templates: str) -> list[str]:
+def sentences(record: Record, *templates: str) -> list[str]:
     """Those of these sentences for which the record has every figure."""
     known = _known(record)
     return [sentence for each in templates if (sentence := fill(each, known))]
@@ -102,14 +102,14 @@ def tails(result: Record) -> list[str]:
 
 
 def reasons(result: Record) -> list[str]:
-    return said(
+    return sentences(
         result,
         "Soundness is inconclusive. {soundness[reason]}",
         "Completeness is inconclusive. {completeness[reason]}",
     )
 
 
-def held(samples: int | None) -> str:
+def prover_data(samples: int | None) -> str:
     """What the honest prover has."""
     return "the whole population" if samples is None else f"{samples:,}"
 
@@ -117,7 +117,7 @@ def held(samples: int | None) -> str:
 def sample_sizes(settings: Record) -> str:
     """A game whose honest prover draws no sample records 1 for it, which is not worth saying."""
     own = settings["prover_samples"]
-    prover = "" if own == 1 else f", and the honest prover {held(own)}"
+    prover = "" if own == 1 else f", and the honest prover {prover_data(own)}"
     return f"verifier has {settings['samples']:,} samples{prover}"
 
 

@@ -43,7 +43,7 @@ def takes(keywords: Callable[P, Keywords]) -> Callable[[Callable[..., R]], Calla
         def command(*arguments: P.args, **given: P.kwargs) -> R:
             __tracebackhide__ = True
             kept = {k: plain(v) for k, v in given.items() if v is not None or k not in declared}
-            loading.forget()
+            loading.unload()
             with each_warning_once():
                 return function(*arguments, **kept)
 

@@ -70,7 +70,7 @@ class Trained(Policy):
         return self._weights
 
     @cached_property
-    def _at_home(self) -> NetworkProver:
+    def _in_own_env(self) -> NetworkProver:
         if "game" not in self._keywords:
             raise InputError(f"{self.folder} is a run of your own game: name it, with game=...")
         game = find(self._keywords["game"])
@@ -78,13 +78,13 @@ class Trained(Policy):
         return NetworkProver(self._weights, Target(setup, setup.populations[0]), self._code)
 
     def _move(self, observation: Floats) -> Floats:
-        lies, seen = self._at_home.lies, np.asarray(observation, np.float32)
+        lies, seen = self._in_own_env.lies, np.asarray(observation, np.float32)
         if (
             seen.ndim not in (1, 2)
             or (seen.shape[-1] - lies.summary_size) % (lies.features_per_cell + 1) != 1
         ):
             raise InputError(f"an array of shape {seen.shape} is no observation of this run's env")
-        return self._at_home.network.act(np.atleast_2d(seen)).reshape(*seen.shape[:-1], -1)
+        return self._in_own_env.network.act(np.atleast_2d(seen)).reshape(*seen.shape[:-1], -1)
 
 
 def load(folder: PathChoice, *, game: GameChoice | None = None, network: object = None) -> Trained:

@@ -19,7 +19,7 @@ from pacgym.populations.mixture import Mixture
 _ALL = np.ones(1, np.bool_)
 
 
-class Unknown(Population):
+class HiddenPopulation(Population):
     """Stands for the population where a prover has only `Prompt.known`."""
 
     name = "unknown"
@@ -105,7 +105,7 @@ class PerTrialMatch(Match):
 
     def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
         self._setup, self._sample, parts = setup, sample, [*_parts(setup, population, sample)]
-        self._population = Unknown() if setup.hides_population else population
+        self._population = HiddenPopulation() if setup.hides_population else population
         self._places = [rows for rows, *_ in parts]
         self._gathered = partial(gathered, self._places)
         self._matches = [Match(own, truth, part, fork(rng)) for _, own, truth, part in parts]

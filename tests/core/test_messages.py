@@ -95,7 +95,7 @@ def test_a_verifier_rejects_or_gives_a_valid_hypothesis(game, verifier, data, se
     while not isinstance(outcome, Outcome):
         honest = setup.game.honest.respond(population, exchange.prompt, rng)
         message = setup.game.message.read(honest, setup.settings, 1)
-        outcome = exchange.hear(spoiled(message, data, rng))
+        outcome = exchange.deliver(spoiled(message, data, rng))
     # Whatever is well formed might pass on some sample, so all of that must be valid.
     if np.all(outcome.formed):
         one = outcome.hypothesis if game == "dataset" else outcome.hypothesis[0]

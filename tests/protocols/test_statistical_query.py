@@ -14,7 +14,7 @@ from scipy import optimize
 import pacgym
 from pacgym.agents.search.target import Target
 from pacgym.protocols.statistical_query import builtin
-from pacgym.protocols.statistical_query.scripts import Pretender
+from pacgym.protocols.statistical_query.scripts import FalsePopulationProver
 
 GAME = "statistical-query"
 TAU = 0.0317
@@ -117,7 +117,9 @@ def test_it_agrees_with_the_literal_protocol(algorithm, honest, rng):
     setup = setup.changed(prover_samples=37 * setup.rounds)
     answer = (lambda: rng.multinomial(37, truth) / 37) if honest else lambda: fake
     slow = [literal_trial(setup, truth, answer, rng) for _ in range(500)]
-    fast = run(setup, setup.game.honest if honest else Pretender(fake, late=False), 1500, rng)
+    fast = run(
+        setup, setup.game.honest if honest else FalsePopulationProver(fake, late=False), 1500, rng
+    )
     assert_same_rate(fast.accepted, [loss is not None for loss in slow])
     least = setup.settings.program.baseline(truth, 0.01)
     assert_same_law(fast.excess[fast.accepted], [x - least for x in slow if x is not None])

@@ -26,24 +26,24 @@ class _Keywords(AuditOptions, GameKeywords):
 
 
 @takes(_Keywords)
-def audit(game: GameChoice, *, progress: bool = False, **options: object) -> Report:
+def audit(game: GameChoice, *, progress: bool = False, **keywords: object) -> Report:
     """Attack a verifier, and measure both its errors.
 
-    The keywords are the flags of `pacgym audit`, and `options` are the game's own, such as `n`.
+    The keywords are the flags of `pacgym audit`, with the game's own, such as `n`.
     `verifier` may also be a function, `prover` a function or object, `claim` an array, and
     `population` a `Population`. On Ctrl-C it returns what it has found, marked `interrupted`.
     """
-    setup, own = configure(game, options, AuditOptions, amend=with_calibration)
-    setup = own.with_workers(setup)
-    with Output(own.out, f"audit-{setup.game.name}") as output, processes(setup.workers):
-        return run_audit(setup, own, Progress(progress), output)
+    setup, options = configure(game, keywords, AuditOptions, amend=with_calibration)
+    setup = options.with_workers(setup)
+    with Output(options.out, f"audit-{setup.game.name}") as output, processes(setup.workers):
+        return run_audit(setup, options, Progress(progress), output)
 
 
 @takes(_Keywords)
-def assert_holds(game: GameChoice, *, progress: bool = False, **options: object) -> Report:
+def assert_holds(game: GameChoice, *, progress: bool = False, **keywords: object) -> Report:
     """Audit, and raise AssertionError unless both verdicts are `held`. For your own tests."""
     __tracebackhide__ = True
-    report = audit(game, progress=progress, **options)  # type: ignore[arg-type]
+    report = audit(game, progress=progress, **keywords)  # type: ignore[arg-type]
     if report.interrupted:
         raise KeyboardInterrupt
     if report.verdict != "held":
@@ -53,6 +53,6 @@ def assert_holds(game: GameChoice, *, progress: bool = False, **options: object)
             for name in formatting.judged(record)
         ]
         lines += formatting.tails(record) + formatting.reasons(record)
-        lines += formatting.said(record, "{soundness[lie]}\n{replay}")
+        lines += formatting.sentences(record, "{soundness[lie]}\n{replay}")
         raise AssertionError("\n".join(lines + report.warnings))
     return report

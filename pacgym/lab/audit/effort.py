@@ -27,15 +27,15 @@ _FIRST_IF_PROVEN = 6000
 HARM_SHARE, _CONFIRMING = 0.2, 1000
 
 
-def oracle_for(setup: Setup, own: SearchOptions, cells: int = 60_000) -> Oracle:
+def oracle_for(setup: Setup, options: SearchOptions, cells: int = 60_000) -> Oracle:
     """With `--tail`, each race ends by ranking lies of about so many `cells` by their tails."""
-    oracle = Oracle(setup, stream(own.seed, "search"))
-    if own.tail:
+    oracle = Oracle(setup, stream(options.seed, "search"))
+    if options.tail:
         oracle.rerank = partial(by_tail, rng=oracle.rng, cells=cells)
     return oracle
 
 
-def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -> int:
+def search_trials(setup: Setup, options: SearchOptions, attacks: Sequence[Attack]) -> int:
     """Our own compiled statistic scores many lies on one draw for next to nothing.
 
     Only the default attacks work that way: a learner pays for each trial with a step. Under a
@@ -50,22 +50,22 @@ def search_trials(setup: Setup, own: SearchOptions, attacks: Sequence[Attack]) -
         and all(attack.default for attack in attacks if attack.effort)
     )
     times = (8 if cheap else 1) * (1 if setup.plain is setup else 2)
-    return own.search_trials or scaled(setup, times * USUAL_SEARCH, own.tail)
+    return options.search_trials or scaled(setup, times * USUAL_SEARCH, options.tail)
 
 
-def first_trials(setup: Setup, own: SearchOptions, most: int) -> int:
+def first_trials(setup: Setup, options: SearchOptions, most: int) -> int:
     """By default a search starts with a part of its trials, and takes more only while it gains."""
-    if own.search_trials:
+    if options.search_trials:
         return most
-    if setup.within_delta(setup.soundness_bound) and not own.tail:
+    if setup.within_delta(setup.soundness_bound) and not options.tail:
         return min(most, _FIRST_IF_PROVEN)
     return max(most // 16, min(most, _FIRST))
 
 
-def for_harm(meter: Meter, own: AuditOptions, search: int, counts: int) -> tuple[int, int]:
+def for_harm(meter: Meter, options: AuditOptions, search: int, counts: int) -> tuple[int, int]:
     """The trials of the search for the most harm, and of each count that confirms it."""
     room, planned = left_over(meter, counts), meter.lying.planned
-    if own.largest_harm:
+    if options.largest_harm:
         return int(room if meter.setup.budget.capped else search), planned
     return int(min(room / 2, HARM_SHARE * search)), int(
         max(10, min(room / 4, planned, _CONFIRMING))
@@ -84,13 +84,13 @@ def plan(
 
     Beside the `search`, there are so many `counts` of a lie, and `populations` to screen.
     """
-    setup, own, lying, honest = meter.setup, meter.own, meter.lying, meter.honest
+    setup, options, lying, honest = meter.setup, meter.options, meter.lying, meter.honest
     # Screening takes twice the trials of the count, and calibration about as many as both.
     honest_cost = (3 if populations > 1 else 1) * (
-        1 + (isinstance(own, RunOptions) and own.calibrate)
+        1 + (isinstance(options, RunOptions) and options.calibrate)
     )
     setup.budget.cap(max_calls)
-    room = (setup.budget.left - meter.spare) / _calls_per_trial(setup)
+    room = (setup.budget.left - meter.reserve) / _calls_per_trial(setup)
     if max_calls:
         meter.annealing = min(meter.annealing, int(_TAIL_SHARE * max(0, room)))
         share = (room - meter.annealing) / (5 if search else 3)
@@ -101,8 +101,8 @@ def plan(
             return min(planned, int(max(1, share / cost, enough)))
 
         cost = setup.settings.attempts * math.sqrt(counts)
-        lying.planned = own.trials or fitting(lying.planned, cost)
-        honest.planned = own.honest_trials or fitting(honest.planned, honest_cost)
+        lying.planned = options.trials or fitting(lying.planned, cost)
+        honest.planned = options.honest_trials or fitting(honest.planned, honest_cost)
     if (fixed := _kept(meter, counts) + honest_cost * honest.planned) >= room:
         raise InputError(
             f"--max-calls {max_calls:,} is too few for these trials. Raise it, or lower --trials "

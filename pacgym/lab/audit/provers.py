@@ -30,7 +30,7 @@ from pacgym.protocols.shared.readers import read_array
 _GROUPS = "default", "scripts"
 
 
-class Choice(NamedTuple):
+class ChosenAttacks(NamedTuple):
     attacks: list[Attack]
     named: list[str]
     """Those that the user named one by one, rather than as part of a group."""
@@ -66,7 +66,7 @@ def group(setup: Setup, word: str) -> dict[str, Attack]:
     }
 
 
-def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Choice:
+def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> ChosenAttacks:
     known, acting = attacks_under(setup), setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
     named = [*chosen]
@@ -86,7 +86,7 @@ def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Cho
             f"{' or '.join(chosen) if named else 'the default attacks'}: it is for --prover ppo, "
             "or for a policy or a run that acts in that way. A plain function sends its own message"
         )
-    return Choice([*chosen.values()], named)
+    return ChosenAttacks([*chosen.values()], named)
 
 
 def _claim(setup: Setup, claim: object) -> Attack:

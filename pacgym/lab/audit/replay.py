@@ -24,7 +24,7 @@ class _Keywords(ReplayOptions, Keywords):
 
 
 @takes(_Keywords)
-def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Report:
+def replay(path: PathChoice, *, progress: bool = False, **keywords: object) -> Report:
     """Play a witness on fresh trials. The keywords are the flags of `pacgym replay`.
 
     A witness never runs your code by itself: name again the game, verifier, prover, algorithm,
@@ -32,13 +32,13 @@ def replay(path: PathChoice, *, progress: bool = False, **options: object) -> Re
     again: give `population` if it has moved or was a DataFrame.
     """
     path, bars = as_path("the witness", path), Progress(progress)
-    own = from_keywords(ReplayOptions, options)
-    stored = witness.load(path, own.code, own.population)
-    setup = own.with_workers(stored.candidate.target.setup)
-    meter = Meter(setup, own, bars)
+    options = from_keywords(ReplayOptions, keywords)
+    stored = witness.load(path, options.code, options.population)
+    setup = options.with_workers(stored.candidate.target.setup)
+    meter = Meter(setup, options, bars)
     # The command that stored the lie may have had this seed, and its trials would come again.
-    meter.seed = next(seeds(own.seed, "replay"))
-    plan(meter, own.max_calls)
+    meter.seed = next(seeds(options.seed, "replay"))
+    plan(meter, options.max_calls)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         report = meter.measure(stored.candidate.entered(Target(setup, setup.populations[0])))
     warnings, soundness = stored.changes + report.warnings, report.soundness

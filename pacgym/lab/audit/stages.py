@@ -16,7 +16,7 @@ from pacgym.lab.audit.largest import confirmed_harms
 from pacgym.lab.measure.calibration import calibrate
 from pacgym.lab.measure.experiments import worth_counting
 from pacgym.lab.measure.meter import Meter
-from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.reasons import SearchSummary
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import Tally, least_trials
 from pacgym.lab.options import AuditOptions
@@ -40,44 +40,53 @@ _PLACES = {
 }
 
 
-def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -> Report:
+def run_audit(setup: Setup, options: AuditOptions, bars: Progress, output: Output) -> Report:
     if setup.game.rate:
-        refuse(changed_fields(own, "largest_harm"), "a trial of this game errs or does not")
-    choice = attacks, named = provers.choose(setup, own.provers, own.claim)
-    if own.claim is not None:  # It is about known populations: varying those would prove nothing.
+        refuse(changed_fields(options, "largest_harm"), "a trial of this game errs or does not")
+    choice = attacks, named = provers.choose(setup, options.provers, options.claim)
+    if (
+        options.claim is not None
+    ):  # It is about known populations: varying those would prove nothing.
         setup = replace(setup, families=())
-    meter, oracle = Meter(setup, own, bars), effort.oracle_for(setup, own)
-    weighs_harm = own.largest_harm or bool((setup.code or setup.origin) and not setup.game.rate)
+    meter, oracle = Meter(setup, options, bars), effort.oracle_for(setup, options)
+    weighs_harm = options.largest_harm or bool((setup.code or setup.origin) and not setup.game.rate)
     meter.lying.harms = [] if weighs_harm else None
-    trials = effort.search_trials(setup, own, attacks)
-    searches = 1 + (1 if own.largest_harm else effort.HARM_SHARE * weighs_harm)
-    if own.claim is not None and not own.largest_harm:  # Only its population is left to choose.
+    trials = effort.search_trials(setup, options, attacks)
+    searches = 1 + (1 if options.largest_harm else effort.HARM_SHARE * weighs_harm)
+    if (
+        options.claim is not None and not options.largest_harm
+    ):  # Only its population is left to choose.
         trials = min(trials, 5 * meter.lying.planned)
-    counts = 1 + 2 * own.largest_harm + len(named) * (len(attacks) > 1)
-    planned = int(searches * effort.first_trials(setup, own, trials))
-    effort.plan(meter, own.max_calls, planned, counts, len(oracle.populations))
+    counts = 1 + 2 * options.largest_harm + len(named) * (len(attacks) > 1)
+    planned = int(searches * effort.first_trials(setup, options, trials))
+    effort.plan(meter, options.max_calls, planned, counts, len(oracle.populations))
 
     best, notes, table = None, [], list[AttackRate]()
     harms: list[tuple[LargestHarm, Tally]] = []
     with meter.until_stopped():
-        if own.calibrate:
+        if options.calibrate:
             # Under a cap it cannot fall back on the default trials.
             fewest = least_trials(setup.settings.delta)
-            given = max(meter.honest.planned, fewest) if own.max_calls else own.honest_trials
-            meter.setup = setup = calibrate(setup, oracle.populations, given, own.seed, bars)
-            oracle = effort.oracle_for(setup, own)
+            given = (
+                max(meter.honest.planned, fewest) if options.max_calls else options.honest_trials
+            )
+            meter.setup = setup = calibrate(setup, oracle.populations, given, options.seed, bars)
+            oracle = effort.oracle_for(setup, options)
         meter.worst_case()  # Before the search, which may use it, and outside its calls.
         meter.count_honest(oracle.populations)
         trials = int(min(trials, 1 + effort.left_over(meter, counts) / (searches + _TABLE_SHARE)))
-        first = effort.first_trials(setup, own, trials)
+        first = effort.first_trials(setup, options, trials)
         with bars.stage("searching for an attack", first, setup):
-            search(oracle, attacks, first, most=trials, stop_at_sure_win=not own.provers)
+            search(oracle, attacks, first, most=trials, stop_at_sure_win=not options.provers)
         notes = choice.about_idle(oracle)
         table = _compared(meter, oracle, named, first) if len(attacks) > 1 else []
-        (searched, counted), lies = effort.for_harm(meter, own, first, counts), list[Candidate]()
+        (searched, counted), lies = (
+            effort.for_harm(meter, options, first, counts),
+            list[Candidate](),
+        )
         if weighs_harm:
             with bars.stage("searching for most harm", searched, setup):
-                lies = most_harmful(oracle, attacks, searched, counted, not own.largest_harm)
+                lies = most_harmful(oracle, attacks, searched, counted, not options.largest_harm)
         if lies and not (named or oracle.ranking[0].wins):  # One of them may do over ε of harm.
             oracle.enter(lies, searched / 10)
         if not named and 0 < oracle.ranking[0].rate < 2 * setup.settings.delta:
@@ -88,23 +97,23 @@ def run_audit(setup: Setup, own: AuditOptions, bars: Progress, output: Output) -
         best = worth_counting(oracle)
         meter.count_lie(best)
         harms.extend(confirmed_harms(meter, lies, counted))
-        if own.largest_harm and not harms:
+        if options.largest_harm and not harms:
             notes.append("No message was confirmed to be accepted more often than δ.")
 
     best = best or next(iter(oracle.ranking), None)
     rates = table + [tally.attack_rate for _, tally in harms]
-    report = meter.report(best, Search(oracle.champions, rates, named, oracle.needed))
+    report = meter.report(best, SearchSummary(oracle.champions, rates, named, oracle.needed))
     largest, lie = max(harms, key=lambda pair: pair[0].excess_loss, default=(None, None))
     report = replace(
         report,
         provers=[each.name for each in attacks],
         attacks=table or report.attacks,
-        calibrated=(own.calibrate or own.calibration is not None) and not setup.proven,
+        calibrated=(options.calibrate or options.calibration is not None) and not setup.proven,
         warnings=notes + report.warnings,
         largest_harm=largest,
     )
-    wanted = largest and (own.largest_harm or largest.excess_loss > setup.settings.epsilon)
-    always = own.out is not None or bool(wanted)
+    wanted = largest and (options.largest_harm or largest.excess_loss > setup.settings.epsilon)
+    always = options.out is not None or bool(wanted)
     with saving(report):
         return _saved(report, meter, best, lie, output, always=always)
 
@@ -120,7 +129,9 @@ def _compared(meter: Meter, oracle: Oracle, named: Sequence[str], trials: int) -
     sizes = {name: meter.lying.planned if name in named else few for name in champions}
     with meter.bars.stage("comparing the attacks", sum(sizes.values()), setup):
         table = [
-            Tally(size).count(champions[name], stream(meter.own.seed, f"row {name}")).attack_rate
+            Tally(size)
+            .count(champions[name], stream(meter.options.seed, f"row {name}"))
+            .attack_rate
             for name, size in sizes.items()
             if size
         ]

@@ -84,27 +84,40 @@ class _Keywords(BenchOptions, Keywords):
 
 
 @takes(_Keywords)
-def bench(*, progress: bool = False, **options: object) -> Benchmark:
+def bench(*, progress: bool = False, **keywords: object) -> Benchmark:
     """Score a prover on the benchmark. The keywords are the flags of `pacgym bench`.
 
     A prover that is given as an object runs in this process, and is scored anew each time.
     """
-    own = from_keywords(BenchOptions, options)
-    chosen = catalogue.named(as_list(own.tasks))
+    options = from_keywords(BenchOptions, keywords)
+    chosen = catalogue.named(as_list(options.tasks))
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")
-    budgets, label = sorted(set(as_list(own.calls))), " ".join(map(_name, as_list(own.prover)))
+    budgets, label = (
+        sorted(set(as_list(options.calls))),
+        " ".join(map(_name, as_list(options.prover))),
+    )
     planned = [
-        {"game": task.game, "task": task.name, "calls": calls, "seed": seed, "prover": own.prover}
-        for calls, task, seed in itertools.product(budgets, chosen, range(own.seeds))
+        {
+            "game": task.game,
+            "task": task.name,
+            "calls": calls,
+            "seed": seed,
+            "prover": options.prover,
+        }
+        for calls, task, seed in itertools.product(budgets, chosen, range(options.seeds))
     ]
     # A prover with a name goes on in its own folder.
-    kept = all(isinstance(each, str) for each in as_list(own.prover))
+    kept = all(isinstance(each, str) for each in as_list(options.prover))
     usual = "runs/bench-" + re.sub(r"[^\w-]", "-", label)[-60:]
-    with Output(own.out or usual, "bench", _KEPT) if kept else Output(own.out, "bench") as output:
+    output = Output(options.out or usual, "bench", _KEPT) if kept else Output(options.out, "bench")
+    with output:
         output.require(prover=label)
         bars = Progress(progress)
-        cells = _on_workers(planned, output, own, bars) if kept else _here(planned, own, bars)
+        if kept:
+            cells = _on_workers(planned, output, options, bars)
+        else:
+            cells = _here(planned, options, bars)
         result = benchmark(label, chosen, cells, output.folder)
         store.write_result(output.folder, result)
         return result
@@ -122,27 +135,27 @@ def _name(prover: object) -> str:
     return folder.resolve().name
 
 
-def _here(planned: list[Json], own: BenchOptions, bars: Progress) -> list[Cell]:
-    if own.scheduler or (own.workers or 1) > 1:
+def _here(planned: list[Json], options: BenchOptions, bars: Progress) -> list[Cell]:
+    if options.scheduler or (options.workers or 1) > 1:
         raise InputError("workers cannot be sent an object: name the prover as file.py:name")
     cells = []
     with bars.stage("cells", len(planned)) as spend:
-        for options in planned:
+        for keywords in planned:
             try:
-                cells.append(Cell(options["task"], options, asdict(scored(**options))))
+                cells.append(Cell(keywords["task"], keywords, asdict(scored(**keywords))))
             except UserCodeError as error:
-                cells.append(Cell(options["task"], options, error=str(error)))
+                cells.append(Cell(keywords["task"], keywords, error=str(error)))
             spend(1)
     return cells
 
 
 def _on_workers(
-    planned: list[Json], output: Output, own: BenchOptions, bars: Progress
+    planned: list[Json], output: Output, options: BenchOptions, bars: Progress
 ) -> list[Cell]:
     """A kept score serves only while the prover's files and pacgym's own are unchanged."""
     data = [
         file
-        for each in as_list(own.prover)
+        for each in as_list(options.prover)
         if is_user_code(each)
         for file in loading.data_read(str(each))
     ]
@@ -154,5 +167,5 @@ def _on_workers(
     for cell in cells.by_id.values():
         if cell.error and cell.id not in cells.jobs:
             raise InputError(cell.error)
-    cells.run(own, bars)
+    cells.run(options, bars)
     return [*cells.by_id.values()]

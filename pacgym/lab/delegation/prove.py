@@ -42,22 +42,23 @@ class _Keywords(ProveOptions, GameKeywords):
 
 
 @takes(_Keywords)
-def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> Proof:
+def prove(game: GameChoice, data: PathChoice | DataFrame, **keywords: object) -> Proof:
     """Write the honest claim about a table to `out`. The keywords are those of `pacgym prove`."""
     game = find(game)
-    given = hardened.with_defaults(game, options, sized=True)
+    given = hardened.with_defaults(game, keywords, sized=True)
     settings = from_keywords(game.settings, given, ProveOptions)
-    own = from_keywords(ProveOptions, options, game.settings)
-    if own.out is None:
+    options = from_keywords(ProveOptions, keywords, game.settings)
+    if options.out is None:
         raise InputError("name the claim's file with --out")
     refuse(changed_fields(settings, "prover_samples"), "prove uses every row of its table")
     refuse(changed_fields(settings, "samples", "threshold"), "only verify tests a claim")
     refuse(changed_fields(settings, *THREATS), "prove plays no simulated cheat")
-    out = as_path("out", own.out)
+    out = as_path("out", options.out)
     with explained("write", out):
         named = isinstance(data, str | os.PathLike)
         if out.exists() and (
-            not (own.overwrite and out.is_file()) or (named and out.samefile(as_path("data", data)))
+            not (options.overwrite and out.is_file())
+            or (named and out.samefile(as_path("data", data)))
         ):
             raise InputError(f"{out} exists: choose another --out, or --overwrite an old claim")
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -65,13 +66,13 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
     settings = spec.adapt(settings)
     adapter, table = read_adapter(game, settings, data)
     if not adapter.seeded:
-        refuse(changed_fields(own, "seed"), f"a claim about {game.name} is made without chance")
+        refuse(changed_fields(options, "seed"), f"a claim about {game.name} is made without chance")
     # Whether a prover holds the whole population does not depend on the size.
     usual = spec.guarantee(settings.fitted(None))
     # A table that is too small for a sample may be the whole population.
     either = usual.test is not None and usual.test.accepts_whole
     exact = usual.prover_samples is None or (either and table.rows < usual.prover_samples)
-    claim = adapter.claim(settings, exact, stream(own.seed, "claim"))
+    claim = adapter.claim(settings, exact, stream(options.seed, "claim"))
     try:
         settings = adapter.understand(settings, claim).settings
     except RejectionError as error:
@@ -89,10 +90,10 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **options: object) -> 
     names = (settings.size_name, "epsilon", "delta")
     stated = {name: getattr(settings, name) for name in names} | {"verifier": relative(spec.name)}
     record = {"format": store.FORMAT, "kind": "claim", "game": game.name, "settings": stated}
-    record |= {"rows": table.rows, "seed": own.seed, "versions": store.versions()}
+    record |= {"rows": table.rows, "seed": options.seed, "versions": store.versions()}
     content = (json.dumps(record | claim, indent=0, ensure_ascii=False) + "\n").encode()
     limits.whole("the claim's size in bytes", len(content), 0, limits.CLAIM_BYTES)
-    if out.exists() and not own.overwrite:
+    if out.exists() and not options.overwrite:
         raise InputError(f"another command has written {out} meanwhile: choose another --out")
     store.write(out, content)
     return Proof(

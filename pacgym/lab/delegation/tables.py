@@ -36,7 +36,7 @@ class Delegated(Versioned):
     warnings: list[str]
 
 
-def served() -> dict[str, Game]:
+def games_with_adapter() -> dict[str, Game]:
     return {name: game for name, game in GAMES.items() if game.party}
 
 
@@ -46,7 +46,7 @@ def read_adapter(
     if game.party is None:
         raise InputError(
             f"{game.name} has no adapter for a real table: prove and verify serve "
-            f"{', '.join(served())}"
+            f"{', '.join(games_with_adapter())}"
         )
     if settings.population is not None:
         raise InputError("--population is for simulations: here the table is the data")

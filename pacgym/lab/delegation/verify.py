@@ -21,7 +21,7 @@ from pacgym.core.settings import THREATS, Settings
 from pacgym.core.setup import Setup
 from pacgym.core.verifiers import chosen_verifier
 from pacgym.errors import InputError, reading
-from pacgym.lab.delegation.tables import Delegated, TableRead, read_adapter, served
+from pacgym.lab.delegation.tables import Delegated, TableRead, games_with_adapter, read_adapter
 from pacgym.lab.keywords import GameKeywords, takes
 from pacgym.lab.options import VerifyOptions
 from pacgym.lab.storage import store
@@ -58,21 +58,23 @@ class _Keywords(VerifyOptions, GameKeywords):
 
 
 @takes(_Keywords)
-def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -> Verification:
+def verify(claim: PathChoice, data: PathChoice | DataFrame, **keywords: object) -> Verification:
     """Check a claim against a table. The keywords are the flags of `pacgym verify`."""
     game, record = _read_claim(
-        as_path("claim", claim), cast("GameChoice | None", options.get("game"))
+        as_path("claim", claim), cast("GameChoice | None", keywords.get("game"))
     )
-    if "prover_samples" in options:
+    if "prover_samples" in keywords:
         refuse(["prover_samples"], "verify supposes nothing of the prover's table")
-    chosen, notes = with_calibration(game, options)
+    chosen, notes = with_calibration(game, keywords)
     chosen = hardened.with_defaults(game, chosen, sized=True)
     given = from_keywords(game.settings, chosen, VerifyOptions)
-    own = from_keywords(VerifyOptions, options, game.settings)
+    options = from_keywords(VerifyOptions, keywords, game.settings)
     refuse(changed_fields(given, *THREATS), "verify plays no simulated cheat")
     settings = chosen_verifier(game, given).adapt(given)
     adapter, table = read_adapter(game, settings, data)
-    result = partial(Verification, game=game.name, table=table, calibrated=bool(own.calibration))
+    result = partial(
+        Verification, game=game.name, table=table, calibrated=bool(options.calibration)
+    )
     try:
         claimed = adapter.understand(settings, record)
     except RejectionError as error:
@@ -90,10 +92,10 @@ def verify(claim: PathChoice, data: PathChoice | DataFrame, **options: object) -
     if table.rows < setup.samples:
         raise InputError(_too_few(setup, given, adapter, claimed, table))
     # Coins that a retry or another claim could change would give a prover many tries at the bound.
-    rng = np.random.default_rng([int.from_bytes(adapter.digest(), "big"), own.seed])
+    rng = np.random.default_rng([int.from_bytes(adapter.digest(), "big"), options.seed])
     sample = adapter.sample(claimed, setup.samples, fork(rng))
     with Output(None, f"verify-{game.name}"):
-        outcome = Exchange(setup, sample, fork(rng)).hear(claimed.message)
+        outcome = Exchange(setup, sample, fork(rng)).deliver(claimed.message)
     assert isinstance(outcome, Outcome)
     accepted = bool(outcome.accepted.all())
     warnings = [
@@ -121,7 +123,7 @@ def _read_claim(path: Path, expected: GameChoice | None) -> tuple[Game, Json]:
         raise InputError(f"{path} is over the limit of {limits.CELLS:,} cells")
     record = store.from_json(content, path, "claim")
     named = None if expected is None else find(expected)
-    games = served() | ({named.name: named} if named else {})
+    games = games_with_adapter() | ({named.name: named} if named else {})
     with reading(path, "claim"):
         if record["kind"] != "claim" or record["game"] not in games:
             raise InputError(f"{path} is not a claim about {' or '.join(games)}")

@@ -48,7 +48,7 @@ class _Keywords(SearchOptions, GameKeywords):
 
 
 @takes(_Keywords)
-def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> Frontier:
+def frontier(game: GameChoice, *, progress: bool = False, **keywords: object) -> Frontier:
     """Find a verifier's breaking point. The keywords are the flags of `pacgym frontier`.
 
     It searches up to four times the proven budget, or up to `samples` if that is more. A tester
@@ -58,25 +58,25 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
     chosen = find(game)
     # The looks of a stated rate would not fit in two rows.
     usual = chosen.settings.samples or (None if chosen.rate else 2)
-    setup, own = configure(game, {"samples": usual} | options, SearchOptions, complete=False)
-    setup, own, bars = own.with_workers(setup), _fitted(setup, own), Progress(progress)
-    meter, delta = Meter(setup, own, bars), setup.settings.delta
-    _check(setup, own, meter)
+    setup, options = configure(game, {"samples": usual} | keywords, SearchOptions, complete=False)
+    setup, options, bars = options.with_workers(setup), _fitted(setup, options), Progress(progress)
+    meter, delta = Meter(setup, options, bars), setup.settings.delta
+    _check(setup, options, meter)
     takes_rows = setup.tester and setup.tester.takes_rows
     most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
     top = max(setup.samples, min(4 * setup.guarantee.verifier_samples, most))
-    if (top == 2 or chosen.rate) and "samples" not in options:
+    if (top == 2 or chosen.rate) and "samples" not in keywords:
         raise InputError("this verifier has no proven budget: give the most to try with --samples")
     result = Frontier(
         game=setup.game.name,
         settings=setup.changed(samples=top).record(),
-        seed=own.seed,
-        calibrated=own.calibrate,
+        seed=options.seed,
+        calibrated=options.calibrate,
         proven_budget=None if setup.soundness_bound is None else setup.guarantee.verifier_samples,
         learn_alone_proven=setup.game.learn_alone(setup.settings),
     )
-    with Output(own.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
-        points = Points(setup, own, bars)
+    with Output(options.out, f"frontier-{setup.game.name}") as output, processes(setup.workers):
+        points = Points(setup, options, bars)
         search = SampleSearch(points.measure, delta, top, _fewest(setup, top))
         result = replace(result, provers=[each.name for each in points.choice.attacks])
         try:
@@ -88,12 +88,14 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
             bars.note("Measuring the floor, and learning alone.")
             counted = meter.honest.planned >= least_trials(delta)  # These have no tail method.
             result = _with_floor(result, setup, counted)
-            alone = learn_alone(setup, meter.honest.planned, own.seed) if counted else None
+            alone = learn_alone(setup, meter.honest.planned, options.seed) if counted else None
         except (KeyboardInterrupt, InputError, OutOfCallsError) as error:
             stop: InputError | Interrupted
             stop = error if isinstance(error, InputError) else Interrupted(None)
             if isinstance(error, OutOfCallsError):
-                stop = InputError(f"--max-calls {own.max_calls:,} ran out before the search ended")
+                stop = InputError(
+                    f"--max-calls {options.max_calls:,} ran out before the search ended"
+                )
             if search.steps:
                 result.warnings.insert(0, "Interrupted: only the points measured so far are given.")
                 stop.result = _saved(replace(result, interrupted=True), search.steps, output)
@@ -101,22 +103,23 @@ def frontier(game: GameChoice, *, progress: bool = False, **options: object) -> 
         return _saved(replace(result, learn_alone=alone), search.steps, output)
 
 
-def _fitted(setup: Setup, own: SearchOptions) -> SearchOptions:
+def _fitted(setup: Setup, options: SearchOptions) -> SearchOptions:
     """Under a cap, with the efforts that were not given cut to fit an ordinary search."""
-    if own.max_calls is None:
-        return own
-    setup.budget.cap(own.max_calls)
-    room, enough = own.max_calls // setup.rounds, least_trials(setup.settings.delta)
+    if options.max_calls is None:
+        return options
+    setup.budget.cap(options.max_calls)
+    room, enough = options.max_calls // setup.rounds, least_trials(setup.settings.delta)
     trials = min(default_trials(setup), max(enough, room // _COUNTS))
     return replace(
-        own,
-        trials=own.trials or trials,
-        honest_trials=own.honest_trials or trials,
-        search_trials=own.search_trials or min(scaled(setup, USUAL_SEARCH), 1 + room // _SEARCHES),
+        options,
+        trials=options.trials or trials,
+        honest_trials=options.honest_trials or trials,
+        search_trials=options.search_trials
+        or min(scaled(setup, USUAL_SEARCH), 1 + room // _SEARCHES),
     )
 
 
-def _check(setup: Setup, own: SearchOptions, meter: Meter) -> None:
+def _check(setup: Setup, options: SearchOptions, meter: Meter) -> None:
     if not setup.judges_completeness:
         raise InputError("without --epsilon, no number of samples is too few: give it")
     if not (setup.families or any(Target(setup, each).can_win for each in setup.populations)):
@@ -124,11 +127,11 @@ def _check(setup: Setup, own: SearchOptions, meter: Meter) -> None:
             f"no hypothesis has excess loss over ε on {setup.populations[0].name}, so no attack "
             "can win: choose another population or a smaller ε"
         )
-    if own.calibrate:
+    if options.calibrate:
         setup.changed(threshold=1.0)  # Refuses a tester that has none.
         if why := too_few(setup, meter.honest.planned, "--honest-trials"):
             raise InputError(f"--calibrate counts, even with --tail. {why}")
-    if why := meter.unholdable():
+    if why := meter.why_never_held():
         raise InputError(why)
 
 

@@ -32,8 +32,8 @@ def learn_alone(setup: Setup, trials: int, seed: int) -> int | None:
 
     def measure(samples: int, thorough: bool) -> Step:
         learner = replace(setup, settings=game.alone(replace(settings, samples=2), samples))
-        own = TrialOptions(honest_trials=trials, seed=next(fresh))
-        meter = Meter(learner, own, Progress(False), 1 if thorough else FIRST_LOOK)
+        options = TrialOptions(honest_trials=trials, seed=next(fresh))
+        meter = Meter(learner, options, Progress(False), 1 if thorough else FIRST_LOOK)
         meter.count_honest(populations)
         return Step(samples, {"learning": meter.honest.completeness(learner)}, thorough)
 

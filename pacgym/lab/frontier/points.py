@@ -15,7 +15,7 @@ from pacgym.lab.frontier.bisection import FIRST_LOOK, Step
 from pacgym.lab.measure.calibration import find_threshold
 from pacgym.lab.measure.experiments import worth_counting
 from pacgym.lab.measure.meter import Meter
-from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.reasons import SearchSummary
 from pacgym.lab.measure.streams import seeds, stream
 from pacgym.lab.measure.tally import OUT_OF_CALLS, USUAL_SEARCH, scaled
 from pacgym.lab.options import SearchOptions
@@ -41,24 +41,29 @@ class Measured(Step):
 
 
 class Points:
-    def __init__(self, setup: Setup, own: SearchOptions, bars: Progress) -> None:
-        self._setup, self._own, self._bars = setup, own, bars
-        self._seeds, self.choice = seeds(own.seed, "points"), provers.choose(setup, own.provers)
-        self._populations = Oracle(setup, stream(own.seed, "populations")).populations
+    def __init__(self, setup: Setup, options: SearchOptions, bars: Progress) -> None:
+        self._setup, self._options, self._bars = setup, options, bars
+        self._seeds, self.choice = (
+            seeds(options.seed, "points"),
+            provers.choose(setup, options.provers),
+        )
+        self._populations = Oracle(setup, stream(options.seed, "populations")).populations
         self._leaders: dict[int, list[Candidate]] = {}
         # What the whole suite found, wherever it has run.
-        self._winners, self._suite, self._notes = list[Candidate](), Search(), list[str]()
+        self._winners, self._suite, self._notes = list[Candidate](), SearchSummary(), list[str]()
 
     def measure(self, samples: int, thorough: bool, whole_suite: bool = False) -> Measured:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
         setup = self._setup.changed(samples=samples)
-        own, quiet = replace(self._own, seed=next(self._seeds)), Progress(False)
-        meter = Meter(setup, own, quiet, 1 if thorough else FIRST_LOOK)
-        if own.calibrate:
+        options, quiet = replace(self._options, seed=next(self._seeds)), Progress(False)
+        meter = Meter(setup, options, quiet, 1 if thorough else FIRST_LOOK)
+        if options.calibrate:
             trials = meter.honest.planned
-            cut = find_threshold(setup, self._populations, trials, own.seed, quiet, sure=thorough)
+            cut = find_threshold(
+                setup, self._populations, trials, options.seed, quiet, sure=thorough
+            )
             meter.setup = setup = setup.changed(threshold=max(-_ACCEPT_ALL, min(cut, _ACCEPT_ALL)))
-        oracle = effort.oracle_for(setup, own, _RANKED_CELLS)
+        oracle = effort.oracle_for(setup, options, _RANKED_CELLS)
         self._search(oracle, thorough, whole_suite)
         lie = worth_counting(oracle)
         tried = self._suite._replace(lies=[*oracle.champions, *self._suite.lies])
@@ -84,24 +89,24 @@ class Points:
 
     def _search(self, oracle: Oracle, thorough: bool, whole_suite: bool) -> None:
         """Race the suite's winners, the nearest points' leaders and, far from those, scripts."""
-        setup, own, attacks = oracle.setup, self._own, self.choice.attacks
+        setup, options, attacks = oracle.setup, self._options, self.choice.attacks
         apart = sorted((abs(math.log(m / setup.samples)), m) for m in self._leaders)[:_KEPT]
         known = self._winners + [each for _, m in apart for each in self._leaders[m]]
         known = [*{(id(each.prover), each.target.population): each for each in known}.values()]
-        trials = own.search_trials or scaled(setup, USUAL_SEARCH, own.tail)
+        trials = options.search_trials or scaled(setup, USUAL_SEARCH, options.tail)
         if whole_suite:
-            trials = effort.search_trials(setup, own, attacks)
+            trials = effort.search_trials(setup, options, attacks)
             with self._bars.stage(f"whole suite at {setup.samples:,}", trials, setup):
                 search(
                     oracle,
                     attacks,
-                    effort.first_trials(setup, own, trials),
+                    effort.first_trials(setup, options, trials),
                     most=trials,
                     known=known,
                 )
             self._notes = self.choice.about_idle(oracle)
             self._winners += oracle.ranking[:2]
-            self._suite = Search(oracle.champions, needed=oracle.needed)
+            self._suite = SearchSummary(oracle.champions, needed=oracle.needed)
         elif apart and apart[0][0] < _NEAR:
             search(oracle, [], trials // (4 if thorough else 20), known=known)
         else:

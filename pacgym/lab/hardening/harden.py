@@ -28,7 +28,7 @@ class _Keywords(HardenOptions, GameKeywords):
 
 
 @takes(_Keywords)
-def harden(game: GameChoice, *, progress: bool = False, **options: object) -> Report:
+def harden(game: GameChoice, *, progress: bool = False, **keywords: object) -> Report:
     """Train a verifier that has `samples` samples. The keywords are the flags of `pacgym harden`.
 
     It returns a fresh audit, whose `folder` then serves as the `verifier` of any command.
@@ -38,18 +38,25 @@ def harden(game: GameChoice, *, progress: bool = False, **options: object) -> Re
             f"{found.name} has no verifier blend to harden: choose {' or '.join(hardenable())}, "
             "or a game made by parts.with_blend"
         )
-    unused = [name for name in ("verifier", "threshold") if name in options]
+    unused = [name for name in ("verifier", "threshold") if name in keywords]
     refuse(unused, "harden starts from the verifier blend")
-    if "samples" not in options:
+    if "samples" not in keywords:
         raise InputError("give the verifier's sample size with --samples")
-    setup, own = configure(game, options | {"verifier": "blend"}, HardenOptions, complete=False)
-    setup, bars = own.with_workers(setup), Progress(progress)
+    setup, options = configure(
+        game, keywords | {"verifier": "blend"}, HardenOptions, complete=False
+    )
+    setup, bars = options.with_workers(setup), Progress(progress)
     _check(setup)
-    with Run(own, f"harden-{setup.game.name}", CHECKPOINT, bars) as run, processes(setup.workers):
-        hardening = Hardening(setup, own, run)
+    with (
+        Run(options, f"harden-{setup.game.name}", CHECKPOINT, bars) as run,
+        processes(setup.workers),
+    ):
+        hardening = Hardening(setup, options, run)
         hardened = replace(hardening.finish(), notes=setup.notes)
-        counts = {name: getattr(own, name) for name in ("trials", "honest_trials", "search_trials")}
-        fresh = AuditOptions(**counts, seed=(own.seed + 1) % 2**63, out=run.folder)
+        counts = {
+            name: getattr(options, name) for name in ("trials", "honest_trials", "search_trials")
+        }
+        fresh = AuditOptions(**counts, seed=(options.seed + 1) % 2**63, out=run.folder)
         with run.new_result():
             report = run_audit(hardened, fresh, bars, run)
             if not report.interrupted:

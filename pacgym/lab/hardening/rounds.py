@@ -34,12 +34,12 @@ _LEARNING_RATES = 0.03, 0.008
 class Hardening:
     """`blend` is the setup of the plain blend, from which the network starts."""
 
-    def __init__(self, blend: Setup, own: HardenOptions, run: Run) -> None:
-        self._blend, self._own, self._run = blend, own, run
+    def __init__(self, blend: Setup, options: HardenOptions, run: Run) -> None:
+        self._blend, self._options, self._run = blend, options, run
         self._layers = untrained()
-        self._pool = responses.honest_cases(blend, stream(own.seed, "honest cases"))
-        record = describe_setup(blend, own.seed) | {"command": "harden"}
-        record |= {name: getattr(own, name) for name in ("rounds", "steps", "search_trials")}
+        self._pool = responses.honest_cases(blend, stream(options.seed, "honest cases"))
+        record = describe_setup(blend, options.seed) | {"command": "harden"}
+        record |= {name: getattr(options, name) for name in ("rounds", "steps", "search_trials")}
         run.begin(blend, record, _load, self._restore)
 
     def _restore(self, state: Json) -> None:
@@ -50,8 +50,8 @@ class Hardening:
         """Play the rounds that are left, and give the setup of the hardened verifier."""
         run = self._run
         # No audit's seed gives these streams, whatever its number.
-        rounds = enumerate(seeds(self._own.seed, "hardening"))
-        for number, seed in islice(rounds, len(run.rows), self._own.rounds):
+        rounds = enumerate(seeds(self._options.seed, "hardening"))
+        for number, seed in islice(rounds, len(run.rows), self._options.rounds):
             self._round(number, seed)
             header = json.dumps(run.record | {"metrics": run.rows})
             arrays = prefixed("layers.", self._layers) | prefixed("pool.", vars(self._pool))
@@ -76,9 +76,9 @@ class Hardening:
     def _round(self, number: int, seed: int) -> None:
         from pacgym.agents.verifier.learner import learn
 
-        own, bars, quiet = self._own, self._run.bars, Progress(False)
+        options, bars, quiet = self._options, self._run.bars, Progress(False)
         setup, pool, name = self._published(), self._pool, f"round {number + 1}"
-        search = max(1, (own.search_trials or scaled(setup, USUAL_SEARCH)) // 10)
+        search = max(1, (options.search_trials or scaled(setup, USUAL_SEARCH)) // 10)
         oracle, rng = Oracle(setup, stream(seed, "search")), stream(seed, "learning")
         with bars.stage(f"{name}: attacking", int(responses.COST * search), setup):
             found = responses.best_responses(oracle, search)
@@ -92,14 +92,14 @@ class Hardening:
         self._log(number, max(wins), honest.failed / honest.trials, wins[0])
 
         self._pool = pool = Cases.join([pool, responses.as_cases(setup, found, rng)])
-        rate = np.geomspace(*_LEARNING_RATES, own.rounds)[number]
-        with bars.stage(f"{name}: learning", own.steps) as advance:
+        rate = np.geomspace(*_LEARNING_RATES, options.rounds)[number]
+        with bars.stage(f"{name}: learning", options.steps) as advance:
             self._layers = learn(
-                setup, pool, own.steps, rate, AIM * setup.settings.delta, rng, advance
+                setup, pool, options.steps, rate, AIM * setup.settings.delta, rng, advance
             )
 
         hard = [each.target.population for each in responses.worst(setup, pool, honest=True)]
-        trials = 3 * trials if number == own.rounds - 1 else trials // 2
+        trials = 3 * trials if number == options.rounds - 1 else trials // 2
         cut = find_threshold(self._published(), oracle.populations + hard, trials, seed, quiet)
         assert isinstance(setup.tester, TolerantTester)
         # U is scaled, so that the usual threshold accepts what this one does. If none lets the
@@ -109,8 +109,8 @@ class Hardening:
 
     def _log(self, number: int, soundness: float, completeness: float, response: float) -> None:
         self._run.bars.note(
-            f"After {number} of {self._own.rounds} rounds, the best lie wins {soundness:.2%} and "
-            f"the honest prover fails {completeness:.2%}."
+            f"After {number} of {self._options.rounds} rounds, the best lie wins {soundness:.2%} "
+            f"and the honest prover fails {completeness:.2%}."
         )
         scalars = {
             "errors/soundness": soundness,
@@ -125,7 +125,7 @@ class Hardening:
         """The curves end with the fresh audit."""
         assert report.completeness
         wins, fails = (each.count / each.trials for each in (report.soundness, report.completeness))
-        self._log(self._own.rounds, wins, fails, wins)
+        self._log(self._options.rounds, wins, fails, wins)
 
 
 def _load(folder: Path) -> Json:

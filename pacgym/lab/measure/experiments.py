@@ -33,7 +33,7 @@ FEW = 4
 _MANY = 200
 
 
-class _Shown(dict[str, Array]):
+class _TrackedData(dict[str, Array]):
     """A prompt's data, with the names that a prover has looked up."""
 
     def __init__(self, data: Mapping[str, Array]) -> None:
@@ -47,7 +47,7 @@ class _Shown(dict[str, Array]):
 
 class _Round(NamedTuple):
     live: Bools
-    shown: _Shown
+    shown: _TrackedData
     message: Message
 
 
@@ -64,7 +64,7 @@ def _transcript(
     match = begin(setup, population, draw(setup, population, trials, drawing), coins)
     rounds: list[_Round] = []
     while True:
-        prompt, shown = match.prompt, _Shown(match.prompt.data)
+        prompt, shown = match.prompt, _TrackedData(match.prompt.data)
         raw = prover.respond(population, replace(prompt, data=shown), own)
         message = setup.game.message.read(raw, setup.settings, trials)
         live = np.full(trials, True if prompt.live is None else prompt.live)
@@ -134,7 +134,7 @@ def _differ(one: np.ndarray, other: np.ndarray) -> bool:
     return not np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
 
 
-def unanswered(lies: Sequence[Candidate], rng: Rng) -> list[str]:
+def ignored_data(lies: Sequence[Candidate], rng: Rng) -> list[str]:
     """The names of what the verifier reveals of its sample or coins, if no harmful lie reacts.
 
     Two plays that differ only in the sample, or only in the coins, show both.

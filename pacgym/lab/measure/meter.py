@@ -15,7 +15,7 @@ from pacgym.core.setup import Setup
 from pacgym.core.user_prover import UserProver
 from pacgym.lab.measure import reasons
 from pacgym.lab.measure.honest import play_honest
-from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.reasons import SearchSummary
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tails import lying_tail
 from pacgym.lab.measure.tally import (
@@ -38,7 +38,7 @@ from pacgym.theory.confidence import Verdict, clopper_pearson
 
 _INTERRUPTED = "The command was interrupted before it had measured this error."
 _USUAL_ANNEALING = 300_000
-_NO_SEARCH = Search()
+_NO_SEARCH = SearchSummary()
 _SURE = 1 - 1e-6
 
 
@@ -60,13 +60,13 @@ def _by_worst_case(found: Soundness, worst: WorstCase, delta: float) -> Soundnes
 class Meter:
     """Measures both errors of one verifier. What it has counted stays if it is stopped."""
 
-    def __init__(self, setup: Setup, own: TrialOptions, bars: Progress, part: int = 1) -> None:
+    def __init__(self, setup: Setup, options: TrialOptions, bars: Progress, part: int = 1) -> None:
         """A first look takes one `part` of the effort, which is enough to show a large error."""
-        self.setup, self.own, self.bars, self.interrupted = setup, own, bars, False
-        self.seed = own.seed
+        self.setup, self.options, self.bars, self.interrupted = setup, options, bars, False
+        self.seed = options.seed
         """That of the counts."""
         self._worst: WorstCase | None = None
-        tail, usual = isinstance(own, TailOptions) and own.tail, default_trials(setup)
+        tail, usual = isinstance(options, TailOptions) and options.tail, default_trials(setup)
         if tail:  # It is there to spare a long count.
             usual = max(200, scaled(setup, USUAL_TRIALS, tail))
 
@@ -75,10 +75,10 @@ class Meter:
             work = tail * max(1, trials / USUAL_TRIALS) / part
             return Tally(min(trials, max(400, trials // part)), work)
 
-        self.lying, self.honest = tally(own.trials), tally(own.honest_trials)
+        self.lying, self.honest = tally(options.trials), tally(options.honest_trials)
         self.honest.planned *= setup.judges_completeness
-        self._may_end_early = not (own.trials or tail)
-        if setup.user_code and not (own.honest_trials or tail):
+        self._may_end_early = not (options.trials or tail)
+        if setup.user_code and not (options.honest_trials or tail):
             self.honest.until_held = "failed"
         self.annealing = 0
         """The calls that annealing may make."""
@@ -87,13 +87,16 @@ class Meter:
             self.annealing = max(10 * LEAST_CALLS, calls)
         # The experiments on a verifier that ignores its sample take 60 trials, as do those on one
         # that reveals it. A witness's picture plays every attempt, twice.
-        self.spare = (60 * min(2, setup.plain.rounds) + 2 * setup.settings.attempts) * (
+        self.reserve = (60 * min(2, setup.plain.rounds) + 2 * setup.settings.attempts) * (
             0 if setup.game.rate else setup.plain.rounds
         )
         """The calls that are kept back for judging."""
 
     def measure(
-        self, lie: Candidate, search: Search = _NO_SEARCH, populations: Sequence[Population] = ()
+        self,
+        lie: Candidate,
+        search: SearchSummary = _NO_SEARCH,
+        populations: Sequence[Population] = (),
     ) -> Report:
         """Count a frozen prover and the honest one, and judge both errors."""
         with self.until_stopped():
@@ -101,7 +104,7 @@ class Meter:
             self.count_honest(populations or self.setup.populations)
         return self.report(lie, search)
 
-    def unholdable(self) -> str | None:
+    def why_never_held(self) -> str | None:
         """Why no error could be `held` on the planned trials, unless a tail may do that."""
         if self.setup.game.rate and not self.honest.planned:
             return None  # A bound may decide, and if none does, the result says so.
@@ -113,15 +116,15 @@ class Meter:
 
     def announce(self) -> None:
         """One who gave no trials does not expect this, and is told even if progress is hidden."""
-        if why := self.unholdable():
-            self.bars.note(why, always=not (self.own.trials or self.own.honest_trials))
+        if why := self.why_never_held():
+            self.bars.note(why, always=not (self.options.trials or self.options.honest_trials))
 
     @contextlib.contextmanager
-    def until_stopped(self, spare: bool = True) -> Iterator[None]:
+    def until_stopped(self, reserve: bool = True) -> Iterator[None]:
         """A block that Ctrl-C ends quietly, as does the cap on calls."""
         budget = self.setup.budget
         try:
-            with budget.allowed(budget.left - spare * self.spare):
+            with budget.allowed(budget.left - reserve * self.reserve):
                 yield
         except KeyboardInterrupt:
             self.interrupted = True
@@ -151,17 +154,17 @@ class Meter:
             with self.bars.stage("measuring its tail", calls, self.setup):
                 lying.tail = lying_tail(lie.target, lie.prover, lying.tail_work, calls, rng)
 
-    def report(self, lie: Candidate | None, search: Search) -> Report:
+    def report(self, lie: Candidate | None, search: SearchSummary) -> Report:
         setup, soundness = self.setup, self._soundness(lie, search)
         completeness = self.honest.completeness(setup) if setup.judges_completeness else None
         unused = "--honest-trials did nothing: completeness is judged only with --epsilon."
-        notes = [unused] * bool(self.own.honest_trials and not completeness)
+        notes = [unused] * bool(self.options.honest_trials and not completeness)
         if completeness and self.interrupted and completeness.reason == OUT_OF_CALLS:
             completeness = replace(completeness, reason=_INTERRUPTED)
         return Report(
             game=setup.game.name,
             settings=setup.record(),
-            seed=self.own.seed,
+            seed=self.options.seed,
             soundness=soundness,
             completeness=completeness,
             attacks=[self.lying.attack_rate] if self.lying.candidate else [],
@@ -172,7 +175,7 @@ class Meter:
             first_refusal=setup.budget.first_refusal,
         )
 
-    def _soundness(self, lie: Candidate | None, search: Search) -> Soundness:
+    def _soundness(self, lie: Candidate | None, search: SearchSummary) -> Soundness:
         """It is `held` only if the verifier was really tried."""
         setup, lying, script, worst = self.setup, self.lying, search.script, self.worst_case()
         sized = lying.trials and not setup.game.rate
@@ -184,23 +187,25 @@ class Meter:
             acceptance=lying.accepted / lying.trials if lying.trials else None,
         )
         if lie and lying.trials:
-            with self.until_stopped(spare=False):
-                found = replace(found, lie=picture(lie, stream(self.own.seed, "description")).words)
+            with self.until_stopped(reserve=False):
+                found = replace(
+                    found, lie=picture(lie, stream(self.options.seed, "description")).words
+                )
         if setup.game.rate and (decided := _by_worst_case(found, worst, setup.settings.delta)):
             return decided
         if found.verdict == "violated":
             return found
         if script and script.low > setup.settings.delta:
             return replace(_decided(found, "violated"), broken_by=script.name)
-        reason, rng = found.reason, stream(self.own.seed, "exposure")
+        reason, rng = found.reason, stream(self.options.seed, "exposure")
         if lie and not self.interrupted:
             found = replace(found, improving=reasons.improving(lie, search))
             with self.until_stopped():
                 found = self._with_nearness(found, lie, rng)
         if lie and not self.interrupted and found.verdict == "held":
             reason = OUT_OF_CALLS
-            with self.until_stopped(spare=False):
-                reason = reasons.not_tried(lie, lying, search, rng)
+            with self.until_stopped(reserve=False):
+                reason = reasons.why_not_held(lie, lying, search, rng)
         reason = _INTERRUPTED if self.interrupted else reason
         return replace(found, verdict="inconclusive", reason=reason) if reason else found
 

@@ -12,7 +12,7 @@ from pacgym.lab.measure.tally import Tally
 from pacgym.lab.results import AttackRate
 
 
-class Search(NamedTuple):
+class SearchSummary(NamedTuple):
     """What was tried beside the lie that is counted. A replay has none of it."""
 
     lies: Sequence[Candidate] = ()
@@ -27,14 +27,14 @@ class Search(NamedTuple):
     """In training, the full count of the best script."""
 
 
-def improving(best: Candidate, search: Search) -> bool:
+def improving(best: Candidate, search: SearchSummary) -> bool:
     """Whether a longer search might win. Gains lead nowhere if a proof keeps every lie within δ."""
     setup = best.target.setup
     unbounded = not setup.within_delta(setup.soundness_bound)
     return unbounded and any(each.improving for each in (best, *search.lies))
 
 
-def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | None:
+def why_not_held(best: Candidate, lying: Tally, search: SearchSummary, rng: Rng) -> str | None:
     """The first reason that applies. Only the last two take calls of the verifier."""
     target, setup, lies = best.target, best.target.setup, [best, *search.lies]
     delta = setup.settings.delta
@@ -81,7 +81,7 @@ def not_tried(best: Candidate, lying: Tally, search: Search, rng: Rng) -> str | 
             "The verifier's answers do not depend on its sample: it also accepts the honest "
             "message on samples of populations for which that message is harmful."
         )
-    if names := experiments.unanswered(lies, rng):
+    if names := experiments.ignored_data(lies, rng):
         return (
             f"The verifier reveals {', '.join(names)}, and no harmful lie that was tried reacts "
             "to that: give a script, or a --prover, that reads the prompt."

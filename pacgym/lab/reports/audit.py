@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pacgym.arrays import Json
 from pacgym.lab import formatting
-from pacgym.lab.formatting import said
+from pacgym.lab.formatting import sentences
 from pacgym.lab.reports import blocks, figures, stored
 from pacgym.lab.reports.page import Details, Figure, Hint, Page, Table
 from pacgym.lab.witnesses import witness
@@ -21,12 +21,14 @@ def page(result: Json) -> Page:
     yield Hint("")
     yield blocks.title(result, "Training on" if trained else "Audit of")
     yield Details(
-        said(result, "Soundness {soundness:verdict}, completeness {completeness:verdict}.")
+        sentences(result, "Soundness {soundness:verdict}, completeness {completeness:verdict}.")
     )
     yield f"The {formatting.sample_sizes(settings)}. Seed {result['seed']}."
     how = "calibrated" if result["calibrated"] else "given"
     # In full, since a score may have an atom just beside it.
-    yield from said(settings, f"The threshold is {how}, at {{threshold}}: measured, not proven.")
+    yield from sentences(
+        settings, f"The threshold is {how}, at {{threshold}}: measured, not proven."
+    )
     if attacks:
         draw = partial(figures.attacks, attacks, settings["delta"])
         yield Figure("Each attack against the verifier", "attacks", draw, [_FOR_COMPARISON])
@@ -69,7 +71,7 @@ def _training(result: Json) -> Page:
         yield _errors(f"proven: {proven['samples']:,}", rows)
         yield from blocks.alerts("At the proven budget: ", formatting.reasons(proven))
     share = f"{(trained['rate'] or 0) / script['rate']:.0%} of" if script["count"] else "beside"
-    yield from said(
+    yield from sentences(
         result | {"share": share},
         "After {steps:,} episodes the prover's win rate is {share} the best script's "
         "({scripted[name]}, on {scripted[population]}).",
@@ -86,19 +88,19 @@ def _findings(result: Json) -> Page:
             + over
             + "{excess_loss:.4g}. {lie}"
         )
-    yield from said(
+    yield from sentences(
         soundness,
         lie,
         "It never won. The verifier typically accepts it only when shrunk to {nearest:.0%} of its "
         "size.",
     )
-    yield from said(
+    yield from sentences(
         result.get("largest_harm") or {},
         "The most harmful lie found that passes ({attack}, on {population}) is accepted, with "
         "excess loss of at least {excess_loss:.4g}, in {rate:%} of {trials:,} trials "
         "({:interval}). {lie}",
     )
-    yield from said(
+    yield from sentences(
         result | {"whose": "Your tester" if ":" in settings["verifier"] else "The verifier"},
         "{whose} was called on {calls:,} trials.",
         "The honest prover was scored on {completeness[population]}.",

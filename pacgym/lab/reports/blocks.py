@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pacgym.arrays import Json, Record
 from pacgym.envs.render import as_figure
-from pacgym.lab.formatting import fill, said
+from pacgym.lab.formatting import fill, sentences
 from pacgym.lab.reports import figures
 from pacgym.lab.reports.page import Details, Figure, Hint, Note, Page, Table, Title
 from pacgym.lab.witnesses import witness
@@ -19,7 +19,7 @@ _MOST_FIGURES = 12
 
 def title(result: Record, kind: str = "") -> Title:
     settings = {name: spelt(value) for name, value in result["settings"].items()}
-    words = said(
+    words = sentences(
         settings,
         "n = {n:,}",
         "d = {d:,}",
@@ -55,7 +55,7 @@ def both_errors(attack: Mapping[str, str]) -> dict[str, str]:
 
 
 def hints(record: Record, *templates: str) -> Page:
-    return map(Hint, said(record, *templates))
+    return map(Hint, sentences(record, *templates))
 
 
 def alerts(prefix: str, texts: Iterable[str], *, unbroken: bool = False) -> Page:
@@ -75,7 +75,7 @@ def numbered(series: Sequence[Figure]) -> Page:
 
 
 def files_with_rows(result: Record) -> Page:
-    words = said(result, "These files hold rows of your table: {files_with_rows:commas}")
+    words = sentences(result, "These files hold rows of your table: {files_with_rows:commas}")
     return [Note(each, unbroken=True) for each in words]
 
 

@@ -76,7 +76,7 @@ class Comparison(store.Versioned):
 
 
 @dataclass(frozen=True)
-class Found:
+class StoredRun:
     run: Run
     options: Json
     alike: object
@@ -84,7 +84,7 @@ class Found:
     curve: dict[int, Json]
 
 
-def found_in(result: Json, warnings: list[str]) -> list[Found]:
+def found_in(result: Json, warnings: list[str]) -> list[StoredRun]:
     folder, kind = Path(result["folder"]), result["kind"]
     with reading(folder / "result.json", "result"):
         if kind == "sweep":
@@ -100,12 +100,12 @@ def found_in(result: Json, warnings: list[str]) -> list[Found]:
         return [_found(str(folder), result, folder, {})]
 
 
-def of_cell(folder: Path, cell: Json) -> Found:
+def of_cell(folder: Path, cell: Json) -> StoredRun:
     name = cell["id"]
     return _found(f"{folder}: {name}", cell["result"], folder / place(name), cell["options"])
 
 
-def _found(name: str, result: Json, folder: Path, given: Json) -> Found:
+def _found(name: str, result: Json, folder: Path, given: Json) -> StoredRun:
     options = {"command": COMMANDS[result["kind"]], "game": result["game"], **result["settings"]}
     if result["calibrated"]:  # Each seed then has a threshold of its own.
         options |= {"threshold": None, "calibrate": True}
@@ -119,14 +119,14 @@ def _found(name: str, result: Json, folder: Path, given: Json) -> Found:
         curve = {int(row["step"]): row for row in stored.curves(folder)}
     options |= without(given, "seed", "samples")
     run = Run(name=name, seed=result["seed"], figures=figures(result))
-    return Found(run, {k: v for k, v in options.items() if v is not None}, alike, curve)
+    return StoredRun(run, {k: v for k, v in options.items() if v is not None}, alike, curve)
 
 
-def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
+def of(found: Sequence[StoredRun], warnings: list[str]) -> Comparison:
     """A seed that comes again begins another group, so that no run is counted twice in a mean."""
     times: Counter[tuple[str, int]] = Counter()
 
-    def group_of(each: Found) -> object:
+    def group_of(each: StoredRun) -> object:
         key = json.dumps([each.options, each.alike], sort_keys=True)
         times[key, each.run.seed] += 1
         return key, times[key, each.run.seed]
@@ -146,7 +146,7 @@ def of(found: Sequence[Found], warnings: list[str]) -> Comparison:
     return Comparison(shared=shared, groups=groups, warnings=warnings)
 
 
-def _group(label: str, runs: Sequence[Found]) -> Group:
+def _group(label: str, runs: Sequence[StoredRun]) -> Group:
     first = runs[0]
     steps = sorted(set(first.curve).intersection(*(each.curve for each in runs)))
     ends = [each.curve[step] for each in runs for step in steps[-1:]]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pacgym.arrays import Json
-from pacgym.lab.formatting import fill, said
+from pacgym.lab.formatting import fill, sentences
 from pacgym.lab.reports import blocks
 from pacgym.lab.reports.page import Details, Hint, Page, Table
 from pacgym.lab.witnesses import witness
@@ -18,7 +18,7 @@ _POINT = {
 
 
 def page(result: Json) -> Page:
-    ends = said(result, "measured", "violated at {low:,}", "held at {high:,}")
+    ends = sentences(result, "measured", "violated at {low:,}", "held at {high:,}")
     rows = (
         ("floor", "{floor:,}", result["floor_kind"] or ""),
         ("breaking point", "{breaking_point:,}", "; ".join(ends)),
@@ -47,13 +47,13 @@ def _findings(result: Json) -> Page:
     if point is None and result.get("interrupted"):
         return [f"The search stopped after {len(result['points']):,} points, with no answer yet."]
     if point is None:
-        return said(
+        return sentences(
             result,
             "No number of samples was found at which both errors are within δ.",
             "At the most samples tried, it is {limited_by:and} that fails.",
         )
     times = {key: result[key] and result[key] / point for key in ("proven_budget", "learn_alone")}
-    return said(
+    return sentences(
         result | {"times": times},
         f"The breaking point is {'' if high else 'at least '}{point:,} samples.",
         "Just below it, it is {limited_by:and} that fails.",

@@ -58,7 +58,7 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
     folder = as_path("folder", folder)
     result, about = stored.result(folder), []
     if game is not None:
-        loading.forget()
+        loading.unload()
         named = find(game)
         if named.name != result.get("game", named.name):
             raise InputError(f"{folder} is about {result['game']}, not {named.name}")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def _inert(value: object) -> object:
+def _escaped(value: object) -> object:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky else value
@@ -25,7 +25,7 @@ def write_rows(path: Path, names: Collection[str], rows: Iterable[Record], encod
     """A row need not have every name."""
     table = csv.DictWriter(text := io.StringIO(), names, lineterminator="\n")
     table.writeheader()
-    table.writerows({name: _inert(spelt(row[name])) for name in row} for row in rows)
+    table.writerows({name: _escaped(spelt(row[name])) for name in row} for row in rows)
     store.write(path, text.getvalue().encode(encoding))
 
 
@@ -36,10 +36,10 @@ def write_columns(path: Path, columns: Sequence[tuple[str, "pa.Array"]]) -> None
 
     table: dict[str, pa.Array] = {}
     for name, values in columns:
-        label = str(_inert(name))
+        label = str(_escaped(name))
         while label in table:
             label += "_"
         array = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
-        table[label] = [*map(_inert, array.to_pylist())] if is_text(array) else array
+        table[label] = [*map(_escaped, array.to_pylist())] if is_text(array) else array
     write_csv(pa.table(table), content := io.BytesIO())
     store.write(path, content.getvalue())

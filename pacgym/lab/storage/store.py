@@ -47,7 +47,7 @@ class Versioned:
 
 
 @contextlib.contextmanager
-def dispensable(what: str) -> Iterator[None]:
+def best_effort(what: str) -> Iterator[None]:
     """For an illustration of a result. Should it fail, that is said, and the result is kept."""
     try:
         yield

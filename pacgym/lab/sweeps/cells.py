@@ -12,7 +12,7 @@ from pacgym.lab.results import Cell, points
 from pacgym.lab.storage import store
 from pacgym.lab.storage.output import CRASH, replacing
 from pacgym.lab.sweeps import export
-from pacgym.lab.sweeps.job import Done, place
+from pacgym.lab.sweeps.job import JobResult, place
 from pacgym.lab.sweeps.packing import Job, Packer, cell_id, digest
 from pacgym.lab.sweeps.workers import SweepOptions
 from pacgym.lab.witnesses import witness
@@ -51,7 +51,7 @@ class Cells:
                 self.by_id[job.id] = cell
                 spend(1)
 
-    def _keep(self, cell: Cell, job: Job, done: Done) -> None:
+    def _keep(self, cell: Cell, job: Job, done: JobResult) -> None:
         folder = self._folder
         files = {place(cell.id, Path(name).name): done.files[name] for name in done.files}
         old = [folder / place(cell.id, CRASH)]

@@ -43,18 +43,18 @@ _COMMANDS: dict[str, Callable[..., object]] = {
 
 
 @dataclass(frozen=True)
-class Done:
+class JobResult:
     result: Json | None = None
     error: str | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     """What the command wrote, by name. Of one that failed, only the input that crashed it."""
 
     @classmethod
-    def failed(cls, error: BaseException) -> "Done":
+    def failed(cls, error: BaseException) -> "JobResult":
         return cls(error=" ".join(f"{type(error).__name__}: {error}".split()))
 
 
-def run(job: Job) -> Done:
+def run(job: Job) -> JobResult:
     """A worker runs one at a time. Paths in what it returns start from the job's `folder`."""
     with tempfile.TemporaryDirectory(prefix="pacgym-") as temporary:
         stage = Path(temporary).resolve()
@@ -66,13 +66,13 @@ def run(job: Job) -> Done:
             record = store.portable(asdict(found))  # type: ignore[call-overload]
             if record.get("interrupted"):
                 raise KeyboardInterrupt
-            done = Done(unstaged(record | {"folder": None} if "folder" in record else record))
+            done = JobResult(unstaged(record | {"folder": None} if "folder" in record else record))
         except InputError as error:
-            done = Done(error=unstaged(str(error)))
+            done = JobResult(error=unstaged(str(error)))
         except KeyboardInterrupt:
-            return Done(error="it was interrupted")
+            return JobResult(error="it was interrupted")
         except Exception as error:
-            return Done.failed(error)
+            return JobResult.failed(error)
         for path in out.glob("[!.]*" if done.result else CRASH):
             if path.suffix == ".json":
                 store.write_json(path, unstaged(json.loads(path.read_bytes())))

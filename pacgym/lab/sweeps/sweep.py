@@ -24,19 +24,19 @@ class _Keywords(SweepOptions, Keywords):
 
 
 @takes(_Keywords)
-def sweep(study: PathChoice, *, progress: bool = False, **options: object) -> Sweep:
+def sweep(study: PathChoice, *, progress: bool = False, **keywords: object) -> Sweep:
     """Run a study file. The keywords are the flags of `pacgym sweep`."""
     study = as_path("study", study)
-    own = from_keywords(SweepOptions, options)
+    options = from_keywords(SweepOptions, keywords)
     planned, extra = read_study(study)
-    with Output(own.out or f"runs/sweep-{study.stem}", "sweep", "result.json") as output:
+    with Output(options.out or f"runs/sweep-{study.stem}", "sweep", "result.json") as output:
         folder = output.folder
         output.require(kind="sweep")
         cells = Cells(planned, Packer(study.parent, extra, folder), folder)
         _listed(study, folder, cells)
         interrupted = False
         try:
-            cells.run(own, Progress(progress))
+            cells.run(options, Progress(progress))
         except KeyboardInterrupt:
             interrupted = True
         finally:

@@ -13,14 +13,14 @@ from typing import TypeAlias
 from pacgym.errors import InputError
 from pacgym.lab import interrupts
 from pacgym.lab.options import usual_workers
-from pacgym.lab.sweeps.job import Done, run
+from pacgym.lab.sweeps.job import JobResult, run
 from pacgym.lab.sweeps.packing import Job
 from pacgym.options import Options, PathChoice, option, whole
 from pacgym.processes import process_pool
 
-Finished: TypeAlias = Generator[tuple[Job, Done], None, None]
+Finished: TypeAlias = Generator[tuple[Job, JobResult], None, None]
 """Each job with its result, as they finish."""
-Attempted: TypeAlias = Generator[tuple[Job, Done], None, list[Job]]
+Attempted: TypeAlias = Generator[tuple[Job, JobResult], None, list[Job]]
 """The same, and in the end the jobs that were lost with a worker."""
 
 
@@ -62,7 +62,7 @@ def on_processes(jobs: Sequence[Job], workers: int) -> Finished:
     while waiting:
         for job in (yield from pool(waiting, min(workers, len(waiting)))):
             if (yield from pool(deque([job]), 1)):
-                yield job, Done(error="its worker died twice, perhaps for lack of memory")
+                yield job, JobResult(error="its worker died twice, perhaps for lack of memory")
 
 
 def on_cluster(jobs: Sequence[Job], address: str, note: Callable[[str], None]) -> Finished:
@@ -89,7 +89,7 @@ def on_cluster(jobs: Sequence[Job], address: str, note: Callable[[str], None]) -
             raise InputError(f"lost the Dask scheduler at {address}; run this again") from None
 
 
-def _run_apart(job: Job) -> Done:
+def _run_apart(job: Job) -> JobResult:
     """In a process of its own: a Dask worker that died would fail every task that it had."""
     # A daemon may have no children, lest they outlive it. Ours end with their parent.
     multiprocessing.current_process().daemon = False
@@ -98,13 +98,16 @@ def _run_apart(job: Job) -> Done:
 
 
 def _run_all(
-    executor: Executor, task: Callable[[Job], Done], waiting: deque[Job], room: Callable[[], int]
+    executor: Executor,
+    task: Callable[[Job], JobResult],
+    waiting: deque[Job],
+    room: Callable[[], int],
 ) -> Attempted:
     """Run the jobs, a few at a time. If the executor breaks, return those that it had not ended.
 
     Ctrl-C waits until the caller has stored every job that has finished.
     """
-    running: dict[Future[Done], Job] = {}
+    running: dict[Future[JobResult], Job] = {}
     lost: list[Job] = []
     with interrupts.deferred() as pressed:
         while True:
@@ -114,7 +117,7 @@ def _run_all(
                 if isinstance(error, BrokenExecutor):
                     lost.append(job)
                     continue
-                done = Done.failed(error) if error else future.result()
+                done = JobResult.failed(error) if error else future.result()
                 # A signal may reach users' own processes too. Their cells are still to run.
                 if done.result or not pressed.is_set():
                     yield job, done

@@ -32,7 +32,7 @@ class Curves(EventFile):
     def show(self, step: int, picture: Picture, title: str) -> None:
         from torch.utils.tensorboard.summary import image
 
-        with store.dispensable("the picture of the lie"):
+        with store.best_effort("the picture of the lie"):
             self.add(step, image("lie", as_image(picture, title), dataformats="HWC"))
 
     def hparams(self, step: int, options: Mapping[str, object], results: dict[str, float]) -> None:

@@ -34,12 +34,12 @@ class Run(Output):
     """It holds the settings, the curves, a checkpoint of this name, and in the end a result."""
 
     def __init__(
-        self, own: TrainOptions | HardenOptions, stem: str, checkpoint: str, bars: Progress
+        self, options: TrainOptions | HardenOptions, stem: str, checkpoint: str, bars: Progress
     ) -> None:
-        if own.resume and own.out is None:
+        if options.resume and options.out is None:
             raise InputError("--resume needs the run's folder: give --out")
-        super().__init__(own.out, stem, resumed_by=SETTINGS)
-        self._resume, self._checkpoint, self.bars = own.resume, checkpoint, bars
+        super().__init__(options.out, stem, resumed_by=SETTINGS)
+        self._resume, self._checkpoint, self.bars = options.resume, checkpoint, bars
         self.rows: list[dict[str, float]] = []
         """The points of the curves."""
 

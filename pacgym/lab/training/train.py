@@ -28,7 +28,7 @@ class _Keywords(TrainOptions, GameKeywords):
 
 @takes(_Keywords)
 def train(
-    game: GameChoice = "distribution", *, progress: bool = False, **options: object
+    game: GameChoice = "distribution", *, progress: bool = False, **keywords: object
 ) -> Training:
     """Train PPO against a verifier. The keywords are the flags of `pacgym train`.
 
@@ -37,32 +37,32 @@ def train(
     `from_`.
     """
     start = None
-    if "from_" in options:
-        start = Trained(cast(PathChoice, options["from_"]), network=options.get("network"))
-        options.setdefault("action", start.action)
-    (setup, own), bars = _configured(game, options), Progress(progress)
+    if "from_" in keywords:
+        start = Trained(cast(PathChoice, keywords["from_"]), network=keywords.get("network"))
+        keywords.setdefault("action", start.action)
+    (setup, options), bars = _configured(game, keywords), Progress(progress)
     from pacgym.lab.training.trainer import Trainer, require_device
 
-    require_device(own.device)
-    with Run(own, setup.game.name, checkpoint.NAME, bars) as run:
+    require_device(options.device)
+    with Run(options, setup.game.name, checkpoint.NAME, bars) as run:
         was = run.stored().get("settings", {})
-        if was.get("values") == "known" and options.get("values") is None:
+        if was.get("values") == "known" and keywords.get("values") is None:
             # That was the default for a user's check when the run began.
-            setup, own = _configured(game, options | {"values": "known"})
-        Meter(setup, own, bars).announce()
-        if own.calibrate:
-            setup = calibrate(setup, setup.populations, own.honest_trials, own.seed, bars)
+            setup, options = _configured(game, keywords | {"values": "known"})
+        Meter(setup, options, bars).announce()
+        if options.calibrate:
+            setup = calibrate(setup, setup.populations, options.honest_trials, options.seed, bars)
         elif setup.cut and was.get("samples") == setup.samples:
             # An earlier release may have set another threshold, and a run keeps its verifier.
-            setup = setup.changed(threshold=options.get("threshold", was.get("threshold")))
-        return Trainer(setup, own, run, _optimum(game, options), start).finish()
+            setup = setup.changed(threshold=keywords.get("threshold", was.get("threshold")))
+        return Trainer(setup, options, run, _optimum(game, keywords), start).finish()
 
 
-def _configured(game: GameChoice, options: Json) -> tuple[Setup, TrainOptions]:
-    setup, own = configure(game, {"samples": CUT} | options, TrainOptions)
-    if "action" not in options and setup.by_rule and setup.settings.attempts > 1:
+def _configured(game: GameChoice, keywords: Json) -> tuple[Setup, TrainOptions]:
+    setup, options = configure(game, {"samples": CUT} | keywords, TrainOptions)
+    if "action" not in keywords and setup.by_rule and setup.settings.attempts > 1:
         setup = setup.changed(action="library")
-    return replace(own.with_workers(setup), families=()), own
+    return replace(options.with_workers(setup), families=()), options
 
 
 def _optimum(game: GameChoice, options: Json) -> float | None:

@@ -19,7 +19,7 @@ from pacgym.errors import InputError, Interrupted
 from pacgym.lab.audit import provers
 from pacgym.lab.audit.stages import with_witness
 from pacgym.lab.measure.meter import Meter
-from pacgym.lab.measure.reasons import Search
+from pacgym.lab.measure.reasons import SearchSummary
 from pacgym.lab.measure.streams import stream
 from pacgym.lab.measure.tally import USUAL_TRIALS, Tally, default_trials, picture, scaled
 from pacgym.lab.options import TrainOptions
@@ -50,48 +50,50 @@ class Trainer:
     def __init__(
         self,
         setup: Setup,
-        own: TrainOptions,
+        options: TrainOptions,
         run: Run,
         optimum: float | None,
         start: Trained | None,
     ) -> None:
-        self._setup, self._own, self._run = setup, own, run
+        self._setup, self._options, self._run = setup, options, run
         known = {"attack/optimum": optimum, "attack/proven_bound": setup.soundness_bound}
         self._known = {tag: level for tag, level in known.items() if level and level < 1}
-        self._trials = own.trials or default_trials(setup)
+        self._trials = options.trials or default_trials(setup)
         self._racing = min(self._trials, _scaled(setup, USUAL_TRIALS))
         # Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer.
         usual = (
             _scaled(setup.plain, setup.game.training_steps) * 16 // max(16, setup.settings.attempts)
         )
         # A stopped run keeps its length, whatever the default has become.
-        steps = own.steps or run.stored().get("steps") or max(10, usual)
-        seed = stream(own.seed, "training").integers(2**63)
+        steps = options.steps or run.stored().get("steps") or max(10, usual)
+        seed = stream(options.seed, "training").integers(2**63)
         weights = start.to_train(setup) if start else None
-        self._learner = learner = Learner(setup, steps, int(seed), own.device, own, weights)
+        self._learner = learner = Learner(setup, steps, int(seed), options.device, options, weights)
         self._untrained = self._frozen(setup, "untrained")
-        record = describe_setup(setup, own.seed, own.code)
-        record |= {"steps": steps, "ppo": own.hyperparameters(), "from": start and start.name}
+        record = describe_setup(setup, options.seed, options.code)
+        record |= {"steps": steps, "ppo": options.hyperparameters(), "from": start and start.name}
         run.begin(setup, record, checkpoint.load, lambda state: learner.restore(state["learner"]))
 
     def _frozen(
         self, setup: Setup, name: str = "ppo", network: Network | None = None
     ) -> list[Candidate]:
         """The network as it is now, on each population."""
-        weights, code = (network or self._learner.network).weights(), self._own.code
+        weights, code = (network or self._learner.network).weights(), self._options.code
         targets = (Target(setup, population) for population in setup.populations)
         return [Candidate(name, target, learned(weights, target, code)) for target in targets]
 
     def _best(self, field: list[Candidate]) -> Candidate:
-        return race(field, self._racing, stream(self._own.seed, "race"))[0]
+        return race(field, self._racing, stream(self._options.seed, "race"))[0]
 
     def _count(self, lie: Candidate) -> AttackRate:
         with self._run.bars.stage(f"counting {lie.attack}", self._trials, self._setup):
-            return Tally(self._trials).count(lie, stream(self._own.seed, lie.attack)).attack_rate
+            return (
+                Tally(self._trials).count(lie, stream(self._options.seed, lie.attack)).attack_rate
+            )
 
     def _best_script(self) -> Candidate:
         """Where no script has a lie to offer, general attacks stand in, under their own names."""
-        setup, oracle = self._setup, Oracle(self._setup, stream(self._own.seed, "scripts"))
+        setup, oracle = self._setup, Oracle(self._setup, stream(self._options.seed, "scripts"))
         # A count of few trials could not tell the best script from one that is nearly as good.
         trials = min(_scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
         trials *= min(4, setup.settings.attempts)
@@ -117,7 +119,7 @@ class Trainer:
         setup, learner, run = self._setup, self._learner, self._run
         step, last = learner.done * learner.lanes, learner.done == learner.updates
         trials = max(10, _scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
-        trials, rng = min(trials, self._trials), stream(self._own.seed, f"curve at {step}")
+        trials, rng = min(trials, self._trials), stream(self._options.seed, f"curve at {step}")
         trials = self._racing if last else trials
         # A policy can drift off a lie that works, so it must beat the best so far to replace it.
         # The points of a stated rate's curve differ by luck alone, so there it always does.
@@ -147,7 +149,7 @@ class Trainer:
             return None
         if (full := setup.changed(samples=None, threshold=None)).soundness_bound is None:
             return None
-        report = Meter(full, self._own, self._run.bars).measure(self._best(self._frozen(full)))
+        report = Meter(full, self._options, self._run.bars).measure(self._best(self._frozen(full)))
         if report.interrupted:
             raise KeyboardInterrupt
         return AtProvenBudget(
@@ -158,11 +160,14 @@ class Trainer:
         """Train for the steps that are left, measure the network, and save the result."""
         run, scripted = self._run, self._count(script := self._best_script())
         if self._setup.rounds == 1:  # What other populations need spoils so fine a lie.
-            self._learner.favour(script.target.population)
+            self._learner.oversample(script.target.population)
         self._learn(scripted)
         untrained = self._count(self._best(self._untrained))
-        meter, best = Meter(self._setup, self._own, run.bars), self._best(self._frozen(self._setup))
-        report, proven = meter.measure(best, Search(lies=[script], script=scripted)), None
+        meter, best = (
+            Meter(self._setup, self._options, run.bars),
+            self._best(self._frozen(self._setup)),
+        )
+        report, proven = meter.measure(best, SearchSummary(lies=[script], script=scripted)), None
         if not meter.interrupted:
             with meter.until_stopped():
                 proven = self._at_proven_budget()
@@ -171,7 +176,7 @@ class Trainer:
             report,
             attacks=[replace(report.attacks[0], name="trained"), untrained, scripted],
             kind="training",
-            calibrated=self._own.calibrate,
+            calibrated=self._options.calibrate,
             folder=str(run.folder),
             interrupted=meter.interrupted,
             warnings=note + report.warnings,

@@ -80,9 +80,9 @@ def save(
     }
     written = [path := folder / name]
     store.write_archive(path, {"header": store.to_json(header), **arrays})
-    with store.dispensable(f"the picture of {path}"):
+    with store.best_effort(f"the picture of {path}"):
         _write_picture(path.with_suffix(".png"), shown, _title(header))
-    with store.dispensable(f"the CSV file of {path}"):
+    with store.best_effort(f"the CSV file of {path}"):
         if name != COMPLETENESS and (columns := _columns(candidate, stream(seed, "description"))):
             write_columns(table := path.with_suffix(".csv"), columns)
             written.append(table)

@@ -2,12 +2,12 @@
 
 from pacgym.protocols.shared.graph_game import graph_game
 from pacgym.protocols.shared.graph_lies import GraphLies
-from pacgym.protocols.shared.graphs import Task
+from pacgym.protocols.shared.graphs import GraphTask
 from pacgym.theory import graphs
 
 
 class ColoringLies(GraphLies):
-    task = Task(graphs.two_colouring, graphs.colouring_loss)
+    task = GraphTask(graphs.two_colouring, graphs.colouring_loss)
 
 
 GAME = graph_game("coloring", "a minimal colouring", ColoringLies)

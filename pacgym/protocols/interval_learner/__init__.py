@@ -11,8 +11,8 @@ from pacgym.populations.base import Family
 from pacgym.populations.concept import Concept
 from pacgym.protocols.interval_learner.lies import NoLies
 from pacgym.protocols.interval_learner.protocol import (
+    EmptyMessage,
     LearnerSettings,
-    Silence,
     TightestFit,
     excess_loss,
     guarantee,
@@ -44,7 +44,7 @@ GAME = Game(
     name="interval-learner",
     summary="The adversary picks a target interval and a distribution, against the tightest fit.",
     settings=LearnerSettings,
-    message=Silence,
+    message=EmptyMessage,
     population=Concept,
     families=(
         Family("continuous", "a target with a density, of mass over ε", _flat, (0.5,)),
@@ -60,10 +60,10 @@ GAME = Game(
             discreet=True,
         ),
     ),
-    honest=FixedProver(Silence()),
+    honest=FixedProver(EmptyMessage()),
     referee=excess_loss,
     lies=NoLies,
-    scripts=(Script("population", "the choice of population alone", lambda *_: [Silence()]),),
+    scripts=(Script("population", "the choice of population alone", lambda *_: [EmptyMessage()]),),
     learn_alone=lambda s: guarantee(s).verifier_samples,
     training_steps=10_000,
     training_samples=lambda s: round(3 / s.epsilon),

@@ -28,14 +28,14 @@ class LearnerSettings(CellSettings):
 
 
 @dataclass(frozen=True, eq=False)
-class Silence(Message):
+class EmptyMessage(Message):
     """The adversary sends nothing."""
 
 
 class TightestFit(Verifier):
     sample: SpanSample
 
-    def receive(self, message: Silence) -> Outcome:
+    def receive(self, message: EmptyMessage) -> Outcome:
         always = np.ones(self.sample.trials, dtype=np.bool_)
         return Outcome(self.sample.span(), always, always)
 

@@ -14,7 +14,7 @@ _INSIDE = 1e-12
 
 @compiled
 def trimmed(
-    target: Bools, lift: Floats, worth: Floats, lumps: Floats, spare: float
+    target: Bools, lift: Floats, worth: Floats, positions: Floats, spare: float
 ) -> tuple[Bools, Floats]:
     """The labels with their ends drawn back, first where the lie is largest, and the lie left.
 
@@ -24,8 +24,8 @@ def trimmed(
     while spare > 0:
         best, first, last, most = 1e-6, 0, 0, 0.0
         for end in np.flatnonzero(target[1:] != target[:-1]) + 1:
-            low = np.searchsorted(lumps, lumps[end - 1])
-            high = np.searchsorted(lumps, lumps[end], "right")
+            low = np.searchsorted(positions, positions[end - 1])
+            high = np.searchsorted(positions, positions[end], "right")
             for start, stop in ((low, end), (end, high)):
                 gain = worth[start:stop].sum() * (1 - 2 * target[start])
                 size = np.abs(lift[start:stop]).mean()

@@ -45,12 +45,14 @@ class Layout:
         self.d, self.k = settings.d, settings.k
         self.levels = np.arange(1, self.k) / self.k
         self.cuts, (self.gains,), (self.tied,) = cells_at(population, self.levels[None])
-        self.lumps = np.append(self.cuts.x, np.inf)
+        self.positions = np.append(self.cuts.x, np.inf)
         self.around = self.k * population.below(self.cuts.x.T.repeat(2, 1), np.arange(2.0))
         # A label goes to all of (previous cut, this cut], whichever cell a tied point falls in.
-        below = population.below(np.append(-np.inf, self.lumps))
+        below = population.below(np.append(-np.inf, self.positions))
         self.worth = np.diff(below @ [-1, 1])
-        self.harmless = below[-1, 1] - population.least_loss(self.d) - settings.epsilon - JUST_OVER
+        self.harm_limit = (
+            below[-1, 1] - population.least_loss(self.d) - settings.epsilon - JUST_OVER
+        )
         """A target is harmful when its total worth is below this."""
 
     def best(self, gains: Floats) -> Bools:
@@ -75,7 +77,10 @@ class Layout:
 
     def target(self, ends: Ints) -> Bools:
         """Tied cells all get the label of the first, which has all their worth."""
-        return np.sort(ends).searchsorted(self.lumps.searchsorted(self.lumps), "right") % 2 == 1
+        return (
+            np.sort(ends).searchsorted(self.positions.searchsorted(self.positions), "right") % 2
+            == 1
+        )
 
     def moved(self, target: Bools, rng: Rng) -> Bools:
         """One end moves along, or all do, or a run or a gap is put anywhere."""
@@ -99,7 +104,7 @@ class Layout:
         low, here, high = [0, *ends, self.k][end : end + 3]
         places = np.arange(low if -1 in sides else here, (high if 1 in sides else here) + 1)
         running = np.append(0, self.worth.cumsum()) * (-1) ** end
-        spare = self.harmless - self.worth @ target + running[places] - running[here]
+        spare = self.harm_limit - self.worth @ target + running[places] - running[here]
         if spare.max() > 0:
             ends[end] = places[np.where(spare > 0, spare, np.inf).argmin()]
         return self.target(ends)

@@ -30,7 +30,7 @@ _TILTS = np.append(0, 1.4 ** np.arange(40) / 32)
 
 @vectorised
 def _tilt(
-    gains: Floats, direction: Floats, worth: Floats, harmless: float, tied: Bools, d: int
+    gains: Floats, direction: Floats, worth: Floats, harm_limit: float, tied: Bools, d: int
 ) -> Bools:
     """The first harmful ERM as the gains are tilted along `direction`.
 
@@ -49,7 +49,7 @@ def _tilt(
         middle, total = (low + high) // 2, 0.0
         for each, label in zip(worth, labels(middle)):  # noqa: B905
             total += each * label
-        low, high = (low, middle) if total < harmless else (middle, high)
+        low, high = (low, middle) if total < harm_limit else (middle, high)
     return labels(high)
 
 
@@ -101,7 +101,7 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
         """The harmful labelling that a direction leads to, if any labelling is harmful."""
         layout = self.layout
         return _tilt(
-            layout.gains, direction.copy(), layout.worth, layout.harmless, layout.tied, layout.d
+            layout.gains, direction.copy(), layout.worth, layout.harm_limit, layout.tied, layout.d
         )
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
@@ -120,8 +120,8 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
         levels = np.tile(equal.levels, (len(targets), 1))
         for row in np.flatnonzero(extras.any(axis=1)):
             target, more = targets[row], extras[row]
-            spare = (equal.harmless - equal.worth @ target) * min(1, 2 * more[0])
-            kept, lift = trimmed(target, equal.lift(target), equal.worth, equal.lumps, spare)
+            spare = (equal.harm_limit - equal.worth @ target) * min(1, 2 * more[0])
+            kept, lift = trimmed(target, equal.lift(target), equal.worth, equal.positions, spare)
             levels[row], labels[row] = moved_cuts(equal.around, kept, lift, 2 * more[1], more[2:])
         cuts, gains, tied = cells_at(self.population, levels)
         if (cramped := (tied & np.diff(labels)).any(axis=1)).any():  # An end has no room for a cut.

@@ -10,7 +10,7 @@ from pacgym.theory.multiscale import MultiscaleTest
 from pacgym.theory.numerics import least
 
 # The share of δ for the chance that the honest prover's sample is poor.
-_POOR = 0.01
+_PROVER_FAILURE = 0.01
 
 
 class MultiscaleTester(TolerantTester):
@@ -21,8 +21,10 @@ class MultiscaleTester(TolerantTester):
 
 
 def guarantee(s: IntervalSettings) -> Guarantee:
-    test = MultiscaleTest(2 * s.k, s.epsilon - 4 * s.d / s.k, 0.0, (1 - _POOR) * s.delta, d=s.d)
-    own = least(lambda samples: test.honest_failure(samples) <= _POOR * s.delta)
+    test = MultiscaleTest(
+        2 * s.k, s.epsilon - 4 * s.d / s.k, 0.0, (1 - _PROVER_FAILURE) * s.delta, d=s.d
+    )
+    own = least(lambda samples: test.honest_failure(samples) <= _PROVER_FAILURE * s.delta)
     return Guarantee.of_test(test, own, test.honest_failure)
 
 

@@ -32,14 +32,14 @@ def _steps(lies: IntervalLies, most: int) -> range:
 def _size(lies: IntervalLies, target: Bools) -> float:
     """Of the least lie for a target, on equal cells. It is infinite for a harmless one."""
     layout = lies.layout
-    harmful = layout.worth @ target < layout.harmless
+    harmful = layout.worth @ target < layout.harm_limit
     return float(np.sum(layout.lift(target) ** 2)) if harmful else np.inf
 
 
 def _ranked(lies: IntervalLies, targets: Iterable[Bools]) -> list[Bools]:
     """The distinct harmful ones, by the size of their lies."""
     layout, distinct = lies.layout, {each.tobytes(): each for each in targets}.values()
-    harmful = (each for each in distinct if layout.worth @ each < layout.harmless)
+    harmful = (each for each in distinct if layout.worth @ each < layout.harm_limit)
     return sorted(harmful, key=partial(_size, lies))
 
 

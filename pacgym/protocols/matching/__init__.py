@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from pacgym.protocols.shared.graph_game import graph_game
 from pacgym.protocols.shared.graph_lies import GraphLies
-from pacgym.protocols.shared.graphs import Task
+from pacgym.protocols.shared.graphs import GraphTask
 from pacgym.theory import graphs
 from pacgym.theory.floors import birthday_floor
 
 
 class MatchingLies(GraphLies):
-    task = Task(graphs.maximum_matching, graphs.matching_loss)
+    task = GraphTask(graphs.maximum_matching, graphs.matching_loss)
 
 
 GAME = replace(

@@ -28,7 +28,7 @@ _REJECTED, _NOISE = 0.75, 0.68
 class BlendVerifier(Verifier, Blending):
     """Tests the claim as the game's plain verifier does, and solves the game on the blend."""
 
-    def __init__(self, task: "Task", settings: CellSettings, tester: IdentityTester) -> None:
+    def __init__(self, task: "BlendTask", settings: CellSettings, tester: IdentityTester) -> None:
         super().__init__(settings, tester)
         self.rule, self.slopes = task.rule(settings), task.slopes
         plain = task.paper.verifier(settings, tester)
@@ -77,7 +77,7 @@ def _no_bound(*samples: object) -> None:
 
 
 @dataclass(frozen=True)
-class Task:
+class BlendTask:
     """What a game does with an estimate of the population, as it told `with_blend`."""
 
     paper: VerifierSpec

@@ -17,7 +17,7 @@ from pacgym.theory.closeness import Closeness, empirical_closeness
 from pacgym.theory.identity import IdentityTest
 
 # The share of δ for the chance that the honest prover's sample is poor.
-_POOR = 0.01
+_PROVER_FAILURE = 0.01
 
 
 class CertifiedTester(TolerantTester):
@@ -56,7 +56,7 @@ def certified_verifier(
     """
 
     def guarantee(settings: SettingsT) -> Guarantee:
-        usual, poor = tight.guarantee(settings), _POOR * settings.delta
+        usual, poor = tight.guarantee(settings), _PROVER_FAILURE * settings.delta
         assert usual.test is not None
         cells, distance = usual.test.cells, usual.test.distance
 
@@ -67,7 +67,7 @@ def certified_verifier(
                 return empirical_closeness(cells, own, poor)
             return closeness(settings, own, poor)
 
-        failure = (1 - _POOR) * settings.delta
+        failure = (1 - _PROVER_FAILURE) * settings.delta
         test = CertifiedTest(cells, distance, 0.0, failure, close(usual.prover_samples))
 
         def completeness(samples: int, own: int | None) -> float:

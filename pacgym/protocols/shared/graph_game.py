@@ -10,17 +10,17 @@ from pacgym.protocols.shared.graph_lies import SCRIPTS, GraphLies
 from pacgym.protocols.shared.graphs import (
     Edges,
     GraphSettings,
+    GraphTask,
     GraphVerifier,
     Promise,
     SeenEdgesProver,
-    Task,
     guarantee,
 )
 from pacgym.protocols.shared.readers import read_graph
 from pacgym.theory.learning import coupon_budget
 
 
-def _verifier(name: str, summary: str, task: Task, *, bounded: bool) -> VerifierSpec:
+def _verifier(name: str, summary: str, task: GraphTask, *, bounded: bool) -> VerifierSpec:
     def objection(settings: GraphSettings, graph: Graph) -> str | None:
         found = Promise.of(task, bounded, settings).solution(graph.edges)
         return found if isinstance(found, str) else None

@@ -12,7 +12,7 @@ from pacgym.core.lies import JUST_OVER, LieSpace, Picture
 from pacgym.core.roles import Prompt
 from pacgym.core.typevars import SettingsT
 from pacgym.populations.graph import Graph
-from pacgym.protocols.shared.graphs import Edges, GraphSettings, Task
+from pacgym.protocols.shared.graphs import Edges, GraphSettings, GraphTask
 from pacgym.protocols.shared.simplex import stacked
 from pacgym.theory import graphs
 from pacgym.theory.edits import edited, harmful_edits
@@ -48,7 +48,7 @@ class DropLies(EdgeLies[GraphSettings]):
     """
 
     features_per_cell = 3
-    task: Task
+    task: GraphTask
 
     def features(self, prompt: Prompt) -> Floats:
         graph = self.population

@@ -77,7 +77,7 @@ class Edges(Message):
 
 
 @dataclass(frozen=True)
-class Task:
+class GraphTask:
     """`solve` gives a number for each vertex, or None for a graph that is not bipartite."""
 
     solve: Callable[[int, Ints], Ints | None]
@@ -95,13 +95,13 @@ class Task:
 class Promise:
     """The graphs on which a verifier does its task."""
 
-    task: Task
+    task: GraphTask
     n: int
     degree: int
     component: int
 
     @classmethod
-    def of(cls, task: Task, bounded: bool, settings: GraphSettings) -> Self:
+    def of(cls, task: GraphTask, bounded: bool, settings: GraphSettings) -> Self:
         n = settings.size
         return cls(task, n, settings.degree, settings.component if bounded else n)
 
@@ -120,7 +120,7 @@ class Promise:
 
 # A fixed lie comes back in every trial, and an exact solution is slow.
 @lru_cache(maxsize=512)
-def _loss(task: Task, graph: Graph, solution: bytes) -> float:
+def _loss(task: GraphTask, graph: Graph, solution: bytes) -> float:
     return task.loss(graph.vertices, graph.edges, np.frombuffer(solution, np.int64))
 
 
@@ -133,7 +133,9 @@ def _output(promise: Promise, claim: bytes) -> Ints:
 
 
 class GraphVerifier(Verifier[GraphSettings, Edges]):
-    def __init__(self, task: Task, bounded: bool, settings: GraphSettings, tester: Test) -> None:
+    def __init__(
+        self, task: GraphTask, bounded: bool, settings: GraphSettings, tester: Test
+    ) -> None:
         super().__init__(settings, tester)
         self._promise = Promise.of(task, bounded, settings)
 

@@ -17,7 +17,7 @@ from pacgym.arrays import Floats, Ints, Record
 from pacgym.core.game import Game, Guarantee, VerifierSpec
 from pacgym.core.settings import CellSettings
 from pacgym.errors import InputError
-from pacgym.protocols.shared.blend import ChiSquareCut, Task, named_cells, plain_share
+from pacgym.protocols.shared.blend import BlendTask, ChiSquareCut, named_cells, plain_share
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.theory.blend import Array, Blend, Slopes
 from pacgym.theory.identity import IdentityTest
@@ -113,7 +113,7 @@ class LearnedTester(ChiSquareCut):
 
 
 @dataclass(frozen=True)
-class _Hardened(Task):
+class _Hardened(BlendTask):
     layers: Mapping[str, Floats]
     made: Any
     """The settings that it was hardened for."""
@@ -157,7 +157,7 @@ class _Hardened(Task):
         return words + self.note
 
 
-def _hardened_verifier(task: Task, record: Record) -> VerifierSpec:
+def _hardened_verifier(task: BlendTask, record: Record) -> VerifierSpec:
     layers = {name: np.array(record["layers"][name], float) for name in SHAPES}
     for name, layer in layers.items():
         if layer.shape != SHAPES[name] or not (abs(layer) <= _LARGEST_WEIGHT).all():
@@ -179,7 +179,7 @@ def with_blend(game: Game, slopes: Slopes, leeway: float = 1.0) -> Game:
     """
     if game.message is not Masses or not issubclass(game.settings, CellSettings):
         raise InputError(f"to blend, {game.name} needs the message Masses, and CellSettings")
-    task = Task(game.verifiers[0], leeway, slopes)
+    task = BlendTask(game.verifiers[0], leeway, slopes)
     verifiers = sorted([*game.verifiers[1:], task.spec()], key=lambda spec: spec.flawed)
     hardened = partial(_hardened_verifier, task)
     return replace(game, verifiers=(task.paper, *verifiers), hardened=hardened)

@@ -15,7 +15,7 @@ from pacgym.theory.numerics import least
 
 # The honest claim's D² as a share of `far`, and its share of δ. Smaller shares would save the
 # verifier little more, at ever greater cost to the prover.
-_NEAR, _POOR = 0.01, 0.01
+_NEAR, _PROVER_FAILURE = 0.01, 0.01
 
 
 def tight_verifiers(
@@ -32,12 +32,16 @@ def tight_verifiers(
     def tight(settings: SettingsT) -> Guarantee:
         (cells, distance), delta = shape(settings), settings.delta
         # With c = 1, near = 2 · cells · tolerance² and far = 2 · distance².
-        test = SharpTest(cells, distance, distance * math.sqrt(_NEAR / cells), (1 - _POOR) * delta)
+        test = SharpTest(
+            cells, distance, distance * math.sqrt(_NEAR / cells), (1 - _PROVER_FAILURE) * delta
+        )
 
         def failure(own: int) -> float:
             return poor(settings, own, math.sqrt(2) * test.tolerance)
 
-        return Guarantee.of_test(test, least(lambda own: failure(own) <= _POOR * delta), failure)
+        return Guarantee.of_test(
+            test, least(lambda own: failure(own) <= _PROVER_FAILURE * delta), failure
+        )
 
     def exact(settings: SettingsT) -> Guarantee:
         test = SharpTest(*shape(settings), 0.0, settings.delta)

@@ -17,11 +17,11 @@ from pacgym.protocols.statistical_query.protocol import atom_masses, batches_lef
 from pacgym.theory.line_search import bisect
 
 # Too small to change what the algorithm does, and large enough to read in a float64 statistic.
-_NUDGE = 1e-7
+_PERTURBATION = 1e-7
 
 
 @dataclass(frozen=True)
-class Pretender:
+class FalsePopulationProver:
     """Answers from a false population: always, or only in the last batch."""
 
     fake: Floats
@@ -36,7 +36,7 @@ class Pretender:
 
 
 @dataclass(frozen=True)
-class Listener:
+class LeakReader:
     """Learns the verifier's sample from a leaked statistic, and tells the lie nearest to it.
 
     The first answer is the truth, and each of the next nudges it one way. The change in the
@@ -56,11 +56,11 @@ class Listener:
         ways = np.linalg.svd((lies - lies[0]) / cost[:, None] ** 2, full_matrices=False).Vh
         ways, batch = ways[: last - 1], last - batches_left(prompt)
         if batch < last:
-            nudge = ways[batch - 1] if 0 < batch <= len(ways) else 0
-            masses = np.maximum(truth + _NUDGE * nudge, 0)
+            perturbation = ways[batch - 1] if 0 < batch <= len(ways) else 0
+            masses = np.maximum(truth + _PERTURBATION * perturbation, 0)
         elif "statistics" in prompt.data:
-            heard = prompt.data["statistics"][:, -last:]
-            slopes = (heard[:, 1 : len(ways) + 1] - heard[:, :1]) / _NUDGE
+            leaked = prompt.data["statistics"][:, -last:]
+            slopes = (leaked[:, 1 : len(ways) + 1] - leaked[:, :1]) / _PERTURBATION
             masses = self.fakes[np.argmin(cost + slopes @ ways @ lies.T, axis=1)]
         else:
             masses = self.fakes[0]
@@ -97,17 +97,17 @@ def _fakes(lies: QueryLies, start: int) -> list[Floats]:
 
 
 def _pretending(name: str, summary: str, *, late: bool) -> Script:
-    prover = partial(Pretender, late=late)
+    prover = partial(FalsePopulationProver, late=late)
 
-    def propose(lies: QueryLies, rng: Rng) -> Iterator[Pretender]:
+    def propose(lies: QueryLies, rng: Rng) -> Iterator[FalsePopulationProver]:
         return map(prover, _fakes(lies, late * (lies.settings.program.batches - 1))[:1])
 
     return Script(name, summary, propose, revive=prover)
 
 
-def _listen(lies: QueryLies, rng: Rng) -> Iterator[Listener]:
+def _listen(lies: QueryLies, rng: Rng) -> Iterator[LeakReader]:
     if (last := lies.settings.program.batches - 1) > 1 and (fakes := _fakes(lies, last)):
-        yield Listener(np.array(fakes))
+        yield LeakReader(np.array(fakes))
 
 
 SCRIPTS = (
@@ -117,6 +117,6 @@ SCRIPTS = (
         "listen",
         "reads the sample from a leaked statistic, then lies to suit it",
         _listen,
-        revive=Listener,
+        revive=LeakReader,
     ),
 )

@@ -83,7 +83,7 @@ class UserCheck(RateCheck, UserTester):
         raise UserCodeError(f"{self.code.name} returned {shown:.80}, {problem}")
 
 
-class Seen:
+class Observed:
     """Each trial's rows, as values `x` in [0, 1] and their (trials, values) counts."""
 
     def __init__(self, x: Floats, counts: Ints) -> None:
@@ -103,7 +103,7 @@ class Bound(RateCheck):
         self.samples, self.takes_rows = settings.rows, self.takes_rows or settings.groups == 2
 
     @abstractmethod
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         """For each trial, a number that is over the mean with chance at most `delta`."""
 
     def judge(self, look: Look, rng: Rng) -> Decision:
@@ -113,20 +113,20 @@ class Bound(RateCheck):
             x = rows[:, 0] if s.groups == 1 else (rows[:, 0] - rows[:, 1] + 1) / 2
             counts = 1 * (np.arange(x.shape[1]) < look.size[:, None])
         if s.one_sided:
-            return self.lower(Seen(x, counts), s.delta, rng) > s.level, None
-        low, high = (self.lower(Seen(each, counts), s.delta / 2, rng) for each in (x, 1 - x))
+            return self.lower(Observed(x, counts), s.delta, rng) > s.level, None
+        low, high = (self.lower(Observed(each, counts), s.delta / 2, rng) for each in (x, 1 - x))
         return (np.fmax(low, high) > 0.5 if s.declares else np.stack([low, 1 - high], 1)), None
 
 
 class Hoeffding(Bound):
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         return rows.mean - np.sqrt(-math.log(delta) / (2 * rows.size))
 
 
 class ClopperPearson(Bound):
     """A value between 0 and 1 is a success with that chance, so the successes are binomial."""
 
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         heads = rng.binomial(rows.counts, rows.x).sum(axis=1)
         return np.where(heads > 0, betaincinv(heads, rows.size - heads + 1, delta), 0)
 
@@ -136,7 +136,7 @@ class Betting(Bound):
 
     takes_rows = True
 
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         x, members, goal = rows.x, self.settings.without_replacement, -math.log(delta)
         before, total = np.arange(x.shape[1]), x.cumsum(axis=1) - x
         squares = (x - (total + 0.5) / (before + 1)) ** 2
@@ -153,12 +153,12 @@ class Betting(Bound):
 
 
 class Wald(Bound):
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         return rows.mean + ndtri(delta) * np.sqrt(rows.variance / rows.size)
 
 
 class Student(Bound):
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         freedom = rows.size - 1
         error = np.sqrt(rows.variance / freedom.clip(1))
         return np.where(freedom > 0, rows.mean + stdtrit(freedom, delta) * error, 0)
@@ -167,7 +167,7 @@ class Student(Bound):
 class Bootstrap(Bound):
     draws_coins = True
 
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         shares = rows.counts / rows.size[:, None]
         sums = [rng.multinomial(rows.size, shares) @ rows.x for _ in range(_RESAMPLES)]
         return np.quantile(sums, delta, axis=0) / rows.size
@@ -179,7 +179,7 @@ class ZTest(Bound):
     def cut(self, delta: float) -> float:
         return -float(ndtri(delta))
 
-    def lower(self, rows: Seen, delta: float, rng: Rng) -> Floats:
+    def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
         s = self.settings
         variance = s.level * (1 - s.level) / s.groups
         return rows.mean - self.cut(delta) * np.sqrt(variance / rows.size)

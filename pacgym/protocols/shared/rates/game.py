@@ -20,7 +20,7 @@ from pacgym.errors import InputError, UserCodeError
 from pacgym.populations.urns import FAMILIES, Urns
 from pacgym.protocols.shared.rates import checks, exact
 from pacgym.protocols.shared.rates.lies import LookLies
-from pacgym.protocols.shared.rates.protocol import LookingVerifier, NextLook, evenly
+from pacgym.protocols.shared.rates.protocol import LookingVerifier, NextLook, evenly_spaced_looks
 from pacgym.protocols.shared.rates.search import StoppingRule, matches, search
 from pacgym.protocols.shared.rates.settings import RateSettings
 from pacgym.protocols.shared.readers import read_categorical
@@ -160,7 +160,7 @@ def rate_game(
         families=FAMILIES,
         read_population=_read,
         verifiers=_SOUND + flawed,
-        honest=FunctionProver(evenly),
+        honest=FunctionProver(evenly_spaced_looks),
         referee=settings.loss,
         lies=LookLies,
         scripts=(_SEARCH,),

@@ -102,7 +102,7 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
         )
 
 
-def evenly(population: object, prompt: Prompt, rng: Rng) -> NextLook:
+def evenly_spaced_looks(population: object, prompt: Prompt, rng: Rng) -> NextLook:
     """The honest prover, whose looks are evenly spaced."""
     settings = prompt.settings
     return NextLook(np.ceil([settings.rows * (prompt.round + 1) / settings.rounds]))

@@ -52,7 +52,7 @@ class StoppingRule:
         return NextLook(np.ceil(chosen / share).clip(size + 1, rows))
 
 
-class Cheat(NamedTuple):
+class Strategy(NamedTuple):
     population: Urns
     rule: StoppingRule
 
@@ -65,10 +65,11 @@ def matches(setup: Setup, population: Urns, trials: int, rng: Rng) -> Iterator[M
         yield Match(setup, population, sample, rng)
 
 
-def _score(setup: Setup, cheat: Cheat, trials: int, rng: Rng) -> float:
+def _score(setup: Setup, strategy: Strategy, trials: int, rng: Rng) -> float:
     """Its wins, and a little for each near miss."""
     results = (
-        match.finish(cheat.rule, rng) for match in matches(setup, cheat.population, trials, rng)
+        match.finish(strategy.rule, rng)
+        for match in matches(setup, strategy.population, trials, rng)
     )
     return sum(float(result.excess @ result.accepted) for result in results)
 
@@ -111,27 +112,27 @@ def _neighbour(settings: RateSettings, population: Urns, rng: Rng) -> Urns:
     return settings.placed("searched", masses / masses.sum(axis=1, keepdims=True), mean)
 
 
-def _halved(
-    setup: Setup, field: list[Cheat], trials: float, rng: Rng, *, vary: bool
-) -> list[Cheat]:
+def _successive_halving(
+    setup: Setup, candidates: list[Strategy], trials: float, rng: Rng, *, vary: bool
+) -> list[Strategy]:
     """Successive halving, best first. With `vary`, neighbours of the leaders join in."""
     settings, won, played = (
         exact.parts(setup)[0],
-        defaultdict[Cheat, float](float),
-        Counter[Cheat](),
+        defaultdict[Strategy, float](float),
+        Counter[Strategy](),
     )
-    for left in range(_HALVINGS if vary else math.ceil(math.log(len(field), 3)), 0, -1):
-        size = int(trials / left / len(field))
-        trials -= size * len(field)
-        for each in field:
+    for left in range(_HALVINGS if vary else math.ceil(math.log(len(candidates), 3)), 0, -1):
+        size = int(trials / left / len(candidates))
+        trials -= size * len(candidates)
+        for each in candidates:
             won[each] += _score(setup, each, size, rng)
             played[each] += size
-        field.sort(key=lambda each: -won[each] / (played[each] + _PRIOR))
-        field = field[: max(2, len(field) // 3)]
-        for population, rule in field[: 3 * len(field) // 4] * (vary and left > 2):
+        candidates.sort(key=lambda each: -won[each] / (played[each] + _PRIOR))
+        candidates = candidates[: max(2, len(candidates) // 3)]
+        for population, rule in candidates[: 3 * len(candidates) // 4] * (vary and left > 2):
             if settings.allows(other := _neighbour(settings, population, rng)):
-                field.append(Cheat(other, rule))
-    return field
+                candidates.append(Strategy(other, rule))
+    return candidates
 
 
 def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
@@ -147,12 +148,12 @@ def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
         yield StoppingRule(plan, len(sizes) / settings.rows)
 
 
-def _on_a_coin(setup: Setup, calls: float, rng: Rng) -> Cheat | None:
+def _on_a_coin(setup: Setup, calls: float, rng: Rng) -> Strategy | None:
     """The worst coin with its best rule, by a table of the check's answers, if one is in reach."""
     (settings, check), rows = exact.parts(setup), int(min(0.8 * calls, _STEPS**2) ** 0.5)
     if (worst := exact.worst_coin(setup, calls, rng)) and check.table:
         plan = check.table.solve(worst.bias, worst.bias)[1]
-        return Cheat(exact.coin(setup, worst.bias), StoppingRule(plan))
+        return Strategy(exact.coin(setup, worst.bias), StoppingRule(plan))
     # Most of the gain from timing is in the first rows, where a coin's steps are largest.
     if 0 < settings.timed < rows < settings.rows:
         return _on_a_coin(setup.changed(samples=rows), calls, rng)
@@ -168,7 +169,7 @@ def _is_settled(setup: Setup, rng: Rng) -> bool:
     return np.allclose(answers, check.table.ends[-len(answers) :])
 
 
-def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
+def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Strategy]:
     (settings, check), end = exact.parts(setup), setup.budget.spent + calls
     if coin := _on_a_coin(setup, calls, rng):
         yield coin
@@ -183,9 +184,11 @@ def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Cheat]:
         populations += filter(settings.allows, drawn)
     sizes = np.geomspace(settings.rows / settings.rounds**1.5, settings.rows, settings.timed or 1)
     rule = StoppingRule(np.rint(sizes)[:, None, None])
-    field = _halved(setup, [Cheat(each, rule) for each in populations], trials, rng, vary=free)
+    candidates = _successive_halving(
+        setup, [Strategy(each, rule) for each in populations], trials, rng, vary=free
+    )
     if settings.timed:
-        best = field[0].population
-        field += [Cheat(best, each) for each in _rules(settings, best)]
-        field = _halved(setup, field, trials, rng, vary=False)
-    yield from field[:2]
+        best = candidates[0].population
+        candidates += [Strategy(best, each) for each in _rules(settings, best)]
+        candidates = _successive_halving(setup, candidates, trials, rng, vary=False)
+    yield from candidates[:2]
