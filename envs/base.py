@@ -40,7 +40,7 @@ class GameEnv(CloudPickled):
                 refuse(["prover_samples"], "the agent takes the honest prover's place")
             game = setup_of(game, options)
             warn(game)
-            if (bound := game.soundness_bound) is not None and bound <= game.settings.delta:
+            if game.within_delta(game.soundness_bound):
                 with contextlib.suppress(UserWarning):  # Advice must not fail a strict checker.
                     cut = bool(game.cut or game.game.rate)  # A stated rate is owed at any size.
                     _say_once(game.game.name, game.samples, game.settings.delta, cut)

@@ -1,6 +1,5 @@
 """Both sides of a game as agents, behind PettingZoo's AEC interface."""
 
-import math
 import warnings
 from dataclasses import replace
 
@@ -49,7 +48,7 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         setup, _ = configure(game, options, Options, complete=False)
         if setup.hides_population or {*changed_fields(setup.settings, *THREATS)} - {"action"}:
             raise InputError("pettingzoo_env takes no threat model, and no random population")
-        if not (entries := sum(map(math.prod, setup.game.message.shapes(setup.settings)))):
+        if not setup.entries:
             raise InputError(f"the prover of {setup.game.name} sends nothing to accept or reject")
         warn(setup)
         # A check runs, though the agent has the last word, since it is what reads the sample.
@@ -57,11 +56,14 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         self._honest_share, self._widths = honest, widths(self.setup)
         self._rng = np.random.default_rng()
         self.possible_agents, self.agents = [*AGENTS], list[str]()
-        seen = entries + sum(self._widths.values()) + (setup.rounds > 1)
+        seen = setup.entries + sum(self._widths.values()) + (setup.rounds > 1)
         low, high = (0, 1) if self._blends else (-_LARGEST, _LARGEST)
         features, lie = spaces.boxes(self.lies[0])
         self.observation_spaces = {PROVER: features, VERIFIER: Box(low, high, (seen,))}
-        self.action_spaces = {PROVER: lie, VERIFIER: Box(-1, 1, (entries * self._blends + 1,))}
+        self.action_spaces = {
+            PROVER: lie,
+            VERIFIER: Box(-1, 1, (setup.entries * self._blends + 1,)),
+        }
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]

@@ -10,9 +10,9 @@ from typing import TypeVar, cast
 import numpy as np
 
 from pacgym import limits
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.evidence import Evidence
-from pacgym.core.testers import Decision, Test
+from pacgym.core.testers import Decision, ScoredDecision, Test
 from pacgym.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -48,7 +48,7 @@ class Cut:
         """A score that no cut passes."""
         return -math.inf if self.above else math.inf
 
-    def judge(self, scores: Floats) -> tuple[Bools, Floats]:
+    def judge(self, scores: Floats) -> ScoredDecision:
         with np.errstate(over="ignore"):
             if self._logarithmic:
                 margin = np.log(scores.clip(1e-300)) / math.log(self.value) - scores.clip(None, 0)

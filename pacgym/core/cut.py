@@ -58,10 +58,10 @@ def cut(setup: Setup, *, complete: bool) -> Setup:
 
 def _completed(few: Setup, most: int) -> tuple[int, float | None]:
     """Samples and a threshold. The threshold comes first: more samples leave less to learn."""
-    delta, bound, given = few.settings.delta, few.completeness_bound, few.settings.threshold
-    if bound is not None and bound <= delta:
+    given = few.settings.threshold
+    if few.within_delta(few.completeness_bound):
         return few.samples, given
-    if (trials := math.ceil(_FAILURES / delta)) > _MOST_TRIALS:
+    if (trials := math.ceil(_FAILURES / few.settings.delta)) > _MOST_TRIALS:
         return most, given
     setup = few
     while not all(_passes(each, trials) for each in setup.members):
@@ -76,7 +76,7 @@ def _completed(few: Setup, most: int) -> tuple[int, float | None]:
 
 def _honest(setup: Setup, population: Population, trials: int) -> Iterator[Result]:
     # A game on a user's table has no size.
-    cells = setup.settings.size or sum(map(math.prod, setup.game.message.shapes(setup.settings)))
+    cells = setup.settings.size or setup.entries
     rng, chunk = np.random.default_rng(0), max(1, _CHUNK_CELLS // max(100, cells))
     for first in range(0, trials, chunk):
         sample = population.sample(setup.samples, min(chunk, trials - first), fork(rng))

@@ -20,7 +20,7 @@ from pacgym.core.evidence import CellEvidence
 from pacgym.core.match import Match, fork
 from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
-from pacgym.core.testers import IdentityTester, Test
+from pacgym.core.testers import IdentityTester, ScoredDecision, Test
 from pacgym.core.usercode import is_built_in
 from pacgym.populations.base import Draws, Population, Sample
 from pacgym.populations.categorical import merged, merged_masses
@@ -157,7 +157,7 @@ class _Recorder(IdentityTester):
         self._answer = answer
         self.asked: list[tuple[Floats, Floats, int]] = []
 
-    def __call__(self, claim: Floats, counts: object, rng: Rng) -> tuple[Bools, Floats]:
+    def __call__(self, claim: Floats, counts: object, rng: Rng) -> ScoredDecision:
         if not isinstance(counts, _OpaqueCounts) or counts.shape != (1, self.blocks, claim.size):
             raise OutOfReachError(_NOT_ONE_TEST)
         masses, tags = counts.cells[0].real, counts.cells[0].imag.sum(axis=1)

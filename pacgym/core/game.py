@@ -40,6 +40,10 @@ class CloudPickled:
         vars(self).update(pickle.loads(state))
 
 
+def _nothing(*_: object) -> None:
+    """Stands for an optional part that a game lacks."""
+
+
 @dataclass(frozen=True)
 class Guarantee(CloudPickled):
     """What is proven for one verifier at one size, ε and δ."""
@@ -48,9 +52,9 @@ class Guarantee(CloudPickled):
     """0 if nothing is proven, so that the samples must be given."""
     prover_samples: int | None
     """None if the honest prover must hold the whole population."""
-    soundness: Callable[[int], float | None]
-    """The bound on the soundness error, from the verifier's samples."""
-    completeness: Callable[..., float | None]
+    soundness: Callable[[int], float | None] = _nothing
+    """The bound on the soundness error, from the verifier's samples. By default there is none."""
+    completeness: Callable[..., float | None] = _nothing
     """The bound on the completeness error, from the verifier's and the prover's samples."""
     test: IdentityTest | None = None
     """The identity test that the verifier needs, if it needs one."""
@@ -80,10 +84,6 @@ class Guarantee(CloudPickled):
         return cls(max(2, budget), 1, bound, bound)
 
 
-def _nothing(*_: object) -> None:
-    """Stands for an optional part that a game lacks."""
-
-
 def _one(settings: object) -> int:
     return 1
 
@@ -100,7 +100,7 @@ class VerifierSpec(CloudPickled, Generic[SettingsT, PopulationT]):
     summary: str
     verifier: Callable[..., Verifier]
     """From the settings and the tester."""
-    guarantee: Callable[[SettingsT], Guarantee] = lambda _: Guarantee(0, None, _nothing, _nothing)
+    guarantee: Callable[[SettingsT], Guarantee] = lambda _: Guarantee(0, None)
     """What is proven at given settings. By default nothing is, so the samples must be given."""
     tester: type[Test] = TolerantTester
     flawed: bool = False

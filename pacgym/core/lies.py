@@ -14,6 +14,9 @@ from pacgym.core.message import Message
 from pacgym.core.roles import Prompt
 from pacgym.core.typevars import MessageT, PopulationT, SettingsT
 
+Columns = Sequence[tuple[str, Array]]
+"""A table, as each column's name and values."""
+
 JUST_OVER = 1e-9
 """How far past ε the smallest lie aims: well clear of the referee's rounding margin."""
 
@@ -122,7 +125,7 @@ class LieSpace(ABC, Generic[SettingsT, PopulationT, MessageT]):
     def picture(self, prompt: Prompt, message: MessageT) -> Picture:
         """The first row of `message`, against the truth."""
 
-    def table(self, message: MessageT) -> Sequence[tuple[str, Array]]:
+    def table(self, message: MessageT) -> Columns:
         """The same as named columns, if a witness should also be written as a CSV file."""
         return ()
 

@@ -1,6 +1,7 @@
 """A game with its options checked, its files read and its defaults filled in."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -66,6 +67,11 @@ class Setup(Assembly):
     def rounds(self) -> int:
         """The most messages in a trial, over all its attempts."""
         return self.game.rounds(self.promised) * self.settings.attempts
+
+    @property
+    def entries(self) -> int:
+        """The numbers in one message."""
+        return sum(map(math.prod, self.game.message.shapes(self.settings)))
 
     @property
     def trial_cost(self) -> int:

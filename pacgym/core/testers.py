@@ -17,6 +17,7 @@ from pacgym.theory.identity import IdentityTest
 
 Decision: TypeAlias = tuple[Bools, Floats | None]
 """Whether each trial is accepted and, if there is a statistic, its margin: at most 1 passes."""
+ScoredDecision: TypeAlias = tuple[Bools, Floats]
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ class TolerantTester(IdentityTester):
     def passes(self, statistic: Floats) -> Bools:
         return statistic <= self.threshold
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> ScoredDecision:
         # The number of blocks is odd, so most of them pass exactly when the median does.
         median = np.sort(self.statistic(claim[:, None], counts), axis=1)[:, self.blocks // 2]
         return self.passes(median), 1 + (median - self.threshold) / self._scale

@@ -1,6 +1,5 @@
 """The lie spaces that any game has: they follow from its message's bounds and its prompts."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -42,8 +41,6 @@ class MessageLies(LieSpace):
     Where one fixed message decides the trial, the move is scaled until its harm is ε(1 + size).
     Otherwise the size is the share of its range by which an entry moves at most.
     """
-
-    most_harm = math.inf
 
     def __init__(self, setup: Setup, population: Population, *, shows_data: bool) -> None:
         """Unless it `shows_data`, the features leave out what the verifier reveals."""
@@ -116,10 +113,10 @@ class MessageLies(LieSpace):
 
         return moved(bisect(harmful, np.zeros(len(size)), 2, _BISECTIONS))
 
-    def picture(self, prompt: Prompt, message: Message | None) -> Picture:
+    def picture(self, prompt: Prompt, message: Message) -> Picture:
         truth, axes = self._truth(prompt)[0], ("entry of the message", "value")
-        if message is None or not truth.size:
-            return Picture(truth if truth.size else np.zeros(1), None, *axes)
+        if not truth.size:
+            return Picture(np.zeros(1), None, *axes)
         claim = message.flat()[0]
         changed = np.flatnonzero(claim != truth)
         if not changed.size:

@@ -97,9 +97,9 @@ class ThreatLies(LieSpace):
 
         return self.messages(prompt, decoded)
 
-    def picture(self, prompt: Prompt, message: Message | None) -> Picture:
+    def picture(self, prompt: Prompt, message: Message) -> Picture:
         ((_, lies, part),) = self.parts(prompt.only(0))
-        shown = lies.picture(part, message and message.take([0]))
+        shown = lies.picture(part, message.take([0]))
         if prompt.known is None or not shown.words:
             return shown
         return replace(shown, words=f"In one trial, against {lies.population.name}: {shown.words}")

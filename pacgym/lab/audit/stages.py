@@ -1,7 +1,7 @@
 """The stages of one audit: the honest prover, the search, the counts, and what is saved."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -166,7 +166,7 @@ def _saved(
         report = with_witness(report, folder, lie, largest.attack_rate, witness.LARGEST_HARM)
     # Drawing a lie of several messages has played a trial.
     report = replace(report, folder=str(folder), calls=meter.setup.calls)
-    store.write_json(folder / "result.json", asdict(report))
+    store.write_result(folder, report)
     return report
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.rarity import has_exact_tail
 from pacgym.arrays import Rng
-from pacgym.core.box import Box
 from pacgym.lab.measure import experiments
 from pacgym.lab.measure.tally import Tally
 from pacgym.lab.results import AttackRate
@@ -59,9 +58,8 @@ def why_not_held(best: Candidate, lying: Tally, search: SearchSummary, rng: Rng)
         )
     if setup.game.rate:  # What follows is about messages that do harm by themselves.
         return None
-    silent = not len(Box(setup.game.message, setup.settings).low)
     harmful = experiments.breaks_if_accepted(setup, lying.harmful, lying.trials)
-    if not (silent or harmful or any(map(experiments.is_harmful, lies))):
+    if setup.entries and not (harmful or any(map(experiments.is_harmful, lies))):
         return (
             "The messages that were tried are malformed or harmless, so a verifier that accepts "
             "every well-formed message would not have been caught."

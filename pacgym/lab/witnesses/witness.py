@@ -2,7 +2,7 @@
 
 import io
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from pacgym.arrays import Array, Floats, Json, Record, Rng
 from pacgym.core import hardened
 from pacgym.core.configure import is_generated, prepare
 from pacgym.core.game import BUILT_IN_GAMES, Game
-from pacgym.core.lies import Curve, LieSpace, Picture
+from pacgym.core.lies import Columns, Curve, LieSpace, Picture
 from pacgym.core.registry import GameChoice, find, names, origin
 from pacgym.core.usercode import ROLES, UserCode, is_user_code
 from pacgym.envs.render import as_image
@@ -98,7 +98,7 @@ def _write_picture(path: Path, shown: Picture, title: str) -> None:
     store.write(path, image.getvalue())
 
 
-def _columns(candidate: Candidate, rng: Rng) -> Sequence[tuple[str, Array]]:
+def _columns(candidate: Candidate, rng: Rng) -> Columns:
     """What the prover sends in one trial, if the game can show that as a table."""
     setup, population = candidate.target.setup.trusting(), candidate.target.population
     if setup.game.lies is None or setup.game.lies.table is LieSpace.table:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats
+from pacgym.arrays import Floats
 from pacgym.core.roles import Outcome
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.protocols.distribution.protocol import PAPER
 from pacgym.protocols.shared import flawed_testers as testers
 from pacgym.protocols.shared.empirical import DistributionVerifier
-from pacgym.protocols.shared.simplex import Masses
+from pacgym.protocols.shared.simplex import Checked, Masses
 
 
 class Unchecked(DistributionVerifier):
@@ -16,12 +16,12 @@ class Unchecked(DistributionVerifier):
         with np.errstate(all="ignore"):
             return super().receive(message)
 
-    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+    def check(self, masses: Floats) -> Checked:
         return np.ones(1, dtype=np.bool_), masses
 
 
 class NanBlind(Unchecked):
-    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+    def check(self, masses: Floats) -> Checked:
         bad = (masses < 0).any(axis=1) | (np.abs(masses.sum(axis=1) - 1) > SUM_TOLERANCE)
         return ~bad, masses
 

@@ -10,7 +10,7 @@ from pacgym.core.game import Game, Script, VerifierSpec
 from pacgym.core.lies import JUST_OVER
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.families import labelled
+from pacgym.populations.families import Shape, labelled
 from pacgym.protocols.finite_class.lies import PickLies, WorstMinimiser
 from pacgym.protocols.finite_class.protocol import (
     AgnosticVerifier,
@@ -25,7 +25,7 @@ from pacgym.protocols.finite_class.settings import ClassSettings
 from pacgym.protocols.shared.readers import read_labelled
 
 
-def _disjoint(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+def _disjoint(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
     """As many hypotheses as fit have excess just over ε. Their error regions are disjoint."""
     noise = 0.01 + 0.44 * shape[0] if shape else 0
     each = min(1, (epsilon + JUST_OVER) / (1 - 2 * noise))

@@ -9,6 +9,7 @@ from pacgym.core.game import Game, Script, VerifierSpec
 from pacgym.core.roles import FixedProver
 from pacgym.populations.base import Family
 from pacgym.populations.concept import Concept
+from pacgym.populations.families import Shape
 from pacgym.protocols.interval_learner.lies import NoLies
 from pacgym.protocols.interval_learner.protocol import (
     EmptyMessage,
@@ -21,13 +22,13 @@ from pacgym.protocols.shared.readers import read_line
 from pacgym.tables.source import Source
 
 
-def _flat(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Concept:
+def _flat(name: str, n: int, epsilon: float, shape: Shape) -> Concept:
     mass = epsilon + (1 - epsilon) * (0.01 + 0.98 * shape[0])
     side = (1 - mass) / 2
     return Concept(name, [0, 1, 2], [1, 2, 3], [[side, 0], [0, mass], [side, 0]])
 
 
-def _point_masses(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Concept:
+def _point_masses(name: str, n: int, epsilon: float, shape: Shape) -> Concept:
     x = np.arange(n)
     inside = (n // 4 <= x) & (x < n - n // 4)
     return Concept(name, x, x, np.stack([~inside, inside], axis=1) / n)

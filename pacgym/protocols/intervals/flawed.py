@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints
+from pacgym.arrays import Floats, Ints
 from pacgym.core.testers import Decision
 from pacgym.populations.categorical import merged
 from pacgym.protocols.intervals.protocol import PAPER, IntervalVerifier
 from pacgym.protocols.shared.flawed_testers import LabelsUntested, LargestGap
-from pacgym.protocols.shared.simplex import well_formed
+from pacgym.protocols.shared.simplex import Checked, well_formed
 
 
 class UnequalCells(IntervalVerifier):
-    def check(self, table: Floats) -> tuple[Bools, Floats]:
+    def check(self, table: Floats) -> Checked:
         formed, masses = well_formed(table.reshape(len(table), -1))
         return formed, masses.reshape(table.shape)
 

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from pacgym.populations.base import Family
+from pacgym.populations.families import Shape
 from pacgym.populations.line import Line
 
 
-def _sharp_ends(name: str, d: int, epsilon: float, shape: tuple[float, ...]) -> Line:
+def _sharp_ends(name: str, d: int, epsilon: float, shape: Shape) -> Line:
     """Each run's pieces have equal gains, and narrow towards its ends.
 
     A point mass of one label closes each run. A cut just before it counts it in the next cell, so

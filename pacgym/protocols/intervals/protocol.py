@@ -20,7 +20,7 @@ from pacgym.options import option, whole
 from pacgym.populations.categorical import SUM_TOLERANCE
 from pacgym.populations.line import Cuts, Line
 from pacgym.protocols.shared.certified import certified_verifier
-from pacgym.protocols.shared.simplex import describe_malformed
+from pacgym.protocols.shared.simplex import Checked, describe_malformed
 from pacgym.protocols.shared.tight import tight_verifiers
 from pacgym.theory import learning
 from pacgym.theory.closeness import equal_cells_closeness
@@ -93,7 +93,7 @@ def describe_flaw(message: Partition) -> str:
 
 
 @compiled
-def _equal_rows(tables: Floats) -> tuple[Bools, Floats]:
+def _equal_rows(tables: Floats) -> Checked:
     trials, k, _ = tables.shape
     formed = np.ones(trials, np.bool_)
     for trial in range(trials):
@@ -120,7 +120,7 @@ class IntervalVerifier(Verifier[IntervalSettings, Partition]):
         hypothesis = best_intervals(table[..., 1] - table[..., 0], cuts.x, self.settings.d)
         return Outcome(hypothesis, formed, passed, margin)
 
-    def check(self, table: Floats) -> tuple[Bools, Floats]:
+    def check(self, table: Floats) -> Checked:
         """Which tables have rows of 1/k, and the tables with any rounding in those sums removed."""
         return _equal_rows(np.array(table))
 

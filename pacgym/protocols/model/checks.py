@@ -57,7 +57,7 @@ def failure(settings: ModelSettings, samples: int) -> float:
 
 def guarantee(settings: ModelSettings) -> Guarantee:
     if settings.user_code:
-        return Guarantee(0, 1, lambda samples: None, lambda samples, own: None)
+        return Guarantee(0, 1)
     budget = least(lambda samples: failure(settings, samples) <= settings.delta)
     return Guarantee.of_learner(budget, partial(failure, settings))
 

@@ -1,13 +1,13 @@
 """Lies about a model: some rows get other scores than the honest ones."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from pacgym.arrays import Array, Bools, Floats, Ints, Rng
-from pacgym.core.lies import Picture, ScalableLies
+from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.core.lies import Columns, Picture, ScalableLies
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt
 from pacgym.protocols.model.population import Holdout
@@ -147,7 +147,7 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         )
         return Picture(self.truth[order], scores[order], *axes, words)
 
-    def table(self, message: Scores) -> Sequence[tuple[str, Array]]:
+    def table(self, message: Scores) -> Columns:
         if not message.in_bounds(self.settings)[0]:
             return ()
         population = self.population

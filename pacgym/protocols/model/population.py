@@ -11,6 +11,7 @@ from pacgym import limits
 from pacgym.arrays import Array, Floats, Ints, Rng
 from pacgym.errors import InputError
 from pacgym.populations.base import Family, frozen
+from pacgym.populations.families import Shape
 from pacgym.populations.records import Records, Rows
 from pacgym.populations.withheld import Withheld
 from pacgym.protocols.model.metrics import STEPS, Labelled, Metric, hundredths
@@ -143,7 +144,7 @@ def _family(
 ) -> Family[Holdout]:
     """Each point has a row for each label. A shape is a strength and the least group's share."""
 
-    def make(label: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Holdout:
+    def make(label: str, n: int, epsilon: float, shape: Shape) -> Holdout:
         points, rng = (limits.whole("n", n, 20, limits.CELLS) + 1) // 2, np.random.default_rng(0)
         x, copies = np.linspace(-1, 1, points), rng.integers(1, 4, points)
         ends = points * np.array([0.06 + 0.24 * shape[1], 0.6])

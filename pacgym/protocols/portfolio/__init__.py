@@ -10,6 +10,7 @@ from pacgym.core.settings import PairSettings
 from pacgym.populations import families
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.families import Shape
 from pacgym.protocols.portfolio.delegation import PortfolioAdapter
 from pacgym.protocols.portfolio.flawed import FullDistance
 from pacgym.protocols.portfolio.lies import PortfolioLies
@@ -34,7 +35,7 @@ def _read_population(source: Source, settings: PairSettings) -> Categorical:
     return padded
 
 
-def _two_level(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+def _two_level(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
     # The worst choice has excess η.
     return families.hidden_labels(name, np.ones(n), epsilon * (1.01 + shape[0] ** 2))
 

@@ -12,7 +12,7 @@ from pacgym.core.game import Game, Script, VerifierSpec
 from pacgym.core.settings import PairSettings
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.families import CATEGORICAL, hidden_labels
+from pacgym.populations.families import CATEGORICAL, Shape, hidden_labels
 from pacgym.protocols.realizable.lies import FlipLies, barely, by_mass
 from pacgym.protocols.realizable.protocol import (
     ConsistencyVerifier,
@@ -26,7 +26,7 @@ from pacgym.theory.learning import finite_class_budget
 
 
 def _noiseless(family: Family[Categorical]) -> Family[Categorical]:
-    def make(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    def make(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
         return hidden_labels(name, family.make(name, n, epsilon, shape).masses, 1)
 
     return Family(family.name, family.summary, make, family.shape)

@@ -72,10 +72,6 @@ def plain_share(cells: int, samples: int, harmless: float, delta: float) -> floa
     return min(1.0, _NOISE * harmless / mean, harmless / high)
 
 
-def _no_bound(*samples: object) -> None:
-    """Nothing is proven."""
-
-
 @dataclass(frozen=True)
 class BlendTask:
     """What a game does with an estimate of the population, as it told `with_blend`."""
@@ -100,7 +96,7 @@ class BlendTask:
         tolerance = 0.5 / math.sqrt(usual.prover_samples)
         test = IdentityTest(cells, usual.test.distance, tolerance, _REJECTED * delta, 1.0)
         samples = empirical_budget(cells, test.distance, delta)
-        return Guarantee(samples, usual.prover_samples, _no_bound, _no_bound, test)
+        return Guarantee(samples, usual.prover_samples, test=test)
 
     def spec(self, tester: type[ChiSquareCut] = ChiSquareCut) -> VerifierSpec:
         return replace(

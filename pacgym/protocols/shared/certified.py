@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pacgym.arrays import Bools, Floats, Ints, Rng
+from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.game import Guarantee, VerifierSpec
-from pacgym.core.testers import CellSum, TolerantTester
+from pacgym.core.testers import CellSum, ScoredDecision, TolerantTester
 from pacgym.core.typevars import SettingsT
 from pacgym.theory.certified import CertifiedTest
 from pacgym.theory.closeness import Closeness, empirical_closeness
@@ -29,7 +29,7 @@ class CertifiedTester(TolerantTester):
         if isinstance(test, CertifiedTest) and threshold is None:
             self._certificate = test.certificate(samples)
 
-    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> tuple[Bools, Floats]:
+    def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> ScoredDecision:
         if self._certificate is None:
             return super().__call__(claim, counts, rng)
         statistic = self.statistic(claim[:, None], counts)[:, 0]

@@ -2,11 +2,11 @@
 
 import math
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.game import Guarantee
 from pacgym.core.roles import Outcome, Prompt, Verifier
 from pacgym.populations.categorical import Categorical
-from pacgym.protocols.shared.simplex import Masses, well_formed
+from pacgym.protocols.shared.simplex import Checked, Masses, well_formed
 from pacgym.theory import learning
 from pacgym.theory.identity import IdentityTest
 
@@ -24,7 +24,7 @@ class DistributionVerifier(Verifier):
         """The hypothesis. Games that do a task on a verified distribution override this."""
         return claim
 
-    def check(self, masses: Floats) -> tuple[Bools, Floats]:
+    def check(self, masses: Floats) -> Checked:
         """Which claims are distributions, and the claims with any rounding in their sum removed."""
         return well_formed(masses)
 

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from typing import Any
 
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Floats, Rng
 from pacgym.core.checks import Check, Cut
 from pacgym.core.settings import Settings
+from pacgym.core.testers import ScoredDecision
 
 # A statistic that equals the cut passes, however the two were rounded.
 _ROUNDING = 1e-10
@@ -29,11 +30,11 @@ class Gate(Check):
     def statistic(self, evidence: Any) -> Floats:
         """One value for each trial."""
 
-    def passes(self, statistic: Floats) -> tuple[Bools, Floats]:
+    def passes(self, statistic: Floats) -> ScoredDecision:
         cut = self._cut.value
         return statistic <= cut + _ROUNDING * abs(cut), self._cut.judge(statistic)[1]
 
-    def judge(self, evidence: Any, rng: Rng) -> tuple[Bools, Floats]:
+    def judge(self, evidence: Any, rng: Rng) -> ScoredDecision:
         return self.passes(self.statistic(evidence))
 
     def statistic_of(self, margin: Floats) -> Floats:

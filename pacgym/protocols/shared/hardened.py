@@ -108,9 +108,6 @@ class LearnedTester(ChiSquareCut):
         network = Network(self.test.cells, self.samples, 0.0, self.test.layers)
         return network.statistic(claim, counts / self.samples)
 
-    def cell_sum(self, claim: Floats) -> None:
-        return None
-
 
 @dataclass(frozen=True)
 class _Hardened(BlendTask):

@@ -10,7 +10,7 @@ import numpy as np
 from pacgym import limits
 from pacgym.arrays import Array
 from pacgym.core.settings import Settings, TableOptions
-from pacgym.errors import InputError
+from pacgym.errors import InputError, explained
 from pacgym.options import changed_fields, refuse
 from pacgym.populations.categorical import Categorical
 from pacgym.populations.graph import Graph
@@ -44,12 +44,11 @@ def named_columns(settings: Settings, holding: str, labelled: bool) -> list[str]
 
 def read_array(path: Path) -> Array:
     """The array in a `.npy` file. It is mapped first, so that a huge one is refused unread."""
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path} is not a .npy array of numbers: {error}") from None
+    with explained("read", path):
+        try:
+            array = np.lib.format.open_memmap(path, mode="r")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is not a .npy array of numbers: {error}") from None
     limits.whole(f"{path}: the number of entries", array.size, 0, limits.CELLS)
     return np.array(array)
 

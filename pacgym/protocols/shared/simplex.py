@@ -15,6 +15,9 @@ from pacgym.populations.categorical import SUM_TOLERANCE, Categorical
 from pacgym.theory.identity import total_variation
 from pacgym.theory.simplex import shift
 
+Checked = tuple[Bools, Floats]
+"""Which claims are well formed, and the claims as the verifier goes on with them."""
+
 
 @dataclass(frozen=True, eq=False)
 class Masses(Message):
@@ -23,7 +26,7 @@ class Masses(Message):
     masses: Floats = bounded(0, 1, lambda s: (s.cells,), total=1)
 
 
-def well_formed(masses: Floats) -> tuple[Bools, Floats]:
+def well_formed(masses: Floats) -> Checked:
     """Which rows are distributions, and the rows with any rounding in their sum removed."""
     formed = adds_up(masses)
     claim = np.where(formed[:, None], masses, 1.0)

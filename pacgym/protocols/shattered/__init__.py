@@ -7,7 +7,7 @@ import numpy as np
 from pacgym.core.game import Game
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.families import hidden_labels
+from pacgym.populations.families import Shape, hidden_labels
 from pacgym.protocols.shared import selection
 from pacgym.protocols.shared.empirical import EmpiricalProver
 from pacgym.protocols.shared.fair_coins import fair_coins
@@ -24,7 +24,7 @@ from pacgym.theory.learning import finite_class_budget
 def _family(name: str, summary: str, least: float, power: float) -> Family[Categorical]:
     """Point x has weight x^-power, and the bias η starts at `least` times ε."""
 
-    def make(label: str, d: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+    def make(label: str, d: int, epsilon: float, shape: Shape) -> Categorical:
         eta = least * epsilon * (1.01 + shape[0] ** 2) if shape else 0
         return hidden_labels(label, np.arange(1.0, d + 1) ** -power, eta)
 

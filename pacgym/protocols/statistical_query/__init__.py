@@ -5,7 +5,7 @@ import numpy as np
 from pacgym.core.game import Game, VerifierSpec
 from pacgym.populations.base import Family
 from pacgym.populations.categorical import Categorical
-from pacgym.populations.families import CATEGORICAL, labelled
+from pacgym.populations.families import CATEGORICAL, Shape, labelled
 from pacgym.protocols.shared.readers import read_categorical, read_labelled
 from pacgym.protocols.shared.simplex import Masses
 from pacgym.protocols.statistical_query import protocol
@@ -19,7 +19,7 @@ from pacgym.tables.source import Source
 _ZIPF = CATEGORICAL[1]
 
 
-def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+def _majority(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
     """The label is the majority of the point's bits, under noise. Slightly uneven weights keep the
     algorithms' choices free of exact ties.
     """
@@ -29,7 +29,7 @@ def _majority(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Ca
     return labelled(name, weights, 0.5 + (0.1 + 0.35 * shape[0]) * (2 * ones - 1))
 
 
-def _skewed(name: str, n: int, epsilon: float, shape: tuple[float, ...]) -> Categorical:
+def _skewed(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
     return _ZIPF.member(n, epsilon)
 
 

@@ -81,7 +81,7 @@ def pools(paper: VerifierSpec[SettingsT]) -> list[VerifierSpec]:
         assert test
         samples = round(_SAMPLES * math.sqrt(test.cells) / test.distance**2)
         test = replace(test, failure=settings.delta)
-        return Guarantee(samples, None, lambda *_: None, lambda *_: None, test)
+        return Guarantee(samples, None, test=test)
 
     common = {"guarantee": guarantee, "discreet": False}
     return [

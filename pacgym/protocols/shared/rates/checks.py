@@ -32,7 +32,6 @@ class RateCheck(Check):
 
     evidence = Look
     scored = False
-    draws_coins = False
     table: Table | None = None
     """Its answers on a coin, once they have been asked for."""
     worst: Worst | None = None

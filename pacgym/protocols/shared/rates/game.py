@@ -115,7 +115,7 @@ def verifier(
 
     def guarantee(settings: RateSettings) -> Guarantee:
         bound = settings.delta if holds and holds(settings) else None
-        return Guarantee(0, 1, lambda samples: bound, lambda *_: None)
+        return Guarantee(0, 1, lambda samples: bound)
 
     return VerifierSpec(
         name, summary, LookingVerifier, guarantee, check, not holds, objection=_objection

@@ -1,12 +1,10 @@
 """What a learner sees at a look, and how its action names the next one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtri
 
-from pacgym.arrays import Array, Floats
-from pacgym.core.lies import LieSpace, Picture
+from pacgym.arrays import Floats
+from pacgym.core.lies import Columns, LieSpace, Picture
 from pacgym.core.roles import Prompt
 from pacgym.populations.urns import Urns
 from pacgym.protocols.shared.rates.protocol import NextLook
@@ -67,6 +65,6 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
         label = f"value, in steps of {truth.values[1]:.3g}" + ": a, then b" * (len(groups) - 1)
         return Picture(truth.masses.ravel(), None, label, "mass", words)
 
-    def table(self, message: NextLook) -> Sequence[tuple[str, Array]]:
+    def table(self, message: NextLook) -> Columns:
         masses = zip(("mass", "mass of b"), self.population.masses, strict=False)
         return [("value", self.population.values), *masses]

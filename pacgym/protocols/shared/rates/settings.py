@@ -13,6 +13,7 @@ from pacgym.errors import InputError
 from pacgym.options import as_list, changed_fields, fraction, option, refuse, whole
 from pacgym.populations.base import Family, Population
 from pacgym.populations.categorical import Categorical
+from pacgym.populations.families import Shape
 from pacgym.populations.mixture import RANDOM
 from pacgym.populations.urns import Urns, spaced, with_mean
 from pacgym.theory.stopping import MISS
@@ -135,7 +136,7 @@ class RateSettings(Settings[Urns]):
         each = np.broadcast_to(masses, (self.groups, masses.shape[-1]))
         return Urns(name, each, self.without_replacement or 0)
 
-    def member(self, family: Family[Any], shape: tuple[float, ...] | None = None) -> Urns:
+    def member(self, family: Family[Any], shape: Shape | None = None) -> Urns:
         """A standard member is moved to an allowed mean: for a test, the level itself."""
         found = family.member(self.size, 0, shape)
         if shape:
