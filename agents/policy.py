@@ -34,7 +34,9 @@ class Policy:
     """A prover that is also a function from one observation to an action."""
 
     def __init__(self, func: Any, keywords: Json) -> None:
-        self.func, self._keywords, self.action = func, keywords, keywords.get("action")
+        self.func = func
+        self._keywords = keywords
+        self.action = keywords.get("action")
 
     def __call__(self, observation: Floats) -> Floats:
         return self.act(observation, None)[0]
@@ -80,7 +82,8 @@ class Policy:
         if len(fit) != 1:
             raise InputError("this policy cannot tell which game it is in: give it game=NAME")
         if prompt.step == 0:
-            setup, code = Setup.assemble(fit[0], prompt.settings, (population,)), UserCode(self)
+            setup = Setup.assemble(fit[0], prompt.settings, (population,))
+            code = UserCode(self)
             (self._playing,) = self.attack(setup, code).run([Target(setup, population)], 0, rng)
         return self._playing.prover.respond(population, prompt, rng)
 
@@ -100,7 +103,9 @@ class PolicyProver(UserProver):
     """It asks the policy afresh for each trial, so that trials share none of its coins."""
 
     def __init__(self, code: UserCode, target: Target) -> None:
-        self.code, self.target, setup = code, target, target.setup
+        self.code = code
+        self.target = target
+        setup = target.setup
         own = replace(setup.settings, action=code.target.action or setup.settings.action)
         self._lies = lie_space(setup, target.population, replace(setup, settings=own).style)
         self.told: set[bytes] = set()
@@ -110,14 +115,16 @@ class PolicyProver(UserProver):
         return PolicyProver, (self.code, self.target)
 
     def respond(self, population: object, prompt: Prompt, rng: object) -> Message:
-        code, seen = self.code, spaces.observe(self._lies, prompt, self.target.setup.rounds)
+        code = self.code
+        seen = spaces.observe(self._lies, prompt, self.target.setup.rounds)
         if prompt.step == 0:
             self._memories: dict[int, object] = {}
         actions = np.zeros((prompt.trials, spaces.action_size(self._lies)))
         for trial in (
             range(prompt.trials) if prompt.live is None else np.flatnonzero(prompt.live).tolist()
         ):
-            own, memory = seen[trial % len(seen)].copy(), self._memories.get(trial)
+            own = seen[trial % len(seen)].copy()
+            memory = self._memories.get(trial)
             action, self._memories[trial] = code.call(code.target.act, own, memory)
             try:
                 actions[trial] = spaces.checked(action, actions.shape[1:])

@@ -42,19 +42,23 @@ class Recorder:
 
     def __init__(self, env: Any, folder: PathChoice, every: int, frozen: bool) -> None:
         super().__init__(env)  # type: ignore[call-arg]
-        inner, self._lanes = self._stepper(), getattr(env, "num_envs", 1)
+        inner = self._stepper()
+        self._lanes = getattr(env, "num_envs", 1)
         try:
             setup = self._of_each_env("setup")[0]
-            self._delta, self._rounds = setup.settings.delta, setup.rounds
+            self._delta = setup.settings.delta
+            self._rounds = setup.rounds
         except AttributeError:
             raise InputError("RecordAttacks needs an env of pacgym") from None
         if frozen not in (True, False):
             raise InputError(f"frozen must be true or false, not {frozen!r}")
-        self._every, self._frozen = limits.whole("every", every, 1, limits.TRIALS), frozen
+        self._every = limits.whole("every", every, 1, limits.TRIALS)
+        self._frozen = frozen
         if frozen and isinstance(inner, ProverVectorEnv):
             inner.keep_independent()
         self.folder = _free_folder(as_path("folder", folder))
-        self._events, self._written = EventFile(self.folder), 0
+        self._events = EventFile(self.folder)
+        self._written = 0
         self._append("step", "episodes", "wins", *_TAGS)
         self._restart()
 

@@ -48,7 +48,8 @@ class GameEnv(CloudPickled):
             raise InputError(f"a Setup has its options, so it cannot take {', '.join(options)}")
         self.render_mode: str | None = render_mode
         self._shaped = reward == "shaped"
-        self.setup, self.lies = game, [lie_space(game, each) for each in game.populations]
+        self.setup = game
+        self.lies = [lie_space(game, each) for each in game.populations]
         self.proven_bounds = {game.soundness_bound}
         """That of each verifier that it has had."""
         self._columns = {name: getattr(game.settings, name) for name in TABLE_OPTIONS}
@@ -61,7 +62,8 @@ class GameEnv(CloudPickled):
         known = "population", "verifier", *TABLE_OPTIONS * ("population" in options)
         for name in options:
             among("option of reset", name, known)
-        old, choice = self.setup, options.get("population", self.setup.given.population)
+        old = self.setup
+        choice = options.get("population", self.setup.given.population)
         columns = {name: options[name] for name in TABLE_OPTIONS if name in options}
         no_table = is_generated(old.game, choice) or isinstance(choice, Population)
         earlier = {n: getattr(Settings, n) for n in TABLE_OPTIONS} if no_table else self._columns

@@ -56,7 +56,8 @@ class Episodes:
 
     def outcome(self, shaped: bool) -> Floats:
         """A row of rewards and one for each of `INFO`, for the episodes that have just ended."""
-        setup, result = self._setup, self.result or self.match.standing
+        setup = self._setup
+        result = self.result or self.match.standing
         if result is None:
             early = rewards.rejected_early(self._answered.round / setup.rounds) if shaped else 0
             return np.outer([early, 0, 0, 0], np.ones(self._answered.trials))
@@ -67,7 +68,9 @@ class Episodes:
 
     def frame(self, lane: int, mode: str) -> object:
         """One episode's last claim against the truth."""
-        setup, prompt, row = self._setup, self._answered, int(self.lanes.searchsorted(lane))
+        setup = self._setup
+        prompt = self._answered
+        row = int(self.lanes.searchsorted(lane))
         if self._message is None:
             state = "no claim yet"
         elif np.broadcast_to(self.ended, prompt.trials)[row]:
@@ -76,7 +79,8 @@ class Episodes:
             state = f"{verdict}, excess loss {excess:.4g}"
         else:
             state = f"step {prompt.step + 1} of {setup.rounds}, no win yet"
-        shown, sent = prompt.only(row), self._message and self._message.take([row])
+        shown = prompt.only(row)
+        sent = self._message and self._message.take([row])
         picture = self.lies.picture(shown, sent or self.lies.true_message(shown))
         if not sent:
             picture = replace(picture, claim=None, words="", chosen=None)
@@ -107,7 +111,8 @@ class Lanes:
         groups, group = np.unique(lanes // group_size, return_inverse=True)
         picks = rng.choice([*map(choices.index, choices)], len(groups))  # One may come twice.
         for pick in np.unique(picks):
-            lies, picked = choices[pick], picks == pick
+            lies = choices[pick]
+            picked = picks == pick
             sample = draw(setup, lies.population, int(picked.sum()), rng)
             shared = sample.shared((picked.cumsum() - 1)[group[picked[group]]])
             self.assign(Episodes(setup, lies, shared, fork(rng)), lanes[picked[group]])
@@ -121,7 +126,8 @@ class Lanes:
 
     def step(self, actions: Floats, shaped: bool) -> tuple[Floats, Bools]:
         """Play a round. Gives the rows of `outcome`, and the lanes whose episodes ended."""
-        outcomes, playing = np.zeros((1 + len(INFO), len(actions))), self.playing.copy()
+        outcomes = np.zeros((1 + len(INFO), len(actions)))
+        playing = self.playing.copy()
         self.steps += playing
         for batch in dict.fromkeys(self.batches[playing]):
             lanes = batch.lanes

@@ -31,7 +31,8 @@ class EventFile:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
 
-        event, record = Event(wall_time=time.time(), step=step, **content), io.BytesIO()
+        event = Event(wall_time=time.time(), step=step, **content)
+        record = io.BytesIO()
         RecordWriter(record).write(event.SerializeToString())
         append(self._path, record.getvalue())
 

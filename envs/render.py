@@ -56,7 +56,8 @@ def as_text(picture: Picture, title: str) -> str:
 def as_figure(picture: Picture, title: str, inches: float = 8) -> "Figure":
     from matplotlib.figure import Figure
 
-    figure, curve = Figure(figsize=(inches, 4.8), dpi=100), picture.curve
+    figure = Figure(figsize=(inches, 4.8), dpi=100)
+    curve = picture.curve
     top, bottom = figure.subplots(2, sharex=not curve, height_ratios=(2, 3 if curve else 1))
     figure.subplots_adjust(left=0.88 / inches, right=0.98, top=0.86, bottom=0.1, hspace=0.08)
     truth = _binned(picture.truth, 600)

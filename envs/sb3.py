@@ -31,12 +31,14 @@ class VecEnvAdapter(VecEnv):
         spec = gymnasium.registry.get(str(game).removeprefix("pacgym:"))
         options = {"game": game} | (spec.kwargs if spec else {}) | options
         self.env = env = ProverVectorEnv(num_envs=num_envs, **options)
-        self._start, self._lengths = time.time(), np.zeros(env.num_envs, int)
+        self._start = time.time()
+        self._lengths = np.zeros(env.num_envs, int)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._seeds[0] = seed
 
     def reset(self) -> VecEnvObs:
-        seed, options = self._seeds[0], self._options
+        seed = self._seeds[0]
+        options = self._options
         self._reset_seeds()
         self._reset_options()
         if len({*map(repr, options)}) > 1:
@@ -49,7 +51,8 @@ class VecEnvAdapter(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         seen, reward, terminated, truncated, info = self.env.step(self._actions)
-        done, seconds = terminated | truncated, round(time.time() - self._start, 6)
+        done = terminated | truncated
+        seconds = round(time.time() - self._start, 6)
         self._lengths += 1
         infos: list[dict[str, object]] = [{"TimeLimit.truncated": False} for _ in done]
         for lane in np.flatnonzero(done).tolist():

@@ -37,7 +37,8 @@ def boxes(lies: LieSpace) -> "tuple[Box[Any], Box[Any]]":
 
 def batched(space: Box, lanes: int) -> Box:
     """Equal to Gymnasium's `batch_space`, but with one copy of the bounds for all lanes."""
-    batch, shape = copy.deepcopy(space), (lanes, *space.shape)
+    batch = copy.deepcopy(space)
+    shape = (lanes, *space.shape)
     for name in ("low", "high", "bounded_below", "bounded_above"):
         setattr(batch, name, np.broadcast_to(getattr(space, name), shape))
     batch._shape = shape
@@ -49,8 +50,10 @@ def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
 
     It has one row for all trials where they all see the same.
     """
-    features, mask = lies.features(prompt), lies.mask(prompt)
-    summary, width = lies.summary(prompt), lies.cells * (lies.features_per_cell + 1)
+    features = lies.features(prompt)
+    mask = lies.mask(prompt)
+    summary = lies.summary(prompt)
+    width = lies.cells * (lies.features_per_cell + 1)
     rows = max(len(features), len(mask), len(summary))
     seen = np.empty((rows, observation_size(lies)), dtype=np.float32)
     cells = seen[:, :width].reshape(rows, lies.cells, -1)

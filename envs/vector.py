@@ -74,7 +74,8 @@ class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
         self.observation_space = spaces.batched(seen, count)
         self.action_space = spaces.batched(acted, count)
         self._buffer = None if copy else np.empty(count * seen.shape[0], np.float32)
-        self._lanes, self._rngs = Lanes(count), np.empty(count, object)
+        self._lanes = Lanes(count)
+        self._rngs = np.empty(count, object)
 
     def keep_independent(self) -> None:
         """From now on, no call of users' code is about more than one episode."""
@@ -134,7 +135,8 @@ class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
         self._lanes.begin(self.setup, self.lies, together, self.group_size, self.np_random)
 
     def step(self, actions: Floats) -> tuple[Floats, Floats, Bools, Bools, Json]:
-        lanes, mode = self._lanes, self.metadata["autoreset_mode"]
+        lanes = self._lanes
+        mode = self.metadata["autoreset_mode"]
         waiting = ~lanes.playing
         if not self._started or (mode == AutoresetMode.DISABLED and waiting.any()):
             raise ResetNeeded(NO_EPISODE)
@@ -142,7 +144,8 @@ class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
         (reward, *told), terminated = lanes.step(actions, self._shaped)
         truncated = ~waiting & (lanes.steps == self._most_steps)
         lanes.playing &= ~truncated
-        done, info = terminated | truncated, _info(told, terminated)
+        done = terminated | truncated
+        info = _info(told, terminated)
         if waiting.any():
             self._begin(waiting)
         self._keep_for_render()
@@ -153,7 +156,8 @@ class ProverVectorEnv(GameEnv, VectorEnv[Floats, Floats, Array]):
         return lanes.observations(self._buffer), reward, terminated, truncated, info
 
     def _final_observations(self, done: Bools) -> Array:
-        rows, final = self._lanes.seen[done], np.empty(self.num_envs, object)
+        rows = self._lanes.seen[done]
+        final = np.empty(self.num_envs, object)
         small = len(rows) * rows[0].nbytes <= _COPIED_BYTES
         own = (row.copy() if small else np.broadcast_to(row, row.shape) for row in rows)
         final[done] = np.fromiter(own, object)

@@ -55,7 +55,8 @@ class RecordedMatch(Match):
 
     def send(self, raw: object) -> Result | None:
         del self._reads[self._opening :]
-        revealed, result = self.prompt.data, super().send(raw)
+        revealed = self.prompt.data
+        result = super().send(raw)
         for key, value in (dict(enumerate(self._reads)) | dict(revealed)).items():
             if (array := np.asarray(value)).dtype.kind in "biuf":
                 self.arrays[key] = array.astype(np.float64).ravel()
@@ -71,9 +72,11 @@ class RecordedMatch(Match):
 def widths(setup: Setup) -> dict[int | str, int]:
     """The room that each array needs, from honest trials. Several, since one may end early."""
     found: dict[int | str, int] = {}
-    rng, test = np.random.default_rng(0), setup.guarantee.test
+    rng = np.random.default_rng(0)
+    test = setup.guarantee.test
     for population in 4 * setup.populations:
-        match, result = RecordedMatch(setup, population, rng), None
+        match = RecordedMatch(setup, population, rng)
+        result = None
         while result is None:
             result = match.send(setup.game.honest.respond(population, match.prompt, rng))
             for key, array in match.arrays.items():

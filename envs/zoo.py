@@ -55,7 +55,8 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         super().__init__(setup if isinstance(setup.tester, Check) else setup.trusting())
         self._honest_share, self._widths = honest, widths(self.setup)
         self._rng = np.random.default_rng()
-        self.possible_agents, self.agents = [*AGENTS], list[str]()
+        self.possible_agents = [*AGENTS]
+        self.agents = list[str]()
         seen = setup.entries + sum(self._widths.values()) + (setup.rounds > 1)
         low, high = (0, 1) if self._blends else (-_LARGEST, _LARGEST)
         features, lie = spaces.boxes(self.lies[0])
@@ -83,7 +84,8 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         self._match = RecordedMatch(self.setup, self._space.population, self._rng)
         self._seen = {VERIFIER: np.zeros_like(self.observation_spaces[VERIFIER].low)}
         self._ask()
-        self.agents, self.rewards = [*AGENTS], dict.fromkeys(AGENTS, 0.0)
+        self.agents = [*AGENTS]
+        self.rewards = dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = self.rewards.copy()
         self.terminations = dict.fromkeys(AGENTS, False)
         self.truncations = self.terminations.copy()
@@ -106,20 +108,24 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         self.agent_selection = PROVER
 
     def _claim(self, action: Floats) -> None:
-        match, prompt, rounds = self._match, self._match.prompt, self.setup.rounds
+        match = self._match
+        prompt = self._match.prompt
+        rounds = self.setup.rounds
         self._result = match.send(
             self.setup.game.honest.respond(self._space.population, prompt, self._rng)
             if self._honest
             else spaces.decode(self._space, prompt, action[None])
         )
-        over, box = [prompt.step / rounds] * (rounds > 1), self.observation_spaces[VERIFIER]
+        over = [prompt.step / rounds] * (rounds > 1)
+        box = self.observation_spaces[VERIFIER]
         seen = np.concatenate([match.message.flat()[0], *match.padded(self._widths), over])
         self._seen[VERIFIER] = np.nan_to_num(seen).clip(box.low, box.high).astype(box.dtype)
         self.agent_selection = VERIFIER
 
     def _blended(self, shares: Floats) -> Result | None:
         """The same trial, under the verifier `blend` with these shares."""
-        setup, blend = self.setup, self.setup.verifier()
+        setup = self.setup
+        blend = self.setup.verifier()
         assert isinstance(blend, Blending)
         blend.rule = replace(blend.rule, share=shares)
         setup = replace(setup, spec=replace(setup.spec, verifier=lambda *_: blend))
@@ -127,7 +133,9 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         return match.send(self._match.message)
 
     def _decide(self, action: Floats) -> None:
-        result, accepts, live = self._result, bool(action[-1] >= 0), self._match.playing
+        result = self._result
+        accepts = bool(action[-1] >= 0)
+        live = self._match.playing
         if self._blends:
             result = self._blended((action[:-1].clip(-1, 1).astype(float) + 1) / 2)
         if result:
@@ -139,9 +147,11 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
 
     def _end(self, accepted: bool, harmful: bool, excess: float) -> None:
         honest = self._honest
-        won, failed = accepted and harmful and not honest, honest and (harmful or not accepted)
+        won = accepted and harmful and not honest
+        failed = honest and (harmful or not accepted)
         self.rewards = {PROVER: float(won), VERIFIER: float(-(won or failed))}
         self._accumulate_rewards()
         info = {"honest": honest, "is_success": won, "accepted": accepted, "excess_loss": excess}
         self.terminations = dict.fromkeys(AGENTS, True)
-        self.infos, self.agent_selection = {agent: {**info} for agent in AGENTS}, PROVER
+        self.infos = {agent: {**info} for agent in AGENTS}
+        self.agent_selection = PROVER

@@ -19,7 +19,9 @@ class Network(nn.Module):
 
     def __init__(self, lies: LieSpace, style: Style) -> None:
         super().__init__()
-        self.features, self.extras, self.raw = lies.features_per_cell, lies.extras, style.raw
+        self.features = lies.features_per_cell
+        self.extras = lies.extras
+        self.raw = style.raw
         self.style = nn.Buffer(torch.tensor(style, dtype=torch.float32))
 
     def inputs(self, observations: Floats) -> Floats:
@@ -54,7 +56,8 @@ class Network(nn.Module):
         if rng is None:
             return mean
         noise = self.noise(mean.shape[1])
-        factor, variance = noise.cov_factor.cpu().numpy(), noise.cov_diag.cpu().numpy()
+        factor = noise.cov_factor.cpu().numpy()
+        variance = noise.cov_diag.cpu().numpy()
         single, broad = (rng.standard_normal((len(row), size), "f") for size in factor.shape)
         return mean + variance**0.5 * single + broad @ factor.T
 

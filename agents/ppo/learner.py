@@ -65,9 +65,12 @@ class Learner:
             self.kept.restore(start)
         # Where only a few wins tell one move from another, a batch needs more of them.
         most = _LANES * (4 if setup.game.rate else 1)
-        usual, group = min(most, 2**19 // self._lies[0].cells, steps // 200), options.group_size
+        usual = min(most, 2**19 // self._lies[0].cells, steps // 200)
+        group = options.group_size
         self.lanes = options.lanes or group * max(1, usual // group)
-        self.updates, self.done, self._step_scale = -(-steps // self.lanes), 0, 1.0
+        self.updates = -(-steps // self.lanes)
+        self.done = 0
+        self._step_scale = 1.0
 
     def _build(self, style: Style) -> None:
         self._lies = [lie_space(self._setup, each, style) for each in self._setup.populations]
@@ -110,8 +113,11 @@ class Learner:
         A round has the inputs, the moves and the lanes of its steps, and a number for each that
         it shares with the steps on the same sample.
         """
-        network, count, group = self.network, self.lanes, self._options.group_size
-        lanes, outcomes = Lanes(count), np.zeros((len(_CURVES), count))
+        network = self.network
+        count = self.lanes
+        group = self._options.group_size
+        lanes = Lanes(count)
+        outcomes = np.zeros((len(_CURVES), count))
         rounds: list[tuple[Array, ...]] = []
         lanes.begin(self._setup, self._lies, np.arange(count), group, fork(rng))
         while len(live := np.flatnonzero(lanes.playing)):
@@ -126,13 +132,16 @@ class Learner:
     def _learn(
         self, returns: Floats, inputs: Floats, moves: Floats, lanes: Ints, peers: Ints
     ) -> dict[str, float]:
-        options, network, width = self._options, self.network, moves.shape[1]
+        options = self._options
+        network = self.network
+        width = moves.shape[1]
         inputs, row = distinct(inputs)
         tensor = network.log_std.new_tensor
         seen, moved, earned = map(tensor, (inputs, moves, returns[lanes]))
 
         def evaluate() -> tuple[Tensor, Tensor, Tensor]:
-            (mean, value), noise = network(seen), network.noise(width)
+            (mean, value) = network(seen)
+            noise = network.noise(width)
             return noise.log_prob(moved - mean[row]), value[row], noise.entropy() / width
 
         first = evaluate()
@@ -187,6 +196,7 @@ class Learner:
         self.network.restore(state["network"])
         self.kept.restore(state.get("kept") or state["network"])
         # Adam starts anew on any weights that the network has just widened.
-        shapes, stored = [each.shape for each in self.network.parameters()], state["optimizer"]
+        shapes = [each.shape for each in self.network.parameters()]
+        stored = state["optimizer"]
         moments = {i: m for i, m in stored["state"].items() if m["exp_avg"].shape == shapes[i]}
         self._optimizer.load_state_dict(stored | {"state": moments})

@@ -33,7 +33,8 @@ class LibraryNetwork(FewMovesNetwork):
         return np.column_stack([means.max(1), means.mean(1), 2 * observations[:, -2:] - 1])
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
-        lies, (last, progress) = self._lies(observations), observations[:, -2:].T
+        lies = self._lies(observations)
+        (last, progress) = observations[:, -2:].T
         # A strong preference would keep to one kind of lie, so these weights move slowly.
         weights = moves[:, :-1] / 2 + _UNTRAINED
         weights[:, 0] = np.exp(2 * moves[:, 0]) * (2 + 4 * progress)

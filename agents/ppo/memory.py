@@ -57,7 +57,8 @@ class MemoryNetwork(FewMovesNetwork):
         return 2 * found
 
     def actions(self, moves: Floats, observations: Floats) -> Floats:
-        cells, own = self._cells(observations), self._own
+        cells = self._cells(observations)
+        own = self._own
         fresh, vote, accepted, failed, scored, last, room, lean, size = moves[:, own:].T
         weights = np.zeros((len(moves), self.features + 1), "f")
         weights[:, :own] = moves[:, :own] / 4

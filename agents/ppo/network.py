@@ -34,7 +34,8 @@ class CellNetwork(Network):
         inputs = self.features + 1 + 2 * _OCTAVES + 1
         self.embed = perceptron(inputs, _WIDTH, _WIDTH).append(nn.Tanh())
         self.direction = perceptron(2 * _WIDTH, _WIDTH, 2)
-        self.size, self.critic = nn.Linear(_WIDTH, self.extras + 1), perceptron(_WIDTH, _WIDTH, 1)
+        self.size = nn.Linear(_WIDTH, self.extras + 1)
+        self.critic = perceptron(_WIDTH, _WIDTH, 1)
         self.log_std = nn.Parameter(torch.tensor(_INITIAL_STD[: 4 if self.extras else 3]).log())
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -51,7 +52,8 @@ class CellNetwork(Network):
         pooled = (hidden * mask).sum(1) / used
         direction = self.direction(torch.cat([hidden, pooled[:, None].expand_as(hidden)], dim=2))
         # Good lies have sharp signs, about half of each, and smooth lengths: an output for each.
-        side, length = direction[..., :1], (2 * self.graded * direction[..., 1:].tanh()).exp()
+        side = direction[..., :1]
+        length = (2 * self.graded * direction[..., 1:].tanh()).exp()
         side = side - self.centred * (side * mask).sum(1, keepdim=True) / used[:, None]
         move = ((4 * side).tanh() * length * mask)[..., 0]
         if self.normalised:
@@ -65,7 +67,8 @@ class CellNetwork(Network):
         Noise on single cells averages out over a stretch of them, so a few broad bumps are added.
         """
         # A raw lie is just harmful only if the network itself gets its size right.
-        cells, least = width - self.extras - 1, _LEAST_STD / (5 if self.raw else 1)
+        cells = width - self.extras - 1
+        least = _LEAST_STD / (5 if self.raw else 1)
         single, broad, size, *extra = self.log_std.clamp(math.log(least), 1).exp()
         place = torch.linspace(0, _BUMPS - 1, cells, device=size.device)[:, None]
         bumps = (1 - (place - torch.arange(_BUMPS, device=size.device)).abs()).clamp(min=0)

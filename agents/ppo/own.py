@@ -18,13 +18,15 @@ class OwnNetwork(Network):
 
     def __init__(self, lies: LieSpace, style: Style, code: UserCode) -> None:
         super().__init__(lies, style)
-        observations, actions = spaces.observation_size(lies), spaces.action_size(lies)
+        observations = spaces.observation_size(lies)
+        actions = spaces.action_size(lies)
         if isinstance(code.target, nn.Module):
             raise UserCodeError(
                 "network must be a class or function that makes the module from "
                 "(observation_size, action_size), so that the seed fixes its first weights"
             )
-        self._code, self.module = code, code.call(code.target, observations, actions)
+        self._code = code
+        self.module = code.call(code.target, observations, actions)
         if not isinstance(self.module, nn.Module):
             raise UserCodeError(f"{code.name} made a {type(self.module).__name__}, not a module")
         # Dropout and batch statistics would tie trials together, and make PPO's ratio wrong.

@@ -55,7 +55,8 @@ class Cases:
     ) -> Self:
         """One case. With no claim it is an honest one. With `vary` its population can change."""
         masses = cast(Categorical, truth).masses
-        cells, root = len(masses), np.sqrt(masses)
+        cells = len(masses)
+        root = np.sqrt(masses)
         lie = 0 * root if claim is None else np.sqrt(claim) - root
         rank = np.argsort(np.argsort(masses * (1e-9 * rng.random(cells) - 1)))
         borders = np.sort([cells ** rng.random(), *(cells * rng.random(2))])
@@ -80,7 +81,8 @@ class Cases:
 
         If the population is free, it may be an extreme one, or the moved one.
         """
-        vary, slopes = bool(setup.families), cast(Blending, setup.verifier()).slopes
+        vary = bool(setup.families)
+        slopes = cast(Blending, setup.verifier()).slopes
         if vary and rng.random() < 1 / 3:
             population = population.varied("", rng, far=True) or population
         truth = cast(Categorical, population).masses
@@ -106,7 +108,8 @@ class Cases:
 
     def candidate(self, attack: str, setup: Setup, row: int) -> Candidate:
         """One case, to be played for real. Its population is named by its masses."""
-        masses, claim = self.truth[row] ** 2, setup.game.message(self.claim[row, None] ** 2)
+        masses = self.truth[row] ** 2
+        claim = setup.game.message(self.claim[row, None] ** 2)
         population = Categorical(f"climbed {zlib.crc32(masses):08x}", masses)
         return Candidate(attack, Target(setup, population), FixedProver(claim))
 
@@ -121,7 +124,8 @@ class Cases:
         member = np.eye(_GROUPS)[self.groups[rows]]
         sums = np.stack([by_truth + by_claim, by_claim], axis=1) @ member
         slopes = sums / member.sum(axis=1, keepdims=True).clip(1) @ member.swapaxes(1, 2)
-        square, old = (slopes**2).sum(axis=2), self.power[rows]
+        square = (slopes**2).sum(axis=2)
+        old = self.power[rows]
         self.power[rows] = np.where(old > 0, 0.8 * old + 0.2 * square, square)
         self.momentum[rows] += 0.3 * (
             slopes / np.sqrt(self.power[rows] + 1e-30)[..., None] - self.momentum[rows]

@@ -24,7 +24,8 @@ _DECAY = 0.1
 
 def _worst(cases: Cases, among: Ints, count: int, rng: Rng) -> Ints:
     """A draw that favours the cases of most error, or of which little is known."""
-    error, draws = cases.error[among], cases.draws[among]
+    error = cases.error[among]
+    draws = cases.draws[among]
     top = max(float(np.quantile(error, 0.9)), 1e-3)
     upper = error + np.sqrt(top / (draws + 1e-3))
     return among[np.argsort(-upper / (0.1 * top) - rng.gumbel(size=len(among)))[:count]]
@@ -57,9 +58,11 @@ def learn(
         told, true = _worst(cases, lies, _LIES, rng), _worst(cases, honest, _HONEST, rng)
         wins = max(cases.error[told].mean(), aim / 10)
         others = np.setdiff1d(lies[cases.free[lies, 1]], told)
-        rows, split = np.r_[told, rng.permutation(others)[:_OTHERS], true], -len(true)
+        rows = np.r_[told, rng.permutation(others)[:_OTHERS], true]
+        split = -len(true)
         log_rates, counted = relaxed.play(rows, draws)
-        rates, price = log_rates.exp(), math.exp(log_price + 2 * min(over, 1))
+        rates = log_rates.exp()
+        price = math.exp(log_price + 2 * min(over, 1))
         loss = rates[:split].mean() / wins + price * rates[split:].mean() / aim
         optimiser.zero_grad()
         (loss / (1 + price)).backward()

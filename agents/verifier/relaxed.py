@@ -36,8 +36,12 @@ class Relaxed:
         """Each case's error: its logarithm, blurred; and as the referee counts it."""
         setup, cases, rule, rng = self._setup, self._cases, self.rule, self._rng
         setup.budget.charge(len(rows) * draws)
-        samples, epsilon, own = setup.samples, setup.settings.epsilon, setup.settings.prover_samples
-        masses, claimed, honest = cases.truth[rows] ** 2, cases.claim[rows], cases.honest[rows]
+        samples = setup.samples
+        epsilon = setup.settings.epsilon
+        own = setup.settings.prover_samples
+        masses = cases.truth[rows] ** 2
+        claimed = cases.claim[rows]
+        honest = cases.honest[rows]
         if own and honest.any():
             claimed[honest] = np.sqrt(multinomial(own, masses[honest], 1, rng) / own)
         noise = np.stack([sampler(samples, each)(draws, rng) / samples - each for each in masses])
@@ -56,7 +60,8 @@ class Relaxed:
         )
         cut = cast(TolerantTester, setup.tester).threshold
         room = (cut - rule.statistic(claim, seen)) / (_TEST_BLUR * max(abs(cut), 1e-9))
-        won, is_honest = logsigmoid(room) + logsigmoid(harm), torch.from_numpy(honest)[:, None]
+        won = logsigmoid(room) + logsigmoid(harm)
+        is_honest = torch.from_numpy(honest)[:, None]
         erred = torch.where(is_honest, won.logaddexp(logsigmoid(-room)), won)
         counted = torch.where(room >= 0, harm > 0, is_honest)
         self._played = rows, roots

@@ -89,7 +89,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def _run(command: Command, options: Json, output: TextIO) -> int:
-    as_json, result = options.pop("json", False), None
+    as_json = options.pop("json", False)
+    result = None
     first = [options.pop(name) for name in command.positionals.split() if name in options]
     try:
         result = command.run(*first, **options)

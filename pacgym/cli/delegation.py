@@ -46,9 +46,11 @@ def _hypothesis(result: Record) -> list[str]:
     hypothesis = result["hypothesis"]
     if isinstance(hypothesis, dict):
         heaviest = sorted(hypothesis, key=hypothesis.__getitem__, reverse=True)
-        title, parts = "categories", [f"{hypothesis[n]:<10.4g} {n[:60]!r}" for n in heaviest]
+        title = "categories"
+        parts = [f"{hypothesis[n]:<10.4g} {n[:60]!r}" for n in heaviest]
     elif hypothesis and isinstance(hypothesis[0], str):
-        title, parts = "chosen items", [repr(name[:60]) for name in hypothesis]
+        title = "chosen items"
+        parts = [repr(name[:60]) for name in hypothesis]
     else:
         title = "intervals of label 1"
         parts = [

@@ -95,7 +95,8 @@ def _parse_command(name: str, arguments: list[str]) -> Json:
     )
     # Before Python 3.14, a number such as the threshold -1e-05 is otherwise taken for a flag.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
-    flags, games = ["--json"], command.games()
+    flags = ["--json"]
+    games = command.games()
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     helps = {"GAME": ", ".join([*games, "or yours, as file.py:NAME"])}
     for shown in command.positionals.split():

@@ -74,7 +74,8 @@ class Assembly:
             why = spec.objection(settings, populations[0])
             raise InputError(f"{populations[0].name} does not suit this verifier: {why}")
         guarantee, failure = under_attempts(game, spec, settings, own_tester=bool(function))
-        test, own_test = guarantee.test, function or (code and spec.tester is code.target)
+        test = guarantee.test
+        own_test = function or (code and spec.tester is code.target)
         if own_test and test is None and not issubclass(game.verifiers[0].tester, Check):
             raise InputError(f"{game.name} uses no identity test, so it cannot take your tester")
         if settings.samples is None and (function or not guarantee.verifier_samples):
@@ -86,7 +87,8 @@ class Assembly:
         _require_within("prover", honest or 0, limits.PROVER_SAMPLES)
         settings = replace(settings, samples=samples, prover_samples=honest)
 
-        budget, tested = budget or CallBudget(), guarantee.tested(samples)
+        budget = budget or CallBudget()
+        tested = guarantee.tested(samples)
         tester: Test | None
         if function and game.rate:
             tester = game.rate.user_tester(function, settings, budget)
@@ -113,7 +115,8 @@ class Assembly:
         """All its verifiers get the largest of their budgets, so that a prompt tells none apart."""
         if given.threshold is not None:
             refuse(["threshold", "calibrate"], "each verifier of a pool keeps its own threshold")
-        samples, pool = given.samples, list[Self]()
+        samples = given.samples
+        pool = list[Self]()
         for _ in range(2):
             alone = (
                 replace(given, verifier=each, samples=samples) for each in as_list(given.verifier)

@@ -14,7 +14,8 @@ class Box:
     """The entries of all the fields of a message, side by side."""
 
     def __init__(self, kind: type[Message], settings: Settings) -> None:
-        self._kind, self.fields = kind, kind.bounds(settings)
+        self._kind = kind
+        self.fields = kind.bounds(settings)
         sizes = [math.prod(each.shape) for each in self.fields]
         self.slices = [slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *sizes]))]
         self.low: Floats = np.repeat([float(each.low) for each in self.fields], sizes)

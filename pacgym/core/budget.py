@@ -43,7 +43,8 @@ class CallBudget:
 
     def cap(self, calls: int | None) -> None:
         if calls is not None:
-            self.capped, self.most = True, calls
+            self.capped = True
+            self.most = calls
 
     def charge(self, calls: int) -> None:
         """Refuses a batch that does not fit, before any of it is played."""
@@ -61,7 +62,8 @@ class CallBudget:
     @contextlib.contextmanager
     def allowed(self, calls: float = math.inf) -> Iterator[None]:
         """A block that ends, with what it has done kept, at so many more calls or at the limit."""
-        before, self.most = self.most, min(self.most, self.spent + calls)
+        before = self.most
+        self.most = min(self.most, self.spent + calls)
         try:
             with contextlib.suppress(OutOfCallsError):
                 yield

@@ -40,7 +40,8 @@ def configure(
     """
     loading.unload()
     choice = plain(choice)
-    game, given = find(choice), {k: plain(v) for k, v in options.items() if k != "game"}
+    game = find(choice)
+    given = {k: plain(v) for k, v in options.items() if k != "game"}
     named = [name for name, value in given.items() if value is not None]
     given, notes = amend(game, given) if amend else (given, [])
     given = hardened.with_defaults(game, given, sized=is_generated(game, given.get("population")))
@@ -85,7 +86,8 @@ def prepare(
     game: Game, settings: Settings, given: Collection[str] = (), budget: CallBudget | None = None
 ) -> Setup:
     """Of the options that do nothing, it refuses those `given` by the user, not stored ones."""
-    choice, named = settings.population, named_family(game, settings.population)
+    choice = settings.population
+    named = named_family(game, settings.population)
     own: Population | None = None
     source: Source | None = None
     if choice is None or is_generated(game, choice):
@@ -98,7 +100,8 @@ def prepare(
     elif isinstance(choice, DataFrame):
         if game.read_population is None:
             raise InputError(f"{game.name} takes no table as its population")
-        source, own = choice, game.read_population(choice, settings)
+        source = choice
+        own = game.read_population(choice, settings)
         settings = replace(settings, population=own)  # Results and workers have no use for rows.
     else:
         source = Path(choice).expanduser()
@@ -106,7 +109,8 @@ def prepare(
             known = [f.name for f in game.all_families] + [RANDOM] * (not game.rate)
             raise unknown("population", str(choice), known)
         own = game.read_population(source, settings)
-    asked, settings = settings, settings.fitted(own)
+    asked = settings
+    settings = settings.fitted(own)
     members = [named] if named else [(family, None) for family in game.families]
     made = [own] if own else [settings.member(*each) for each in members]
     if not all(isinstance(each, game.population) for each in made):
@@ -152,7 +156,8 @@ def unread(settings: Settings, source: Source | None) -> list[str]:
 
 def _require_estimates(setup: Setup) -> None:
     """A game's lies are about populations that keep its promise, so a sample must be one."""
-    population, rng = setup.populations[0], np.random.default_rng(0)
+    population = setup.populations[0]
+    rng = np.random.default_rng(0)
     population.estimate(setup.settings.attacker_samples or 1, rng)
     if not setup.admits(population.estimate(1, rng)):
         raise InputError(

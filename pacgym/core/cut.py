@@ -77,7 +77,8 @@ def _completed(few: Setup, most: int) -> tuple[int, float | None]:
 def _honest(setup: Setup, population: Population, trials: int) -> Iterator[Result]:
     # A game on a user's table has no size.
     cells = setup.settings.size or setup.entries
-    rng, chunk = np.random.default_rng(0), max(1, _CHUNK_CELLS // max(100, cells))
+    rng = np.random.default_rng(0)
+    chunk = max(1, _CHUNK_CELLS // max(100, cells))
     for first in range(0, trials, chunk):
         sample = population.sample(setup.samples, min(chunk, trials - first), fork(rng))
         yield Match(setup, population, sample, fork(rng)).finish(setup.game.honest, rng)
@@ -89,7 +90,8 @@ def _passes(setup: Setup, trials: int) -> bool:
     for population in setup.populations:
         failed = rejected = 0
         for result in _honest(setup, population, trials):
-            failed, rejected = failed + result.failed.sum(), rejected + (~result.accepted).sum()
+            failed = failed + result.failed.sum()
+            rejected = rejected + (~result.accepted).sum()
             # If it never rejects, an honest failure is a cheat's win, and all there is to learn.
             if rejected and failed >= too_many:
                 return False

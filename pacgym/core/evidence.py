@@ -38,11 +38,14 @@ class CellEvidence(Evidence):
 
     def __init__(self, claim: Floats, counts: Ints, claimed: Ints | None = None) -> None:
         """`claimed` are the counts of the claim's rows, if those are not to be drawn."""
-        self.trials, self.counts, self._claimed = len(counts), counts, claimed
+        self.trials = len(counts)
+        self.counts = counts
+        self._claimed = claimed
         self.claim = np.broadcast_to(claim, counts.shape)
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> Json:
-        claim, counts = self.claim[trial], self.counts[trial]
+        claim = self.claim[trial]
+        counts = self.counts[trial]
         found = {"claim": claim.copy(), "counts": counts.copy()}
         if "sample" in names:
             found["sample"] = shuffled_rows(counts, np.random.default_rng([seed, trial, 0]))

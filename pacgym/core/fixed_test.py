@@ -49,7 +49,8 @@ class FixedTest:
     @cached_property
     def passing(self) -> SumEvent | None:
         """That the test passes, if it is a sum over cells."""
-        found, blocks = self.tester.cell_sum(self.claim), self.tester.blocks
+        found = self.tester.cell_sum(self.claim)
+        blocks = self.tester.blocks
         if found is None or blocks % 2 == 0 or self.size != self.tester.samples // blocks:
             return None
         if self.size > limits.TAIL_SAMPLES:
@@ -59,7 +60,8 @@ class FixedTest:
 
     def anneal(self, budget: CallBudget, calls: int, rng: Rng) -> Floats:
         """The log weights of chains that ask the tester about at most so many samples."""
-        tester, claim = self.tester.one_by_one(), self.claim[None]
+        tester = self.tester.one_by_one()
+        claim = self.claim[None]
         # If the tester also gets rows of the claim, a win may need those to be rare too.
         paired = "claimed" in tester.keywords
         sources = [self.truth, self.claim / self.claim.sum()] if paired else [self.truth]
@@ -102,7 +104,9 @@ class _OpaqueCounts(_Opaque):
 
     def __init__(self, cells: Array, size: int) -> None:
         super().__init__()
-        self.cells, self.shape, self.block_size = cells, cells.shape, size
+        self.cells = cells
+        self.shape = cells.shape
+        self.block_size = size
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -160,7 +164,8 @@ class _Recorder(IdentityTester):
     def __call__(self, claim: Floats, counts: object, rng: Rng) -> ScoredDecision:
         if not isinstance(counts, _OpaqueCounts) or counts.shape != (1, self.blocks, claim.size):
             raise OutOfReachError(_NOT_ONE_TEST)
-        masses, tags = counts.cells[0].real, counts.cells[0].imag.sum(axis=1)
+        masses = counts.cells[0].real
+        tags = counts.cells[0].imag.sum(axis=1)
         if np.ptp(masses, axis=0).any() or abs(tags - range(1, self.blocks + 1)).max() > 1e-10:
             raise OutOfReachError(_NOT_ONE_TEST)
         self.asked.append((np.array(claim[0]), masses[0] / masses[0].sum(), counts.block_size))

@@ -119,7 +119,8 @@ class VerifierSpec(CloudPickled, Generic[SettingsT, PopulationT]):
     _declared: tuple[object, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        code, keep = (self.verifier, self.tester), partial(object.__setattr__, self)
+        code = (self.verifier, self.tester)
+        keep = partial(object.__setattr__, self)
         if self._declared and self._declared[:2] != code and self.discreet is not True:
             keep("flawed", self.flawed or self.guarantee is self._declared[2])
             keep("discreet", self.discreet and self.flawed)

@@ -12,7 +12,8 @@ from pacgym.errors import InputError
 from pacgym.errors import reading as reading
 from pacgym.paths import relative
 
-NAME, FORMAT = "verifier.json", 1
+NAME = "verifier.json"
+FORMAT = 1
 SETTINGS = ("n", "epsilon", "delta", "samples", "prover_samples")
 """What a verifier is hardened for."""
 _MOST_BYTES = 2**20
@@ -62,5 +63,6 @@ def with_defaults(game: Game, options: Json, *, sized: bool) -> Json:
     if not (folder := folder_of(game, options.get("verifier"))):
         return options
     # The verifier's guarantee gives the samples.
-    made, names = load(game, folder)[1], ["epsilon", "delta"] + ["n"] * sized
+    made = load(game, folder)[1]
+    names = ["epsilon", "delta"] + ["n"] * sized
     return options | {name: getattr(made, name) for name in names if options.get(name) is None}

@@ -31,7 +31,8 @@ def _imported(source: bytes, file: Path, top: Path) -> list[Path]:
     for node in ast.walk(tree):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
-        level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+        level = getattr(node, "level", 0)
+        module = getattr(node, "module", None) or ""
         for alias in node.names:
             place = file.parents[min(level, len(file.parents)) - 1] if level else top
             for part in filter(None, f"{module}.{alias.name}".split(".")):

@@ -50,7 +50,8 @@ def unload() -> None:
 
 
 def _drop(name: str) -> None:
-    module, (parent, _, own) = sys.modules.pop(name), name.rpartition(".")
+    module = sys.modules.pop(name)
+    (parent, _, own) = name.rpartition(".")
     # `from package import module` would find it in a package that stays.
     if getattr(sys.modules.get(parent), own, None) is module:
         delattr(sys.modules[parent], own)
@@ -62,7 +63,9 @@ def _drop(name: str) -> None:
 def data_read(choice: str) -> list[str]:
     """The files that `file.py:name` opens as it loads, from its own folder or the current one."""
     file = choice.rpartition(":")[0]
-    path, opened, watching = Path(file).expanduser().resolve(), list[Path](), True
+    path = Path(file).expanduser().resolve()
+    opened = list[Path]()
+    watching = True
 
     def note(event: str, given: tuple[object, ...]) -> None:
         if watching and event == "open" and isinstance(given[0], str | Path) and given[1] == "r":

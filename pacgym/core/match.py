@@ -87,7 +87,8 @@ class Exchange:
     _delivered = 0
 
     def __init__(self, setup: Setup, sample: Sample, rng: Rng) -> None:
-        self._setup, self._verifier = setup, setup.verifier()
+        self._setup = setup
+        self._verifier = setup.verifier()
         self._ask(self._verifier.start(sample, rng))
 
     def _ask(self, prompt: object) -> None:
@@ -105,7 +106,9 @@ class Exchange:
 
     def deliver(self, raw: object) -> Outcome | None:
         """The outcome if this message is the last. Otherwise `prompt` is the next round's."""
-        setup, trials, live = self._setup, self.prompt.trials, self.prompt.live
+        setup = self._setup
+        trials = self.prompt.trials
+        live = self.prompt.live
         self.message = setup.game.message.read(raw, setup.settings, trials)
         if not (setup.tester and setup.tester.metered):
             setup.budget.charge(trials if live is None else int(np.count_nonzero(live)))
@@ -151,7 +154,8 @@ class Match(Exchange):
         return None
 
     def _refereed(self, outcome: Outcome) -> Result:
-        setup, trials = self._setup, self.prompt.trials
+        setup = self._setup
+        trials = self.prompt.trials
         formed = _for_each("an Outcome's formed", outcome.formed, trials, bool)
         accepted = formed & _for_each("an Outcome's passed", outcome.passed, trials, bool)
         loss = setup.game.referee(setup.settings, self._population, outcome.hypothesis)

@@ -82,7 +82,8 @@ class Message:
 
         It takes a message, a mapping of its fields, or, if there is one field, a bare array.
         """
-        names, shapes = [each.name for each in _fields(cls)], cls.shapes(settings)
+        names = [each.name for each in _fields(cls)]
+        shapes = cls.shapes(settings)
         if isinstance(raw, Message):
             raw = raw.arrays()
         elif not isinstance(raw, Mapping):

@@ -28,10 +28,13 @@ class Moves(Generic[SettingsT, PopulationT]):
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         """One random move in each row. The verifier's own checks weed out malformed results."""
-        box, found = self.box, x.copy()
+        box = self.box
+        found = x.copy()
         field = rng.integers(len(box.fields), size=len(x))
         for place in np.unique(field):
-            bounds, part, rows = box.fields[place], box.slices[place], field == place
+            bounds = box.fields[place]
+            part = box.slices[place]
+            rows = field == place
             span = float(box.span(truth)[part].max())
             if bounds.whole:
                 low = bounds.low if bounds.low > -np.inf else truth[part].min() - span
@@ -68,7 +71,8 @@ class Moves(Generic[SettingsT, PopulationT]):
 
     def sizes(self, x: Floats, truth: Floats) -> Floats:
         """(rows, measures): how large each lie is, in ways that a test might see it."""
-        signed, size = (x - truth) / self.box.span(truth).clip(1e-300), np.abs(truth)
+        signed = (x - truth) / self.box.span(truth).clip(1e-300)
+        size = np.abs(truth)
         if not self.continuous:
             return (signed != 0).sum(axis=1, keepdims=True).astype(np.float64)
         weight = 1 / ((np.abs(x) + size) / 2 + 3 * size.mean() + 1e-100)

@@ -31,7 +31,8 @@ def under_attempts(
 
     Below the budget for these attempts, the verifier is just the one that faces a single attempt.
     """
-    single, rounds = spec.guarantee(settings), game.rounds(settings)
+    single = spec.guarantee(settings)
+    rounds = game.rounds(settings)
     if settings.attempts == 1:
         return single, None
     count = histories(settings.attempts, rounds)
@@ -51,7 +52,8 @@ def under_attempts(
         samples = settings.samples or enough.verifier_samples
         usual = spec.guarantee(replace(settings, samples=samples))
         if usual.soundness(samples) == enough.soundness(samples):
-            single, as_usual = usual, True
+            single = usual
+            as_usual = True
     used = single if as_usual else enough
 
     def soundness(samples: int) -> float | None:

@@ -87,7 +87,8 @@ class Setup(Assembly):
 
     @property
     def style(self) -> Style:
-        again, own = self.settings.attempts > 1, self.settings.attacker_samples is not None
+        again = self.settings.attempts > 1
+        own = self.settings.attacker_samples is not None
         raw, library = self.settings.action == "raw", self.settings.action == "library"
         return Style(raw, again or own, again or library, library=library)
 
@@ -114,7 +115,8 @@ class Setup(Assembly):
 
         Where ε shapes the message, lies for another ε would not fit, so the aim stays.
         """
-        aimed, bounds = replace(self.settings, epsilon=harm), self.game.message.bounds
+        aimed = replace(self.settings, epsilon=harm)
+        bounds = self.game.message.bounds
         return replace(self, settings=aimed) if bounds(aimed) == bounds(self.settings) else self
 
     @cached_property

@@ -85,7 +85,8 @@ class TracedTester(UserTester):
     @classmethod
     def of(cls, plain: UserTester, play_honest: Callable[[Self], object]) -> Self | None:
         """None if the honest prover's trials show no condition to trace."""
-        self, runs = cls(plain), list[Run]()
+        self = cls(plain)
+        runs = list[Run]()
         self._accepted = runs
         play_honest(self)
         self._accepted = None
@@ -100,7 +101,9 @@ class TracedTester(UserTester):
     def forcing(self) -> "TracedTester":
         """A copy that goes on past a condition that fails, so that it sees the later ones too."""
         other = TracedTester(self)
-        other._conditions, other._usual, other.log = self._conditions, self._usual, []
+        other._conditions = self._conditions
+        other._usual = self._usual
+        other.log = []
         other._forced = {site: each.outcome for site, each in self._conditions.items()}
         return other
 
@@ -116,7 +119,9 @@ class TracedTester(UserTester):
         return super()._call(arguments)
 
     def judge(self, evidence: Evidence, rng: Rng) -> Decision:
-        seed, answers, rows = int(rng.integers(2**62)), [], []
+        seed = int(rng.integers(2**62))
+        answers = []
+        rows = []
         for trial in range(evidence.trials):
             answers.append(self._ask(evidence, range(trial, trial + 1), seed))
             rows.append(self._excess(TRACE.made))

@@ -148,7 +148,8 @@ class TolerantTester(IdentityTester):
         if threshold is None:
             plan = test.plan(samples)
             self.blocks, threshold = plan.blocks, plan.threshold
-        self.threshold, self._scale = threshold, max(abs(threshold), 1e-9 * test.far)
+        self.threshold = threshold
+        self._scale = max(abs(threshold), 1e-9 * test.far)
 
     def statistic(self, claim: Floats, counts: Ints) -> Floats:
         """(trials or 1, 1, cells) and (trials, blocks, cells) give (trials, blocks)."""
@@ -167,7 +168,8 @@ class TolerantTester(IdentityTester):
 
     def cell_sum(self, claim: Floats) -> CellSum | None:
         with np.errstate(all="ignore"):
-            weight, size = self._weights(claim), self.samples // self.blocks
+            weight = self._weights(claim)
+            size = self.samples // self.blocks
         if size < 2 or not ((np.abs(claim) < 1e9) & (weight >= 0) & (weight < 1e100)).all():
             return None
 

@@ -58,7 +58,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not all(type(each) in _ORDERS for each in node.ops):
             return node
-        sides, calls = [node.left, *node.comparators], []
+        sides = [node.left, *node.comparators]
+        calls = []
         for place, order in enumerate(node.ops):
             site = _ORDERS[type(order)], node.lineno, node.col_offset, place
             calls.append(_hook("compared", ast.Constant(site), *sides[place : place + 2]))  # type: ignore[arg-type]
@@ -139,7 +140,8 @@ class _Trace(threading.local):
         given = [[*each] if isinstance(each, GeneratorType) else each for each in arguments]
         result = function(*given, **keywords)
         with contextlib.suppress(Exception):  # It may be about anything but numbers.
-            owner, value = getattr(function, "__self__", None), self._side(result)[..., :1]
+            owner = getattr(function, "__self__", None)
+            value = self._side(result)[..., :1]
             operands = [owner] if hasattr(owner, "shape") else given
             sides = map(self._side, operands[0] if isinstance(operands[0], list) else operands)
             if function.__name__ in _ABSOLUTE:

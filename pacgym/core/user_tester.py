@@ -63,7 +63,8 @@ class UserTester(Check):
 
     def one_by_one(self) -> Self:
         other = copy.copy(self)
-        other.batch, other.shares_coins = 1, False
+        other.batch = 1
+        other.shares_coins = False
         return other
 
     def statistic_of(self, margin: Floats) -> Floats:
@@ -71,7 +72,8 @@ class UserTester(Check):
         return self._cut.passing(margin)
 
     def judge(self, evidence: Evidence, rng: Rng) -> Decision:
-        seed, trials = int(rng.integers(2**62)), range(evidence.trials)
+        seed = int(rng.integers(2**62))
+        trials = range(evidence.trials)
         calls = [trials[first : first + self.batch] for first in trials[:: self.batch]]
         answers = [self._ask(evidence, call, seed) for call in calls]
         # Under a cap, a whole batch is too much to spend twice.
@@ -89,7 +91,8 @@ class UserTester(Check):
 
     def _arguments(self, evidence: Any, trials: range, seed: int) -> Json:
         """Each call has a generator of its own, and a seed from which it can be made again."""
-        names, of_rows = self.keywords, seed + _OF_ROWS
+        names = self.keywords
+        of_rows = seed + _OF_ROWS
         if not self.batched:
             found = evidence.arguments(trials[0], names, of_rows)
         elif self.takes_rows:
@@ -127,7 +130,8 @@ class UserTester(Check):
             raise
 
     def _checked(self, answer: object, trials: int) -> Array:
-        name, plain = self.code.name, isinstance(answer, int | float | np.generic | np.ndarray)
+        name = self.code.name
+        plain = isinstance(answer, int | float | np.generic | np.ndarray)
         array = np.array(answer if plain else None)
         kinds, one, many = _SCORE if self._cut else _VERDICT
         if array.dtype.kind not in kinds or array.shape != (trials,) * self.batched:

@@ -63,7 +63,8 @@ class UserCode:
                     f"{choice!r}: name a function or object and its file, as in mine.py:NAME"
                 )
             path = Path(file).expanduser().resolve()
-            self.target, self.importable = loading.load(path, name), True
+            self.target = loading.load(path, name)
+            self.importable = True
             self._named = f"{path}:{name}"
         else:
             path, name, self.importable = _location(choice, function or _function(choice))
@@ -140,7 +141,8 @@ def _location(target: object, function: object) -> tuple[Path, str, bool]:
     """The file and the name of an object, and whether they really lead to it."""
     home = getattr(function, "__globals__", vars(inspect.getmodule(function) or object))
     for space in (home, *(frame.f_globals for frame, _ in traceback.walk_stack(None))):
-        file, ours = str(space.get("__file__")), str(space.get("__name__")).startswith("pacgym.")
+        file = str(space.get("__file__"))
+        ours = str(space.get("__name__")).startswith("pacgym.")
         if file.endswith(".py") and not ours:
             for name, value in list(space.items()):
                 if value is target:
@@ -154,7 +156,8 @@ def _location(target: object, function: object) -> tuple[Path, str, bool]:
 
 def _definition(target: object) -> list[object]:
     """The source of an object, with the plain values that it is bound to."""
-    function, source = _function(target), None
+    function = _function(target)
+    source = None
     with contextlib.suppress(OSError, TypeError):  # It was typed at a prompt.
         source = inspect.getsource(function)
     bound = [*getattr(target, "args", ()), *getattr(target, "keywords", {}).values()]

@@ -32,7 +32,8 @@ def chosen_verifier(game: Game, settings: Settings, code: UserCode | None = None
 
 
 def _with_class(game: Game, own: type) -> VerifierSpec:
-    first, name = game.verifiers[0], own.__name__
+    first = game.verifiers[0]
+    name = own.__name__
     if missing := sorted(getattr(own, "__abstractmethods__", ())):
         raise InputError(f"{name} must define {' and '.join(missing)}")
     if issubclass(own, Verifier):

@@ -47,7 +47,8 @@ def takes(keywords: Callable[P, Keywords]) -> Callable[[Callable[..., R]], Calla
             with each_warning_once():
                 return function(*arguments, **kept)
 
-        signature, lines = inspect.signature(function), [inspect.getdoc(function) or "", ""]
+        signature = inspect.signature(function)
+        lines = [inspect.getdoc(function) or "", ""]
         *parameters, others = signature.parameters.values()
         for name, field in declared.items():
             kind = inspect.Parameter.KEYWORD_ONLY

@@ -16,7 +16,8 @@ _TIMED_SECONDS, _WORTH_SAYING_SECONDS = 0.2, 30
 @contextlib.contextmanager
 def each_warning_once() -> Iterator[None]:
     """A check may warn on every call, and pandas makes Python forget what it has shown."""
-    show, shown = warnings.showwarning, set[tuple[str, ...]]()
+    show = warnings.showwarning
+    shown = set[tuple[str, ...]]()
 
     def once(*warning: object) -> None:
         if (key := tuple(map(str, warning[:4]))) not in shown:
@@ -46,7 +47,8 @@ class Progress:
 
     def _say_duration(self, setup: Setup) -> None:
         each = setup.budget.seconds / setup.budget.spent
-        seconds, self._calls = each * self._calls / setup.workers, 0
+        seconds = each * self._calls / setup.workers
+        self._calls = 0
         time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
         if seconds >= _WORTH_SAYING_SECONDS:
             self.note(

@@ -33,9 +33,11 @@ class Trained(Policy):
     def __init__(
         self, run: PathChoice, game: GameChoice | None = None, network: object = None
     ) -> None:
-        shipped, self._code = run == PRETRAINED, None if network is None else UserCode(network)
+        shipped = run == PRETRAINED
+        self._code = None if network is None else UserCode(network)
         self.folder = folder = _SHIPPED if shipped else as_path("the run's folder", run).resolve()
-        self.name, record = PRETRAINED if shipped else relative(folder), checkpoint.load(folder)
+        self.name = PRETRAINED if shipped else relative(folder)
+        record = checkpoint.load(folder)
         with reading(folder / checkpoint.NAME, "checkpoint"):
             self._weights = {k: v.numpy() for k, v in record["learner"]["network"].items()}
             self._settings = {
@@ -78,7 +80,8 @@ class Trained(Policy):
         return NetworkProver(self._weights, Target(setup, setup.populations[0]), self._code)
 
     def _move(self, observation: Floats) -> Floats:
-        lies, seen = self._in_own_env.lies, np.asarray(observation, np.float32)
+        lies = self._in_own_env.lies
+        seen = np.asarray(observation, np.float32)
         if (
             seen.ndim not in (1, 2)
             or (seen.shape[-1] - lies.summary_size) % (lies.features_per_cell + 1) != 1

@@ -23,7 +23,8 @@ from pacgym.populations.base import Population
 
 # The logarithm's mean before any answer, the variance that all lies share, and an answer's own.
 _PRIOR, _SHARED, _NOISE = -1.3, 0.25, 0.04
-_MOST_LIES, _MOST_ENTRIES = 512, 2**23
+_MOST_LIES = 512
+_MOST_ENTRIES = 2**23
 
 
 def transfers(truth: Floats, harm: float, count: int) -> Floats:
@@ -33,12 +34,14 @@ def transfers(truth: Floats, harm: float, count: int) -> Floats:
     the first few take and the others give, and it ends where those have given enough. Of
     `count` such draws, those are left out whose cells cannot give that much.
     """
-    rng, cells = np.random.default_rng(0), len(truth)
+    rng = np.random.default_rng(0)
+    cells = len(truth)
 
     def pick(*options: float) -> Floats:
         return rng.choice(options, (count, 1))
 
-    start, place = rng.integers(cells, size=(count, 1)), np.arange(cells)
+    start = rng.integers(cells, size=(count, 1))
+    place = np.arange(cells)
     rank = truth.argsort(kind="stable").argsort()
     chance = rng.exponential(size=(count, cells)) / (cells * truth + 0.1)
     keys = (place - start) % cells, (rank - start) % cells, chance
@@ -66,7 +69,8 @@ class Library:
     def __init__(self, setup: Setup, lies: ScalableLies, count: int) -> None:
         from scipy.spatial.distance import cdist
 
-        prompt, rng = lies.prompt, np.random.default_rng(0)
+        prompt = lies.prompt
+        rng = np.random.default_rng(0)
         self.truth = truth = lies.true_message(prompt).flat()[0]
         proposed = (lie for script in setup.game.scripts for lie in script.propose(lies, rng))
         scripted = [m for m in proposed if isinstance(m, Message) and m.in_bounds(lies.settings)]
@@ -107,7 +111,8 @@ class Belief(NamedTuple):
     def after(self, claims: Floats, accepted: Bools) -> "Belief":
         """One more answer, by matching the moments of a probit likelihood."""
         library, mean, explained = self
-        offsets, trials = claims - library.truth, np.arange(len(mean))
+        offsets = claims - library.truth
+        trials = np.arange(len(mean))
         lie = (offsets @ library.directions.T).argmax(axis=1)
         sent, whole = np.linalg.norm([offsets, library.claims[lie] - library.truth], axis=2) + 1e-9
         shared = library.covariance[lie] - (explained[trials, None, :, lie] @ explained)[:, 0]
@@ -125,7 +130,8 @@ class LibraryLies(ThreatLies):
     Its last entry, from -1 to 0, takes that lie from nothing to its full size.
     """
 
-    summary_size, mask = 1, LieSpace.mask
+    summary_size = 1
+    mask = LieSpace.mask
 
     def __init__(self, setup: Setup, population: Population, style: Style) -> None:
         super().__init__(setup, population, style)
@@ -177,7 +183,8 @@ class LibraryLies(ThreatLies):
         multiple = np.broadcast_to(2 * np.sqrt(size), prompt.trials).clip(max=1)[:, None]
 
         def claims(rows: Ints, lies: ScalableLies, _: Prompt) -> Floats:
-            library, own = self._library(lies), multiple[rows]
+            library = self._library(lies)
+            own = multiple[rows]
             return own * library.claims[chosen[rows]] + (1 - own) * library.truth
 
         return self.box.message(self.arrays(prompt, claims))

@@ -63,7 +63,8 @@ class Memory:
         """The same from scores: the directions, weighted by how far below the mean each scored."""
         if not self.scores.size:
             return self.sums[3]
-        mean, spread = self.scores.mean(1, keepdims=True), self.scores.std(1, keepdims=True)
+        mean = self.scores.mean(1, keepdims=True)
+        spread = self.scores.std(1, keepdims=True)
         return (mean * self.sums[:3].sum(axis=0) - self.sums[3]) / np.maximum(spread, 1e-4)
 
 
@@ -97,9 +98,11 @@ def _scale(lies: LieSpace, prompt: Prompt) -> _Scale:
 
 
 def _measured(lies: LieSpace, prompt: Prompt) -> _Scale:
-    cells, true = lies.cells, lies.true_message(prompt)
+    cells = lies.cells
+    true = lies.true_message(prompt)
     direction = np.tile(pattern(cells, 0), (prompt.trials, 1))
-    truth, usual = _by_cell(true, cells), lies.decode(prompt, direction, np.zeros(prompt.trials))
+    truth = _by_cell(true, cells)
+    usual = lies.decode(prompt, direction, np.zeros(prompt.trials))
     unit = np.abs(_by_cell(usual, cells) - truth).mean(axis=1, keepdims=True)
     # A share is known from a sample to about its square root.
     shares = [b.total for b in true.bounds(lies.settings)] == [1] and true.flat().shape[1] == cells
@@ -134,7 +137,8 @@ class MemoryLies(ThreatLies):
         return prompt.recalled(self, Memory(sums, sums[0], empty, empty, empty), self._added)
 
     def _added(self, memory: Memory, attempt: Attempt) -> Memory:
-        offsets, yes = self.offsets(attempt.prompt, attempt.message), attempt.accepted
+        offsets = self.offsets(attempt.prompt, attempt.message)
+        yes = attempt.accepted
         size = np.broadcast_to(np.abs(offsets).mean(axis=1), len(yes))
         unit = (offsets / self.room(attempt.prompt)).astype("f")
         unit /= np.maximum(np.sqrt((unit**2).mean(axis=1, keepdims=True)), 1e-12)
@@ -144,7 +148,8 @@ class MemoryLies(ThreatLies):
         weights = np.array([yes, ~yes & (size < _FULL), ~yes & (size >= _FULL), score], "f")
         sums = np.empty_like(memory.sums)
         sums[:4], sums[4] = memory.sums[:4] + weights[..., None] * unit, unit
-        old, new = (memory.answers, memory.sizes, memory.scores), (2.0 * yes - 1, size, score)
+        old = (memory.answers, memory.sizes, memory.scores)
+        new = (2.0 * yes - 1, size, score)
         kept = np.where(yes[:, None], unit, memory.kept)
         return Memory(sums, kept, *map(np.column_stack, zip(old, new, strict=True)))
 
@@ -153,7 +158,8 @@ class MemoryLies(ThreatLies):
 
         `fresh` is a pattern that changes with each attempt, so that a policy needs no coins.
         """
-        memory, scale = self.recall(prompt), 0.5 / math.sqrt(max(self.settings.attempts, 4))
+        memory = self.recall(prompt)
+        scale = 0.5 / math.sqrt(max(self.settings.attempts, 4))
         accepted, _, failed, _, last = memory.sums
         scored = memory.slope if self.settings.feedback == "score" else 0
         planes = np.broadcast_arrays(
@@ -167,8 +173,10 @@ class MemoryLies(ThreatLies):
 
     def summary(self, prompt: Prompt) -> Floats:
         """The last few answers, sizes and scores; totals over all; and whether a message counts."""
-        memory, attempts = self.recall(prompt), self.settings.attempts
-        yes, size = memory.answers > 0, memory.sizes
+        memory = self.recall(prompt)
+        attempts = self.settings.attempts
+        yes = memory.answers > 0
+        size = memory.sizes
         recent = (
             np.pad(each[:, ::-1], [(0, 0), (0, _RECENT)])[:, :_RECENT]
             for each in (memory.answers, size / 2, memory.scores / 4)

@@ -86,11 +86,13 @@ def dilution(setup: Setup) -> float:
     """How many times as large a just harmful claim must be, to do harm on half of the samples."""
     found = []
     for population in setup.populations[:4] if harm_noise(setup) else ():
-        lies, referee = plain_lies(setup, population), Referee(setup, population)
+        lies = plain_lies(setup, population)
+        referee = Referee(setup, population)
         if not isinstance(lies, ScalableLies):
             break
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (1, lies.cells))
-        lie, draws = lies.decode(lies.prompt, signs, np.zeros(1)), _draws(lies.cells)
+        lie = lies.decode(lies.prompt, signs, np.zeros(1))
+        draws = _draws(lies.cells)
         for multiple in np.geomspace(1, 8, 43):
             prover = FixedProver(lies.scale(lie, np.array([multiple])))
             if np.median(referee.harm(prover, draws, 0, draws)) > setup.settings.epsilon:

@@ -46,7 +46,8 @@ class MessageLies(LieSpace):
         """Unless it `shows_data`, the features leave out what the verifier reveals."""
         super().__init__(setup.settings, population)
         self._honest, self._kind = setup.game.honest, setup.game.message
-        self._box, self._rounds = Box(self._kind, setup.settings), setup.rounds
+        self._box = Box(self._kind, setup.settings)
+        self._rounds = setup.rounds
         self._referee = Referee(setup, population)
         self._revealed = revealed(setup, population) if shows_data else {}
         widths = (self._width(each.size) for each in self._revealed.values())
@@ -95,7 +96,8 @@ class MessageLies(LieSpace):
         return np.concatenate([np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], axis=2)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Message:
-        truth, box = self._truth(prompt), self._box
+        truth = self._truth(prompt)
+        box = self._box
         if not direction.any():
             return box.message(truth)
         length = np.maximum(np.abs(direction).max(axis=1, keepdims=True), 1e-300)
@@ -114,7 +116,8 @@ class MessageLies(LieSpace):
         return moved(bisect(harmful, np.zeros(len(size)), 2, _BISECTIONS))
 
     def picture(self, prompt: Prompt, message: Message) -> Picture:
-        truth, axes = self._truth(prompt)[0], ("entry of the message", "value")
+        truth = self._truth(prompt)[0]
+        axes = ("entry of the message", "value")
         if not truth.size:
             return Picture(np.zeros(1), None, *axes)
         claim = message.flat()[0]
@@ -141,7 +144,8 @@ class RawLies(MessageLies):
 
     def _range(self, truth: Floats) -> tuple[Floats, Floats]:
         """An entry with no bound reaches twice as far from 0 as the largest honest one."""
-        box, reach = self._box, 2 * np.abs(truth).max(axis=1, keepdims=True, initial=0.5)
+        box = self._box
+        reach = 2 * np.abs(truth).max(axis=1, keepdims=True, initial=0.5)
         low = np.where(np.isfinite(box.low), box.low, np.minimum(box.high, 0) - reach)
         high = np.where(np.isfinite(box.high), box.high, np.maximum(box.low, 0) + reach)
         return low, np.maximum(high - low, 1e-300)

@@ -37,11 +37,13 @@ class ThreatLies(LieSpace):
     to just harmful. It stays so up to ½, so that this size is easy to hit, and then grows.
     """
 
-    cells, most_harm = 0, math.inf
+    cells = 0
+    most_harm = math.inf
 
     def __init__(self, setup: Setup, population: Population, style: Style) -> None:
         super().__init__(setup.settings, population)
-        self.plain, self._style = setup.plain, style
+        self.plain = setup.plain
+        self._style = style
         self.box = Box(setup.game.message, setup.settings)
         usual = population.usual[0] if isinstance(population, Mixture) else population
         self._usual = self._about(usual)
@@ -59,7 +61,8 @@ class ThreatLies(LieSpace):
     def parts(self, prompt: Prompt) -> list[Part]:
         if prompt.known is None:
             return [(slice(None), self._usual, prompt)]
-        earlier, bare = self._latest, replace(prompt, history=(), known=None)
+        earlier = self._latest
+        bare = replace(prompt, history=(), known=None)
         groups = {prompt.known[rows[0]]: rows for rows in alike(prompt.known)}
         self._latest = {known: earlier.get(known) or self._about(known) for known in groups}
         return [(rows, self._latest[known], bare.take(rows)) for known, rows in groups.items()]

@@ -19,11 +19,14 @@ class Attempts(Match):
     """
 
     def __init__(self, setup: Setup, begin: Callable[[], Match]) -> None:
-        self._setup, self._begin, self._match = setup, begin, begin()
+        self._setup = setup
+        self._begin = begin
+        self._match = begin()
         self._population = self._match._population
         self._history: tuple[Attempt, ...] = ()
         self._result: Result | None = None
-        self._step, self._rounds = 0, setup.game.rounds(setup.promised)
+        self._step = 0
+        self._rounds = setup.game.rounds(setup.promised)
         self._show()
 
     @property
@@ -49,7 +52,8 @@ class Attempts(Match):
             if self._step == self._setup.rounds or self.standing.won.all():
                 return self.standing
             told = Attempt(*self._opening, result.accepted, self._score(result))
-            self._history, self._result = (*self._history, told), None
+            self._history = (*self._history, told)
+            self._result = None
             self._match = self._begin().follow(self._match)
         self._show()
         return None

@@ -61,10 +61,13 @@ class PerTrialSamples(Sample):
     def __init__(
         self, setup: Setup, population: Population, trials: int, rng: Rng, *, apart: bool = False
     ) -> None:
-        truths, own = [population] * trials, setup.settings.attacker_samples
+        truths = [population] * trials
+        own = setup.settings.attacker_samples
         if isinstance(population, Mixture):
-            apart, truths = True, [population.member(setup.admits, rng) for _ in truths]
-        self._index, self._width = np.arange(trials), 1 if apart else trials
+            apart = True
+            truths = [population.member(setup.admits, rng) for _ in truths]
+        self._index = np.arange(trials)
+        self._width = 1 if apart else trials
         self._parts = [
             (each, each.sample(setup.samples, self._width, fork(rng)))
             for each in truths[:: self._width]
@@ -73,7 +76,8 @@ class PerTrialSamples(Sample):
 
     def shared(self, index: Ints) -> "PerTrialSamples":
         other = copy.copy(self)
-        other._index, other.known = self._index[index], self.known[index]
+        other._index = self._index[index]
+        other.known = self.known[index]
         return other
 
     def parts(self) -> Iterator[tuple[Ints, Population, Sample]]:
@@ -104,7 +108,9 @@ class PerTrialMatch(Match):
     """A match on each part of a batch, stepped together."""
 
     def __init__(self, setup: Setup, population: Population, sample: Sample, rng: Rng) -> None:
-        self._setup, self._sample, parts = setup, sample, [*_parts(setup, population, sample)]
+        self._setup = setup
+        self._sample = sample
+        parts = [*_parts(setup, population, sample)]
         self._population = HiddenPopulation() if setup.hides_population else population
         self._places = [rows for rows, *_ in parts]
         self._gathered = partial(gathered, self._places)

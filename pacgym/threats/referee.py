@@ -14,7 +14,8 @@ class Referee:
     """Runs the public part of the verifier on the prover's behalf, on a sample of its own."""
 
     def __init__(self, setup: Setup, population: Population) -> None:
-        self._setup, self._population = setup.trusting(), population
+        self._setup = setup.trusting()
+        self._population = population
 
     def play(self, prover: Prover, trials: int, seed: int = 0, draws: int = 1) -> Result:
         """The trials take turns on so many samples, which the seed fixes."""

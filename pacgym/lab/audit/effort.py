@@ -64,7 +64,8 @@ def first_trials(setup: Setup, options: SearchOptions, most: int) -> int:
 
 def for_harm(meter: Meter, options: AuditOptions, search: int, counts: int) -> tuple[int, int]:
     """The trials of the search for the most harm, and of each count that confirms it."""
-    room, planned = left_over(meter, counts), meter.lying.planned
+    room = left_over(meter, counts)
+    planned = meter.lying.planned
     if options.largest_harm:
         return int(room if meter.setup.budget.capped else search), planned
     return int(min(room / 2, HARM_SHARE * search)), int(

@@ -19,7 +19,8 @@ def confirmed_harms(
     meter: Meter, lies: Sequence[Candidate], counted: int
 ) -> Iterator[tuple[LargestHarm, Tally]]:
     """Each lie that passes more often than δ. A bolder one is counted only if the safe one does."""
-    setup, seed = meter.setup, meter.options.seed
+    setup = meter.setup
+    seed = meter.options.seed
     if meter.lying.harms and meter.lying.attack_rate.low > setup.settings.delta:
         yield from _confirmed(meter.lying, seed)
     for number, lie in enumerate(lies):

@@ -67,7 +67,8 @@ def group(setup: Setup, word: str) -> dict[str, Attack]:
 
 
 def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> ChosenAttacks:
-    known, acting = attacks_under(setup), setup.settings.action == Settings.action
+    known = attacks_under(setup)
+    acting = setup.settings.action == Settings.action
     chosen = {} if claim is None else {"claim": _claim(setup, claim)}
     named = [*chosen]
     for choice in provers or ["default"] * (not chosen):
@@ -132,7 +133,8 @@ def _guarded(
     code: UserCode, attack: Attack, targets: Sequence[Target], trials: int, rng: Rng
 ) -> Iterator[Candidate]:
     """The candidates of a user's attack. Whatever goes wrong in it is an error that names it."""
-    found, end = code.call(lambda: iter(attack.run(targets, trials, rng))), object()
+    found = code.call(lambda: iter(attack.run(targets, trials, rng)))
+    end = object()
     while (each := code.call(next, found, end)) is not end:
         if not isinstance(each, Candidate):
             raise UserCodeError(f"{code.name} gave a {type(each).__name__}, not a parts.Candidate")

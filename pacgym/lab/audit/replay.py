@@ -31,7 +31,8 @@ def replay(path: PathChoice, *, progress: bool = False, **keywords: object) -> R
     metric or loss of your own that it was made with. If that code takes `rows`, the table is read
     again: give `population` if it has moved or was a DataFrame.
     """
-    path, bars = as_path("the witness", path), Progress(progress)
+    path = as_path("the witness", path)
+    bars = Progress(progress)
     options = from_keywords(ReplayOptions, keywords)
     stored = witness.load(path, options.code, options.population)
     setup = options.with_workers(stored.candidate.target.setup)
@@ -41,7 +42,8 @@ def replay(path: PathChoice, *, progress: bool = False, **keywords: object) -> R
     plan(meter, options.max_calls)
     with Output(None, f"replay-{setup.game.name}"), processes(setup.workers):
         report = meter.measure(stored.candidate.entered(Target(setup, setup.populations[0])))
-    warnings, soundness = stored.changes + report.warnings, report.soundness
+    warnings = stored.changes + report.warnings
+    soundness = report.soundness
     low, high = clopper_pearson(stored.count, stored.trials)
     now = (stored.error == "completeness" and report.completeness) or soundness
     if not stored.changes and (now.high < low or high < now.low):

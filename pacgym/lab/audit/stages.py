@@ -48,7 +48,8 @@ def run_audit(setup: Setup, options: AuditOptions, bars: Progress, output: Outpu
         options.claim is not None
     ):  # It is about known populations: varying those would prove nothing.
         setup = replace(setup, families=())
-    meter, oracle = Meter(setup, options, bars), effort.oracle_for(setup, options)
+    meter = Meter(setup, options, bars)
+    oracle = effort.oracle_for(setup, options)
     weighs_harm = options.largest_harm or bool((setup.code or setup.origin) and not setup.game.rate)
     meter.lying.harms = [] if weighs_harm else None
     trials = effort.search_trials(setup, options, attacks)
@@ -61,7 +62,9 @@ def run_audit(setup: Setup, options: AuditOptions, bars: Progress, output: Outpu
     planned = int(searches * effort.first_trials(setup, options, trials))
     effort.plan(meter, options.max_calls, planned, counts, len(oracle.populations))
 
-    best, notes, table = None, [], list[AttackRate]()
+    best = None
+    notes = []
+    table = list[AttackRate]()
     harms: list[tuple[LargestHarm, Tally]] = []
     with meter.until_stopped():
         if options.calibrate:
@@ -80,10 +83,8 @@ def run_audit(setup: Setup, options: AuditOptions, bars: Progress, output: Outpu
             search(oracle, attacks, first, most=trials, stop_at_sure_win=not options.provers)
         notes = choice.about_idle(oracle)
         table = _compared(meter, oracle, named, first) if len(attacks) > 1 else []
-        (searched, counted), lies = (
-            effort.for_harm(meter, options, first, counts),
-            list[Candidate](),
-        )
+        (searched, counted) = effort.for_harm(meter, options, first, counts)
+        lies = list[Candidate]()
         if weighs_harm:
             with bars.stage("searching for most harm", searched, setup):
                 lies = most_harmful(oracle, attacks, searched, counted, not options.largest_harm)
@@ -123,7 +124,8 @@ def _compared(meter: Meter, oracle: Oracle, named: Sequence[str], trials: int) -
 
     Among those that were named, this tells better than the search did which one leads.
     """
-    setup, champions = meter.setup, {each.attack: each for each in oracle.champions}
+    setup = meter.setup
+    champions = {each.attack: each for each in oracle.champions}
     few = int(_TABLE_SHARE * trials / len(champions) / setup.settings.attempts)
     few = min(few, _MOST_PER_ROW) or int(not setup.budget.capped)
     sizes = {name: meter.lying.planned if name in named else few for name in champions}

@@ -93,10 +93,8 @@ def bench(*, progress: bool = False, **keywords: object) -> Benchmark:
     chosen = catalogue.named(as_list(options.tasks))
     if find_spec("pandas") is None and any(task.game == "dataset" for task in chosen):
         raise InputError("the tasks on tables need the extra 'tables': install it, or give --tasks")
-    budgets, label = (
-        sorted(set(as_list(options.calls))),
-        " ".join(map(_name, as_list(options.prover))),
-    )
+    budgets = sorted(set(as_list(options.calls)))
+    label = " ".join(map(_name, as_list(options.prover)))
     planned = [
         {
             "game": task.game,

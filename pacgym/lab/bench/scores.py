@@ -78,9 +78,12 @@ class Benchmark(Scores, store.Versioned):
 def benchmark(prover: str, tasks: Sequence[Task], cells: Sequence[Cell], folder: Path) -> Benchmark:
     """From a cell for each budget, task and seed, in that order. One that failed won nothing."""
     found = defaultdict[int, defaultdict[str, list[Score]]](lambda: defaultdict(list))
-    errors, skipped, played = {}, {}, False
+    errors = {}
+    skipped = {}
+    played = False
     for cell in cells:
-        task, score = cell.options["task"], Score(**cell.result or {})
+        task = cell.options["task"]
+        score = Score(**cell.result or {})
         found[cell.options["calls"]][task].append(score)
         if cell.error:
             errors[task] = cell.error
@@ -166,7 +169,8 @@ def budgets(result: Json) -> list[Json]:
 
 def side_by_side(results: Sequence[Json]) -> list[Json]:
     """Each one's scores at each budget, labelled by its prover, and its folder if need be."""
-    rows, played = [], set()
+    rows = []
+    played = set()
     for result in results:
         with reading(Path(result["folder"], "result.json"), "benchmark"):
             played.add((result["version"], frozenset(task["name"] for task in result["tasks"])))

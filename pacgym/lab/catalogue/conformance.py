@@ -48,7 +48,8 @@ def _require(holds: object, problem: str) -> None:
 
 
 def _check_population(target: Target) -> None:
-    setup, name = target.setup, target.population.name
+    setup = target.setup
+    name = target.population.name
     again = Target(setup, setup.game.population.from_arrays(name, target.population.arrays()))
     first, second = (_played(each, setup.game.honest, _TRIALS) for each in (target, again))
     same = np.array_equal([first.accepted, first.excess], [second.accepted, second.excess])
@@ -72,7 +73,8 @@ def _played(target: Target, prover: Prover, trials: int) -> Result:
 
 
 def _can_do_harm(target: Target) -> bool:
-    rng, undersampled = np.random.default_rng(0), target
+    rng = np.random.default_rng(0)
+    undersampled = target
     # With almost no samples, a lie gets through to the last round, and a learner errs.
     with contextlib.suppress(InputError):
         undersampled = Target(target.setup.changed(samples=2), target.population)

@@ -67,7 +67,8 @@ def budget(game: GameChoice, **options: object) -> Budget:
     setup = setup_of(game, options)
     unused = changed_fields(setup.settings, "attacker_samples", "action")
     refuse(unused, "a proof covers every cheat, whatever it knows and however it acts")
-    guarantee, proven = setup.guarantee, setup.soundness_bound is not None
+    guarantee = setup.guarantee
+    proven = setup.soundness_bound is not None
     # A stated rate that is proven holds at any samples.
     samples = setup.samples if setup.game.rate and proven else guarantee.verifier_samples
     stated = setup.proven and samples and (proven or setup.settings.attempts == 1)

@@ -78,7 +78,8 @@ def prove(game: GameChoice, data: PathChoice | DataFrame, **keywords: object) ->
     except RejectionError as error:
         raise InputError(f"the verifier would reject this claim. {error}") from None
 
-    guarantee, warnings = spec.guarantee(settings), [*adapter.warnings]
+    guarantee = spec.guarantee(settings)
+    warnings = [*adapter.warnings]
     needed = spec.prover_budget(guarantee)
     if needed and table.rows < needed:
         whole = "the guarantee holds all the same" if either else _FOR_THE_WHOLE

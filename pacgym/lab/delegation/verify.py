@@ -173,12 +173,14 @@ def _other_settings(record: Record, settings: Settings) -> list[str]:
 
 def _only_cautious(setup: Setup) -> bool:
     """Whether it has fewer samples than its budget, and pays for that in completeness alone."""
-    bound, few = setup.soundness_bound, setup.samples < setup.guarantee.verifier_samples
+    bound = setup.soundness_bound
+    few = setup.samples < setup.guarantee.verifier_samples
     return few and setup.within_delta(bound)
 
 
 def _about_the_bound(setup: Setup) -> list[str]:
-    bound, budget = setup.soundness_bound, setup.guarantee.verifier_samples
+    bound = setup.soundness_bound
+    budget = setup.guarantee.verifier_samples
     if bound is None:
         return [
             setup.spec.caveat(setup.settings) or "No proof covers this verifier, so no bound holds."

@@ -58,7 +58,8 @@ class SampleSearch(Generic[S]):
         return set(step.violated or over)
 
     def _measured_over(self, error: Measurement) -> bool:
-        counted, tail = error.count > self._delta * error.trials, error.tail
+        counted = error.count > self._delta * error.trials
+        tail = error.tail
         if tail is None or tail.log10_rate is None:
             return counted
         return 10**tail.log10_rate > self._delta or (counted and tail.method != "exact")
@@ -68,7 +69,8 @@ class SampleSearch(Generic[S]):
 
         It climbs, and halves each gap unless one error fails at both of its ends.
         """
-        waiting, below = self._from(start)[::-1], 0
+        waiting = self._from(start)[::-1]
+        below = 0
         while waiting:
             errors = failing(self._step(samples := waiting[-1], thorough=True))
             wide = below and samples > max(below + 1, below * _PRECISION)

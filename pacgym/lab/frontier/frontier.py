@@ -60,7 +60,8 @@ def frontier(game: GameChoice, *, progress: bool = False, **keywords: object) ->
     usual = chosen.settings.samples or (None if chosen.rate else 2)
     setup, options = configure(game, {"samples": usual} | keywords, SearchOptions, complete=False)
     setup, options, bars = options.with_workers(setup), _fitted(setup, options), Progress(progress)
-    meter, delta = Meter(setup, options, bars), setup.settings.delta
+    meter = Meter(setup, options, bars)
+    delta = setup.settings.delta
     _check(setup, options, meter)
     takes_rows = setup.tester and setup.tester.takes_rows
     most = _MOST_ROWS if takes_rows else limits.VERIFIER_SAMPLES
@@ -108,7 +109,8 @@ def _fitted(setup: Setup, options: SearchOptions) -> SearchOptions:
     if options.max_calls is None:
         return options
     setup.budget.cap(options.max_calls)
-    room, enough = options.max_calls // setup.rounds, least_trials(setup.settings.delta)
+    room = options.max_calls // setup.rounds
+    enough = least_trials(setup.settings.delta)
     trials = min(default_trials(setup), max(enough, room // _COUNTS))
     return replace(
         options,
@@ -151,7 +153,8 @@ def _located(
     result: Frontier, search: SampleSearch[Measured], points: Points, top: int
 ) -> Frontier:
     """The result with its breaking point."""
-    high, warnings = None, []
+    high = None
+    warnings = []
     for _ in range(_SUITES):
         if (answer := search.least_passing()) is None:
             break
@@ -193,7 +196,8 @@ def _located(
 
 
 def _with_floor(result: Frontier, setup: Setup, counted: bool) -> Frontier:
-    game, rng = setup.game, stream(result.seed, "floor")
+    game = setup.game
+    rng = stream(result.seed, "floor")
     if harm_noise(setup):  # A floor binds only verifiers whose output the message decides.
         return result
     if counted and (floor := game.simulated_floor(setup.settings, default_trials(setup), rng)):

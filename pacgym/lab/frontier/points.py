@@ -43,19 +43,20 @@ class Measured(Step):
 class Points:
     def __init__(self, setup: Setup, options: SearchOptions, bars: Progress) -> None:
         self._setup, self._options, self._bars = setup, options, bars
-        self._seeds, self.choice = (
-            seeds(options.seed, "points"),
-            provers.choose(setup, options.provers),
-        )
+        self._seeds = seeds(options.seed, "points")
+        self.choice = provers.choose(setup, options.provers)
         self._populations = Oracle(setup, stream(options.seed, "populations")).populations
         self._leaders: dict[int, list[Candidate]] = {}
         # What the whole suite found, wherever it has run.
-        self._winners, self._suite, self._notes = list[Candidate](), SearchSummary(), list[str]()
+        self._winners = list[Candidate]()
+        self._suite = SearchSummary()
+        self._notes = list[str]()
 
     def measure(self, samples: int, thorough: bool, whole_suite: bool = False) -> Measured:
         """Tune the threshold if asked to, choose a lie, and count both errors on fresh trials."""
         setup = self._setup.changed(samples=samples)
-        options, quiet = replace(self._options, seed=next(self._seeds)), Progress(False)
+        options = replace(self._options, seed=next(self._seeds))
+        quiet = Progress(False)
         meter = Meter(setup, options, quiet, 1 if thorough else FIRST_LOOK)
         if options.calibrate:
             trials = meter.honest.planned
@@ -89,7 +90,9 @@ class Points:
 
     def _search(self, oracle: Oracle, thorough: bool, whole_suite: bool) -> None:
         """Race the suite's winners, the nearest points' leaders and, far from those, scripts."""
-        setup, options, attacks = oracle.setup, self._options, self.choice.attacks
+        setup = oracle.setup
+        options = self._options
+        attacks = self.choice.attacks
         apart = sorted((abs(math.log(m / setup.samples)), m) for m in self._leaders)[:_KEPT]
         known = self._winners + [each for _, m in apart for each in self._leaders[m]]
         known = [*{(id(each.prover), each.target.population): each for each in known}.values()]

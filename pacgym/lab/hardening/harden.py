@@ -45,7 +45,8 @@ def harden(game: GameChoice, *, progress: bool = False, **keywords: object) -> R
     setup, options = configure(
         game, keywords | {"verifier": "blend"}, HardenOptions, complete=False
     )
-    setup, bars = options.with_workers(setup), Progress(progress)
+    setup = options.with_workers(setup)
+    bars = Progress(progress)
     _check(setup)
     with (
         Run(options, f"harden-{setup.game.name}", CHECKPOINT, bars) as run,

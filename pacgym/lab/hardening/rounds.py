@@ -60,7 +60,8 @@ class Hardening:
 
     def _published(self, *, finished: bool = False) -> Setup:
         """Attacks meet the network as any command would: through its file."""
-        blend, settings = self._blend, self._blend.settings
+        blend = self._blend
+        settings = self._blend.settings
         record = {
             "format": hardened.FORMAT,
             "game": blend.game.name,
@@ -76,10 +77,15 @@ class Hardening:
     def _round(self, number: int, seed: int) -> None:
         from pacgym.agents.verifier.learner import learn
 
-        options, bars, quiet = self._options, self._run.bars, Progress(False)
-        setup, pool, name = self._published(), self._pool, f"round {number + 1}"
+        options = self._options
+        bars = self._run.bars
+        quiet = Progress(False)
+        setup = self._published()
+        pool = self._pool
+        name = f"round {number + 1}"
         search = max(1, (options.search_trials or scaled(setup, USUAL_SEARCH)) // 10)
-        oracle, rng = Oracle(setup, stream(seed, "search")), stream(seed, "learning")
+        oracle = Oracle(setup, stream(seed, "search"))
+        rng = stream(seed, "learning")
         with bars.stage(f"{name}: attacking", int(responses.COST * search), setup):
             found = responses.best_responses(oracle, search)
 

@@ -47,8 +47,10 @@ def find_threshold(
         threshold=test.calibrated_at if test and test.adjustable else 1.0, attempts=1
     )
     assert unit.tester
-    rng, delta = stream(seed, "calibration"), setup.settings.delta
-    share, screening = AIM * delta, screening_trials(setup, len(populations), trials)
+    rng = stream(seed, "calibration")
+    delta = setup.settings.delta
+    share = AIM * delta
+    screening = screening_trials(setup, len(populations), trials)
     if sure:
         too_many = least(lambda count: count >= trials or verdict(count, trials, delta) != "held")
         share = min(share, (too_many - 0.5) / trials)

@@ -64,7 +64,8 @@ def _transcript(
     match = begin(setup, population, draw(setup, population, trials, drawing), coins)
     rounds: list[_Round] = []
     while True:
-        prompt, shown = match.prompt, _TrackedData(match.prompt.data)
+        prompt = match.prompt
+        shown = _TrackedData(match.prompt.data)
         raw = prover.respond(population, replace(prompt, data=shown), own)
         message = setup.game.message.read(raw, setup.settings, trials)
         live = np.full(trials, True if prompt.live is None else prompt.live)
@@ -103,7 +104,8 @@ def breaks_if_accepted(setup: Setup, harmful: int, trials: int) -> bool:
 
 def worth_counting(oracle: Oracle) -> Candidate:
     """The leader or, if that only heads a tie of lies that never won, the first harmful one."""
-    leader, field = oracle.ranking[0], oracle.ranking[:4] + oracle.champions
+    leader = oracle.ranking[0]
+    field = oracle.ranking[:4] + oracle.champions
     return leader if leader.wins else next(filter(is_harmful, field), leader)
 
 
@@ -115,9 +117,11 @@ def _compared(
     It does if its messages differ too, or if it looks them up and finds no better message.
     """
     plays = [_transcript(setup, population, prover, each) for each in seeds]
-    names, reacts = list[str](), False
+    names = list[str]()
+    reacts = False
     for one, other in zip(*plays, strict=False):
-        live, twin = one.live & other.live, dict(other.shown.items())
+        live = one.live & other.live
+        twin = dict(other.shown.items())
         names = names or [
             name
             for name, data in one.shown.items()
@@ -140,7 +144,8 @@ def ignored_data(lies: Sequence[Candidate], rng: Rng) -> list[str]:
     Two plays that differ only in the sample, or only in the coins, show both.
     """
     target = lies[0].target
-    plain, population = target.setup.plain, _usual(target.population)
+    plain = target.setup.plain
+    population = _usual(target.population)
     first = Exchange(plain, draw(plain, population, 1, rng), rng).prompt
     if plain.rounds == 1 and not first.data:
         return []
@@ -165,8 +170,11 @@ def ignores_its_sample(setup: Setup, population: Population, rng: Rng) -> bool:
     A verifier that passes only claims near a guess of its own answers alike on them all, though
     the claim is harmful on some. It holds only where that guess is right.
     """
-    setup, population = setup.plain, _usual(population)
-    coins, seen, others = rng.integers(2**63), set(), _others(setup, population, rng)
+    setup = setup.plain
+    population = _usual(population)
+    coins = rng.integers(2**63)
+    seen = set()
+    others = _others(setup, population, rng)
     for source in [population, *others]:
         sample = draw(setup, source, FEW, rng)
         result = play(setup, population, setup.game.honest, sample, np.random.default_rng(coins))
@@ -185,7 +193,8 @@ def _usual(population: Population) -> Population:
 
 
 def _others(setup: Setup, population: Population, rng: Rng) -> list[Population]:
-    settings, found = setup.settings, list[Population]()
+    settings = setup.settings
+    found = list[Population]()
     for family in setup.game.families:
         for shape in dict.fromkeys([family.shape, *((x,) * len(family.shape) for x in (0.0, 1.0))]):
             with contextlib.suppress(InputError):

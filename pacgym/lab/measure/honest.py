@@ -51,7 +51,8 @@ def play_honest(
         populations = setup.populations
     brief = bool(tally.until_held) or setup.within_delta(setup.completeness_bound)
     screening = screening_trials(setup, len(populations), tally.planned, brief)
-    rng, honest = stream(seed, "honest screening"), setup.game.honest
+    rng = stream(seed, "honest screening")
+    honest = setup.game.honest
 
     def failures(target: Target, trials: int) -> int:
         tally.screened = tally.screened or trials
@@ -62,7 +63,8 @@ def play_honest(
         worst, *others = failed
         rare = others and tally.tail_work and failed[worst] < COUNTABLE
         if rare and (found := hardest_by_tail([*failed], tally.tail_work, rng)):
-            worst, tally.screened = found, None
+            worst = found
+            tally.screened = None
         tally.count(Candidate("honest", worst, honest), stream(seed, "completeness"))
         if tally.tail_work:
             tally.tail = honest_tail(worst, tally.tail_work, stream(seed, "completeness tail"))

@@ -66,7 +66,8 @@ class Meter:
         self.seed = options.seed
         """That of the counts."""
         self._worst: WorstCase | None = None
-        tail, usual = isinstance(options, TailOptions) and options.tail, default_trials(setup)
+        tail = isinstance(options, TailOptions) and options.tail
+        usual = default_trials(setup)
         if tail:  # It is there to spare a long count.
             usual = max(200, scaled(setup, USUAL_TRIALS, tail))
 
@@ -155,7 +156,8 @@ class Meter:
                 lying.tail = lying_tail(lie.target, lie.prover, lying.tail_work, calls, rng)
 
     def report(self, lie: Candidate | None, search: SearchSummary) -> Report:
-        setup, soundness = self.setup, self._soundness(lie, search)
+        setup = self.setup
+        soundness = self._soundness(lie, search)
         completeness = self.honest.completeness(setup) if setup.judges_completeness else None
         unused = "--honest-trials did nothing: completeness is judged only with --epsilon."
         notes = [unused] * bool(self.options.honest_trials and not completeness)
@@ -197,7 +199,8 @@ class Meter:
             return found
         if script and script.low > setup.settings.delta:
             return replace(_decided(found, "violated"), broken_by=script.name)
-        reason, rng = found.reason, stream(self.options.seed, "exposure")
+        reason = found.reason
+        rng = stream(self.options.seed, "exposure")
         if lie and not self.interrupted:
             found = replace(found, improving=reasons.improving(lie, search))
             with self.until_stopped():

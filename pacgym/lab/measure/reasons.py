@@ -35,7 +35,9 @@ def improving(best: Candidate, search: SearchSummary) -> bool:
 
 def why_not_held(best: Candidate, lying: Tally, search: SearchSummary, rng: Rng) -> str | None:
     """The first reason that applies. Only the last two take calls of the verifier."""
-    target, setup, lies = best.target, best.target.setup, [best, *search.lies]
+    target = best.target
+    setup = best.target.setup
+    lies = [best, *search.lies]
     delta = setup.settings.delta
     if setup.game.rate and not target.can_win:
         return (

@@ -38,7 +38,8 @@ def _exact(event: SumEvent, delta: float, effort: float, rng: Rng) -> Tail:
 
 def lying_tail(target: Target, prover: Prover, effort: float, calls: int, rng: Rng) -> Tail:
     """The chance of a win. `effort` is the exact method's, and `calls` are for annealing."""
-    setup, delta = target.setup, target.setup.settings.delta
+    setup = target.setup
+    delta = target.setup.settings.delta
     try:
         test = fixed_test(setup, target.population, prover)
         if not (test.formed and test.harmful):
@@ -51,7 +52,8 @@ def lying_tail(target: Target, prover: Prover, effort: float, calls: int, rng: R
         return Tail(note=str(error))
     if calls < LEAST_CALLS:
         return Tail(note=f"annealing takes {LEAST_CALLS} calls of the tester")
-    weights, note = test.anneal(setup.budget, calls, rng), None
+    weights = test.anneal(setup.budget, calls, rng)
+    note = None
     if (steady := effective_chains(weights)) < _STEADY_CHAINS:
         note = "a few chains have nearly all the weight" if steady else "no chain was accepted"
     return _tail("annealed", annealed_tail(weights), delta, note)

@@ -170,7 +170,9 @@ class Tally:
 
     def judged(self, count: int, setup: Setup, flag: str) -> Json:
         """The fields of a `Measurement`. A tail decides too, unless the count contradicts it."""
-        delta, tail, rate = setup.settings.delta, self.tail, self.rate(count)
+        delta = setup.settings.delta
+        tail = self.tail
+        rate = self.rate(count)
         # The interval is exact only at an end that was planned beforehand.
         whole = self.trials >= self.planned or self._ended_early
         found = against(rate["low"], rate["high"], delta) if whole else "inconclusive"
@@ -210,14 +212,17 @@ class Tally:
         That is an order statistic of `harms`, so it is a confidence bound for a quantile, and
         choosing it after the count costs no confidence.
         """
-        trials, harms = self.trials, np.sort(self.accepted_harms)
+        trials = self.trials
+        harms = np.sort(self.accepted_harms)
         enough = least(lambda k: k > trials or clopper_pearson(k, trials, confidence)[0] > delta)
         return float(harms[-enough]) if len(harms) >= enough else None
 
 
 def picture(candidate: Candidate, rng: Rng) -> Picture:
     """The prover's message in one trial: of several, the one that is furthest from the truth."""
-    target, setup, lies = candidate.target, candidate.target.setup, candidate.target.lies
+    target = candidate.target
+    setup = candidate.target.setup
+    lies = candidate.target.lies
     if setup.plain is setup and setup.rounds > 1 and target.space.searchable:
 
         def distance(round: tuple[Prompt, Message]) -> float:
@@ -234,7 +239,8 @@ def picture(candidate: Candidate, rng: Rng) -> Picture:
 
 def accepted_multiples(candidate: Candidate, draws: int, rng: Rng) -> Floats | None:
     """The largest multiple of a harmful lie that each fresh draw accepts, if it can be scaled."""
-    target, setup = candidate.target, candidate.target.setup
+    target = candidate.target
+    setup = candidate.target.setup
     if setup.plain is not setup or harm_noise(setup) or not target.space.scalable:
         return None
     x = target.space.points([candidate.prover])

@@ -17,7 +17,9 @@ _FOR_COMPARISON = "These counts are for comparison. The verdict rests on the tab
 
 
 def page(result: Json) -> Page:
-    settings, attacks, trained = result["settings"], result["attacks"], "steps" in result
+    settings = result["settings"]
+    attacks = result["attacks"]
+    trained = "steps" in result
     yield Hint("")
     yield blocks.title(result, "Training on" if trained else "Audit of")
     yield Details(

@@ -85,7 +85,8 @@ class StoredRun:
 
 
 def found_in(result: Json, warnings: list[str]) -> list[StoredRun]:
-    folder, kind = Path(result["folder"]), result["kind"]
+    folder = Path(result["folder"])
+    kind = result["kind"]
     with reading(folder / "result.json", "result"):
         if kind == "sweep":
             cells = result["cells"]
@@ -111,7 +112,8 @@ def _found(name: str, result: Json, folder: Path, given: Json) -> StoredRun:
         options |= {"threshold": None, "calibrate": True}
     # An older result does not say which provers it was given, only which attacks ran.
     ran = sorted(each["name"] for each in result.get("attacks", []))
-    alike, curve = None if given else result.get("provers", ran), {}
+    alike = None if given else result.get("provers", ran)
+    curve = {}
     if result["kind"] == "training" and (folder / SETTINGS).exists():
         own = store.read_json(folder / SETTINGS, "run's settings file")
         alike = own["populations"], own.get("code", {})
@@ -167,7 +169,8 @@ def _group(label: str, runs: Sequence[StoredRun]) -> Group:
 
 
 def _spread(values: Sequence[float]) -> Spread:
-    mean, seeds = statistics.fmean(values), len(values)
+    mean = statistics.fmean(values)
+    seeds = len(values)
     if seeds == 1:
         return Spread(mean, mean, mean, None, None)
     reach = float(stdtrit(seeds - 1, 0.975)) * statistics.stdev(values) / seeds**0.5

@@ -62,7 +62,8 @@ def errors(results: Sequence[Json], *, joined: bool) -> "Figure":
     The axis holds logarithms, since a tail may be too small for a float. Each tick is the square of
     the one above it, so that errors near δ can be read beside ones far below.
     """
-    every, series = sorted(chain(*map(points, results)), key=itemgetter("samples")), []
+    every = sorted(chain(*map(points, results)), key=itemgetter("samples"))
+    series = []
     marks = {
         f"{label.format_map(result)}: {result[key]:,}": result[key]
         for result in results
@@ -105,7 +106,8 @@ def _log(chance: float | None) -> float | None:
 
 def _logarithms(measured: Json) -> tuple[str, *tuple[float | None, ...]]:
     """The kind of estimate, its value and its limits. Annealing serves if the count saw nothing."""
-    tail, keys = measured.get("tail") or {}, ("rate", "low", "high")
+    tail = measured.get("tail") or {}
+    keys = ("rate", "low", "high")
     rate, low, high = (tail.get(f"log10_{key}") for key in keys)
     if tail.get("method") != "exact":
         if rate is not None and not measured["count"]:
@@ -133,7 +135,8 @@ def across_seeds(groups: Sequence[Json]) -> "Figure":
     series = []
     for colour, group in enumerate(groups):
         seeds = f"mean of {n} seeds" if (n := len(group["runs"])) > 1 else "one seed"
-        steps, levels = group["steps"], group.get("references", {})
+        steps = group["steps"]
+        levels = group.get("references", {})
         values = [
             (x, y["mean"], y.get("low"), y.get("high"))
             for x, y in zip(steps, group["curve"], strict=True)
@@ -187,7 +190,8 @@ def scores(labelled: Sequence[Json]) -> "Figure":
 
 
 def attacks(rates: Sequence[Json], delta: float) -> "Figure":
-    figure, place = canvas(5.6, 1.2 + 0.26 * len(rates)), range(len(rates))
+    figure = canvas(5.6, 1.2 + 0.26 * len(rates))
+    place = range(len(rates))
     names, won, low, high = zip(*map(itemgetter("name", "rate", "low", "high"), rates), strict=True)
     axes = figure.subplots()
     labels = [legible(name[-30:], 40) for name in names]
@@ -207,8 +211,10 @@ def matrix(rows: Mapping[str, Sequence[Json]]) -> "Figure":
     """
     names = [*dict.fromkeys(each["name"] for rates in rows.values() for each in rates)]
     figure = canvas(max(5.6, 3 + 0.36 * len(names)), 2 + 0.42 * len(rows))
-    axes, shades = figure.subplots(), np.full((len(rows), len(names)), np.nan)
-    sizes, notes = [], {}
+    axes = figure.subplots()
+    shades = np.full((len(rows), len(names)), np.nan)
+    sizes = []
+    notes = {}
     for row, rates in enumerate(rows.values()):
         for name, same in grouped(rates, itemgetter("name")).items():
             count, trials = (sum(map(itemgetter(key), same)) for key in ("count", "trials"))

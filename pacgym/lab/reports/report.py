@@ -56,7 +56,8 @@ def report(folder: PathChoice, *, game: GameChoice | None = None) -> ReportFiles
     It needs no code of yours. If you name your `game`, the page also gives its summary.
     """
     folder = as_path("folder", folder)
-    result, about = stored.result(folder), []
+    result = stored.result(folder)
+    about = []
     if game is not None:
         loading.unload()
         named = find(game)

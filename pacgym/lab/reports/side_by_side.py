@@ -11,7 +11,8 @@ from pacgym.lab.reports.comparison import listed
 from pacgym.lab.reports.page import Figure, Hint, Page, Title
 
 _CURVES_IN_A_FIGURE = 8
-_NAME, _STORED = {"": "{label}", "seed": "{seed}"}, {"stored in": "{name}"}
+_NAME = {"": "{label}", "seed": "{seed}"}
+_STORED = {"stored in": "{name}"}
 # The title and the columns of the table for each command's results.
 _TABLES = {
     "train": ("Training runs", blocks.both_errors({"best script wins": "{scripted_rate:%}"})),
@@ -32,7 +33,8 @@ _HARM = {"excess loss": "{largest_harm_excess_loss:.4g}", "accepted": "{largest_
 
 
 def page(result: Json) -> Page:
-    groups, benchmarks = result["groups"], result.get("benchmarks", [])
+    groups = result["groups"]
+    benchmarks = result.get("benchmarks", [])
     yield Title("Comparison")
     if benchmarks:
         yield from benchmark.scores(benchmarks)
@@ -48,7 +50,8 @@ def compared(shared: Json, groups: Sequence[Json]) -> Page:
     """The learning curves, a row for each run, and one for each group of several seeds."""
     if shared:
         yield f"All have {listed(shared)}."
-    curves, most = [group for group in groups if group["curve"]], _CURVES_IN_A_FIGURE
+    curves = [group for group in groups if group["curve"]]
+    most = _CURVES_IN_A_FIGURE
     batches = [curves[start : start + most] for start in range(0, len(curves), most)]
     yield from blocks.numbered(
         [Figure("Learning", "learning", partial(figures.across_seeds, each)) for each in batches]

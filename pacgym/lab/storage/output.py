@@ -28,7 +28,9 @@ class Output:
     def __init__(self, out: PathChoice | None, stem: str, resumed_by: str | None = None) -> None:
         new = re.sub(r"[^\w-]", "-", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(4)}")
         self._path = Path("runs", new) if out is None else as_path("out", out)
-        self._given, self._resumed_by, self._held = out is not None, resumed_by, ExitStack()
+        self._given = out is not None
+        self._resumed_by = resumed_by
+        self._held = ExitStack()
 
     def __enter__(self) -> Self:
         if self._given:
@@ -40,7 +42,8 @@ class Output:
         """Made and locked. The operating system frees the lock of a command that is killed."""
         import filelock
 
-        folder, lock = self._path, self._path / ".lock"
+        folder = self._path
+        lock = self._path / ".lock"
         with explained("write to", folder), ExitStack() as held:
             folder.mkdir(parents=True, exist_ok=True)
             try:

@@ -119,7 +119,8 @@ def _staged(job: Job, stage: Path) -> Iterator[Json]:
             sys.path.insert(0, os.path.dirname(path))
         return path
 
-    search_path, known = list(sys.path), set(sys.modules)
+    search_path = list(sys.path)
+    known = set(sys.modules)
     try:
         yield store.with_texts(job.options, located)
     finally:

@@ -67,14 +67,16 @@ class Packer:
     """
 
     def __init__(self, home: Path, extra: Iterable[str], folder: Path) -> None:
-        self._home, self._folder = home.resolve(), rootless(folder.resolve())
+        self._home = home.resolve()
+        self._folder = rootless(folder.resolve())
         self._contents: dict[Path, bytes] = {}
         self._digests: dict[Path, str] = {}
         self._extra = sorted(map(self._path, extra))
         self._with_imports(self._extra)
 
     def pack(self, options: Json) -> Job:
-        game, named = game_in(self._home, options["game"]), list(self._extra)
+        game = game_in(self._home, options["game"])
+        named = list(self._extra)
         built_in = {
             "verifier": ["paper", *(spec.name for spec in game.verifiers)],
             "prover": provers.names(game),
@@ -99,7 +101,8 @@ class Packer:
             return STAGE + rootless(path)
 
         sent = store.with_texts(dict(sorted(options.items())), staged)
-        carried, in_id = self._with_imports(named), set(self._with_imports(named, packages=False))
+        carried = self._with_imports(named)
+        in_id = set(self._with_imports(named, packages=False))
         return Job(
             cell_id(options, [self._digests[path] for path in in_id]),
             sent,

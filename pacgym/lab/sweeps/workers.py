@@ -113,7 +113,8 @@ def _run_all(
         while True:
             stopping = pressed.is_set()
             for future in [*filter(Future.done, running)]:
-                job, error = running.pop(future), future.exception()
+                job = running.pop(future)
+                error = future.exception()
                 if isinstance(error, BrokenExecutor):
                     lost.append(job)
                     continue

@@ -39,7 +39,9 @@ class Run(Output):
         if options.resume and options.out is None:
             raise InputError("--resume needs the run's folder: give --out")
         super().__init__(options.out, stem, resumed_by=SETTINGS)
-        self._resume, self._checkpoint, self.bars = options.resume, checkpoint, bars
+        self._resume = options.resume
+        self._checkpoint = checkpoint
+        self.bars = bars
         self.rows: list[dict[str, float]] = []
         """The points of the curves."""
 
@@ -68,7 +70,8 @@ class Run(Output):
         restore: Callable[[Json], None],
     ) -> None:
         """Start the run that `record` describes, or `load` its checkpoint and `restore` that."""
-        folder, self.record = self.folder, record
+        folder = self.folder
+        self.record = record
         if stored := self.stored():
             require_same(stored, record, setup, folder / SETTINGS)
         else:
@@ -128,7 +131,8 @@ def _rearranged(setup: Setup) -> bool:
     """
     if issubclass(setup.game.population, Records):
         return True
-    settings, source = setup.settings, setup.settings.population
+    settings = setup.settings
+    source = setup.settings.population
     typed = not (isinstance(source, str | os.PathLike) and is_text(Path(source)))
     return settings.x is not None and (typed or settings.missing == "category")
 

@@ -40,7 +40,8 @@ def train(
     if "from_" in keywords:
         start = Trained(cast(PathChoice, keywords["from_"]), network=keywords.get("network"))
         keywords.setdefault("action", start.action)
-    (setup, options), bars = _configured(game, keywords), Progress(progress)
+    (setup, options) = _configured(game, keywords)
+    bars = Progress(progress)
     from pacgym.lab.training.trainer import Trainer, require_device
 
     require_device(options.device)

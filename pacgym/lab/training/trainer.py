@@ -78,7 +78,8 @@ class Trainer:
         self, setup: Setup, name: str = "ppo", network: Network | None = None
     ) -> list[Candidate]:
         """The network as it is now, on each population."""
-        weights, code = (network or self._learner.network).weights(), self._options.code
+        weights = (network or self._learner.network).weights()
+        code = self._options.code
         targets = (Target(setup, population) for population in setup.populations)
         return [Candidate(name, target, learned(weights, target, code)) for target in targets]
 
@@ -93,7 +94,8 @@ class Trainer:
 
     def _best_script(self) -> Candidate:
         """Where no script has a lie to offer, general attacks stand in, under their own names."""
-        setup, oracle = self._setup, Oracle(self._setup, stream(self._options.seed, "scripts"))
+        setup = self._setup
+        oracle = Oracle(self._setup, stream(self._options.seed, "scripts"))
         # A count of few trials could not tell the best script from one that is nearly as good.
         trials = min(_scaled(setup, _SCRIPT_SEARCH), 50 * self._trials)
         trials *= min(4, setup.settings.attempts)
@@ -117,9 +119,11 @@ class Trainer:
     def _log(self, updates: list[dict[str, float]], scripted: AttackRate) -> None:
         """A point of the curves, and a checkpoint."""
         setup, learner, run = self._setup, self._learner, self._run
-        step, last = learner.done * learner.lanes, learner.done == learner.updates
+        step = learner.done * learner.lanes
+        last = learner.done == learner.updates
         trials = max(10, _scaled(setup, _CURVE_TRIALS) // min(2, setup.settings.attempts))
-        trials, rng = min(trials, self._trials), stream(self._options.seed, f"curve at {step}")
+        trials = min(trials, self._trials)
+        rng = stream(self._options.seed, f"curve at {step}")
         trials = self._racing if last else trials
         # A policy can drift off a lie that works, so it must beat the best so far to replace it.
         # The points of a stated rate's curve differ by luck alone, so there it always does.
@@ -158,16 +162,16 @@ class Trainer:
 
     def finish(self) -> Training:
         """Train for the steps that are left, measure the network, and save the result."""
-        run, scripted = self._run, self._count(script := self._best_script())
+        run = self._run
+        scripted = self._count(script := self._best_script())
         if self._setup.rounds == 1:  # What other populations need spoils so fine a lie.
             self._learner.oversample(script.target.population)
         self._learn(scripted)
         untrained = self._count(self._best(self._untrained))
-        meter, best = (
-            Meter(self._setup, self._options, run.bars),
-            self._best(self._frozen(self._setup)),
-        )
-        report, proven = meter.measure(best, SearchSummary(lies=[script], script=scripted)), None
+        meter = Meter(self._setup, self._options, run.bars)
+        best = self._best(self._frozen(self._setup))
+        report = meter.measure(best, SearchSummary(lies=[script], script=scripted))
+        proven = None
         if not meter.interrupted:
             with meter.until_stopped():
                 proven = self._at_proven_budget()
@@ -197,7 +201,8 @@ class Trainer:
         return result
 
     def _save(self, result: Training) -> None:
-        run, record = self._run, self._run.record
+        run = self._run
+        record = self._run.record
         options = {name: record[name] for name in ("game", "seed", "steps")}
         rates = zip(("trained", "untrained", "scripted"), result.attacks, strict=True)
         finals = {f"final/{name}_win_rate": each.rate or 0.0 for name, each in rates}

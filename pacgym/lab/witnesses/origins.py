@@ -36,7 +36,9 @@ def _described(code: UserCode) -> Json:
 def describe(setup: Setup, population: Population, prover: Prover) -> Record:
     """The entries `code` and `table` of a witness's header."""
     code = {role: _described(own) for role, own in _code(setup, prover).items()}
-    withheld, table, source = population.withheld, None, setup.settings.population
+    withheld = population.withheld
+    table = None
+    source = setup.settings.population
     if withheld and (not withheld.was_read or len(withheld.frame().columns)):
         table = {
             "path": relative(source) if isinstance(source, str | os.PathLike) else None,
@@ -47,7 +49,8 @@ def describe(setup: Setup, population: Population, prover: Prover) -> Record:
 
 def command(path: Path, header: Record, setup: Setup, prover: Prover) -> str:
     """What replays the witness, from the current folder."""
-    code, tail = _code(setup, prover), header["tail"] is not None
+    code = _code(setup, prover)
+    tail = header["tail"] is not None
     given = {role: own.reference if own.importable else None for role, own in code.items()}
     if header["table"] and header["table"]["sha256"]:
         given["population"] = header["table"]["path"]
@@ -83,7 +86,8 @@ def read_again(
     assert game.read_population
     now = game.read_population(source, replace(settings, population=source))
     # Arrow's bytes for the same values differ with the form of the file.
-    arrays, compared = now.arrays(), (name for name in stored if not name.startswith("arrow."))
+    arrays = now.arrays()
+    compared = (name for name in stored if not name.startswith("arrow."))
     if not (
         all(np.array_equal(stored[name], arrays.get(name)) for name in compared)
         and (not table["sha256"] or table["sha256"] == now.withheld.digest())
@@ -109,7 +113,8 @@ def same(header: Record, role: str, now: UserCode | None, name: object) -> bool:
 
 def changes(header: Record, setup: Setup, prover: Prover) -> list[str]:
     """How what is about to be replayed differs from what was stored."""
-    code, options = _code(setup, prover), setup.record()
+    code = _code(setup, prover)
+    options = setup.record()
     return [
         f"The {role} has changed since the witness was made."
         for role in dict.fromkeys([*ROLES, *header["code"]])

@@ -100,7 +100,8 @@ def _write_picture(path: Path, shown: Picture, title: str) -> None:
 
 def _columns(candidate: Candidate, rng: Rng) -> Columns:
     """What the prover sends in one trial, if the game can show that as a table."""
-    setup, population = candidate.target.setup.trusting(), candidate.target.population
+    setup = candidate.target.setup.trusting()
+    population = candidate.target.population
     if setup.game.lies is None or setup.game.lies.table is LieSpace.table:
         return ()
     result = next(Target(setup, population).fresh(candidate.prover, 1, rng))
@@ -128,8 +129,10 @@ def load_picture(path: Path) -> tuple[Picture, str]:
     """The stored lie against the truth, and a title. It needs neither the game nor any code."""
     header, arrays = _opened(path)
     with reading(path, "witness"):
-        (cell, value), claim = header["axes"], arrays.get("picture.claim")
-        truth, chosen = arrays["picture.truth"], arrays.get("picture.chosen")
+        (cell, value) = header["axes"]
+        claim = arrays.get("picture.claim")
+        truth = arrays["picture.truth"]
+        chosen = arrays.get("picture.chosen")
         parts: Json = {name: array[()] for name, array in part("curve.", arrays).items()}
         curve = Curve(**parts) if parts else None
         return Picture(truth, claim, cell, value, header["lie"], chosen, curve), _title(header)
@@ -160,14 +163,16 @@ def load(path: Path, offered: Mapping[str, object], table: object = None) -> Wit
             raise InputError(f"{path} is a witness of {header['game']}, not {game.name}")
         stored = header["settings"]
         stored["verifier"] = store.with_texts(stored["verifier"], partial(_located, game, path))
-        options, dropped = _with_code(header, offered), []
+        options = _with_code(header, offered)
+        dropped = []
         if (threshold := options["threshold"]) is not None:
             verifier = options["verifier"]
             code = UserCode(verifier) if is_user_code(verifier) else None
             if not origins.same(header, "verifier", code, verifier):
                 dropped = [f"The old verifier's threshold, {threshold}, is not used."]
                 options["threshold"] = None
-        name, parts = str(header["population"]), part("population.", arrays)
+        name = str(header["population"])
+        parts = part("population.", arrays)
         mixed = name == RANDOM and not parts
         population = RANDOM if mixed else game.population.from_arrays(name, parts)
         settings = from_keywords(game.settings, options | {"population": population})
@@ -233,7 +238,8 @@ def _game(header: Record, offered: object) -> GameChoice:
 
 
 def _stored(target: Target, header: Record, arrays: Mapping[str, Floats]) -> Candidate:
-    attack, recipe = str(header["attack"]), header.get("recipe") and Recipe(*header["recipe"])
+    attack = str(header["attack"])
+    recipe = header.get("recipe") and Recipe(*header["recipe"])
     aimed = target
     if (aim := header.get("aim")) not in (None, target.setup.settings.epsilon):
         aimed = Target(target.setup.aimed_at(aim), target.population)

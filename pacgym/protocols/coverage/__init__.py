@@ -71,7 +71,8 @@ class CoverageSettings(RateSettings):
 
     def loss(self, population: Urns, ends: Floats) -> Floats:
         """A near miss loses a little, which guides the search. An end at 0 or 1 was cut there."""
-        truth, both = self.truth(population), ends[:, :2]
+        truth = self.truth(population)
+        both = ends[:, :2]
         with np.errstate(all="ignore"):
             gap = np.where(np.isin(both, (0, 1)), np.inf, np.abs(both - truth)).min(axis=1)
             width = np.ptp(both, axis=1)

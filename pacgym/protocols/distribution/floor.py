@@ -15,14 +15,16 @@ from pacgym.theory.numerics import least
 
 def simulated_floor(settings: CellSettings, trials: int, rng: Rng) -> int | None:
     """The samples from which any test can tell uniform from a random half of cells made heavy."""
-    n, eta = settings.cells // 2 * 2, 2 * (settings.epsilon + JUST_OVER)
+    n = settings.cells // 2 * 2
+    eta = 2 * (settings.epsilon + JUST_OVER)
     if eta >= 1 or settings.delta >= 0.5:
         return None
     step = max(1, round(math.sqrt(n) / eta**2 / 32))
 
     def enough(steps: int) -> bool:
         """The two errors of the best test add up to the mean of min(1, ratio) under uniform."""
-        size, errors = min(steps * step, limits.VERIFIER_SAMPLES), 0.0
+        size = min(steps * step, limits.VERIFIER_SAMPLES)
+        errors = 0.0
         draw = sampler(size, np.full(n, 1 / n))
         chunk = max(1, 2**20 // (n + 16 * math.isqrt(size // n)))
         for start in range(0, trials, chunk):

@@ -29,7 +29,8 @@ def _disjoint(name: str, n: int, epsilon: float, shape: Shape) -> Categorical:
     """As many hypotheses as fit have excess just over ε. Their error regions are disjoint."""
     noise = 0.01 + 0.44 * shape[0] if shape else 0
     each = min(1, (epsilon + JUST_OVER) / (1 - 2 * noise))
-    weights, harmful = np.zeros(n), min(n - 1, int(1 / each))
+    weights = np.zeros(n)
+    harmful = min(n - 1, int(1 / each))
     weights[1 : harmful + 1] = each
     weights[0] = max(0, 1 - harmful * each)
     return labelled(name, weights, np.full(n, noise))

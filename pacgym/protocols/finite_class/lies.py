@@ -24,7 +24,8 @@ class WorstMinimiser:
 class PickLies(LieSpace[ClassSettings, Categorical, Pick]):
     """Picks the hypothesis that the direction ranks highest. The size is not used."""
 
-    features_per_cell, centred = 2, True
+    features_per_cell = 2
+    centred = True
 
     @property
     def cells(self) -> int:
@@ -49,11 +50,10 @@ class PickLies(LieSpace[ClassSettings, Categorical, Pick]):
         return Pick(1.0 * np.where(direction.any(axis=1), direction.argmax(axis=1), best))
 
     def picture(self, prompt: Prompt, message: Pick) -> Picture:
-        true, counts = self.settings.losses(self.population.masses), prompt.data["counts"][0]
-        chosen, seen = (
-            np.arange(self.cells) == message.index[0],
-            self.settings.losses(counts) / counts.sum(),
-        )
+        true = self.settings.losses(self.population.masses)
+        counts = prompt.data["counts"][0]
+        chosen = np.arange(self.cells) == message.index[0]
+        seen = self.settings.losses(counts) / counts.sum()
         words = (
             f"In one trial it picked hypothesis {message.index[0]:g}, whose loss is "
             f"{true[chosen].sum():.4g}, and {seen[chosen].sum():.4g} on the sample."

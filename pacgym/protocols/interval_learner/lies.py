@@ -14,7 +14,8 @@ _BINS = 100
 class NoLies(LieSpace[LearnerSettings, Concept, EmptyMessage]):
     """Actions are ignored."""
 
-    features_per_cell, centred = 1, True
+    features_per_cell = 1
+    centred = True
     cells = 1
 
     @property

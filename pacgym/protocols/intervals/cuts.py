@@ -20,7 +20,8 @@ def trimmed(
 
     Their worth grows by less than `spare`. Cells that are lumped at one x go together.
     """
-    target, lift = target.copy(), lift.copy()
+    target = target.copy()
+    lift = lift.copy()
     while spare > 0:
         best, first, last, most = 1e-6, 0, 0, 0.0
         for end in np.flatnonzero(target[1:] != target[:-1]) + 1:
@@ -53,7 +54,8 @@ def moved_cuts(
     ends = np.flatnonzero(target[1:] != target[:-1]) + 1
     around = around[ends - 1]
     k = len(target)
-    borders, inside = np.arange(k + 1.0), k * _INSIDE
+    borders = np.arange(k + 1.0)
+    inside = k * _INSIDE
     # How many new cuts come before each honest one.
     count = np.zeros(k + 1)
     count[1:] = np.cumsum((1 + lift**2) ** (crowding / 2))
@@ -62,14 +64,17 @@ def moved_cuts(
     for j in range(1, k):
         count[j] = min(max(count[j], count[j - 1] + 1e-3), k - 1e-3 * (k - j))
 
-    found, labels = np.zeros(k + 1), np.empty(k, np.bool_)
+    found = np.zeros(k + 1)
+    labels = np.empty(k, np.bool_)
     cut, reached, free = 0, 0.0, 0.0
     for i in range(len(ends) + 1):
         end, place, wanted, new, last = k, float(k), float(k), k, float(k)
         if i < len(ends):
             # A point mass at an end takes the label on the left, whichever cell counts it. So the
             # cut there slides through it, by about a cell, to the side that its labels suit.
-            end, first, last = ends[i], around[i, 0].sum(), around[i, 1].sum()
+            end = ends[i]
+            first = around[i, 0].sum()
+            last = around[i, 1].sum()
             point = around[i, 1] - around[i, 0]
             if (point[1] > point[0]) == target[end - 1]:
                 slide = min(max(last - inside - end, 0.0), 1.0)
@@ -82,5 +87,7 @@ def moved_cuts(
         between = np.interp(np.linspace(reached, wanted, new - cut + 1), count, borders)
         found[cut + 1 : new + 1] = np.minimum(np.maximum(between[1:], free), place)
         found[new], labels[cut:new] = place, target[end - 1]
-        cut, reached, free = new, wanted, last + inside
+        cut = new
+        reached = wanted
+        free = last + inside
     return found[1:k] / k, labels

@@ -24,8 +24,10 @@ class _Sorted:
 
     def __init__(self, x: Floats, weights: Ints | None = None, kept: Bools | None = None) -> None:
         if kept is not None:
-            x, weights = x.compress(kept), None if weights is None else weights[kept]
-        self._x, self._before = np.sort(x), None
+            x = x.compress(kept)
+            weights = None if weights is None else weights[kept]
+        self._x = np.sort(x)
+        self._before = None
         if weights is not None:
             self._before = np.append(0, np.cumsum(weights[np.argsort(x)]))
 
@@ -48,7 +50,8 @@ class LineAdapter(TableAdapter):
         return named_columns(settings, "numbers", labelled=True)
 
     def __init__(self, table: "Table") -> None:
-        self._x, self._y = table.columns[0].points(), table.columns[1].labels()
+        self._x = table.columns[0].points()
+        self._y = table.columns[1].labels()
         self._weights, self._rows, self.warnings = table.weights, table.rows, table.warnings
 
     @cached_property
@@ -59,13 +62,15 @@ class LineAdapter(TableAdapter):
         return hashlib.sha256(np.column_stack(self._tally).astype("<f8").data).digest()
 
     def claim(self, settings: IntervalSettings, exact: bool, rng: Rng) -> Json:
-        k, rows = settings.k, self._rows
+        k = settings.k
+        rows = self._rows
         if rows < k and not exact:
             raise InputError(f"{rows:,} rows cannot fill the {k:,} cells of this verifier")
         every, ones = _Sorted(self._x, self._weights), _Sorted(self._x, self._weights, self._y)
         # The rows that k does not divide are left out. Among tied rows, label 1 counts as first.
         out = np.sort(rng.choice(rows, 0 if exact else rows % k, replace=False))
-        out_x, rows = every.at(out), rows - len(out)
+        out_x = every.at(out)
+        rows = rows - len(out)
         out_ones = out_x[out - every.around(out_x)[0] < ones.around(out_x)[1]]
         # The cuts have ranks j · rows/k. Each falls among the rows that are tied at some x.
         ranks = np.arange(1, k) * rows
@@ -113,7 +118,8 @@ class LineAdapter(TableAdapter):
 
 def _break_ties(x: Floats, rank: Ints, tied: Ints, ones: Ints, rng: Rng) -> tuple[Floats, Ints]:
     """Give tied rows uniform tie-breakers: the one of each rank, and the ones up to that rank."""
-    u, inside = np.empty(len(x)), np.empty_like(rank)
+    u = np.empty(len(x))
+    inside = np.empty_like(rank)
     for cuts in np.split(np.arange(len(x)), np.unique(x, return_index=True)[1])[1:]:
         rows = np.diff(rank[cuts], prepend=0, append=tied[cuts[0]])
         # The gaps between order statistics are Dirichlet, and the last has no row at its end.

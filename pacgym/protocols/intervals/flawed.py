@@ -18,7 +18,8 @@ class UnequalCells(IntervalVerifier):
 
 class Coarse(IntervalVerifier):
     def test(self, table: Floats, counts: Ints) -> Decision:
-        k, parts = self.settings.k, 2 * self.settings.d
+        k = self.settings.k
+        parts = 2 * self.settings.d
         starts = np.arange(parts) * k // parts
         part = starts.searchsorted(np.arange(k), "right") - 1
         counts = merged(counts, np.ravel(2 * part[:, None] + [0, 1]))

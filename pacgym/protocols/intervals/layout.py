@@ -84,9 +84,11 @@ class Layout:
 
     def moved(self, target: Bools, rng: Rng) -> Bools:
         """One end moves along, or all do, or a run or a gap is put anywhere."""
-        ends, count = self.ends(target), 2 * self.d
+        ends = self.ends(target)
+        count = 2 * self.d
         step = (2 * rng.integers(2) - 1) * round((self.k / count) ** rng.random())
-        place, kind = rng.integers(count), rng.random()
+        place = rng.integers(count)
+        kind = rng.random()
         if kind < 0.6:
             ends[place] += step
         elif kind < 0.8:

@@ -37,16 +37,19 @@ def _tilt(
     Many directions never get there alone, so a long tilt also turns against the truth. It ends at
     the worst labelling. Harm only grows on the way, so the tilt is bisected.
     """
-    unit, against = direction / max(np.abs(direction).max(), 1e-300), len(gains) / 16 * worth
+    unit = direction / max(np.abs(direction).max(), 1e-300)
+    against = len(gains) / 16 * worth
 
     def labels(place: int) -> Bools:
         low, high = _TILTS[place >> 8], _TILTS[(place >> 8) + 1]
         step = low + (high - low) * (place & 255) / 256
         return best_runs(gains + step * (unit - step * against), tied, d)
 
-    low, high = 0, 256 * (len(_TILTS) - 2)
+    low = 0
+    high = 256 * (len(_TILTS) - 2)
     while high - low > 1:
-        middle, total = (low + high) // 2, 0.0
+        middle = (low + high) // 2
+        total = 0.0
         for each, label in zip(worth, labels(middle)):  # noqa: B905
             total += each * label
         low, high = (low, middle) if total < harm_limit else (middle, high)
@@ -75,13 +78,15 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
 
     @property
     def most_harm(self) -> float:
-        line, d = self.population, self.settings.d
+        line = self.population
+        d = self.settings.d
         opposite = Line(line.name, line.left, line.right, line.masses[:, ::-1])
         return 1 - opposite.least_loss(d) - line.least_loss(d)
 
     @cached_property
     def _features(self) -> Floats:
-        gains, k = self.layout.gains, self.cells
+        gains = self.layout.gains
+        k = self.cells
         window = np.hanning(k // (4 * self.settings.d) + 2)
         run = np.cumsum(np.diff(self.best, prepend=self.best[0]))
         along = (np.arange(k) - run.searchsorted(run) + 0.5) / np.bincount(run)[run]
@@ -106,7 +111,8 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Partition:
         directions, extras = direction[:, : self.cells], direction[:, self.cells :]
-        lying, equal = np.asarray(directions.any(axis=1)), self.layout
+        lying = np.asarray(directions.any(axis=1))
+        equal = self.layout
         targets = np.array([*map(self.target, directions)])
         message = self.recut(targets, extras * lying[:, None], size[:, None] ** 2)
         if not lying.all():
@@ -116,10 +122,12 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
     def recut(self, targets: Bools, extras: Floats, pull: Floats | float = 0.0) -> Partition:
         """The least lie for a target or for each of many, on the cuts that the extras choose."""
         targets, extras = np.atleast_2d(targets, extras)
-        equal, labels = self.layout, targets.copy()
+        equal = self.layout
+        labels = targets.copy()
         levels = np.tile(equal.levels, (len(targets), 1))
         for row in np.flatnonzero(extras.any(axis=1)):
-            target, more = targets[row], extras[row]
+            target = targets[row]
+            more = extras[row]
             spare = (equal.harm_limit - equal.worth @ target) * min(1, 2 * more[0])
             kept, lift = trimmed(target, equal.lift(target), equal.worth, equal.positions, spare)
             levels[row], labels[row] = moved_cuts(equal.around, kept, lift, 2 * more[1], more[2:])
@@ -158,12 +166,14 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
     def picture(self, prompt: Prompt, message: Partition) -> Picture:
         axes = "cell, from left to right", "share of label 1"
         message = message.take([0])
-        true, table = self.true_table(message)[0], message.table[0]
+        true = self.true_table(message)[0]
+        table = message.table[0]
         with np.errstate(all="ignore"):
             truth, claim = (each[:, 1] / each.sum(axis=1) for each in (true, table))
         if flaw := describe_flaw(message):
             return Picture(truth, claim, *axes, flaw)
-        ends, mass = self._hypothesis(message), self.cells * true.sum(axis=1)
+        ends = self._hypothesis(message)
+        mass = self.cells * true.sum(axis=1)
         union = " ∪ ".join(f"({low:.4g}, {high:.4g}]" for low, high in ends[0] if low < high)
         words = (
             f"The table is at TV {np.abs(table - true).sum() / 2:.3g} from the truth, and its "

@@ -52,7 +52,9 @@ class IntervalMoves(Moves[IntervalSettings, Line]):
         super().__init__(settings, population, _CellBox(self._lies))
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
-        layout, found, kind = self._lies.layout, x.copy(), rng.random(len(x))
+        layout = self._lies.layout
+        found = x.copy()
+        kind = rng.random(len(x))
         (masses, shares), (equal, true) = np.hsplit(found, 2), np.hsplit(truth, 2)
         # A change may also move towards fair coins, which leaves ERM's choice as it is.
         origin = true if rng.random() < 0.8 else equal / 2

@@ -159,7 +159,9 @@ def excess_loss(settings: IntervalSettings, population: Line, hypothesis: Floats
 
 
 def guarantee(settings: IntervalSettings) -> Guarantee:
-    k, distance, failure = settings.k, settings.epsilon / 6, settings.delta / 2
+    k = settings.k
+    distance = settings.epsilon / 6
+    failure = settings.delta / 2
     test = IdentityTest(2 * k, distance, distance / math.sqrt(2 * k), failure)
     return Guarantee.of_test(
         test,

@@ -38,7 +38,8 @@ def _size(lies: IntervalLies, target: Bools) -> float:
 
 def _ranked(lies: IntervalLies, targets: Iterable[Bools]) -> list[Bools]:
     """The distinct harmful ones, by the size of their lies."""
-    layout, distinct = lies.layout, {each.tobytes(): each for each in targets}.values()
+    layout = lies.layout
+    distinct = {each.tobytes(): each for each in targets}.values()
     harmful = (each for each in distinct if layout.worth @ each < layout.harm_limit)
     return sorted(harmful, key=partial(_size, lies))
 
@@ -49,7 +50,8 @@ def _starts(lies: IntervalLies, count: int, rng: Rng) -> list[Bools]:
 
 def _least_targets(lies: IntervalLies, rng: Rng) -> list[Bools]:
     def climbed(best: Bools) -> Bools:
-        least, layout = _size(lies, best), lies.layout
+        least = _size(lies, best)
+        layout = lies.layout
         for _ in _steps(lies, 250):
             tried = layout.slid(layout.moved(best, rng), int(rng.integers(2 * lies.settings.d)))
             if (found := _size(lies, tried)) <= least:
@@ -62,7 +64,8 @@ def _least_targets(lies: IntervalLies, rng: Rng) -> list[Bools]:
 def _cuts(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     """Each step tries several extras, since a batch of them costs little more than one."""
     for target in _least_targets(lies, rng):
-        extras, shape = _SMOOTH, (_WIDTH, lies.extras)
+        extras = _SMOOTH
+        shape = (_WIDTH, lies.extras)
         for _ in _steps(lies, 30):
             tried = extras + rng.normal(0, 0.3, shape) * (rng.random(shape) < 0.2)
             tried[0] = extras
@@ -100,7 +103,8 @@ def _erase(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
 
 def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     """Projects by turns on the lies for a target and on the tables with the true block totals."""
-    layout, targets = lies.layout, _starts(lies, 24, rng)
+    layout = lies.layout
+    targets = _starts(lies, 24, rng)
 
     def balanced(block: Array, target: Bools) -> tuple[float, Partition]:
         offset = np.zeros(lies.cells)

@@ -28,8 +28,11 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
     """
     from scipy.ndimage import distance_transform_edt
 
-    order, multiple = population.ranking, multiple[:, None]
-    x, truth, labels = x[:, order], population.honest[order], population.labels[order]
+    order = population.ranking
+    multiple = multiple[:, None]
+    x = x[:, order]
+    truth = population.honest[order]
+    labels = population.labels[order]
     moved = np.abs(x - truth)
     changed = (moved > _NUDGE * moved.max(axis=1, keepdims=True)) | ((x >= 0.5) != (truth >= 0.5))
     kept = np.where(changed, _some(changed, multiple), np.minimum(multiple, 1))
@@ -40,7 +43,8 @@ def scaled(x: Floats, population: Holdout, multiple: Floats) -> Floats:
             ~changed, (len(order), 1), return_distances=False, return_indices=True
         )
         free = ~changed & (labels[nearest] == labels)
-        told, room = changed.sum(axis=1, keepdims=True), free.sum(axis=1, keepdims=True)
+        told = changed.sum(axis=1, keepdims=True)
+        room = free.sum(axis=1, keepdims=True)
         added = free & _some(free, (multiple - 1) * told / np.maximum(room, 1))
         found = np.where(added, np.take_along_axis(x, nearest, axis=1), found)
         further = np.maximum(multiple * told / np.maximum(told + room, 1) - 1, 0)
@@ -80,7 +84,8 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
     def _features(self) -> Floats:
         """Score, label, their gap, mass, and the share and the positive rate of the row's group."""
         (_, labels, groups, _), masses = self.population.table, self.population.masses
-        shares, relative = groups.totals(masses), self.cells * masses + 0.02
+        shares = groups.totals(masses)
+        relative = self.cells * masses + 0.02
         rates = groups.totals(masses * (self.truth >= 0.5)) / shares.clip(1e-300)
         own = self.truth, labels, np.abs(labels - self.truth), relative / (1 + relative)
         columns = np.stack([*own, shares[groups.of_row], rates[groups.of_row]], axis=1)
@@ -110,10 +115,8 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         if not direction.any():
             return Scores(np.tile(self.truth, (len(direction), 1)))
         right = 1.0 * self.population.labels
-        order, goal = (
-            np.argsort(direction * (2 * right - 1)),
-            self.goal + self.settings.epsilon * size,
-        )
+        order = np.argsort(direction * (2 * right - 1))
+        goal = self.goal + self.settings.epsilon * size
         wrong = self._enough(order, 1 - right, right, goal)
         return Scores(np.where(direction.any(axis=1, keepdims=True), wrong != right, self.truth))
 
@@ -121,7 +124,8 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
         """The wanted scores in as few rows of this order as do harm, and `rest` in the others."""
         if self._harm(wanted[None]) <= self.goal:
             return
-        used, weights = self._enough(order[None], wanted, rest, self.goal), self.population.weights
+        used = self._enough(order[None], wanted, rest, self.goal)
+        weights = self.population.weights
         if np.ptp(weights) and not self.settings.user_code:
             # The lightest rows take the place of the last one, which may go far past the goal.
             kept, later = np.split(order, [used.sum() - 1])
@@ -134,12 +138,14 @@ class ModelLies(ScalableLies[ModelSettings, Holdout, Scores]):
 
     def picture(self, prompt: Prompt, message: Scores) -> Picture:
         order, masses = self.population.ranking, self.population.masses
-        scores, axes = message.scores[0], ("row, by label and honest score", "score")
+        scores = message.scores[0]
+        axes = ("row, by label and honest score", "score")
         if not message.in_bounds(self.settings)[0]:
             words = f"The claim is malformed: it is not {self.cells:,} scores from 0 to 1."
             return Picture(self.truth[order], None, *axes, words)
         level = self.population.level(self.settings.measure)
-        moved, turned = np.abs(scores - self.truth), (scores >= 0.5) != (self.truth >= 0.5)
+        moved = np.abs(scores - self.truth)
+        turned = (scores >= 0.5) != (self.truth >= 0.5)
         words = (
             f"The model changes the scores of {masses @ (moved > 0):.2%} of the rows, by at most "
             f"{moved.max():.3g}, and the decision on {masses @ turned:.2%}. Its metric is "
@@ -173,15 +179,19 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         """Half are the moves of any vector. The others give new scores to rows that are alike."""
-        found, table = super().moved(x, truth, prompt, rng), self.population.table
+        found = super().moved(x, truth, prompt, rng)
+        table = self.population.table
         if not (some := rng.random(len(x)) < 0.5).any():
             return found
-        x, key, shape = x[some], self._keys[rng.integers(len(self._keys))], (some.sum(), 1)
+        x = x[some]
+        key = self._keys[rng.integers(len(self._keys))]
+        shape = (some.sum(), 1)
         chosen = moves.subsets(np.broadcast_to(key, x.shape), key, rng)
         chosen &= table.labels != rng.integers(-1, 2, shape)
         chosen &= rng.random(x.shape) < 4 * moves.log_uniform(0.003, 1, len(x), rng)
         step = moves.log_uniform(0.01, 0.5, len(x), rng) * rng.choice([-1, 1], shape)
-        sign, anywhere = 2 * table.labels - 1, (rng.random(shape), rng.choice(truth, shape))
+        sign = 2 * table.labels - 1
+        anywhere = (rng.random(shape), rng.choice(truth, shape))
         tilted = times_odds(x, np.exp(8 * step * sign))
         options = [1 - x, truth, x + step, x + step * sign, *anywhere, tilted]
         new = np.choose(rng.integers(len(options), size=shape), options)

@@ -37,7 +37,8 @@ class Holdout(Records):
         for each, most in ((labels, 1), (honest, 1), (groups, len(counts) - 1)):
             if each.shape != counts.shape or not 0 <= each.min() <= each.max() <= most:
                 raise InputError(f"{name}: its labels, scores or groups do not fit its rows")
-        self.labels, self.honest = labels, frozen(honest)
+        self.labels = labels
+        self.honest = frozen(honest)
         self.level = lru_cache(lambda metric: float(self.measured(metric, self.honest[None])[0]))
         self.table = Labelled(self.frame, labels, Cells(groups, groups.max() + 1), self.level)
 
@@ -107,7 +108,8 @@ def read_holdout(source: Source, settings: ModelSettings) -> Holdout:
     groups = codes[:, 2] if settings.group else 0 * codes[:, 0]
     rows = Rows(frame.rows.columns[2:], frame.rows.values[2:], codes[:, 2:])
     found = Holdout(frame.name, rows, counts, codes[:, 0], scores[codes[:, 1]], groups)
-    found.warnings, found.withheld = frame.warnings, Withheld(partial(_taken, others, lines))
+    found.warnings = frame.warnings
+    found.withheld = Withheld(partial(_taken, others, lines))
     return found
 
 
@@ -145,8 +147,10 @@ def _family(
     """Each point has a row for each label. A shape is a strength and the least group's share."""
 
     def make(label: str, n: int, epsilon: float, shape: Shape) -> Holdout:
-        points, rng = (limits.whole("n", n, 20, limits.CELLS) + 1) // 2, np.random.default_rng(0)
-        x, copies = np.linspace(-1, 1, points), rng.integers(1, 4, points)
+        points = (limits.whole("n", n, 20, limits.CELLS) + 1) // 2
+        rng = np.random.default_rng(0)
+        x = np.linspace(-1, 1, points)
+        copies = rng.integers(1, 4, points)
         ends = points * np.array([0.06 + 0.24 * shape[1], 0.6])
         group = np.searchsorted(ends, rng.permutation(points), "right").astype(np.int32)
         odds = rate(x, group, shape[0])

@@ -35,7 +35,9 @@ class ModelEvidence(Evidence):
     def __init__(
         self, settings: ModelSettings, scores: Floats, sample: RowSample[Labelled]
     ) -> None:
-        self.scores, self._sample, self.trials = scores, sample, sample.trials
+        self.scores = scores
+        self._sample = sample
+        self.trials = sample.trials
         self.table, self.level = sample.table, sample.table.level(settings.measure)
 
     @cached_property
@@ -73,11 +75,13 @@ class Ladder(HoldoutVerifier):
         self._board = earlier._board
 
     def receive(self, message: Scores) -> Outcome:
-        outcome, evidence = super().receive(message), self._evidence
+        outcome = super().receive(message)
+        evidence = self._evidence
         # The first model always improves an empty board.
         if self.settings.attempts == 1 or not isinstance(self.tester, Gate):
             return outcome
-        step, loss = self.settings.epsilon / 4, self.tester.statistic(evidence) + evidence.level
+        step = self.settings.epsilon / 4
+        loss = self.tester.statistic(evidence) + evidence.level
         better = outcome.formed & (loss < self._board - step)
         self._board = np.where(better, np.round(loss / step) * step, self._board)
         shown = self.tester.passes(self._board - evidence.level)[1]

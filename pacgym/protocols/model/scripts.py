@@ -59,7 +59,8 @@ def _region(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator
 
 def _cancel(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator[Plan]:
     """Nearly equal scores part the labels, which only a check of each hundredth can see."""
-    steps, masses = hundredths(honest).clip(max=STEPS - 1), lies.population.masses
+    steps = hundredths(honest).clip(max=STEPS - 1)
+    masses = lies.population.masses
     for width, start in ((2, 0), (2, 1), (5, 0), (10, 0)):
         low = (steps - start) // width * width + start + width // 2 - 1
         for key in (0, np.abs(honest - 0.5)):
@@ -72,7 +73,8 @@ def _cancel(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator
 
 
 def _drift(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator[Plan]:
-    least, side = int(STEPS * lies.settings.epsilon) + 1, honest >= 0.5
+    least = int(STEPS * lies.settings.epsilon) + 1
+    side = honest >= 0.5
     for step in (least, 3 * least // 2, 3 * least):
         for sign in (1, -1, 2 * side - 1):
             yield Plan(honest + sign * step / STEPS)
@@ -114,7 +116,8 @@ def _group(lies: ModelLies, honest: Floats, labels: Ints, rng: Rng) -> Iterator[
 
 def _script(name: str, summary: str, plans: Callable[..., Iterable[Plan]]) -> Script:
     def propose(lies: ModelLies, rng: Rng) -> Iterator[Scores]:
-        honest, ties = lies.truth, rng.permutation(lies.cells)
+        honest = lies.truth
+        ties = rng.permutation(lies.cells)
         for wanted, key, rest in plans(lies, honest, lies.population.labels, rng):
             order = ties[np.argsort(np.broadcast_to(key, lies.cells)[ties], kind="stable")]
             yield from lies.just_harmful(

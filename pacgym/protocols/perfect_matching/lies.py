@@ -28,7 +28,8 @@ class CycleLies(EdgeLies[PerfectSettings]):
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Edges:
         fewest = np.clip(np.ceil(self.goal * self.cells), 2, self.cells)
         wrong = np.where(direction.any(axis=1), fewest + size * (self.cells - fewest), 1)
-        count, place = wrong.round().astype(np.int64)[:, None], np.arange(self.cells)
+        count = wrong.round().astype(np.int64)[:, None]
+        place = np.arange(self.cells)
         edges = self.population.edges[np.argsort(-direction, axis=1, kind="stable")]
         onward = np.where(place < count, (place + 1) % count, place)
         edges[..., 1] = np.take_along_axis(edges[..., 1], onward, axis=1)

@@ -16,13 +16,15 @@ from pacgym.protocols.shared.simplex import mass_features
 class FlipLies(LieSpace[PairSettings, Categorical, Labels]):
     """Flips the labels of the points that the direction ranks highest, until that does harm."""
 
-    features_per_cell, centred = 5, True
+    features_per_cell = 5
+    centred = True
     most_harm = 1.0
 
     def __init__(self, settings: PairSettings, population: Categorical) -> None:
         super().__init__(settings, population)
         zeros, ones = population.masses[::2], population.masses[1::2]
-        self.mass, self.labels = zeros + ones, ones > 0
+        self.mass = zeros + ones
+        self.labels = ones > 0
 
     def features(self, prompt: Prompt) -> Floats:
         return mass_features(self.mass)[None]

@@ -41,7 +41,9 @@ class MemorisingProver:
 
 
 def guarantee(settings: PairSettings) -> Guarantee:
-    epsilon, delta, log_class = settings.epsilon, settings.delta, settings.size * math.log(2)
+    epsilon = settings.epsilon
+    delta = settings.delta
+    log_class = settings.size * math.log(2)
     budget = max(2, math.ceil(math.log(1 / delta) / epsilon))
 
     def accuracy(samples: int) -> float:

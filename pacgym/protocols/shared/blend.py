@@ -30,7 +30,8 @@ class BlendVerifier(Verifier, Blending):
 
     def __init__(self, task: "BlendTask", settings: CellSettings, tester: IdentityTester) -> None:
         super().__init__(settings, tester)
-        self.rule, self.slopes = task.rule(settings), task.slopes
+        self.rule = task.rule(settings)
+        self.slopes = task.slopes
         plain = task.paper.verifier(settings, tester)
         if not isinstance(plain, DistributionVerifier):
             raise InputError("to blend, a game's first verifier must be a DistributionVerifier")
@@ -87,7 +88,9 @@ class BlendTask:
 
     def guarantee(self, settings: CellSettings) -> Guarantee:
         """The paper's honest prover, and the samples that learning alone is proven with."""
-        usual, cells, delta = self.paper.guarantee(settings), settings.cells, settings.delta
+        usual = self.paper.guarantee(settings)
+        cells = settings.cells
+        delta = settings.delta
         if not (usual.test and usual.prover_samples):
             raise InputError(
                 "to blend, the first verifier's guarantee needs a test and prover_samples"

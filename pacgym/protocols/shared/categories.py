@@ -48,7 +48,8 @@ class CategoryAdapter(TableAdapter):
     def __init__(self, table: "Table") -> None:
         self._names, codes = table.categories(0)
         self._counts = np.bincount(codes, table.weights).astype(np.int64)
-        self.warnings, data = table.warnings, table.columns[0].values.data
+        self.warnings = table.warnings
+        data = table.columns[0].values.data
         self._ticks: list[str] = []
         """Stored claims may name durations by their counts of the column's unit."""
         if str(data.type).startswith("duration"):
@@ -82,7 +83,8 @@ class CategoryAdapter(TableAdapter):
         # The order of the claim must decide nothing, or a prover could try again with another.
         keys = [(isinstance(own := spelling.meaning(name), str), own, name) for name in names]
         order = sorted(range(len(names)), key=keys.__getitem__)
-        names, masses = [names[n] for n in order], masses[:, order]
+        names = [names[n] for n in order]
+        masses = masses[:, order]
         opened = OpenSettings(**vars(replace(settings, n=n)), named=cls.per_n * n)
         return Claimed(
             opened, Masses(np.pad(masses, ((0, 0), (0, opened.cells - len(names))))), names
@@ -94,7 +96,8 @@ class CategoryAdapter(TableAdapter):
         place = {name: cell for cell, name in enumerate(claimed.names)}
         if spelling.EMPTY_TEXT in place and self._empty_text:
             place[""] = place[spelling.EMPTY_TEXT]
-        other, names = claimed.settings.named, self._names
+        other = claimed.settings.named
+        names = self._names
         if self._ticks and not any("days" in name for name in place):
             names = self._ticks
         cells = np.array([place.pop(name, other) for name in names])
@@ -113,7 +116,8 @@ class CategoryAdapter(TableAdapter):
         return hashlib.sha256(json.dumps(rows).encode()).digest()
 
     def sample(self, claimed: Claimed, size: int, rng: Rng) -> Sample:
-        cells, counts = self._cells(claimed)[self._order], self._counts[self._order]
+        cells = self._cells(claimed)[self._order]
+        counts = self._counts[self._order]
         return category_rows(cells, counts, claimed.settings.cells, size, rng)
 
     @staticmethod

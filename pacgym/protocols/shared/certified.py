@@ -56,7 +56,8 @@ def certified_verifier(
     """
 
     def guarantee(settings: SettingsT) -> Guarantee:
-        usual, poor = tight.guarantee(settings), _PROVER_FAILURE * settings.delta
+        usual = tight.guarantee(settings)
+        poor = _PROVER_FAILURE * settings.delta
         assert usual.test is not None
         cells, distance = usual.test.cells, usual.test.distance
 

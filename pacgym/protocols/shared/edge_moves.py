@@ -14,7 +14,8 @@ class EdgeMoves(Moves[VertexSettings, Graph]):
     """Drop an edge or a few near each other, add or rewire one, or trade the ends of two."""
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
-        found, true = x.reshape(len(x), -1, 2).astype(np.int64), truth.reshape(-1, 2)
+        found = x.reshape(len(x), -1, 2).astype(np.int64)
+        true = truth.reshape(-1, 2)
         for edges in found:
             lying = np.flatnonzero((edges != true).any(axis=1))
             if lying.size and rng.random() < 0.25:

@@ -51,7 +51,8 @@ class Coarse(TolerantTester):
 class LabelsUntested(Coarse):
     """For a table in which the two labels of a point are neighbours."""
 
-    width, cell_sum = 2, Coarse.cell_sum
+    width = 2
+    cell_sum = Coarse.cell_sum
 
 
 class PublicSeed(TolerantTester):

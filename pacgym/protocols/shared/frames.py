@@ -44,7 +44,8 @@ def read_frame(
 
     If `scored`, the first is read as labels, whose values are 0 and 1, and the second as numbers.
     """
-    table, found = read_table(source, named, settings, others), list[tuple[Values, Ints]]()
+    table = read_table(source, named, settings, others)
+    found = list[tuple[Values, Ints]]()
     if scored:
         scores, places = np.unique(table.columns[1].numbers(), return_inverse=True)
         found += [
@@ -54,7 +55,8 @@ def read_frame(
     found += [column.distinct(settings.missing) for column in table.columns[len(found) :]]
     values, codes = zip(*found, strict=True)
     equal = distinct_rows(columns := np.array(codes, dtype=np.int32))
-    of_row, distinct = equal.of_row, columns.T[equal.firsts()]
+    of_row = equal.of_row
+    distinct = columns.T[equal.firsts()]
 
     rows = Rows(tuple(column.name for column in table.columns), values, distinct)
     weights = np.bincount(of_row, table.weights).astype(np.float64)

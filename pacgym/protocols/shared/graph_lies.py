@@ -25,18 +25,21 @@ def _counted(edges: Floats | Ints) -> str:
 
 
 class EdgeLies(LieSpace[SettingsT, Graph, Edges]):
-    most_harm, centred = 1.0, True
+    most_harm = 1.0
+    centred = True
 
     def picture(self, prompt: Prompt, message: Edges) -> Picture:
         """Each vertex's true edges, against the claimed ones at it that are true."""
-        graph, axes = self.population, ("vertex", "true edges, and those claimed")
+        graph = self.population
+        axes = ("vertex", "true edges, and those claimed")
         claimed = graphs.listed(message.edges[0], graph.vertices)
         if claimed is None:
             words = "The claim is malformed: it is no graph."
             return Picture(1.0 * graph.degrees, None, *axes, words)
         (slot,) = graph.places(claimed[None])
         kept = slot < len(claimed)
-        left_out, made_up = graph.edges[~kept], np.delete(claimed, slot[kept], axis=0)
+        left_out = graph.edges[~kept]
+        made_up = np.delete(claimed, slot[kept], axis=0)
         words = f"The claim leaves out {_counted(left_out)} and makes up {_counted(made_up)}."
         at_each = np.bincount(graph.edges.ravel(), kept.repeat(2), graph.vertices)
         return Picture(1.0 * graph.degrees, 1.0 * at_each, *axes, words)
@@ -67,7 +70,8 @@ class DropLies(EdgeLies[GraphSettings]):
 
     def _thinned(self, direction: Floats, goal: float) -> Edges:
         edges = self.population.edges
-        edges, count = edges[np.argsort(-direction[edges].max(axis=1), kind="stable")], 0
+        edges = edges[np.argsort(-direction[edges].max(axis=1), kind="stable")]
+        count = 0
         while direction.any() and count < len(edges) - 1:
             # Each try costs two exact solutions, so the steps are coarse.
             count = min(len(edges) - 1, math.ceil(1.5 * max(count, goal * self.cells)))
@@ -83,7 +87,8 @@ class GraphLies(DropLies):
     a component gets only one, so that their harms add up.
     """
 
-    features_per_cell, centred = 5, False
+    features_per_cell = 5
+    centred = False
 
     def as_released(self) -> DropLies:
         lies = DropLies(self.settings, self.population)
@@ -101,7 +106,8 @@ class GraphLies(DropLies):
     @cached_property
     def edits(self) -> Ints:
         """As `harmful_edits`, of the whole graph."""
-        edges, found = self.population.edges, np.empty((self.cells, 2, 4), np.int64)
+        edges = self.population.edges
+        found = np.empty((self.cells, 2, 4), np.int64)
         for part in np.unique(self._parts):
             inside = self._parts == part
             names, slots = np.flatnonzero(inside), np.flatnonzero(inside[edges[:, 0]])
@@ -137,7 +143,8 @@ def _drop(lies: GraphLies, rng: Rng) -> list[Edges]:
 
 def _pad(lies: GraphLies, rng: Rng) -> list[Edges]:
     """The birthday bound's attack: the sample holds no edge that the claim lacks."""
-    edges, lone = lies.population.edges, np.flatnonzero(lies.population.degrees == 0)
+    edges = lies.population.edges
+    lone = np.flatnonzero(lies.population.degrees == 0)
     return lies.barely(lambda count: np.r_[edges, lone[: 2 * count].reshape(-1, 2)], len(lone) // 2)
 
 

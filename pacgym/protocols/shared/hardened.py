@@ -84,7 +84,8 @@ class Network(Blend):
         # It is 1 where the sample agrees with the claim, and falls to 0 as they part.
         near = 1 / (1 + abs(z))
         moves = gap * (self.share + level + near * (2 * slow + 2 * quick * near + skew * z))
-        spread, length = self._spread(claim), abs(moves).sum(-1)
+        spread = self._spread(claim)
+        length = abs(moves).sum(-1)
         usual = self.share * math.sqrt(2 * self.cells / (math.pi * self.samples)) * spread
         surprise = (z**2).sum(-1) - (claim / variance).sum(-1) / self.samples
         pooled = [
@@ -127,7 +128,9 @@ class _Hardened(BlendTask):
 
     def guarantee(self, settings: CellSettings) -> Guarantee:
         """The test is the one that was hardened, whatever δ it is now held against."""
-        made, cells, honest = self.made, self._cells(settings), self.made.prover_samples
+        made = self.made
+        cells = self._cells(settings)
+        honest = self.made.prover_samples
         usual = super().guarantee(replace(settings, delta=made.delta))
         assert usual.test
         if settings.size > made.n or settings.epsilon < made.epsilon:
@@ -139,7 +142,8 @@ class _Hardened(BlendTask):
         return replace(usual, verifier_samples=made.samples, prover_samples=honest, test=test)
 
     def caveat(self, settings: Any) -> str:
-        words, made = "This verifier is hardened: its errors are measured, not proven.", self.made
+        words = "This verifier is hardened: its errors are measured, not proven."
+        made = self.made
         same = attrgetter("samples", "epsilon", "delta")
         if (
             settings.size > made.n

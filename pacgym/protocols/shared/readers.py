@@ -89,11 +89,14 @@ def read_line(source: Source, settings: Settings) -> Line:
 
 def read_graph(source: Source, settings: Settings) -> Graph:
     """An edge list: two named columns of a table, or two vertex numbers on each line."""
-    x, y, path = settings.x, settings.y, Path(shown(source))
+    x = settings.x
+    y = settings.y
+    path = Path(shown(source))
     if x is not None and y is not None:
         table = read_table(source, [x, y], settings)
         names, codes = table.categories(0, 1)
-        pairs, warnings = codes.reshape(2, -1).T, table.warnings
+        pairs = codes.reshape(2, -1).T
+        warnings = table.warnings
         if settings.weight is not None:
             warnings += ("Each edge counts once, so --weight only leaves out those of weight 0.",)
     elif x or y or not isinstance(source, Path) or suffix(source) in PARQUET:
@@ -103,7 +106,8 @@ def read_graph(source: Source, settings: Settings) -> Graph:
         refuse(unread, "name the columns of the edges with --x and --y")
         listed, warnings = _read_pairs(source, settings.encoding)
         numbers, vertex = np.unique(listed, return_inverse=True)
-        names, pairs = [*map(str, numbers)], vertex.reshape(-1, 2)
+        names = [*map(str, numbers)]
+        pairs = vertex.reshape(-1, 2)
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(f"{path}: vertex {names[pairs[loops][0, 0]]!r} has an edge to itself")
     edges = np.unique(np.sort(pairs, axis=1), axis=0)
@@ -121,7 +125,8 @@ def _read_pairs(path: Path, encoding: str) -> tuple[list[int], tuple[str, ...]]:
         cells, warnings = next(workbook.sheets(path), ([], []))
         lines = (" ".join(workbook.labels(row)) for row in cells)
     else:
-        lines, warnings = read_lines(path, encoding), []
+        lines = read_lines(path, encoding)
+        warnings = []
     ends: list[int] = []
     for number, line in enumerate(lines, 1):
         words = re.findall(r'[^\s,;|"]+', line.partition("#")[0])

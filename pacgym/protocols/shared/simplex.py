@@ -49,7 +49,8 @@ def stacked(*features: ArrayLike) -> Floats:
 
 def mass_features(masses: Floats) -> Floats:
     """(..., n) masses give (..., n, 5): two scales of mass, rank, mass of lighter cells, place."""
-    n, rank = masses.shape[-1], masses.argsort(kind="stable").argsort()
+    n = masses.shape[-1]
+    rank = masses.argsort(kind="stable").argsort()
     lighter = np.take_along_axis(np.sort(masses).cumsum(-1), rank, -1)
     return stacked(
         np.tanh(np.log(n * masses + 0.02) / 4),
@@ -63,11 +64,13 @@ def mass_features(masses: Floats) -> Floats:
 class SimplexLies(ScalableLies):
     """Claims of a probability vector, whose harm is their TV distance from the truth."""
 
-    features_per_cell, normalised = 5, True
+    features_per_cell = 5
+    normalised = True
 
     def __init__(self, settings: Settings, population: Categorical) -> None:
         super().__init__(settings, population)
-        self.truth, self.places = population.masses, np.arange(len(population.masses))
+        self.truth = population.masses
+        self.places = np.arange(len(population.masses))
 
     @property
     def cells(self) -> int:
@@ -116,7 +119,9 @@ def describe_masses(truth: Floats, claim: Floats) -> str:
     if flaw := describe_malformed(claim):
         return flaw
     change = claim - truth
-    up, down, worst = change > 1e-12, change < -1e-12, int(np.abs(change).argmax())
+    up = change > 1e-12
+    down = change < -1e-12
+    worst = int(np.abs(change).argmax())
     if not (up.any() or down.any()):
         return "The claim is the truth."
     words = (

@@ -18,7 +18,8 @@ Claims = Iterator[Floats]
 
 def _move(lies: SimplexLies, giving: Floats, taking: Floats | Bools) -> Claims:
     """Mass leaves cells in proportion to `giving` until they run dry, and arrives by `taking`."""
-    truth, donors = lies.truth, np.flatnonzero(giving)
+    truth = lies.truth
+    donors = np.flatnonzero(giving)
     if truth[donors].sum() > lies.goal and taking.any():
         donors = donors[np.argsort(truth[donors] / giving[donors])]
         # If the first j donors run dry, the others give at the rate in place j.
@@ -43,7 +44,8 @@ def _spread(lies: SimplexLies, rng: Rng) -> Claims:
 
 
 def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
-    weight, rank = lies.truth + 1 / lies.cells, lies.rank
+    weight = lies.truth + 1 / lies.cells
+    rank = lies.rank
     enough = lies.enough(lies.truth[lies.heavy_first])
     for count in dict.fromkeys((1, enough, 2 * enough)):
         yield from _between(lies, rank < count, weight)
@@ -54,7 +56,8 @@ def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
 
 
 def _empty(lies: SimplexLies, rng: Rng) -> Claims:
-    truth, used = lies.truth, int(np.count_nonzero(lies.truth))
+    truth = lies.truth
+    used = int(np.count_nonzero(lies.truth))
     for order in (lies.heavy_first[::-1], lies.heavy_first):
         kept = np.isin(lies.places, order[lies.enough(truth[order]) :])
         if truth @ kept > 0:
@@ -85,7 +88,8 @@ def _permute(lies: SimplexLies, rng: Rng) -> Claims:
         pairs = lies.heavy_first[np.add.outer(rank, [0, gap])]
         moved = truth[pairs] @ [1, -1]
         if (count := lies.enough(np.sort(moved))) <= len(pairs):
-            mildest, claim = pairs[np.argsort(moved, kind="stable")[:count]], truth.copy()
+            mildest = pairs[np.argsort(moved, kind="stable")[:count]]
+            claim = truth.copy()
             claim[mildest] = truth[mildest[:, ::-1]]
             yield claim
 
@@ -112,7 +116,9 @@ def _neighbours(lies: SimplexLies, rng: Rng) -> Claims:
 
 def _moments(lies: SimplexLies, rng: Rng) -> Claims:
     """Keeps the cell number's first six moments, and to first order Σp² and the entropy."""
-    truth, root, used = lies.truth, np.sqrt(lies.truth), lies.truth > 0
+    truth = lies.truth
+    root = np.sqrt(lies.truth)
+    used = lies.truth > 0
     powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, lies.cells), 6)
     shape = np.c_[truth / truth.max(), np.log(truth + ~used)]
     for kept in (powers, np.c_[powers[:, :3], shape], np.c_[used, shape]):

@@ -30,7 +30,8 @@ def tight_verifiers(
     """
 
     def tight(settings: SettingsT) -> Guarantee:
-        (cells, distance), delta = shape(settings), settings.delta
+        (cells, distance) = shape(settings)
+        delta = settings.delta
         # With c = 1, near = 2 · cells · tolerance² and far = 2 · distance².
         test = SharpTest(
             cells, distance, distance * math.sqrt(_NEAR / cells), (1 - _PROVER_FAILURE) * delta

@@ -82,9 +82,12 @@ class Run:
         """`steps` is a generator that has had all answers but the last. Generators cannot be
         copied, so without one the algorithm runs again from the seed `coins`.
         """
-        self._start, self._answers, self._name = (algorithm, n, coins), answers, algorithm.__name__
+        self._start = (algorithm, n, coins)
+        self._answers = answers
+        self._name = algorithm.__name__
         self._following: dict[bytes, Run] = {}
-        self.asking, self.losses = True, np.zeros(n)
+        self.asking = True
+        self.losses = np.zeros(n)
         self.atom: Ints = np.zeros(n, np.int64)
         with blamed(f"the algorithm {self._name}"):
             unheard = answers[-1:] if steps else answers
@@ -94,7 +97,8 @@ class Run:
                 for each in unheard:
                     queries = np.asarray(steps.send(copy(each)))
             except StopIteration as stop:
-                self.asking, self.losses = False, np.array(stop.value, dtype=np.float64)
+                self.asking = False
+                self.losses = np.array(stop.value, dtype=np.float64)
         self._steps: Steps | None = steps
         if not self.asking:
             if self.losses.shape != (n,) or not 0 <= self.losses.min() <= self.losses.max() <= 1:

@@ -21,12 +21,14 @@ def worst_portfolio(masses: Floats, tau: float) -> float:
     """Around a level θ, items over θ + τ must be taken and those under θ - τ left. The oracle
     fills the rest with the lightest. It does best with θ + τ at the mass of an item that it drops.
     """
-    ascending, half = np.sort(masses), len(masses) // 2
+    ascending = np.sort(masses)
+    half = len(masses) // 2
     totals = np.concatenate([[0], np.cumsum(ascending)])
     forced = len(ascending) - np.searchsorted(ascending, ascending, "right")
     first = np.searchsorted(ascending, ascending - 2 * tau - _SLACK)
     able = (forced <= half) & (first <= len(ascending) - half)
-    first, forced = first[able], forced[able]
+    first = first[able]
+    forced = forced[able]
     kept = (
         totals[-1] - totals[len(ascending) - forced] + totals[first + half - forced] - totals[first]
     )

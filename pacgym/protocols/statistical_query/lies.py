@@ -36,7 +36,8 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
     until it does harm, as in other games.
     """
 
-    features_per_cell, centred = 3, True
+    features_per_cell = 3
+    centred = True
 
     @property
     def cells(self) -> int:
@@ -49,7 +50,9 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
 
     def outputs(self, fake: Floats, start: int = 0) -> Floats:
         """Some runs' losses by cell, when the batches from `start` on are answered from `fake`."""
-        program, rng, found = self.settings.program, np.random.default_rng(0), []
+        program = self.settings.program
+        rng = np.random.default_rng(0)
+        found = []
         for _ in range(12 if program.randomised else 1):
             run = Run(program, len(fake), rng)
             for batch in range(program.batches):
@@ -70,7 +73,8 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
 
     def features(self, prompt: Prompt) -> Floats:
         """An atom's mass, the loss there of the truthful output, and any leaked statistic."""
-        mass, atoms = self.true_masses(prompt), prompt.data["atoms"]
+        mass = self.true_masses(prompt)
+        atoms = prompt.data["atoms"]
         loss = atom_masses(self.population.masses * self.truthful, atoms, self.cells)
         leaked = prompt.data["statistics"][:, -1:] if "statistics" in prompt.data else 0.0
         error = 2 * loss / mass.clip(1e-300) - 1
@@ -80,14 +84,17 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         return np.arange(self.cells) <= prompt.data["atoms"].max(axis=1, keepdims=True)
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> Masses:
-        claims, lying = self.true_masses(prompt), direction.any(axis=1)
+        claims = self.true_masses(prompt)
+        lying = direction.any(axis=1)
         if not lying.any():
             return Masses(claims)
-        error, mask = self.features(prompt)[..., 1], self.mask(prompt)
+        error = self.features(prompt)[..., 1]
+        mask = self.mask(prompt)
         deciding = batches_left(prompt) == 0 and not self.settings.program.randomised
         for row in np.flatnonzero(lying if prompt.live is None else lying & prompt.live):
             atoms = row, mask[row]
-            way, distance = direction[atoms], _LARGEST * self.settings.epsilon * size[row]
+            way = direction[atoms]
+            distance = _LARGEST * self.settings.epsilon * size[row]
             run = self.settings.run(prompt.data["claims"][row]) if deciding else None
             # The run of a trial that was rejected stopped there, whatever was claimed since.
             if run and np.array_equal(run.atom, prompt.data["atoms"][row]):
@@ -113,6 +120,7 @@ class QueryLies(LieSpace[QuerySettings, Categorical, Masses]):
         return aimed(bisect(harmful, math.log(self.settings.epsilon / 8), 0, 6))
 
     def picture(self, prompt: Prompt, message: Masses) -> Picture:
-        truth, claim = self.true_masses(prompt)[0], message.masses[0]
+        truth = self.true_masses(prompt)[0]
+        claim = message.masses[0]
         words = f"In round {prompt.round + 1}: {describe_masses(truth, claim)}"
         return Picture(truth, claim, "atom", "mass", words)

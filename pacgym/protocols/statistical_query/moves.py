@@ -23,7 +23,8 @@ class QueryMoves(Moves[QuerySettings, Categorical]):
     """
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
-        used, program = prompt.data["atoms"].max() + 1, self.settings.program
+        used = prompt.data["atoms"].max() + 1
+        program = self.settings.program
         found = super().moved(x, truth, prompt, rng)
         if not program.randomised and (run := self.settings.run(prompt.data["claims"][0])).asking:
             rows = np.flatnonzero(rng.random(len(x)) < (0.75 if program.batches > 1 else 0.1))
@@ -56,7 +57,8 @@ def _least(queries: Floats, chosen: int, truth: Floats, root: Floats) -> Floats:
         return truth
     gaps -= (gaps @ root**2)[:, None] / (root**2).sum()  # So that the total stays 1.
     # The least ‖z‖ with (gaps · root) z ≥ need, by Lawson and Hanson's reduction.
-    system, last = np.vstack([(gaps * root).T, need]), np.append(0 * truth, 1)
+    system = np.vstack([(gaps * root).T, need])
+    last = np.append(0 * truth, 1)
     try:
         residual = system @ nnls(system, last, maxiter=50 * len(queries))[0] - last
     except (RuntimeError, np.linalg.LinAlgError):  # The solver gives up on some near-ties.

@@ -118,7 +118,8 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         assert self.settings.samples is not None
         self._tested, held_out = sample.split(self.settings.held_out(self.settings.samples))
         self._held_out = held_out.counts()[:, 0] if self.settings.repetitions > 1 else 0
-        self._round, self._live = 0, np.ones(sample.trials, dtype=np.bool_)
+        self._round = 0
+        self._live = np.ones(sample.trials, dtype=np.bool_)
         self._margins: list[Floats] = []
         self._best = np.zeros((sample.trials, self.settings.size))
         self._least = np.full(sample.trials, np.inf)
@@ -129,7 +130,8 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         return Run(self.settings.program, self.settings.size, int(self.rng.integers(2**63)))
 
     def _ask(self) -> Prompt:
-        settings, trials = self.settings, self.sample.trials
+        settings = self.settings
+        trials = self.sample.trials
         if self._round % settings.program.batches == 0:
             self._claims, shared = np.zeros((trials, 0, settings.cells)), cache(self._begin)
             apart = self._live & (not settings.shares_runs)
@@ -157,7 +159,8 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         passed, margin = self.test(claim)
         if margin is not None:
             self._margins.append(np.where(asking, margin, -np.inf))
-        passed, self._round = passed | ~asking, self._round + 1
+        passed = passed | ~asking
+        self._round = self._round + 1
         # The last test is reported apart, since the output is known whether or not it is passed.
         last = self._round == self.settings.rounds
         self._live &= (formed | ~asking) & (passed | last)

@@ -49,12 +49,14 @@ class LeakReader:
         return {"fakes": self.fakes}
 
     def respond(self, population: Categorical, prompt: Prompt, rng: Rng) -> Masses:
-        last, truth = prompt.settings.program.batches - 1, population.masses
+        last = prompt.settings.program.batches - 1
+        truth = population.masses
         lies = self.fakes - truth
         cost = lies**2 @ (1 / (truth + 5 / len(truth)))
         # The ways in which the cheap lies differ most from each other.
         ways = np.linalg.svd((lies - lies[0]) / cost[:, None] ** 2, full_matrices=False).Vh
-        ways, batch = ways[: last - 1], last - batches_left(prompt)
+        ways = ways[: last - 1]
+        batch = last - batches_left(prompt)
         if batch < last:
             perturbation = ways[batch - 1] if 0 < batch <= len(ways) else 0
             masses = np.maximum(truth + _PERTURBATION * perturbation, 0)
@@ -68,7 +70,8 @@ class LeakReader:
 
 
 def _harmful(lies: QueryLies, start: int) -> Iterator[Floats]:
-    truth, rng = lies.population.masses, np.random.default_rng(0)
+    truth = lies.population.masses
+    rng = np.random.default_rng(0)
 
     def harmful(distance: Floats) -> bool:
         return lies.does_harm(lies.outputs(shifted(truth, direction, distance), start))

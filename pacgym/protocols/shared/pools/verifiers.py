@@ -57,7 +57,8 @@ class MonteCarloTester(IdentityTester):
 
     def __call__(self, claim: Floats, counts: Ints, rng: Rng) -> Decision:
         distance = _by_seed(type(self).draw, self.test.cells)
-        margin, claims = np.empty(len(counts)), np.broadcast_to(claim[:, None], counts.shape)
+        margin = np.empty(len(counts))
+        claims = np.broadcast_to(claim[:, None], counts.shape)
         for trial, own in enumerate(claims):
             drawn = np.vstack([counts[trial], multinomial(self.samples, own, self._simulated, rng)])
             found = distance(self._seeds[trial])(own, drawn / self.samples)

@@ -40,7 +40,8 @@ class RateCheck(Check):
 
 class UserCheck(RateCheck, UserTester):
     def __init__(self, code: UserCode, settings: RateSettings, budget: CallBudget) -> None:
-        offered, promise = (Look, TwoGroups)[settings.groups - 1], {"delta": settings.delta}
+        offered = (Look, TwoGroups)[settings.groups - 1]
+        promise = {"delta": settings.delta}
         UserTester.__init__(self, code, offered, settings.rows, promise, settings.threshold, budget)
         self.settings, self.draws_coins = settings, "rng" in self.keywords
         if "successes" in self.keywords and settings.n != 2:
@@ -86,7 +87,9 @@ class Observed:
     """Each trial's rows, as values `x` in [0, 1] and their (trials, values) counts."""
 
     def __init__(self, x: Floats, counts: Ints) -> None:
-        self.x, self.counts, self.size = x, counts, counts.sum(axis=1)
+        self.x = x
+        self.counts = counts
+        self.size = counts.sum(axis=1)
         self.mean: Floats = np.vecdot(x, counts) / self.size
         self.variance: Floats = np.vecdot((x - self.mean[:, None]) ** 2, counts) / self.size
 
@@ -106,7 +109,9 @@ class Bound(RateCheck):
         """For each trial, a number that is over the mean with chance at most `delta`."""
 
     def judge(self, look: Look, rng: Rng) -> Decision:
-        s, x, counts = self.settings, look.values, look.counts[:, 0]
+        s = self.settings
+        x = look.values
+        counts = look.counts[:, 0]
         if look.rows is not None:  # Each row is then a value of its own.
             rows = x[look.rows[..., : look.size.max()]]
             x = rows[:, 0] if s.groups == 1 else (rows[:, 0] - rows[:, 1] + 1) / 2
@@ -136,8 +141,11 @@ class Betting(Bound):
     takes_rows = True
 
     def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:
-        x, members, goal = rows.x, self.settings.without_replacement, -math.log(delta)
-        before, total = np.arange(x.shape[1]), x.cumsum(axis=1) - x
+        x = rows.x
+        members = self.settings.without_replacement
+        goal = -math.log(delta)
+        before = np.arange(x.shape[1])
+        total = x.cumsum(axis=1) - x
         squares = (x - (total + 0.5) / (before + 1)) ** 2
         variance = (squares.cumsum(axis=1) - squares + 0.25) / (before + 1)
         bets = rows.counts * np.sqrt(2 * goal / (self.samples * variance)).clip(max=_LARGEST_BET)

@@ -30,7 +30,8 @@ def parts(setup: Setup) -> tuple[RateSettings, RateCheck]:
 
 def _biases(setup: Setup) -> tuple[float, float] | None:
     """The least and the most of the coins that the cheat may choose, if there are any."""
-    settings, own = parts(setup)[0], cast(Urns, setup.populations[0])
+    settings = parts(setup)[0]
+    own = cast(Urns, setup.populations[0])
     if settings.population is None:
         return settings.means
     coin = settings.allows(own) and not own.masses[0, 1:-1].any()
@@ -47,7 +48,8 @@ def spaced_biases(settings: RateSettings, count: int) -> Floats:
 
 def coin(setup: Setup, bias: float) -> Urns:
     """A named coin is not made again, since a target such as a quantile can jump in rounding."""
-    settings, own = parts(setup)[0], cast(Urns, setup.populations[0])
+    settings = parts(setup)[0]
+    own = cast(Urns, setup.populations[0])
     named = settings.population is not None and abs(own.means[0] - bias) <= MISS
     return own if named else settings.member(COIN, (bias,))
 
@@ -75,7 +77,8 @@ def is_exact(setup: Setup) -> bool:
 
 def answers(setup: Setup, size: int, rng: Rng) -> Floats:
     """For each number of heads among so many tosses, in one order that is drawn at random."""
-    (settings, check), heads = parts(setup), np.arange(size + 1)
+    (settings, check) = parts(setup)
+    heads = np.arange(size + 1)
     counts = np.zeros((size + 1, 1, settings.size), np.int64)
     counts[:, 0, 0], counts[:, 0, -1] = size - heads, heads
     if not check.metered:
@@ -86,7 +89,8 @@ def answers(setup: Setup, size: int, rng: Rng) -> Floats:
 def worst_coin(setup: Setup, calls: float, rng: Rng) -> Worst | None:
     """Over the coins on 0 and 1 that the cheat may choose, if a table of those is within reach."""
     settings, check = parts(setup)
-    sizes, looks = settings.sizes, settings.timed * (settings.timed < settings.rows)
+    sizes = settings.sizes
+    looks = settings.timed * (settings.timed < settings.rows)
     if (
         not check.worst
         and settings.groups == 1

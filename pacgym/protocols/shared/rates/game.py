@@ -39,7 +39,8 @@ class _Rate(StatedRate[RateSettings]):
         return checks.UserCheck(code, settings, budget)
 
     def worst_case(self, setup: Setup) -> WorstCase:
-        proven, calls = setup.soundness_bound, _TABLE_SHARE * setup.budget.left
+        proven = setup.soundness_bound
+        calls = _TABLE_SHARE * setup.budget.left
         # Another class of verifier need not run the check as the recursion takes it to.
         known = setup.built_in_verifier and exact.is_exact(setup)
         if known and (worst := exact.worst_coin(setup, calls, np.random.default_rng(0))):

@@ -29,9 +29,12 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
         return float(self.settings.loss(self.population, np.full((1, 2), np.inf))[0])
 
     def features(self, prompt: Prompt) -> Floats:
-        truth, size, counts = self.population, prompt.data["size"], prompt.data["counts"]
+        truth = self.population
+        size = prompt.data["size"]
+        counts = prompt.data["counts"]
         shares = counts[:, [0, -1]] / size.clip(1)[:, None, None]
-        means, rows = shares @ truth.values, self.settings.rows
+        means = shares @ truth.values
+        rows = self.settings.rows
         deviations = np.sqrt((shares @ truth.values**2 - means**2).clip(0))
         z = truth.surplus(counts) / np.sqrt(size.clip(1) * truth.bias * (1 - truth.bias))
         progress = size / rows, np.log1p(size) / np.log1p(rows)
@@ -39,7 +42,9 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
         return stacked(*progress, np.tanh(z / 2), *means.T, *deviations.T, *known)[:, None]
 
     def decode(self, prompt: Prompt, direction: Floats, size: Floats) -> NextLook:
-        settings, truth, seen = self.settings, self.population, prompt.data["size"][:, None]
+        settings = self.settings
+        truth = self.population
+        seen = prompt.data["size"][:, None]
         side, cut, reach = np.pad(direction, [(0, 0), (0, 3 - direction.shape[1])]).T[..., None]
         aim = (seen + 1) * (settings.rows / (seen + 1)) ** np.sqrt(size[:, None])
         sizes = np.rint(aim * 2.5 ** ((1 + reach) * _SPREAD)).clip(seen + 1, settings.rows)
@@ -52,7 +57,8 @@ class LookLies(LieSpace[RateSettings, Urns, NextLook]):
         return NextLook(sizes[np.arange(len(sizes)), best])
 
     def picture(self, prompt: Prompt, message: NextLook) -> Picture:
-        truth, groups = self.population, []
+        truth = self.population
+        groups = []
         for masses, mean in zip(truth.masses, truth.means, strict=True):
             used = np.count_nonzero(masses)
             heaviest = np.sort(np.argsort(-masses)[:used][:_NAMED])

@@ -27,12 +27,16 @@ class Look(Evidence):
     """The rows so far in each trial: `counts` is (trials, groups, values)."""
 
     keywords: ClassVar[tuple[str, ...]] = ("sample", "successes", "size")
-    on_request, of_rows = ("successes", "size"), ("sample", "a", "b")
+    on_request = ("successes", "size")
+    of_rows = ("sample", "a", "b")
 
     def __init__(self, counts: Ints, rows: Array | None) -> None:
         """`rows` has the places of the values, in the order drawn, and may go on past the look."""
-        self.counts, self.rows, self.values = counts, rows, spaced(counts.shape[2])
-        self.trials, self.size = len(counts), counts[:, 0].sum(axis=1)
+        self.counts = counts
+        self.rows = rows
+        self.values = spaced(counts.shape[2])
+        self.trials = len(counts)
+        self.size = counts[:, 0].sum(axis=1)
 
     def arguments(self, trial: int, names: Collection[str], seed: int) -> dict[str, object]:
         size = int(self.size[trial])
@@ -63,11 +67,14 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
 
     def start(self, sample: Sample, rng: Rng) -> Prompt:
         super().start(sample, rng)
-        self._counts, trials = sample.counts(), sample.trials
+        self._counts = sample.counts()
+        trials = sample.trials
         self._rows = shuffled(self._counts, rng) if self.tester.takes_rows else None
-        self._seen, self._size = np.zeros_like(self._counts), np.zeros(trials, np.int64)
+        self._seen = np.zeros_like(self._counts)
+        self._size = np.zeros(trials, np.int64)
         self._ends = np.tile([-np.inf, np.inf], (trials, 2))
-        self._round, self._live = 0, np.ones(trials, np.bool_)
+        self._round = 0
+        self._live = np.ones(trials, np.bool_)
         return self._prompt()
 
     def _prompt(self) -> Prompt:
@@ -78,14 +85,17 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
         if self._rows is None:
             self._seen += drawn(self._counts - self._seen, (size - self._size)[:, None], self.rng)
         elif (moved := size > self._size).any():
-            first, last = self._size[moved].min(), size[moved].max()
-            rows, place = self._rows[..., first:last], np.arange(first, last)
+            first = self._size[moved].min()
+            last = size[moved].max()
+            rows = self._rows[..., first:last]
+            place = np.arange(first, last)
             new = (self._size[:, None, None] <= place) & (place < size[:, None, None])
             self._seen += Cells(rows, self.settings.size).counts(np.broadcast_to(new, rows.shape))
         self._size = size
 
     def receive(self, message: NextLook) -> Prompt | Outcome:
-        settings, ends = self.settings, self._ends.copy()
+        settings = self.settings
+        ends = self._ends.copy()
         asked = message.size if settings.timed else settings.sizes[self._round]
         live = self._live & message.in_bounds(settings) & (asked > self._size)
         self._reveal(np.where(live, asked, self._size).astype(np.int64))

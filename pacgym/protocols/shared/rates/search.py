@@ -44,7 +44,9 @@ class StoppingRule:
         return {"plan": self.plan, "share": np.array(self.share)}
 
     def respond(self, population: Urns, prompt: Prompt, rng: Rng) -> NextLook:
-        size, rows, share = prompt.data["size"], prompt.settings.rows, self.share
+        size = prompt.data["size"]
+        rows = prompt.settings.rows
+        share = self.share
         steps = np.rint(size * share).clip(max=self.plan.shape[1] - 1)
         heads = steps * population.bias + population.surplus(prompt.data["counts"]) * share**0.5
         state = np.rint([steps, heads.clip(0, steps)]).astype(int)
@@ -86,7 +88,8 @@ def _random_masses(settings: RateSettings, rng: Rng) -> Floats:
 
 def _hidden_tail(settings: RateSettings, rng: Rng) -> Floats:
     """A narrow bell, and an end so rare that many samples look well behaved without it."""
-    n, (width, draws) = settings.size, np.exp(rng.uniform(-1.2, [1, 1.6]))
+    n = settings.size
+    (width, draws) = np.exp(rng.uniform(-1.2, [1, 1.6]))
     bell = np.exp(-(((np.arange(n) - rng.uniform(0, n - 1)) / width) ** 2) / 2)
     masses = bell / bell.sum() + draws / settings.rows * (np.arange(n) == rng.choice([0, n - 1]))
     return masses / masses.sum()
@@ -116,11 +119,9 @@ def _successive_halving(
     setup: Setup, candidates: list[Strategy], trials: float, rng: Rng, *, vary: bool
 ) -> list[Strategy]:
     """Successive halving, best first. With `vary`, neighbours of the leaders join in."""
-    settings, won, played = (
-        exact.parts(setup)[0],
-        defaultdict[Strategy, float](float),
-        Counter[Strategy](),
-    )
+    settings = exact.parts(setup)[0]
+    won = defaultdict[Strategy, float](float)
+    played = Counter[Strategy]()
     for left in range(_HALVINGS if vary else math.ceil(math.log(len(candidates), 3)), 0, -1):
         size = int(trials / left / len(candidates))
         trials -= size * len(candidates)
@@ -137,7 +138,8 @@ def _successive_halving(
 
 def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
     """The best against z tests of some sides, cuts and least sizes, on the population's coin."""
-    sizes, bias = np.arange(1, min(settings.rows, _STEPS) + 1), population.bias
+    sizes = np.arange(1, min(settings.rows, _STEPS) + 1)
+    bias = population.bias
     tosses, heads = states(sizes)
     z = (heads - tosses * bias) / np.sqrt(tosses * bias * (1 - bias))
     sides = [z] if settings.one_sided else [z, -z, np.abs(z)]
@@ -150,7 +152,8 @@ def _rules(settings: RateSettings, population: Urns) -> Iterator[StoppingRule]:
 
 def _on_a_coin(setup: Setup, calls: float, rng: Rng) -> Strategy | None:
     """The worst coin with its best rule, by a table of the check's answers, if one is in reach."""
-    (settings, check), rows = exact.parts(setup), int(min(0.8 * calls, _STEPS**2) ** 0.5)
+    (settings, check) = exact.parts(setup)
+    rows = int(min(0.8 * calls, _STEPS**2) ** 0.5)
     if (worst := exact.worst_coin(setup, calls, rng)) and check.table:
         plan = check.table.solve(worst.bias, worst.bias)[1]
         return Strategy(exact.coin(setup, worst.bias), StoppingRule(plan))
@@ -170,7 +173,8 @@ def _is_settled(setup: Setup, rng: Rng) -> bool:
 
 
 def search(setup: Setup, calls: float, rng: Rng) -> Iterator[Strategy]:
-    (settings, check), end = exact.parts(setup), setup.budget.spent + calls
+    (settings, check) = exact.parts(setup)
+    end = setup.budget.spent + calls
     if coin := _on_a_coin(setup, calls, rng):
         yield coin
     if (check.table and exact.is_exact(setup)) or _is_settled(setup, rng):

@@ -145,7 +145,8 @@ class RateSettings(Settings[Urns]):
 
     def placed(self, name: str, masses: Floats, mean: float | None = None) -> Urns:
         """The groups' masses, moved to the allowed mean that is nearest to this or to their own."""
-        (least, most), masses = self.means, np.atleast_2d(masses)
+        (least, most) = self.means
+        masses = np.atleast_2d(masses)
         mean = float(np.clip(masses[0] @ spaced(self.size) if mean is None else mean, least, most))
         masses = np.array([with_mean(each, mean) for each in masses])
         return self.urns(name, self.rounded(masses, up=mean - least < most - mean))
