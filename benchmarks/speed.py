@@ -1,7 +1,7 @@
 """Print the speed ratios of docs/speed.md as Markdown. Both sides of each run in this process.
 
 After a warm-up, the sides take turns; a ratio is the median of the turns, with its range.
-Name parts to run only those: trials, memory, environments, learning.
+Name parts to run only those: trials, workers, memory, environments, learning.
 """
 
 import os
@@ -32,9 +32,10 @@ from pacgym.lab.measure.tally import Tally
 
 GAME, ID = find("distribution"), "pacgym/Distribution-v0"
 RNG = np.random.default_rng(0)
+Job = Callable[[], object]
 
 
-def arena_of(workers: int = 1, **options: object) -> Target:
+def target_of(workers: int = 1, **options: object) -> Target:
     setup = replace(prepare(GAME, GAME.settings(**options)), workers=workers)
     return Target(setup, setup.populations[0])
 
@@ -43,10 +44,10 @@ def wins(target: Target, prover: Prover, trials: int) -> int:
     return Tally(trials).count(Candidate("", target, prover), np.random.default_rng(0)).won
 
 
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(job: Job, clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
     job()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def report(name: str, values: list[float], unit: str = "×") -> None:
@@ -54,14 +55,16 @@ def report(name: str, values: list[float], unit: str = "×") -> None:
     print(f"| {name} | {middle:.3g}{unit} | {low:.3g} to {high:.3g} |", flush=True)
 
 
-def compare(name: str, slow: Callable[[], object], fast: Callable[[], object]) -> None:
+def compare(
+    name: str, slow: Job, fast: Job, clock: Callable[[], float] = time.process_time
+) -> None:
     slow(), fast()
-    report(name, [seconds(slow) / seconds(fast) for _ in range(7)])
+    report(name, [seconds(slow, clock) / seconds(fast, clock) for _ in range(5)])
 
 
 def confirmation(n: int, m: int, trials: int, workers: int = 1) -> tuple[Callable[[], int], ...]:
     """Our confirmation trials of one lie on Zipf, and the same in batched numpy."""
-    target = arena_of(workers, n=n, samples=m, threshold=0.005, population="zipf")
+    target = target_of(workers, n=n, samples=m, threshold=0.005, population="zipf")
     direction = (-1.0) ** np.arange(n) * (target.population.masses + 5 / n)
     lie = target.lies.decode(target.lies.prompt, direction[None], np.zeros(1))
     truth, claim = target.population.masses, lie.masses[0]
@@ -89,12 +92,16 @@ def trials() -> None:
             RNG.bit_generator.random_raw(16_000)
 
     compare("time of a trial over that of one 64-bit word a cell from numpy", ours, bits)
-    one, two = (confirmation(1000, 5000, 200_000, workers)[1] for workers in (1, 2))
-    assert one() == two()
-    compare("two workers against one", one, two)
     for n in (100, 1000, 10_000):
         small, large = (confirmation(size, 5 * size, 10**7 // n)[1] for size in (n, 10 * n))
         compare(f"time at n = {10 * n:,} over n = {n:,}, with m = 5n", large, small)
+
+
+def workers() -> None:
+    """The one row in wall time, so it needs two idle cores."""
+    one, two = (confirmation(1000, 5000, 200_000, workers)[1] for workers in (1, 2))
+    assert one() == two()
+    compare("two workers against one", one, two, time.perf_counter)
 
 
 def memory() -> None:
@@ -130,12 +137,12 @@ def learning() -> None:
     from pacgym.agents.ppo.learner import Learner
 
     options = {"n": 100, "samples": 2000, "population": "uniform"}
-    target = arena_of(**options)
+    target = target_of(**options)
     lies = [lie for script in GAME.scripts for lie in scripted(script).run([target], 0, RNG)]
     best = race(lies, 50_000, RNG)
     goal = wins(target, best[0].prover, 40_000) / 20
 
-    def until_half(step: Callable[[], object], prover: Callable[[], Prover]) -> float:
+    def until_half(step: Job, prover: Callable[[], Prover]) -> float:
         spent = 0.0
         while spent < 60 and wins(target, prover(), 4000) < goal:
             spent += seconds(step)
@@ -177,6 +184,6 @@ def learning() -> None:
 
 if __name__ == "__main__":
     print("| measurement | median | range |\n|---|---|---|")
-    for part in (trials, memory, environments, learning):
+    for part in (trials, workers, memory, environments, learning):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
