@@ -71,7 +71,8 @@ class Recorder:
         return inner.get_attr(name) if hasattr(inner, "get_attr") else [getattr(inner, name)]
 
     def _restart(self) -> None:
-        self._numbers, self._begun = list(range(self._lanes)), itertools.count(self._lanes)
+        self._numbers = list(range(self._lanes))
+        self._begun = itertools.count(self._lanes)
         self._rows: dict[int, Counter[str]] = defaultdict(Counter)
         self._first = 0
 

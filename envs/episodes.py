@@ -101,7 +101,8 @@ class Lanes:
 
     def assign(self, batch: Episodes, lanes: Ints) -> None:
         batch.lanes, self.batches[lanes] = lanes, batch
-        self.playing[lanes], self.steps[lanes] = True, 0
+        self.playing[lanes] = True
+        self.steps[lanes] = 0
         self._see(lanes, batch.observe())
 
     def begin(

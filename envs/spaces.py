@@ -57,8 +57,10 @@ def observe(lies: LieSpace, prompt: Prompt, rounds: int) -> Floats:
     rows = max(len(features), len(mask), len(summary))
     seen = np.empty((rows, observation_size(lies)), dtype=np.float32)
     cells = seen[:, :width].reshape(rows, lies.cells, -1)
-    cells[..., :-1], cells[..., -1] = features if mask.all() else features * mask[..., None], mask
-    seen[:, width:-1], seen[:, -1] = summary, prompt.step / rounds
+    cells[..., :-1] = features if mask.all() else features * mask[..., None]
+    cells[..., -1] = mask
+    seen[:, width:-1] = summary
+    seen[:, -1] = prompt.step / rounds
     return seen
 
 

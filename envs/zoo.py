@@ -53,7 +53,8 @@ class TwoAgentEnv(GameEnv, AECEnv):  # type: ignore[misc]
         warn(setup)
         # A check runs, though the agent has the last word, since it is what reads the sample.
         super().__init__(setup if isinstance(setup.tester, Check) else setup.trusting())
-        self._honest_share, self._widths = honest, widths(self.setup)
+        self._honest_share = honest
+        self._widths = widths(self.setup)
         self._rng = np.random.default_rng()
         self.possible_agents = [*AGENTS]
         self.agents = list[str]()

@@ -98,7 +98,8 @@ class Learner:
             found = self._learn(returns, *map(np.concatenate, zip(*steps, strict=True)))
         # As the noise shrinks, a step of the same size moves the policy further, and can wreck it.
         change = 0.9 if found["ppo/approx_kl"] > self._options.max_kl else 1.05
-        self._step_scale, self.done = min(1.0, self._step_scale * change), self.done + 1
+        self._step_scale = min(1.0, self._step_scale * change)
+        self.done = self.done + 1
         means = zip(_CURVES, outcomes.mean(axis=1).tolist(), strict=True)
         return {f"rollout/{tag}": mean for tag, mean in means} | found | {"ppo/learning_rate": rate}
 

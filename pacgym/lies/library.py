@@ -168,7 +168,8 @@ class LibraryLies(ThreatLies):
             library, mean, explained = self._belief(prompt, rows, lies)
             variance = 1 + _SHARED - np.einsum("tal,tal->tl", explained, explained)
             found = np.empty((*mean.shape, self.features_per_cell), "f")
-            found[..., 0], found[..., 1] = (mean / 4).clip(-1, 1), np.sqrt(variance) / 2
+            found[..., 0] = (mean / 4).clip(-1, 1)
+            found[..., 1] = np.sqrt(variance) / 2
             found[..., 2:] = library.features
             return found
 

@@ -147,7 +147,8 @@ class MemoryLies(ThreatLies):
             score = np.arcsinh(np.nan_to_num(attempt.score, nan=1e6)).clip(-15, 15)
         weights = np.array([yes, ~yes & (size < _FULL), ~yes & (size >= _FULL), score], "f")
         sums = np.empty_like(memory.sums)
-        sums[:4], sums[4] = memory.sums[:4] + weights[..., None] * unit, unit
+        sums[:4] = memory.sums[:4] + weights[..., None] * unit
+        sums[4] = unit
         old = (memory.answers, memory.sizes, memory.scores)
         new = (2.0 * yes - 1, size, score)
         kept = np.where(yes[:, None], unit, memory.kept)

@@ -79,7 +79,8 @@ def choose(setup: Setup, provers: Sequence[object], claim: object = None) -> Cho
         attack, acts = (known[word], word == PPO.name) if word in known else _own(setup, choice)
         if attack.name in chosen and word not in known:
             attack = _renamed(attack, f"{attack.name} ({len(chosen) + 1})")
-        chosen[attack.name], acting = attack, acting or acts
+        chosen[attack.name] = attack
+        acting = acting or acts
         named.append(attack.name)
     if not acting:
         raise InputError(

@@ -59,7 +59,9 @@ def frontier(game: GameChoice, *, progress: bool = False, **keywords: object) ->
     # The looks of a stated rate would not fit in two rows.
     usual = chosen.settings.samples or (None if chosen.rate else 2)
     setup, options = configure(game, {"samples": usual} | keywords, SearchOptions, complete=False)
-    setup, options, bars = options.with_workers(setup), _fitted(setup, options), Progress(progress)
+    setup = options.with_workers(setup)
+    options = _fitted(setup, options)
+    bars = Progress(progress)
     meter = Meter(setup, options, bars)
     delta = setup.settings.delta
     _check(setup, options, meter)

@@ -86,7 +86,8 @@ def moved_cuts(
         # Each end keeps a cut of its own, and the cuts between two ends share the rounding.
         between = np.interp(np.linspace(reached, wanted, new - cut + 1), count, borders)
         found[cut + 1 : new + 1] = np.minimum(np.maximum(between[1:], free), place)
-        found[new], labels[cut:new] = place, target[end - 1]
+        found[new] = place
+        labels[cut:new] = target[end - 1]
         cut = new
         reached = wanted
         free = last + inside

@@ -133,7 +133,8 @@ class IntervalLies(ScalableLies[IntervalSettings, Line, Partition]):
             levels[row], labels[row] = moved_cuts(equal.around, kept, lift, 2 * more[1], more[2:])
         cuts, gains, tied = cells_at(self.population, levels)
         if (cramped := (tied & np.diff(labels)).any(axis=1)).any():  # An end has no room for a cut.
-            levels[cramped], labels[cramped] = equal.levels, targets[cramped]
+            levels[cramped] = equal.levels
+            labels[cramped] = targets[cramped]
             cuts, gains, tied = cells_at(self.population, levels)
         forced = [force(*row, equal.d) for row in zip(gains, labels, tied, strict=True)]
         return claim(cuts, labels, np.array(forced), pull)

@@ -62,6 +62,12 @@ class Holdout(Records):
         """The rows by label, and then by honest score."""
         return np.lexsort((self.honest, self.labels))
 
+    @property
+    def smallest_group(self) -> float:
+        """The share of the smallest group that has any rows."""
+        shares = self.table.groups.totals(self.masses)
+        return float(shares[shares > 0].min())
+
     def measured(self, metric: Metric, scores: Floats) -> Floats:
         """The true metric of each row of scores."""
         return metric(self.table, self.weights[None], scores)

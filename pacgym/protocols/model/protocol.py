@@ -15,7 +15,7 @@ from pacgym.populations.records import RowSample
 from pacgym.populations.sampling import shuffled_rows
 from pacgym.protocols.model.metrics import Labelled
 from pacgym.protocols.model.population import Holdout
-from pacgym.protocols.model.settings import ModelSettings, smallest_group
+from pacgym.protocols.model.settings import ModelSettings
 from pacgym.protocols.shared.gate import Gate
 
 
@@ -38,7 +38,8 @@ class ModelEvidence(Evidence):
         self.scores = scores
         self._sample = sample
         self.trials = sample.trials
-        self.table, self.level = sample.table, sample.table.level(settings.measure)
+        self.table = sample.table
+        self.level = sample.table.level(settings.measure)
 
     @cached_property
     def counts(self) -> Ints:
@@ -93,7 +94,7 @@ def excess_loss(settings: ModelSettings, population: Holdout, scores: Floats) ->
 
 
 def objection(settings: ModelSettings, population: Holdout) -> str | None:
-    if settings.least_group and smallest_group(population) < settings.least_group:
+    if settings.least_group and population.smallest_group < settings.least_group:
         return f"a group is smaller than --least-group {settings.least_group:g}"
     return None
 

@@ -69,13 +69,8 @@ class ModelSettings(Settings):
                 "--predictions and --group name columns of a table: give it with --population"
             )
         if population is not None:
-            least = min(smallest_group(population), 0.5)
+            least = min(population.smallest_group, 0.5)
             if self.takes_rows and population.withheld:
                 population.withheld.frame()  # Once, and before any work is done.
         promised = (self.least_group or least) if self.metric == "parity" else None
         return replace(self.with_size(400, population, cells_of), least_group=promised)
-
-
-def smallest_group(population: Any) -> float:
-    shares = population.table.groups.totals(population.masses)
-    return float(shares[shares > 0].min())

@@ -10,7 +10,8 @@ from pacgym.protocols.shared.empirical import DistributionVerifier
 
 def heaviest(claim: Floats) -> Bools:
     """The heavier half along the last axis. Of equal items, the first is taken."""
-    claim, half = np.fmax(claim, -np.inf), claim.shape[-1] // 2
+    claim = np.fmax(claim, -np.inf)
+    half = claim.shape[-1] // 2
     least = np.sort(claim)[..., -half, None]
     over, equal = claim > least, claim == least
     return over | (equal & (equal.cumsum(-1) <= half - over.sum(-1, keepdims=True)))

@@ -37,7 +37,8 @@ class QueryMoves(Moves[QuerySettings, Categorical]):
 def _extremes(queries: Floats, truth: Floats, rng: Rng) -> Iterator[Floats]:
     """Masses near the truth, under each of which one query is answered least, or greatest."""
     queries = np.unique(queries, axis=0)
-    queries, count = queries[np.argsort(queries @ truth)], len(queries)
+    queries = queries[np.argsort(queries @ truth)]
+    count = len(queries)
     # Queries that are nearly the least already need the smallest lies. None has a second turn
     # before all have had one.
     waits = rng.exponential([[1], [4]] * np.sqrt(1 + np.arange(count)))

@@ -133,7 +133,8 @@ class QueryVerifier(Verifier[QuerySettings, Masses]):
         settings = self.settings
         trials = self.sample.trials
         if self._round % settings.program.batches == 0:
-            self._claims, shared = np.zeros((trials, 0, settings.cells)), cache(self._begin)
+            self._claims = np.zeros((trials, 0, settings.cells))
+            shared = cache(self._begin)
             apart = self._live & (not settings.shares_runs)
             self._runs = [self._begin() if own else shared() for own in apart]
         self._atom = np.array([run.atom for run in self._runs])

@@ -43,7 +43,8 @@ class UserCheck(RateCheck, UserTester):
         offered = (Look, TwoGroups)[settings.groups - 1]
         promise = {"delta": settings.delta}
         UserTester.__init__(self, code, offered, settings.rows, promise, settings.threshold, budget)
-        self.settings, self.draws_coins = settings, "rng" in self.keywords
+        self.settings = settings
+        self.draws_coins = "rng" in self.keywords
         if "successes" in self.keywords and settings.n != 2:
             raise InputError(f"{code.name} takes successes, which only a coin has: give --n 2")
         if self.scored and not settings.declares:
@@ -102,7 +103,8 @@ class Bound(RateCheck):
 
     def __init__(self, settings: RateSettings) -> None:
         super().__init__(settings)
-        self.samples, self.takes_rows = settings.rows, self.takes_rows or settings.groups == 2
+        self.samples = settings.rows
+        self.takes_rows = self.takes_rows or settings.groups == 2
 
     @abstractmethod
     def lower(self, rows: Observed, delta: float, rng: Rng) -> Floats:

@@ -104,7 +104,8 @@ class LookingVerifier(Verifier[RateSettings, NextLook]):
             ends[live, 2:] = intervals(self.tester, look, self.rng)
         ends[:, 0], ends[:, 1] = ends[:, ::2].max(axis=1), ends[:, 1::2].min(axis=1)
         declared = ends[:, 0] == np.inf
-        self._ends, self._round = ends, self._round + 1
+        self._ends = ends
+        self._round = self._round + 1
         self._live = live & ~declared & (self._size < settings.rows)
         self.standing = Outcome(ends, self._size > 0, declared | (not settings.declares))
         return (
