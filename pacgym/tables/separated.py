@@ -22,7 +22,7 @@ from pacgym.tables.finding import WITHIN, find_header
 from pacgym.tables.grid import Grid, non_value
 from pacgym.tables.header import SEPARATORS, Header, is_blank
 from pacgym.tables.inference import all_match, ambiguous, has_codes, inferred, matches
-from pacgym.tables.source import Reading, read_lines, suffix, unpacked, within_limit
+from pacgym.tables.source import Reading, read_lines, unpacked, within_limit
 from pacgym.tables.spelling import NUMBER, bare
 from pacgym.values import OBJECT_NAN, Values
 
@@ -131,11 +131,10 @@ class Separated(Grid):
         reading = ReadOptions(
             column_names=names, skip_rows=header.last_line, block_size=2**23, encoding=encoding
         )
-        packing = "gzip" if suffix(self._path) == ".gz" else None
         try:
-            with pa.input_stream(pa.OSFile(header.path), packing) as file:
+            with unpacked(self._path) as file:
                 data = read_csv(file, reading, parsing, converting)
-        except (pa.ArrowInvalid, UnicodeError, OSError) as error:
+        except (pa.ArrowInvalid, UnicodeError) as error:
             self._check_lines()
             raise InputError(f"cannot read {header.path}: {str(error)[:200]}") from None
         return {int(name): data[name].fill_null("") for name in wanted}
@@ -174,10 +173,10 @@ class Separated(Grid):
 
 def _quotes(path: Path) -> int:
     """How many quotation marks the file has. It is refused if it unpacks past the limit."""
-    found = 0
+    found = size = 0
     with unpacked(path) as file:
         while part := file.read(2**18):
-            within_limit(path, file.tell())
+            within_limit(path, size := size + len(part))
             if b'"' in part:  # Finding is much faster than counting.
                 found += part.count(b'"')
     return found

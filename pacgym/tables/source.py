@@ -1,18 +1,17 @@
 """What a table may be given as, and the options for reading it."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 from pacgym import limits
-from pacgym.errors import InputError
+from pacgym.errors import InputError, explained
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -71,21 +70,20 @@ def within_limit(source: Source, size: int, state: str = " once unpacked") -> No
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
     """Around the reading of a file."""
-    try:
+    with explained("read", path):
         within_limit(path, path.stat().st_size, "")
         if not path.is_file():
             raise InputError(f"{path} is not an ordinary file")
         yield
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is cut short, or is no {path.suffix} file: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    with opening(path), gzip.open(path) if suffix(path) == ".gz" else path.open("rb") as file:
-        yield cast(IO[bytes], file)
+def unpacked(path: Path) -> Iterator["pa.NativeFile"]:
+    import pyarrow as pa
+
+    packing = "gzip" if suffix(path) == ".gz" else None
+    with opening(path), pa.input_stream(pa.OSFile(str(path)), packing) as file:
+        yield file
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:

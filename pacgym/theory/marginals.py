@@ -64,7 +64,7 @@ class PairTables:
     Columns of few values are grouped, so that one pass over the rows fills several tables.
     """
 
-    def __init__(self, columns: Ints) -> None:
+    def __init__(self, columns: Codes) -> None:
         count, rows = columns.shape
         for together in (8, 4, 2, 1):
             starts = range(0, count, together)

@@ -99,7 +99,7 @@ def guarantee(settings: DatasetSettings) -> Guarantee:
 
     honest = least(lambda own: tables * poor(own) <= _POOR * delta)
     if settings.user_code:
-        return Guarantee(0, honest, lambda samples: None, lambda samples, own: None)
+        return Guarantee(0, honest)
     return Guarantee(
         budget,
         honest,
