@@ -239,6 +239,18 @@ def test_a_users_loss_is_audited_replayed_and_swept():
     assert cell.result["soundness"]["count"] == report.soundness.count
 
 
+def test_the_worst_pair_of_a_wide_table_is_the_one_that_pandas_finds(monkeypatch, rng):
+    monkeypatch.setattr("pacgym.protocols.dataset.union._KEPT_ENTRIES", 1)
+    table = pd.DataFrame(rng.integers(3, size=(400, 7))).drop_duplicates()
+    setup = make("dataset", population=table, loss="pairs", max_rows=len(table))
+    real, weights = setup.populations[0], rng.dirichlet(np.ones(len(table)))
+    change = pd.Series(weights - 1 / len(table), table.index)
+    pairs = itertools.combinations(table, 2)
+    worst = max(change.groupby([table[a], table[b]]).sum().abs().sum() / 2 for a, b in pairs)
+    claim = setup.game.message(real.rows.codes[None], weights[None])
+    assert setup.game.referee(setup.settings, real, claim) == pytest.approx([worst])
+
+
 def test_nothing_is_proven_of_a_users_loss():
     assert make("dataset", loss=lambda: 0, samples=10**6).soundness_bound is None
 

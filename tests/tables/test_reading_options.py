@@ -157,7 +157,8 @@ def test_huge_counts_are_proved_and_verified_without_being_expanded(game):
     table = pd.DataFrame(
         {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": np.array([4, 1, 1, 3]) * 10**11}
     )
-    options = {"x": "x", "weight": "n"} | ({"y": "y", "d": 1} if game == "intervals" else {})
+    options = {"x": "x", "weight": "n", "epsilon": 0.3}
+    options |= {"y": "y", "d": 1} if game == "intervals" else {}
     pacgym.prove(game, table, out="c.json", **options)
     result = pacgym.verify("c.json", table, samples=10**11, seed=0, **options)
     assert (result.accepted, result.samples, result.table.rows) == (True, 10**11, 9 * 10**11)

@@ -320,6 +320,9 @@ def test_a_claim_that_merges_two_codes_is_rejected():
     assert not pacgym.verify("claim.json", own, **options).accepted
 
 
+BRIEF = {"trials": 200, "honest_trials": 20, "search_trials": 400}
+
+
 def test_a_check_of_flags_and_codes_holds_since_it_sees_them_as_pandas_does():
     place = np.arange(2000)
     people = pd.DataFrame({"smoker": place < 600, "sex": np.where(place % 5 < 2, "1", "2")})
@@ -331,7 +334,7 @@ def test_a_check_of_flags_and_codes_holds_since_it_sees_them_as_pandas_does():
             return bool(abs(share(sample[name]) - share(claimed[name])) < 0.05)
 
         options = {"columns": [name], "verifier": check, "samples": 2000, "prover": "spread"}
-        report = pacgym.audit("dataset", population="people.parquet", **options, **QUICK)
+        report = pacgym.audit("dataset", population="people.parquet", **options, **BRIEF)
         # A lie moves the share by 0.1, which is over three standard deviations past the cut.
         assert report.soundness.rate < 0.02
 
@@ -345,7 +348,7 @@ def test_a_check_that_overlooks_blanks_is_violated():
         return bool(a.sub(b, fill_value=0).abs().sum() / 2 < 0.055)
 
     options = {"columns": ["port"], "missing": "category", "samples": 3000, "prover": "drop"}
-    report = pacgym.audit("dataset", population="ports.csv", verifier=shares, **options, **QUICK)
+    report = pacgym.audit("dataset", population="ports.csv", verifier=shares, **options, **BRIEF)
     assert report.soundness.verdict == "violated"
 
 
