@@ -125,7 +125,7 @@ def environments() -> None:
     synced, native = gym.make_vec(ID, 256, "sync", same_step), gym.make_vec(ID, 256)
     for env in (synced, native):
         env.reset(seed=0)
-    jobs = [lambda env=env: [env.step(actions) for _ in range(5)] for env in (synced, native)]
+    jobs = [lambda env=env: [env.step(actions) for _ in range(20)] for env in (synced, native)]
     compare("native vector env against SyncVectorEnv, 256 lanes", *jobs)
 
 
