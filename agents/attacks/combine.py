@@ -4,12 +4,11 @@ Where a check has several conditions, nearly every move by itself makes one of t
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from pacgym.agents.attacks.general import followed, on_each, starts
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.conditions import Expected, Model, cost, has_conditions
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
@@ -73,18 +72,16 @@ def _steps(target: Target, count: int, rng: Rng) -> Iterator[Floats]:
 
 
 def _combine(target: Target, trials: int, rng: Rng) -> list[Candidate]:
-    if not has_conditions(target):
-        return []
     count = int(np.clip(trials / (2.6 * _MOST_STEPS), _LEAST_MOVES, _MOST_MOVES))
     found = followed(NAME, target, _steps(target, count, rng), trials, rng)[::-1]
     # The costs are rough, so the race chooses among the later lies.
     return found[: 1 + len(found) // 2 : 1 + len(found) // 8]
 
 
-COMBINE = Attack(
+COMBINE = on_each(
     NAME,
     "solves for a sum of small moves that eases all conditions at once",
-    partial(on_each, _combine),
+    _combine,
     "refine",
     targets=1,
     effort=8,

@@ -7,14 +7,13 @@ it has one. With only yes or no, it is the largest multiple of the lie that each
 import itertools
 import math
 from collections.abc import Iterator
-from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
 from pacgym.agents.attacks.general import STEPS, followed, on_each, referee_effort, starts
 from pacgym.agents.attacks.least_change import least_changed
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
 
@@ -112,10 +111,10 @@ def _evolve(target: Target, trials: int, rng: Rng) -> list[Candidate]:
     return followed(NAME, target, steps, trials, rng)[-1:]
 
 
-EVOLVE = Attack(
+EVOLVE = on_each(
     NAME,
     "moves the best lie to where the verifier comes nearest to accepting",
-    partial(on_each, _evolve),
+    _evolve,
     "refine",
     targets=2,
     effort=10,

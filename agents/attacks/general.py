@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -14,22 +15,44 @@ from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.core.box import Box
 
+Find: TypeAlias = Callable[[Target, int, Rng], Iterable[Candidate]]
+"""The search of one target, in so many trials."""
+
 STEPS = 11
 """Of a line search for the largest multiple of a lie that passes."""
 # A search that goes on gaining often has a lull of several steps, but seldom of so many.
 _LULL = 16
 
 
-def on_each(
-    find: Callable[[Target, int, Rng], Iterable[Candidate]],
-    targets: Sequence[Target],
-    trials: int,
-    rng: Rng,
+def _on_each(
+    find: Find, applies: Callable[[Target], bool], targets: Sequence[Target], trials: int, rng: Rng
 ) -> Iterator[Candidate]:
-    """An attack's `run`, from its search of one target."""
-    for target in targets:
-        if target.space.searchable:
-            yield from find(target, trials // len(targets), rng)
+    for target in filter(applies, targets):
+        yield from find(target, trials // len(targets), rng)
+
+
+def on_each(
+    name: str,
+    summary: str,
+    find: Find,
+    stage: Literal["explore", "refine"],
+    *,
+    targets: int,
+    effort: int,
+    applies: Callable[[Target], bool] = lambda target: target.space.searchable,
+    any_threat: bool = False,
+) -> Attack:
+    """An attack that has `find` search each target by itself, wherever it `applies`."""
+    run = partial(_on_each, find, applies)
+    return Attack(
+        name, summary, run, stage, targets, effort, any_threat=any_threat, applies=applies
+    )
+
+
+def is_one_vector(target: Target) -> bool:
+    """Whether each attempt is one message about a known population, with no prompt."""
+    once = target.single
+    return once.one_message and once.space.searchable
 
 
 def candidates(name: str, target: Target, *lies: Floats) -> list[Candidate]:
@@ -72,7 +95,7 @@ def followed(
 
 def from_sample(attack: Attack) -> Attack:
     """It searches on the population. In each trial, its change is added to the sample's truth."""
-    return replace(attack, run=partial(on_each, partial(_change, attack)))
+    return replace(attack, run=partial(_on_each, partial(_change, attack), attack.applies))
 
 
 def _change(attack: Attack, target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:

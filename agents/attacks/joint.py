@@ -6,7 +6,6 @@ It restarts from extreme populations, with a few dozen lies on each, and then mo
 import contextlib
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from pacgym.agents.attacks.general import on_each, starts
 from pacgym.agents.attacks.least_change import far_from
 from pacgym.agents.attacks.scripted import proposals
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.target import Target, trial_cost
 from pacgym.arrays import Floats, Rng
 from pacgym.errors import InputError
@@ -52,12 +51,10 @@ def _varied(source: Target, name: str, far: bool, rng: Rng) -> Target | None:
 
 def _applies(target: Target) -> bool:
     """Whether the user named no population."""
-    return bool(target.setup.families)
+    return bool(target.setup.families) and target.space.searchable
 
 
 def _joint(home: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
-    if not _applies(home):
-        return
     cost, label = trial_cost(home.setup) * math.sqrt(home.space.price), rng.integers(10**4)
     count = int(np.clip(min(trials // 40, 400 / cost), 8, 48))
     tries, pairs = min(trials // (count + 8 * _STEPS), round(500 / cost) + 2), list[_Pair]()
@@ -83,10 +80,10 @@ def _joint(home: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
             yield Candidate(NAME, target, target.space.prover(x))
 
 
-JOINT = Attack(
+JOINT = on_each(
     NAME,
     "searches the population and the lie together, beyond the families",
-    partial(on_each, _joint),
+    _joint,
     "explore",
     targets=2,
     effort=2,

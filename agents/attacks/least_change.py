@@ -6,12 +6,11 @@ the rounds in turn, so the pool is a beam over the states of the game.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort, starts
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
@@ -92,10 +91,10 @@ def _least_change(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     yield from candidates(NAME, target, least, passed)
 
 
-LEAST_CHANGE = Attack(
+LEAST_CHANGE = on_each(
     NAME,
     "harmful messages that are least changed, and far ones like them",
-    partial(on_each, _least_change),
+    _least_change,
     "explore",
     targets=4,
     effort=1,

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from pacgym.agents.attacks.evolve import EVOLVE
 from pacgym.agents.attacks.general import on_each
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.pretence import Pretence, Pretender
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Rng
@@ -24,17 +23,16 @@ def _applies(target: Target) -> bool:
 
 
 def _pretend(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
-    if _applies(target):
-        pretence = Pretence(target.setup, target.population)
-        pretence.leaders = [each for each in target.leaders if isinstance(each, Pretender)]
-        for found in EVOLVE.run([pretence], trials, rng):
-            yield replace(found, attack=NAME, target=target)
+    pretence = Pretence(target.setup, target.population)
+    pretence.leaders = [each for each in target.leaders if isinstance(each, Pretender)]
+    for found in EVOLVE.run([pretence], trials, rng):
+        yield replace(found, attack=NAME, target=target)
 
 
-PRETEND = Attack(
+PRETEND = on_each(
     NAME,
     "answers every prompt honestly, but for a false population",
-    partial(on_each, _pretend),
+    _pretend,
     "refine",
     targets=1,
     effort=12,

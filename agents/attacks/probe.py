@@ -5,15 +5,16 @@ neither a margin nor a lie that can be scaled.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
 from pacgym.agents.attacks.general import candidates, on_each, referee_effort
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
+from pacgym.agents.search.conditions import has_conditions
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.match import ROUNDING
+from pacgym.theory.moves import groupings
 from pacgym.theory.numerics import least
 
 NAME = "probe"
@@ -76,38 +77,69 @@ def _loosest(
         yield space.harmful(space.repaired(space.truth + change), 10)[:1]
 
 
+def _without_a_group(target: Target) -> Floats:
+    """The truth with its lightest group empty, for each way to group its entries."""
+    space, truth = target.space, target.space.truth
+    groups = groupings(truth, _BLOCKS) if space.adds_up and target.one_message else ()
+    found = [truth * (group != np.bincount(group, truth).argmin()) for group in groups]
+    return space.repaired(np.array([truth, *found]))
+
+
+def _passing(target: Target, x: Floats, rng: Rng) -> tuple[Ints, Bools]:
+    """The rows that pass on two draws, and whether a condition has lapsed under each of those.
+
+    The second draw keeps the walk from following lies that were only lucky.
+    """
+    rows = np.arange(len(x))
+    for _ in range(1 if has_conditions(target) else 2):
+        if rows.size:
+            rows = rows[target.tried(x[rows], target.draw(1, rng), rng)[0][:, 0]]
+    if not (rows.size and has_conditions(target)):
+        return rows, np.zeros(len(rows), np.bool_)
+    excess = target.excess_on(x[rows], target.draw(1, rng), int(rng.integers(2**63)))
+    again = ~(excess > 0).any(axis=1)
+    return rows[again], np.isnan(excess[again]).any(axis=1)
+
+
+def _walkers(harm: Floats, lapsed: Bools) -> Ints:
+    """The most harmful lies, and the most harmful of those under which a condition has lapsed.
+
+    A check that meets a NaN may stop looking, so those have more to gain than their harm shows.
+    """
+    order = np.argsort(-harm.round(11), kind="stable")
+    return order[np.isin(order, [*order[:_WALKERS], *order[lapsed[order]][:_WALKERS]])]
+
+
 def _probe(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     space, surveyed = target.space, list[Floats]()
-    pool, batch = (
-        space.truth[None],
-        int(np.clip(trials // 50, 6, min(64, max(6, 8 * target.chunk)))),
-    )
+    batch = int(np.clip(trials // 50, 6, min(64, max(6, 8 * target.chunk))))
+    pool, lapsed = space.truth[None], np.zeros(1, np.bool_)
     harm = space.harm(pool)
     with target.within(trials):
         surveyed.extend(_surveyed(target, trials // 3, rng))
-        for _ in range(referee_effort(target, trials) // (2 * batch)):
+        for step in range(referee_effort(target, trials) // (2 * batch)):
             if (harm > space.goal).sum() >= _WALKERS:
                 break
-            x, parent = space.children(pool, batch, rng)
+            x, parent = space.children(pool, batch, rng) if step else (_without_a_group(target), 0)
             gained = space.harm(x)
             # Steps that keep the harm count too: they make room for the next.
             alive = np.flatnonzero((gained >= harm[parent] - ROUNDING) & (gained > -np.inf))
-            # A second draw keeps the walk from following lies that were only lucky.
-            for _ in range(2):
-                if alive.size:
-                    alive = alive[target.tried(x[alive], target.draw(1, rng), rng)[0][:, 0]]
-            pool, harm = np.concatenate([x[alive], pool]), np.append(gained[alive], harm)
-            kept = np.argsort(-harm.round(11), kind="stable")[:_WALKERS]
-            pool, harm = pool[kept], harm[kept]
+            passed, newly = _passing(target, x[alive], rng)
+            pool, harm = (
+                np.concatenate([x[alive[passed]], pool]),
+                np.append(gained[alive[passed]], harm),
+            )
+            kept = _walkers(harm, lapsed := np.append(newly, lapsed))
+            pool, harm, lapsed = pool[kept], harm[kept], lapsed[kept]
     # Where nothing that passed is harmful, it goes on in the same direction.
     lies = np.concatenate([*surveyed, pool[harm > space.goal][:2], space.harmful(pool[:2], 10)])
     yield from candidates(NAME, target, lies if len(lies) else pool[:1])
 
 
-PROBE = Attack(
+PROBE = on_each(
     NAME,
     "walks through what the verifier accepts, towards more harm",
-    partial(on_each, _probe),
+    _probe,
     "explore",
     targets=3,
     effort=2,

@@ -6,15 +6,15 @@ number is past a threshold. Those are learnt by playing each change on the same 
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from pacgym.agents.attacks.general import starts
+from pacgym.agents.attacks.general import on_each, starts
 from pacgym.agents.attacks.least_change import far_from
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.rules import Rule
 from pacgym.agents.search.space import PlanSpace
 from pacgym.agents.search.target import Target
@@ -216,23 +216,19 @@ def _applies(target: Target) -> bool:
     return not target.one_message and len(target.space.box.low) > 0
 
 
-def _react(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in filter(_applies, targets):
-        base, share = Rule(target, _plan(target, rng)), trials // len(targets)
-        readings = [*itertools.islice(_readings(base), _MOST_ARRAYS)]
-        before = target.setup.budget.spent
-        found = [
-            each for reading in readings[:1] for each in _tuned(base, reading, share * 3 // 4, rng)
-        ]
-        share -= (target.setup.budget.spent - before) // target.setup.rounds
-        if not any(isinstance(each, Rule) for each in target.leaders):
-            rules = *_shaped(base, readings, rng), *_creeping(base), *_hiding(base, rng)
-            found += filter(None, map(Rule.sized, rules))
-        for rule in itertools.chain(found, _learnt(base, share, rng) if base.plan.any() else ()):
-            yield Candidate(NAME, target, rule)
+def _react(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
+    base, before = Rule(target, _plan(target, rng)), target.setup.budget.spent
+    readings = [*itertools.islice(_readings(base), _MOST_ARRAYS)]
+    found = [*_tuned(base, readings[0], trials * 3 // 4, rng)] if readings else []
+    trials -= (target.setup.budget.spent - before) // target.setup.rounds
+    if not any(isinstance(each, Rule) for each in target.leaders):
+        rules = *_shaped(base, readings, rng), *_creeping(base), *_hiding(base, rng)
+        found += filter(None, map(Rule.sized, rules))
+    for rule in itertools.chain(found, _learnt(base, trials, rng) if base.plan.any() else ()):
+        yield Candidate(NAME, target, rule)
 
 
-REACT = Attack(
+REACT = on_each(
     NAME,
     "searches rules from what the verifier reveals to the message",
     _react,

@@ -12,6 +12,7 @@ from pacgym.agents.attacks.least_change import LEAST_CHANGE
 from pacgym.agents.attacks.ppo import ppo
 from pacgym.agents.attacks.pretend import PRETEND
 from pacgym.agents.attacks.probe import PROBE
+from pacgym.agents.attacks.quadratic import QUADRATIC
 from pacgym.agents.attacks.random import RANDOM
 from pacgym.agents.attacks.react import REACT
 from pacgym.agents.attacks.reverse import REVERSE
@@ -35,7 +36,7 @@ PPO = Attack(
     together=True,
     any_threat=True,
 )
-WITH_ATTEMPTS = [*BASELINES, CONTROLLER, SIFT]
+WITH_ATTEMPTS = [*BASELINES, CONTROLLER, SIFT, QUADRATIC]
 
 
 def attacks(game: Game) -> dict[str, Attack]:

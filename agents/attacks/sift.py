@@ -1,22 +1,25 @@
-"""Builds a lie in whole numbers from small pieces, over several attempts on one sample.
+"""Builds a lie from pieces, over several attempts on one sample.
 
-Such a lie cannot be made smaller, but it can be taken apart. The answers to its pieces show which
-cells the sample leaves unwatched.
+The answers to the pieces show which cells the sample, or a secret of the verifier's, leaves
+unwatched.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.attacks.general import is_one_vector, on_each
+from pacgym.agents.search.array_prover import ArrayProver
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import race
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prompt
+from pacgym.theory.moves import groupings
 
 NAME = "sift"
 _MOST_PIECES, _MOST_ENTRIES, _GENERATIONS = 512, 2**17, 6
@@ -47,24 +50,17 @@ class _Known(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sifter:
+class Sifter(ArrayProver):
     """Each attempt adds the least blamed piece that gains enough harm to the last one that passed.
 
     A piece that overlaps that message is sent in its place.
     """
 
-    target: Target
-    """With a single attempt."""
     pieces: Floats
     usual: Floats
     """The mean score of a change to one cell."""
     haste: Floats
     stored_as = "sifter."
-    adaptive = False
-    """It hears the answers to its attempts, but nothing that is revealed within one."""
-
-    def arrays(self) -> dict[str, Floats]:
-        return {"pieces": self.pieces, "usual": self.usual, "haste": self.haste}
 
     @cached_property
     def _cells(self) -> Floats:
@@ -110,7 +106,7 @@ class Sifter:
         return space.box.message(space.carried(base, truth, self.pieces[choice]))
 
 
-def _pieces(target: Target, rng: Rng) -> Floats:
+def _edits(target: Target, rng: Rng) -> Floats:
     """Small lies on different sets of cells, and most of them the smallest."""
     space, most = target.space, min(_MOST_PIECES, _MOST_ENTRIES // len(target.space.truth))
     pool = space.truth[None][:0]
@@ -124,24 +120,36 @@ def _pieces(target: Target, rng: Rng) -> Floats:
     return pool
 
 
-def _applies(target: Target) -> bool:
-    once = target.single
-    whole = once.space.searchable and not once.space.scalable
-    return whole and once.one_message and not target.setup.hides_population
+def _piles(target: Target) -> Iterator[Floats]:
+    """For each way to group the entries: lies that each pile one group's mass on its lightest."""
+    space, truth = target.space, target.space.truth
+    for group in groupings(truth, min(_MOST_PIECES, _MOST_ENTRIES // len(truth))):
+        inside = group == np.unique(group)[:, None]
+        piles = np.where(inside, 0, truth)
+        piles[range(len(piles)), np.where(inside, truth, np.inf).argmin(axis=1)] = inside @ truth
+        yield space.fitted(piles, 4)[0]
 
 
-def _sift(targets: Sequence[Target], trials: int, rng: Rng) -> Iterator[Candidate]:
-    for target in filter(_applies, targets):
-        if len(pieces := _pieces(once := target.single, rng)):
-            some = pieces[: 1 + trials // 20]
-            scores = once.tried(some, once.draw(4, rng), rng)[1].mean(axis=1)
-            usual = np.array(np.median(scores / _changed(once, some).sum(axis=1)) + 1e-6)
-            sifters = (Sifter(once, pieces, usual, np.array(haste)) for haste in _HASTES)
-            field = [Candidate(NAME, target, each) for each in sifters]
-            yield from race(field, trials / len(targets), rng)[:2]
+def _sets_of_pieces(target: Target, rng: Rng) -> Iterator[Floats]:
+    if not target.space.scalable:
+        yield _edits(target, rng)
+    elif target.space.adds_up:
+        yield from _piles(target)
 
 
-SIFT = Attack(
+def _sift(target: Target, trials: int, rng: Rng) -> list[Candidate]:
+    once, field = target.single, list[Candidate]()
+    sets = [*filter(len, _sets_of_pieces(once, rng))]
+    for pieces in sets:
+        some = pieces[: 1 + trials // (20 * len(sets))]
+        scores = once.tried(some, once.draw(4, rng), rng)[1].mean(axis=1)
+        usual = np.array(np.median(scores / _changed(once, some).sum(axis=1).clip(1)) + 1e-6)
+        sifters = (Sifter(once, pieces, usual, np.array(haste)) for haste in _HASTES)
+        field += [Candidate(NAME, target, each) for each in sifters]
+    return race(field, trials, rng, first=3 * len(field))[:2]
+
+
+SIFT = on_each(
     NAME,
     "tries a lie piece by piece, and keeps the pieces that pass",
     _sift,
@@ -149,5 +157,5 @@ SIFT = Attack(
     targets=2,
     effort=3,
     any_threat=True,
-    applies=_applies,
+    applies=is_one_vector,
 )

@@ -6,13 +6,12 @@ better than the honest prover in one place, to pay for harm in another.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from pacgym.agents.attacks.general import candidates, on_each, starts
 from pacgym.agents.attacks.least_change import far_from
-from pacgym.agents.search.candidates import Attack, Candidate
+from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.conditions import Expected, Model, cost, has_conditions
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
@@ -148,7 +147,7 @@ def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
     groups = min(_MOST_GROUPS, int(0.65 * trials / _VALUES))
     if not box.fields[0].total:  # Several rough steps gain more than one fine one.
         groups = min(groups, max(_FEW_GROUPS, trials // (_VALUES * _MOST_STEPS)))
-    if groups < 4 or not _applies(target):
+    if groups < 4:
         return
     x = space.harmful(starts(target, 0, rng), 4)
     x, entries = np.concatenate([x, far_from(space, x, 8, rng)])[:1], len(box.low)
@@ -166,10 +165,10 @@ def _solve(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
             x = x[[target.distance(x, draws // 4, rng, 1).mean(axis=1).argmin()]]
 
 
-SOLVE = Attack(
+SOLVE = on_each(
     NAME,
     "models how each entry moves each slack and the harm, and solves for the best lie",
-    partial(on_each, _solve),
+    _solve,
     "explore",
     targets=1,
     effort=8,

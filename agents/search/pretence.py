@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pacgym.agents.search.array_prover import ArrayProver
 from pacgym.agents.search.space import NoisySpace
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Ints, Rng
@@ -14,10 +15,8 @@ from pacgym.core.lies import LieSpace
 from pacgym.core.message import Message, bounded
 from pacgym.core.moves import Moves
 from pacgym.core.roles import Prompt, Prover
-from pacgym.core.setup import Setup
 from pacgym.errors import InputError
 from pacgym.lies.of_message import plain_lies
-from pacgym.populations.base import Population
 from pacgym.threats.per_trial import alike, gathered
 
 
@@ -26,27 +25,20 @@ class _Masses(Message):
     masses: Floats = bounded(0, 1, np.shape, total=1)
 
 
-@dataclass(frozen=True)
-class Pretender:
+@dataclass(frozen=True, eq=False)
+class Pretender(ArrayProver):
     """Answers as if the population's cells had these `masses`, which are (trials or 1, cells)."""
 
-    setup: Setup
-    population: Population
     masses: Floats
     stored_as = "pretended."
-    adaptive = False
-    """Its answers follow the questions, but it takes no advantage of them."""
-
-    def arrays(self) -> dict[str, Floats]:
-        return {"masses": self.masses}
 
     def _lies(self, masses: Floats) -> LieSpace:
         """About the true population, if its class allows no such masses."""
-        found = self.population
+        found = self.target.population
         with contextlib.suppress(InputError):
             found = found.from_arrays("pretended", found.arrays() | {"masses": masses})
         # Only its true messages are needed, and this form costs no trial to build.
-        return plain_lies(self.setup, found, released=True)
+        return plain_lies(self.target.setup, found, released=True)
 
     @cached_property
     def _parts(self) -> list[tuple[Ints, LieSpace]]:
@@ -57,22 +49,22 @@ class Pretender:
         if len(self._parts) == 1:
             return self._parts[0][1].true_message(prompt)
         found = [lies.true_message(prompt.take(rows)).flat() for rows, lies in self._parts]
-        box = Box(self.setup.game.message, prompt.settings)
+        box = Box(self.target.setup.game.message, prompt.settings)
         return box.message(gathered([rows for rows, _ in self._parts], found))
 
 
 class _PretendedSpace(NoisySpace):
     """A point is the masses of a population. Its harm may depend on the verifier's coins."""
 
-    def __init__(self, setup: Setup, lies: LieSpace) -> None:
-        super().__init__(setup, lies)
-        self._setup, self._scalable, self._actions = setup, None, False
-        self.truth = lies.population.arrays()["masses"]
+    def __init__(self, target: Target) -> None:
+        super().__init__(target.setup, target.lies)
+        self._target, self._scalable, self._actions = target, None, False
+        self.truth = target.population.arrays()["masses"]
         self.box = Box(_Masses, self.truth)
-        self.moves = Moves(setup.settings, lies.population, self.box)
+        self.moves = Moves(target.setup.settings, target.population, self.box)
 
     def prover(self, x: Floats) -> Prover:
-        return Pretender(self._setup, self._lies.population, np.atleast_2d(x))
+        return Pretender(self._target, np.atleast_2d(x))
 
     def point(self, prover: Prover) -> Floats:
         return prover.masses if isinstance(prover, Pretender) else np.nan * self.truth[None]
@@ -85,4 +77,4 @@ class Pretence(Target):
 
     @cached_property
     def space(self) -> _PretendedSpace:
-        return _PretendedSpace(self.setup, self.lies)
+        return _PretendedSpace(self)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacgym.agents.search.target import Target
+from pacgym.agents.search.array_prover import ArrayProver
 from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import FixedProver, Prompt, Prover
@@ -34,11 +34,10 @@ def _hidden(lie: Floats, sums: Floats | None) -> Floats:
     return size[:, 0] * share[..., 0]
 
 
-@dataclass(frozen=True)
-class Rule:
+@dataclass(frozen=True, eq=False)
+class Rule(ArrayProver):
     """Adds to the honest message of each round a lie that it works out from the prompt."""
 
-    target: Target
     plan: Floats
     """(rounds or 1, entries): the lie that it starts from."""
     mix: Floats = field(default_factory=lambda: np.eye(5)[0])
@@ -54,14 +53,7 @@ class Rule:
     multiple: Floats = field(default_factory=partial(np.ones, ()))
     """Of the whole lie. NaN asks for the least that does harm, which is found for each prompt."""
 
-    stored_as = "rule."
-
-    def arrays(self) -> dict[str, Floats]:
-        return {name: value for name, value in vars(self).items() if name != "target"}
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """The target is made anew, since this prover may be among its leaders."""
-        return Rule, (Target(self.target.setup, self.target.population), *self.arrays().values())
+    stored_as, adaptive = "rule.", True
 
     def arrays_shown(self, prompt: Prompt) -> list[Floats]:
         """With a row for each trial: the round, and each array that is shown, filled up with zeros.

@@ -96,6 +96,11 @@ class MessageSpace:
     def scalable(self) -> bool:
         return self.searchable and self.moves.continuous
 
+    @property
+    def adds_up(self) -> bool:
+        """Whether a point is one vector of masses."""
+        return [bool(each.total) for each in self.box.fields] == [True]
+
     def prover(self, x: Floats) -> Prover:
         """Sends row t in trial t, or its one row in all."""
         return FixedProver(self.box.message(np.atleast_2d(x)))

@@ -4,11 +4,13 @@ Every function takes (rows, n) vectors and the (n,) or (rows, n) truth that they
 """
 
 import math
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacgym.arrays import Array, Bools, Floats, Rng
+from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.theory.simplex import levelled
 
 
@@ -144,10 +146,30 @@ def _shift(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
     return found
 
 
+@lru_cache
+def _divisors(n: int) -> Ints:
+    """All but 1 and n."""
+    return 2 + np.flatnonzero(n % np.arange(2, n) == 0)
+
+
+def groupings(truth: Floats, most: int) -> Iterator[Ints]:
+    """Each entry's group, in the ways of up to so many groups that a tester is likely to use.
+
+    They are the rows and the columns of each table that the entries could be, and runs of 2, 4,
+    8, … entries by place and by size.
+    """
+    n = len(truth)
+    place, rank = np.arange(n), truth.argsort(kind="stable").argsort()
+    for width in np.union1d(_divisors(n), 2 ** np.arange(1, (n - 1).bit_length())):
+        for group in (place // width, rank // width if n % width else place % width):
+            if group.max() < most:
+                yield group
+
+
 def table_width(n: int, rng: Rng) -> int:
     """The columns of a table that n entries could be, mostly two, as for labels; 1 for none."""
-    widths = [width for width in (2, 2, 2, 2, 2, 2, 3, 4, 5, 10, math.isqrt(n)) if n % width == 0]
-    return int(rng.choice(widths)) if widths else 1
+    widths = _divisors(n)
+    return int(rng.choice(widths[: 1 if rng.random() < 0.5 else None])) if widths.size else 1
 
 
 def _within_rows(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pacgym.agents.attacks.attempts import Schedule, remembering
 from pacgym.agents.attacks.ppo import NetworkProver, learned
+from pacgym.agents.attacks.quadratic import Fitter
 from pacgym.agents.attacks.registry import attacks
 from pacgym.agents.attacks.scripted import PerTrial, known_lies
 from pacgym.agents.attacks.sift import Sifter
@@ -50,12 +51,9 @@ def restore(
     if PlanProver.stored_as in arrays:
         space = target.single.space
         return [space.prover(np.reshape(arrays[PlanProver.stored_as], (1, len(space.truth))))]
-    if pretended := part(Pretender.stored_as, arrays):
-        return [Pretender(setup.single, target.population, **pretended)]
-    if rule := part(Rule.stored_as, arrays):
-        return [Rule(target.single, **rule)]
-    if sifter := part(Sifter.stored_as, arrays):
-        return [Sifter(target.single, **sifter)]
+    for kind in (Pretender, Rule, Sifter, Fitter):
+        if own := part(kind.stored_as, arrays):
+            return [kind(target.single, **own)]
     if schedule := part(Schedule.stored_as, arrays):
         return [Schedule(remembering(target), **schedule)]
     if script and (own := part(PerTrial.stored_as, arrays)):
