@@ -154,7 +154,7 @@ def _tuned(
             for plan in plans + scored
         }
         share = trials // (len(targets) * (generations + 1))
-        yield from (best := race([*field], share, rng)[:2])
+        yield from (best := race([*field], share, rng)[: 2 if share else None])
         for generation in range(1, generations + 1):
             make, plan = field[best[0]]
             changes = rng.normal(0, _SPREAD, (_OFFSPRING, len(plan))) / generation**0.5

@@ -125,8 +125,10 @@ class Oracle:
                 found.append(candidate.entered(home))
         return found
 
-    def enter(self, newcomers: Sequence[Candidate], trials: float, first: float = 0) -> None:
-        """Race these against the lies so far, on the same draws. `first` is as in `race`."""
+    def enter(
+        self, newcomers: Sequence[Candidate], trials: float, first: float = 0, breadth: float = 0
+    ) -> None:
+        """Race these against the lies so far, on the same draws. The rest is as in `race`."""
         for each in newcomers:
             each = each.entered(self.target(each.target.population))
             if isinstance(each.prover, FixedProver):  # Several attacks may find the same lie.
@@ -137,7 +139,7 @@ class Oracle:
             first = max(first, self.unit * len(newcomers))
         try:
             draws = np.random.default_rng(self._seed)
-            self.ranking = self.rerank(race(self.ranking, trials, draws, first, self.unit))
+            self.ranking = self.rerank(race(self.ranking, trials, draws, first, self.unit, breadth))
         except BaseException:
             self.ranking.sort(key=lambda each: -clopper_pearson(each.wins, each.trials)[0])
             raise

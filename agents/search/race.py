@@ -47,13 +47,19 @@ def halve(
 
 
 def race(
-    field: Sequence[Candidate], trials: float, rng: Rng, first: float = 0, unit: int = 1
+    field: Sequence[Candidate],
+    trials: float,
+    rng: Rng,
+    first: float = 0,
+    unit: int = 1,
+    breadth: float = 0,
 ) -> list[Candidate]:
     """Rank provers by their wins and, where wins are too rare to tell, by how near they come.
 
     All meet the same draws: `unit` of them in the first round, and three times as many by the end
     of each later one. The best go on, as many as the round's share of the trials allows. The first
-    round may take `first` trials instead, and the attacks take turns in it.
+    round may take `first` trials instead, and the attacks take turns in it. All go on for as long
+    as `breadth` more trials last.
 
     `rng` fixes the draws. So a second race from the same seed need not play a record again.
     """
@@ -70,7 +76,7 @@ def race(
         setup, size = alive[0].target.setup, unit * max(1, 2 * 3**number // 3)
         # The last round is the one in which three provers would take all the trials.
         room = trials / max(1, math.log(max(trials / (3 * size), 1), 3) + 1)
-        room = min(max(room, first * (number == 0)), setup.budget.left / setup.rounds)
+        room = min(max(room, first * (number == 0), breadth), setup.budget.left / setup.rounds)
         new = [*{id(c.record): c for c in alive if len(c.record) == number}.values()]
         probes = math.ceil(size / _PROBED) * (
             alive[0].wins < _PLENTY and alive[0].target.one_message and not alive[0].target.graded
@@ -82,7 +88,9 @@ def race(
         new = new[: int(room / (size + probes * steps))]
         before = setup.budget.spent
         _play_round(new, size, steps * (probes > 0), [seed, number])
-        trials -= (setup.budget.spent - before) / setup.rounds * (number > 0 or not first)
+        spent = (setup.budget.spent - before) / setup.rounds
+        trials -= max(0, spent - breadth) * (number > 0 or not first)
+        breadth = max(0, breadth - spent)
         played = list(itertools.takewhile(lambda c: len(c.record) > number, alive))  # noqa: B023
         alive = sorted(played, key=partial(_shortfall, number + 1))
         order = alive + order[len(alive) :]

@@ -19,6 +19,8 @@ from pacgym.threats.play import draw, play
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
 _SCRIPTS, _RACE, _FINAL = 0.08, 0.025, 0.12
+# The most that the last race may add for lies that are not near.
+_BREADTH = 0.2
 # The most of its trials that a search gives to a first try of every script.
 _QUALIFYING = 0.75
 # The attacks' shares of what the scripts have left: on several populations, and then on the best.
@@ -100,10 +102,9 @@ class _Search:
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
-        share = _PASSES[1]
+        share, proven = _PASSES[1], oracle.setup.within_delta(oracle.setup.soundness_bound)
         while len(later) > 1 and oracle.ranking and not self._wins(_NEARLY_SURE):
             # Near a win it takes all its first trials, and while it gains, more.
-            proven = oracle.setup.within_delta(oracle.setup.soundness_bound)
             gaining = not proven and any(each.improving for each in oracle.ranking)
             end = most if gaining else self._trials * _is_near(oracle.ranking[0])
             left = (start + end - oracle.spent) / max(self._trials, 1) - _FINAL - 3 * _RACE
@@ -115,7 +116,13 @@ class _Search:
                 break
             share *= 2
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
-        oracle.enter([], _FINAL * self._trials)
+        # A lie that wins by the verifier's bad luck may be far off on all other draws. So if
+        # nearness has led to no win, the trials that are left go to all lies alike.
+        spare = min(self._trials + start - oracle.spent, oracle.left) - _FINAL * self._trials
+        wide = not (proven or any(best.wins for best in oracle.ranking[:1]))
+        oracle.enter(
+            [], _FINAL * self._trials, breadth=wide * np.clip(spare, 0, _BREADTH * self._trials)
+        )
 
     def _wins(self, rate: float = 1) -> bool:
         """Whether the search may end, since its best lie wins this often."""

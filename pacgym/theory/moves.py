@@ -100,10 +100,11 @@ def _stretch(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
 
 
 def _flatten(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
-    """Entries move to their mean, and keep their order."""
+    """Entries move towards their mean and keep their order, or all reach it and are tied."""
     chosen = subsets(x, truth, rng) | _coins(0.2, x, rng)
     mean = (x * _shares(1.0 * chosen)).sum(axis=1, keepdims=True)
-    return x + (mean - x) * chosen * _strength(len(x), rng) * (1 - 1e-7)
+    left = _either(rng, rng.random((len(x), 1)), 1e-7, 0)
+    return np.where(chosen, mean + left * (x - mean), x)
 
 
 def _smooth(x: Floats, truth: Floats, span: float, rng: Rng) -> Floats:
@@ -240,19 +241,22 @@ def moved_whole(x: Floats, truth: Floats, low: float, high: float, rng: Rng) -> 
 
 
 def balanced(x: Floats, truth: Floats) -> Floats:
-    """Non-negative rows, with their gains scaled to match their losses. Zeros stay exact."""
+    """Non-negative rows, with their gains scaled to match their losses.
+
+    Zeros stay exact, and so do the ties of a row that is balanced already.
+    """
     gains = np.maximum(x - truth, 0)
     lost = np.maximum(truth - x, 0).sum(axis=1, keepdims=True)
     matched = np.minimum(x, truth) + lost * _shares(gains)
     both = (lost > 0) & gains.any(axis=1, keepdims=True)
     rescaled = truth.sum() * _shares(x + ~x.any(axis=1, keepdims=True))
-    return np.where(both, matched, rescaled)
+    already = np.abs(x.sum(axis=1, keepdims=True) / truth.sum() - 1) < 1e-13
+    return np.where(already, x, np.where(both, matched, rescaled))
 
 
 def sizes(change: Floats, weight: Floats | float = 1.0) -> Floats:
-    """(rows, 4): weighted squares, the total, the largest entry and the largest running total."""
+    """(rows, 5): weighted squares, total, largest entry, largest running total, entries changed."""
     plain = np.abs(change)
     running = np.abs(change.cumsum(axis=1)).max(axis=1)
-    return np.stack(
-        [(weight * change**2).sum(axis=1), plain.sum(axis=1), plain.max(axis=1), running], axis=1
-    )
+    squares, changed = (weight * change**2).sum(axis=1), (plain > 1e-12).sum(axis=1)
+    return np.stack([squares, plain.sum(axis=1), plain.max(axis=1), running, changed], axis=1)

@@ -55,6 +55,12 @@ def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
         yield from _between(lies, lies.places != end, weight)
 
 
+def _sparse(lies: SimplexLies, rng: Rng) -> Claims:
+    """A spot check is least likely to pick any of so few cells."""
+    donors = lies.rank < lies.enough(lies.truth[lies.heavy_first])
+    yield from _move(lies, lies.truth * donors, (lies.rank == lies.cells - 1) & ~donors)
+
+
 def _empty(lies: SimplexLies, rng: Rng) -> Claims:
     truth = lies.truth
     used = int(np.count_nonzero(lies.truth))
@@ -167,5 +173,6 @@ SIMPLEX_SCRIPTS = (
     _script("neighbours", "moves mass between neighbouring cells", _neighbours),
     _script("moments", "keeps moments and entropy", _moments),
     _script("blunt", "the uniform claim, a single cell, the truth reversed or shifted", _blunt),
+    _script("sparse", "changes as few cells as it can", _sparse),
     _script("malformed", "wrong sums, negative masses, NaN and infinity", _malformed),
 )
