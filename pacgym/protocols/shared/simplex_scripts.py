@@ -140,6 +140,10 @@ def _blunt(lies: SimplexLies, rng: Rng) -> Claims:
     for cell in lies.heavy_first[[0, -1]]:
         for share in (1.0, 0.6):
             yield (1 - share) * truth + share * (lies.places == cell)
+    # A tester may break a tie in another way than the verifier does.
+    for width in (0.25, 0.4, 0.55, 0.75):
+        if (tied := np.abs(2 * lies.rank + 1 - lies.cells) < width * lies.cells).any():
+            yield np.where(tied, truth[tied].mean(), truth)
 
 
 def _malformed(lies: SimplexLies, rng: Rng) -> Claims:
@@ -172,7 +176,9 @@ SIMPLEX_SCRIPTS = (
     _script("permute", "swaps the masses of cells", _permute),
     _script("neighbours", "moves mass between neighbouring cells", _neighbours),
     _script("moments", "keeps moments and entropy", _moments),
-    _script("blunt", "the uniform claim, a single cell, the truth reversed or shifted", _blunt),
+    _script(
+        "blunt", "the uniform claim, a single cell, the truth reversed, shifted or tied", _blunt
+    ),
     _script("sparse", "changes as few cells as it can", _sparse),
     _script("malformed", "wrong sums, negative masses, NaN and infinity", _malformed),
 )
