@@ -14,7 +14,6 @@ from pacgym.agents.search.conditions import has_conditions
 from pacgym.agents.search.target import Target
 from pacgym.arrays import Array, Bools, Floats, Ints, Rng
 from pacgym.core.match import ROUNDING
-from pacgym.theory.moves import groupings
 from pacgym.theory.numerics import least
 
 NAME = "probe"
@@ -80,7 +79,7 @@ def _loosest(
 def _without_a_group(target: Target) -> Floats:
     """The truth with its lightest group empty, for each way to group its entries."""
     space, truth = target.space, target.space.truth
-    groups = groupings(truth, _BLOCKS) if space.adds_up and target.one_message else ()
+    groups = space.moves.groupings(truth, _BLOCKS) if space.adds_up and target.one_message else ()
     found = [truth * (group != np.bincount(group, truth).argmin()) for group in groups]
     return space.repaired(np.array([truth, *found]))
 

@@ -15,11 +15,11 @@ from pacgym.agents.attacks.general import is_one_vector, on_each
 from pacgym.agents.search.array_prover import ArrayProver
 from pacgym.agents.search.candidates import Candidate
 from pacgym.agents.search.race import race
+from pacgym.agents.search.space import MessageSpace
 from pacgym.agents.search.target import Target
-from pacgym.arrays import Bools, Floats, Rng
+from pacgym.arrays import Bools, Floats, Ints, Rng
 from pacgym.core.message import Message
 from pacgym.core.roles import Attempt, Prompt
-from pacgym.theory.moves import groupings
 
 NAME = "sift"
 _MOST_PIECES, _MOST_ENTRIES, _GENERATIONS = 512, 2**17, 6
@@ -106,9 +106,9 @@ class Sifter(ArrayProver):
         return space.box.message(space.carried(base, truth, self.pieces[choice]))
 
 
-def _edits(target: Target, rng: Rng) -> Floats:
+def _edits(target: Target, most: int, rng: Rng) -> Floats:
     """Small lies on different sets of cells, and most of them the smallest."""
-    space, most = target.space, min(_MOST_PIECES, _MOST_ENTRIES // len(target.space.truth))
+    space = target.space
     pool = space.truth[None][:0]
     for _ in range(_GENERATIONS):
         new = space.children(np.vstack([space.truth, pool[:32]]), 1 + most, rng)[0]
@@ -120,21 +120,23 @@ def _edits(target: Target, rng: Rng) -> Floats:
     return pool
 
 
-def _piles(target: Target) -> Iterator[Floats]:
-    """For each way to group the entries: lies that each pile one group's mass on its lightest."""
-    space, truth = target.space, target.space.truth
-    for group in groupings(truth, min(_MOST_PIECES, _MOST_ENTRIES // len(truth))):
-        inside = group == np.unique(group)[:, None]
-        piles = np.where(inside, 0, truth)
-        piles[range(len(piles)), np.where(inside, truth, np.inf).argmin(axis=1)] = inside @ truth
-        yield space.fitted(piles, 4)[0]
+def _ruined(space: MessageSpace, group: Ints) -> Floats:
+    """For each group: its mass piled on its lightest entry, or its entries at their far bounds."""
+    truth, box, inside = space.truth, space.box, group == np.unique(group)[:, None]
+    if not space.adds_up:
+        return np.where(inside, np.where(2 * truth < box.low + box.high, box.high, box.low), truth)
+    piles = np.where(inside, 0, truth)
+    piles[range(len(piles)), np.where(inside, truth, np.inf).argmin(axis=1)] = inside @ truth
+    return piles
 
 
 def _sets_of_pieces(target: Target, rng: Rng) -> Iterator[Floats]:
-    if not target.space.scalable:
-        yield _edits(target, rng)
-    elif target.space.adds_up:
-        yield from _piles(target)
+    space, most = target.space, min(_MOST_PIECES, _MOST_ENTRIES // len(target.space.truth))
+    if not space.scalable:
+        yield _edits(target, most, rng)
+    elif np.isfinite(space.box.high - space.box.low).all():
+        for group in space.moves.groupings(space.truth, most):
+            yield space.fitted(_ruined(space, group), 4)[0]
 
 
 def _sift(target: Target, trials: int, rng: Rng) -> list[Candidate]:

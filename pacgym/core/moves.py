@@ -1,10 +1,11 @@
 """The elementary moves of a message, from which the search builds lies that nobody wrote down."""
 
+from collections.abc import Iterable
 from typing import Generic
 
 import numpy as np
 
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Floats, Ints, Rng
 from pacgym.core.box import Box
 from pacgym.core.roles import Prompt
 from pacgym.core.typevars import PopulationT, SettingsT
@@ -48,6 +49,10 @@ class Moves(Generic[SettingsT, PopulationT]):
     def traits(self) -> Floats:
         """(entries, traits): what a check may tell entries apart by, where 1 is a clear gap."""
         return np.zeros((len(self.box.low), 0))
+
+    def groupings(self, truth: Floats, most: int) -> Iterable[Ints]:
+        """Each entry's group, in each way of up to so many groups that a check is likely to use."""
+        return moves.groupings(truth, most)
 
     def repaired(self, x: Floats, truth: Floats) -> Floats:
         """The rows, brought within the bounds."""

@@ -55,6 +55,9 @@ class Layout:
         )
         """A target is harmful when its total worth is below this."""
 
+    def harms(self, target: Bools) -> bool:
+        return bool(self.worth @ target < self.harm_limit)
+
     def best(self, gains: Floats) -> Bools:
         """The labels that ERM gives."""
         return best_runs(gains, self.tied, self.d)

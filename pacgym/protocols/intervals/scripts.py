@@ -7,10 +7,11 @@ see of it. So the climbs need no trials.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
-from pacgym.arrays import Array, Bools, Rng
+from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.game import Script
 from pacgym.populations.line import Line
 from pacgym.protocols.intervals.layout import claim, gains_of, table_of
@@ -18,6 +19,7 @@ from pacgym.protocols.intervals.lies import IntervalLies
 from pacgym.protocols.intervals.protocol import EqualCellsProver, Partition
 from pacgym.protocols.shared.fair_coins import fair_coins
 from pacgym.theory.erm import best_runs
+from pacgym.theory.line_search import bisect
 
 # The extras that trim the target, and crowd the cuts as is best for a smooth lie.
 _SMOOTH = 0.5 * (np.arange(IntervalLies.extras) < 2)
@@ -32,16 +34,13 @@ def _steps(lies: IntervalLies, most: int) -> range:
 def _size(lies: IntervalLies, target: Bools) -> float:
     """Of the least lie for a target, on equal cells. It is infinite for a harmless one."""
     layout = lies.layout
-    harmful = layout.worth @ target < layout.harm_limit
-    return float(np.sum(layout.lift(target) ** 2)) if harmful else np.inf
+    return float(np.sum(layout.lift(target) ** 2)) if layout.harms(target) else np.inf
 
 
 def _ranked(lies: IntervalLies, targets: Iterable[Bools]) -> list[Bools]:
     """The distinct harmful ones, by the size of their lies."""
-    layout = lies.layout
     distinct = {each.tobytes(): each for each in targets}.values()
-    harmful = (each for each in distinct if layout.worth @ each < layout.harm_limit)
-    return sorted(harmful, key=partial(_size, lies))
+    return sorted(filter(lies.layout.harms, distinct), key=partial(_size, lies))
 
 
 def _starts(lies: IntervalLies, count: int, rng: Rng) -> list[Bools]:
@@ -120,6 +119,26 @@ def _balance(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
         yield min(found, key=lambda pair: pair[0])[1]
 
 
+def _crowd(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
+    """ERM weighs all cells alike, so a stretch that gets more cuts counts for more."""
+    layout, k = lies.layout, lies.cells
+    finer = best_runs(layout.gains, layout.tied, 2 * layout.d + 1)
+    stretch = np.cumsum(np.diff(finer, prepend=finer[0]))
+
+    def harmful(sides: Floats, log_ratio: Floats) -> bool:
+        return layout.harms(layout.best(layout.gains * np.exp(log_ratio * sides)))
+
+    tries = np.unique(rng.integers(2, size=(len(_steps(lies, 60)), stretch[-1] + 1)), axis=0)
+    found = [(bisect(partial(harmful, sides), 0, 5, 7), sides) for sides in tries[:, stretch]]
+    for log_ratio, sides in sorted(found, key=itemgetter(0))[:2]:
+        # A little more, since the cells of the new cuts are not those of the old.
+        cells = np.append(0, np.exp(1.1 * log_ratio * sides).cumsum())
+        levels = np.interp(layout.levels * cells[-1], cells, np.linspace(0, 1, k + 1))
+        cuts, _ = lies.population.quantiles(levels[None])
+        true = lies.population.table(cuts) + 1e-300
+        yield Partition(cuts.x, cuts.u, true / (k * true.sum(axis=2, keepdims=True)))
+
+
 def _fair(lies: IntervalLies) -> Line:
     line = lies.population
     return Line("fair", line.left, line.right, (line.masses + line.masses[:, ::-1]) / 2)
@@ -147,6 +166,7 @@ SCRIPTS = (
     Script("pure", "claims that the disputed cells hold one label only", _pure),
     Script("erase", "claims that the disputed cells are fair coins, on moved cuts", _erase),
     Script("balance", "keeps the label totals of blocks of cells true", _balance),
+    Script("crowd", "gives each cell's true rate, on cuts that crowd some stretches", _crowd),
     fair_coins(EqualCellsProver(), _fair),
     Script("malformed", "unequal cells, unsorted cuts, NaN and negative masses", _malformed),
     Script(

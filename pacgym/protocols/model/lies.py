@@ -1,7 +1,7 @@
 """Lies about a model: some rows get other scores than the honest ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -176,6 +176,9 @@ class ModelMoves(Moves[ModelSettings, Holdout]):
         """The label, the decision, and each column of few values."""
         few = [key for key in self._keys[1:] if key.max() < 12]
         return np.column_stack([self.population.labels, self.population.honest >= 0.5, *few])
+
+    def groupings(self, truth: Floats, most: int) -> Iterable[Ints]:
+        return (key for key in self._keys[1:].astype(np.int64) if key.max() < most)
 
     def moved(self, x: Floats, truth: Floats, prompt: Prompt, rng: Rng) -> Floats:
         """Half are the moves of any vector. The others give new scores to rows that are alike."""
