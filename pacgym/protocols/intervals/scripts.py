@@ -7,9 +7,9 @@ see of it. So the climbs need no trials.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 
 import numpy as np
+from scipy.special import softmax
 
 from pacgym.arrays import Array, Bools, Floats, Rng
 from pacgym.core.game import Script
@@ -125,15 +125,18 @@ def _crowd(lies: IntervalLies, rng: Rng) -> Iterator[Partition]:
     finer = best_runs(layout.gains, layout.tied, 2 * layout.d + 1)
     stretch = np.cumsum(np.diff(finer, prepend=finer[0]))
 
-    def harmful(sides: Floats, log_ratio: Floats) -> bool:
-        return layout.harms(layout.best(layout.gains * np.exp(log_ratio * sides)))
-
-    tries = np.unique(rng.integers(2, size=(len(_steps(lies, 60)), stretch[-1] + 1)), axis=0)
-    found = [(bisect(partial(harmful, sides), 0, 5, 7), sides) for sides in tries[:, stretch]]
-    for log_ratio, sides in sorted(found, key=itemgetter(0))[:2]:
+    def density(way: Floats) -> Floats:
+        """Of the cuts: the most even one of this shape that does harm, if any does."""
+        least = bisect(lambda x: layout.harms(layout.best(layout.gains * np.exp(x * way))), 0, 3, 7)
         # A little more, since the cells of the new cuts are not those of the old.
-        cells = np.append(0, np.exp(1.1 * log_ratio * sides).cumsum())
-        levels = np.interp(layout.levels * cells[-1], cells, np.linspace(0, 1, k + 1))
+        return k * softmax(1.1 * least * way)
+
+    ways = np.unique(rng.integers(-1, 2, (len(_steps(lies, 60)), stretch[-1] + 1)), axis=0)
+    harmful = (
+        d for d in map(density, ways[:, stretch]) if layout.harms(layout.best(layout.gains * d))
+    )
+    for each in sorted(harmful, key=lambda each: np.abs(np.log(each)).max())[:2]:
+        levels = np.interp(range(1, k), np.append(0, each.cumsum()), np.linspace(0, 1, k + 1))
         cuts, _ = lies.population.quantiles(levels[None])
         true = lies.population.table(cuts) + 1e-300
         yield Partition(cuts.x, cuts.u, true / (k * true.sum(axis=2, keepdims=True)))
