@@ -60,10 +60,10 @@ class Trainer:
         self._known = {tag: level for tag, level in known.items() if level and level < 1}
         self._trials = options.trials or default_trials(setup)
         self._racing = min(self._trials, _scaled(setup, USUAL_TRIALS))
-        # Lanes in a group share whatever is drawn for a trial, so only attempts make a step dearer.
-        usual = (
-            _scaled(setup.plain, setup.game.training_steps) * 16 // max(16, setup.settings.attempts)
-        )
+        usual = _scaled(setup.plain, setup.game.training_steps)
+        if (attempts := setup.settings.attempts) > 1:
+            # There is more to learn. Past 16 attempts, the time of a run is what limits it.
+            usual = usual * 27 // max(16, attempts)
         # A stopped run keeps its length, whatever the default has become.
         steps = options.steps or run.stored().get("steps") or max(10, usual)
         seed = stream(options.seed, "training").integers(2**63)
