@@ -15,6 +15,7 @@ from pacgym.core.slack import TracedTester
 from pacgym.core.testers import Test
 from pacgym.core.user_tester import UserTester
 from pacgym.lies.noise import harm_noise
+from pacgym.theory.confidence import clopper_pearson
 from pacgym.threats.play import draw, play
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
@@ -33,6 +34,8 @@ _NEAR = 0.9
 _NEARLY_SURE = 0.97
 # How many times its usual effort the attack of the leading lie gets in that pass.
 _GAINING = 4
+# Where calls are dear, a search that ends near δ starts again with only so many times the trials.
+_DECISIVE = 4
 # The honest trials from which a check's conditions are learnt.
 _TRACED = 6
 
@@ -48,7 +51,7 @@ def search(
 ) -> None:
     """Rank what the attacks find, with the `known` lies, in about so many trials of one attempt.
 
-    While it gains, it goes on up to the `most`. That is a hard limit wherever calls are dear.
+    While it gains, or if it ends near δ, it goes on up to the `most`. That is a hard limit wherever calls are dear.
     """
     setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
     with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
@@ -72,7 +75,11 @@ def search(
                 oracle.ranking = [c.entered(oracle.target(c.target.population)) for c in best[:1]]
             known = [*known, *dict.fromkeys(best)]
         each = single.rounds / setup.rounds
-        _Search(oracle, trials * each, stop_at_sure_win).run(attacks, known, most * each)
+        first_trials, end = trials * each, oracle.spent + most * each
+        _Search(oracle, first_trials, stop_at_sure_win).run(attacks, known, most * each)
+        left = min(end - oracle.spent, _DECISIVE * first_trials if setup.costly else end)
+        if left > first_trials and _is_decisive(oracle):
+            _Search(oracle, left, stop_at_sure_win).run(attacks, [], left)
 
 
 def _trace(setup: Setup, rng: Rng) -> None:
@@ -186,6 +193,15 @@ class _Search:
             sizes = [_multiples(each, span ** np.linspace(-1, 1, 9)) for each in found]
             found = [race(each, trials, oracle.rng)[0] for each in sizes if each]
         oracle.enter(found, _RACE * self._trials)
+
+
+def _is_decisive(oracle: Oracle) -> bool:
+    """Whether a lie that is only a little better than the best would change the verdict."""
+    setup, delta = oracle.setup, oracle.setup.settings.delta
+    return not setup.within_delta(setup.soundness_bound) and any(
+        best.rate > delta / 2 and clopper_pearson(best.wins, best.trials)[0] <= delta
+        for best in oracle.ranking[:1]
+    )
 
 
 def _is_near(lie: Candidate) -> bool:
