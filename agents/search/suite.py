@@ -51,7 +51,8 @@ def search(
 ) -> None:
     """Rank what the attacks find, with the `known` lies, in about so many trials of one attempt.
 
-    While it gains, or if it ends near δ, it goes on up to the `most`. That is a hard limit wherever calls are dear.
+    While it gains, or if it ends near δ, it goes on up to the `most`. That is a hard limit
+    wherever calls are dear.
     """
     setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
     with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
