@@ -11,7 +11,7 @@ import pacgym
 from pacgym.core.registry import GAMES
 
 if __name__ == "__main__":
-    for game in sys.argv[1:] or GAMES:
+    for game in sys.argv[1:] or [name for name, each in GAMES.items() if not each.rate]:
         start = time.process_time()
         with tempfile.TemporaryDirectory() as folder:
             result = pacgym.train(game, workers=1, out=folder)
