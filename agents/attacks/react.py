@@ -36,6 +36,7 @@ _MOST_TUNED, _TUNING = 9, 6
 _CREEP = (0.3, 0.45, 0.55, 0.63, 0.7, 0.78, 0.85, 0.92, 1)
 # The weights of `Rule.mix` that use an array.
 _SHAPES = ((0, 1, 0, 0, 0), (0, 0, 1, 0, 0), (0, 0, 0, 1, 0), (0, 0, 1, 1, 0))
+_PLAN_AND_READING = np.array([1, 0, 0, 1, 0])
 
 
 def _noting(rule: Rule, seen: list[Floats]) -> Prover:
@@ -89,6 +90,17 @@ def _shaped(base: Rule, readings: list[Floats], rng: Rng) -> Iterator[Rule]:
         yield replace(base, plan=plan, mix=np.array(mix), reading=weighted)
 
 
+def _picking(base: Rule, readings: list[Floats]) -> Iterator[Rule]:
+    """The plan, and a switch of the few whole numbers whose readings are highest, or lowest."""
+    box = base.target.space.box
+    for reading, sign in itertools.product(readings, (1, -1)):
+        read = np.flatnonzero(reading[2])
+        if box.whole[read].all() and np.isfinite(box.high - box.low)[read].all():
+            rule = replace(base, mix=_PLAN_AND_READING, reading=_weighted(reading, sign))
+            for picks in np.unique(np.geomspace(1, len(read), 16).round()):
+                yield replace(rule, picks=picks)
+
+
 def _creeping(base: Rule) -> Iterator[Rule]:
     """The last lie of the plan, and in each earlier round a share of the next round's."""
     told = np.flatnonzero(base.plan.any(axis=1))
@@ -124,7 +136,7 @@ def _tuned(base: Rule, reading: Floats, trials: int, rng: Rng) -> Iterator[Rule]
 
     def rule(x: Floats) -> Rule:
         plan, weighted = x[1:].reshape(len(base.plan), -1) @ fields, _weighted(reading, x[0])
-        return replace(base, plan=plan, mix=np.array([1, 0, 0, 1, 0]), reading=weighted)
+        return replace(base, plan=plan, mix=_PLAN_AND_READING, reading=weighted)
 
     def distance(x: Floats) -> float:
         result = target.play(rule(x), sample, np.random.default_rng(coins))
@@ -139,9 +151,10 @@ def _tuned(base: Rule, reading: Floats, trials: int, rng: Rng) -> Iterator[Rule]
         )
 
 
-def _changes(base: Rule, count: int, rng: Rng) -> Floats:
+def _changes(base: Rule, trials: int, rng: Rng) -> Floats:
     """Other harmful lies, or over several rounds small changes to one message."""
     space = base.target.space
+    count = int(np.clip(trials / (100 * space.rounds), 1, 3 if space.rounds > 1 else 32))
     if space.rounds == 1:
         lies = np.concatenate([base.plan, starts(base.target, 0, rng)])
         found = np.concatenate([space.harmful(-lies, 8), far_from(space, lies, 4 * count, rng)])
@@ -171,10 +184,10 @@ def _cases(numbers: Floats, gains: Floats, changes: Floats) -> Iterator[Floats]:
         yield np.append([column, threshold], changes[change])
 
 
-def _learnt(base: Rule, trials: int, rng: Rng) -> Iterator[Rule]:
+def _learnt(base: Rule, changes: Floats, trials: int, rng: Rng) -> Iterator[Rule]:
+    """The rule, with cases that say when to make each of these changes."""
     target, rounds = base.target, len(base.plan)
-    count = int(np.clip(trials / (100 * rounds), 1, 3 if rounds > 1 else 32))
-    changes, coins, seen = _changes(base, count, rng), rng.integers(2**63), list[Floats]()
+    coins, seen = rng.integers(2**63), list[Floats]()
     draws = min(
         trials // (1 + rounds * len(changes)),
         2**21 // (1 + rounds * len(changes) * sum(_sizes(base))),
@@ -216,15 +229,29 @@ def _applies(target: Target) -> bool:
     return not target.one_message and len(target.space.box.low) > 0
 
 
+def _rules(base: Rule, trials: int, rng: Rng) -> Iterator[Rule]:
+    setup, readings = base.target.setup, [*itertools.islice(_readings(base), _MOST_ARRAYS)]
+    before, told = setup.budget.spent, base.plan[base.plan.any(axis=1)]
+    for reading in readings[:1]:
+        yield from _tuned(base, reading, trials * 3 // 4, rng)
+    trials -= (setup.budget.spent - before) // setup.rounds
+    if not any(isinstance(each, Rule) for each in base.target.leaders):
+        kinds = (
+            _shaped(base, readings, rng),
+            _picking(base, readings),
+            _creeping(base),
+            _hiding(base, rng),
+        )
+        yield from filter(None, map(Rule.sized, itertools.chain(*kinds)))
+    if len(told) == 1 < setup.rounds:  # It may be best to be honest until the right round shows.
+        yield from _learnt(replace(base, plan=0 * base.plan), told, trials // 4, rng)
+        trials -= trials // 4
+    if len(told):
+        yield from _learnt(base, _changes(base, trials, rng), trials, rng)
+
+
 def _react(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
-    base, before = Rule(target, _plan(target, rng)), target.setup.budget.spent
-    readings = [*itertools.islice(_readings(base), _MOST_ARRAYS)]
-    found = [*_tuned(base, readings[0], trials * 3 // 4, rng)] if readings else []
-    trials -= (target.setup.budget.spent - before) // target.setup.rounds
-    if not any(isinstance(each, Rule) for each in target.leaders):
-        rules = *_shaped(base, readings, rng), *_creeping(base), *_hiding(base, rng)
-        found += filter(None, map(Rule.sized, rules))
-    for rule in itertools.chain(found, _learnt(base, trials, rng) if base.plan.any() else ()):
+    for rule in _rules(Rule(target, _plan(target, rng)), trials, rng):
         yield Candidate(NAME, target, rule)
 
 

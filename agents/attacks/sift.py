@@ -122,9 +122,9 @@ def _edits(target: Target, most: int, rng: Rng) -> Floats:
 
 def _ruined(space: MessageSpace, group: Ints) -> Floats:
     """For each group: its mass piled on its lightest entry, or its entries at their far bounds."""
-    truth, box, inside = space.truth, space.box, group == np.unique(group)[:, None]
+    truth, inside = space.truth, group == np.unique(group)[:, None]
     if not space.adds_up:
-        return np.where(inside, np.where(2 * truth < box.low + box.high, box.high, box.low), truth)
+        return np.where(inside, space.box.far(truth), truth)
     piles = np.where(inside, 0, truth)
     piles[range(len(piles)), np.where(inside, truth, np.inf).argmin(axis=1)] = inside @ truth
     return piles

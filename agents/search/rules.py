@@ -50,6 +50,8 @@ class Rule(ArrayProver):
     The last whose number is over its threshold adds its change."""
     hidden_from: Floats = field(default_factory=partial(np.zeros, 0))
     """The place of a shown array, if the lie is to change none of its `sums`."""
+    picks: Floats = field(default_factory=partial(np.zeros, ()))
+    """If over 0, the reading takes so many of its highest entries to their far bounds instead."""
     multiple: Floats = field(default_factory=partial(np.ones, ()))
     """Of the whole lie. NaN asks for the least that does harm, which is found for each prompt."""
 
@@ -98,6 +100,9 @@ class Rule(ArrayProver):
         )
         places, usual, weight = self.reading
         read = weight * (numbers[:, places.astype(int)] - usual)
+        if self.picks:
+            rank = np.where(weight, -read, np.inf).argsort(kind="stable").argsort()
+            read = np.where(rank < self.picks, box.far(truth) - truth, 0)
         middle = box.clipped(np.nan_to_num([box.low / 2 + box.high / 2], posinf=0, neginf=0))
         terms = plan, plan * (read > 0), np.abs(plan) * np.sign(read), read, middle - truth
         lie = sum(map(np.multiply, self.mix, terms))

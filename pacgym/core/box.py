@@ -27,6 +27,10 @@ class Box:
         width = self.high - self.low
         return np.where(np.isfinite(width), width, np.abs(truth).max(-1, keepdims=True, initial=1))
 
+    def far(self, flat: Floats) -> Floats:
+        """For each entry, the bound that is further from it."""
+        return np.where(flat - self.low < self.high - flat, self.high, self.low)
+
     def clipped(self, flat: Floats) -> Floats:
         """The rows, brought within the bounds and to each field's total."""
         flat = np.clip(np.where(self.whole, np.round(flat), flat), self.low, self.high)

@@ -56,9 +56,11 @@ def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
 
 
 def _sparse(lies: SimplexLies, rng: Rng) -> Claims:
-    """A spot check is least likely to pick any of so few cells."""
-    donors = lies.rank < lies.enough(lies.truth[lies.heavy_first])
-    yield from _move(lies, lies.truth * donors, (lies.rank == lies.cells - 1) & ~donors)
+    """The fewest cells, and then more and more of the heaviest, each by the same factor."""
+    truth, rank, enough = lies.truth, lies.rank, lies.enough(lies.truth[lies.heavy_first])
+    yield from _move(lies, truth * (rank < enough), rank == max(enough, lies.cells - 1))
+    for count in np.unique(np.geomspace(2 * enough, lies.cells, 9).round())[1:-1]:
+        yield from _between(lies, rank % 2 == 0, truth * (rank < count))
 
 
 def _empty(lies: SimplexLies, rng: Rng) -> Claims:
@@ -179,6 +181,6 @@ SIMPLEX_SCRIPTS = (
     _script(
         "blunt", "the uniform claim, a single cell, the truth reversed, shifted or tied", _blunt
     ),
-    _script("sparse", "changes as few cells as it can", _sparse),
+    _script("sparse", "changes few cells, and leaves the others exact", _sparse),
     _script("malformed", "wrong sums, negative masses, NaN and infinity", _malformed),
 )
