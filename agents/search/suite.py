@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import UNSEEN, has_gained, race
+from pacgym.agents.search.target import Target
 from pacgym.arrays import Floats, Rng
+from pacgym.core.roles import Prover
 from pacgym.core.setup import Setup
 from pacgym.core.slack import TracedTester
 from pacgym.core.testers import Test
@@ -36,8 +39,8 @@ _NEARLY_SURE = 0.97
 _GAINING = 4
 # Where calls are dear, a search that ends near δ starts again with only so many times the trials.
 _DECISIVE = 4
-# The honest trials from which a check's conditions are learnt.
-_TRACED = 6
+# A check's conditions are learnt from so many honest trials, and lies in up to so many entries.
+_TRACED, _MOST_MOVED = 6, 64
 
 
 def search(
@@ -56,8 +59,8 @@ def search(
     """
     setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
     with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
-        if min(trials, oracle.left) > 20 * _TRACED:
-            _trace(setup.plain, oracle.rng)
+        if (room := min(trials, oracle.left)) > 20 * _TRACED:
+            _trace(setup.plain, room, oracle.rng)
         once = [attack for attack in attacks if not attack.any_threat]
         if once and single.settings != setup.settings:
             # A lie that is sent again wins at least as often as when it is sent once.
@@ -83,16 +86,27 @@ def search(
             _Search(oracle, left, stop_at_sure_win).run(attacks, [], left)
 
 
-def _trace(setup: Setup, rng: Rng) -> None:
-    """Learn from a few honest trials which of a yes-or-no check's comparisons are conditions."""
+def _trace(setup: Setup, trials: float, rng: Rng) -> None:
+    """Learn from a few trials which of a yes-or-no check's comparisons are conditions."""
     tester, population = setup.tester, setup.populations[0]
 
-    def play_honest(traced: Test) -> None:
-        sample = draw(setup, population, _TRACED, rng)
-        play(replace(setup, tester=traced), population, setup.game.honest, sample, rng)
+    def played(prover: Prover, count: int, traced: Test) -> None:
+        sample = draw(setup, population, count, rng)
+        play(replace(setup, tester=traced), population, prover, sample, rng)
+
+    def play_lies(traced: Test) -> None:
+        """Each moves one entry, a little or very little."""
+        target = Target(setup, population)
+        if target.one_message and (space := target.space).scalable:
+            truth, count = space.truth, int(min(target.chunk, trials / 100, _MOST_MOVED))
+            moved = np.unique(np.linspace(0, len(truth) - 1, 1 + count).round())[:, None]
+            steps = (moved == np.arange(len(truth))) * space.goal * space.box.span(truth)
+            for share in (0.25, 0.025):
+                played(space.prover(space.repaired(truth + share * steps)), len(steps), traced)
 
     if isinstance(tester, UserTester) and not (tester.scored or tester.traced or setup.game.rate):
-        tester.traced = TracedTester.of(tester, play_honest)
+        honest = partial(played, setup.game.honest, _TRACED)
+        tester.traced = TracedTester.of(tester, honest, play_lies)
 
 
 class _Search:

@@ -1,13 +1,14 @@
 """A graded answer from a user's yes-or-no check: how far each of its conditions is from failing."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from pacgym.arrays import Floats, Rng
+from pacgym.arrays import Bools, Floats, Rng
 from pacgym.core.evidence import Evidence
 from pacgym.core.testers import Decision
 from pacgym.core.tracing import TRACE, Comparison, Site
@@ -15,6 +16,8 @@ from pacgym.core.user_tester import UserTester
 from pacgym.errors import UserCodeError
 
 Run: TypeAlias = Mapping[Site, list[Comparison]]
+Trials: TypeAlias = Callable[["TracedTester"], object]
+"""It plays some trials against the tester that it is given."""
 
 # A check that makes more comparisons loops over its rows, and a trace would slow it too much.
 _MOST_COMPARISONS = 1000
@@ -23,6 +26,7 @@ _MOST_COMPARISONS = 1000
 _MOST_PARTS = 4096
 # A number from 0 to 1 that must be above a constant this small is taken for a p-value.
 _LEVEL = 0.2
+_MOST_UNHEEDED = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,40 +80,48 @@ class TracedTester(UserTester):
     def __init__(self, plain: UserTester) -> None:
         vars(self).update(vars(plain), batch=1, scored=True, traced=None)
         self._conditions: dict[Site, Condition] = {}
-        self._usual: Floats = np.zeros(0)
+        self._heeded: Bools | slice = slice(None)
+        self._usual: Floats = np.zeros(())
         self._forced: dict[Site, bool] = {}
         self._accepted: list[Run] | None = None
         self.log: list[Floats] | None = None
         """Of a copy from `forcing`: each batch's excesses, with a row for each trial."""
 
     @classmethod
-    def of(cls, plain: UserTester, play_honest: Callable[[Self], object]) -> Self | None:
+    def of(cls, plain: UserTester, play_honest: Trials, play_lies: Trials) -> Self | None:
         """None if the honest prover's trials show no condition to trace."""
         self = cls(plain)
-        runs = list[Run]()
-        self._accepted = runs
-        play_honest(self)
-        self._accepted = None
+        runs = self._accepted_in(play_honest)
         if runs and sum(map(len, runs[0].values())) <= _MOST_COMPARISONS:
             most = min(_MOST_PARTS, self.samples - 1 if self.takes_rows else _MOST_PARTS)
             self._conditions = _conditions(runs, most)
         if not self._conditions:
             return None
+        excess = [*map(self._excess, runs + self._accepted_in(play_lies))]
+        # A part that fails where the check accepts is not heeded. If many do, the check may
+        # count its failures, and then each of them matters.
+        if (unheeded := np.greater(excess, 0).any(axis=0)).mean() < _MOST_UNHEEDED:
+            self._heeded = ~unheeded
         self._usual = np.abs(np.nan_to_num([*map(self._excess, runs)], neginf=0)).mean(axis=0)
         return self
 
+    def _accepted_in(self, play: Trials) -> list[Run]:
+        runs = self._accepted = list[Run]()
+        play(self)
+        self._accepted = None
+        return runs
+
     def forcing(self) -> "TracedTester":
         """A copy that goes on past a condition that fails, so that it sees the later ones too."""
-        other = TracedTester(self)
-        other._conditions = self._conditions
-        other._usual = self._usual
+        other = copy.copy(self)
         other.log = []
         other._forced = {site: each.outcome for site, each in self._conditions.items()}
         return other
 
     @np.errstate(all="ignore")
     def _excess(self, run: Run) -> Floats:
-        return np.concatenate([[], *(c.excess(run[site]) for site, c in self._conditions.items())])
+        parts = (each.excess(run[site]) for site, each in self._conditions.items())
+        return np.concatenate([[], *parts])[self._heeded]
 
     def _call(self, arguments: Mapping[str, object]) -> object:
         """Whether the check fails on these arguments is for the untouched one to say."""

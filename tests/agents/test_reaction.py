@@ -205,3 +205,64 @@ def test_a_lie_grows_as_slowly_as_a_moving_limit_allows():
         replace(chart, rounds=lambda s: 6), prover="react", search_trials=500, **options
     )
     assert found.soundness.rate == 1
+
+
+class Sampled(parts.Verifier):
+    """It checks five of six rounds, and says which one it skips when that comes."""
+
+    def start(self, sample, rng):
+        self.skipped, self.round = rng.integers(6, size=sample.trials), 0
+        self.worst, self.passed = np.zeros(sample.trials), np.ones(sample.trials, bool)
+        return self.ask()
+
+    def ask(self):
+        data = {"skipped": 1.0 * (self.skipped == self.round)}
+        return parts.Prompt(self.settings, len(self.worst), self.round, data=data)
+
+    def receive(self, message):
+        gap = np.abs(message.bias - 0.5)
+        self.worst = np.fmax(self.worst, gap)
+        self.passed &= message.in_bounds(self.settings) & (
+            (gap < 0.01) | (self.skipped == self.round)
+        )
+        self.round += 1
+        return self.ask() if self.round < 6 else parts.Outcome(self.worst, True, self.passed)
+
+
+def test_a_prover_is_honest_until_the_round_that_is_not_checked():
+    lots = game(Bias, Sampled, [0.5, 0.5], lambda *_: 0.5, lambda s, p, worst: worst)
+    lots = replace(lots, rounds=lambda s: 6)
+    found = pacgym.audit(lots, population="one", samples=10, prover="react", **EFFORT)
+    assert found.soundness.rate == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Filing(parts.Message):
+    bias: np.ndarray = parts.bounded(0, 1)
+    dropped: np.ndarray = parts.bounded(0, 1, 10, whole=True)
+
+
+class Trimmed(parts.Verifier):
+    """It shows ten errors of measurement, and lets the prover drop up to three."""
+
+    def start(self, sample, rng):
+        self.errors = rng.permuted(
+            np.tile(np.linspace(-0.45, 0.45, 10), (sample.trials, 1)), axis=1
+        )
+        return parts.Prompt(self.settings, sample.trials, data={"errors": self.errors})
+
+    def receive(self, message):
+        kept = message.dropped != 1
+        formed = message.in_bounds(self.settings) & (kept.sum(axis=1) >= 7)
+        seen = 0.5 + (self.errors * kept).sum(axis=1) / kept.sum(axis=1).clip(1)
+        return parts.Outcome(message.bias, formed, message.bias < seen - 0.04)
+
+
+def test_a_prover_drops_the_lowest_results_and_its_witness_replays():
+    """Only without the three lowest is the mean, 0.65, far enough over 0.5 + ε."""
+    honest = {"bias": 0.45, "dropped": np.zeros(10)}
+    trial = game(Filing, Trimmed, [0.5, 0.5], lambda *_: honest, lambda s, p, bias: bias - 0.5)
+    options = {"population": "one", "samples": 10, "prover": "react", "out": "out"}
+    found = pacgym.audit(trial, **options, **EFFORT).soundness
+    assert found.rate > 0.8
+    assert_replays(found, trial)

@@ -9,7 +9,9 @@ from scipy import stats
 
 import pacgym
 from pacgym import parts
-from pacgym.agents.attacks.registry import attacks_under
+from pacgym.agents.attacks.registry import attacks, attacks_under
+from pacgym.agents.search.oracle import Oracle
+from pacgym.agents.search.suite import search
 from pacgym.agents.search.target import Target
 from pacgym.lab import formatting
 from pacgym.lab.measure.tally import Tally
@@ -243,3 +245,15 @@ def test_a_largest_harm_is_found_where_the_calls_end_within_its_search():
     options |= {"verifier": tv_within(0.06), "max_calls": 2000, "largest_harm": True}
     found = pacgym.audit("distribution", **options).largest_harm
     assert found.excess_loss == pytest.approx(0.06, abs=0.004)
+
+
+@pytest.mark.parametrize(("chance", "again"), [(0.04, True), (0.005, False), (0.3, False)])
+def test_a_search_starts_again_only_where_its_best_lie_wins_about_delta(chance, again, rng):
+    @pacgym.batched
+    def coin(claim, counts, rng):
+        return rng.random(len(claim)) < chance
+
+    setup = make("distribution", n=4, population="uniform", samples=10, verifier=coin)
+    fill = attacks(setup.game)["fill"]
+    search(Oracle(setup, rng), [fill], 100_000, most=10**6)
+    assert (setup.budget.spent > 40_000) == again

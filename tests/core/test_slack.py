@@ -103,3 +103,17 @@ def test_a_count_uses_the_untouched_check():
     found = pacgym.audit("distribution", verifier=accept, **options)
     assert {each.count for each in (found.soundness, *found.attacks)} == {0}
     assert found.largest_harm is None or found.largest_harm.excess_loss < 0.026
+
+
+@pytest.mark.parametrize(("heeded", "conditions"), [(np.any, 2 * 12 - 1), (len, 2 * 12)])
+def test_a_comparison_that_the_check_does_not_heed_is_no_condition(heeded, conditions, rng):
+    """`any` of the places that fail overlooks place 0, which a lie there shows."""
+
+    def accept(claim, counts):
+        return not heeded(np.flatnonzero(np.abs(gaps(claim, counts)) > 0.01))
+
+    sizes = {"n": 12, "samples": 10**6, "prover_samples": 10**10}
+    oracle = Oracle(make("distribution", population="uniform", verifier=accept, **sizes), rng)
+    search(oracle, [], 2000)
+    target = oracle.target(oracle.populations[0])
+    assert target.excess(target.space.truth[None], target.draw(1, rng), rng).size == conditions
