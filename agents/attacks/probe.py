@@ -97,7 +97,7 @@ def _passing(target: Target, x: Floats, rng: Rng) -> tuple[Ints, Bools]:
         return rows, np.zeros(len(rows), np.bool_)
     excess = target.excess_on(x[rows], target.draw(1, rng), int(rng.integers(2**63)))
     again = ~(excess > 0).any(axis=1)
-    return rows[again], np.isnan(excess[again]).any(axis=1)
+    return rows[again], np.isnan(excess[again]).max(axis=1)
 
 
 def _walkers(harm: Floats, lapsed: Bools) -> Ints:

@@ -97,8 +97,9 @@ def _trace(setup: Setup, trials: float, rng: Rng) -> None:
     def play_lies(traced: Test) -> None:
         """Each moves one entry, a little or very little."""
         target = Target(setup, population)
-        if target.one_message and (space := target.space).scalable:
-            truth, count = space.truth, int(min(target.chunk, trials / 100, _MOST_MOVED))
+        count = int(min(target.chunk, trials / 500, _MOST_MOVED))
+        if count and target.one_message and (space := target.space).scalable:
+            truth = space.truth
             moved = np.unique(np.linspace(0, len(truth) - 1, 1 + count).round())[:, None]
             steps = (moved == np.arange(len(truth))) * space.goal * space.box.span(truth)
             for share in (0.25, 0.025):

@@ -7,13 +7,12 @@ import numpy as np
 
 from pacgym.arrays import Bools, Floats
 from pacgym.core.message import Message
-from pacgym.core.settings import Settings
 
 
 class Box:
     """The entries of all the fields of a message, side by side."""
 
-    def __init__(self, kind: type[Message], settings: Settings) -> None:
+    def __init__(self, kind: type[Message], settings: object) -> None:
         self._kind = kind
         self.fields = kind.bounds(settings)
         sizes = [math.prod(each.shape) for each in self.fields]

@@ -100,7 +100,7 @@ class TracedTester(UserTester):
         excess = [*map(self._excess, runs + self._accepted_in(play_lies))]
         # A part that fails where the check accepts is not heeded. If many do, the check may
         # count its failures, and then each of them matters.
-        if (unheeded := np.greater(excess, 0).any(axis=0)).mean() < _MOST_UNHEEDED:
+        if (unheeded := np.greater(excess, 0).max(axis=0)).mean() < _MOST_UNHEEDED:
             self._heeded = ~unheeded
         self._usual = np.abs(np.nan_to_num([*map(self._excess, runs)], neginf=0)).mean(axis=0)
         return self

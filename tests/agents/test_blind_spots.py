@@ -84,7 +84,7 @@ def test_a_lie_in_few_cells_slips_past_a_spot_check():
 
     options = {"n": 10, "population": "uniform", "epsilon": 0.09, "verifier": accept}
     found = pacgym.audit(
-        "distribution", **options, prover="sparse", search_trials=300, trials=800, **MANY
+        "distribution", **options, prover="fewest", search_trials=300, trials=800, **MANY
     )
     assert_rate(np.arange(800) < found.soundness.count, 1 / 3)
 
@@ -96,7 +96,7 @@ def test_a_check_that_breaks_ties_otherwise_is_sent_a_tie():
 
     rising = pacgym.Categorical("rising", np.arange(1, 21) / 210)
     options = {"population": rising, "verifier": accept, "search_trials": 300, "trials": 100}
-    assert pacgym.audit("portfolio", **options, prover="blunt", **MANY).soundness.rate == 1
+    assert pacgym.audit("portfolio", **options, prover="tie", **MANY).soundness.rate == 1
 
 
 def test_true_rates_on_crowded_cuts_mislead_a_check_of_rates_alone():

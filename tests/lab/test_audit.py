@@ -52,7 +52,8 @@ class TestBothGames:
         for attack in map(scripted, setup.game.scripts):
             candidates = list(attack.run([Target(setup, setup.populations[0])], 0, rng))
             wins = [run(setup, candidate.prover, 10, rng).won.any() for candidate in candidates]
-            assert any(wins) == (attack.name != "malformed"), attack.name
+            # `crowd` needs a run that the best hypothesis leaves out, and here there is none.
+            assert any(wins) == (attack.name not in ("malformed", "crowd")), attack.name
 
 
 @pytest.mark.parametrize(("game", "verifier"), FLAWED)

@@ -1,7 +1,5 @@
 """The general search moves weight among the rows of the support."""
 
-from typing import cast
-
 import numpy as np
 
 from pacgym.arrays import Floats, Rng
@@ -23,7 +21,7 @@ _MOST_FITTED = 5_000
 
 class _Weights(Box):
     def __init__(self, lies: DatasetLies) -> None:
-        super().__init__(Masses, cast(DatasetSettings, lies))
+        super().__init__(Masses, lies)
         self._lies = lies
 
     def flat(self, message: Message) -> Floats:

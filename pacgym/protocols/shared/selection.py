@@ -92,8 +92,16 @@ def _swapped(pull: float, lies: SelectionLies, rng: Rng) -> Iterator[Masses]:
         yield Masses(lies.force(chosen[None], pull))
 
 
+def _tied(lies: SelectionLies, rng: Rng) -> Iterator[Masses]:
+    """A tester may break a tie in another way than the verifier does."""
+    for width in (0.25, 0.4, 0.55, 0.75, 1):
+        if (tied := np.abs(2 * lies.rank + 1 - lies.cells) < width * lies.cells).any():
+            yield Masses(np.where(tied, lies.truth[tied].mean(), lies.truth)[None])
+
+
 SCRIPTS = (
     *SIMPLEX_SCRIPTS,
     Script("swap", "turns the closest calls, until the choice does harm", partial(_swapped, 0)),
     Script("pure", "the same choice, with every other cell claimed empty", partial(_swapped, 1)),
+    Script("tie", "gives the cells of middling mass exactly the same", _tied),
 )

@@ -4,6 +4,7 @@ A stored prover may name a lie by its place in its script, so new lies go last.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -55,12 +56,17 @@ def _concentrate(lies: SimplexLies, rng: Rng) -> Claims:
         yield from _between(lies, lies.places != end, weight)
 
 
-def _sparse(lies: SimplexLies, rng: Rng) -> Claims:
-    """The fewest cells, and then more and more of the heaviest, each by the same factor."""
-    truth, rank, enough = lies.truth, lies.rank, lies.enough(lies.truth[lies.heavy_first])
-    yield from _move(lies, truth * (rank < enough), rank == max(enough, lies.cells - 1))
-    for count in np.unique(np.geomspace(2 * enough, lies.cells, 9).round())[1:-1]:
-        yield from _between(lies, rank % 2 == 0, truth * (rank < count))
+def _fewest(lies: SimplexLies, rng: Rng) -> Claims:
+    """A spot check is least likely to pick any of so few cells."""
+    enough = lies.enough(lies.truth[lies.heavy_first])
+    return _move(lies, lies.truth * (lies.rank < enough), lies.rank == max(enough, lies.cells - 1))
+
+
+def _heaviest(lies: SimplexLies, rng: Rng) -> Claims:
+    """More and more of the heaviest cells change by one factor, and the others stay exact."""
+    least = 2 * lies.enough(lies.truth[lies.heavy_first])
+    for count in np.unique(np.geomspace(least, lies.cells, 9).round())[1:-1]:
+        yield from _between(lies, lies.rank % 2 == 0, lies.truth * (lies.rank < count))
 
 
 def _empty(lies: SimplexLies, rng: Rng) -> Claims:
@@ -142,10 +148,6 @@ def _blunt(lies: SimplexLies, rng: Rng) -> Claims:
     for cell in lies.heavy_first[[0, -1]]:
         for share in (1.0, 0.6):
             yield (1 - share) * truth + share * (lies.places == cell)
-    # A tester may break a tie in another way than the verifier does.
-    for width in (0.25, 0.4, 0.55, 0.75):
-        if (tied := np.abs(2 * lies.rank + 1 - lies.cells) < width * lies.cells).any():
-            yield np.where(tied, truth[tied].mean(), truth)
 
 
 def _malformed(lies: SimplexLies, rng: Rng) -> Claims:
@@ -178,9 +180,8 @@ SIMPLEX_SCRIPTS = (
     _script("permute", "swaps the masses of cells", _permute),
     _script("neighbours", "moves mass between neighbouring cells", _neighbours),
     _script("moments", "keeps moments and entropy", _moments),
-    _script(
-        "blunt", "the uniform claim, a single cell, the truth reversed, shifted or tied", _blunt
-    ),
-    _script("sparse", "changes few cells, and leaves the others exact", _sparse),
+    _script("blunt", "the uniform claim, a single cell, the truth reversed or shifted", _blunt),
+    _script("fewest", "changes as few cells as it can", _fewest),
+    replace(_script("heaviest", "changes only the heaviest cells", _heaviest), costly=True),
     _script("malformed", "wrong sums, negative masses, NaN and infinity", _malformed),
 )
