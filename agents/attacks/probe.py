@@ -4,6 +4,7 @@ So it finds the cells that go unwatched and the room that each has, and adds the
 neither a margin nor a lie that can be scaled.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -80,7 +81,8 @@ def _without_a_group(target: Target) -> Floats:
     """The truth with its lightest group empty, for each way to group its entries."""
     space, truth = target.space, target.space.truth
     groups = space.moves.groupings(truth, _BLOCKS) if space.adds_up and target.one_message else ()
-    found = [truth * (group != np.bincount(group, truth).argmin()) for group in groups]
+    some = itertools.islice(groups, target.chunk)
+    found = [truth * (group != np.bincount(group, truth).argmin()) for group in some]
     return space.repaired(np.array([truth, *found]))
 
 
@@ -124,11 +126,10 @@ def _probe(target: Target, trials: int, rng: Rng) -> Iterator[Candidate]:
             # Steps that keep the harm count too: they make room for the next.
             alive = np.flatnonzero((gained >= harm[parent] - ROUNDING) & (gained > -np.inf))
             passed, newly = _passing(target, x[alive], rng)
-            pool, harm = (
-                np.concatenate([x[alive[passed]], pool]),
-                np.append(gained[alive[passed]], harm),
-            )
-            kept = _walkers(harm, lapsed := np.append(newly, lapsed))
+            pool = np.concatenate([x[alive[passed]], pool])
+            harm = np.append(gained[alive[passed]], harm)
+            lapsed = np.append(newly, lapsed)
+            kept = _walkers(harm, lapsed)
             pool, harm, lapsed = pool[kept], harm[kept], lapsed[kept]
     # Where nothing that passed is harmful, it goes on in the same direction.
     lies = np.concatenate([*surveyed, pool[harm > space.goal][:2], space.harmful(pool[:2], 10)])

@@ -3,23 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from pacgym.agents.search.candidates import Attack, Candidate
 from pacgym.agents.search.oracle import Oracle
 from pacgym.agents.search.race import UNSEEN, has_gained, race
-from pacgym.agents.search.target import Target
-from pacgym.arrays import Floats, Rng
-from pacgym.core.roles import Prover
-from pacgym.core.setup import Setup
-from pacgym.core.slack import TracedTester
-from pacgym.core.testers import Test
-from pacgym.core.user_tester import UserTester
+from pacgym.agents.search.traced import LEAST_TRIALS, learn_conditions
+from pacgym.arrays import Floats
 from pacgym.lies.noise import harm_noise
 from pacgym.theory.confidence import clopper_pearson
-from pacgym.threats.play import draw, play
 
 # Shares of the search's trials: for the race of the scripts, each later race, and the last.
 _SCRIPTS, _RACE, _FINAL = 0.08, 0.025, 0.12
@@ -39,8 +32,6 @@ _NEARLY_SURE = 0.97
 _GAINING = 4
 # Where calls are dear, a search that ends near δ starts again with only so many times the trials.
 _DECISIVE = 4
-# A check's conditions are learnt from so many honest trials, and lies in up to so many entries.
-_TRACED, _MOST_MOVED = 6, 64
 
 
 def search(
@@ -59,8 +50,8 @@ def search(
     """
     setup, single, most = oracle.setup, oracle.setup.single, max(most, trials)
     with setup.budget.allowed(most * single.rounds if setup.costly else math.inf):
-        if (room := min(trials, oracle.left)) > 20 * _TRACED:
-            _trace(setup.plain, room, oracle.rng)
+        if (room := min(trials, oracle.left)) > LEAST_TRIALS:
+            learn_conditions(setup.plain, room, oracle.rng)
         once = [attack for attack in attacks if not attack.any_threat]
         if once and single.settings != setup.settings:
             # A lie that is sent again wins at least as often as when it is sent once.
@@ -84,30 +75,6 @@ def search(
         left = min(end - oracle.spent, _DECISIVE * first_trials if setup.costly else end)
         if left > first_trials and _is_decisive(oracle):
             _Search(oracle, left, stop_at_sure_win).run(attacks, [], left)
-
-
-def _trace(setup: Setup, trials: float, rng: Rng) -> None:
-    """Learn from a few trials which of a yes-or-no check's comparisons are conditions."""
-    tester, population = setup.tester, setup.populations[0]
-
-    def played(prover: Prover, count: int, traced: Test) -> None:
-        sample = draw(setup, population, count, rng)
-        play(replace(setup, tester=traced), population, prover, sample, rng)
-
-    def play_lies(traced: Test) -> None:
-        """Each moves one entry, a little or very little."""
-        target = Target(setup, population)
-        count = int(min(target.chunk, trials / 500, _MOST_MOVED))
-        if count and target.one_message and (space := target.space).scalable:
-            truth = space.truth
-            moved = np.unique(np.linspace(0, len(truth) - 1, 1 + count).round())[:, None]
-            steps = (moved == np.arange(len(truth))) * space.goal * space.box.span(truth)
-            for share in (0.25, 0.025):
-                played(space.prover(space.repaired(truth + share * steps)), len(steps), traced)
-
-    if isinstance(tester, UserTester) and not (tester.scored or tester.traced or setup.game.rate):
-        honest = partial(played, setup.game.honest, _TRACED)
-        tester.traced = TracedTester.of(tester, honest, play_lies)
 
 
 class _Search:
