@@ -152,10 +152,11 @@ class _Trace(threading.local):
             self._parts[id(result)] = result, np.concatenate([value, parts], axis=-1)
         return result
 
+    @np.errstate(all="ignore")  # A warning would name this file, and not the check.
     def divided(self, top: Any, bottom: object) -> object:
         result = top / bottom
         if id(top) in self._parts:
-            with contextlib.suppress(Exception), np.errstate(all="ignore"):
+            with contextlib.suppress(Exception):
                 self._parts[id(result)] = result, self._side(top) / self._side(bottom)[..., :1]
         return result
 
