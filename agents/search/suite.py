@@ -89,26 +89,28 @@ class _Search:
         self._trials = min(self._trials, oracle.left)
         given = {attack.name for attack in attacks if attack.any_threat and not attack.effort}
         later = [a for a in attacks if a.stage != "screen" and a.applies(*oracle.promising(1)[:1])]
+        earlier = oracle.ranking[:1]
         if later:
             self._resize(oracle.ranking[:4], given, _RACE)
             self._pass(later, _PASSES[0] if len(later) > 1 else 1 - _FINAL - _RACE)
         share, proven = _PASSES[1], oracle.setup.within_delta(oracle.setup.soundness_bound)
         while len(later) > 1 and oracle.ranking and not self._wins(_NEARLY_SURE):
-            # Near a win it takes all its first trials, and while it gains, more.
+            # Near a win, or with a new leader, it takes all its first trials. If it gains, more.
             gaining = not proven and any(each.improving for each in oracle.ranking)
-            end = most if gaining else self._trials * _is_near(oracle.ranking[0])
+            moving = not proven and oracle.ranking[:1] != earlier
+            end = most if gaining else self._trials * (moving or _is_near(oracle.ranking[0]))
             left = (start + end - oracle.spent) / max(self._trials, 1) - _FINAL - 3 * _RACE
             if left < _LEAST_PASS:
                 break
-            before = oracle.spent
+            before, earlier = oracle.spent, oracle.ranking[:1]
             self._again(later, min(share, left))
             if oracle.spent == before:  # Scripts alone have nothing more to try.
                 break
             share *= 2
         self._resize([*dict.fromkeys(oracle.ranking[:2] + oracle.champions[:4])], given, _FINAL)
         # A lie that wins by the verifier's bad luck may be far off on all other draws. So if
-        # nearness has led to no win, the trials that are left go to all lies alike.
-        spare = min(self._trials + start - oracle.spent, oracle.left) - _FINAL * self._trials
+        # nearness has led to no win, some more trials go to all lies alike.
+        spare = min(start + most - oracle.spent, oracle.left) - _FINAL * self._trials
         wide = not (proven or any(best.wins for best in oracle.ranking[:1]))
         oracle.enter(
             [], _FINAL * self._trials, breadth=wide * np.clip(spare, 0, _BREADTH * self._trials)
