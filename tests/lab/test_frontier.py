@@ -9,6 +9,7 @@ from helpers import QUICK, command, make, strict_json
 from scipy import stats
 
 import pacgym
+from pacgym import parts
 from pacgym.lab.frontier.bisection import SampleSearch, Step
 from pacgym.lab.frontier.learning_alone import learn_alone
 from pacgym.lab.measure.tally import Tally
@@ -160,3 +161,19 @@ def test_it_moves_on_when_only_the_whole_suite_breaks_the_answer():
 def test_a_frontier_that_cannot_be_found_is_refused(game, options, cause):
     with pytest.raises(pacgym.InputError, match=cause):
         pacgym.frontier(game, **options)
+
+
+def test_a_search_that_was_still_improving_goes_on_at_the_answer():
+    """Otherwise its doubt would keep every larger number of samples from being `held`."""
+    runs = []
+
+    def run(targets, trials, rng):
+        runs.append(trials)
+        prover = targets[0].acting(np.linspace(-1, 1, 11))
+        yield parts.Candidate("slow", targets[0], prover, improving=len(runs) == 1)
+
+    options = {"n": 10, "population": "uniform", "trials": 1000, "honest_trials": 1000}
+    slow = parts.Attack("slow", "", run, "refine", effort=1)
+    found = pacgym.frontier("distribution", **options, prover=["spread", slow], calibrate=True)
+    assert len(runs) > 1
+    assert found.high

@@ -157,6 +157,7 @@ def _located(
     """The result with its breaking point."""
     high = None
     warnings = []
+    stands = 0
     for _ in range(_SUITES):
         if (answer := search.least_passing()) is None:
             break
@@ -164,11 +165,12 @@ def _located(
         # Stronger lies may have turned up. What weaker ones broke stays broken.
         stands = 0 if step.violated else answer
         search.steps = {m: each for m, each in search.steps.items() if each.violated or m <= stands}
-        if not step.violated:
+        # A search that was still improving goes on, since no point could be `held` after it.
+        if stands and not step.point.soundness.improving:
             break
-    else:
+    if answer and not stands:
         warnings.append(
-            f"The whole suite broke {_SUITES} answers in turn, the last at {answer:,} samples. "
+            f"The whole suite ran {_SUITES} times, and broke the last answer, {answer:,} samples. "
             "The verifier may have a flaw that needs another lie at each number of samples."
         )
         answer = None

@@ -98,6 +98,8 @@ class Points:
         known = [*{(id(each.prover), each.target.population): each for each in known}.values()]
         trials = options.search_trials or scaled(setup, USUAL_SEARCH, options.tail)
         if whole_suite:
+            for each in known:  # This search takes over from those that found them.
+                each.improving = False
             trials = effort.search_trials(setup, options, attacks)
             with self._bars.stage(f"whole suite at {setup.samples:,}", trials, setup):
                 search(
