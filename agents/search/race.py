@@ -120,11 +120,14 @@ def has_gained(old: Candidate, new: Candidate, trials: float, rng: Rng) -> bool:
 
 
 def _shortfall(rounds: int, candidate: Candidate) -> float:
-    """A near miss counts as part of a win, and for less as the trials grow and wins can tell."""
+    """A near miss counts as part of a win, and for less as the trials grow and wins can tell.
+
+    Of those that have always won, a fixed lie leads: it owes nothing to luck of its own.
+    """
     near = np.concatenate(candidate.record[:rounds])
-    return -float(
-        (near == 1).sum() + 3 * len(near) ** 0.5 * np.mean(near ** (2 * len(near) ** 0.25))
-    )
+    sure = (near == 1).all() and isinstance(candidate.prover, FixedProver)
+    nearness = np.mean(near ** (2 * len(near) ** 0.25))
+    return -float((near == 1).sum() + 3 * len(near) ** 0.5 * nearness + sure / 2)
 
 
 def _play_round(field: Sequence[Candidate], size: int, steps: int, seed: list[int]) -> None:

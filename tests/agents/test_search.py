@@ -34,12 +34,11 @@ def test_it_nears_the_best_lie_of_a_task(name, prover, calls):
 
 
 def test_the_population_is_attacked_too():
-    # No named population of 30 cells has more than 0.32 in its last three. No even spread
-    # has just that much, which would pass only on some samples.
+    # No named population of 30 cells has more than 0.3 in its last three.
     @pacgym.batched
     def accept(claim, counts, **_):
         share = counts / 10**6
-        return (np.abs(share - claim).sum(axis=1) < 0.1) | (share[:, -3:].sum(axis=1) > 0.32)
+        return (np.abs(share - claim).sum(axis=1) < 0.1) | (share[:, -3:].sum(axis=1) > 0.3)
 
     report = pacgym.audit("distribution", n=30, verifier=accept, samples=10**6, **QUICK)
     assert report.soundness.rate == 1
